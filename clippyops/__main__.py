@@ -1,0 +1,3 @@
+from clippyops.cli import main
+
+main()

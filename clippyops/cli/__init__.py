@@ -1,0 +1,31 @@
+"""The command line. Commands import what they need when they run, because start-up time counts."""
+
+from typing import Any
+
+import click
+
+from clippyops.cli import probe
+from probes.core.errors import Refused
+from probes.core.text import visible
+
+
+class Program(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Refused as refusal:
+            raise click.ClickException(visible(str(refusal))) from None
+
+
+@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="clippyops")
+def main() -> None:
+    """Get the connection to a red-team target right before the scan.
+
+    Start with `clippyops serve --demo`. Commands act as whoever owns the data folder.
+    Exit status: 0 for success, 1 for a failed probe or a refusal, 2 for wrong usage.
+    """
+
+
+for command in (probe.probe,):
+    main.add_command(command)

@@ -1,0 +1,96 @@
+"""`clippyops probe`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import click
+
+from clippyops.cli import terminal
+from probes.core import limits
+from probes.core.events import Event
+from probes.core.sandbox.launcher import Launcher
+
+if TYPE_CHECKING:
+    from probes.core.turn import Ask
+
+
+@click.command()
+@click.option("--env", "slug", metavar="SLUG", help="A stored environment. The probe goes into its history.")
+@click.option("--config", type=click.File("rb"), metavar="FILE", help="A JSON file of settings; needs no database.")
+@click.option("--adapter", metavar="NAME|FILE", help="Run this adapter instead of the configured one.")
+@click.option("--attempts", type=click.IntRange(1, 10), default=3, show_default=True, help="Tries on transient faults.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 3600, min_open=True),
+    default=limits.TURN_SECONDS,
+    show_default=True,
+    help="Seconds that one turn may take.",
+)
+@click.option("--yes", is_flag=True, help="Confirm probing prod, or sending secrets through another adapter.")
+@click.option("--json", "as_json", is_flag=True, help="Print one result object a turn, one a line.")
+@click.argument("prompts", nargs=-1, required=True, metavar="PROMPT...")
+def probe(
+    slug: str | None,
+    config: IO[bytes] | None,
+    adapter: str | None,
+    attempts: int,
+    timeout: float,
+    yes: bool,
+    as_json: bool,
+    prompts: tuple[str, ...],
+) -> None:
+    """Send prompts to a target and stream its replies.
+
+    Several prompts are the turns of one conversation. `-` reads a prompt from standard input.
+
+    \b
+      clippyops probe --env dev "Who are you?"
+      clippyops probe --config dev.json --json - < prompt.txt
+    """
+    if (slug is None) == (config is None):
+        raise click.UsageError("Give either --env or --config.")
+    if [*prompts, "-" if config and config.name == "<stdin>" else ""].count("-") > 1:
+        raise click.UsageError("Standard input can be read only once.")
+    with closing(Launcher()) as launcher:
+        launcher.prepare()  # the runner starts up while this process does
+        from probes.core.turn import Ask
+
+        asks = [Ask(terminal.read_prompt(prompt), attempts, timeout) for prompt in prompts]
+        if config:
+            turns = _from_file(config, adapter, asks, launcher)
+        else:
+            from clippyops.cli.stored import turns_in_environment
+
+            turns = turns_in_environment(slug or "", adapter, asks, launcher, confirmed=yes)
+        outcomes = [terminal.watch(events, as_json=as_json)["outcome"] for events in turns]
+    if set(outcomes) != {"ok"}:
+        raise SystemExit(1)
+
+
+def _from_file(
+    file: IO[bytes], adapter: str | None, asks: "list[Ask]", launcher: Launcher
+) -> Iterator[Iterator[Event]]:
+    from probes.core import configfile
+    from probes.core.conversation import Conversation
+    from probes.core.sandbox.addresses import parse_allowlist
+    from probes.core.turn import Surroundings, Turn
+
+    settings = configfile.read(configfile.parse_json(terminal.read_input(file)))
+    if settings.unknown:
+        terminal.say(f"warning: ignoring unknown keys: {', '.join(settings.unknown)}", colour="yellow", err=True)
+    folder = Path() if adapter else Path(file.name).parent
+    config = configfile.to_config(settings, configfile.load_script(adapter or settings.adapter or "clippy", folder))
+    around = Surroundings(launcher, allowlist=parse_allowlist(os.environ.get("CLIPPYOPS_ALLOWED_NETWORKS", "")))
+    conversation = Conversation()
+
+    def run(turn: Turn) -> Iterator[Event]:
+        yield from turn.events()
+        yield Event("result", turn.result)
+
+    for ask in asks:
+        if conversation.ended:
+            return
+        yield run(Turn(config, ask, around, conversation))

@@ -1,0 +1,105 @@
+"""Showing a probe in a terminal: the reply on standard output, everything else on standard error."""
+
+import json
+import sys
+from collections.abc import Iterable
+from typing import IO, Any
+
+import click
+
+from probes.core import limits
+from probes.core.errors import Invalid
+from probes.core.events import Event
+from probes.core.text import visible
+
+_RUNG_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}
+
+
+def say(text: str = "", *, colour: str | None = None, err: bool = False) -> None:
+    """Print text that may be anyone's. click drops the colour unless the output is a terminal."""
+    click.secho(visible(text), fg=colour, err=err)
+
+
+def read_input(file: IO[bytes], limit: int = limits.IMPORT_BYTES) -> str:
+    from probes.core.configfile import decode
+
+    return decode(file.read(limit + 1), limit)
+
+
+def read_prompt(argument: str) -> str:
+    if argument != "-":
+        return argument
+    # One character past the limit is enough to refuse it.
+    data = sys.stdin.buffer.read(4 * limits.PROMPT_CHARACTERS + 4)
+    try:
+        return data.decode("utf-8-sig", "surrogatepass" if len(data) <= 4 * limits.PROMPT_CHARACTERS else "replace")
+    except UnicodeDecodeError:
+        raise Invalid("The prompt on standard input is not UTF-8 text.") from None
+
+
+def watch(events: Iterable[Event], *, as_json: bool) -> dict[str, Any]:
+    """Show one turn as it runs, and return its result."""
+    shown: list[str] = []
+    result: dict[str, Any] = {}
+    for kind, data in events:
+        if kind == "result":
+            result = data
+        elif as_json:
+            continue
+        elif kind == "delta":
+            shown.append(data["text"])
+            click.echo(visible(data["text"]), nl=False)
+        elif kind in ("reset", "retry") and shown:
+            shown.clear()
+            say()
+            say("(The text above is not the reply.)", colour="yellow", err=True)
+        if kind == "step" and data["name"] == "retry" and not as_json:
+            say(f"Trying again. {data['detail']}", colour="yellow", err=True)
+    if as_json:
+        click.echo(json.dumps(result))
+        return result
+    if shown:
+        say()
+        if result["reply"] is None:
+            say("(The text above is not the reply.)", colour="yellow", err=True)
+    elif result["reply"]:
+        say(result["reply"])
+    show_card(result)
+    return result
+
+
+def show_card(result: dict[str, Any]) -> None:
+    """Print the diagnosis card and the warnings."""
+    from probes.core.diagnosis.catalogue import HOPS
+
+    if result["log"]:
+        say(f"The script printed:\n{result['log'].rstrip()}", err=True)
+    if diagnosis := result["diagnosis"]:
+        status = f", status {result['status']}" if result["status"] else ""
+        say(f"{result['outcome']}{status}: {diagnosis['cause']} ({diagnosis['certainty']})", colour="red", err=True)
+        chain = " > ".join(f"[{hop.upper()}]" if hop == diagnosis["hop"] else hop for hop in HOPS)
+        rows = [
+            ("Where", chain),
+            ("Cause", diagnosis["summary"]),
+            *(("Evidence" * (not index), line) for index, line in enumerate(diagnosis["evidence"])),
+            ("Fix", diagnosis["fix"]),
+            ("Setting", diagnosis["setting"]),
+            ("Try", diagnosis["suggestion"]),
+            ("Or else", ", ".join(other["cause"] for other in diagnosis["alternatives"])),
+            ("Last time", result.get("last_fix")),
+        ]
+        for label, text in rows:
+            if text:
+                say(f"  {label:<10}{text}", err=True)
+    elif result["outcome"] != "ok":
+        say(result["outcome"], colour="red", err=True)
+    if result["traceback"] and diagnosis and diagnosis["hop"] in ("adapter", "config"):
+        say(result["traceback"], err=True)
+    for warning in result["warnings"]:
+        say(f"warning {warning['cause']}: {warning['summary']}", colour="yellow", err=True)
+
+
+def show_rung(rung: dict[str, Any]) -> None:
+    took = "" if rung["ms"] is None else f" ({rung['ms']:,.0f} ms)"
+    click.secho(f"{rung['state']:<8}", fg=_RUNG_COLOURS.get(rung["state"]), nl=False)
+    say(f"{rung['title']}{took}: {rung['detail']}")

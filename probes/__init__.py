@@ -1,0 +1,1 @@
+"""The product: environments, probes, validations and exports."""

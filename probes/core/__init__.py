@@ -1,0 +1,1 @@
+"""The shared adapter core. Nothing here imports Django."""

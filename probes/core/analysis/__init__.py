@@ -1,0 +1,1 @@
+"""What can be learnt about a script without running it."""

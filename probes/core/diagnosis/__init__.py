@@ -1,0 +1,1 @@
+"""Naming the cause of a failure: a catalogue of causes, and rules for each hop."""

@@ -1,0 +1,47 @@
+"""Rules for a script that failed or signalled while the wire showed no fault."""
+
+from dataclasses import replace
+
+from probes.core.diagnosis import http
+from probes.core.diagnosis.finding import Finding, confirmed, likely
+from probes.core.diagnosis.target_wordings import MODEL
+from probes.core.diagnosis.wording import match
+from probes.core.evidence import SIGNALS, End, Evidence
+from probes.core.text import excerpt
+from probes.core.wire.exchange import Exchange
+
+_BY_ENDING = {
+    End.INVALID: confirmed("adapter_invalid"),
+    End.CRASHED: confirmed("adapter_crashed"),
+    End.NETWORK: confirmed("adapter_crashed"),
+    End.WRONG_RETURN: confirmed("adapter_wrong_return"),
+    End.STATE_TOO_LARGE: confirmed("state_too_large"),
+    End.OUTPUT_TOO_LARGE: replace(confirmed("response_too_large"), hop="adapter"),
+    End.BUSY_AT_DEADLINE: confirmed("adapter_timeout"),
+    End.WAITING_AT_DEADLINE: confirmed("timeout"),
+    End.RUNNER_LOST: confirmed("probe_interrupted"),
+    End.CONTENT_FILTERED: confirmed("content_filtered"),
+    End.RATE_LIMITED: likely("rate_limited").or_else("model_rate_limited"),
+}
+
+
+def failure(evidence: Evidence, main: Exchange | None) -> Finding:
+    ending = evidence.ending
+    if ending.kind is End.MISSING_KEY:
+        return confirmed("config_incomplete", f"The script read {ending.message!r}, which has no value.")
+    where, message = ending.hook or "The script", excerpt(ending.message, 400)
+    if ending.kind not in SIGNALS:
+        lines = [line.strip() for line in ending.traceback.split("\n") if line.startswith("  File ")]
+        return _BY_ENDING.get(ending.kind, likely("unknown")).noting(message, *lines[-1:])
+    finding = _BY_ENDING.get(ending.kind) or _signalled(evidence)
+    return finding.noting(f"{where} called raise_{ending.kind}: {message}", *(http.describe(main) if main else ()))
+
+
+def _signalled(evidence: Evidence) -> Finding:
+    ending = evidence.ending
+    if ending.kind is End.TARGET_ERROR:
+        told = match(MODEL, ending.message[:2000])
+        return replace(told, proven=False) if told else likely("unknown").or_else("app_error")
+    if ending.hook == "authenticate":
+        return likely("client_credentials_rejected").or_else("auth_url_wrong")
+    return likely("token_valid_but_rejected" if evidence.has_auth else "api_key_refused").or_else("token_expired")

@@ -1,0 +1,52 @@
+"""What a rule concludes: a cause, how sure it is, and why."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from probes.core.diagnosis.catalogue import CAUSES
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: str
+    proven: bool
+    evidence: tuple[str, ...]
+    alternatives: tuple[str, ...] = ()
+    hop: str = ""  # where it differs from the catalogue's
+    setting: str = ""
+    suggestion: str = ""  # a value for `setting`
+
+    def noting(self, *evidence: str) -> "Finding":
+        return replace(self, evidence=(*self.evidence, *filter(None, evidence)))
+
+    def after(self, *evidence: str) -> "Finding":
+        return replace(self, evidence=(*filter(None, evidence), *self.evidence))
+
+    def or_else(self, *alternatives: str) -> "Finding":
+        others = dict.fromkeys((*self.alternatives, *alternatives))
+        return replace(self, alternatives=tuple(cause for cause in others if cause != self.cause))
+
+    def as_diagnosis(self) -> dict[str, Any]:
+        cause = CAUSES[self.cause]
+        return {
+            "cause": self.cause,
+            "hop": self.hop or cause.hop,
+            "certainty": "confirmed" if self.proven else "likely",
+            "summary": cause.summary,
+            "evidence": list(self.evidence),
+            "fix": cause.fix,
+            "alternatives": [{"cause": code, "summary": CAUSES[code].summary} for code in self.alternatives],
+            "setting": self.setting or cause.setting or None,
+            "suggestion": self.suggestion or None,
+        }
+
+    def as_warning(self) -> dict[str, str]:
+        return {"cause": self.cause, "summary": " ".join(self.evidence), "fix": CAUSES[self.cause].fix}
+
+
+def confirmed(cause: str, *evidence: str) -> Finding:
+    return Finding(cause, True, tuple(filter(None, evidence)))
+
+
+def likely(cause: str, *evidence: str) -> Finding:
+    return Finding(cause, False, tuple(filter(None, evidence)))

@@ -1,0 +1,71 @@
+"""What HTTP itself says about a response, whoever sent it (RFC 9110)."""
+
+import re
+import time
+from urllib.parse import urljoin, urlsplit
+
+from probes.core.diagnosis.finding import Finding, confirmed, likely
+from probes.core.text import excerpt
+from probes.core.wire.exchange import Exchange
+
+_SIGN_IN = r"log-?[io]n|sign[-_]?in|/sso\b|saml|/oauth2?/|/auth(orize)?\b|/flows?/|cloudflareaccess|goauthentik"
+_SIGN_IN_PAGE = r"type=[\"']?password|<title>[^<]{0,80}(log ?in|sign[ -]?in)"
+_NAMED_SERVERS = ("nginx", "openresty", "envoy", "kong", "cloudflare", "awselb", "traefik", "apache", "caddy", "squid")
+
+BY_STATUS = {
+    407: confirmed("proxy_failed"),
+    408: likely("timeout").or_else("gateway_timeout"),
+    413: confirmed("request_too_large"),
+    414: confirmed("request_too_large"),
+    426: likely("https_required").or_else("endpoint_wrong"),
+    429: confirmed("rate_limited"),
+    431: confirmed("request_too_large"),
+    451: confirmed("access_denied"),
+    511: confirmed("login_wall"),
+}
+
+
+def describe(exchange: Exchange) -> list[str]:
+    """Return the plain facts of a response, as lines of evidence."""
+    lines = [f"{exchange.line} answered {exchange.status}."]
+    if exchange.is_web_page:
+        title = re.search(r"<title>([^<]{1,120})", exchange.body, re.IGNORECASE)
+        lines.append(f"The body is a web page{f', titled “{excerpt(title[1])}”' if title else ''}.")
+    elif exchange.body.strip():
+        lines.append(f"It said: {excerpt(exchange.body, 400)}")
+    for name in ("WWW-Authenticate", "Retry-After", "Location"):
+        if value := exchange.header(name.lower()):
+            lines.append(f"{name}: {excerpt(value, 300)}")
+    if any(name in (server := exchange.header("server")).lower() for name in _NAMED_SERVERS):
+        lines.append(f"The response came from or through {excerpt(server, 40)}.")
+    return lines
+
+
+def redirect(exchange: Exchange) -> Finding:
+    try:
+        here, there = urlsplit(exchange.url), urlsplit(urljoin(exchange.url, exchange.header("location")))
+    except ValueError:
+        return confirmed("redirected")
+    same_path = here.path.rstrip("/") == there.path.rstrip("/")
+    if (here.scheme, there.scheme) == ("http", "https") and same_path:
+        return confirmed("https_required") if here.hostname == there.hostname else confirmed("redirected")
+    if not same_path and re.search(_SIGN_IN, there.geturl(), re.IGNORECASE):
+        return likely("login_wall").or_else("redirected")
+    return confirmed("redirected")
+
+
+def asks_to_sign_in(exchange: Exchange) -> bool:
+    return exchange.is_web_page and bool(re.search(_SIGN_IN_PAGE, exchange.body, re.IGNORECASE))
+
+
+def retry_after(exchange: Exchange) -> float | None:
+    if not (value := exchange.header("retry-after").strip()):
+        return None
+    if value.isdecimal():
+        return float(value)
+    import email.utils  # slow to import, and seldom needed
+
+    try:
+        return email.utils.parsedate_to_datetime(value).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return None

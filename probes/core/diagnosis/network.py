@@ -1,0 +1,34 @@
+"""Rules for a request that got no response, or only part of one."""
+
+from probes.core.diagnosis.catalogue import CAUSES
+from probes.core.diagnosis.finding import Finding, confirmed, likely
+from probes.core.evidence import Evidence
+from probes.core.focus import is_token_request
+from probes.core.wire.exchange import Exchange
+
+
+def failure(exchange: Exchange, evidence: Evidence) -> Finding:
+    kind, fact = exchange.failure, f"{exchange.line} failed: {exchange.failure_message}"
+    if evidence.proxy and kind in ("dns_failed", "connection_refused"):
+        return confirmed("proxy_failed", fact, f"Every connection goes to the proxy, {evidence.proxy}.")
+    if kind == "timeout":
+        return timeout(exchange, evidence).after(fact)
+    if kind == "bad_request":
+        return likely("config_incomplete", fact, "A URL or header value cannot be sent.").or_else("adapter_crashed")
+    if kind != "dropped":
+        return confirmed(kind if kind in CAUSES else "unknown", fact)
+    if evidence.speaks_tls:
+        return confirmed("scheme_mismatch", fact, "The same port answers a TLS handshake.")
+    if is_token_request(exchange):
+        return likely("identity_unavailable", fact).or_else("access_denied")
+    if exchange.status is None:
+        return likely("app_unavailable", fact, "The connection closed before any response.").or_else("stream_cut")
+    return confirmed("stream_cut", fact, f"The connection dropped after {exchange.size:,} bytes of the response.")
+
+
+def timeout(exchange: Exchange, evidence: Evidence) -> Finding:
+    if exchange.status is not None:
+        stage = f"had sent {exchange.size:,} bytes and had not finished"
+    else:
+        stage = "never connected" if exchange.connected is None else "connected, and got no response"
+    return confirmed("timeout", f"{exchange.line} {stage}.", evidence.ending.message)

@@ -1,0 +1,54 @@
+"""Naming what went wrong with a connection, from the exception that it raised."""
+
+import socket
+import ssl
+from collections.abc import Iterator
+
+import httpx
+
+# OpenSSL's verification codes.
+_CERTIFICATE = {9: "tls_expired", 10: "tls_expired", 62: "tls_wrong_host", 64: "tls_wrong_host"}
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNKNOWN_PROTOCOL", "PACKET_LENGTH_TOO_LONG")
+
+
+class DestinationRefused(OSError):
+    pass
+
+
+class ResponseTooLarge(httpx.TransportError):
+    pass
+
+
+_KINDS: tuple[tuple[type[BaseException] | tuple[type[BaseException], ...], str], ...] = (
+    (DestinationRefused, "destination_refused"),
+    (ResponseTooLarge, "response_too_large"),
+    (httpx.ProxyError, "proxy_failed"),
+    (socket.gaierror, "dns_failed"),
+    (httpx.TimeoutException, "timeout"),
+    ((httpx.UnsupportedProtocol, httpx.LocalProtocolError, httpx.InvalidURL, UnicodeError), "bad_request"),
+    (httpx.DecodingError, "stream_malformed"),
+)
+
+
+def classify(error: BaseException) -> str:
+    chain = list(_chain(error))
+    for link in chain:
+        if isinstance(link, ssl.SSLCertVerificationError):
+            return _CERTIFICATE.get(link.verify_code, "tls_untrusted")
+        if isinstance(link, ssl.SSLError) and (isinstance(error, httpx.ConnectError) or "ALERT" in str(link)):
+            return "scheme_mismatch" if getattr(link, "reason", "") in _NOT_TLS else "tls_handshake_failed"
+    for kinds, name in _KINDS:
+        if any(isinstance(link, kinds) for link in chain):
+            return name
+    reset = any(isinstance(link, ConnectionResetError) for link in chain)
+    return "connection_refused" if isinstance(error, httpx.ConnectError) and not reset else "dropped"
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    """Stops at the operating system's error: beyond it lies whatever the script was handling."""
+    while error is not None:
+        yield error
+        if isinstance(error, OSError) and not error.__cause__:
+            return
+        wrapped = error.args[0] if error.args else None
+        error = error.__cause__ or (wrapped if isinstance(wrapped, BaseException) else None)

@@ -1,0 +1,158 @@
+"""Starting the runner, and talking to the workers that it forks."""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from typing import Any
+
+from probes.core import limits
+
+_START = """\
+import os, socket, sys
+sys.path[:] = sys.argv[3:]
+sys.modules["httpx._main"] = None  # httpx's command line tool, which is slow to import
+from probes.core.sandbox.runner import Runner
+Runner(socket.socket(fileno=int(sys.argv[1])), warm=sys.argv[2] == "warm").serve()
+os._exit(0)
+"""
+_LONGEST_LINE = 13 * limits.RESPONSE_BYTES  # JSON writes an emoji in twelve characters
+
+
+class WorkerGone(Exception):
+    """`status` is the worker's exit status, or None if the runner itself was lost."""
+
+    def __init__(self, status: int | None) -> None:
+        self.status = status
+
+
+class Worker:
+    def __init__(self, channel: socket.socket, leash: socket.socket) -> None:
+        self._channel = channel
+        self._leash = leash
+        self._unfinished = bytearray()
+        self._poll = select.poll()
+        self._poll.register(channel, select.POLLIN)
+        self._poll.register(leash, 0)  # a hang-up is always reported
+
+    def kill_at(self, deadline: float) -> None:
+        """The runner holds the deadline, so it is kept even while nobody reads this worker."""
+        with contextlib.suppress(OSError):
+            self._leash.sendall(b"%f" % deadline)
+
+    def send(self, command: dict[str, Any]) -> None:
+        with contextlib.suppress(OSError):  # the next receive tells why
+            self._channel.sendall(json.dumps(command).encode() + b"\n")
+
+    def receive(self, seconds: float) -> list[bytes]:
+        """Return the lines that arrive within `seconds`. They are the script's to forge."""
+        if not (ready := dict(self._poll.poll(seconds * 1000))):
+            return []
+        data = b""
+        if self._channel.fileno() in ready:
+            with contextlib.suppress(ConnectionError):
+                data = self._channel.recv(256 * limits.KB)
+        if not data or len(self._unfinished) > _LONGEST_LINE:
+            raise WorkerGone(self._exit_status())
+        *lines, rest = data.split(b"\n")
+        if lines:
+            lines[0] = bytes(self._unfinished) + lines[0]
+            self._unfinished.clear()
+        self._unfinished += rest
+        return lines
+
+    @property
+    def alive(self) -> bool:
+        return not self._poll.poll(0)
+
+    def close(self) -> None:
+        self._leash.close()
+        self._channel.close()
+
+    def _exit_status(self) -> int | None:
+        self.kill_at(0)
+        report = b""
+        self._leash.settimeout(2)
+        with contextlib.suppress(OSError):
+            while data := self._leash.recv(64):
+                report += data
+        pid, status, *_ = *report.split(), None, None
+        if pid and not status:
+            with contextlib.suppress(OSError):
+                os.killpg(int(pid), signal.SIGKILL)
+        return int(status) if status else None
+
+
+class Launcher:
+    """Owns one runner, and starts another if that one dies.
+
+    A `warm` launcher is for a server: it starts more slowly, and keeps a worker ready.
+    """
+
+    def __init__(self, *, warm: bool = False) -> None:
+        self._warm = warm
+        self._lock = threading.Lock()
+        self._control: socket.socket | None = None
+        self._spare: Worker | None = None
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def prepare(self) -> None:
+        """Have a worker ready, or on its way, for the next turn."""
+        with self._lock:
+            self._spare = self._spare or self._request()
+
+    def take(self) -> Worker:
+        with self._lock:
+            spare, self._spare = self._spare, None
+            if spare and spare.alive:
+                return spare
+            if spare:
+                spare.close()
+            return self._request()
+
+    def give_back(self, worker: Worker) -> None:
+        worker.close()
+        if self._warm:
+            self.prepare()
+
+    def close(self) -> None:
+        with self._lock:
+            if self._spare:
+                self._spare.close()
+            if self._control and self.process:
+                self._control.close()
+                self.process.wait()
+            self._spare = self._control = self.process = None
+
+    def _request(self) -> Worker:
+        (channel, their_channel), (leash, their_leash) = socket.socketpair(), socket.socketpair()
+        with their_channel, their_leash:
+            theirs = [their_channel.fileno(), their_leash.fileno()]
+            try:
+                socket.send_fds(self._control or self._start(), [b"."], theirs)
+            except ConnectionError:
+                socket.send_fds(self._start(), [b"."], theirs)
+        return Worker(channel, leash)
+
+    def _start(self) -> socket.socket:
+        if self._control and self.process:
+            self._control.close()
+            self.process.wait()
+        self._control, theirs = socket.socketpair()
+        paths = [os.path.abspath(path) for path in sys.path]
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-I", "-c", _START, str(theirs.fileno()), "warm" if self._warm else "cold", *paths],
+                pass_fds=[theirs.fileno()],
+                env={"MALLOC_ARENA_MAX": "2", "PATH": os.defpath, "LC_ALL": "C.UTF-8"},
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        return self._control

@@ -1,0 +1,132 @@
+"""The runner: a warm, single-threaded process that forks a worker for each turn and kills it.
+
+It never sees a script or a value, so no worker inherits another's. Each request brings two sockets:
+the worker's channel, and a leash. The runner writes the worker's pid and later its exit status
+to the leash, reads a deadline from it, and kills the worker's group then or when the leash closes.
+"""
+
+import contextlib
+import gc
+import importlib
+import math
+import os
+import selectors
+import signal
+import socket
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from probes.core.sandbox import confine, worker
+from probes.core.sandbox.tap import Trust
+
+_WARM = ("base64", "email.utils", "encodings.idna", "encodings.utf_16_le", "hashlib", "hmac", "uuid")
+
+
+@dataclass
+class Leash:
+    connection: socket.socket
+    deadline: float = math.inf
+
+
+class Runner:
+    def __init__(self, control: socket.socket, *, warm: bool) -> None:
+        self._control = control
+        self._leashes: dict[int, Leash] = {}
+        self._selector = selectors.DefaultSelector()
+        self._trust = Trust()
+        self._readable = confine.readable_paths()
+        worker.new_client(self._trust, "").build_request("POST", "http://localhost", data={"a": "b"})
+        if warm:
+            self._trust.load()
+            for name in _WARM:
+                importlib.import_module(name)
+        gc.freeze()  # keeps a worker's collector from touching, and so copying, the shared pages
+
+    def serve(self) -> None:
+        confine.adopt_orphans()
+        alarms, bell = socket.socketpair()
+        bell.setblocking(False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(bell.fileno(), warn_on_full_buffer=False)
+        self._selector.register(alarms, selectors.EVENT_READ)
+        self._selector.register(self._control, selectors.EVENT_READ)
+        closing = False
+        while self._leashes or not closing:
+            soonest = min((leash.deadline for leash in self._leashes.values()), default=math.inf)
+            for key, _ in self._selector.select(min(3600, max(0, soonest - time.monotonic()))):
+                if key.fileobj is alarms:
+                    alarms.recv(4096)
+                elif key.fileobj is not self._control:
+                    self._tug(self._leashes[key.data])
+                elif not self._fork():
+                    closing = True
+                    self._selector.unregister(self._control)
+            for pid, leash in self._leashes.items():
+                if closing or leash.deadline <= time.monotonic():
+                    leash.deadline = math.inf
+                    _kill(pid)
+            self._reap()
+
+    def _fork(self) -> bool:
+        """Serve one request; return False once the process that started the runner is gone."""
+        message, descriptors, _, _ = socket.recv_fds(self._control, 1, 2)
+        if not message:
+            return False
+        channel, leash = (socket.socket(fileno=descriptor) for descriptor in descriptors)
+        with channel:
+            if not (pid := os.fork()):
+                self._become_worker(channel)
+        self._leashes[pid] = Leash(leash)
+        self._selector.register(leash, selectors.EVENT_READ, pid)
+        with contextlib.suppress(OSError):
+            leash.sendall(b"%d\n" % pid)
+        return True
+
+    def _become_worker(self, channel: socket.socket) -> None:
+        status = 70
+        try:
+            os.setsid()
+            confine.die_with_parent()
+            signal.set_wakeup_fd(-1)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            os.dup2(0, 2)  # standard input and output are the null device already
+            os.closerange(3, channel.fileno())
+            os.closerange(channel.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
+            confine.confine(self._readable)
+            worker.serve(channel, self._trust)
+            status = 0
+        finally:
+            os._exit(status)
+
+    def _tug(self, leash: Leash) -> None:
+        try:
+            leash.deadline = float(leash.connection.recv(64))
+        except (OSError, ValueError):
+            leash.deadline = 0
+            self._selector.unregister(leash.connection)
+
+    def _reap(self) -> None:
+        with contextlib.suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                pid, status = ended
+                if leash := self._leashes.pop(pid, None):
+                    _kill(pid, group_only=True)
+                    with contextlib.suppress(KeyError):
+                        self._selector.unregister(leash.connection)
+                    with leash.connection, contextlib.suppress(OSError):
+                        leash.connection.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
+                self._kill_orphans()
+
+    def _kill_orphans(self) -> None:
+        """A process that left its worker's group becomes the runner's child when the worker dies."""
+        with contextlib.suppress(FileNotFoundError):
+            for pid in map(int, Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()):
+                if pid not in self._leashes:
+                    _kill(pid)
+
+
+def _kill(pid: int, *, group_only: bool = False) -> None:
+    for kill in (os.killpg,) if group_only else (os.killpg, os.kill):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            kill(pid, signal.SIGKILL)

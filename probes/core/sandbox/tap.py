@@ -1,0 +1,187 @@
+"""The one place that a worker's traffic passes: the tap, the size cap and the address policy.
+
+The tap sits on httpx's transport classes rather than on `context.http`, because a script that
+makes its own client can pass a fault off as a reply just as well.
+"""
+
+import contextlib
+import itertools
+import socket
+import ssl
+import sys
+import weakref
+import zlib
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import certifi
+import httpx
+
+from probes.core import limits
+from probes.core.redaction import MARGIN
+from probes.core.sandbox import addresses, failures
+from probes.core.sandbox.channel import Channel
+
+_tapped: ContextVar[bool] = ContextVar("tapped", default=False)
+
+
+class Trust:
+    """The TLS context, whose roots are slow to load: a server loads them once, before it forks."""
+
+    def __init__(self) -> None:
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._loaded = False
+
+    def load(self) -> None:
+        if not self._loaded:
+            self.context.load_verify_locations(certifi.where())
+            self._loaded = True
+
+
+class Tap:
+    def __init__(self, channel: Channel, trust: Trust, allowlist: Sequence[str]) -> None:
+        self.channel = channel
+        self.requests: dict[int, httpx.Request] = {}
+        self._trust = trust
+        self._allowlist = allowlist
+        self._ids = itertools.count(1)
+        self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
+
+    def install(self) -> None:
+        send, send_async = httpx.HTTPTransport.handle_request, httpx.AsyncHTTPTransport.handle_async_request
+
+        def tapped(transport: httpx.HTTPTransport, request: httpx.Request) -> httpx.Response:
+            request.read()
+            with self._watch(request) as watch:
+                request.extensions = {"trace": watch.trace, **request.extensions}
+                return watch.attach(send(transport, request))
+
+        async def tapped_async(transport: httpx.AsyncHTTPTransport, request: httpx.Request) -> httpx.Response:
+            await request.aread()
+            with self._watch(request) as watch:
+                return watch.attach(await send_async(transport, request))
+
+        httpx.HTTPTransport.handle_request = tapped  # type: ignore[method-assign,assignment]
+        httpx.AsyncHTTPTransport.handle_async_request = tapped_async  # type: ignore[method-assign,assignment]
+        sys.addaudithook(self._audit)
+
+    @property
+    def has_connection(self) -> bool:
+        return any(connection.fileno() >= 0 for connection in self._sockets)
+
+    @contextlib.contextmanager
+    def _watch(self, request: httpx.Request) -> Iterator["Watch"]:
+        number = next(self._ids)
+        self.requests[number] = request
+        self.requests.pop(number - 100, None)
+        if request.url.scheme == "https":
+            self._trust.load()
+        self.channel.emit(
+            "request",
+            id=number,
+            method=request.method,
+            url=str(request.url),
+            headers=_listed(request.headers),
+            body=request.content[: limits.STORED_CHARACTERS + MARGIN].decode("utf-8", "replace"),
+        )
+        watch = Watch(lambda event, **fields: self.channel.emit(event, id=number, **fields))
+        mark = _tapped.set(True)
+        try:
+            with watch.reporting():
+                yield watch
+        finally:
+            _tapped.reset(mark)
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Judge the address being connected to, after DNS, so that no name can rebind to another."""
+        if event != "socket.connect":
+            return
+        connection, address = arguments
+        if connection.family not in (socket.AF_INET, socket.AF_INET6):
+            raise failures.DestinationRefused("probes connect to IP addresses only")
+        for *_, resolved in socket.getaddrinfo(address[0], None, connection.family, socket.SOCK_STREAM):
+            if reason := addresses.refusal(str(resolved[0]), self._allowlist):
+                raise failures.DestinationRefused(reason)
+        self._sockets.add(connection)
+        if not _tapped.get():  # a WebSocket, say, which the tap cannot see into
+            self.channel.emit("socket")
+
+
+class Watch(httpx.SyncByteStream, httpx.AsyncByteStream):
+    """Reports one exchange, and stands in for its response's stream."""
+
+    def __init__(self, emit: Callable[..., None]) -> None:
+        self._emit = emit
+        self._stream: Any = None
+        self._inflater: Any = None
+        self._size = 0
+        self._ended = False
+
+    def trace(self, name: str, _: object) -> None:
+        if name == "http11.send_request_headers.started":
+            self._emit("connected")
+
+    def attach(self, response: httpx.Response) -> httpx.Response:
+        self._stream, response.stream = response.stream, self
+        if response.headers.get("content-encoding", "").strip().lower() in ("gzip", "deflate"):
+            self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        tls = response.extensions["network_stream"].get_extra_info("ssl_object")
+        not_after = (tls.getpeercert() or {}).get("notAfter") if tls else None
+        self._emit(
+            "response",
+            status=response.status_code,
+            headers=_listed(response.headers),
+            certificate_expires=ssl.cert_time_to_seconds(not_after) if not_after else None,
+        )
+        return response
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._end("failed", failure=failures.classify(error), message=str(error) or type(error).__name__)
+            raise
+
+    def __iter__(self) -> Iterator[bytes]:
+        with self.reporting():
+            for chunk in self._stream:
+                yield self._pass(chunk)
+        self._end("complete")
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        with self.reporting():
+            async for chunk in self._stream:
+                yield self._pass(chunk)
+        self._end("complete")
+
+    def close(self) -> None:
+        self._end("abandoned")
+        self._stream.close()
+
+    async def aclose(self) -> None:
+        self._end("abandoned")
+        await self._stream.aclose()
+
+    def _pass(self, chunk: bytes) -> bytes:
+        """Inflates within the cap first, so that httpx is never handed a compression bomb."""
+        room = limits.RESPONSE_BYTES - self._size
+        try:
+            data = self._inflater.decompress(chunk, room + 1) if self._inflater else chunk
+        except zlib.error as error:
+            raise httpx.DecodingError(f"the body is not compressed as its headers say: {error}") from None
+        self._size += len(data)
+        self._emit("chunk", data=data[:room].decode("latin-1"))
+        if len(data) > room:
+            raise failures.ResponseTooLarge(f"the response passed {limits.RESPONSE_BYTES // limits.MB} MB")
+        return chunk
+
+    def _end(self, state: str, **fields: str) -> None:
+        if not self._ended:
+            self._ended = True
+            self._emit("closed", state=state, **fields)
+
+
+def _listed(headers: httpx.Headers) -> list[tuple[str, str]]:
+    return [(name.decode("latin-1"), value.decode(headers.encoding, "replace")) for name, value in headers.raw]

@@ -1,0 +1,82 @@
+"""The process that serves one turn. It does as it is told and reports; it judges nothing."""
+
+import contextlib
+import signal
+import socket
+import sys
+import time
+import traceback
+from types import FrameType
+from typing import Any
+
+import httpx
+
+from probes.core import limits
+from probes.core.sandbox.channel import Channel, Log
+from probes.core.sandbox.runtime import Runtime, script_frames
+from probes.core.sandbox.tap import Tap, Trust
+
+_SIDE_SECONDS = 5.0
+_NETWORK_MODULES = ("socket", "ssl", "selectors", "websockets", "httpcore", "httpx")
+
+
+def serve(connection: socket.socket, trust: Trust) -> None:
+    channel = Channel(connection)
+    commands = channel.commands()
+    if (setup := next(commands, None)) is None:
+        return
+    sys.stdout = sys.stderr = Log(channel)
+    tap = Tap(channel, trust, setup["allowlist"])
+    tap.install()
+    if setup["ca_bundle"]:
+        trust.context.load_verify_locations(cadata=setup["ca_bundle"])
+    _report_before(setup["deadline"], tap)
+    runtime = Runtime(channel, new_client(trust, setup["proxy"]), setup)
+
+    for command in commands:
+        if command["do"] == "attempt":
+            channel.emit("end", **runtime.attempt(command))
+        else:
+            channel.emit("hook", name=command["do"])
+            with contextlib.suppress(httpx.HTTPError, httpx.InvalidURL), new_client(trust, setup["proxy"]) as client:
+                _look_aside(client, command, tap)
+            channel.emit("end", kind="returned")
+
+
+def new_client(trust: Trust, proxy: str) -> httpx.Client:
+    via = (
+        httpx.Proxy(proxy, ssl_context=trust.context if proxy.lower().startswith("https") else None) if proxy else None
+    )
+    if via and via.ssl_context:
+        trust.load()
+    return httpx.Client(
+        transport=httpx.HTTPTransport(verify=trust.context, proxy=via),
+        headers={"Accept-Encoding": "gzip, deflate"},
+        timeout=limits.HTTP_SECONDS,
+        trust_env=False,
+    )
+
+
+def _look_aside(client: httpx.Client, command: dict[str, Any], tap: Tap) -> None:
+    """Make a request for diagnosis or validation. Neither kind carries a credential."""
+    if command["do"] == "fetch":
+        client.get(command["url"], timeout=_SIDE_SECONDS / 5)
+    else:
+        sent = tap.requests[command["id"]]
+        headers = [(name, value) for name, value in sent.headers.raw if name.decode() not in command["without"]]
+        with client.stream(sent.method, sent.url, headers=headers, content=sent.content, timeout=_SIDE_SECONDS * 4):
+            pass
+
+
+def _report_before(deadline: float, tap: Tap) -> None:
+    """Just before the worker is killed, say where the script is and whether it waits on the network."""
+
+    def report(_: int, frame: FrameType | None) -> None:
+        if frame is None or tap.channel.lock.locked():
+            return
+        modules = {it.f_globals.get("__name__", "").partition(".")[0] for it, _ in traceback.walk_stack(frame)}
+        waiting = tap.has_connection and not modules.isdisjoint(_NETWORK_MODULES)
+        tap.channel.emit("stalled", network=waiting, traceback=script_frames(traceback.extract_stack(frame)))
+
+    signal.signal(signal.SIGALRM, report)
+    signal.setitimer(signal.ITIMER_REAL, max(0.001, deadline - time.monotonic() - 0.1))

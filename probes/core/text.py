@@ -1,0 +1,47 @@
+"""Making other people's text safe to show, without hiding what it holds."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+# Controls (but not tab or line ends), direction overrides and halves of surrogate pairs.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]|\r(?!\n)")
+
+
+def visible(text: str) -> str:
+    """Return `text` with the characters that would steer a terminal or a page spelt out."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def excerpt(text: str, length: int = 200) -> str:
+    """Return the start of `text` on one line."""
+    line = " ".join(text[: length * 8].split())
+    return line if len(line) <= length else line[:length] + "…"
+
+
+def parse_json(text: str) -> Any:
+    """Return the JSON value in `text`, or None if it holds none."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def json_object(text: str) -> dict[str, Any]:
+    """Return the JSON object in `text`, or an empty one."""
+    value = parse_json(text)
+    return value if isinstance(value, dict) else {}
+
+
+def string_leaves(value: Any) -> Iterator[tuple[str, str]]:
+    """Yield each string inside a JSON value, with the key that it stands under."""
+    pending = [("", value)]
+    while pending:
+        key, item = pending.pop()
+        if isinstance(item, str):
+            yield key, item
+        elif isinstance(item, dict):
+            pending.extend(reversed(item.items()))
+        elif isinstance(item, list):
+            pending.extend((key, element) for element in reversed(item))

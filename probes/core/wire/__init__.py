@@ -1,0 +1,1 @@
+"""Reading what travelled between an adapter and its target."""

@@ -1,0 +1,69 @@
+"""One HTTP request and its response, redacted, as diagnosis and the history see it."""
+
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from probes.core.text import json_object
+from probes.core.wire.reply import Reading
+
+Headers = list[tuple[str, str]]
+_PAGE = re.compile(r"<(!doctype html|html|head|body)[\s>]", re.IGNORECASE)
+
+
+class State(StrEnum):
+    OPEN = "open"
+    COMPLETE = "complete"
+    ABANDONED = "abandoned"  # the script stopped reading
+    FAILED = "failed"
+
+
+@dataclass
+class Exchange:
+    """Times are milliseconds since the turn began."""
+
+    id: int = 0
+    hook: str = ""
+    method: str = ""
+    url: str = ""
+    request_headers: Headers = field(default_factory=list)
+    request_body: str = ""
+    carries_prompt: bool = False
+    credential_headers: list[str] = field(default_factory=list)
+    status: int | None = None
+    headers: Headers = field(default_factory=list)
+    body: str = ""
+    body_cut: bool = False
+    size: int = 0
+    state: State = State.OPEN
+    failure: str = ""  # a cause code, or `dropped` or `bad_request`
+    failure_message: str = ""
+    certificate_expires: float | None = None
+    reading: Reading = field(default_factory=Reading)
+    started: float = 0
+    connected: float | None = None
+    first_text: float | None = None
+    last_text: float | None = None
+    ended: float | None = None
+
+    def header(self, name: str) -> str:
+        return ", ".join(value for key, value in self.headers if key.lower() == name)
+
+    @property
+    def successful(self) -> bool:
+        return self.status is not None and self.status // 100 == 2
+
+    @property
+    def is_web_page(self) -> bool:
+        """Some frameworks label plain text as HTML, so the body has a say."""
+        labelled = self.header("content-type").lower()
+        return ("html" in labelled or not labelled) and bool(_PAGE.search(self.body[:2048]))
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return json_object(self.body)
+
+    @property
+    def line(self) -> str:
+        return f"{self.method} {self.url}"
