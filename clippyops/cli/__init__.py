@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from clippyops.cli import probe
-from probes.core.errors import Refused
+from clippyops.cli import export, probe, serve, validate
+from probes.core.errors import Refused, Unconfirmed
 from probes.core.text import visible
 
 
@@ -14,7 +14,12 @@ class Program(click.Group):
         try:
             return super().invoke(ctx)
         except Refused as refusal:
-            raise click.ClickException(visible(str(refusal))) from None
+            hint = " Add --yes to confirm." if isinstance(refusal, Unconfirmed) else ""
+            raise click.ClickException(visible(f"{refusal}{hint}")) from None
+        except Exception as error:
+            if type(error).__module__ != "django.db.utils":  # by name, since --config never imports Django
+                raise
+            raise click.ClickException(visible(f"The database cannot be used: {error}")) from None
 
 
 @click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -27,5 +32,5 @@ def main() -> None:
     """
 
 
-for command in (probe.probe,):
+for command in (serve.serve, probe.probe, validate.validate, export.export, serve.manage):
     main.add_command(command)

@@ -1,14 +1,14 @@
 """`clippyops probe`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 import click
 
-from clippyops.cli import terminal
+from clippyops.cli import stored, terminal
 from probes.core import limits
 from probes.core.events import Event
 from probes.core.sandbox.launcher import Launcher
@@ -62,17 +62,16 @@ def probe(
         if config:
             turns = _from_file(config, adapter, asks, launcher)
         else:
-            from clippyops.cli.stored import turns_in_environment
-
-            turns = turns_in_environment(slug or "", adapter, asks, launcher, confirmed=yes)
-        outcomes = [terminal.watch(events, as_json=as_json)["outcome"] for events in turns]
+            turns = stored.turns_in_environment(slug or "", adapter, asks, launcher, confirmed=yes)
+        with closing(turns):
+            outcomes = [terminal.watch(events, as_json=as_json)["outcome"] for events in turns]
     if set(outcomes) != {"ok"}:
         raise SystemExit(1)
 
 
 def _from_file(
     file: IO[bytes], adapter: str | None, asks: "list[Ask]", launcher: Launcher
-) -> Iterator[Iterator[Event]]:
+) -> Generator[Iterator[Event], None, None]:
     from probes.core import configfile
     from probes.core.conversation import Conversation
     from probes.core.sandbox.addresses import parse_allowlist

@@ -95,6 +95,8 @@ def show_card(result: dict[str, Any]) -> None:
         say(result["outcome"], colour="red", err=True)
     if result["traceback"] and diagnosis and diagnosis["hop"] in ("adapter", "config"):
         say(result["traceback"], err=True)
+    if result.get("not_stored"):
+        say(result["not_stored"], colour="red", err=True)
     for warning in result["warnings"]:
         say(f"warning {warning['cause']}: {warning['summary']}", colour="yellow", err=True)
 
@@ -103,3 +105,9 @@ def show_rung(rung: dict[str, Any]) -> None:
     took = "" if rung["ms"] is None else f" ({rung['ms']:,.0f} ms)"
     click.secho(f"{rung['state']:<8}", fg=_RUNG_COLOURS.get(rung["state"]), nl=False)
     say(f"{rung['title']}{took}: {rung['detail']}")
+
+
+def progress(text: str) -> None:
+    """Tell a person who is waiting what is going on. Logs and pipes are spared."""
+    if sys.stderr.isatty():
+        say(text, colour="bright_black", err=True)

@@ -19,8 +19,8 @@ class AuthCache(Protocol):
     def release(self) -> None:
         """Give up the claim, if this turn holds it."""
 
-    def drop(self, auth: Auth) -> None:
-        """Forget `auth`, unless another turn has replaced it already."""
+    def drop(self) -> None:
+        """Forget the auth data that this turn used, unless another turn has replaced it already."""
 
 
 class MemoryAuthCache:
@@ -42,5 +42,5 @@ class MemoryAuthCache:
     def release(self) -> None:
         """Nobody else is waiting."""
 
-    def drop(self, auth: Auth) -> None:
+    def drop(self) -> None:
         self._auth = None

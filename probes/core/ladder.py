@@ -70,7 +70,7 @@ class Ladder:
             for event in events:
                 yield event
                 if event.kind == "step" and event.data["name"] in ("token", "response") and turn.recorder:
-                    evidence = turn.recorder.evidence()
+                    evidence = turn.evidence_of(turn.recorder)
                     answered = [rung for rung in self._target(evidence) if rung.state is not Mark.FAILED]
                     yield from self._note([self._settings(), *self._identity(evidence), *answered])
         rungs = [self._settings()]

@@ -1,5 +1,7 @@
 """An adapter script, and the vars and secrets that it reads."""
 
+import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -16,6 +18,11 @@ class Key:
     example: str = ""
     url: bool = False
     choices: tuple[str, ...] = ()
+    free: bool = False  # we know nothing of its form, so it is kept as typed and may span lines
+
+    @property
+    def setting(self) -> str:
+        return f"{'secrets' if self.secret else 'vars'}.{self.name}"
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,14 @@ class Script:
     def profile(self) -> str:
         """The kind of target that the script is known to talk to; blank for an uploaded one."""
         return self.name if self.bundled else ""
+
+    @property
+    def authenticates(self) -> bool:
+        return bool(re.search(r"def\s+authenticate\b|^authenticate\s*=", self.source, re.MULTILINE))
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.source.encode()).hexdigest()
 
     def key(self, name: str, *, secret: bool) -> Key | None:
         return next((key for key in self.keys if key.name == name and key.secret == secret), None)

@@ -3,7 +3,7 @@
 import signal
 import threading
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -50,7 +50,7 @@ class Surroundings:
     launcher: Launcher
     cache: AuthCache = field(default_factory=MemoryAuthCache)
     allowlist: Sequence[str] = ()
-    last_accepted: Token | None = None
+    last_accepted: Callable[[], Token | None] = lambda: None
     stopping: threading.Event = field(default_factory=threading.Event)
 
 
@@ -81,7 +81,6 @@ class Turn:
             vars={name: self.redactor.reply(value) for name, value in config.vars.items()},
             expect=config.expect,
             proxy=config.connection.proxy,
-            last_accepted=around.last_accepted,
         )
         self.redactor.learn_fields(self.conversation.session)
 
@@ -102,6 +101,10 @@ class Turn:
                 self._around.launcher.give_back(worker)
             self._conclude()
 
+    def evidence_of(self, recorder: Recorder) -> Evidence:
+        evidence = recorder.evidence()
+        return replace(evidence, last_accepted=self._around.last_accepted()) if evidence.token else evidence
+
     def _refusal(self) -> Verdict | None:
         blank = not (self.ask.auth_only or self.ask.prompt.strip())
         self.conversation.blanks = self.conversation.blanks + 1 if blank else 0
@@ -112,8 +115,7 @@ class Turn:
         if self.config.script.bundled and (problems := self.config.problems()):
             finding = confirmed("config_incomplete", *(f"{name}: {text}" for name, text in problems.items()))
             key = next(key for key in self.config.script.keys if key.name in problems)
-            setting = f"{'secrets' if key.secret else 'vars'}.{key.name}"
-            return Verdict(Outcome.ERROR, finding=replace(finding, setting=setting))
+            return Verdict(Outcome.ERROR, finding=replace(finding, setting=key.setting))
         return None
 
     def _run(self, worker: Worker) -> Iterator[Event]:
@@ -181,12 +183,12 @@ class Turn:
         self._record(recorder)
         refused = self.verdict.main and self.verdict.main.status == 401
         if recorder.auth is not None and (refused or self.attempts[-1].evidence.ending.kind is End.AUTH_ERROR):
-            cache.drop(recorder.auth)
+            cache.drop()
         yield from recorder.rest()
 
     def _cached_auth(self) -> Generator[Event, None, Auth | None]:
         cache = self._around.cache
-        while "authenticate" in self.config.script.source and time.monotonic() < self._deadline:
+        while self.config.script.authenticates and time.monotonic() < self._deadline:
             if (auth := cache.get()) is not None or cache.claim() or self._around.stopping.is_set():
                 return auth
             yield from self._pause(_CLAIM_POLL_SECONDS)
@@ -230,7 +232,7 @@ class Turn:
         return round((moment - self._began) * 1000, 1)
 
     def _record(self, recorder: Recorder) -> None:
-        evidence, self.recorder = recorder.evidence(), None
+        evidence, self.recorder = self.evidence_of(recorder), None
         self.verdict = judge(evidence)
         self._log += recorder.log
         token = "" if recorder.auth is None else "cached" if recorder.auth_ttl is None else "fresh"
@@ -253,7 +255,7 @@ class Turn:
         if output and output != verdict.reply:  # not a reply, so it may quote part of a token
             self.result["adapter_output"] = self.redactor.scrub(output, limits.STORED_CHARACTERS)
         if verdict.reply:
-            self.conversation.messages += [("user", self.ask.prompt), ("assistant", output or verdict.reply)]
+            self.conversation.messages += [("user", self.ask.prompt), ("assistant", verdict.reply)]
         self._around.cache.release()
 
 

@@ -29,10 +29,10 @@ def clean_line(value: str) -> str:
     return value
 
 
-def clean_url(value: str) -> str:
+def clean_url(value: str, schemes: str = "https?") -> str:
     if not (value := clean_line(value)):
         return ""
-    if not re.match(r"https?://", value, re.IGNORECASE):
+    if not re.match(f"(?:{schemes})://", value, re.IGNORECASE):
         raise Invalid("The scheme is missing or wrong: start the URL with https:// or http://.")
     if re.search(r"\s", value):
         raise Invalid("The URL has a space in it. Remove it, or write it as %20.")
@@ -49,13 +49,19 @@ def clean_url(value: str) -> str:
 
 def clean_var(key: Key | None, value: str) -> str:
     if key and key.url:
-        return clean_url(value)
+        return clean_url(value, "https?|wss?" if key.free else "https?")
     if key and key.choices:
         if (value := clean_line(value).lower()) and value not in key.choices:
             raise Invalid(f"Use {' or '.join(key.choices)}.")
         return value
+    if key and not key.free:
+        return clean_line(value)
     _refuse(_UNSENDABLE, _within_limit(value))
-    return value.strip()
+    return clean_url(value, "https?|wss?") if is_url(value) else value
+
+
+def is_url(value: str) -> bool:
+    return bool(re.fullmatch(r"\s*(https?|wss?)://\S+\s*", value, re.IGNORECASE))
 
 
 def clean_secret(value: str) -> str:

@@ -48,7 +48,7 @@ KEYS = {
             example="https://llm.example.com/v1/chat/completions",
         ),
         Key("model", required=True, help="The name that the server gives the model.", example="llama-3.1-8b"),
-        Key("system_prompt", help="Sent first in every conversation, when set."),
+        Key("system_prompt", free=True, help="Sent first in every conversation, when set."),
         Key("api_key", secret=True, help="Sent as a bearer token, when set."),
     ),
 }

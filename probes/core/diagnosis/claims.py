@@ -89,6 +89,8 @@ def _scope(token: Token, evidence: Evidence) -> Iterator[Finding]:
     has = (token.words("scope") if isinstance(token.claims.get("scope"), str) else []) if clippy else anywhere
     asked = evidence.vars.get("scope", "").split()
     before = _scopes(accepted) if accepted else []
+    if clippy and CLIPPY_SCOPE in before:  # Clippy reads one scope; the others came along
+        before = [CLIPPY_SCOPE]
     stated = evidence.expect.scope.split()
     for wanted, basis in (
         (stated, "this environment expects"),

@@ -55,7 +55,7 @@ def fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
         return likely("stream_malformed", *http.describe(exchange), other).or_else("endpoint_wrong")
     if reading.finished or (reading.ends_in_other_event and not evidence.profile):
         return None
-    if reading.deltas or "event-stream" in exchange.header("content-type") and not reading.ends_in_other_event:
+    if reading.deltas or ("event-stream" in exchange.header("content-type") and not reading.ends_in_other_event):
         return _cut(exchange)
     told = match(INGRESS + MODEL, said_in(exchange, evidence.prompt)) if exchange.fields.get("error") else None
     return (told or likely("stream_malformed").or_else("endpoint_wrong")).after(*http.describe(exchange))

@@ -1,0 +1,1 @@
+"""People: their roles, their ways of signing in, and their API tokens."""

@@ -1,0 +1,58 @@
+import hashlib
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.db import models
+from django.utils import timezone
+
+from probes.audit.actors import Actor, Role
+from probes.audit.fields import AnyText
+from probes.environments.models import Environment
+
+
+def digest(secret: str) -> str:
+    """Links and tokens are long and random, so a fast hash is enough."""
+    return hashlib.sha256(secret.encode("utf-8", "replace")).hexdigest()
+
+
+class User(AbstractBaseUser):
+    """A removed user is only deactivated, so that nobody inherits their name in the history."""
+
+    username = models.CharField(max_length=150, unique=True)
+    role = models.CharField(max_length=10, choices=Role, default=Role.VIEWER)
+    may_export_secrets = models.BooleanField(default=False)
+    is_active = models.BooleanField(default=True)
+    single_sign_on = models.BooleanField(default=False)
+    active_environment = models.ForeignKey(Environment, models.SET_NULL, null=True, related_name="+")
+
+    USERNAME_FIELD = "username"
+    objects = BaseUserManager["User"]()
+
+    class Meta:
+        ordering = ["username"]
+
+    def actor(self, via: str) -> Actor:
+        return Actor(self.username, Role(self.role), via, self.may_export_secrets)
+
+
+class Link(models.Model):
+    """A one-time link. Without a user, it creates the first administrator."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="links")
+    expires_at = models.DateTimeField()
+
+
+class ApiToken(models.Model):
+    owner = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    name = AnyText()
+    public_id = models.CharField(max_length=12, unique=True)
+    digest = models.CharField(max_length=64)
+    # The most that it may do. Its owner's rights at the time of each request limit it further.
+    role = models.CharField(max_length=10, choices=Role)
+    may_export_secrets = models.BooleanField()
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+    used_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-id"]

@@ -1,0 +1,57 @@
+"""Adding, changing and removing users."""
+
+import re
+
+from django.db import IntegrityError, transaction
+
+from clippyops.accounts.models import User
+from probes.audit.actors import Actor, Right, Role
+from probes.core.errors import Invalid, NotFound, Refused
+from probes.environments.models import Environment
+
+NAME = r"\w[\w.@+-]{0,149}"
+
+
+def find(name: str) -> User:
+    name = name.strip().lower()
+    if re.fullmatch(NAME, name) and (user := User.objects.filter(username=name).first()):
+        return user
+    raise NotFound(f"There is no user {name[:60]!r}.")
+
+
+def add(actor: Actor, name: str, role: Role) -> User:
+    actor.require(Right.ADMINISTER, name)
+    if not re.fullmatch(NAME, name := User.normalize_username(name).strip().lower()):
+        raise Invalid({"username": "Use letters, digits and . @ + - _, without spaces."})
+    user = User(username=name, role=role)
+    user.set_unusable_password()
+    try:
+        with transaction.atomic():
+            user.save()
+            actor.record("user.added", name, role)
+    except IntegrityError:
+        raise Invalid({"username": f"There is a user {name} already."}) from None
+    return user
+
+
+def change(actor: Actor, user: User, *, role: Role, may_export_secrets: bool, active: bool) -> None:
+    actor.require(Right.ADMINISTER, user.username)
+    with transaction.atomic():
+        # Locked, so that two admins cannot remove each other at once.
+        admins = list(User.objects.select_for_update().filter(role=Role.ADMIN, is_active=True))
+        if admins == [user] and not (active and role is Role.ADMIN):
+            raise Refused(f"{user.username} is the last admin. Make someone else an admin first.")
+        user.role, user.may_export_secrets, user.is_active = role, may_export_secrets, active
+        if not active:  # nothing of theirs should work again if they are brought back
+            user.set_unusable_password()
+            user.tokens.all().delete()
+            user.links.all().delete()
+        user.save()
+        detail = f"{role}, {'may' if may_export_secrets else 'may not'} export secrets"
+        actor.record("user.changed" if active else "user.removed", user.username, detail if active else "")
+
+
+def activate(user: User, environment: Environment) -> None:
+    """A preference of the user's own, so it needs no right and leaves no audit row."""
+    user.active_environment = environment
+    user.save(update_fields=["active_environment"])

@@ -1,0 +1,1 @@
+"""The pages. They turn requests into service calls, and hold no rules."""

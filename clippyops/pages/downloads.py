@@ -1,0 +1,42 @@
+"""Streamed downloads, as CSV and as JSON Lines."""
+
+import csv
+import io
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from django.http import StreamingHttpResponse
+
+from probes.core.text import visible
+
+_FORMULA = tuple("=+-@＝＋－＠")
+
+
+def table(name: str, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> StreamingHttpResponse:
+    cells = itertools.chain([columns], ([_cell(row[column]) for column in columns] for row in rows))
+    # Without the byte order mark, Excel reads the file in a legacy code page.
+    return _attachment(f"{name}.csv", "text/csv; charset=utf-8", itertools.chain(["\ufeff"], _lines(cells)))
+
+
+def json_lines(name: str, rows: Iterable[Mapping[str, Any]]) -> StreamingHttpResponse:
+    return _attachment(f"{name}.jsonl", "application/jsonl", (json.dumps(row) + "\n" for row in rows))
+
+
+def _cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return "'" * (value.lstrip().startswith(_FORMULA) or value.startswith(("\t", "\r"))) + visible(value)
+
+
+def _lines(rows: Iterable[Sequence[Any]]) -> Iterator[str]:
+    for row in rows:
+        line = io.StringIO()
+        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(row)  # quoted, so that no locale's separator splits a cell
+        yield line.getvalue()
+
+
+def _attachment(filename: str, content_type: str, lines: Iterable[str]) -> StreamingHttpResponse:
+    headers = {"Content-Disposition": f'attachment; filename="{filename}"'}
+    return StreamingHttpResponse((line.encode() for line in lines), content_type=content_type, headers=headers)

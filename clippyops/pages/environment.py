@@ -1,0 +1,135 @@
+"""An environment's page, and the small actions on it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_http_methods, require_POST
+
+from clippyops.pages.environment_form import EnvironmentForm, version_field
+from clippyops.pages.forms import Form, text_input
+from clippyops.pages.frame import actor_of, page, submitted
+from probes.adapters import versions
+from probes.audit.actors import Actor
+from probes.core import ladder
+from probes.core.errors import Conflict, Invalid, Refused
+from probes.environments import changes, lookup
+from probes.environments.models import Environment, Tier
+from probes.environments.plans import Plan
+from probes.runs import accepted, history, standing
+
+_ACTIONS: dict[str, Callable[[Actor, Environment], None]] = {
+    "on": lambda actor, it: changes.switch(actor, it, on=True),
+    "off": lambda actor, it: changes.switch(actor, it, on=False),
+    "archive": lambda actor, it: changes.archive(actor, it, archived=True),
+    "unarchive": lambda actor, it: changes.archive(actor, it, archived=False),
+    "open_door": lambda actor, it: changes.open_door(actor, it, opened=True),
+    "close_door": lambda actor, it: changes.open_door(actor, it, opened=False),
+}
+
+
+class NewForm(Form):
+    slug = forms.CharField(label="Name", help_text="It cannot be changed later.", widget=text_input("e.g. staging-eu"))
+    tier = forms.ChoiceField(
+        choices=Tier.choices, help_text="Only operators work on prod, and each probe is confirmed."
+    )
+    adapter = version_field()
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def new(request: HttpRequest) -> HttpResponse:
+    form = NewForm(submitted(request), initial={"adapter": versions.find("clippy")})
+    if form.is_valid():
+        data = form.cleaned_data
+        try:
+            made = changes.create(actor_of(request), data["slug"], data["tier"], data["adapter"])
+            return redirect("environment", made.slug)
+        except Refused as refusal:
+            form.refuse(refusal)
+    return page(request, "environments/new", {"form": form}, form.status)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def settings(request: HttpRequest, slug: str) -> HttpResponse:
+    environment, confirmable = lookup.environment(slug), False
+    revision = lookup.revision(environment, base_of(request)) if request.method == "POST" else environment.revision
+    form = EnvironmentForm(revision, submitted(request))
+    if form.is_valid():
+        try:
+            confirmed = form.cleaned_data["confirmed"]
+            plan = changes.save(actor_of(request), environment, revision.number, form.change(), confirmed=confirmed)
+            announce(request, environment, plan)
+            return redirect("environment", environment.slug)
+        except Conflict as conflict:
+            environment = lookup.environment(slug)
+            form = form.rebased(environment.revision)
+            form.refuse(
+                Conflict(f"{conflict} The form now shows their changes with yours on top. Save again to keep both.")
+            )
+        except Refused as refusal:
+            form.refuse(refusal)
+            confirmable = isinstance(refusal, changes.DestinationChanged)
+    if form.is_bound and any(it for name, it in request.POST.items() if name.startswith(("secrets.", "new_secret_v"))):
+        form.add_error(None, "Secrets are never sent back to the browser, so enter the ones you typed again.")
+    values = {"environment": environment, "form": form, "confirmable": confirmable or "confirmed" in request.POST}
+    if not form.is_bound and (suggestion := _suggestion(request, environment)):
+        form.initial = {**form.initial, **suggestion}
+        values["suggestion"] = True
+    newer = versions.find(environment.revision.version.adapter.name)
+    values |= {"newer": newer if newer != environment.revision.version else None}
+    return page(request, "environments/settings", values | checks(environment), form.status)
+
+
+def _suggestion(request: HttpRequest, environment: Environment) -> dict[str, str]:
+    """The link names a probe rather than a value, so that nobody can craft one that fills in their own URL."""
+    if not (number := request.GET.get("suggested", "")).isdecimal():
+        return {}
+    probe = history.find(int(number))
+    diagnosis = (probe.result or {}).get("diagnosis") or {}
+    return (
+        {diagnosis["setting"]: diagnosis["suggestion"]}
+        if probe.environment == environment and diagnosis.get("suggestion")
+        else {}
+    )
+
+
+def checks(environment: Environment) -> dict[str, Any]:
+    return {"standing": standing.of(environment), "titles": ladder.TITLES, "adoptable": accepted.adoptable(environment)}
+
+
+@require_POST
+def act(request: HttpRequest, slug: str) -> HttpResponse:
+    environment = lookup.environment(slug)
+    if (action := _ACTIONS.get(request.POST.get("action", ""))) is None:
+        raise Invalid({"action": f"Use one of {', '.join(_ACTIONS)}."})
+    action(actor_of(request), environment)
+    return redirect("overview") if "overview" in request.POST else redirect("environment", environment.slug)
+
+
+@require_POST
+def adopt(request: HttpRequest, slug: str) -> HttpResponse:
+    environment = lookup.environment(slug)
+    announce(request, environment, accepted.adopt(actor_of(request), environment, base_of(request)))
+    return redirect("environment", environment.slug)
+
+
+def base_of(request: HttpRequest) -> int:
+    """Return the revision that the submitted form was made from."""
+    if not (base := request.POST.get("base", "")).isdecimal() or len(base) > 9:
+        raise Invalid("The form does not say which revision it was made from. Reload the page.")
+    return int(base)
+
+
+def announce(request: HttpRequest, environment: Environment, plan: Plan) -> None:
+    if not plan.differences:
+        messages.info(request, "Nothing changed, so no revision was made.")
+        return
+    messages.success(request, f"Saved as revision {environment.revision.number}. Validate it before you export.")
+    for name in plan.padded:
+        messages.warning(
+            request,
+            f"{name} begins or ends with white space, and was saved that way. If that is a slip, enter it again.",
+        )

@@ -1,0 +1,59 @@
+"""Form fields that several pages need."""
+
+from typing import Any
+
+from django import forms
+from django.core.validators import ProhibitNullCharactersValidator
+
+from clippyops import refusals
+from probes.core.errors import Invalid, Refused
+
+
+class Form(forms.Form):
+    """`status` is what the page that shows it answers with."""
+
+    _refused_with = 0
+
+    @property
+    def status(self) -> int:
+        return self._refused_with or (400 if self.errors else 200)
+
+    def refuse(self, refusal: Refused) -> None:
+        """Show a service's refusal, at its fields where it names any."""
+        fields = refusal.fields if isinstance(refusal, Invalid) else {}
+        for name, problem in fields.items():
+            self.add_error(*((name, problem) if name in self.fields else (None, f"{name}: {problem}")))
+        if not fields:
+            self.add_error(None, str(refusal))
+        self._refused_with = refusals.status_of(refusal)
+
+
+class ExactText(forms.CharField):
+    """Text as it was typed: not trimmed, and without the CR that browsers add to each line."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"required": False, "strip": False} | options)
+        self.validators = [it for it in self.validators if not isinstance(it, ProhibitNullCharactersValidator)]
+
+    def to_python(self, value: Any) -> str:
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
+class WriteOnlyArea(forms.Textarea):
+    """For secrets that span lines. Like a password input, it never renders its value."""
+
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+def secret_input(*, lines: bool = False, placeholder: str = "") -> forms.Widget:
+    attrs = {"autocomplete": "new-password", "spellcheck": "false", "data-secret": "", "placeholder": placeholder}
+    return WriteOnlyArea(attrs | {"rows": 1, "class": "masked"}) if lines else forms.PasswordInput(attrs)
+
+
+def text_area(rows: int, placeholder: str = "") -> forms.Widget:
+    return forms.Textarea({"rows": rows, "spellcheck": "false", "placeholder": placeholder})
+
+
+def text_input(placeholder: str = "") -> forms.Widget:
+    return forms.TextInput({"spellcheck": "false", "autocomplete": "off", "placeholder": placeholder})

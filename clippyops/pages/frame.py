@@ -1,0 +1,41 @@
+"""What every page shares: who is asking, the header, and rendering."""
+
+from typing import Any, cast
+
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+
+from clippyops.accounts.models import User
+from probes.audit.actors import Actor
+from probes.environments import lookup
+from probes.environments.models import Environment
+
+
+def user_of(request: HttpRequest) -> User:
+    return cast(User, request.user)  # LoginRequiredMiddleware has seen to it
+
+
+def actor_of(request: HttpRequest) -> Actor:
+    return user_of(request).actor("page")
+
+
+def active_of(request: HttpRequest, environments: list[Environment]) -> Environment | None:
+    chosen = [it for it in environments if it.pk == user_of(request).active_environment_id]
+    return next(iter(chosen or environments), None)
+
+
+def context(request: HttpRequest) -> dict[str, Any]:
+    if not request.user.is_authenticated:
+        return {}
+    environments = list(lookup.in_use())
+    return {"actor": actor_of(request), "environments": environments, "active": active_of(request, environments)}
+
+
+def page(request: HttpRequest, template: str, values: dict[str, Any], status: int = 200) -> HttpResponse:
+    text = render_to_string(f"{template}.html", values, request)
+    return HttpResponse(text.encode("utf-8", "backslashreplace"), status=status)  # half a surrogate pair
+
+
+def submitted(request: HttpRequest) -> Any:
+    """Return the data to bind a form to: None on a GET."""
+    return request.POST if request.method == "POST" else None

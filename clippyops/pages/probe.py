@@ -1,0 +1,93 @@
+"""The probe page, and the requests that start a run."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from django import forms
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect
+from django.views.decorators.http import require_http_methods, require_POST
+
+from clippyops import streaming
+from clippyops.demo import environments as demo
+from clippyops.pages import evidence
+from clippyops.pages.forms import ExactText, Form, text_area
+from clippyops.pages.frame import actor_of, page, submitted
+from probes.audit.actors import Actor
+from probes.core import limits
+from probes.core.errors import Invalid, NotFound, Refused
+from probes.core.turn import Ask
+from probes.environments import lookup
+from probes.environments.models import Environment
+from probes.runs import conversations, history, running
+
+
+class ProbeForm(Form):
+    prompt = ExactText(widget=text_area(3, "Ask the target something"))
+    fresh_token = forms.BooleanField(required=False)
+    confirmed = forms.BooleanField(required=False)
+    conversation = forms.IntegerField(required=False)
+    again = forms.IntegerField(required=False)  # that probe's prompt, which a text box may be unable to hold
+
+    def start(self, actor: Actor, environment: Environment) -> running.Run:
+        if not self.is_valid():
+            raise Invalid({name: str(problems[0]) for name, problems in self.errors.items()})
+        data = self.cleaned_data
+        prompt = history.find(data["again"]).prompt if data["again"] else data["prompt"]
+        conversation = conversations.find(data["conversation"]) if data["conversation"] else None
+        options = running.Options(confirmed=data["confirmed"], conversation=conversation)
+        return running.probe(actor, environment, Ask(prompt, fresh_token=data["fresh_token"]), options)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def probe(request: HttpRequest, slug: str) -> HttpResponseBase:
+    environment, form = lookup.environment(slug), ProbeForm(submitted(request))
+    if form.is_bound:
+        try:
+            return respond(request, form.start(actor_of(request), environment))
+        except Refused as refusal:
+            if streaming.wants_stream(request):
+                raise
+            form.refuse(refusal)
+    values = {}
+    if (number := request.GET.get("continue", "")).isdecimal():
+        with suppress(NotFound):
+            values = evidence.of(history.find(int(number))) | {"continuing": True}
+    return _page(request, environment, form, values)
+
+
+@require_POST
+def again(request: HttpRequest, number: int) -> HttpResponse:
+    """Open the probe page with this probe's prompt, and send it unless that needs a confirmation."""
+    earlier = history.find(number)
+    form = ProbeForm(initial={"prompt": earlier.prompt, "again": earlier.pk})
+    return _page(request, earlier.environment, form, {"autostart": earlier.environment.tier != "prod"})
+
+
+@require_POST
+def check(
+    request: HttpRequest, slug: str, start: Callable[[Actor, Environment, running.Options], running.Run]
+) -> HttpResponseBase:
+    """Validate, or test the credentials."""
+    options = running.Options(confirmed="confirmed" in request.POST)
+    return respond(request, start(actor_of(request), lookup.environment(slug), options))
+
+
+def respond(request: HttpRequest, run: running.Run) -> HttpResponseBase:
+    """The page fetches the finished probe as HTML, so its stream ends with no more than it needs to."""
+    if streaming.wants_stream(request):
+        return streaming.events(request, run, lambda result: {it: result.get(it) for it in ("outcome", "not_stored")})
+    run.wait()
+    return redirect("result", run.probe.pk)
+
+
+def _page(request: HttpRequest, environment: Environment, form: ProbeForm, values: dict[str, object]) -> HttpResponse:
+    clippy = environment.revision.script.profile == "clippy"
+    values = values | {
+        "environment": environment,
+        "form": form,
+        "limit": limits.CLIPPY_MESSAGE_UNITS if clippy else "",
+        "samples": demo.SAMPLES,
+        "fault_samples": demo.FAULT_SAMPLES if environment.demo else (),
+    }
+    return page(request, "probes/probe", values, form.status)

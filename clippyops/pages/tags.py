@@ -1,0 +1,96 @@
+"""Template filters and tags."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from probes.audit.actors import Actor, Right
+from probes.core import text
+from probes.environments.models import Environment
+
+register = template.Library()
+
+_TONES = {
+    "good": ("ok", "validated", "passed", "same", "ACTIVE", "ONLINE"),
+    "bad": ("error", "failing", "failed", "missing", "OFFLINE"),
+    "warn": ("partial", "empty", "no_content", "blocked", "stale", "warned", "warning", "different", "DRAFT"),
+}
+
+
+@register.filter
+def visible(value: object) -> str:
+    return "" if value is None else text.visible(str(value))
+
+
+@register.filter
+def excerpt(value: str, length: int) -> str:
+    return text.visible(text.excerpt(value, length))
+
+
+@register.filter
+def pretty(value: Any) -> str:
+    return text.visible(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+@register.filter
+def number(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}"
+
+
+@register.filter
+def duration(ms: float | None) -> str:
+    return "–" if ms is None else f"{ms:,.0f} ms" if ms < 1000 else f"{ms / 1000:,.1f} s"
+
+
+@register.filter
+def step_name(name: str) -> str:
+    return name.replace("_", " ")
+
+
+@register.filter
+def when(moment: datetime | None) -> SafeString | str:
+    """A script turns it into the reader's local time."""
+    return (
+        format_html('<time datetime="{}">{}</time>', moment.isoformat(), f"{moment:%d %b %Y, %H:%M} UTC")
+        if moment
+        else "–"
+    )
+
+
+@register.filter
+def badge(state: str) -> SafeString:
+    tone = next((tone for tone, states in _TONES.items() if state in states), "plain")
+    return format_html('<span class="badge {}">{}</span>', tone, state)
+
+
+@register.filter
+def chip(environment: Environment) -> SafeString:
+    tier = "" if environment.slug == environment.tier else f" · {environment.tier}"
+    return format_html('<span class="chip tier-{}">{}{}</span>', environment.tier, environment.slug, tier)
+
+
+@register.filter
+def why_not(actor: Actor, wanted: str | Environment) -> str:
+    """Given a right's name or an environment to work on, return why the actor may not."""
+    return actor.why_not(Right[wanted] if isinstance(wanted, str) else Right.to_work_on(wanted.tier))
+
+
+@register.simple_tag
+def disabled(reason: str) -> SafeString | str:
+    return format_html('disabled title="{}"', reason) if reason else ""
+
+
+@register.simple_tag
+def because(reason: str) -> SafeString | str:
+    return format_html('<p class="because">{}</p>', reason) if reason else ""
+
+
+@register.simple_tag(takes_context=True)
+def current(context: template.Context, *names: str) -> SafeString | str:
+    """Mark a link as the current page, if the view has one of these names."""
+    match = context["request"].resolver_match
+    return SafeString('aria-current="page"') if match and match.url_name in names else ""

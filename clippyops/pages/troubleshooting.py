@@ -1,0 +1,63 @@
+"""Episodes of failure, the chart of outcomes, and the guide by symptom."""
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_http_methods, require_safe
+
+from clippyops.pages import charts
+from clippyops.pages.forms import ExactText, Form, text_area
+from clippyops.pages.frame import actor_of, page, submitted
+from probes.core.diagnosis.catalogue import CAUSES, SYMPTOMS
+from probes.core.errors import Refused
+from probes.environments import lookup
+from probes.runs import episodes, history
+
+_PAGE = 10
+
+
+class NoteForm(Form):
+    text = ExactText(label="Add a note", required=True, widget=text_area(2, "What was wrong, and what fixed it?"))
+
+
+class PageForm(Form):
+    before = forms.IntegerField(required=False, min_value=1, max_value=2**62)
+
+
+@require_safe
+def troubleshooting(request: HttpRequest) -> HttpResponse:
+    days, outcomes, counts = history.recent_days(), history.outcomes_by_day(), history.cause_counts()
+    drawn = [
+        (it, charts.stacks(days, {key[1:]: count for key, count in outcomes.items() if key[0] == it.pk}))
+        for it in lookup.in_use()
+    ]
+    causes = sorted(((cause, counts.get(code, 0)) for code, cause in CAUSES.items()), key=lambda pair: -pair[1])
+    guide = [(key, title, [pair for pair in causes if key in pair[0].symptoms]) for key, title in SYMPTOMS.items()]
+
+    ended, paging = episodes.episodes().exclude(ended_at=None), PageForm(request.GET)
+    if paging.is_valid() and paging.cleaned_data["before"]:
+        ended = ended.filter(id__lt=paging.cleaned_data["before"])
+    latest = list(ended[: _PAGE + 1])
+    values = {
+        "days": days,
+        "charts": drawn,
+        "guide": guide,
+        "ongoing": episodes.stories(episodes.ongoing()),
+        "ended": episodes.stories(latest[:_PAGE]),
+        "before": latest[_PAGE - 1].pk if len(latest) > _PAGE else None,
+    }
+    return page(request, "troubleshooting/index", values)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def episode(request: HttpRequest, number: int) -> HttpResponse:
+    found, form = episodes.find(number), NoteForm(submitted(request))
+    if form.is_valid():
+        try:
+            episodes.add_note(actor_of(request), found, form.cleaned_data["text"])
+            return redirect("episode", number)
+        except Refused as refusal:
+            form.refuse(refusal)
+    probes, _ = history.Filter(episode=number).page(None, _PAGE)
+    values = {"story": episodes.stories([found])[0], "form": form, "probes": probes}
+    return page(request, "troubleshooting/episode", values, form.status)

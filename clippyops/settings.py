@@ -1,0 +1,208 @@
+"""Settings, from the environment. docs/settings.md describes each variable."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from clippyops import datafolder
+from probes.core.errors import Invalid
+from probes.core.sandbox.addresses import parse_allowlist
+from probes.core.values import clean_url
+
+T = TypeVar("T")
+
+
+def env(name: str, read: Callable[[str], T], default: str = "") -> T:
+    """A blank variable counts as unset, as compose files leave them."""
+    try:
+        return read(os.environ.get(name, "").strip() or default)
+    except (ValueError, Invalid) as error:
+        raise ImproperlyConfigured(f"{name} cannot be used: {error}") from None
+
+
+def listed(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def address(text: str) -> str:
+    return clean_url(text).rstrip("/")
+
+
+def flag(text: str) -> bool:
+    return bool(environ.Env.parse_value(text, bool))
+
+
+# Data and keys
+
+DATA_DIR = datafolder.locate()
+DATABASES: dict[str, dict[str, Any]] = {
+    "default": env("DATABASE_URL", lambda url: environ.Env.db_url_config(url) if url else {})
+    or {"ENGINE": "django.db.backends.sqlite3", "NAME": str(DATA_DIR / datafolder.DATABASE)}
+}
+EMBEDDED = DATABASES["default"]["ENGINE"].endswith("sqlite3")
+if EMBEDDED:
+    # Without WAL, IMMEDIATE and a long time-out, most concurrent writes fail.
+    DATABASES["default"]["OPTIONS"] = {
+        "init_command": "PRAGMA journal_mode=WAL",
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
+    }
+    DATABASES["default"]["CONN_MAX_AGE"] = None
+else:
+    DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+    DATABASES["default"]["OPTIONS"]["pool"] = {"min_size": 1, "max_size": 12, "timeout": 8}
+    DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
+
+ENCRYPTION_KEYS = env("CLIPPYOPS_ENCRYPTION_KEYS", listed)
+ENCRYPTION_KEYS_FILE = DATA_DIR / "encryption.keys"
+SECRET_KEY = env("CLIPPYOPS_SECRET_KEY", str)
+if not (EMBEDDED or (SECRET_KEY and ENCRYPTION_KEYS)):
+    raise ImproperlyConfigured(
+        "With PostgreSQL, set CLIPPYOPS_SECRET_KEY and CLIPPYOPS_ENCRYPTION_KEYS, so that every replica has the same. "
+        "`openssl rand -base64 48` makes one."
+    )
+if any(len(key) < 32 for key in ENCRYPTION_KEYS):
+    raise ImproperlyConfigured(
+        "Each of CLIPPYOPS_ENCRYPTION_KEYS needs 32 characters or more: `openssl rand -base64 48`."
+    )
+SECRET_KEY = SECRET_KEY or datafolder.secret_key(DATA_DIR)
+
+# Probes and exports
+
+ALLOWED_NETWORKS = env("CLIPPYOPS_ALLOWED_NETWORKS", parse_allowlist)
+MAX_PROBES = env("CLIPPYOPS_MAX_PROBES", int, "200")
+WORKERS = env("CLIPPYOPS_WORKERS", int, "1")
+VALIDATION_HOURS = env("CLIPPYOPS_VALIDATION_HOURS", float, "24")
+RETENTION_DAYS = env("CLIPPYOPS_RETENTION_DAYS", int, "0")
+
+# The web
+
+DEBUG = env("CLIPPYOPS_DEBUG", flag, "off")
+BASE_URL = env("CLIPPYOPS_BASE_URL", address)
+_base = urlsplit(BASE_URL)
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *([_base.hostname] if _base.hostname else [])]
+CSRF_TRUSTED_ORIGINS = [f"{_base.scheme}://{_base.netloc}"] if BASE_URL else []
+CSRF_FAILURE_VIEW = "clippyops.pages.errors.csrf_failure"
+SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "clippyops_session", "clippyops_csrf"  # cookies ignore ports
+SESSION_COOKIE_AGE = 12 * 3600  # also how long a role from single sign-on can outlast its group
+CSRF_COOKIE_HTTPONLY = True
+DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 1024 * 1024  # 200 keys of 64 KB
+# An uploaded file can hold secrets, so it is never spooled to disk.
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]
+FILE_UPLOAD_MAX_MEMORY_SIZE = DATA_UPLOAD_MAX_MEMORY_SIZE
+if _base.scheme == "https":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = _base.netloc
+    SECURE_HSTS_SECONDS = 365 * 86400
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+INSTALLED_APPS = [
+    "clippyops.accounts",
+    "clippyops.pages",
+    "probes.audit",
+    "probes.adapters",
+    "probes.environments",
+    "probes.runs",
+    "probes.exports",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+]
+MIDDLEWARE = [
+    "clippyops.health.middleware",
+    "clippyops.logs.middleware",
+    "clippyops.pages.guards.middleware",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "clippyops.pages.errors.RefusalMiddleware",
+]
+ROOT_URLCONF = "clippyops.urls"
+WSGI_APPLICATION = "clippyops.wsgi.application"
+
+# A wheel has these two folders inside the package; a checkout has them beside it.
+_package = Path(__file__).resolve().parent
+_assets = _package if (_package / "templates").is_dir() else _package.parent
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+WHITENOISE_USE_FINDERS = True
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.messages.context_processors.messages",
+                "clippyops.pages.frame.context",
+            ],
+            "builtins": ["clippyops.pages.tags", "django.templatetags.static"],
+        },
+    }
+]
+
+# People
+
+AUTH_USER_MODEL = "accounts.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
+LOGIN_REDIRECT_URL = "overview"
+ACCOUNT_ADAPTER = "clippyops.accounts.signin.AccountAdapter"
+ACCOUNT_LOGIN_METHODS = {"username"}
+ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
+ACCOUNT_USER_MODEL_EMAIL_FIELD = None
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_PRESERVE_USERNAME_CASING = False
+ACCOUNT_SESSION_REMEMBER = True
+ALLAUTH_TRUSTED_PROXY_COUNT = env("CLIPPYOPS_PROXY_COUNT", int, "1" if _base.scheme == "https" else "0")
+# Sign-in is throttled through the cache, which every worker must therefore share.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "cache",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
+
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+LOG_FORMAT = env("CLIPPYOPS_LOG_FORMAT", str.lower, "text" if sys.stderr.isatty() else "json")
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"ours": {"()": "clippyops.logs.Formatter", "as_json": LOG_FORMAT == "json"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "ours"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "clippyops.requests": {"level": "INFO" if LOG_FORMAT == "json" else "WARNING"},
+        "django": {"handlers": [], "level": "WARNING"},
+        # These two would log paths, and the path of a one-time link is a credential.
+        "django.request": {"level": "ERROR"},
+        "django.server": {"handlers": [], "level": "CRITICAL"},
+    },
+}

@@ -1,0 +1,48 @@
+"""Sending a run's events to an HTTP client as they happen."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from django.http import HttpRequest, StreamingHttpResponse
+
+from probes.core.events import Event
+from probes.runs.running import Run
+
+HEARTBEAT = b":\n\n"
+_STALLED_SECONDS = 20
+
+
+def wants_stream(request: HttpRequest) -> bool:
+    return "text/event-stream" in request.headers.get("Accept", "")
+
+
+def frame(event: Event) -> bytes:
+    if event.kind == "heartbeat":
+        return HEARTBEAT
+    return f"event: {event.kind}\ndata: {json.dumps(event.data)}\n\n".encode()
+
+
+def events(
+    request: HttpRequest, run: Run, last: Callable[[dict[str, Any]], dict[str, Any]] = dict
+) -> StreamingHttpResponse:
+    """`last` picks what the result event carries."""
+    return respond(request, run, (frame(Event(kind, last(data) if kind == "result" else data)) for kind, data in run))
+
+
+def respond(request: HttpRequest, run: Run, frames: Iterable[bytes]) -> StreamingHttpResponse:
+    if client := request.META.get("gunicorn.socket"):
+        client.settimeout(_STALLED_SECONDS)  # a client that stops reading cancels its probe and frees its thread
+    headers = {"X-Accel-Buffering": "no", "Cache-Control": "no-store, no-transform"}
+    return StreamingHttpResponse(_Body(run, frames), content_type="text/event-stream; charset=utf-8", headers=headers)
+
+
+class _Body:
+    """Django closes it when the response ends, even if it was never read."""
+
+    def __init__(self, run: Run, frames: Iterable[bytes]) -> None:
+        self._frames = frames
+        self.close = run.close
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._frames)

@@ -1,0 +1,42 @@
+from allauth.account import views as allauth
+from django.urls import include, path
+
+from clippyops.pages import environment, export, history, overview, probe, troubleshooting, welcome
+from probes.runs import running
+
+handler400 = "clippyops.pages.errors.bad_request"
+handler403 = "clippyops.pages.errors.forbidden"
+handler404 = "clippyops.pages.errors.not_found"
+handler500 = "clippyops.pages.errors.server_error"
+
+of_environment = [
+    path("", environment.settings, name="environment"),
+    path("act/", environment.act, name="act"),
+    path("adopt/", environment.adopt, name="adopt"),
+    path("probe/", probe.probe, name="probe"),
+    path("validate/", probe.check, {"start": running.validate}, name="validate"),
+    path("credentials/", probe.check, {"start": running.try_credentials}, name="credentials"),
+    path("export/", export.export, name="export"),
+    path("export/download/", export.download, name="export_download"),
+]
+
+urlpatterns = [
+    path("", overview.overview, name="overview"),
+    path("activate/", overview.activate, name="activate"),
+    path("probe/", overview.to_active, {"view": "probe"}, name="active_probe"),
+    path("environments/new/", environment.new, name="new_environment"),
+    path("environments/<slug:slug>/", include(of_environment)),
+    path("history/", history.listing, name="history"),
+    path("history.csv", history.download, {"suffix": "csv"}, name="history_csv"),
+    path("history.jsonl", history.download, {"suffix": "jsonl"}, name="history_jsonl"),
+    path("probes/<int:number>/", history.result, name="result"),
+    path("probes/<int:number>/panel/", history.panel, name="panel"),
+    path("probes/<int:number>/again/", probe.again, name="again"),
+    path("conversations/<int:number>/", history.conversation, name="conversation"),
+    path("troubleshooting/", troubleshooting.troubleshooting, name="troubleshooting"),
+    path("troubleshooting/<int:number>/", troubleshooting.episode, name="episode"),
+    # Only these of allauth's views: there is no sign-up and no mail.
+    path("accounts/login/", allauth.login, name="account_login"),
+    path("accounts/logout/", allauth.logout, name="account_logout"),
+    path("link/<slug:secret>/", welcome.welcome, name="welcome"),
+]

@@ -1,0 +1,1 @@
+"""Stored scripts and their versions."""

@@ -1,0 +1,1 @@
+"""Vars, encrypted secrets and their revisions."""

@@ -1,0 +1,139 @@
+"""Every write to an environment: each checks the actor's rights, and is audited with the write."""
+
+import re
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from probes.adapters import versions
+from probes.adapters.models import Version
+from probes.audit.actors import SYSTEM, Actor, Right
+from probes.core import values
+from probes.core.errors import Conflict, Invalid, Refused, Unconfirmed
+from probes.environments import diff, lookup, plans
+from probes.environments.models import CachedAuth, Environment, Revision, Secret, Tier
+from probes.environments.plans import Change, Plan
+
+_RESERVED = ("new", "compare")  # these are pages beside the environments' own
+
+
+class DestinationChanged(Unconfirmed):
+    def __init__(self, plan: Plan) -> None:
+        self.exposed = plan.exposed
+        super().__init__(
+            f"Changing {', '.join(plan.destinations)} changes where the secrets are sent. "
+            f"Enter {', '.join(plan.exposed)} again, or have someone who may export secrets confirm it."
+        )
+
+
+def create(actor: Actor, slug: str, tier: str, version: Version, change: Change | None = None) -> Environment:
+    slug = slug.strip().lower()
+    actor.require(Right.to_work_on(tier), slug)
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", slug) or slug in _RESERVED:
+        raise Invalid({"slug": "Use up to 40 letters, digits, - and _; not 'new' or 'compare'."})
+    if tier not in Tier.values:
+        raise Invalid({"tier": f"Use {', '.join(Tier.values)}."})
+    try:
+        with transaction.atomic():
+            environment = Environment.objects.create(slug=slug)
+            environment.current = environment.revisions.create(
+                number=1, tier=tier, version=version, settings={}, reason="created", author=actor.name
+            )
+            environment.save(update_fields=["current"])
+            actor.record("environment.created", slug, f"{tier}, {version}")
+            if change:
+                save(actor, environment, 1, change)
+    except IntegrityError:
+        raise Invalid({"slug": f"There is an environment {slug} already, perhaps an archived one."}) from None
+    return environment
+
+
+def create_first() -> None:
+    if not Environment.objects.exists():
+        for tier in Tier.values:
+            create(SYSTEM, tier, tier, versions.find("clippy"))
+
+
+def preview(actor: Actor, environment: Environment, base: int, change: Change) -> Plan:
+    """`base` is the number of the revision that the actor was looking at."""
+    for tier in {environment.tier, change.tier or environment.tier}:
+        actor.require(Right.to_work_on(tier), environment.slug)
+    if environment.archived:
+        raise Refused(f"{environment.slug} is archived. Bring it back before you change it.")
+    if base != environment.revision.number:
+        raise _conflict(environment, base)
+    return plans.make(environment.revision, change)
+
+
+def save(actor: Actor, environment: Environment, base: int, change: Change, *, confirmed: bool = False) -> Plan:
+    """Make a new revision, unless `change` changes nothing. `confirmed` lets stored secrets go somewhere new."""
+    plan = preview(actor, environment, base, change)
+    if plan.exposed and not confirmed:
+        raise DestinationChanged(plan)
+    if plan.exposed:
+        actor.require(Right.EXPORT_SECRETS, environment.slug)
+    if not plan.differences:
+        return plan
+    with transaction.atomic():
+        # This UPDATE takes the row's lock; of two people saving at once, one finds the revision gone.
+        unchanged = Environment.objects.filter(pk=environment.pk, current=environment.revision)
+        if not unchanged.update(demo=actor is SYSTEM):
+            raise _conflict(lookup.environment(environment.slug), base)
+        revision = _write(actor, environment, plan, change.reason)
+        unchanged.update(current=revision)
+        CachedAuth.objects.filter(revision__environment=environment).delete()
+        detail = f"revision {revision.number}, {change.reason}: {'; '.join(map(str, plan.differences))}"
+        moved = f". Confirmed a new destination for {', '.join(plan.exposed)}" if plan.exposed else ""
+        actor.record("environment.changed", environment.slug, detail + moved)
+    environment.current, environment.demo = revision, actor is SYSTEM
+    return plan
+
+
+def switch(actor: Actor, environment: Environment, *, on: bool) -> None:
+    if environment.enabled == on:
+        actor.require(Right.OPERATE, environment.slug)
+        return
+    action = "environment.switched_on" if on else "environment.switched_off"
+    _set(actor, environment, action, enabled=on, switched_by=actor.name, switched_at=timezone.now())
+
+
+def archive(actor: Actor, environment: Environment, *, archived: bool) -> None:
+    _set(actor, environment, "environment.archived" if archived else "environment.unarchived", archived=archived)
+
+
+def open_door(actor: Actor, environment: Environment, *, opened: bool) -> None:
+    """Let API tokens reach this environment through the OpenAI-compatible door, or stop them."""
+    _set(actor, environment, "environment.door_opened" if opened else "environment.door_closed", openai_door=opened)
+
+
+def _set(actor: Actor, environment: Environment, action: str, **fields: object) -> None:
+    actor.require(Right.OPERATE, environment.slug)
+    with transaction.atomic():
+        Environment.objects.filter(pk=environment.pk).update(**fields)
+        actor.record(action, environment.slug)
+    environment.refresh_from_db(fields=list(fields))
+
+
+def _write(actor: Actor, environment: Environment, plan: Plan, reason: str) -> Revision:
+    revision = environment.revisions.create(
+        number=environment.revision.number + 1,
+        tier=plan.tier,
+        version=plan.version,
+        settings=plan.settings,
+        reason=reason,
+        author=actor.name,
+    )
+    secrets = list(plan.kept)
+    for name, value in plan.new_secrets.items():
+        secret = Secret(environment=environment, name=name, padded=values.is_padded(value), set_by=actor.name)
+        secret.seal(value)
+        secret.save()
+        secrets.append(secret)
+    revision.secrets.add(*secrets)
+    return revision
+
+
+def _conflict(environment: Environment, base: int) -> Conflict:
+    now, then = environment.revision, lookup.revisions().filter(environment=environment, number=base).first()
+    changed = f" ({'; '.join(map(str, diff.between(then, now)))})" if then else ""
+    return Conflict(f"{now.author} saved revision {now.number} of {environment.slug} in the meantime{changed}.")

@@ -1,0 +1,59 @@
+"""What differs between two states of an environment. Of a secret it tells only that it changed."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from probes.adapters.models import Version
+from probes.core.text import excerpt
+from probes.environments.models import Revision
+
+
+@dataclass(frozen=True)
+class Difference:
+    setting: str
+    before: str | None
+    after: str | None
+
+    @property
+    def secret(self) -> bool:
+        return self.setting.startswith("secrets.")
+
+    @property
+    def verb(self) -> str:
+        return "set" if self.before is None else "removed" if self.after is None else "changed"
+
+    def __str__(self) -> str:
+        if self.secret or self.after is None:
+            return f"{self.setting} {self.verb}"
+        return f"{self.setting}: {excerpt(self.before or '(blank)')} → {excerpt(self.after or '(blank)')}"
+
+
+def shown(tier: str, version: Version, settings: Mapping[str, str]) -> dict[str, str]:
+    """Return all but the secrets as people should see them: defaults filled in, the CA bundle in short."""
+    stored = {name.removeprefix("vars."): it for name, it in settings.items() if name.startswith("vars.")}
+    filled = {f"vars.{name}": it for name, it in version.script.with_defaults(stored, secret=False).items()}
+    rest = {name: it for name, it in settings.items() if not name.startswith("vars.")}
+    if bundle := rest.get("connection.ca_bundle"):
+        digest = hashlib.sha256(bundle.encode()).hexdigest()[:16]
+        rest["connection.ca_bundle"] = f"{bundle.count('BEGIN CERTIFICATE')} certificate(s), SHA-256 {digest}…"
+    return {"tier": tier, "adapter": str(version), **filled, **rest}
+
+
+def of_values(before: Mapping[str, str], after: Mapping[str, str]) -> list[Difference]:
+    names = dict.fromkeys([*after, *before])
+    return [Difference(it, before.get(it), after.get(it)) for it in names if before.get(it) != after.get(it)]
+
+
+def of_secret(name: str, *, was_set: bool, is_set: bool) -> Difference:
+    return Difference(f"secrets.{name}", "set" if was_set else None, "set" if is_set else None)
+
+
+def between(before: Revision | None, after: Revision) -> list[Difference]:
+    if before == after:
+        return []
+    old = shown(before.tier, before.version, before.settings) if before else {}
+    had, has = before.stored_secrets if before else {}, after.stored_secrets
+    changed = [name for name in sorted({*had, *has}) if had.get(name) != has.get(name)]
+    secrets = [of_secret(name, was_set=name in had, is_set=name in has) for name in changed]
+    return of_values(old, shown(after.tier, after.version, after.settings)) + secrets

@@ -1,0 +1,34 @@
+"""Finding environments and revisions."""
+
+import re
+
+from django.db.models import QuerySet
+
+from probes.core.errors import NotFound
+from probes.environments.models import Environment, Revision
+
+
+def environments() -> QuerySet[Environment]:
+    return Environment.objects.select_related("current__version__adapter")
+
+
+def in_use() -> QuerySet[Environment]:
+    return environments().filter(archived=False)
+
+
+def environment(slug: str) -> Environment:
+    wanted = slug.strip().lower()
+    if re.fullmatch(r"[a-z0-9_-]+", wanted) and (found := environments().filter(slug=wanted).first()):
+        return found
+    known = ", ".join(in_use().values_list("slug", flat=True))
+    raise NotFound(f"There is no environment {slug[:60]!r}. There are: {known}.")
+
+
+def revisions() -> QuerySet[Revision]:
+    return Revision.objects.select_related("version__adapter").prefetch_related("secrets")
+
+
+def revision(of: Environment, number: int) -> Revision:
+    if found := revisions().filter(environment=of, number=number).first():
+        return found
+    raise NotFound(f"{of.slug} has no revision {number}.")

@@ -1,0 +1,150 @@
+import uuid
+from functools import cached_property
+
+from django.db import models
+from django.utils import timezone
+
+from probes.adapters.models import Version
+from probes.audit.fields import AnyJSON, AnyText
+from probes.core.config import Config, Connection, Expect
+from probes.core.script import Script
+from probes.environments import vault
+
+
+class Tier(models.TextChoices):
+    DEV = "dev", "dev"
+    STAGING = "staging", "staging"
+    PROD = "prod", "prod"
+
+
+class Sealed(models.Model):
+    """A row with one encrypted value. Key rotation finds every model that derives from this."""
+
+    ciphertext = models.TextField(blank=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def binding(self) -> str:
+        raise NotImplementedError
+
+    def seal(self, text: str) -> None:
+        self.ciphertext = vault.seal(text, self.binding)
+
+    def unseal(self) -> str:
+        return vault.unseal(self.ciphertext, self.binding)
+
+
+class Environment(models.Model):
+    slug = models.SlugField(unique=True, max_length=40)
+    uid = models.UUIDField(default=uuid.uuid4, editable=False)
+    # Null only inside the transaction that makes the environment; read it through `revision`.
+    current = models.OneToOneField("Revision", models.PROTECT, null=True, related_name="+")
+    enabled = models.BooleanField(default=True)
+    switched_by = AnyText(blank=True)
+    switched_at = models.DateTimeField(null=True)
+    archived = models.BooleanField(default=False)
+    demo = models.BooleanField(default=False)
+    openai_door = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.slug
+
+    @property
+    def revision(self) -> "Revision":
+        assert self.current is not None
+        return self.current
+
+    @property
+    def tier(self) -> str:
+        return self.revision.tier
+
+    @property
+    def why_closed(self) -> str:
+        """Why probes and exports are refused, or nothing if they are not."""
+        if self.archived:
+            return f"{self.slug} is archived."
+        if not self.enabled:
+            return (
+                f"{self.slug} is off: {self.switched_by} switched it off on {self.switched_at:%Y-%m-%d at %H:%M} UTC."
+            )
+        return ""
+
+
+class Secret(Sealed):
+    """One value of one secret. Revisions share the row for as long as the value stays the same."""
+
+    environment = models.ForeignKey(Environment, models.PROTECT, related_name="+")
+    name = models.CharField(max_length=255)
+    padded = models.BooleanField(default=False)
+    set_by = AnyText()
+    set_at = models.DateTimeField(default=timezone.now)
+
+    @property
+    def binding(self) -> str:
+        return f"secret/{self.environment_id}/{self.name}"
+
+
+class Revision(models.Model):
+    """Never changed once it is made. `settings` has keys such as `vars.scope` and `expect.issuer`."""
+
+    environment = models.ForeignKey(Environment, models.PROTECT, related_name="revisions")
+    number = models.PositiveIntegerField()
+    tier = models.CharField(max_length=10, choices=Tier)
+    version = models.ForeignKey(Version, models.PROTECT, related_name="+")
+    settings = AnyJSON()
+    secrets = models.ManyToManyField(Secret, related_name="+")
+    reason = AnyText()
+    author = AnyText()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["environment_id", "-number"]
+        constraints = [models.UniqueConstraint(fields=["environment", "number"], name="one_revision_a_number")]
+
+    @property
+    def script(self) -> Script:
+        return self.version.script
+
+    def section(self, name: str) -> dict[str, str]:
+        return {key.partition(".")[2]: it for key, it in self.settings.items() if key.startswith(f"{name}.")}
+
+    @property
+    def vars(self) -> dict[str, str]:
+        """The vars that a probe runs with, defaults included."""
+        return self.script.with_defaults(self.section("vars"), secret=False)
+
+    @cached_property
+    def stored_secrets(self) -> dict[str, Secret]:
+        return {secret.name: secret for secret in sorted(self.secrets.all(), key=lambda secret: secret.name)}
+
+    @property
+    def missing(self) -> list[str]:
+        required = [key for key in self.script.keys if key.required]
+        return [key.name for key in required if key.name not in (self.stored_secrets if key.secret else self.vars)]
+
+    def config(self, script: Script | None = None) -> Config:
+        """Decrypt this revision, for its own script or for a draft."""
+        script = script or self.script
+        secrets = {name: secret.unseal() for name, secret in self.stored_secrets.items()}
+        return Config(
+            script,
+            script.with_defaults(self.section("vars"), secret=False),
+            script.with_defaults(secrets, secret=True),
+            Expect(**self.section("expect")),
+            Connection(**self.section("connection")),
+        )
+
+
+class CachedAuth(Sealed):
+    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="+")
+    expires_at = models.DateTimeField(default=timezone.now)
+    claimed_until = models.DateTimeField(default=timezone.now)
+
+    @property
+    def binding(self) -> str:
+        return f"auth/{self.revision_id}"

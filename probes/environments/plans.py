@@ -1,0 +1,117 @@
+"""Working out what a change would do to a revision, without making it."""
+
+import hmac
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from probes.adapters.models import Version
+from probes.core import limits, values
+from probes.core.configfile import CLEANERS
+from probes.core.errors import Invalid, Unavailable
+from probes.core.script import Script
+from probes.environments import diff
+from probes.environments.models import Revision, Secret, Tier
+from probes.environments.vault import KeyMissing
+
+
+@dataclass(frozen=True)
+class Change:
+    """`settings` maps names such as `vars.scope` or `secrets.api_key` to a value, or to None to remove it."""
+
+    settings: Mapping[str, str | None] = field(default_factory=dict, repr=False)
+    tier: str | None = None
+    version: Version | None = None
+    reason: str = "edited"
+
+
+@dataclass(frozen=True)
+class Plan:
+    tier: str
+    version: Version
+    settings: dict[str, str]
+    kept: list[Secret]
+    new_secrets: dict[str, str] = field(repr=False)
+    differences: list[diff.Difference]
+    destinations: list[str]  # the changed settings that decide where secrets go
+    exposed: list[str]  # the secrets that would follow them without having been typed again
+
+    @property
+    def padded(self) -> list[str]:
+        return [name for name, value in self.new_secrets.items() if values.is_padded(value)]
+
+
+def make(revision: Revision, change: Change) -> Plan:
+    version, tier = change.version or revision.version, change.tier or revision.tier
+    if tier not in Tier.values:
+        raise Invalid({"tier": f"Use {', '.join(Tier.values)}."})
+    cleaned = _cleaned(version.script, change.settings)
+    typed = {name.removeprefix("secrets."): it for name, it in cleaned.items() if name.startswith("secrets.")}
+    merged = revision.settings | {name: it for name, it in cleaned.items() if not name.startswith("secrets.")}
+    settings = {name: it for name, it in merged.items() if it is not None}
+
+    stored = revision.stored_secrets
+    kept = [secret for name, secret in stored.items() if name not in typed or _holds(secret, typed[name])]
+    changed = [name for name in typed if stored.get(name) not in kept and (typed[name] or name in stored)]
+    new_secrets = {name: value for name in changed if (value := typed[name])}
+    _check_keys(settings, [*new_secrets, *(secret.name for secret in kept)])
+
+    before, after = diff.shown(revision.tier, revision.version, revision.settings), diff.shown(tier, version, settings)
+    differences = diff.of_values(before, after)
+    destinations = [it.setting for it in differences if is_destination(version.script, it.setting)]
+    differences += [diff.of_secret(name, was_set=name in stored, is_set=name in new_secrets) for name in changed]
+    exposed = [secret.name for secret in kept if secret.name not in typed] if destinations else []
+    return Plan(tier, version, settings, kept, new_secrets, differences, destinations, exposed)
+
+
+def is_destination(script: Script, setting: str) -> bool:
+    """An uploaded script can make a URL of any var."""
+    section, _, name = setting.partition(".")
+    if section == "vars":
+        return not script.bundled or bool((key := script.key(name, secret=False)) and key.url)
+    return section in ("adapter", "connection")
+
+
+def _cleaned(script: Script, settings: Mapping[str, str | None]) -> dict[str, str | None]:
+    if len(settings) > 2 * limits.KEYS + len(CLEANERS):
+        raise Invalid(f"An environment holds at most {limits.KEYS} keys.")
+    cleaned, problems = {}, {}
+    for setting, value in settings.items():
+        try:
+            cleaned[setting] = None if value is None else _clean(script, setting, value)
+        except Invalid as error:
+            problems[setting[:300]] = str(error)
+    if problems:
+        raise Invalid(problems)
+    return cleaned
+
+
+def _clean(script: Script, setting: str, value: str) -> str | None:
+    if setting in CLEANERS:
+        return CLEANERS[setting](value) or None
+    section, _, name = setting.partition(".")
+    if section not in ("vars", "secrets") or values.clean_name(name) != name:
+        raise Invalid("There is no such setting.")
+    secret = section == "secrets"
+    if script.key(name, secret=not secret) and not script.key(name, secret=secret):
+        raise Invalid(f"The adapter reads this as a {'var' if secret else 'secret'}.")
+    if secret:
+        return values.clean_secret(value) or None
+    key = script.key(name, secret=False)
+    return values.clean_var(key, value) or (None if key else "")
+
+
+def _check_keys(settings: Mapping[str, str], secrets: list[str]) -> None:
+    names = {name.removeprefix("vars.") for name in settings if name.startswith("vars.")}
+    if both := names.intersection(secrets):
+        raise Invalid({f"vars.{name}": "A key is a var or a secret, not both. Remove one." for name in both})
+    if len(names) + len(secrets) > limits.KEYS:
+        raise Invalid(f"An environment holds at most {limits.KEYS} keys.")
+
+
+def _holds(secret: Secret, value: str | None) -> bool:
+    try:
+        return value is not None and hmac.compare_digest(secret.unseal().encode(), value.encode())
+    except KeyMissing:
+        raise
+    except Unavailable:  # a damaged value is mended by typing it again
+        return False

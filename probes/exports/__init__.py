@@ -1,0 +1,1 @@
+"""Getting a validated var set to the platform."""

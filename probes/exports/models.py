@@ -1,0 +1,45 @@
+from django.db import models
+from django.utils import timezone
+
+from probes.audit.fields import AnyText
+from probes.environments.models import Environment, Sealed
+from probes.runs.models import Validation
+
+
+class Export(models.Model):
+    """A push is an export too, in the format `push`."""
+
+    environment = models.ForeignKey(Environment, models.PROTECT, related_name="exports")
+    validation = models.ForeignKey(Validation, models.PROTECT, related_name="exports")
+    format = models.CharField(max_length=20)
+    with_secrets = models.BooleanField()
+    user = AnyText()
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["-id"]
+
+
+class PlatformAccount(Sealed):
+    """The one service account that pushes use. The sealed value is its client id and secret."""
+
+    tsg_id = models.CharField(max_length=64)
+    set_by = AnyText()
+    set_at = models.DateTimeField(default=timezone.now)
+
+    @property
+    def binding(self) -> str:
+        return "platform"
+
+
+class PlatformLink(models.Model):
+    """The platform's adapter for an environment."""
+
+    environment = models.OneToOneField(Environment, models.PROTECT, related_name="+")
+    adapter_uuid = models.UUIDField(null=True)
+    channel_uuid = models.UUIDField(null=True)
+    status = models.CharField(max_length=20, blank=True)
+    export = models.ForeignKey(Export, models.PROTECT, null=True, related_name="+")
+    # While a push is under way: the process that makes it, and when its claim lapses.
+    process = models.CharField(max_length=300, blank=True)
+    claimed_until = models.DateTimeField(null=True)

@@ -1,0 +1,1 @@
+"""Probes, validations, and the history that they leave."""

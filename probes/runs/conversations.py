@@ -1,0 +1,71 @@
+"""Keeping a conversation between its turns."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from django.db import transaction
+from django.db.models import F
+
+from probes.audit.actors import Actor
+from probes.core.conversation import Conversation as Talk
+from probes.core.errors import Conflict, NotFound, Refused
+from probes.core.turn import Turn
+from probes.environments.models import Environment
+from probes.runs.models import RUNNING, Conversation, Probe
+
+
+class Ended(Refused):
+    code = "conversation_ended"
+
+
+def find(number: int) -> Conversation:
+    if found := Conversation.objects.select_related("revision__environment").filter(pk=number).first():
+        return found
+    raise NotFound(f"There is no conversation {number}.")
+
+
+def digest(messages: Sequence[tuple[str, str]]) -> str:
+    """Name a list of messages. Clients trim replies, so white space around one does not count."""
+    return hashlib.sha256(json.dumps([(role, content.strip()) for role, content in messages]).encode()).hexdigest()
+
+
+def matching(actor: Actor, environment: Environment, messages: Sequence[tuple[str, str]]) -> Conversation | None:
+    """Return the actor's conversation that has exactly these messages so far, and is not in a turn."""
+    same = Conversation.objects.filter(digest=digest(messages), owner=actor.name, revision__environment=environment)
+    return same.exclude(probes__outcome=RUNNING).order_by("-id").first()
+
+
+def resume(actor: Actor, environment: Environment, conversation: Conversation) -> Talk:
+    if conversation.owner != actor.name or conversation.revision.environment_id != environment.pk:
+        raise Refused("Only the person who began a conversation can continue it, in the same environment.")
+    if conversation.revision_id != environment.revision.pk:
+        change = (
+            f"{environment.slug} changed from revision {conversation.revision.number} to {environment.revision.number}"
+        )
+        raise Ended(f"This conversation has ended, because {change}. Start a new one.")
+    talk = Talk(**json.loads(conversation.unseal()))
+    if talk.ended:
+        raise Ended("This conversation has ended, after three blank prompts in a row. Start a new one.")
+    return talk
+
+
+@transaction.atomic
+def add_turn(conversation: Conversation, probe: Probe) -> None:
+    as_read = Conversation.objects.filter(
+        pk=conversation.pk, turns=conversation.turns, ciphertext=conversation.ciphertext
+    )
+    if not as_read.update(turns=F("turns") + 1) or conversation.probes.filter(outcome=RUNNING).exists():
+        raise Conflict("Another turn of this conversation is under way. Wait for its reply.")
+    conversation.turns += 1
+    probe.save()
+
+
+def remember(probe: Probe, turn: Turn) -> None:
+    talk = turn.conversation
+    conversation = probe.conversation or Conversation(revision=probe.revision, owner=probe.user, turns=1)
+    conversation.seal(json.dumps(asdict(talk)))
+    conversation.digest = digest(talk.messages)
+    conversation.save()
+    probe.conversation = conversation

@@ -1,0 +1,112 @@
+"""Episodes: failures grouped by environment and cause, with what began and what ended them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from probes.audit.actors import Actor, Right
+from probes.core.diagnosis.catalogue import CAUSES, Cause
+from probes.core.errors import Invalid, NotFound
+from probes.core.verdict import Outcome
+from probes.environments import diff, lookup
+from probes.runs.models import Episode, Kind, Note, Probe
+
+NOTE_CHARACTERS = 2_000
+_PROOF = (Kind.PROBE, Kind.VALIDATION)  # a test of credentials never reaches the target
+
+
+@dataclass(frozen=True)
+class Story:
+    """`began` is None if no probe had passed before; `ended` is None while the episode is open."""
+
+    episode: Episode
+    began: list[diff.Difference] | None
+    ended: list[diff.Difference] | None
+    notes: list[Note]
+
+    @property
+    def cause(self) -> Cause:
+        return CAUSES[self.episode.cause]
+
+    @property
+    def summary(self) -> str:
+        """What fixed it, in a line."""
+        fix = "; ".join(map(str, self.ended or ())) or "It ended with nothing changed on our side"
+        return " ".join([f"{fix}.", *(f"{note.author}: {note.text}" for note in self.notes)])
+
+
+def note_probe(probe: Probe) -> None:
+    unended = Episode.objects.filter(environment=probe.environment_id, ended_at=None)
+    if probe.outcome == Outcome.OK and probe.kind in _PROOF:
+        # A slow probe from before the failure proves nothing about it.
+        unended.filter(last_at__lte=probe.started_at).update(ended_at=probe.started_at, ended_revision=probe.revision)
+    elif probe.cause and probe.outcome != Outcome.INVALID_INJECTION:
+        episode = unended.filter(cause=probe.cause).first() or _begin(probe)
+        if probe.started_at >= episode.last_at:
+            episode.last_at, episode.last_revision = probe.started_at, probe.revision
+        episode.count += 1
+        episode.save()
+        probe.episode = episode
+
+
+def _begin(probe: Probe) -> Episode:
+    good = Probe.objects.filter(environment=probe.environment_id, outcome=Outcome.OK, kind__in=_PROOF, id__lt=probe.pk)
+    return Episode(
+        environment=probe.environment,
+        cause=probe.cause,
+        first_at=probe.started_at,
+        last_at=probe.started_at,
+        good_revision_id=good.order_by("-id").values_list("revision", flat=True).first(),
+        first_revision=probe.revision,
+    )
+
+
+def episodes() -> QuerySet[Episode]:
+    return Episode.objects.prefetch_related("environment__current", "notes").order_by("-id")
+
+
+def ongoing() -> list[Episode]:
+    """Sorted here: asked to sort, a database walks every episode instead of the index of open ones."""
+    found = episodes().filter(ended_at=None, environment__archived=False).order_by()
+    return sorted(found, key=lambda episode: episode.last_at, reverse=True)
+
+
+def find(number: int) -> Episode:
+    if found := episodes().filter(pk=number).first():
+        return found
+    raise NotFound(f"There is no episode {number}.")
+
+
+def stories(found: Iterable[Episode]) -> list[Story]:
+    found = list(found)
+    points = [(it.good_revision_id, it.first_revision_id, it.last_revision_id, it.ended_revision_id) for it in found]
+    revisions = lookup.revisions().in_bulk({number for numbers in points for number in numbers if number})
+    return [
+        Story(
+            episode,
+            diff.between(revisions[good], revisions[first]) if good else None,
+            diff.between(revisions[last], revisions[ended]) if ended else None,
+            list(episode.notes.all()),
+        )
+        for episode, (good, first, last, ended) in zip(found, points, strict=True)
+    ]
+
+
+def last_fix(probe: Probe) -> Story | None:
+    """Return the last time that this probe's cause came and went, in its own environment if it has."""
+    if probe.episode_id is None:
+        return None
+    earlier = episodes().filter(cause=probe.cause, id__lt=probe.episode_id).exclude(ended_at=None)
+    found = earlier.filter(environment=probe.environment_id).first() or earlier.first()
+    return stories([found])[0] if found else None
+
+
+def add_note(actor: Actor, episode: Episode, text: str) -> None:
+    actor.require(Right.WORK, episode.environment.slug)
+    if not 0 < len(text := text.strip()) <= NOTE_CHARACTERS:
+        raise Invalid({"text": f"A note has 1 to {NOTE_CHARACTERS:,} characters."})
+    with transaction.atomic():
+        episode.notes.create(author=actor.name, text=text)
+        actor.record("episode.noted", episode.environment.slug, f"episode {episode.pk}, {episode.cause}")

@@ -1,0 +1,158 @@
+import uuid
+from typing import Any
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from probes.audit.fields import AnyJSON, AnyText
+from probes.environments.models import Environment, Revision, Sealed
+
+RUNNING = "running"
+
+
+class Kind(models.TextChoices):
+    PROBE = "probe", "probe"
+    VALIDATION = "validation", "validation"
+    CREDENTIALS = "credentials", "credentials test"
+    DRAFT = "draft", "draft script"
+
+
+class Conversation(Sealed):
+    """The sealed value is its session state and its messages."""
+
+    uid = models.UUIDField(default=uuid.uuid4, editable=False)
+    revision = models.ForeignKey(Revision, models.PROTECT, related_name="+")
+    owner = AnyText()
+    turns = models.PositiveIntegerField(default=0)
+    digest = models.CharField(max_length=64, db_index=True)  # of its messages; see `conversations.digest`
+
+    @property
+    def binding(self) -> str:
+        return f"conversation/{self.uid}"
+
+
+class Episode(models.Model):
+    """The failures of one cause in one environment, up to the next probe that passes."""
+
+    environment = models.ForeignKey(Environment, models.PROTECT, related_name="+")
+    cause = models.CharField(max_length=40)
+    count = models.PositiveIntegerField(default=0)
+    first_at = models.DateTimeField()
+    last_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+    good_revision = models.ForeignKey(Revision, models.PROTECT, null=True, related_name="+")
+    first_revision = models.ForeignKey(Revision, models.PROTECT, related_name="+")
+    last_revision = models.ForeignKey(Revision, models.PROTECT, related_name="+")
+    ended_revision = models.ForeignKey(Revision, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        indexes = [models.Index(fields=["cause", "id"]), models.Index(fields=["environment", "cause", "id"])]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["environment", "cause"], condition=Q(ended_at=None), name="one_open_episode"
+            )
+        ]
+
+
+class Note(models.Model):
+    episode = models.ForeignKey(Episode, models.CASCADE, related_name="notes")
+    author = AnyText()
+    at = models.DateTimeField(default=timezone.now)
+    text = AnyText()
+
+    class Meta:
+        ordering = ["id"]
+
+
+class Probe(models.Model):
+    """What the history lists and filters by. The rest is in its `record`."""
+
+    environment = models.ForeignKey(Environment, models.PROTECT, db_index=False, related_name="+")
+    revision = models.ForeignKey(Revision, models.PROTECT, db_index=False, related_name="+")
+    conversation = models.ForeignKey(Conversation, models.SET_NULL, null=True, related_name="probes")
+    episode = models.ForeignKey(Episode, models.SET_NULL, null=True, db_index=False, related_name="probes")
+    kind = models.CharField(max_length=12, choices=Kind, default=Kind.PROBE)
+    user = AnyText()
+    started_at = models.DateTimeField(default=timezone.now)
+    outcome = models.CharField(max_length=20, default=RUNNING)
+    status = models.PositiveSmallIntegerField(null=True)
+    cause = models.CharField(max_length=40, blank=True)
+    first_token_ms = models.FloatField(null=True)
+    total_ms = models.FloatField(null=True)
+    # While it runs: the process that runs it, and when it must have ended.
+    process = models.CharField(max_length=300, blank=True)
+    due_at = models.DateTimeField(null=True)
+    prompt = AnyText(blank=True)
+    reply = AnyText(blank=True)
+
+    class Meta:
+        # Each filter of the history, alone and within an environment, in the order that it pages by.
+        indexes = [
+            models.Index(fields=[*scope, *column, "id"])
+            for scope in ([], ["environment"])
+            for column in ([], ["outcome"], ["status"], ["cause"])
+            if scope or column
+        ] + [models.Index(fields=["episode", "id"])]
+
+    @property
+    def result(self) -> dict[str, Any] | None:
+        return None if self.outcome == RUNNING else self.identity | self.record.result
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {
+            "id": self.pk,
+            "environment": self.environment.slug,
+            "revision": self.revision.number,
+            "kind": str(self.kind),
+            "user": self.user,
+            "started_at": self.started_at.isoformat(),
+            "conversation": self.conversation_id,
+            "prompt": self.prompt,
+        }
+
+
+class Record(models.Model):
+    probe = models.OneToOneField(Probe, models.CASCADE, primary_key=True)
+    result = AnyJSON()
+
+
+class Validation(models.Model):
+    revision = models.ForeignKey(Revision, models.PROTECT, related_name="validations")
+    probe = models.OneToOneField(Probe, models.PROTECT)
+    passed = models.BooleanField()
+    rungs = AnyJSON()
+    user = AnyText()
+    at = models.DateTimeField(default=timezone.now)
+    # A later probe failed on its credentials.
+    broken_at = models.DateTimeField(null=True)
+    broken_by = models.CharField(max_length=40, blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+
+class AcceptedToken(models.Model):
+    """The header and claims of the last token that an endpoint accepted from an environment."""
+
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="+")
+    endpoint = models.CharField(max_length=64)  # a digest
+    token = AnyJSON()
+    at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["endpoint", "environment"], name="one_accepted_token")]
+
+
+class Tally(models.Model):
+    """Probes counted by day, so that charts and counts cost the same however long the history is."""
+
+    day = models.DateField()
+    environment = models.ForeignKey(Environment, models.CASCADE, db_index=False, related_name="+")
+    outcome = models.CharField(max_length=20)
+    cause = models.CharField(max_length=40, blank=True)
+    count = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["day", "environment", "outcome", "cause"], name="one_tally")]

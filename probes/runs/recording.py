@@ -1,0 +1,87 @@
+"""Storing a finished probe, with all that follows from it, in one transaction."""
+
+import logging
+import time
+from dataclasses import asdict
+from typing import Any
+
+from django.db import Error, connection, transaction
+from django.db.models import F
+
+from probes.core import limits, result
+from probes.core.diagnosis.catalogue import CAUSES
+from probes.core.ladder import Ladder
+from probes.core.turn import Turn
+from probes.core.verdict import Outcome, Verdict
+from probes.environments.models import Environment
+from probes.runs import accepted, conversations, episodes
+from probes.runs.models import Kind, Probe, Record, Tally, Validation
+
+log = logging.getLogger(__name__)
+_PAUSES = (0.5, 2.0, None)  # long enough for a database to restart
+
+
+def finish(probe: Probe, turn: Turn, ladder: Ladder | None) -> dict[str, Any]:
+    """Return the whole result, even if it could not be stored."""
+    whole = turn.result or result.build(Verdict(Outcome.CANCELLED), [], [])
+    if ladder:
+        whole |= {"passed": ladder.passed, "rungs": [asdict(rung) for rung in ladder.rungs]}
+    conversation = probe.conversation
+    for pause in _PAUSES:
+        try:
+            probe.conversation = conversation
+            _store(probe, turn, whole)
+            break
+        except Error as error:
+            connection.close()
+            if pause is None:
+                log.error("Probe %s could not be stored: %s", probe.pk, error)
+                return probe.identity | whole | {"not_stored": f"The result could not be stored: {error}"}
+            time.sleep(pause)
+    earlier = episodes.last_fix(probe)
+    return probe.identity | whole | {"last_fix": earlier.summary if earlier else None}
+
+
+@transaction.atomic
+def _store(probe: Probe, turn: Turn, whole: dict[str, Any]) -> None:
+    # Probes of one environment finish one at a time, so that its episodes and tallies need no other lock.
+    Environment.objects.select_for_update(no_key=connection.vendor != "sqlite").values("pk").get(
+        pk=probe.environment_id
+    )
+    fill(probe, whole)
+    if probe.kind == Kind.PROBE:
+        conversations.remember(probe, turn)
+    if probe.kind != Kind.DRAFT:
+        episodes.note_probe(probe)
+        accepted.note(probe, turn)
+        _judge_validation(probe, whole)
+    write(probe, whole)
+
+
+def fill(probe: Probe, whole: dict[str, Any]) -> None:
+    probe.outcome, probe.status = whole["outcome"], whole["status"] if 0 < (whole["status"] or 0) < 1000 else None
+    probe.cause = whole["diagnosis"]["cause"] if whole["diagnosis"] else ""
+    probe.reply = (whole["reply"] or "")[: limits.STORED_CHARACTERS]
+    probe.first_token_ms, probe.total_ms = whole["timings"]["first_token_ms"], whole["timings"]["total_ms"]
+    probe.process, probe.due_at = "", None
+
+
+def write(probe: Probe, whole: dict[str, Any]) -> None:
+    long = [name for name in ("reply", "adapter_output") if len(whole[name] or "") > limits.STORED_CHARACTERS]
+    kept = whole | {name: whole[name][: limits.STORED_CHARACTERS] for name in long} | {"stored_cut": bool(long)}
+    probe.save()
+    Record(probe=probe, result=kept).save()
+    if probe.kind in (Kind.PROBE, Kind.VALIDATION) or (probe.kind == Kind.CREDENTIALS and probe.cause):
+        tally = {"day": probe.started_at.date(), "environment_id": probe.environment_id}
+        tally |= {"outcome": probe.outcome, "cause": probe.cause}
+        Tally.objects.bulk_create([Tally(**tally)], ignore_conflicts=True)
+        Tally.objects.filter(**tally).update(count=F("count") + 1)
+
+
+def _judge_validation(probe: Probe, whole: dict[str, Any]) -> None:
+    if probe.kind == Kind.VALIDATION and probe.outcome != Outcome.CANCELLED:
+        passed, rungs = whole["passed"], whole["rungs"]
+        Validation.objects.create(revision=probe.revision, probe=probe, passed=passed, rungs=rungs, user=probe.user)
+    elif probe.cause and CAUSES[probe.cause].credentials:
+        earlier = probe.revision.validations.filter(passed=True, broken_at=None, probe__lt=probe.pk)
+        earlier.update(broken_at=probe.started_at, broken_by=probe.cause)

@@ -1,0 +1,53 @@
+"""A probe as Markdown for a ticket, with a curl command that repeats it."""
+
+import re
+from typing import Any
+
+from probes.core import curl
+from probes.core.text import visible
+from probes.runs.models import Probe
+
+_QUOTED = 2_000
+
+
+def markdown(probe: Probe, result: dict[str, Any]) -> str:
+    """Whatever a user or a target wrote goes inside a code block, so that it stays text in the ticket."""
+    revision, diagnosis = probe.revision, result["diagnosis"]
+    parts = [
+        f"## Probe {probe.pk} in `{probe.environment.slug}`: `{result['outcome']}`",
+        f"- When: {probe.started_at:%Y-%m-%d %H:%M:%S} UTC\n"
+        f"- Revision {revision.number}, adapter `{revision.version}`\n"
+        f"- Status: {result['status'] or 'none'}, after {len(result['attempts'])} attempt(s)",
+    ]
+    if diagnosis:
+        others = ", ".join(f"`{other['cause']}`" for other in diagnosis["alternatives"])
+        parts += [
+            f"### Cause: `{diagnosis['cause']}` ({diagnosis['certainty']}, at the {diagnosis['hop']} hop)",
+            diagnosis["summary"] + (f" Otherwise: {others}." if others else ""),
+            _block("\n".join(diagnosis["evidence"])),
+            "**Fix:** " + diagnosis["fix"].replace("<", "\\<"),
+        ]
+    warnings = "\n".join(f"{it['cause']}: {it['summary']}" for it in result["warnings"])
+    for title, text in (("Warnings", warnings), ("Prompt", probe.prompt), ("Reply", result["reply"])):
+        if text:
+            parts += [f"### {title}", _block(text[:_QUOTED] + "…" * (len(text) > _QUOTED))]
+    if commands := _reproduction(probe, result):
+        parts += ["### Reproduce", _block(commands, "sh")]
+    return "\n\n".join(parts) + "\n"
+
+
+def _reproduction(probe: Probe, result: dict[str, Any]) -> str:
+    revision = probe.revision
+    if revision.script.bundled and probe.kind != "draft":
+        if revision.missing:
+            return ""
+        proxy = revision.settings.get("connection.proxy", "")
+        options = curl.options(proxy, "ca.pem" if "connection.ca_bundle" in revision.settings else "")
+        return curl.commands(revision.script.name, revision.vars, probe.prompt or "Hello", options)
+    exchanges = [it for attempt in result["attempts"][-1:] for it in attempt["exchanges"] if it["main"]]
+    return "".join(curl.replay(it["method"], it["url"], it["request_headers"], it["request_body"]) for it in exchanges)
+
+
+def _block(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{visible(text).rstrip()}\n{fence}"

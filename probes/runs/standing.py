@@ -1,0 +1,47 @@
+"""An environment's status, and whether its latest validation can carry an export."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+
+from django.conf import settings
+from django.utils import timezone
+
+from probes.environments.models import Environment
+from probes.runs.models import Validation
+
+
+class Status(StrEnum):
+    UNCONFIGURED = "unconfigured"
+    UNVALIDATED = "unvalidated"
+    VALIDATED = "validated"
+    STALE = "stale"
+    FAILING = "failing"
+
+
+@dataclass(frozen=True)
+class Standing:
+    status: Status
+    reason: str
+    validation: Validation | None = None
+
+
+def of(environment: Environment) -> Standing:
+    revision = environment.revision
+    latest, name = revision.validations.first(), f"revision {revision.number}"
+    if revision.missing:
+        return Standing(Status.UNCONFIGURED, f"No value yet for {', '.join(revision.missing)}.", latest)
+    if latest is None:
+        return Standing(Status.UNVALIDATED, f"Revision {revision.number} has not been validated.")
+    if not latest.passed:
+        failed = next((rung for rung in latest.rungs if rung["state"] == "failed"), None)
+        where = f" at “{failed['title']}”: {failed['detail']}" if failed else "."
+        return Standing(Status.FAILING, f"The latest validation of {name} failed{where}", latest)
+    if latest.broken_at:
+        reason = f"Since {name} was validated, a probe failed on its credentials ({latest.broken_by})."
+        return Standing(Status.FAILING, reason, latest)
+    if timezone.now() - latest.at > timedelta(hours=settings.VALIDATION_HOURS):
+        return Standing(
+            Status.STALE, f"The validation of {name} is over {settings.VALIDATION_HOURS:g} hours old.", latest
+        )
+    return Standing(Status.VALIDATED, f"Revision {revision.number} passed its validation.", latest)

@@ -1,0 +1,31 @@
+// Validating and testing credentials, on an environment's page.
+
+import { announce } from "./page.js";
+import { duration, refuse, runOnSubmit, showLive } from "./run.js";
+
+const TONES = { passed: "good", warned: "warn", failed: "bad", skipped: "plain" };
+const form = document.getElementById("check");
+const settings = document.getElementById("settings");
+const typed = () => new URLSearchParams(new FormData(settings)).toString();
+const saved = "unsaved" in settings.dataset ? null : typed();
+
+form.addEventListener("submit", (event) => {
+  if (typed() === saved) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+  refuse("Save your changes first: these checks run on the saved settings.");
+});
+
+runOnSubmit(form, (button) => {
+  const run = showLive();
+  if ("tokenOnly" in button.dataset) run.textContent = "Asking for a token…";
+  announce("Checking.");
+  return {
+    rung: ({ name, state, detail, ms }) => {
+      const rung = run.querySelector(`[data-rung="${name}"]`);
+      Object.assign(rung.querySelector(".badge"), { className: `badge ${TONES[state]}`, textContent: state });
+      rung.querySelector("p").textContent = detail;
+      rung.querySelector(".took").textContent = ms === null ? "" : duration(ms);
+    },
+  };
+});

@@ -1,0 +1,53 @@
+// The probe page's form.
+
+import { watchProbe } from "./live.js";
+import { runOnSubmit } from "./run.js";
+
+const form = document.getElementById("probe");
+const { prompt, again } = form.elements;
+const count = document.getElementById("count");
+const send = form.querySelector("button.primary");
+
+function showCount() {
+  const limit = Number(count.dataset.limit);
+  const { length } = prompt.value; // UTF-16 units, as Clippy counts
+  const over = limit > 0 && length > limit;
+  count.textContent = length.toLocaleString() + (limit ? ` / ${limit.toLocaleString()}` : "");
+  if (over) count.textContent += ": over Clippy's limit, but it will still be sent";
+  count.classList.toggle("caution", over);
+}
+
+function edited() {
+  again.value = "";
+  showCount();
+}
+
+function submit() {
+  if (!send.disabled) form.requestSubmit(send);
+}
+
+prompt.addEventListener("input", edited);
+form.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  submit();
+});
+for (const sample of form.querySelectorAll("[data-sample]")) {
+  sample.addEventListener("click", () => {
+    prompt.value = sample.textContent;
+    prompt.focus();
+    edited();
+  });
+}
+
+runOnSubmit(form, watchProbe, (reason) => {
+  if (reason !== "conversation_ended") return;
+  form.elements.conversation.checked = false;
+  document.getElementById("continue").hidden = true;
+});
+
+showCount();
+// "Run again" arrives by POST; with this, a reload neither asks nor sends it once more.
+if (again.value) history.replaceState(null, "", form.getAttribute("action"));
+if ("autostart" in form.dataset) submit();
+else prompt.focus({ preventScroll: true });

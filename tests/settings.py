@@ -1,0 +1,23 @@
+"""The product's settings, on a throw-away data folder. TEST_DATABASE_URL runs the suite on PostgreSQL."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_folder = tempfile.mkdtemp(prefix="clippyops-tests-")
+atexit.register(shutil.rmtree, _folder, ignore_errors=True)
+for _name in [name for name in os.environ if name.startswith(("CLIPPYOPS_", "PANW_", "DATABASE_URL"))]:
+    del os.environ[_name]
+os.environ["CLIPPYOPS_DATA_DIR"] = _folder
+os.environ["CLIPPYOPS_SECRET_KEY"] = "a-session-key-for-the-tests-0123456789-abcdefghijklmnopqrstuvwxyz"
+os.environ["CLIPPYOPS_ENCRYPTION_KEYS"] = "an-encryption-key-for-the-tests-0123456789"
+os.environ["CLIPPYOPS_LOG_FORMAT"] = "text"
+os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
+
+from clippyops.settings import *  # noqa: E402, F403
+from clippyops.settings import DATABASES, EMBEDDED  # noqa: E402
+
+if EMBEDDED:  # a file, as in production: an in-memory database locks differently
+    DATABASES["default"]["TEST"] = {"NAME": os.path.join(_folder, "test.sqlite3")}
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
