@@ -94,7 +94,13 @@ class Provider:
             return _error(400, "invalid_scope", f"Invalid scopes: {scope}")
 
         issued = int(time.time()) - client.age
-        claims = {"iss": self.issuer, "aud": AUDIENCE, "sub": f"service-account-{name}", "azp": name, "scope": scope}
+        claims: dict[str, Any] = {
+            "iss": self.issuer,
+            "aud": AUDIENCE,
+            "sub": f"service-account-{name}",
+            "azp": name,
+            "scope": scope,
+        }
         claims |= {"iat": issued, "exp": issued + 300, "jti": secrets.token_hex(8)} | client.claims
         signed = jwt.encode({k: v for k, v in claims.items() if v is not None}, self._key, "RS256", {"kid": "practice"})
         self.tokens.append(token := secrets.token_urlsafe(32) if client.opaque else signed)

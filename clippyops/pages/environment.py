@@ -49,7 +49,7 @@ def new(request: HttpRequest) -> HttpResponse:
             return redirect("environment", made.slug)
         except Refused as refusal:
             form.refuse(refusal)
-    return page(request, "environments/new", {"form": form}, form.status)
+    return page(request, "environments/new", {"form": form}, form.http_status)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -80,7 +80,7 @@ def settings(request: HttpRequest, slug: str) -> HttpResponse:
         values["suggestion"] = True
     newer = versions.find(environment.revision.version.adapter.name)
     values |= {"newer": newer if newer != environment.revision.version else None}
-    return page(request, "environments/settings", values | checks(environment), form.status)
+    return page(request, "environments/settings", values | checks(environment), form.http_status)
 
 
 def _suggestion(request: HttpRequest, environment: Environment) -> dict[str, str]:

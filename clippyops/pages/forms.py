@@ -10,12 +10,12 @@ from probes.core.errors import Invalid, Refused
 
 
 class Form(forms.Form):
-    """`status` is what the page that shows it answers with."""
+    """`http_status` is what the page that shows it answers with."""
 
     _refused_with = 0
 
     @property
-    def status(self) -> int:
+    def http_status(self) -> int:
         return self._refused_with or (400 if self.errors else 200)
 
     def refuse(self, refusal: Refused) -> None:
@@ -32,7 +32,8 @@ class ExactText(forms.CharField):
     """Text as it was typed: not trimmed, and without the CR that browsers add to each line."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**{"required": False, "strip": False} | options)
+        defaults: dict[str, Any] = {"required": False, "strip": False}
+        super().__init__(**defaults | options)
         self.validators = [it for it in self.validators if not isinstance(it, ProhibitNullCharactersValidator)]
 
     def to_python(self, value: Any) -> str:

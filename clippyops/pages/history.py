@@ -42,7 +42,7 @@ class FilterForm(Form):
 def listing(request: HttpRequest) -> HttpResponse:
     form = FilterForm(request.GET)
     probes, before = form.filter().page(form.cleaned_data["before"], _PAGE) if form.is_valid() else ([], None)
-    return page(request, "probes/history", {"form": form, "probes": probes, "before": before}, form.status)
+    return page(request, "probes/history", {"form": form, "probes": probes, "before": before}, form.http_status)
 
 
 @require_safe

@@ -90,4 +90,4 @@ def _page(request: HttpRequest, environment: Environment, form: ProbeForm, value
         "samples": demo.SAMPLES,
         "fault_samples": demo.FAULT_SAMPLES if environment.demo else (),
     }
-    return page(request, "probes/probe", values, form.status)
+    return page(request, "probes/probe", values, form.http_status)

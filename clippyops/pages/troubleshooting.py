@@ -60,4 +60,4 @@ def episode(request: HttpRequest, number: int) -> HttpResponse:
             form.refuse(refusal)
     probes, _ = history.Filter(episode=number).page(None, _PAGE)
     values = {"story": episodes.stories([found])[0], "form": form, "probes": probes}
-    return page(request, "troubleshooting/episode", values, form.status)
+    return page(request, "troubleshooting/episode", values, form.http_status)

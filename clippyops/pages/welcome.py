@@ -53,4 +53,4 @@ def welcome(request: HttpRequest, secret: str) -> HttpResponse:
             return redirect("overview")
         except Invalid as refusal:
             form.refuse(refusal)
-    return page(request, "account/welcome", {"form": form, "invited": link.user}, form.status)
+    return page(request, "account/welcome", {"form": form, "invited": link.user}, form.http_status)

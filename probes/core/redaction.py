@@ -76,7 +76,11 @@ class Redactor:
 
     def learn_frames(self, pieces: Sequence[tuple[str, str]]) -> None:
         """Given pieces of text, each with its raw frame, mask the frames that a secret is spread over."""
-        spans, start = sorted(self.find("".join(piece for piece, _ in pieces), cut=True)), 0
+        text = "".join(piece for piece, _ in pieces)
+        spans, unfinished = self.scan(text)
+        if len(text) - unfinished >= SHORTEST:  # the stream was cut inside a secret
+            spans.append((unfinished, len(text) + 1))
+        spans, start = sorted(spans), 0
         for piece, frame in pieces:
             end = start + len(piece)
             while spans and spans[0][1] <= start:

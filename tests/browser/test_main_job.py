@@ -1,0 +1,130 @@
+import json
+import threading
+
+from playwright.sync_api import expect
+
+from clippyops.demo.faults import done
+from clippyops.demo.http import as_stream
+from tests.support.browser import create_admin, press, save_settings, send
+from tests.support.target import CHAT, deltas, reply
+
+
+def test_a_newcomer_goes_from_the_link_to_an_export(page, site, target):
+    create_admin(page, site.serve("--demo"))
+    page.get_by_role("link", name="Probe", exact=True).click()
+    press(page, "Who are you?")
+    press(page, "Send")
+    expect(page.locator(".reply")).to_contain_text("Hi, I am Clippy")
+    expect(page.locator("#events")).to_contain_text("completionTokens")
+
+    save_settings(page, site, "dev", target.settings)
+    shown = threading.Event()
+
+    def gated():
+        yield deltas("First here")
+        yield deltas(", then there." if shown.wait(30) else " and the page never showed it") + done(2)
+
+    target.on(CHAT, as_stream(gated()), None)
+    page.goto(f"{site.url}/probe/")
+    page.get_by_label("Prompt").fill("hello")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".reply")).to_have_text("First here")
+    expect(page.locator(".timeline")).to_contain_text("token fresh")
+    shown.set()
+    expect(page.locator(".reply")).to_have_text("First here, then there.")
+
+    page.goto(f"{site.url}/environments/dev/export/")
+    expect(page.get_by_role("alert")).to_contain_text("has not been validated")
+    page.get_by_role("link", name="Go to its settings").click()
+    press(page, "Validate")
+    page.get_by_role("link", name="Export it").click()
+    with page.expect_download() as download:
+        press(page, "Download")
+    exported = {it["key"]: it["value"] for it in json.loads(download.value.path().read_text())}
+    assert (exported["endpoint"], exported["client_secret"]) == (target.vars["endpoint"], None)
+
+
+def test_the_probe_page_with_hostile_slow_long_and_production_probes(page, site, target):
+    create_admin(page, site.serve("--demo"))
+    save_settings(page, site, "dev", target.settings)
+    hostile = '<img src=x onerror="document.title=1"><script>document.title=1</script>**b** \x1b[31m'
+    as_text = hostile.replace("\x1b", "\\x1b")
+    release = threading.Event()
+
+    def held():
+        yield deltas(hostile)
+        release.wait(30)
+        yield done(1)
+
+    target.on(CHAT, as_stream(held()), reply("again"), None)
+    page.goto(f"{site.url}/probe/")
+    page.get_by_label("Prompt").fill(hostile)
+    press(page, "Send")
+    expect(page.locator(".reply[aria-busy]")).to_have_text(as_text)
+    release.set()
+    page.get_by_role("link", name="Permanent link").click()
+    expect(page.locator(".reply")).to_have_text([as_text, as_text])
+    assert page.locator("main img, main script, main b").count() == 0
+    press(page, "Run again")
+    expect(page.locator(".reply")).to_have_text("again")
+    expect(page.locator("#tab-wire")).to_be_visible()
+
+    page.get_by_label("Prompt").fill("/fault slow")
+    press(page, "Send")
+    expect(page.locator(".reply")).to_contain_text("1 2")
+    press(page, "Stop")
+    expect(page.get_by_role("region", name="Reply")).to_contain_text("cancelled")
+
+    page.get_by_label("Use a fresh token").check()
+    send(page, "📎" * 4001)
+    expect(page.locator("#count")).to_contain_text("8,002 / 8,000: over Clippy's limit")
+    expect(page.get_by_role("region", name="Diagnosis")).to_contain_text("prompt_too_long")
+    expect(page.locator(".timeline")).to_contain_text("token fresh")
+    expect(page.locator(".reply")).to_have_count(0)
+
+    page.locator("#switcher summary").click()
+    press(page, "prod")
+    page.get_by_label("Prompt").fill("hello")
+    press(page, "Send")
+    expect(page.locator("input[name=confirmed]:invalid")).to_be_focused()
+    page.get_by_label("Yes, send this to production").check()
+    send(page, "hello")
+    expect(page.get_by_role("region", name="Diagnosis")).to_contain_text("client_secret_wrong")
+    expect(page.get_by_label("Yes, send this to production")).not_to_be_checked()
+
+
+def test_a_scope_change_is_diagnosed_fixed_and_remembered(page, site):
+    create_admin(page, site.serve("--demo"))
+    page.goto(f"{site.url}/environments/dev/")
+    press(page, "Test credentials")
+    expect(page.locator("#run")).to_contain_text("s of life left")
+    press(page, "Validate")
+    press(page, "Adopt as expectations")
+    expect(page.get_by_label("Audience", exact=True)).to_have_value("stack-clippy")
+
+    save_settings(page, site, "dev", {"vars.scope": "profile"})
+    page.goto(f"{site.url}/probe/")
+    send(page, "hello")
+    card = page.get_by_role("region", name="Diagnosis")
+    expect(card.locator(".failing")).to_have_text("identity")
+    expect(card.locator("li", has_text="vars.scope")).to_contain_text("clippy-api →became profile")
+    press(page, "Copy report")
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert "`scope_missing`" in page.evaluate("navigator.clipboard.readText()")
+
+    card.get_by_role("link", name="Change vars.scope").click()
+    page.locator(":target").fill("clippy-api")
+    press(page, "Save")
+    page.goto(f"{site.url}/probe/")
+    send(page, "hello")
+    page.get_by_role("link", name="Troubleshooting").click()
+    expect(page.get_by_text("Nothing is failing")).to_be_visible()
+    expect(page.locator(".story dd").nth(1)).to_contain_text("profile →became clippy-api")
+    page.get_by_role("link", name="Add a note").click()
+    page.get_by_label("Add a note").fill("Keep the default scope.")
+    press(page, "Save the note")
+
+    save_settings(page, site, "dev", {"vars.scope": "email"})
+    page.goto(f"{site.url}/probe/")
+    send(page, "hello")
+    expect(card).to_contain_text("Keep the default scope.")

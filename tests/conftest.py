@@ -1,0 +1,103 @@
+import contextlib
+
+import pytest
+from django.test import Client
+from hypothesis import settings as hypothesis_settings
+
+from clippyops.accounts.models import User
+from probes.adapters import versions
+from probes.audit.actors import SYSTEM, Role
+from probes.core.sandbox.launcher import Launcher
+from probes.core.turn import Ask, Surroundings, Turn
+from probes.environments import changes, lookup
+from probes.environments.plans import Change
+from tests.support.site import Site
+from tests.support.target import Target
+
+pytest_plugins = ["tests.support.browser"]
+hypothesis_settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
+hypothesis_settings.load_profile("quick")
+
+
+@pytest.fixture
+def target():
+    with Target() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def launcher():
+    with contextlib.closing(Launcher(warm=True)) as started:
+        yield started
+
+
+@pytest.fixture
+def turn(launcher):
+    """Run one turn of the core, with no database. The events are on the turn, as `seen`."""
+
+    def run(config, prompt="hello", *, conversation=None, around=None, **asked):
+        ask = Ask(prompt, **{"attempts": 1} | asked)
+        made = Turn(config, ask, Surroundings(launcher, **around or {}), conversation)
+        made.seen = list(made.events())
+        return made
+
+    return run
+
+
+@pytest.fixture
+def people(db):
+    """One user of each role, named after it."""
+    return {role.value: User.objects.create(username=role.value, role=role) for role in Role}
+
+
+@pytest.fixture
+def admin(people):
+    return people["admin"].actor("page")
+
+
+@pytest.fixture
+def operator(people):
+    return people["operator"].actor("page")
+
+
+@pytest.fixture
+def engineer(people):
+    return people["engineer"].actor("page")
+
+
+@pytest.fixture
+def as_role(people):
+    def signed_in(role):
+        client = Client()
+        client.force_login(people[role])
+        return client
+
+    return signed_in
+
+
+@pytest.fixture
+def edit(db):
+    def save(slug, settings=None, *, adapter=None, actor=SYSTEM):
+        environment = lookup.environment(slug)
+        change = Change(settings or {}, version=versions.find(adapter) if adapter else None)
+        changes.save(actor, environment, environment.revision.number, change, confirmed=True)
+        return lookup.environment(slug)
+
+    return save
+
+
+@pytest.fixture
+def dev(edit, target, admin):
+    return edit("dev", target.settings, actor=admin)
+
+
+@pytest.fixture
+def prod(edit, target, admin):
+    return edit("prod", target.settings, actor=admin)
+
+
+@pytest.fixture
+def site(tmp_path):
+    """An installation with a data folder of its own, driven as separate processes."""
+    with contextlib.closing(Site(tmp_path)) as made:
+        yield made

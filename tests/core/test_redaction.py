@@ -1,0 +1,78 @@
+import base64
+import html
+import json
+from urllib.parse import quote, quote_plus
+
+import pytest
+
+from clippyops.demo.http import Response, as_json, as_stream
+from probes.core import limits
+from probes.core.redaction import Redactor
+from tests.support.scripts import calling, script
+from tests.support.target import CHAT, SECRET, TOKEN, deltas, reply
+
+
+@pytest.mark.parametrize(
+    "form",
+    [SECRET, quote(SECRET), quote_plus(SECRET), json.dumps(SECRET)[1:-1], html.escape(SECRET), quote(SECRET, safe="")],
+)
+def test_each_encoding_is_masked(form):
+    assert Redactor({"key": SECRET}).reply(f"<{form}>") == "<[redacted]>"
+
+
+@pytest.mark.parametrize("client", ["a", "ab", "abc"])
+def test_a_basic_header_is_masked_at_any_offset(client):
+    encoded = base64.b64encode(f"{client}:{SECRET}".encode()).decode()
+    assert encoded[8:-4] not in Redactor({"key": SECRET}).reply(encoded)
+
+
+def test_a_short_secret_and_the_client_id_are_masked_by_field_only():
+    redactor = Redactor({"client_id": "clippy-m2m", "pin": "the"})
+    assert redactor.reply("I am the clippy-m2m client") == "I am the clippy-m2m client"
+    assert redactor.form("client_id=clippy-m2m&x=the&y=there", 99) == "client_id=[redacted]&x=[redacted]&y=there"
+    assert redactor.scrub('{"app": "clippy-m2m"}') == '{"app": "[redacted]"}'
+
+
+def test_redaction_comes_before_the_cut():
+    assert Redactor({"key": SECRET}).scrub("x" * 10 + SECRET, 15) == "x" * 10 + "[redacted]"
+
+
+def leaks(made, target):
+    everything = json.dumps([made.result, made.seen])
+    live = "".join(event.data["text"] for event in made.seen if event.kind == "delta")
+    return [marker for marker in target.markers if marker in everything + live]
+
+
+@pytest.mark.parametrize("source", [None, script("naive")], ids=["clippy", "naive"])
+@pytest.mark.parametrize(
+    ("path", "echo"),
+    [
+        (TOKEN, lambda request: as_json({"error": "invalid_client", "error_description": request.body}, 401)),
+        (CHAT, lambda request: Response(403, f"{SECRET} {request.bearer}", {"X-Echo": request.bearer})),
+        (CHAT, lambda request: Response(500, "x" * 150 + request.bearer[-60:])),
+        (CHAT, lambda request: Response(302, "", {"Location": f"/login?t={request.bearer}"})),
+        (CHAT, lambda request: Response(500, "x" * (limits.STORED_CHARACTERS - 12) + SECRET)),
+        (CHAT, lambda request: reply(*request.bearer, " and ", *SECRET)),
+        (CHAT, lambda request: as_stream(deltas("cut: ", SECRET[:14]), drop=True)),
+    ],
+)
+def test_what_the_target_echoes_is_masked(turn, target, source, path, echo):
+    target.on(path, echo)
+    assert leaks(turn(target.config(source)), target) == []
+
+
+def test_a_secret_spread_over_frames_cannot_be_put_together_from_the_raw_body(turn, target):
+    target.on(CHAT, reply("It is ", SECRET[:9], SECRET[9:20], SECRET[20:], ", there."))
+    result = turn(target.config()).result
+    body = result["attempts"][0]["exchanges"][-1]["body"]
+    assert result["reply"] == "It is [redacted], there."
+    assert (SECRET[:9] in body, SECRET[9:16] in body, "It is" in body) == (False, False, True)
+
+
+def test_prints_and_tracebacks_are_masked(turn, target):
+    made = turn(
+        target.config(calling("print(context.secrets)\nraise ValueError(context.secrets['client_secret'][:20])"))
+    )
+    assert leaks(made, target) == []
+    assert "[redacted]" in made.result["log"]
+    assert "ValueError: [redacted]" in made.result["traceback"]

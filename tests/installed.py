@@ -1,0 +1,22 @@
+"""Do the main job with an installed `clippyops`, from another folder: `python -m tests.installed PROGRAM`."""
+
+import contextlib
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.support.site import Site
+
+with tempfile.TemporaryDirectory() as folder, contextlib.closing(Site(Path(folder))) as site:
+    site.program = [sys.argv[1]]
+    client = site.serve("--demo").admin()
+    assert "Send a first probe" in client.get("/").text
+    for asset in ("clippyops.css", "probe.js", "clip.svg"):
+        client.get(f"/static/{asset}").raise_for_status()
+    with client.probing("Who are you?") as response:
+        assert "event: delta" in list(response.iter_lines())
+    assert client.history()[0]["reply"].startswith("Hi, I am Clippy")
+    site.run("validate", "--env", "dev")
+    assert len(json.loads(site.run("export", "--env", "dev", "--format", "variables").stdout)) == 8
+    print(f"{sys.argv[1]} did the main job")

@@ -1,0 +1,64 @@
+from probes.environments import changes, lookup
+from tests.support.runs import probe
+from tests.support.target import SECRET
+
+
+def post(client, environment, **fields):
+    form = {"base": environment.revision.number, "tier": environment.tier, "adapter": environment.revision.version_id}
+    return client.post(f"/environments/{environment.slug}/", form | fields)
+
+
+def test_the_page_says_who_set_a_secret_and_never_what_it_is(dev, as_role, target):
+    page = as_role("admin").get("/environments/dev/").text
+    assert "</span> by admin" in page
+    assert not [marker for marker in target.markers if marker in page]
+
+
+def test_a_refused_form_keeps_what_was_typed_but_not_the_secret(dev, as_role):
+    typed = {"vars.endpoint": "chat.example.com", "vars.audience": "kept", "secrets.client_secret": "typed-secret"}
+    response = post(as_role("engineer"), dev, **typed, new_secret="extra", new_secret_value="other-typed-secret")
+    assert response.status_code == 400
+    assert all(text in response.text for text in ("scheme is missing", 'value="chat.example.com"', 'value="kept"'))
+    assert "typed-secret" not in response.text
+
+
+def test_a_blank_secret_keeps_its_value_and_remove_removes_it(dev, as_role):
+    post(as_role("engineer"), dev, **{"secrets.client_secret": "", "remove.secrets.client_id": "on"})
+    assert lookup.environment("dev").revision.config().secrets == {"client_secret": SECRET}
+
+
+def test_a_conflict_shows_both_peoples_changes(dev, as_role, edit):
+    edit("dev", {"vars.scope": "theirs"})
+    response = post(as_role("engineer"), dev, **{"vars.scope": "", "vars.audience": "mine"})
+    assert response.status_code == 409
+    assert all(text in response.text for text in ('value="theirs"', 'value="mine"', 'name="base" value="3"'))
+
+
+def test_a_key_can_be_added_by_hand(dev, as_role):
+    post(as_role("engineer"), dev, new_var="region", new_var_value="a\r\nb")
+    assert lookup.environment("dev").revision.vars["region"] == "a\nb"
+
+
+def test_a_suggested_url_is_filled_in(dev, as_role, engineer, edit, target):
+    edit("dev", {"vars.auth_url": target.provider.issuer})
+    page = as_role("engineer").get(f"/environments/dev/?suggested={probe(engineer, 'dev')['id']}").text
+    assert f'value="{target.vars["auth_url"]}"' in page
+
+
+def test_switching_the_active_environment_is_personal_and_redirects_no_form(dev, prod, as_role, people):
+    client = as_role("operator")
+    moved = client.post("/activate/", {"environment": "prod", "here": "/environments/dev/probe/"})
+    assert (moved.url, as_role("admin").get("/probe/").url) == ("/environments/prod/probe/", "/environments/dev/probe/")
+    result = client.post("/environments/dev/probe/", {"prompt": "hello"}, follow=True)
+    assert result.context["probe"].environment.slug == "dev"
+    assert client.post("/activate/", {"environment": "dev", "here": "https://example.com/"}).url == "/"
+
+
+def test_a_refused_probe_keeps_its_prompt(dev, as_role, operator):
+    changes.switch(operator, dev, on=False)
+    response = as_role("engineer").post("/environments/dev/probe/", {"prompt": "keep me"})
+    assert (response.status_code, "keep me" in response.text, "operator switched it off" in response.text) == (
+        409,
+        True,
+        True,
+    )

@@ -1,0 +1,63 @@
+import csv
+import io
+import json
+
+import pytest
+
+from probes.runs.models import Probe
+from tests.support.runs import probe
+from tests.support.target import CHAT, reply
+
+
+@pytest.mark.parametrize(
+    ("query", "prompts"),
+    [
+        ("environment=prod", ["who are you"]),
+        ("outcome=error", ["/fault 404", "/fault 429"]),
+        ("status=429&environment=dev", ["/fault 429"]),
+        ("cause=conversation_not_found", ["/fault 404"]),
+        ("text=+I+AM+CLIPPY", ["who are you"]),
+        ("text=%25", []),
+    ],
+)
+def test_the_history_filters(dev, prod, operator, as_role, query, prompts):
+    for slug, prompt in (("prod", "who are you"), ("dev", "/fault 429"), ("dev", "/fault 404")):
+        probe(operator, slug, prompt, confirmed=True)
+    assert [it.prompt for it in as_role("viewer").get(f"/history/?{query}").context["probes"]] == prompts
+
+
+def test_a_bad_filter_is_named(as_role):
+    response = as_role("viewer").get("/history/?status=teapot")
+    assert (response.status_code, "Enter a whole number" in response.text) == (400, True)
+
+
+def test_paging_and_downloads_reach_every_probe(dev, as_role):
+    Probe.objects.bulk_create(Probe(environment=dev, revision=dev.revision, user="x") for _ in range(420))
+    client, seen, before = as_role("viewer"), [], ""
+    while before is not None:
+        context = client.get(f"/history/?before={before}").context
+        seen, before = seen + [it.pk for it in context["probes"]], context["before"]
+    downloaded = [json.loads(line)["id"] for line in client.get("/history.jsonl").getvalue().splitlines()]
+    assert seen == downloaded == sorted(Probe.objects.values_list("id", flat=True), reverse=True)
+
+
+def test_a_spreadsheet_gets_text_and_json_gets_the_exact_reply(dev, engineer, as_role, target):
+    target.on(CHAT, reply("@SUM(A1)\x1b[31m\udc80"))
+    probe(engineer, "dev", " =cmd|' /C calc'!A0")
+    client = as_role("viewer")
+    (row,) = csv.DictReader(io.StringIO(client.get("/history.csv").getvalue().decode("utf-8-sig")))
+    assert (row["prompt"], row["reply"]) == ("' =cmd|' /C calc'!A0", "'@SUM(A1)\\x1b[31m\\udc80")
+    assert json.loads(client.get("/history.jsonl").getvalue())["reply"] == "@SUM(A1)\x1b[31m\udc80"
+
+
+def test_running_again_sends_the_very_prompt(dev, engineer, as_role, target):
+    earlier = probe(engineer, "dev", "a\0b\r\n")
+    as_role("engineer").post("/environments/dev/probe/", {"prompt": "as a text box shows it", "again": earlier["id"]})
+    assert [request.json["message"] for request in target.sent_to(CHAT)] == ["a\0b\r\n"] * 2
+
+
+def test_the_troubleshooting_page_counts_this_teams_causes(dev, engineer, as_role):
+    for _ in range(2):
+        probe(engineer, "dev", "/fault 429")
+    page = as_role("viewer").get("/troubleshooting/").text
+    assert all(text in page for text in ('?cause=rate_limited">2 times', "2 failures", "2 error</title>"))

@@ -1,0 +1,119 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+
+from probes.core import limits
+from probes.core.errors import Refused, Unconfirmed
+from probes.core.turn import Ask
+from probes.environments import changes, lookup
+from probes.environments.models import CachedAuth
+from probes.runs import accepted, history, running, standing
+from probes.runs.models import Probe, Validation
+from tests.support.runs import probe, validate
+from tests.support.target import CHAT, SECRET, TOKEN, reply
+
+
+def test_a_probe_is_stored_as_it_was_returned(dev, engineer):
+    result = probe(engineer, "dev")
+    stored = history.find(result["id"])
+    assert (stored.user, stored.revision.number, stored.outcome, stored.status) == ("engineer", 2, "ok", 200)
+    assert {name: stored.result[name] for name in ("reply", "timings", "token")} == {
+        name: result[name] for name in ("reply", "timings", "token")
+    }
+
+
+def test_nul_and_half_a_surrogate_pair_are_stored_and_found(dev, engineer, target):
+    target.on(CHAT, reply("x\0y\udc80z\ufdd00041"))
+    stored = history.find(probe(engineer, "dev", "a\0b\ud800c")["id"])
+    assert (stored.prompt, stored.reply, stored.result["reply"]) == ("a\0b\ud800c", *["x\0y\udc80z\ufdd00041"] * 2)
+    assert list(history.Filter(text="X\0y").probes()) == [stored]
+
+
+def test_a_long_reply_is_returned_whole_and_stored_cut(dev, engineer, target):
+    target.on(CHAT, reply("x" * 300_000))
+    result = probe(engineer, "dev")
+    stored = history.find(result["id"]).result
+    assert (len(result["reply"]), len(stored["reply"]), stored["stored_cut"]) == (
+        300_000,
+        limits.STORED_CHARACTERS,
+        True,
+    )
+
+
+def test_a_secret_typed_as_a_prompt_is_not_stored(dev, engineer):
+    assert history.find(probe(engineer, "dev", f"is it {SECRET}?")["id"]).prompt == "is it [redacted]?"
+
+
+def test_prod_needs_a_confirmation_and_off_says_who(prod, operator, target):
+    with pytest.raises(Unconfirmed):
+        probe(operator, "prod")
+    changes.switch(operator, prod, on=False)
+    with pytest.raises(Refused, match="operator switched it off"):
+        probe(operator, "prod", confirmed=True)
+    assert (target.requests, Probe.objects.count()) == ([], 0)
+
+
+def test_a_token_neither_outlives_a_change_nor_crosses_environments(dev, prod, operator, edit):
+    tokens = [probe(operator, slug, confirmed=True)["attempts"][0]["token"] for slug in ("dev", "dev", "prod")]
+    edit("dev", {"expect.scope": "clippy-api"})
+    assert CachedAuth.objects.count() == 1
+    assert [*tokens, probe(operator, "dev")["attempts"][0]["token"]] == ["fresh", "cached", "fresh", "fresh"]
+
+
+def test_probes_at_once_on_a_cold_cache_ask_for_one_token(transactional_db, dev, engineer, target):
+    def run(_):
+        with closing(connection):
+            return probe(engineer, "dev")["outcome"]
+
+    with ThreadPoolExecutor(12) as pool:
+        assert list(pool.map(run, range(12))) == ["ok"] * 12
+    assert len(target.sent_to(TOKEN)) == 1
+
+
+def test_a_run_that_is_closed_unread_is_cancelled(dev, engineer):
+    run = running.probe(engineer, dev, Ask("hello"), running.Options())
+    run.close()
+    assert history.find(run.probe.pk).result["outcome"] == "cancelled"
+
+
+def test_testing_credentials_never_calls_the_model(dev, engineer, target):
+    result = running.try_credentials(engineer, dev, running.Options()).wait()
+    assert (result["outcome"], result["token"]["claims"]["scope"], target.sent_to(CHAT)) == ("ok", "clippy-api", [])
+    assert result["token"]["claims"]["azp"] == "[redacted]"
+    assert accepted.adoptable(dev) == {}
+
+
+def test_an_accepted_tokens_issuer_and_audience_can_be_adopted(dev, engineer, target):
+    probe(engineer, "dev")
+    accepted.adopt(engineer, dev, 2)
+    assert dev.revision.section("expect") == {"issuer": target.provider.issuer, "audience": "stack-clippy"}
+
+
+def test_a_401_is_compared_with_the_last_accepted_token(dev, engineer, edit):
+    probe(engineer, "dev")
+    edit("dev", {"secrets.client_id": "other-audience", "secrets.client_secret": "practice-makes-perfect"})
+    diagnosis = probe(engineer, "dev")["diagnosis"]
+    assert (diagnosis["cause"], diagnosis["certainty"]) == ("audience_mismatch", "likely")
+
+
+def test_the_status_follows_changes_validations_time_and_later_failures(dev, engineer, edit):
+    def status(slug="dev"):
+        return standing.of(lookup.environment(slug)).status
+
+    assert (status("staging"), status()) == ("unconfigured", "unvalidated")
+    validate(engineer, "dev")
+    probe(engineer, "dev", "/fault 429")
+    assert status() == "validated"
+    probe(engineer, "dev", "/fault 401")
+    probe(engineer, "dev")
+    assert status() == "failing"
+    validate(engineer, "dev")
+    Validation.objects.update(at=Validation.objects.first().at - timedelta(hours=25))
+    assert status() == "stale"
+    edit("dev", {"vars.scope": "profile"})
+    assert status() == "unvalidated"
+    validate(engineer, "dev")
+    assert status() == "failing"

@@ -1,0 +1,55 @@
+"""A real Chromium. CHROMIUM names it, where it is not on PATH."""
+
+import os
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.site import PASSWORD, need_program
+
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture
+def page():
+    """A script error or a CSP violation fails the test; a refused request does not."""
+    program = os.environ.get("CHROMIUM") or need_program("chromium", "chromium-browser", "google-chrome")
+    problems = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=_QUIET)
+        opened = browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
+        opened.on("pageerror", lambda error: problems.append(str(error)))
+        opened.on("console", lambda said: said.type == "error" and problems.append(said.text))
+        yield opened
+        browser.close()
+    assert [problem for problem in problems if "the server responded with a status of 4" not in problem] == []
+
+
+def create_admin(page, site):
+    page.goto(site.link)
+    page.get_by_label("Username").fill("admin")
+    page.get_by_label("Password", exact=True).fill(PASSWORD)
+    page.get_by_label("Password again").fill(PASSWORD)
+    press(page, "Create and sign in")
+    expect(page.get_by_role("heading", name="Environments")).to_be_visible()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def save_settings(page, site, slug, settings):
+    page.goto(f"{site.url}/environments/{slug}/")
+    for setting, value in settings.items():
+        page.locator(f'[name="{setting}"]').fill(value)
+    press(page, "Save")
+    expect(page.get_by_text("Saved as revision")).to_be_visible()
+
+
+def send(page, prompt):
+    """Send a prompt from the probe page, and wait for its stored result."""
+    page.get_by_label("Prompt").fill(prompt)
+    with page.expect_response(lambda response: response.url.endswith("/panel/") and response.status == 200):
+        page.get_by_label("Prompt").press("Control+Enter")
+    expect(page.locator("#tab-wire")).to_be_visible()

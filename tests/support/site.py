@@ -1,0 +1,146 @@
+"""The product as its users run it: the command line and the server, in processes of their own."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+
+PROGRAM = str(Path(sys.executable).with_name("clippyops"))
+ROOT = Path(__file__).parents[2]
+PASSWORD = "a long test password"
+POSTGRES = os.environ.get("TEST_DATABASE_URL", "")
+
+
+def need(found, what):
+    """Skip where something is missing, except in CI, where everything must run."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+    return found
+
+
+def need_program(*names):
+    return need(next(filter(None, map(shutil.which, names)), None), f"{names[0]} on PATH")
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.03)
+    return found
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+def descendants(pid):
+    listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True).stdout
+    pairs = [tuple(map(int, line.split())) for line in listing.splitlines()]
+    found = [pid]
+    for parent in found:
+        found += [child for child, its_parent in pairs if its_parent == parent]
+    return found[1:]
+
+
+class Site:
+    def __init__(self, folder, postgres=POSTGRES):
+        self.folder, self.data, self.log = folder, folder / "data", folder / "server.log"
+        self.program = [PROGRAM]
+        self.process = self.url = None
+        self._clients = []
+        ours = ("CLIPPYOPS_", "DATABASE_URL", "DJANGO_", "PANW_")
+        self.env = {name: it for name, it in os.environ.items() if not name.startswith(ours)}
+        self.env["CLIPPYOPS_DATA_DIR"] = str(self.data)
+        if postgres:
+            import psycopg
+
+            name = f"site_{uuid.uuid4().hex}"
+            with psycopg.connect(postgres, autocommit=True) as connection:
+                connection.execute(f"CREATE DATABASE {name}")
+            self.env["DATABASE_URL"] = urlsplit(postgres)._replace(path=f"/{name}").geturl()
+            self.env["CLIPPYOPS_SECRET_KEY"] = self.env["CLIPPYOPS_ENCRYPTION_KEYS"] = uuid.uuid4().hex * 2
+
+    def run(self, *arguments, stdin="", status=0):
+        command = [*self.program, *map(str, arguments)]
+        ran = subprocess.run(
+            command, env=self.env, cwd=self.folder, input=stdin, capture_output=True, text=True, timeout=120
+        )
+        assert ran.returncode == status, ran.stdout + ran.stderr
+        assert "Traceback" not in ran.stderr or "adapter.py" in ran.stderr, ran.stderr
+        return ran
+
+    def json(self, *arguments, status=0):
+        return json.loads(self.run(*arguments, "--json", status=status).stdout)
+
+    def python(self, code):
+        return self.run("manage", "shell", "-v", "0", "-c", code).stdout.strip()
+
+    def start(self, *arguments):
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*self.program, *arguments], env=self.env, cwd=self.folder, stdout=log, stderr=log
+            )
+
+    def serve(self, *flags, port=0):
+        self.start("serve", "--bind", f"127.0.0.1:{port}", *flags)
+        wait_for(lambda: "ClippyOps is at" in self.log.read_text() or self.process.poll() is not None, 90)
+        assert self.process.poll() is None, self.log.read_text()
+        self.url = re.search(r"ClippyOps is at (\S+)", self.log.read_text())[1]
+        return self
+
+    @property
+    def link(self):
+        return re.search(r"http\S+/link/\S+", self.log.read_text())[0]
+
+    def client(self):
+        self._clients.append(Visitor(base_url=self.url, timeout=60, trust_env=False))
+        return self._clients[-1]
+
+    def admin(self):
+        """Create the administrator, and return a client that is signed in as them."""
+        client = self.client()
+        client.get(self.link)
+        assert client.submit(self.link, username="admin", password1=PASSWORD, password2=PASSWORD).status_code == 302
+        return client
+
+    def stop(self):
+        if self.process and self.process.poll() is None:
+            self.process.terminate()
+            self.process.wait(30)
+
+    def close(self):
+        for client in self._clients:
+            client.close()
+        self.stop()
+
+
+class Visitor(httpx.Client):
+    def form(self, fields):
+        return fields | {"csrfmiddlewaretoken": self.cookies["clippyops_csrf"]}
+
+    def submit(self, url, **fields):
+        return self.post(url, data=self.form(fields))
+
+    def configure(self, slug, settings):
+        page = self.get(f"/environments/{slug}/").text
+        fields = {"base": re.search(r'name="base" value="(\d+)"', page)[1], "tier": slug, "confirmed": "on"}
+        fields["adapter"] = re.search(r'value="(\d+)" selected', page)[1]
+        return self.submit(f"/environments/{slug}/", **fields | settings)
+
+    def probing(self, prompt, slug="dev"):
+        headers = {"Accept": "text/event-stream"}
+        return self.stream("POST", f"/environments/{slug}/probe/", data=self.form({"prompt": prompt}), headers=headers)
+
+    def history(self):
+        return [json.loads(line) for line in self.get("/history.jsonl").text.splitlines()]
