@@ -81,6 +81,15 @@ WORKERS = env("CLIPPYOPS_WORKERS", int, "1")
 VALIDATION_HOURS = env("CLIPPYOPS_VALIDATION_HOURS", float, "24")
 RETENTION_DAYS = env("CLIPPYOPS_RETENTION_DAYS", int, "0")
 
+PLATFORM_ACCOUNT = [env(name, str) for name in ("PANW_MGMT_CLIENT_ID", "PANW_MGMT_CLIENT_SECRET", "PANW_MGMT_TSG_ID")]
+_platform = "https://api.sase.paloaltonetworks.com/ai-red-teaming"
+PLATFORM_TOKEN_URL = env(
+    "CLIPPYOPS_PLATFORM_TOKEN_URL", address, "https://auth.apps.paloaltonetworks.com/oauth2/access_token"
+)
+PLATFORM_ADAPTERS_URL = env("CLIPPYOPS_PLATFORM_ADAPTERS_URL", address, f"{_platform}/mgmt-plane")
+PLATFORM_CHANNELS_URL = env("CLIPPYOPS_PLATFORM_CHANNELS_URL", address, f"{_platform}/data-plane/network-broker")
+PLATFORM_SECONDS = env("CLIPPYOPS_PLATFORM_SECONDS", float, "130")  # activating runs a whole turn on the platform
+
 # The web
 
 DEBUG = env("CLIPPYOPS_DEBUG", flag, "off")

@@ -1,7 +1,19 @@
 from allauth.account import views as allauth
 from django.urls import include, path
 
-from clippyops.pages import environment, export, history, overview, probe, troubleshooting, welcome
+from clippyops.pages import (
+    environment,
+    export,
+    history,
+    importing,
+    moving,
+    overview,
+    probe,
+    push,
+    revisions,
+    troubleshooting,
+    welcome,
+)
 from probes.runs import running
 
 handler400 = "clippyops.pages.errors.bad_request"
@@ -16,6 +28,12 @@ of_environment = [
     path("probe/", probe.probe, name="probe"),
     path("validate/", probe.check, {"start": running.validate}, name="validate"),
     path("credentials/", probe.check, {"start": running.try_credentials}, name="credentials"),
+    path("import/", importing.importing, name="import"),
+    path("revisions/", revisions.listing, name="revisions"),
+    path("revisions/<int:number>/", revisions.revision, name="revision"),
+    path("promote/", moving.promote, name="promote"),
+    path("clone/", moving.clone, name="clone"),
+    path("push/", push.push, name="push"),
     path("export/", export.export, name="export"),
     path("export/download/", export.download, name="export_download"),
 ]
@@ -25,6 +43,7 @@ urlpatterns = [
     path("activate/", overview.activate, name="activate"),
     path("probe/", overview.to_active, {"view": "probe"}, name="active_probe"),
     path("environments/new/", environment.new, name="new_environment"),
+    path("environments/compare/", moving.side_by_side, name="compare"),
     path("environments/<slug:slug>/", include(of_environment)),
     path("history/", history.listing, name="history"),
     path("history.csv", history.download, {"suffix": "csv"}, name="history_csv"),
@@ -35,6 +54,7 @@ urlpatterns = [
     path("conversations/<int:number>/", history.conversation, name="conversation"),
     path("troubleshooting/", troubleshooting.troubleshooting, name="troubleshooting"),
     path("troubleshooting/<int:number>/", troubleshooting.episode, name="episode"),
+    path("platform/", push.platform, name="platform"),
     # Only these of allauth's views: there is no sign-up and no mail.
     path("accounts/login/", allauth.login, name="account_login"),
     path("accounts/logout/", allauth.logout, name="account_logout"),

@@ -9,7 +9,7 @@ form?.addEventListener("click", async ({ target }) => {
   if (!("export" in target.dataset)) return;
   refuse("");
   try {
-    await copy(await (await post(form.getAttribute("action"), form)).text(), target);
+    await copy(await (await post(form.getAttribute("action"), form, { extra: target.dataset.export })).text(), target);
   } catch (error) {
     refuse(error.message);
   }

@@ -68,4 +68,14 @@ document.addEventListener("input", ({ target }) => {
   target.after(note);
 });
 
+// A form marked data-outdates makes another stale when it changes: that one must not be confirmed any more.
+document.addEventListener("change", ({ target }) => {
+  const stale = document.getElementById(target.form?.dataset.outdates)?.querySelector("button.primary");
+  if (stale) Object.assign(stale, { disabled: true, textContent: "Run the dry run again first" });
+});
+
+document.addEventListener("submit", ({ target, submitter }) => {
+  if (target.dataset.slow) Object.assign(submitter, { disabled: true, textContent: target.dataset.slow });
+});
+
 enhance(document);

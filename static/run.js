@@ -11,9 +11,9 @@ export function refuse(message) {
   Object.assign(document.getElementById("refusal"), { textContent: message, hidden: !message });
 }
 
-/** POST a form, and return the response unless the server refused it. */
-export async function post(url, form, signal) {
-  const body = new URLSearchParams(new FormData(form));
+/** POST a form, with the query string `extra` added, and return the response unless the server refused it. */
+export async function post(url, form, { signal, extra }) {
+  const body = new URLSearchParams([...new FormData(form), ...new URLSearchParams(extra)]);
   const response = await fetch(url, { method: "POST", body, signal, headers: { Accept: "text/event-stream" } });
   if (response.redirected) throw new Error("You are signed out. Sign in again in another tab, then retry here.");
   if (response.ok) return response;
@@ -68,7 +68,7 @@ export function runOnSubmit(form, begin, onRefusal = () => {}) {
     try {
       try {
         const url = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action");
-        const response = await post(url, form, running.signal);
+        const response = await post(url, form, { signal: running.signal });
         for (const box of form.querySelectorAll("[data-once]")) box.checked = false;
         const handlers = begin(event.submitter);
         for await (const [kind, data] of events(response)) {

@@ -11,6 +11,7 @@ from probes.core.sandbox.launcher import Launcher
 from probes.core.turn import Ask, Surroundings, Turn
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
+from tests.support.platform import Platform
 from tests.support.site import Site
 from tests.support.target import Target
 
@@ -22,6 +23,12 @@ hypothesis_settings.load_profile("quick")
 @pytest.fixture
 def target():
     with Target() as started:
+        yield started
+
+
+@pytest.fixture
+def platform():
+    with Platform() as started:
         yield started
 
 

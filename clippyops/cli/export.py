@@ -8,7 +8,15 @@ import click
 from clippyops.cli import stored, terminal
 from probes.core.errors import Refused
 
-FORMATS = ("variables",)
+FORMATS = (
+    "variables",
+    "adapter",
+    "script",
+    "terraform",
+    "dotenv",
+    "config",
+    "curl",
+)  # named here so that --help needs no Django
 
 
 @click.command()

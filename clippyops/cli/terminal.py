@@ -2,13 +2,13 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import IO, Any
 
 import click
 
 from probes.core import limits
-from probes.core.errors import Invalid
+from probes.core.errors import Invalid, Unconfirmed
 from probes.core.events import Event
 from probes.core.text import visible
 
@@ -111,3 +111,16 @@ def progress(text: str) -> None:
     """Tell a person who is waiting what is going on. Logs and pipes are spared."""
     if sys.stderr.isatty():
         say(text, colour="bright_black", err=True)
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    """Ask a person at a terminal; anything else must have said --yes."""
+    if not (yes or (sys.stdin.isatty() and click.confirm(question, err=True))):
+        raise Unconfirmed("Nothing was changed.")
+
+
+def table(rows: Sequence[Sequence[object]]) -> None:
+    cells = [[visible(" ".join(str(cell).split())) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

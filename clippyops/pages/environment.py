@@ -31,11 +31,14 @@ _ACTIONS: dict[str, Callable[[Actor, Environment], None]] = {
 }
 
 
-class NewForm(Form):
+class NameForm(Form):
     slug = forms.CharField(label="Name", help_text="It cannot be changed later.", widget=text_input("e.g. staging-eu"))
     tier = forms.ChoiceField(
         choices=Tier.choices, help_text="Only operators work on prod, and each probe is confirmed."
     )
+
+
+class NewForm(NameForm):
     adapter = version_field()
 
 

@@ -51,10 +51,7 @@ class EnvironmentForm(Form):
         initial = {"base": revision.number, "tier": revision.tier, "adapter": revision.version, **revision.settings}
         super().__init__(data, initial=initial, auto_id="%s", use_required_attribute=False)
         self.revision, script = revision, revision.script
-        held = [Key(name, free=True) for name in revision.section("vars")]
-        held += [Key(name, secret=True, free=True) for name in revision.stored_secrets]
-        self._keys = {key.setting: key for key in script.keys}
-        self._keys |= {key.setting: key for key in held if key.setting not in self._keys}
+        self._keys = {key.setting: key for key in revision.keys}
         for setting, key in self._keys.items():
             self.fields[setting] = self._field(key)
             if key.name in revision.stored_secrets or key not in script.keys:

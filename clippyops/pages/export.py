@@ -10,7 +10,6 @@ from clippyops.pages.frame import actor_of, page
 from probes.audit.actors import Right
 from probes.core.errors import Refused
 from probes.environments import lookup
-from probes.environments.models import Environment
 from probes.exports import exporting
 from probes.exports.formats import FORMATS
 
@@ -20,11 +19,12 @@ _RECENT = 10
 @require_safe
 def export(request: HttpRequest, slug: str) -> HttpResponse:
     environment, actor = lookup.environment(slug), actor_of(request)
+    by_hand = request.GET.get("format") == "form"
     chosen = name if (name := request.GET.get("format", "")) in FORMATS else "variables"
     values: dict[str, Any] = {
         "environment": environment,
         "formats": FORMATS,
-        "chosen": chosen,
+        "chosen": "form" if by_hand else chosen,
         "format": FORMATS[chosen],
         "recent": environment.exports.select_related("validation__revision")[:_RECENT],
     }
@@ -33,19 +33,19 @@ def export(request: HttpRequest, slug: str) -> HttpResponse:
         if not actor.why_not(Right.OPERATE):
             values["document"] = exporting.preview(actor, environment, chosen)
     except Refused as refusal:
-        values["refusal"] = refusal
+        values["unsupported" if "validation" in values else "refusal"] = refusal
     return page(request, "exports/export", values)
 
 
 @require_POST
 def download(request: HttpRequest, slug: str) -> HttpResponse:
     """Copying fetches this too, so that a copy passes the gate and is recorded like a download."""
-    document = _export(request, lookup.environment(slug), request.POST.get("format", ""))
+    environment, actor, base = lookup.environment(slug), actor_of(request), base_of(request)
+    if key := request.POST.get("key"):
+        document = exporting.export_value(actor, environment, key, base)
+    else:
+        name, with_secrets = request.POST.get("format", ""), "with_secrets" in request.POST
+        document = exporting.export(actor, environment, name, with_secrets=with_secrets, revision=base)
     disposition = {"Content-Disposition": f'attachment; filename="{document.filename}"'}
     kind = "application/json" if document.filename.endswith(".json") else "text/plain; charset=utf-8"
     return HttpResponse(document.text, content_type=kind, headers=disposition)
-
-
-def _export(request: HttpRequest, environment: Environment, name: str) -> exporting.Document:
-    with_secrets = "with_secrets" in request.POST
-    return exporting.export(actor_of(request), environment, name, with_secrets=with_secrets, revision=base_of(request))

@@ -28,6 +28,14 @@ class Form(forms.Form):
         self._refused_with = refusals.status_of(refusal)
 
 
+class PageForm(Form):
+    before = forms.IntegerField(required=False, min_value=1, max_value=2**62)
+
+    @property
+    def value(self) -> int | None:
+        return self.cleaned_data["before"] if self.is_valid() else None
+
+
 class ExactText(forms.CharField):
     """Text as it was typed: not trimmed, and without the CR that browsers add to each line."""
 

@@ -15,9 +15,9 @@ from probes.environments.models import Environment
 register = template.Library()
 
 _TONES = {
-    "good": ("ok", "validated", "passed", "same", "ACTIVE", "ONLINE"),
+    "good": ("ok", "validated", "passed", "set", "ACTIVE", "ONLINE"),
     "bad": ("error", "failing", "failed", "missing", "OFFLINE"),
-    "warn": ("partial", "empty", "no_content", "blocked", "stale", "warned", "warning", "different", "DRAFT"),
+    "warn": ("partial", "empty", "no_content", "blocked", "stale", "warned", "warning", "DRAFT"),
 }
 
 

@@ -1,12 +1,11 @@
 """Episodes of failure, the chart of outcomes, and the guide by symptom."""
 
-from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
 from clippyops.pages import charts
-from clippyops.pages.forms import ExactText, Form, text_area
+from clippyops.pages.forms import ExactText, Form, PageForm, text_area
 from clippyops.pages.frame import actor_of, page, submitted
 from probes.core.diagnosis.catalogue import CAUSES, SYMPTOMS
 from probes.core.errors import Refused
@@ -20,10 +19,6 @@ class NoteForm(Form):
     text = ExactText(label="Add a note", required=True, widget=text_area(2, "What was wrong, and what fixed it?"))
 
 
-class PageForm(Form):
-    before = forms.IntegerField(required=False, min_value=1, max_value=2**62)
-
-
 @require_safe
 def troubleshooting(request: HttpRequest) -> HttpResponse:
     days, outcomes, counts = history.recent_days(), history.outcomes_by_day(), history.cause_counts()
@@ -34,10 +29,8 @@ def troubleshooting(request: HttpRequest) -> HttpResponse:
     causes = sorted(((cause, counts.get(code, 0)) for code, cause in CAUSES.items()), key=lambda pair: -pair[1])
     guide = [(key, title, [pair for pair in causes if key in pair[0].symptoms]) for key, title in SYMPTOMS.items()]
 
-    ended, paging = episodes.episodes().exclude(ended_at=None), PageForm(request.GET)
-    if paging.is_valid() and paging.cleaned_data["before"]:
-        ended = ended.filter(id__lt=paging.cleaned_data["before"])
-    latest = list(ended[: _PAGE + 1])
+    ended = episodes.episodes().exclude(ended_at=None)
+    latest = list((ended.filter(id__lt=before) if (before := PageForm(request.GET).value) else ended)[: _PAGE + 1])
     values = {
         "days": days,
         "charts": drawn,

@@ -7,7 +7,7 @@ from django.utils import timezone
 from probes.adapters.models import Version
 from probes.audit.fields import AnyJSON, AnyText
 from probes.core.config import Config, Connection, Expect
-from probes.core.script import Script
+from probes.core.script import Key, Script
 from probes.environments import vault
 
 
@@ -121,6 +121,16 @@ class Revision(models.Model):
     @cached_property
     def stored_secrets(self) -> dict[str, Secret]:
         return {secret.name: secret for secret in sorted(self.secrets.all(), key=lambda secret: secret.name)}
+
+    @property
+    def keys(self) -> list[Key]:
+        return self.keys_for(self.script)
+
+    def keys_for(self, script: Script) -> list[Key]:
+        """Return the script's keys, then those that were added by hand."""
+        held = [Key(name, free=True) for name in self.section("vars")]
+        held += [Key(name, secret=True, free=True) for name in self.stored_secrets]
+        return [*script.keys, *(key for key in held if not script.key(key.name, secret=key.secret))]
 
     @property
     def missing(self) -> list[str]:

@@ -39,6 +39,12 @@ class Plan:
     def padded(self) -> list[str]:
         return [name for name, value in self.new_secrets.items() if values.is_padded(value)]
 
+    @property
+    def cautions(self) -> list[str]:
+        """What a preview should point out."""
+        moved = f"{', '.join(self.destinations)} decides where secrets go, and the stored {', '.join(self.exposed)} would follow."
+        return [f"{name} begins or ends with white space." for name in self.padded] + [moved] * bool(self.exposed)
+
 
 def make(revision: Revision, change: Change) -> Plan:
     version, tier = change.version or revision.version, change.tier or revision.tier

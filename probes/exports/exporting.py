@@ -7,8 +7,8 @@ from django.db import transaction
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Conflict, Invalid, Refused
 from probes.environments.models import Environment
-from probes.exports.formats import FORMATS
-from probes.exports.models import Export
+from probes.exports.formats import FORMATS, Format
+from probes.exports.models import Export, PlatformLink
 from probes.exports.varset import VarSet
 from probes.runs import standing
 from probes.runs.models import Validation
@@ -44,31 +44,59 @@ def gate(environment: Environment, revision: int | None = None) -> Validation:
 def preview(actor: Actor, environment: Environment, format_name: str) -> Document:
     """Without secrets, and without a record: it shows nothing that the environment's page does not."""
     actor.require(Right.OPERATE, environment.slug)
-    return _document(environment, format_name, gate(environment), with_secrets=False)
+    return _document(environment, _format(format_name), gate(environment), with_secrets=False)
 
 
 def export(
     actor: Actor, environment: Environment, format_name: str, *, with_secrets: bool = False, revision: int | None = None
 ) -> Document:
+    chosen = _format(format_name)
+    return _hand_out(
+        actor, environment, chosen, format_name, revision, with_secrets=with_secrets and bool(chosen.withheld)
+    )
+
+
+def export_value(actor: Actor, environment: Environment, key: str, revision: int | None = None) -> Document:
+    """Hand out one value, for the platform's own form."""
+
+    def write(var_set: VarSet) -> str:
+        for variable in var_set.variables:
+            if variable.key == key:
+                return variable.value or ""
+        raise Invalid({"key": "The environment has no such key."})
+
+    secret = key in environment.revision.stored_secrets
+    return _hand_out(actor, environment, Format(write, "value.txt", ""), f"value {key}", revision, with_secrets=secret)
+
+
+def _hand_out(
+    actor: Actor, environment: Environment, chosen: Format, how: str, revision: int | None, *, with_secrets: bool
+) -> Document:
     actor.require(Right.OPERATE, environment.slug)
     if with_secrets:
         actor.require(Right.EXPORT_SECRETS, environment.slug)
-    document = _document(environment, format_name, gate(environment, revision), with_secrets=with_secrets)
-    record(actor, environment, document.validation, format_name, with_secrets=with_secrets)
+    document = _document(environment, chosen, gate(environment, revision), with_secrets=with_secrets)
+    record(actor, environment, document.validation, how, with_secrets=with_secrets)
     return document
 
 
 @transaction.atomic
 def record(actor: Actor, environment: Environment, validation: Validation, how: str, *, with_secrets: bool) -> Export:
     what = f"{how}, revision {environment.revision.number}, validation {validation.pk}"
-    if how != "push":
-        actor.record("exported_with_secrets" if with_secrets else "exported", environment.slug, what)
-    return environment.exports.create(validation=validation, format=how, with_secrets=with_secrets, user=actor.name)
+    action = "push.started" if how == "push" else "exported_with_secrets" if with_secrets else "exported"
+    actor.record(action, environment.slug, what)
+    name = how.partition(" ")[0]
+    return environment.exports.create(validation=validation, format=name, with_secrets=with_secrets, user=actor.name)
 
 
-def _document(environment: Environment, format_name: str, validation: Validation, *, with_secrets: bool) -> Document:
-    if (chosen := FORMATS.get(format_name)) is None:
+def _format(name: str) -> Format:
+    if name not in FORMATS:
         raise Invalid({"format": f"Use one of {', '.join(FORMATS)}."})
-    var_set = VarSet(environment, environment.revision.config(), with_secrets)
-    warning = chosen.withheld if var_set.withheld else ""
-    return Document(f"{environment.slug}.{chosen.suffix}", chosen.write(var_set), warning, validation, var_set)
+    return FORMATS[name]
+
+
+def _document(environment: Environment, chosen: Format, validation: Validation, *, with_secrets: bool) -> Document:
+    channel = PlatformLink.objects.filter(environment=environment).values_list("channel_uuid", flat=True).first()
+    var_set = VarSet(environment, environment.revision.config(), with_secrets, str(channel or ""))
+    filename = chosen.filename.format(environment=environment.slug, adapter=var_set.config.script.name)
+    return Document(filename, chosen.write(var_set), chosen.withheld if var_set.withheld else "", validation, var_set)

@@ -39,7 +39,8 @@ class PlatformLink(models.Model):
     adapter_uuid = models.UUIDField(null=True)
     channel_uuid = models.UUIDField(null=True)
     status = models.CharField(max_length=20, blank=True)
-    export = models.ForeignKey(Export, models.PROTECT, null=True, related_name="+")
+    revision = models.PositiveIntegerField(null=True)  # the one that was last pushed
     # While a push is under way: the process that makes it, and when its claim lapses.
     process = models.CharField(max_length=300, blank=True)
     claimed_until = models.DateTimeField(null=True)
+    creating_since = models.DateTimeField(null=True)  # a request to create the adapter has had no answer

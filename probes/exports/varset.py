@@ -1,8 +1,10 @@
 """What an export is made from: exactly the values that were validated."""
 
+import base64
 from dataclasses import dataclass, field
 from typing import Any
 
+from probes.core import ladder
 from probes.core.config import Config
 from probes.environments.models import Environment
 
@@ -19,6 +21,7 @@ class VarSet:
     environment: Environment
     config: Config
     with_secrets: bool
+    channel: str = ""  # the UUID of the network broker channel, once a push has chosen one
 
     @property
     def name(self) -> str:
@@ -41,3 +44,17 @@ class VarSet:
 
     def for_platform(self) -> list[dict[str, Any]]:
         return [{"key": it.key, "value": it.value, "type": "SECRET" if it.secret else "VAR"} for it in self.variables]
+
+    @property
+    def description(self) -> str:
+        """It carries the environment's id, by which a push finds an adapter whose creation went unanswered."""
+        return f"The {self.environment.slug} environment of ClippyOps ({self.environment.uid})"
+
+    def adapter_body(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "description": self.description,
+            "script_b64": base64.b64encode(self.config.script.source.encode()).decode(),
+            "prompt": ladder.PROMPT,
+            "variables": self.for_platform(),
+        } | ({"network_broker_channel_uuid": self.channel} if self.channel else {})

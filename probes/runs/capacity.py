@@ -39,3 +39,16 @@ def here() -> Capacity:
 @functools.cache
 def _of_process(_: int) -> Capacity:
     return Capacity()
+
+
+def is_gone(process: str) -> bool:
+    """Whether a process that this host ran has ended. Of another host's, nothing is known."""
+    host, _, pid = process.rpartition(":")
+    try:
+        if host == socket.gethostname():
+            os.kill(int(pid), 0)  # signal 0 only asks whether it exists
+    except ProcessLookupError:
+        return True
+    except PermissionError:
+        pass
+    return False

@@ -1,7 +1,5 @@
 """Tidying the history: probes whose process died, and probes past their retention."""
 
-import os
-import socket
 from datetime import timedelta
 
 from django.conf import settings
@@ -12,7 +10,7 @@ from django.utils import timezone
 from probes.core import result
 from probes.core.diagnosis.finding import confirmed
 from probes.core.verdict import Outcome, Verdict
-from probes.runs import recording
+from probes.runs import capacity, recording
 from probes.runs.models import RUNNING, Conversation, Probe, Validation
 
 _BATCH = 500
@@ -22,7 +20,7 @@ def end_orphans() -> None:
     """End the probes that nobody runs any more: at once for this host's, and when they are due for another's."""
     now = timezone.now()
     for probe in Probe.objects.filter(outcome=RUNNING).only("process", "due_at"):
-        if _is_gone(probe.process) or (probe.due_at and probe.due_at < now):
+        if capacity.is_gone(probe.process) or (probe.due_at and probe.due_at < now):
             _end(probe.pk)
 
 
@@ -50,15 +48,3 @@ def _end(number: int) -> None:
         whole = result.build(Verdict(Outcome.ERROR, finding=finding), [], [])
         recording.fill(probe, whole)
         recording.write(probe, whole)
-
-
-def _is_gone(process: str) -> bool:
-    host, _, pid = process.rpartition(":")
-    try:
-        if host == socket.gethostname():
-            os.kill(int(pid), 0)  # signal 0 only asks whether it exists
-    except ProcessLookupError:
-        return True
-    except PermissionError:
-        pass
-    return False

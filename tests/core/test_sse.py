@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import pytest
@@ -14,7 +15,7 @@ SECRET = "s3cr3t-s3cr3t-value"
 
 def cut(data, places):
     edges = sorted({0, len(data), *(place % (len(data) + 1) for place in places)})
-    return [data[start:end] for start, end in zip(edges, edges[1:], strict=False)]
+    return [data[start:end] for start, end in itertools.pairwise(edges)]
 
 
 @pytest.mark.parametrize(

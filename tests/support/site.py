@@ -59,7 +59,7 @@ class Site:
         self.program = [PROGRAM]
         self.process = self.url = None
         self._clients = []
-        ours = ("CLIPPYOPS_", "DATABASE_URL", "DJANGO_", "PANW_")
+        ours = ("CLIPPYOPS_SECRET", "CLIPPYOPS_ENCRYPTION", "CLIPPYOPS_LOG", "DATABASE_URL", "DJANGO_")
         self.env = {name: it for name, it in os.environ.items() if not name.startswith(ours)}
         self.env["CLIPPYOPS_DATA_DIR"] = str(self.data)
         if postgres:

@@ -189,7 +189,22 @@ def test_every_wording_names_known_causes():
 
 
 WORDS = st.sampled_from(
-    "error code message content choices delta finish_reason usage access_token upstream_429 scope aud exp alg".split()
+    [
+        "error",
+        "code",
+        "message",
+        "content",
+        "choices",
+        "delta",
+        "finish_reason",
+        "usage",
+        "access_token",
+        "upstream_429",
+        "scope",
+        "aud",
+        "exp",
+        "alg",
+    ]
 )
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8) | WORDS,

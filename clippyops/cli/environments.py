@@ -1,0 +1,114 @@
+"""`clippyops env`."""
+
+import json
+from typing import IO
+
+import click
+
+from clippyops.cli import stored, terminal
+
+
+@click.group()
+def env() -> None:
+    """List, show, import, compare and switch environments."""
+
+
+@env.command("list")
+def list_() -> None:
+    """List the environments with their status."""
+    stored.owner()
+    from probes.environments import lookup
+    from probes.runs import standing
+
+    rows: list[tuple[object, ...]] = [("SLUG", "TIER", "STATE", "STATUS", "ADAPTER", "REVISION")]
+    for it in lookup.environments():
+        state = "archived" if it.archived else "on" if it.enabled else "off"
+        rows.append((it.slug, it.tier, state, standing.of(it).status, it.revision.version, it.revision.number))
+    terminal.table(rows)
+
+
+@env.command()
+@click.argument("slug")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def show(slug: str, as_json: bool) -> None:
+    """Show an environment's settings. Of a secret it shows only whether it is set."""
+    _, environment = stored.owner_and(slug)
+    from clippyops import shapes
+    from probes.environments import diff
+
+    shape, revision = shapes.environment(environment), environment.revision
+    if as_json:
+        click.echo(json.dumps(shape))
+        return
+    terminal.say(f"{environment.slug} is {shape['status']}. {shape['status_reason']} {environment.why_closed}".strip())
+    rows = list(diff.shown(revision.tier, revision.version, revision.settings).items())
+    for name, secret in shape["secrets"].items():
+        rows.append(
+            (f"secrets.{name}", f"set by {secret['set_by']} on {secret['set_at'][:10]}" if secret["set"] else "not set")
+        )
+    terminal.table(rows)
+
+
+@env.command("import")
+@click.argument("slug")
+@click.argument("file", type=click.File("rb"))
+@click.option(
+    "--yes", is_flag=True, help="Apply what the preview shows, a new destination for stored secrets included."
+)
+def import_(slug: str, file: IO[bytes], yes: bool) -> None:
+    """Preview and import a .env file, JSON or the curl check. `-` reads standard input."""
+    text = terminal.read_input(file)
+    actor, environment = stored.owner_and(slug)
+    from probes.environments import changes
+    from probes.environments.importing import matching
+
+    found, base = matching.read(text, environment.revision), environment.revision.number
+    plan = changes.preview(actor, environment, base, found.change)
+    for difference in plan.differences:
+        terminal.say(str(difference))
+    for note in [*found.notes, *plan.cautions]:
+        terminal.say(note, colour="yellow", err=True)
+    if not plan.differences:
+        terminal.say("Nothing changes.")
+        return
+    terminal.confirm(f"Apply this to {environment.slug}?", yes=yes)
+    changes.save(actor, environment, base, found.change, confirmed=True)
+    terminal.say(f"Saved as revision {environment.revision.number} of {environment.slug}.")
+
+
+@env.command()
+@click.argument("a")
+@click.argument("b")
+def diff(a: str, b: str) -> None:
+    """Compare two environments. Secrets show as same, different or missing."""
+    _, first = stored.owner_and(a)
+    from probes.environments import compare, lookup
+
+    second = lookup.environment(b)
+    comparison = compare.compare([first, second])
+    rows = [("*" * row.differs, row.setting, *(cell or "-" for cell in row.cells)) for row in comparison.rows]
+    terminal.table([("", "SETTING", first.slug, second.slug), *rows])
+    for warning in comparison.warnings:
+        terminal.say(f"warning: {warning}", colour="yellow")
+
+
+@env.command()
+@click.argument("slug")
+def enable(slug: str) -> None:
+    """Switch an environment on for everyone."""
+    _switch(slug, on=True)
+
+
+@env.command()
+@click.argument("slug")
+def disable(slug: str) -> None:
+    """Switch an environment off for everyone, which refuses probes and exports."""
+    _switch(slug, on=False)
+
+
+def _switch(slug: str, *, on: bool) -> None:
+    actor, environment = stored.owner_and(slug)
+    from probes.environments import changes
+
+    changes.switch(actor, environment, on=on)
+    terminal.say(f"{environment.slug} is {'on' if on else 'off'}.")

@@ -1,0 +1,51 @@
+"""`clippyops push`."""
+
+import click
+
+from clippyops.cli import stored, terminal
+from probes.core.errors import Refused
+
+
+@click.command()
+@click.option("--env", "slug", metavar="SLUG", required=True, help="The environment to push.")
+@click.option("--channel", default="", metavar="NAME|UUID", help="The network broker channel; by default the last one.")
+@click.option("--active/--draft", "activate", default=None, help="By default it is activated if it has a channel.")
+@click.option("--dry-run", is_flag=True, help="Only show how the platform differs from this environment.")
+@click.option("--yes", is_flag=True, help="Confirm the push.")
+def push(slug: str, channel: str, activate: bool | None, dry_run: bool, yes: bool) -> None:
+    """Create or update an environment's adapter on the platform, secrets included.
+
+    It uses the stored platform credentials, or PANW_MGMT_CLIENT_ID, _CLIENT_SECRET and _TSG_ID.
+    """
+    actor, environment = stored.owner_and(slug)
+    from probes.exports import exporting
+    from probes.exports.platform import pushing
+
+    if not dry_run:
+        exporting.gate(environment)
+    terminal.progress("Asking the platform…")
+    wish = pushing.Wish(channel, activate)
+    plan = pushing.dry_run(actor, environment, wish)
+    how = f"active on the channel {plan.channel.name}" if plan.activate and plan.channel else "a draft"
+    verb = f"update {plan.var_set.name}, now {plan.status}," if plan.remote else f"create {plan.var_set.name}"
+    terminal.say(f"A push would {verb} as {how}. Targets affected: {plan.targets}.")
+    for line in [f"  {it}" for it in plan.differences] or ["No drift in what can be compared."]:
+        terminal.say(line)
+    for note in plan.notes:
+        terminal.say(note, colour="yellow")
+    if plan.channel is None:
+        terminal.say(
+            f"To activate it, give --channel: {', '.join(it.name for it in plan.channels) or 'there is none yet'}."
+        )
+    if dry_run:
+        if plan.obstacle:
+            terminal.say(f"It would be refused: {plan.obstacle}", colour="yellow")
+        return
+    if plan.obstacle:
+        raise Refused(plan.obstacle)
+    terminal.confirm("Push it?", yes=yes)
+    terminal.progress("Pushing. Activation runs a probe on the platform, which can take two minutes…")
+    pushed = pushing.push(actor, environment, wish, plan.fingerprint)
+    if not pushed.as_wished:
+        raise Refused(pushed.message)
+    terminal.say(pushed.message)

@@ -1,0 +1,32 @@
+"""An environment as JSON, the same in the CLI and the API."""
+
+from typing import Any
+
+from probes.environments.models import Environment
+from probes.runs import standing
+
+
+def environment(it: Environment) -> dict[str, Any]:
+    revision, found = it.revision, standing.of(it)
+    stored = revision.stored_secrets
+    secrets = {key.name: stored.get(key.name) for key in revision.keys if key.secret}
+    return {
+        "slug": it.slug,
+        "tier": it.tier,
+        "enabled": it.enabled,
+        "archived": it.archived,
+        "demo": it.demo,
+        "openai_door": it.openai_door,
+        "revision": revision.number,
+        "adapter": revision.script.name,
+        "adapter_version": revision.version.number,
+        "status": str(found.status),
+        "status_reason": found.reason,
+        "vars": revision.vars,
+        "secrets": {
+            name: {"set": bool(row), "set_by": row and row.set_by, "set_at": row and row.set_at.isoformat()}
+            for name, row in secrets.items()
+        },
+        "expect": {"issuer": "", "audience": "", "scope": ""} | revision.section("expect"),
+        "connection": {"ca_bundle": "", "proxy": ""} | revision.section("connection"),
+    }

@@ -1,0 +1,61 @@
+"""Environments side by side. Secrets are compared here, and only the verdict leaves."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from probes.core import values
+from probes.environments import diff
+from probes.environments.models import Environment, Tier
+
+
+@dataclass(frozen=True)
+class Row:
+    setting: str
+    cells: list[str | None]
+    differs: bool
+
+    @property
+    def secret(self) -> bool:
+        return self.setting.startswith("secrets.")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    rows: list[Row]
+    warnings: list[str]
+
+
+def compare(environments: Sequence[Environment]) -> Comparison:
+    """A secret is `same` where another of these environments has that value under that name."""
+    shown = [diff.shown(it.tier, it.revision.version, it.revision.settings) for it in environments]
+    held = {it: {name: row.unseal() for name, row in it.revision.stored_secrets.items()} for it in environments}
+    rows = []
+    for setting in dict.fromkeys(name for column in shown for name in column):
+        cells = [column.get(setting) for column in shown]
+        rows.append(Row(setting, cells, len(set(cells)) > 1))
+    for name in dict.fromkeys(key.name for it in environments for key in it.revision.keys if key.secret):
+        column = [held[it].get(name) for it in environments]
+        verdicts: list[str | None] = [_verdict(value, column) for value in column]
+        rows.append(Row(f"secrets.{name}", verdicts, len(set(column)) > 1))
+    return Comparison(rows, list(_warnings(held)))
+
+
+def _verdict(value: str | None, column: list[str | None]) -> str:
+    if value is None:
+        return "missing"
+    return "same" if column.count(value) > 1 else "different" if len(column) - column.count(None) > 1 else "set"
+
+
+def _warnings(held: Mapping[Environment, Mapping[str, str]]) -> Iterator[str]:
+    for prod in (it for it in held if it.tier == Tier.PROD):
+        for lower in (it for it in held if it.tier != Tier.PROD):
+            if shared := [name for name, value in held[prod].items() if value in held[lower].values()]:
+                yield f"{prod.slug} shares a secret with {lower.slug}: {', '.join(shared)}."
+            if hosts := sorted(_hosts(prod) & _hosts(lower)):
+                yield f"{prod.slug} shares a host with {lower.slug}: {', '.join(hosts)}."
+
+
+def _hosts(environment: Environment) -> set[str]:
+    urls = [value for value in environment.revision.section("vars").values() if values.is_url(value)]
+    return {host for url in urls if (host := urlsplit(url).hostname)}

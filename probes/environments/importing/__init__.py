@@ -1,0 +1,1 @@
+"""Bringing settings in from the files and commands that people already have."""

@@ -1,0 +1,52 @@
+"""Reading JSON: the `--config` file, and the platform's variables list or adapter object."""
+
+import base64
+from typing import Any
+
+from probes.core import configfile
+from probes.core.configfile import Pairs, scalar
+from probes.core.errors import Invalid
+from probes.environments.importing.found import Found
+
+
+def read(text: str) -> Found:
+    document = configfile.parse_json(text)
+    if not isinstance(document, Pairs):
+        return Found("variables list", _variables(document))
+    fields = _fields(document)
+    if name := next((name for name in ("variables", "adapter_variable_overrides") if name in fields), None):
+        return Found("platform adapter", _variables(fields[name]), script=_script(fields.get("script_b64")))
+    if fields.keys().isdisjoint(configfile.SECTIONS):
+        return Found("JSON object", [(key, scalar(key, it)) for key, it in document if not isinstance(it, list)])
+
+    file = configfile.read(document)
+    found = Found("config file", unknown=file.unknown, adapter=file.adapter)
+    for setting, value in file.entries:
+        if setting in configfile.CLEANERS:
+            found.others.append((setting, value))
+        else:
+            found.keys.append((setting.partition(".")[2], value))
+    return found
+
+
+def _fields(pairs: Pairs) -> dict[str, Any]:
+    return {name.strip().lower(): value for name, value in pairs}
+
+
+def _variables(items: Any) -> list[tuple[str, str | None]]:
+    if not isinstance(items, list) or isinstance(items, Pairs):
+        raise Invalid('The variables must be a list, such as [{"key": "scope", "value": "clippy-api", "type": "VAR"}].')
+    keys = []
+    for number, item in enumerate(items, 1):
+        fields = _fields(item) if isinstance(item, Pairs) else {}
+        if not isinstance(key := fields.get("key"), str):
+            raise Invalid(f'Item {number} of the variables has no "key".')
+        keys.append((key, None if fields.get("is_redacted") is True else scalar(key, fields.get("value"))))
+    return keys
+
+
+def _script(encoded: Any) -> str | None:
+    try:
+        return base64.b64decode(encoded).decode() if isinstance(encoded, str) else None
+    except ValueError:
+        raise Invalid({"script_b64": "This is not Base64 of a UTF-8 script."}) from None

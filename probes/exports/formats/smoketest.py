@@ -1,0 +1,56 @@
+"""The curl format: a bash script that fails loudly unless a whole reply arrives."""
+
+from shlex import quote
+
+from probes.core import curl, ladder
+from probes.core.errors import Refused
+from probes.exports.varset import VarSet
+
+_START = """\
+set -euo pipefail
+fail() { printf 'FAILED: %s\\n' "$1" >&2; exit 1; }
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+"""
+_TOKEN = """\
+status=$({request}) || fail "the identity provider cannot be reached"
+[ "$status" = 200 ] || fail "the token request answered $status"
+TOKEN=$(sed -n 's/.*"access_token" *: *"\\([^"]*\\)".*/\\1/p' "$work/body")
+[ -n "$TOKEN" ] || fail "the token response holds no access_token"
+"""
+_CHAT = """\
+status=$({request}) || fail "the target cannot be reached, or dropped the connection"
+[ "$status" = 200 ] || fail "the target answered $status"
+! grep -aEq '^(event: ?error|data: ?[{{] *"error")' "$work/body" || fail "the stream has an error event"
+grep -aEq '^data:.*"content" *: *" *[^" ]' "$work/body" || fail "the response holds no reply text"
+grep -aEq {end} "$work/body" || fail "the stream was cut before its end"
+echo "OK: a whole reply arrived"
+"""
+_ENDS = {"clippy": "^event: ?done", "openai": '^data: ?[[]DONE|"finish_reason" *: *"(stop|length)'}
+
+
+def write(var_set: VarSet) -> str:
+    config, environment = var_set.config, var_set.environment
+    if not (adapter := config.script.profile):
+        raise Refused(
+            "Only the bundled adapters have a curl smoke test. Export config and script, and run `clippyops probe --config`."
+        )
+    parts = [
+        f"#!/usr/bin/env bash\n# A smoke test of {environment.slug}, revision {environment.revision.number}.\n{_START}"
+    ]
+    secrets = [it for it in var_set.variables if it.secret and config.script.key(it.key, secret=True)]
+    parts.append("".join(_variable(it.key.upper(), it.value) for it in secrets))
+    if config.connection.ca_bundle:
+        parts.append(f'printf %s {quote(config.connection.ca_bundle)} > "$work/ca.pem"\n')
+    flags = curl.options(config.connection.proxy, '"$work/ca.pem"' if config.connection.ca_bundle else "")
+    flags += " -o \"$work/body\" -w '%{http_code}'"
+    if adapter == "clippy":
+        parts.append(_TOKEN.format(request=curl.token_request(config.vars, flags)))
+    parts.append(
+        _CHAT.format(request=curl.chat_request(adapter, config.vars, ladder.PROMPT, flags), end=quote(_ENDS[adapter]))
+    )
+    return "\n".join(parts)
+
+
+def _variable(name: str, value: str | None) -> str:
+    return f'[ -n "${{{name}:-}}" ] || fail "set {name} first"\n' if value is None else f"{name}={quote(value)}\n"

@@ -1,0 +1,65 @@
+"""The Terraform format, for the community provider cdot65/prisma-airs."""
+
+import re
+
+from probes.core import ladder
+from probes.exports.varset import VarSet
+
+_PROVIDER = """\
+terraform {
+  required_providers {
+    prisma-airs = {
+      source  = "cdot65/prisma-airs"
+      version = ">= 0.12"
+    }
+  }
+}
+"""
+_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", '"': '\\"', "\\": "\\\\"}
+_END = "END_OF_SCRIPT"
+
+
+def write(var_set: VarSet) -> str:
+    label, blocks, entries = _identifier(var_set.name), [_PROVIDER], []
+    taken: set[str] = set()
+    for variable in var_set.variables:
+        value = _string(variable.value or "")
+        if variable.secret:
+            name = f"{label}_{_identifier(variable.key)}"
+            while name in taken:
+                name += "_"
+            taken.add(name)
+            default = "" if variable.value is None else f"  default   = {value}\n"
+            blocks.append(f'variable "{name}" {{\n  type      = string\n  sensitive = true\n{default}}}\n')
+            value = f"var.{name}"
+        kind = "SECRET" if variable.secret else "VAR"
+        entries.append(f'    {_string(variable.key)} = {{\n      type  = "{kind}"\n      value = {value}\n    }}\n')
+    channel = f"\n  network_broker_channel_uuid = {_string(var_set.channel)}\n" if var_set.channel else ""
+    blocks.append(
+        f'resource "prisma-airs_red_team_adapter" "{label}" {{\n'
+        f"  name              = {_string(var_set.name)}\n"
+        f"  validation_prompt = {_string(ladder.PROMPT)}\n"
+        f"  validate          = false # true activates it, and needs network_broker_channel_uuid\n{channel}\n"
+        f"  variables = {{\n{''.join(entries)}  }}\n\n"
+        f"  script = {_script(var_set.config.script.source)}\n}}\n"
+    )
+    return "\n".join(blocks)
+
+
+def _identifier(name: str) -> str:
+    return re.sub(r"\W", "_", name)
+
+
+def _inert(text: str) -> str:
+    """Terraform reads ${ and %{ as templates, in strings and heredocs alike."""
+    return text.replace("${", "$${").replace("%{", "%%{")
+
+
+def _string(text: str) -> str:
+    escaped = re.sub(r'[\x00-\x1f"\\]', lambda found: _ESCAPES.get(found[0], f"\\u{ord(found[0]):04x}"), text)
+    return f'"{_inert(escaped)}"'
+
+
+def _script(source: str) -> str:
+    fits = source.endswith("\n") and _END not in source and "\r" not in source
+    return f"<<{_END}\n{_inert(source)}{_END}" if fits else _string(source)

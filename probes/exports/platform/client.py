@@ -1,0 +1,165 @@
+"""The platform's HTTP API: tokens, paging, retries, and its answers in plain words."""
+
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+from django.conf import settings
+
+from probes.core.errors import Refused
+from probes.core.redaction import Redactor
+from probes.core.text import excerpt, json_object
+from probes.exports.platform.account import Account
+
+_PAGE = 100
+_MOST_PAGES = 100
+_TRIES = 4
+_LONGEST_WAIT = 20
+_READ_SECONDS = 20
+_ADVICE = {
+    401: "It refused a fresh token. Check the service account.",
+    403: "The service account's role does not allow this. It needs to manage AI Red Teaming.",
+    409: "Another adapter has this name. Rename or remove that one on the platform.",
+    422: "It did not accept the request.",
+    429: "It is rate limiting. Try again in a while.",
+}
+
+
+class PlatformError(Refused):
+    """`uncertain` means that the platform may have done what was asked all the same."""
+
+    code = "platform_error"
+
+    def __init__(self, message: str, status: int | None = None, *, uncertain: bool = False) -> None:
+        super().__init__(message)
+        self.status = status
+        self.uncertain = uncertain
+
+
+@dataclass(frozen=True)
+class Channel:
+    uuid: str
+    name: str
+    status: str
+
+
+class Platform:
+    def __init__(self, account: Account, secrets: Mapping[str, str]) -> None:
+        """`secrets` are the environment's, which a 422 can echo."""
+        self.redactor = Redactor({**secrets, "platform secret": account.client_secret})
+        self._account = account
+        self._http = httpx.Client(timeout=min(_READ_SECONDS, settings.PLATFORM_SECONDS))
+        self._token, self._token_ends = "", 0.0
+
+    def close(self) -> None:
+        self._http.close()
+
+    def channels(self) -> list[Channel]:
+        listed = self._pages(f"{settings.PLATFORM_CHANNELS_URL}/v1/channels")
+        return [Channel(it["uuid"], str(it.get("name", it["uuid"])), str(it.get("status", ""))) for it in listed]
+
+    def adapter(self, adapter_uuid: str) -> dict[str, Any] | None:
+        try:
+            return _identified(self._call("GET", f"{settings.PLATFORM_ADAPTERS_URL}/v1/adapters/{adapter_uuid}"))
+        except PlatformError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def adapters_named(self, name: str) -> list[dict[str, Any]]:
+        listed = self._pages(f"{settings.PLATFORM_ADAPTERS_URL}/v1/adapters", search=name)
+        same = [it["uuid"] for it in listed if it.get("name") == name]  # a search also finds longer names
+        return [adapter for adapter in map(self.adapter, same) if adapter]
+
+    def save(self, adapter_uuid: str | None, body: dict[str, Any], *, activate: bool) -> dict[str, Any]:
+        url = f"{settings.PLATFORM_ADAPTERS_URL}/v1/adapters" + (f"/{adapter_uuid}" if adapter_uuid else "")
+        sending = {"json": body, "params": {"validate": activate}, "timeout": settings.PLATFORM_SECONDS}
+        return _identified(self._call("PUT" if adapter_uuid else "POST", url, **sending))
+
+    def _pages(self, url: str, **query: str) -> Iterator[dict[str, Any]]:
+        skip = 0
+        for _ in range(_MOST_PAGES):
+            page = self._call("GET", url, params={"skip": skip, "limit": _PAGE, **query})
+            items, total = page.get("data") or [], (page.get("pagination") or {}).get("total_items")
+            yield from map(_identified, items)
+            skip += len(items)
+            if not items or (isinstance(total, int) and skip >= total):
+                return
+        raise PlatformError("The platform's list does not end.")
+
+    def _call(self, method: str, url: str, **options: Any) -> dict[str, Any]:
+        """A 401 and a 429 mean that nothing was done, so any request is repeated; a 5xx repeats only a GET."""
+        renewed = False
+        for tries in range(1, _TRIES + 1):
+            response = self._send(method, url, headers={"Authorization": f"Bearer {self._bearer()}"}, **options)
+            status, hint = response.status_code, response.headers.get("Retry-After", "")
+            if response.is_success:
+                return json_object(response.text)
+            wait = float(hint) if hint.isdecimal() else 2.0 ** (tries - 1)
+            if status == 401 and not renewed:
+                self._token_ends, renewed = 0, True
+            elif (status == 429 or (status >= 502 and method == "GET")) and wait <= _LONGEST_WAIT and tries < _TRIES:
+                time.sleep(wait)
+            else:
+                break
+        raise PlatformError(
+            f"The platform answered {status}: {self._said(response)} {_ADVICE.get(status, '')}".strip(),
+            status,
+            uncertain=status >= 500,
+        )
+
+    def _bearer(self) -> str:
+        if time.monotonic() >= self._token_ends:
+            account = self._account
+            form = {"grant_type": "client_credentials", "scope": f"tsg_id:{account.tsg_id}"}
+            response = self._send(
+                "POST", settings.PLATFORM_TOKEN_URL, data=form, auth=(account.client_id, account.client_secret)
+            )
+            answer = json_object(response.text)
+            if not (response.is_success and isinstance(answer.get("access_token"), str)):
+                suspect = "the TSG id" if "token modification plugin" in response.text else "the client id and secret"
+                advice = f"Check {suspect}." if response.status_code < 429 else "Try again in a while."
+                raise PlatformError(
+                    f"The platform gave no token ({response.status_code}): {self._said(response)} {advice}"
+                )
+            life = answer.get("expires_in")
+            self._token, self._token_ends = (
+                answer["access_token"],
+                time.monotonic() + (life if type(life) is int else 900) - 30,
+            )
+            self.redactor.learn(self._token)
+        return self._token
+
+    def _send(self, method: str, url: str, **options: Any) -> httpx.Response:
+        try:
+            return self._http.request(method, url, **options)
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            raise PlatformError(f"The platform cannot be reached at {httpx.URL(url).host}: {error}.") from None
+        except httpx.TimeoutException:
+            raise PlatformError("The platform did not answer in time.", uncertain=True) from None
+        except httpx.HTTPError as error:
+            raise PlatformError(
+                f"The platform's answer was cut off: {self.redactor.scrub(str(error))}", uncertain=True
+            ) from None
+
+    def _said(self, response: httpx.Response) -> str:
+        answer = json_object(response.text)
+        said = answer.get("detail") or answer.get("message") or answer.get("error_description") or response.text
+        if isinstance(said, list):  # a 422's items also hold the input, which is left out
+            said = "; ".join(
+                f"{'.'.join(map(str, it.get('loc', ())))}: {it.get('msg')}" for it in said if isinstance(it, dict)
+            )
+        return f"“{excerpt(self.redactor.scrub(str(said), 4000), 400)}”."
+
+
+def _identified(item: Any) -> dict[str, Any]:
+    """Its id goes into URLs, so it must really be a UUID."""
+    try:
+        return dict(item, uuid=str(uuid.UUID(item["uuid"])))
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise PlatformError(
+            "The platform's answer is not what its API describes. Check the platform's addresses.", uncertain=True
+        ) from None

@@ -1,0 +1,77 @@
+from playwright.sync_api import expect
+
+from tests.support.browser import create_admin, press
+from tests.support.platform import ACCOUNT
+from tests.support.target import SECRET
+
+
+def tab(page, name):
+    page.get_by_role("navigation", name="This environment").get_by_role("link", name=name).click()
+
+
+def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, platform):
+    site.env |= platform.addresses
+    create_admin(page, site.serve())
+    page.locator("#card-dev").get_by_role("link", name="Import").click()
+    page.get_by_label("Or paste it").fill("ENDPOINT=nope")
+    press(page, "Preview")
+    expect(page.get_by_role("alert")).to_contain_text("scheme is missing")
+    expect(page.get_by_label("Or paste it")).to_have_value("ENDPOINT=nope")
+
+    text = "".join(f"export {name.upper()}='{value}'\r\n" for name, value in (target.vars | target.secrets).items())
+    page.get_by_label("Or paste it").fill("")
+    page.get_by_label("A file").set_input_files(
+        {"name": ".env", "mimeType": "text/plain", "buffer": f"{text}DB=x".encode()}
+    )
+    with page.expect_response(lambda response: response.request.method == "POST") as previewed:
+        press(page, "Preview")
+    expect(page.locator("#preview")).to_contain_text("no such key: DB")
+    kept = previewed.value.text() + "".join(path.read_bytes().decode("latin-1") for path in site.data.glob("*"))
+    assert not [marker for marker in target.markers if marker in kept]
+    press(page, "Apply to dev")
+    press(page, "Validate")
+
+    page.get_by_role("link", name="Export it").click()
+    page.get_by_role("link", name="value by value").click()
+    press(page, "Copy client_secret")
+    expect(page.get_by_role("button", name="Copy client_secret")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == SECRET
+
+    tab(page, "Push")
+    page.locator("main").get_by_role("link", name="Platform credentials").click()
+    for label, value in zip(("Client id", "Client secret", "TSG id"), ACCOUNT, strict=True):
+        page.get_by_label(label).fill(value)
+    press(page, "Save")
+    page.goto(f"{site.url}/environments/dev/push/")
+    page.get_by_label("Channel", exact=True).select_option(label="lab (online)")
+    expect(page.locator("#push button.primary")).to_be_disabled()
+    press(page, "Run the dry run again")
+    press(page, "Push and activate")
+    expect(page.get_by_text("with status ACTIVE")).to_be_visible()
+    expect(page.locator("#push")).to_contain_text("None: the platform holds this script")
+    assert platform.ours["variables"][-1]["value"] == SECRET
+
+
+def test_promoting_restoring_cloning_and_archiving(page, site):
+    create_admin(page, site.serve("--demo"))
+    page.get_by_role("link", name="Compare").click()
+    expect(page.get_by_text("prod shares a host with dev")).to_be_visible()
+    page.goto(f"{site.url}/environments/dev/promote/?to=staging")
+    page.get_by_label("vars.scope").check()
+    press(page, "Promote to staging")
+    expect(page.locator('[name="vars.scope"]')).to_have_value("clippy-api")
+
+    tab(page, "Revisions")
+    page.get_by_role("link", name="Revision 2").click()
+    press(page, "Restore")
+    expect(page.locator('[name="vars.scope"]')).to_have_value("profile")
+
+    page.get_by_role("link", name="Clone").click()
+    page.get_by_label("Name").fill("staging-eu")
+    press(page, "Clone")
+    expect(page.locator('[name="vars.endpoint"]')).to_have_value("")
+    press(page, "Archive")
+    page.goto(site.url)
+    expect(page.locator(".environment")).to_have_count(3)
+    page.get_by_role("switch", name="staging is on").click()
+    expect(page.locator("#card-staging")).to_contain_text("admin switched it off")

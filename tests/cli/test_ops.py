@@ -1,0 +1,25 @@
+def test_from_a_dotenv_file_to_an_active_adapter(site, target, platform):
+    site.env |= platform.env
+    text = "".join(f"CLIPPY_{name.upper()}='{value}'\n" for name, value in (target.vars | target.secrets).items())
+    preview = site.run("env", "import", "dev", "-", stdin=text, status=1)
+    assert ("secrets.client_secret set" in preview.stdout, "--yes" in preview.stderr) == (True, True)
+    assert "scheme" in site.run("env", "import", "dev", "-", "--yes", stdin="SCOPE=x\nENDPOINT=nope", status=1).stderr
+    assert site.json("env", "show", "dev")["revision"] == 1
+
+    said = [site.run("env", "import", slug, "-", "--yes", stdin=text).stdout for slug in ("dev", "prod")]
+    said += [site.run("env", *command).stdout for command in (["show", "dev"], ["list"], ["diff", "dev", "prod"])]
+    assert "prod shares a secret with dev" in said[-1]
+    assert "Validate it first" in site.run("push", "--env", "dev", "--yes", status=1).stderr
+    site.run("validate", "--env", "dev")
+    site.run("env", "disable", "dev")
+    assert "switched it off" in site.run("push", "--env", "dev", "--yes", status=1).stderr
+    site.run("env", "enable", "dev")
+
+    assert "--yes" in site.run("push", "--env", "dev", "--channel", "lab", status=1).stderr
+    assert platform.adapters == {}
+    said.append(site.run("push", "--env", "dev", "--channel", "lab", "--yes").stdout)
+    assert platform.ours["status"] == "ACTIVE"
+    assert "No drift" in site.run("push", "--env", "dev", "--dry-run").stdout
+    platform.validation_passes = False
+    assert "status DRAFT" in site.run("push", "--env", "dev", "--yes", status=1).stderr
+    assert not [marker for marker in target.markers if marker in "".join(said)]

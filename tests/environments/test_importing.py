@@ -1,0 +1,142 @@
+import base64
+import contextlib
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from probes.adapters import versions
+from probes.core.errors import Invalid
+from probes.environments import lookup
+from probes.environments.importing import curlcheck, matching
+
+AUTH, CHAT, SECRET = "https://sso.example.com/token", "https://chat.example.com/api/chat", "a$b#c=d+e&f"
+WANTED = {"vars.auth_url": AUTH, "vars.endpoint": CHAT, "secrets.client_id": "m2m", "secrets.client_secret": SECRET}
+SECOND = f"""
+curl -N -X POST {CHAT} -H "Authorization: Bearer $TOKEN" -H 'content-type: application/json' \\
+  -d '{{"conversationId": "A-FRESH-UUID", "message": "hello"}}'
+"""
+
+
+@pytest.fixture
+def read(db):
+    return lambda text: matching.read(text, lookup.environment("dev").revision)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"AUTH_URL={AUTH}\nENDPOINT={CHAT}\nCLIENT_ID=m2m\nCLIENT_SECRET={SECRET}",
+        f"\ufeff# dev\r\nexport CLIPPY_AUTH_URL='{AUTH}'\r\n\r\n clippy_endpoint = {CHAT} # chat\r\n"
+        f'ClientId="m2m"\r\nCLIENT_SECRET="{SECRET}"\r\nclient_id=m2m\r\n',
+        f"[dev]\nDev settings\nAUTH_URL={AUTH}\rENDPOINT={CHAT}\rCLIENT_ID=m2m\rCLIENT_SECRET='{SECRET}'\r",
+        json.dumps(
+            {"vars": {"auth_url": AUTH, "ENDPOINT": CHAT, "client_secret": SECRET}, "secrets": {"client_id": "m2m"}}
+        ),
+        json.dumps([{"key": name.partition(".")[2], "value": value, "type": "VAR"} for name, value in WANTED.items()]),
+        json.dumps(
+            {"name": "x", "variables": [{"key": name.partition(".")[2], "value": it} for name, it in WANTED.items()]}
+        ),
+        json.dumps({name.partition(".")[2]: value for name, value in WANTED.items()}),
+    ],
+    ids=range(7),
+)
+def test_files_as_people_save_them_give_the_same_settings(read, text):
+    assert read(text).change.settings == WANTED
+
+
+@pytest.mark.parametrize(
+    ("first", "method"),
+    [
+        (
+            f"TOKEN=$(curl -s {AUTH} -d grant_type=client_credentials -d client_id=m2m \\\n"
+            f"  -d client_secret='{SECRET}' | jq -r .access_token)",
+            "post",
+        ),
+        (
+            f'export S=\'{SECRET}\' U={AUTH}\r\n$ TOKEN="$(curl -sSX POST "$U" --data-urlencode "client_secret=${{S}}" \\ \r\n'
+            '  --data grant_type=client_credentials -dclient_id=m2m)"',
+            "post",
+        ),
+        (
+            f"T=`curl --url {AUTH} --data-raw 'grant_type=client_credentials&client_id=m2m&client_secret=a%24b%23c%3Dd%2Be%26f'`",
+            "post",
+        ),
+        (
+            f'curl.exe {AUTH} ^\n -F grant_type=client_credentials -F client_id=m2m ^\n -F "client_secret={SECRET}"',
+            "post",
+        ),
+        (
+            f"curl {AUTH} --json '{json.dumps({'client_id': 'm2m', 'client_secret': SECRET})}' # it's Auth0's way",
+            "post",
+        ),
+        (f"curl -u $'m2m:{SECRET}' -d grant_type=client_credentials {AUTH} > token.json", "basic"),
+        (
+            f"curl -H 'Authorization: Basic {base64.b64encode(f'm2m:{SECRET}'.encode()).decode()}' -d grant_type=x {AUTH}",
+            "basic",
+        ),
+    ],
+    ids=range(7),
+)
+def test_the_curl_check_in_its_many_spellings(read, first, method):
+    assert read(first + SECOND).change.settings == WANTED | {"vars.auth_method": method}
+
+
+@pytest.mark.parametrize(
+    "value", ["", "$CLIENT_SECRET", "${SECRET}", "<your secret>", "**********", "null", "[redacted]", "changeme"]
+)
+def test_a_placeholder_never_overwrites_a_secret(read, value):
+    found = read(f"SCOPE=x\nCLIENT_SECRET='{value}'")
+    assert found.change.settings == {"vars.scope": "x"}
+    assert "placeholder: client_secret" in found.notes[0]
+
+
+@pytest.mark.parametrize("value", ["$ecretPass1", "x$CLIENT_SECRET", "<a>b", "**a**", "null-and-void", "${HOME}x"])
+def test_a_secret_that_only_resembles_one_comes_through(read, value):
+    assert read(f"CLIENT_SECRET='{value}'").change.settings == {"secrets.client_secret": value}
+
+
+def test_the_platforms_redaction_flag_is_believed(read):
+    assert read('[{"key": "client_secret", "value": "abc…", "is_redacted": true}]').change.settings == {}
+
+
+def test_what_is_left_out_is_named_without_its_value(read):
+    notes = " ".join(read('SCOPE=x\n\nc2VjcmV0LXZhbHVlLTEyMzQ=\nDB_PASSWORD=hunter2\nCLIENT_SECRET="open\n').notes)
+    assert ("line 3, 5" in notes, "DB_PASSWORD" in notes) == (True, True)
+    assert not any(text in notes for text in ("c2Vj", "hunter2", "open"))
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("CLIENT_SECRET=one\nclippy_client_secret=two", "secrets.client_secret: It is given twice"),
+        ('{"vars": {"scope": "a", "scope": "b"}}', "given twice"),
+        ('{"vars": {"scope": ["a"]}}', "must be text"),
+        ('[{"value": "x"}]', "Item 1"),
+        ("curl -d 'client_secret=x\n", "line 1, a ' is never closed"),
+        ("curl " + "$(" * 500, "nested too deeply"),
+        ("A=xxxxxxxx\n" + "A=$A$A\n" * 60 + "curl x", "too much text"),
+        ("OTHER=1", "Nothing in it"),
+        ("x" * 1_100_000, "1 MB"),
+    ],
+    ids=range(9),
+)
+def test_bad_input_is_refused_with_its_cause(read, text, problem):
+    with pytest.raises(Invalid, match=problem):
+        read(text)
+
+
+def test_a_file_for_another_stored_adapter_moves_to_it(read):
+    change = read('{"adapter": "openai", "vars": {"model": "m"}}').change
+    assert (change.version, change.settings) == (versions.find("openai"), {"vars.model": "m"})
+
+
+@given(
+    st.lists(
+        st.sampled_from([*"'\"\\`$()\n#;&= ^{}", "curl ", "-d ", "-u", "-H ", "$'", "\\x4", "client_secret=", "A"])
+    )
+)
+def test_any_shell_text_is_read_or_refused(pieces):
+    with contextlib.suppress(Invalid):
+        assert all(isinstance(name, str) for name, _ in curlcheck.read("".join(pieces)).keys)

@@ -1,0 +1,158 @@
+import time
+import uuid
+
+import pytest
+
+from clippyops.demo.http import Response, as_json
+from probes.audit.models import Entry
+from probes.core.errors import Conflict, Refused
+from probes.environments import lookup
+from probes.exports.models import PlatformAccount, PlatformLink
+from probes.exports.platform import account, pushing
+from tests.support.platform import ACCOUNT, ONLINE
+from tests.support.runs import validate
+from tests.support.target import SECRET
+
+
+@pytest.fixture(autouse=True)
+def _ready(platform, settings, dev, admin):
+    for name, url in platform.urls.items():
+        setattr(settings, f"PLATFORM_{name}_URL", url)
+    account.store(admin, account.Account(*ACCOUNT))
+    validate(admin, "dev")
+
+
+@pytest.fixture
+def look(operator):
+    return lambda *wish: pushing.dry_run(operator, lookup.environment("dev"), pushing.Wish(*wish))
+
+
+@pytest.fixture
+def push(operator, look):
+    return lambda *wish: pushing.push(operator, lookup.environment("dev"), pushing.Wish(*wish), look(*wish).fingerprint)
+
+
+def test_a_push_creates_one_adapter_and_later_ones_update_it(push, look, platform, edit, operator):
+    assert push().status == "DRAFT"
+    assert push("LAB").status == "ACTIVE"
+    edit("dev", {"vars.audience": "stack-clippy"})
+    validate(operator, "dev")
+    platform.ours["name"] = "renamed on the platform"
+    assert push().status == "ACTIVE"
+    held = {it["key"]: it["value"] for it in platform.ours["variables"]}
+    assert (len(platform.adapters), held["client_secret"], held["audience"]) == (1, SECRET, "stack-clippy")
+    assert (platform.ours["network_broker_channel_uuid"], look().differences) == (ONLINE, [])
+    assert ACCOUNT[1] not in PlatformAccount.objects.get().ciphertext
+
+
+def test_a_dry_run_shows_drift_and_only_reads(push, look, platform, edit):
+    push("lab")
+    platform.ours["variables"][2]["value"] = "edited-there"
+    platform.ours["variables"][-1] = {"key": "client_secret", "value": SECRET, "type": "VAR"}
+    platform.ours.update(script_b64="eA==", target_count=3)
+    edit("dev", {"secrets.client_id": "another-client"})
+    platform.requests.clear()
+    plan = look()
+    assert {it.setting for it in plan.differences} == {
+        "script",
+        "vars.scope",
+        "vars.client_secret",
+        "secrets.client_secret",
+    }
+    assert (plan.targets, {it.method for it in platform.requests}, SECRET in repr(plan.differences)) == (
+        3,
+        {"GET"},
+        False,
+    )
+    assert ("cannot be compared" in plan.notes[0], "client_id changed" in plan.notes[1]) == (True, True)
+    with pytest.raises(Refused, match="has not been validated"):
+        push()
+
+
+def test_a_confirmation_is_for_what_the_dry_run_showed(push, look, platform, operator, dev):
+    push("lab")
+    shown = look().fingerprint
+    platform.ours["target_count"] = 40
+    with pytest.raises(Conflict):
+        pushing.push(operator, dev, pushing.Wish(), shown)
+
+
+def test_a_draft_after_a_failed_validation_is_reported_as_one(push, platform):
+    platform.validation_passes = False
+    pushed = push("lab")
+    assert (pushed.status, pushed.as_wished, "validation failed" in pushed.message) == ("DRAFT", False, True)
+
+
+def test_an_offline_channel_is_named_before_anything_is_sent(push, platform):
+    with pytest.raises(Refused, match="basement is OFFLINE"):
+        push("basement")
+    assert platform.adapters == {}
+
+
+@pytest.mark.parametrize(
+    ("answer", "told"),
+    [
+        (as_json({"message": "no"}, 403), "role does not allow"),
+        (as_json({"detail": "exists"}, 409), "Another adapter has this name"),
+        (
+            as_json({"detail": [{"loc": ["body", "name"], "msg": f"bad {SECRET}", "input": "x"}]}, 422),
+            r"body.name: bad \[redacted",
+        ),
+        (Response(429, "slow down", {"Retry-After": "600"}), "rate limiting"),
+    ],
+)
+def test_a_refusal_is_reported_and_the_next_push_works(push, platform, answer, told):
+    platform.surprises["POST"] = [lambda _: answer]
+    with pytest.raises(Refused, match=told):
+        push()
+    assert (Entry.objects.last().action, SECRET in Entry.objects.last().detail) == ("push.failed", False)
+    assert push().as_wished
+
+
+def test_an_expired_token_and_a_rate_limit_are_ridden_out(push, platform):
+    def expire(_):
+        platform.tokens.clear()
+        return Response(429, "", {"Retry-After": "0"})
+
+    platform.surprises["POST"] = [expire]
+    assert push("lab").as_wished
+    assert len(platform.adapters) == 1
+
+
+def test_a_creation_that_times_out_is_found_among_many_and_not_repeated(push, platform, settings):
+    def slow(usual):
+        answer = usual()
+        time.sleep(3)
+        return answer
+
+    for number in range(130):
+        key = str(uuid.uuid4())
+        platform.adapters[key] = {"uuid": key, "name": f"clippyops-dev-{number}", "status": "DRAFT"}
+    settings.PLATFORM_SECONDS = 2
+    platform.surprises["POST"] = [slow]
+    assert push("lab").uuid == platform.ours["uuid"]
+
+
+def test_a_creation_that_lands_late_is_not_repeated(push, platform):
+    late = []
+    platform.surprises["POST"] = [lambda usual: late.append(usual) or Response(504)]
+    with pytest.raises(Refused, match="may have taken effect"):
+        push()
+    with pytest.raises(Refused, match="may still land"):
+        push()
+    late[0]()
+    assert push().uuid == platform.ours["uuid"]
+
+
+def test_an_adapter_that_was_deleted_there_is_made_again(push, look, platform):
+    push()
+    platform.adapters.clear()
+    assert "gone from the platform" in look().notes[0]
+    assert push().uuid == str(PlatformLink.objects.get().adapter_uuid) == platform.ours["uuid"]
+
+
+@pytest.mark.parametrize(("wrong", "told"), [(1, "client id and secret"), (2, "Check the TSG id")])
+def test_wrong_credentials_in_the_variables_are_named(look, settings, wrong, told):
+    settings.PLATFORM_ACCOUNT = [*ACCOUNT[:wrong], "wrong", *ACCOUNT[wrong + 1 :]]
+    with pytest.raises(Refused, match=told):
+        look()

@@ -1,0 +1,36 @@
+"""Checking requests against Palo Alto Networks' OpenAPI files, where they lie beside the project."""
+
+import functools
+import json
+import re
+
+import jsonschema
+import yaml
+
+from tests.support.site import ROOT
+
+FOLDER = ROOT.parent / "shared" / "contracts" / "openapi"
+
+
+@functools.cache
+def spec(name):
+    return yaml.load((FOLDER / f"{name}.yaml").read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
+def validate(value, schema, name="management"):
+    whole = {**schema, "components": spec(name)["components"]}
+    jsonschema.Draft202012Validator(whole, format_checker=jsonschema.FormatChecker()).validate(value)
+
+
+def check_request(name, path, request):
+    (item,) = [
+        it for key, it in spec(name)["paths"].items() if re.fullmatch(re.sub(r"{\w+}", "[0-9a-f-]{36}", key), path)
+    ]
+    operation = item[request.method.lower()]
+    parameters = {it["name"]: it["schema"] for it in operation.get("parameters", ()) if it["in"] == "query"}
+    for key, text in request.query.items():
+        validate(
+            json.loads(text) if parameters[key].get("type") in ("integer", "boolean") else text, parameters[key], name
+        )
+    if request.body or "requestBody" in operation:
+        validate(request.json, operation["requestBody"]["content"][request.headers["Content-Type"]]["schema"], name)

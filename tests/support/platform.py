@@ -1,0 +1,99 @@
+"""A stand-in for the platform, with the quirks that its users report."""
+
+import base64
+import os
+import uuid
+
+from clippyops.demo.http import Server, as_json
+from tests.support import openapi
+
+ACCOUNT = ["pusher@tsg.example.com", "platform-secret-5511aa", "1234567890"]
+ONLINE, OFFLINE = "11111111-1111-4111-8111-111111111111", "22222222-2222-4222-8222-222222222222"
+_SERVICES = {"/adapters": "management", "/channels": "network-broker"}
+
+
+class Platform:
+    def __init__(self):
+        self.server = Server(self.answer)
+        self.adapters, self.tokens, self.requests, self.violations = {}, [], [], []
+        self.surprises = {}  # by method: functions of the usual answer's maker, used once each
+        self.validation_passes = True
+        others = [{"uuid": str(uuid.uuid4()), "name": f"other-{number}", "status": "DRAFT"} for number in range(120)]
+        self.channels = [*others, {"uuid": ONLINE, "name": "lab", "status": "ONLINE"}]
+        self.channels.append({"uuid": OFFLINE, "name": "basement", "status": "OFFLINE"})
+        self.urls = {name: f"{self.server.url}/{name.lower()}" for name in ("TOKEN", "ADAPTERS", "CHANNELS")}
+
+    def __enter__(self):
+        self.server.start()
+        return self
+
+    def __exit__(self, *_):
+        self.server.stop()
+        assert self.violations == []
+
+    @property
+    def env(self):
+        names = ("PANW_MGMT_CLIENT_ID", "PANW_MGMT_CLIENT_SECRET", "PANW_MGMT_TSG_ID")
+        return self.addresses | dict(zip(names, ACCOUNT, strict=True))
+
+    @property
+    def addresses(self):
+        return {f"CLIPPYOPS_PLATFORM_{name}_URL": url for name, url in self.urls.items()}
+
+    @property
+    def ours(self):
+        (adapter,) = [it for it in self.adapters.values() if it["name"] == "clippyops-dev"]
+        return adapter
+
+    def answer(self, request):
+        if request.path == "/token":
+            return self._token(request)
+        self.requests.append(request)
+        service, path = request.path[:9], request.path[9:]
+        if openapi.FOLDER.exists() or os.environ.get("CI"):
+            try:
+                openapi.check_request(_SERVICES[service], path, request)
+            except Exception as violation:
+                self.violations.append(repr(violation))
+        if request.bearer not in self.tokens:
+            return as_json({"message": "expired"}, 401)
+        queue = self.surprises.get(request.method)
+        return (queue.pop(0) if queue else lambda usual: usual())(lambda: self._usual(request, path))
+
+    def _token(self, request):
+        if request.headers["Authorization"] != "Basic " + base64.b64encode(":".join(ACCOUNT[:2]).encode()).decode():
+            return as_json({"error": "invalid_client", "error_description": "Client authentication failed"}, 401)
+        if request.form != {"grant_type": "client_credentials", "scope": f"tsg_id:{ACCOUNT[2]}"}:
+            return as_json({"error_description": "Error running access token modification plugin"}, 400)
+        self.tokens.append(uuid.uuid4().hex)
+        return as_json({"access_token": self.tokens[-1], "expires_in": 899})
+
+    def _usual(self, request, path):
+        if path == "/v1/channels":
+            return self._page(request, self.channels)
+        if (request.method, path) == ("GET", "/v1/adapters"):
+            found = [it for it in self.adapters.values() if request.query.get("search", "") in it["name"]]
+            return self._page(request, [{name: it[name] for name in ("uuid", "name", "status")} for it in found])
+        key = str(uuid.uuid4()) if request.method == "POST" else path.rpartition("/")[2]
+        if request.method != "POST" and key not in self.adapters:
+            return as_json({"detail": "Not found"}, 404)
+        if request.method != "GET":
+            active = request.query.get("validate", "true") == "true"
+            if active and request.json.get("network_broker_channel_uuid") != ONLINE:
+                return as_json({"detail": "adapter execution error"}, 400)
+            count = self.adapters.get(key, {}).get("target_count", 0)
+            status = "ACTIVE" if active and self.validation_passes else "DRAFT"
+            self.adapters[key] = request.json | {
+                "uuid": key,
+                "tsg_id": ACCOUNT[2],
+                "status": status,
+                "target_count": count,
+            }
+        adapter = self.adapters[key]
+        hidden = {"value": "**********", "is_redacted": True}
+        variables = [it | hidden if it["type"] == "SECRET" else it for it in adapter.get("variables", ())]
+        return as_json(adapter | {"variables": variables}, 201 if request.method == "POST" else 200)
+
+    def _page(self, request, items):
+        skip, limit = int(request.query.get("skip", 0)), int(request.query.get("limit", 10))
+        return as_json({"pagination": {"total_items": len(items)}, "data": items[skip : skip + limit]})
