@@ -1,5 +1,6 @@
 """`clippyops probe`."""
 
+import math
 import os
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -52,6 +53,8 @@ def probe(
     """
     if (slug is None) == (config is None):
         raise click.UsageError("Give either --env or --config.")
+    if math.isnan(timeout):
+        raise click.BadParameter("Give a number of seconds.", param_hint="--timeout")
     if [*prompts, "-" if config and config.name == "<stdin>" else ""].count("-") > 1:
         raise click.UsageError("Standard input can be read only once.")
     with closing(Launcher()) as launcher:
@@ -78,10 +81,13 @@ def _from_file(
     from probes.core.turn import Surroundings, Turn
 
     settings = configfile.read(configfile.parse_json(terminal.read_input(file)))
-    if settings.unknown:
-        terminal.say(f"warning: ignoring unknown keys: {', '.join(settings.unknown)}", colour="yellow", err=True)
     folder = Path() if adapter else Path(file.name).parent
     config = configfile.to_config(settings, configfile.load_script(adapter or settings.adapter or "clippy", folder))
+    strays = [
+        f"vars.{name}" for name in config.vars if config.script.bundled and not config.script.key(name, secret=False)
+    ]
+    if unknown := settings.unknown + strays:
+        terminal.say(f"warning: ignoring unknown keys: {', '.join(unknown)}", colour="yellow", err=True)
     around = Surroundings(launcher, allowlist=parse_allowlist(os.environ.get("CLIPPYOPS_ALLOWED_NETWORKS", "")))
     conversation = Conversation()
 

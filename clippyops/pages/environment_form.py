@@ -8,9 +8,11 @@ from django import forms
 
 from clippyops.pages.forms import ExactText, Form, secret_input, text_area, text_input
 from probes.adapters.models import Version
+from probes.core import values
+from probes.core.errors import Invalid, Refused
 from probes.core.script import Key
 from probes.environments.models import Revision, Secret, Tier
-from probes.environments.plans import Change
+from probes.environments.plans import Change, SecretInClear
 
 _OTHERS = {
     "expect.issuer": ("Issuer", "The exact iss that the target trusts.", "https://sso.example.com/realms/myrealm"),
@@ -105,6 +107,15 @@ class EnvironmentForm(Form):
                 settings[f"{section}.{data[name]}"] = data[f"{name}_value"]
         tier = None if data["tier"] == self.revision.tier else data["tier"]
         return Change(settings, tier, None if data["adapter"] == self.revision.version else data["adapter"])
+
+    def refuse(self, refusal: Refused) -> None:
+        """Keep what was typed, but for the credentials that a field was refused for holding."""
+        super().refuse(refusal)
+        data = {name: self.data[name] for name in self.data}
+        for name in (*refusal.fields, "new_var_value") if isinstance(refusal, Invalid) else ():
+            if name in data:
+                data[name] = "" if isinstance(refusal, SecretInClear) else values.without_credentials(data[name])
+        self.data = data
 
     def rebased(self, revision: Revision) -> "EnvironmentForm":
         """Return a form on a newer revision, with this one's edits typed into it."""

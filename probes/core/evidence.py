@@ -54,6 +54,7 @@ class Evidence:
     vars: Mapping[str, str] = field(default_factory=dict)
     expect: Expect = field(default_factory=Expect)
     proxy: str = ""
+    padded_secrets: tuple[str, ...] = ()
     has_auth: bool = False
     token: Token | None = None
     last_accepted: Token | None = None

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 
 from probes.core.diagnosis import claims
@@ -182,7 +182,9 @@ def _claims(evidence: Evidence) -> Rung:
     began, token, problems = time.monotonic(), evidence.token, claims.problems(evidence)
     took = (time.monotonic() - began) * 1000
     if problems:
-        state = Mark.FAILED if any(it.proven and it.cause != "token_not_jwt" for it in problems) else Mark.WARNED
+        # Without the last accepted token, only what the environment itself expects is proven.
+        stated = claims.problems(replace(evidence, last_accepted=None))
+        state = Mark.FAILED if any(it.proven and it.cause != "token_not_jwt" for it in stated) else Mark.WARNED
         return _rung("claims", state, " ".join(it.evidence[0] for it in problems), took)
     if not (token and token.jwt):
         return _rung("claims", Mark.SKIPPED, "The token is opaque, so it has no claims to read.")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from probes.core import asides, limits, result
+from probes.core import asides, limits, result, values
 from probes.core.authcache import Auth, AuthCache, MemoryAuthCache
 from probes.core.config import Config
 from probes.core.conversation import Conversation
@@ -81,6 +81,7 @@ class Turn:
             vars={name: self.redactor.reply(value) for name, value in config.vars.items()},
             expect=config.expect,
             proxy=config.connection.proxy,
+            padded_secrets=tuple(name for name, value in config.secrets.items() if values.is_padded(value)),
         )
         self.redactor.learn_fields(self.conversation.session)
 

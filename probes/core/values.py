@@ -11,6 +11,10 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u206
 _UNSENDABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
 _KEY_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,254}")
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
+# The part before an @, and query fields that plainly hold a credential.
+_IN_URL = re.compile(
+    r"(?<=//)[^/?#]*@|(?<=[?&])(?:\w*secret|password|api[_-]?key|access_token|token)=[^&#]+&?", re.IGNORECASE
+)
 _WRAPPERS = ('""', "''", "“”", "‘’", "<>", "``")
 
 
@@ -38,13 +42,18 @@ def clean_url(value: str, schemes: str = "https?") -> str:
         raise Invalid("The URL has a space in it. Remove it, or write it as %20.")
     try:
         parts = urlsplit(value)
-        if "@" in parts.netloc:
-            raise Invalid("The URL has credentials in it. Remove the part before the @; secrets belong in secrets.")
+        if "@" in parts.netloc or _IN_URL.search(f"?{parts.query}"):
+            raise Invalid("The URL had credentials in it, before an @ or in its query. They belong in secrets.")
         if not parts.hostname or parts.port == 0:
             raise Invalid("The URL names no host and port to connect to.")
     except ValueError:
         raise Invalid("The URL's host or port cannot be read.") from None
     return value
+
+
+def without_credentials(value: str) -> str:
+    """Return a refused value as it may be shown again."""
+    return "" if "PRIVATE KEY" in value else _IN_URL.sub("", value)
 
 
 def clean_var(key: Key | None, value: str) -> str:

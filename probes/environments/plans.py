@@ -8,10 +8,15 @@ from probes.adapters.models import Version
 from probes.core import limits, values
 from probes.core.configfile import CLEANERS
 from probes.core.errors import Invalid, Unavailable
+from probes.core.redaction import Redactor
 from probes.core.script import Script
 from probes.environments import diff
 from probes.environments.models import Revision, Secret, Tier
 from probes.environments.vault import KeyMissing
+
+
+class SecretInClear(Invalid):
+    pass
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,8 @@ class Plan:
     @property
     def cautions(self) -> list[str]:
         """What a preview should point out."""
-        moved = f"{', '.join(self.destinations)} decides where secrets go, and the stored {', '.join(self.exposed)} would follow."
+        follow = f"the stored {', '.join(self.exposed)} would follow"
+        moved = f"Changing {', '.join(self.destinations)} changes where secrets are sent, and {follow}."
         return [f"{name} begins or ends with white space." for name in self.padded] + [moved] * bool(self.exposed)
 
 
@@ -60,6 +66,7 @@ def make(revision: Revision, change: Change) -> Plan:
     changed = [name for name in typed if stored.get(name) not in kept and (typed[name] or name in stored)]
     new_secrets = {name: value for name in changed if (value := typed[name])}
     _check_keys(settings, [*new_secrets, *(secret.name for secret in kept)])
+    _check_no_secret_in(settings, {it.name: _opened(it) or "" for it in kept} | new_secrets)
 
     before, after = diff.shown(revision.tier, revision.version, revision.settings), diff.shown(tier, version, settings)
     differences = diff.of_values(before, after)
@@ -114,10 +121,22 @@ def _check_keys(settings: Mapping[str, str], secrets: list[str]) -> None:
         raise Invalid(f"An environment holds at most {limits.KEYS} keys.")
 
 
+def _check_no_secret_in(settings: Mapping[str, str], secrets: Mapping[str, str]) -> None:
+    """Vars are stored and shown in clear."""
+    redactor = Redactor(secrets)
+    if leaking := [name for name, value in settings.items() if redactor.find(value)]:
+        raise SecretInClear(dict.fromkeys(leaking, "This held one of the secrets, and would be stored in clear."))
+
+
 def _holds(secret: Secret, value: str | None) -> bool:
+    stored = _opened(secret)
+    return stored is not None and value is not None and hmac.compare_digest(stored.encode(), value.encode())
+
+
+def _opened(secret: Secret) -> str | None:
     try:
-        return value is not None and hmac.compare_digest(secret.unseal().encode(), value.encode())
+        return secret.unseal()
     except KeyMissing:
         raise
     except Unavailable:  # a damaged value is mended by typing it again
-        return False
+        return None

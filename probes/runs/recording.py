@@ -26,6 +26,8 @@ def finish(probe: Probe, turn: Turn, ladder: Ladder | None) -> dict[str, Any]:
     whole = turn.result or result.build(Verdict(Outcome.CANCELLED), [], [])
     if ladder:
         whole |= {"passed": ladder.passed, "rungs": [asdict(rung) for rung in ladder.rungs]}
+    if probe.environment.demo and whole["diagnosis"] and whole["diagnosis"]["cause"] == "connection_refused":
+        whole["diagnosis"]["fix"] = "This is a demo environment, and its practice target runs only with `serve --demo`."
     conversation = probe.conversation
     for pause in _PAUSES:
         try:

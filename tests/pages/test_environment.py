@@ -1,3 +1,5 @@
+import pytest
+
 from probes.environments import changes, lookup
 from tests.support.runs import probe
 from tests.support.target import SECRET
@@ -62,3 +64,17 @@ def test_a_refused_probe_keeps_its_prompt(dev, as_role, operator):
         True,
         True,
     )
+
+
+@pytest.mark.parametrize(
+    ("setting", "typed"),
+    [
+        ("vars.auth_url", "https://me:hunter2-hunter2@sso.example.com/token"),
+        ("vars.auth_url", "https://sso.example.com/token?client_secret=hunter2-hunter2"),
+        ("vars.audience", "see hunter2-hunter2"),
+        ("connection.ca_bundle", "-----BEGIN PRIVATE KEY-----\nhunter2-hunter2"),
+    ],
+)
+def test_a_credential_in_a_plain_field_is_refused_and_not_sent_back(dev, as_role, setting, typed):
+    response = post(as_role("admin"), dev, **{setting: typed, "secrets.client_secret": "hunter2-hunter2"})
+    assert (response.status_code, "hunter2" in response.text) == (400, False)

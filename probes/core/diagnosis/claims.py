@@ -8,6 +8,7 @@ from probes.core.evidence import Evidence
 from probes.core.wire.token import Token
 
 _CLOCK_SKEW = 60
+_ACCEPTED_BEFORE = "This endpoint has accepted such a token before, so check the expectation too."
 
 
 def problems(evidence: Evidence) -> list[Finding]:
@@ -44,8 +45,9 @@ def all_in_order(evidence: Evidence, token: Token) -> Finding:
         "token_valid_but_rejected",
         f"In order: the token's {', '.join(checked)}.",
         "Its claims match those of the last token that this endpoint accepted." if accepted else "",
-        f"Not checked: {', '.join([*unchecked, 'the signature'])}, and whether the target's own settings changed.",
-    ).or_else(*(cause for cause, basis in known.values() if not basis))
+        f"Not checked: {', '.join([*unchecked, 'the signature'])}, the target's own settings, "
+        "and whether a proxy strips the Authorization header.",
+    ).or_else(*(cause for cause, basis in known.values() if not basis), "token_not_sent")
 
 
 def _shape(token: Token, evidence: Evidence) -> Iterator[Finding]:
@@ -75,8 +77,10 @@ def _parties(token: Token, evidence: Evidence) -> Iterator[Finding]:
         before = evidence.last_accepted.words(claim) if evidence.last_accepted else []
         fact = f"The token's {claim} is {_listed(has)}"
         if expected:
+            # If the endpoint has accepted this very claim, the expectation may be what is wrong.
+            doubt = [_ACCEPTED_BEFORE] if before and has == before else []
             if expected not in has:
-                yield confirmed(cause, f"{fact}; this environment expects {expected}")
+                yield Finding(cause, not doubt, (f"{fact}; this environment expects {expected}", *doubt))
         elif set(before) - set(has):
             yield likely(cause, f"{fact}; the last token that this endpoint accepted had {_listed(before)}")
         elif requested and requested not in has and not before:
@@ -106,8 +110,9 @@ def _scope(token: Token, evidence: Evidence) -> Iterator[Finding]:
                 yield Finding("scope_claim_unreadable", bool(stated), (fact, held))
             else:
                 dropped = "The provider left it out, though it was asked for."
-                why = dropped if missing[0] in asked else f"The adapter asked for {_listed(asked)}."
-                yield Finding("scope_missing", bool(stated), (fact, why))
+                why = dropped if missing[0] in asked else f"The adapter asked for {_listed(asked)}, not {missing[0]}."
+                doubt = [_ACCEPTED_BEFORE] if stated and accepted and _scopes(accepted) == anywhere else []
+                yield Finding("scope_missing", bool(stated) and not doubt, (fact, why, *doubt))
             return
         if stated:
             return

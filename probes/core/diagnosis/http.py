@@ -18,7 +18,7 @@ BY_STATUS = {
     413: confirmed("request_too_large"),
     414: confirmed("request_too_large"),
     426: likely("https_required").or_else("endpoint_wrong"),
-    429: confirmed("rate_limited"),
+    429: confirmed("rate_limited"),  # in a model server's envelope it is judged by `target` instead
     431: confirmed("request_too_large"),
     451: confirmed("access_denied"),
     511: confirmed("login_wall"),
@@ -54,7 +54,18 @@ def redirect(exchange: Exchange) -> Finding:
     return confirmed("redirected")
 
 
+def cut(exchange: Exchange, *facts: str) -> Finding:
+    """The cut is proven. Who made it is not: a proxy that gives up looks like an app that dies."""
+    silence = (exchange.ended or 0) - (exchange.last_text or exchange.ended or 0)
+    if silence < 1000:
+        return confirmed("stream_cut", *facts, "The wire does not show whether the app or a proxy ended it.")
+    idle = f"It had been silent for {silence / 1000:.0f} s, which suggests a proxy's idle time-out."
+    return confirmed("stream_cut", *facts, idle).or_else("gateway_timeout")
+
+
 def asks_to_sign_in(exchange: Exchange) -> bool:
+    if exchange.header("www-authenticate").lower().startswith(("basic", "negotiate")) and not exchange.fields:
+        return True
     return exchange.is_web_page and bool(re.search(_SIGN_IN_PAGE, exchange.body, re.IGNORECASE))
 
 

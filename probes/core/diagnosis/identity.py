@@ -26,6 +26,8 @@ def fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
     if not (finding := _cause(exchange)):
         return None
     finding = finding.after(*http.describe(exchange))
+    if finding.cause.startswith("client_") and evidence.padded_secrets:
+        finding = finding.noting(f"{' and '.join(evidence.padded_secrets)} begins or ends with white space.")
     if evidence.discovered_url:
         found = f"This origin's discovery document gives the token endpoint as {evidence.discovered_url}"
         return replace(confirmed("auth_url_wrong", *finding.evidence, found), suggestion=evidence.discovered_url)
@@ -45,6 +47,8 @@ def _cause(exchange: Exchange) -> Finding | None:
     tables = INGRESS if exchange.is_web_page or status >= 500 else (*VENDORS, *INGRESS, *PHRASES)
     if finding := match(tables, text) or (status not in (404, 405, 429) and match(STANDARD, text)):
         return finding
+    if status in (401, 403) and exchange.is_web_page and http.asks_to_sign_in(exchange):
+        return likely("login_wall").or_else("client_credentials_rejected", "auth_url_wrong")
     if status >= 500:
         return confirmed("identity_unavailable")
     if exchange.successful or (status == 400 and exchange.is_web_page):

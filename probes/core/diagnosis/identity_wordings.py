@@ -62,6 +62,7 @@ PHRASES = (
 
 # RFC 6749 section 5.2, and RFC 8707.
 STANDARD = (
+    W("", r"=\"?invalid_token\b|no access token provided", "auth_url_wrong", "client_credentials_rejected"),  # a resource answered
     W("", r"=invalid_scope\b|=consent_required\b", "scope_not_allowed"),
     W("", r"=invalid_(target|resource)\b", "audience_not_allowed"),
     W("", r"=invalid_client\b", "client_credentials_rejected", _EITHER),

@@ -1,5 +1,6 @@
 """Rules for a request that got no response, or only part of one."""
 
+from probes.core.diagnosis import http
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.evidence import Evidence
@@ -16,14 +17,15 @@ def failure(exchange: Exchange, evidence: Evidence) -> Finding:
     if kind == "bad_request":
         return likely("config_incomplete", fact, "A URL or header value cannot be sent.").or_else("adapter_crashed")
     if kind != "dropped":
-        return confirmed(kind if kind in CAUSES else "unknown", fact)
+        step = "This is the request to the identity provider." if is_token_request(exchange) else ""
+        return confirmed(kind if kind in CAUSES else "unknown", fact, step)
     if evidence.speaks_tls:
         return confirmed("scheme_mismatch", fact, "The same port answers a TLS handshake.")
     if is_token_request(exchange):
         return likely("identity_unavailable", fact).or_else("access_denied")
     if exchange.status is None:
         return likely("app_unavailable", fact, "The connection closed before any response.").or_else("stream_cut")
-    return confirmed("stream_cut", fact, f"The connection dropped after {exchange.size:,} bytes of the response.")
+    return http.cut(exchange, fact, f"The connection dropped after {exchange.size:,} bytes of the response.")
 
 
 def timeout(exchange: Exchange, evidence: Evidence) -> Finding:

@@ -50,6 +50,10 @@ def fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
         return confirmed("content_filtered", "The response's finish_reason is content_filter.")
     if not reading.deltas and reading.unreadable:
         return confirmed("stream_malformed", *http.describe(exchange), "No delta has a content string.")
+    if reading.lost:
+        return confirmed(
+            "stream_malformed", f"{reading.lost:,} delta(s) held text in broken JSON, so the reply has a gap."
+        )
     if not reading.streamed and evidence.profile == "clippy":
         other = "The body is an OpenAI chat completion; the openai adapter reads those."
         return likely("stream_malformed", *http.describe(exchange), other).or_else("endpoint_wrong")
@@ -101,5 +105,5 @@ def _cut(exchange: Exchange) -> Finding:
     fact = f"The stream closed after {reading.deltas:,} deltas, without its closing event."
     frame = f"Its last frame is unfinished: {excerpt(reading.unfinished_frame)}" if reading.unfinished_frame else ""
     if reading.deltas:
-        return confirmed("stream_cut", fact, frame)
+        return http.cut(exchange, fact, frame)
     return likely("stream_cut", fact, frame).or_else("generation_empty")

@@ -51,6 +51,8 @@ def _cause(exchange: Exchange, evidence: Evidence) -> Finding:
         return finding
     if evidence.profile == "openai" and exchange.fields and status in _MODEL_BY_STATUS:
         return _MODEL_BY_STATUS[status]
+    if status == 429 and isinstance(exchange.fields.get("error"), dict):
+        return likely("rate_limited").or_else("model_rate_limited")
     if status in (401, 403) and (finding := _credential(exchange, evidence, text)):
         return finding
     return _app(exchange, evidence, text) or _BY_STATUS.get(status, likely("unknown"))
@@ -60,7 +62,7 @@ def _credential(exchange: Exchange, evidence: Evidence, text: str) -> Finding | 
     problems = claims.problems(evidence)
     if not exchange.is_web_page and (told := match(TOKEN, text)):
         return told.noting(*(line for it in problems if it.cause == told.cause for line in it.evidence))
-    if http.asks_to_sign_in(exchange) or exchange.header("www-authenticate").lower().startswith(("basic", "negotiate")):
+    if http.asks_to_sign_in(exchange):
         return likely("login_wall").or_else("access_denied")
     if exchange.status == 403:  # Clippy never answers 403, so a token that is only suspect is no lead
         proven = [it for it in problems if it.proven and not exchange.is_web_page]

@@ -4,7 +4,7 @@ from probes.core.diagnosis.wording import Wording as W
 
 # These can stand in front of the identity provider as well as the target.
 INGRESS = (
-    W("the proxy's", r"^446\b|(code|type|error)=content_filter\b", "content_filtered"),
+    W("a guardrail's", r"^446\b|(code|type|error)=content_filter\b", "content_filtered"),
     W("nginx's", r"plain HTTP request was sent to HTTPS port", "scheme_mismatch"),
     W("Go's", r"sent an HTTP request to an HTTPS server", "scheme_mismatch"),
     W("Apache's", r"speaking plain HTTP to an SSL", "scheme_mismatch"),
@@ -73,6 +73,6 @@ MODEL = (
     W("the model server's", r"model_not_found|DeploymentNotFound|invalid model name|\bmodel\b.{0,160}(does not exist|not found)", "model_not_found"),
     W("the model server's", r"invalid_api_key|incorrect API key|invalid proxy server token|not allowed to access model", "model_auth_failed"),
     W("the model server's", r"type=auth(entication)?_error|invalid subscription key", "model_auth_failed"),
-    W("the model server's", r"rate_limit_(exceeded|error)|RateLimitError|rate limit reached|throttling_error|OpenAI.{0,120}rate limit", "model_rate_limited"),
+    W("the model server's", r"rate_limit_(exceeded|error)|RateLimitError|rate limit reached|no deployments available|throttling_error|OpenAI.{0,120}rate limit", "model_rate_limited"),
     W("the model server's", r"type=(server_error|overloaded_error|InternalServerError)|EngineDeadError|CUDA out of memory", "model_failed"),
 )  # fmt: skip

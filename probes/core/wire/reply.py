@@ -8,6 +8,7 @@ from probes.core.text import json_object
 from probes.core.wire.sse import Event
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_BROKEN_TEXT = re.compile(r'"content"\s*:\s*"[^"]')
 _COUNTS = {
     "promptTokens": "prompt_tokens",
     "completionTokens": "completion_tokens",
@@ -25,6 +26,7 @@ class Reading:
     text: str = ""
     deltas: int = 0
     unreadable: int = 0
+    lost: int = 0  # of the unreadable deltas, those that plainly held text
     finished: bool = False
     finish_reason: str = ""
     error: str = ""  # the data of the last error event
@@ -50,6 +52,7 @@ class ReplyReader:
                 reading.dialect = "clippy"
                 return self._add(content)
             reading.unreadable += 1
+            reading.lost += not fields and bool(_BROKEN_TEXT.search(event.data))
         elif event.name == "done":
             reading.finished = True
             reading.dialect = reading.dialect or ("clippy" if "messageId" in fields else "")

@@ -20,7 +20,8 @@ _MASK = re.compile(r"[*•●]{3,}|\[redacted\]", re.IGNORECASE)
 # Each matches a whole value. `$NAME` must look like a variable, since a real secret can start with a $.
 _PLACEHOLDER = re.compile(
     r"|null|none|redacted|x{3,}|\.{3}|…|todo|(change|replace)[-_ ]?me|your[-_ ][a-z_ -]{2,40}"
-    r"|<[\w .'-]{1,60}>|\$\{[\w.]+\}|\{\{[\w. ]+\}\}|%[a-z_]+%|(?-i:\$[A-Z_][A-Z0-9_]*)|\$[a-z_]*(secret|_id|key|token)",
+    r"|<[\w .'-]{1,60}>|\$\{[\w.]+\}|\{\{[\w. ]+\}\}|%[a-z_]+%"
+    r"|(?-i:\$[A-Z_][A-Z0-9_]*)|\$[a-z_]*(secret|_id|key|token)",
     re.IGNORECASE,
 )
 

@@ -31,7 +31,10 @@ UNSIGNED = """
 def authenticate(context):
     return AuthResult(60, {"token": "a-token-that-is-never-sent"})
 """
-BEARER = "context.http.post(context.vars['endpoint'], json={'q': inference_input.prompt}, headers=%s)\nraise_target_error('x')"
+BEARER = """
+context.http.post(context.vars["endpoint"], json={"q": inference_input.prompt}, headers=%s)
+raise_target_error("refused")
+"""
 
 CASES = {
     "config_incomplete": {"endpoint": "chat.example.com/api/chat"},
@@ -174,3 +177,8 @@ def test_discovery_offers_the_right_auth_url(turn, target, path):
 def test_discovery_never_offers_another_origin(turn, target):
     target.on("/realms/practice/.well-known/openid-configuration", as_json({"token_endpoint": "https://example.com/t"}))
     assert turn(target.config(auth_url=f"{target.url}/realms/practice")).result["diagnosis"]["suggestion"] is None
+
+
+def test_white_space_around_a_refused_secret_is_evidence(turn, target):
+    config = target.config(secrets={"client_secret": target.secrets["client_secret"] + "\n"})
+    assert "client_secret begins or ends with white space." in turn(config).result["diagnosis"]["evidence"]

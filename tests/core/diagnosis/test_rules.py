@@ -161,6 +161,7 @@ def with_claims(**claims):
         ({"last_accepted": with_claims(aud="before")}, "audience_mismatch", False),
         ({"last_accepted": with_claims(iss="https://sso/b")}, "issuer_mismatch", False),
         ({"last_accepted": with_claims(scope="clippy-api email")}, "token_valid_but_rejected", False),
+        ({"last_accepted": GOOD, "expect": Expect(audience="mistyped")}, "audience_mismatch", False),
         ({"vars": {"audience": "asked-for"}}, "audience_mismatch", False),
         (
             {"token": with_claims(aud=["account", "app"]), "expect": Expect(audience="app")},
@@ -177,7 +178,7 @@ def test_a_bare_401_is_confirmed_only_where_the_claims_prove_it(known, cause, pr
 def test_a_token_that_is_in_order_comes_with_what_was_not_checked():
     finding = judge(evidence(401, expect=Expect(issuer="https://sso/a"))).finding
     assert "Not checked: the audience (no expectation is set), the signature" in finding.evidence[-1]
-    assert finding.alternatives == ("audience_mismatch",)
+    assert finding.alternatives == ("audience_mismatch", "token_not_sent")
 
 
 def test_every_wording_names_known_causes():
