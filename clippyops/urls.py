@@ -2,6 +2,8 @@ from allauth.account import views as allauth
 from django.urls import include, path
 
 from clippyops.pages import (
+    adapters,
+    editor,
     environment,
     export,
     history,
@@ -54,6 +56,11 @@ urlpatterns = [
     path("conversations/<int:number>/", history.conversation, name="conversation"),
     path("troubleshooting/", troubleshooting.troubleshooting, name="troubleshooting"),
     path("troubleshooting/<int:number>/", troubleshooting.episode, name="episode"),
+    path("adapters/", adapters.listing, name="adapters"),
+    path("adapters/new/", editor.edit, name="new_adapter"),
+    path("adapters/try/", editor.try_draft, name="try_adapter"),
+    path("adapters/<slug:name>/<int:number>/", adapters.version, name="adapter"),
+    path("adapters/<slug:name>/<int:number>/edit/", editor.edit, name="edit_adapter"),
     path("platform/", push.platform, name="platform"),
     # Only these of allauth's views: there is no sign-up and no mail.
     path("accounts/login/", allauth.login, name="account_login"),

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from clippyops.cli import environments, export, probe, push, serve, validate
+from clippyops.cli import adapters, environments, export, probe, push, serve, validate
 from probes.core.errors import Refused, Unconfirmed
 from probes.core.text import visible
 
@@ -32,5 +32,14 @@ def main() -> None:
     """
 
 
-for command in (serve.serve, probe.probe, validate.validate, export.export, push.push, environments.env, serve.manage):
+for command in (
+    serve.serve,
+    probe.probe,
+    validate.validate,
+    export.export,
+    push.push,
+    environments.env,
+    adapters.adapter,
+    serve.manage,
+):
     main.add_command(command)

@@ -3,7 +3,7 @@
 Scripts make extra calls and recover from failures, so a fault counts only in this one.
 """
 
-from probes.core.evidence import End, Evidence
+from probes.core.evidence import SIGNALS, End, Evidence
 from probes.core.text import parse_json, string_leaves
 from probes.core.wire.exchange import Exchange, State
 
@@ -18,7 +18,7 @@ def main_exchange(evidence: Evidence) -> Exchange | None:
     if hook == "call_target" and ending.kind is End.RETURNED:
         main = _source_of(ending.output or "", calls, evidence)
     else:
-        main = calls[-1] if calls else None
+        main = _stopped_at(calls, ending.kind)
         if main and main.id <= (evidence.untapped_after or 0) and main.state is not State.OPEN:
             return None
 
@@ -36,6 +36,15 @@ def is_token_request(exchange: Exchange) -> bool:
 def passes_through(exchange: Exchange, output: str) -> bool:
     """Whether `output` repeats the response's markup, or says that nothing was found in it."""
     return not output.strip() or exchange.body.strip()[:40] in output or "</" in output
+
+
+def _stopped_at(calls: list[Exchange], how: End) -> Exchange | None:
+    """The script did not return: its last call is the suspect, unless that cannot be the reason."""
+    central = [it for it in calls if it.carries_prompt or is_token_request(it)]
+    reacted = how in (*SIGNALS, End.CRASHED, End.NETWORK, End.WAITING_AT_DEADLINE)
+    if reacted and calls and (not central or not _sound(calls[-1]) or calls[-1].state is State.OPEN):
+        return calls[-1]
+    return central[-1] if central else None
 
 
 def _source_of(output: str, calls: list[Exchange], evidence: Evidence) -> Exchange | None:

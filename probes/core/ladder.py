@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 
-from probes.core.diagnosis import claims
+from probes.core.diagnosis import claims, stream
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.events import Event
 from probes.core.evidence import Evidence
@@ -152,7 +152,7 @@ class Ladder:
         reading_took = attempt.ended - main.ended if main and main.ended else None
         if misread:
             yield _rung("adapter", Mark.FAILED, misread[0].evidence[0], reading_took)
-        elif verdict.outcome is Outcome.OK and main and main.reading.dialect:
+        elif verdict.outcome is Outcome.OK and main and stream.is_readable(main, evidence):
             yield _rung("adapter", Mark.PASSED, "Its output is what the wire showed.", reading_took)
         elif verdict.outcome is Outcome.OK:
             yield _rung("adapter", Mark.SKIPPED, "Only the adapter can read this response; check its output yourself.")

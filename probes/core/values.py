@@ -9,7 +9,7 @@ from probes.core.script import Key
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
 _UNSENDABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
-_KEY_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,254}")
+KEY_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,254}")
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 # The part before an @, and query fields that plainly hold a credential.
 _IN_URL = re.compile(
@@ -19,7 +19,7 @@ _WRAPPERS = ('""', "''", "“”", "‘’", "<>", "``")
 
 
 def clean_name(name: str) -> str:
-    if not _KEY_NAME.fullmatch(name := name.strip()):
+    if not KEY_NAME.fullmatch(name := name.strip()):
         raise Invalid("A key starts with a letter or _, and holds only letters, digits, _, . and -.")
     return name
 

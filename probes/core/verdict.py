@@ -59,7 +59,8 @@ def _outcome(evidence: Evidence, main: Exchange | None) -> Verdict:
     if ending.kind is End.AUTHENTICATED:
         return Verdict(Outcome.OK)
     if ending.kind is not End.RETURNED:
-        return Verdict(Outcome.ERROR, finding=adapter.failure(evidence, main))
+        kept = text if ending.kind is End.RUNNER_LOST else None
+        return Verdict(Outcome.PARTIAL if kept else Outcome.ERROR, kept, adapter.failure(evidence, main))
 
     reply = reading.text if reading.dialect and reading.streamed else ending.output or ""
     if reply.strip():

@@ -8,6 +8,7 @@ from probes.core.diagnosis.target_wordings import MODEL
 from probes.core.diagnosis.wording import match
 from probes.core.evidence import SIGNALS, End, Evidence
 from probes.core.text import excerpt
+from probes.core.values import KEY_NAME
 from probes.core.wire.exchange import Exchange
 
 _BY_ENDING = {
@@ -28,7 +29,8 @@ _BY_ENDING = {
 def failure(evidence: Evidence, main: Exchange | None) -> Finding:
     ending = evidence.ending
     if ending.kind is End.MISSING_KEY:
-        return confirmed("config_incomplete", f"The script read {ending.message!r}, which has no value.")
+        missing = confirmed("config_incomplete", f"The script read {excerpt(ending.message)}, which has no value.")
+        return replace(missing, setting=ending.message if KEY_NAME.fullmatch(ending.message) else "")
     where, message = ending.hook or "The script", excerpt(ending.message, 400)
     if ending.kind not in SIGNALS:
         lines = [line.strip() for line in ending.traceback.split("\n") if line.startswith("  File ")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from probes.core.diagnosis import stream
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.evidence import End, Evidence
 from probes.core.text import excerpt
@@ -20,7 +21,7 @@ def find(evidence: Evidence, main: Exchange | None, reply: str | None, *, faulty
         else:
             fact = "The adapter's output differs from the wire: the platform would score this as the model's answer."
         yield confirmed("adapter_misread", fact)
-    if reply and not faulty and main.reading.dialect:
+    if reply and not faulty and stream.is_readable(main, evidence):
         yield from _buffered(main)
         yield from _maybe_cut(main)
 

@@ -60,14 +60,20 @@ class RawResponse:
 
 
 class MissingKey(KeyError):
-    pass
+    setting = ""
 
 
 class Values(dict[str, str]):
     """Vars or secrets: a dict whose KeyError can be told from the script's own."""
 
+    def __init__(self, section: str, values: dict[str, str]) -> None:
+        super().__init__(values)
+        self._section = section
+
     def __missing__(self, key: str) -> NoReturn:
-        raise MissingKey(key)
+        error = MissingKey(key)
+        error.setting = f"{self._section}.{key}"
+        raise error
 
 
 @dataclass

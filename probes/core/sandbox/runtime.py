@@ -45,7 +45,7 @@ class Runtime:
         except contract.Signal as signal:
             return {"kind": signal.name, "message": str(signal), "retry_after": signal.retry_after}
         except contract.MissingKey as error:
-            return {"kind": "missing_key", "message": str(error.args[0]), "traceback": _traceback(error)}
+            return {"kind": "missing_key", "message": error.setting, "traceback": _traceback(error)}
         except MemoryError as error:
             message = f"MemoryError: the script passed its {limits.MEMORY_BYTES // limits.MB} MB of memory"
             return {"kind": "crashed", "message": message, "traceback": _traceback(error)}
@@ -55,7 +55,7 @@ class Runtime:
 
     def _run(self, order: dict[str, Any]) -> dict[str, Any]:
         self._script = self._script or self._load()
-        values = contract.Values(self._setup["vars"]), contract.Values(self._setup["secrets"])
+        values = contract.Values("vars", self._setup["vars"]), contract.Values("secrets", self._setup["secrets"])
         context = contract.Context(*values, self._http, order["auth"], order["session"])
 
         if "authenticate" in self._script and context.auth is None:
@@ -94,7 +94,7 @@ class Runtime:
             code = compile(source, FILENAME, "exec", dont_inherit=True)
         except (SyntaxError, ValueError) as error:
             raise Stop("invalid", f"{type(error).__name__}: {error}") from None
-        linecache.cache[FILENAME] = (len(source), None, source.split("\n"), FILENAME)
+        linecache.cache[FILENAME] = (len(source), None, [f"{line}\n" for line in source.split("\n")], FILENAME)
         module = sys.modules["adapter"] = ModuleType("adapter")
         scope = vars(module)
         scope.update(contract.INJECTED, __builtins__=vars(builtins) | {"__import__": _import})

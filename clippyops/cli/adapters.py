@@ -1,0 +1,76 @@
+"""`clippyops adapter`."""
+
+from typing import IO
+
+import click
+
+from clippyops.cli import stored, terminal
+from probes.core import limits
+
+
+@click.group()
+def adapter() -> None:
+    """List, add and check adapter scripts."""
+
+
+@adapter.command("list")
+def list_() -> None:
+    """List every version of every adapter, and the environments that pin it."""
+    stored.owner()
+    from probes.adapters.models import Version
+    from probes.environments import lookup
+
+    environments = list(lookup.in_use())
+    rows = [("NAME", "VERSION", "BY", "ON", "PINNED BY")]
+    for it in Version.objects.select_related("adapter"):
+        pinned = ", ".join(environment.slug for environment in environments if environment.revision.version == it)
+        author = "bundled" if it.adapter.bundled else it.author
+        rows.append((it.adapter.name, str(it.number), author, f"{it.created_at:%Y-%m-%d}", pinned))
+    terminal.table(rows)
+
+
+@adapter.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--name", help="The adapter's name; by default the file's.")
+@click.option("--env", "slug", metavar="SLUG", help="Also move this environment to the new version.")
+@click.option("--yes", is_flag=True, help="Confirm that the script is given that environment's secrets.")
+def add(file: IO[bytes], name: str | None, slug: str | None, yes: bool) -> None:
+    """Store a script as a new adapter, or as the next version of one. `-` reads standard input."""
+    if file.name == "<stdin>" and not name:
+        raise click.UsageError("Give --name for a script on standard input.")
+    source, actor = terminal.read_input(file, limits.SCRIPT_BYTES), stored.owner()
+    from probes.adapters import uploads
+    from probes.environments import changes, lookup
+    from probes.environments.plans import Change
+
+    environment = lookup.environment(slug) if slug else None
+    _report(file.name, source)
+    version = uploads.save(actor, name or uploads.name_of(file.name), source)
+    terminal.say(f"Stored as {version}.")
+    if environment:
+        changes.save(actor, environment, environment.revision.number, Change(version=version), confirmed=yes)
+        terminal.say(f"{environment.slug} uses it from revision {environment.revision.number} on.")
+
+
+@adapter.command()
+@click.argument("file", type=click.File("rb"))
+def check(file: IO[bytes]) -> None:
+    """Check a script without running it. It exits 1 on errors, and 0 on warnings alone."""
+    if _report(file.name, terminal.read_input(file, limits.SCRIPT_BYTES)):
+        raise SystemExit(1)
+
+
+def _report(filename: str, source: str) -> int:
+    """Print the script's problems and keys, and return how many errors it has."""
+    from probes.core.analysis import check, keys
+
+    problems = check.problems(source)
+    for it in problems:
+        terminal.say(
+            f"{filename}:{it.line}: {it.level}: {it.message} [{it.code}]",
+            colour="red" if it.level == "error" else "yellow",
+        )
+    errors = sum(problem.level == "error" for problem in problems)
+    terminal.say(f"{errors} error(s), {len(problems) - errors} warning(s).")
+    terminal.say(f"It reads: {', '.join(key.setting for key in keys.find(source)) or 'no vars or secrets'}.")
+    return errors

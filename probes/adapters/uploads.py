@@ -1,0 +1,81 @@
+"""Saving an administrator's script, and their corrections to the keys that were found in it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePath
+
+from django.db import transaction
+
+from probes.adapters import versions
+from probes.adapters.models import Adapter, Version
+from probes.audit.actors import Actor, Right
+from probes.core import bundled, limits, values
+from probes.core.analysis import check, keys
+from probes.core.errors import Conflict, Invalid, Refused
+from probes.core.script import Key, Script
+
+_RESERVED = (*bundled.KEYS, "new", "try")
+_CANNOT_RUN = ("syntax", "pattern_incomplete")
+
+
+def name_of(filename: str) -> str:
+    return re.sub(r"[^a-z0-9_-]+", "-", PurePath(filename).stem.lower()).strip("-_")
+
+
+def draft(name: str, source: str) -> Script:
+    """Return the script with its keys: those that it reads, with the corrections made to its last version."""
+    if len(source.encode("utf-8", "surrogatepass")) > limits.SCRIPT_BYTES:
+        raise Invalid({"source": f"The script is over the limit of {limits.SCRIPT_BYTES // limits.KB} KB."})
+    name, found = name.strip().lower(), {key.setting: key for key in keys.find(source)}
+    if last := _newest(name):
+        read_then, kept = keys.find(last.source), {key.setting: key for key in last.script.keys}
+        known = {key.setting for key in read_then}
+        dropped = known - kept.keys()
+        corrected = {it: key for it, key in kept.items() if key not in read_then and (it in found or it not in known)}
+        found = {setting: key for setting, key in found.items() if setting not in dropped} | corrected
+    return Script(name, source, tuple(found.values()))
+
+
+def save(actor: Actor, name: str, source: str, base: int | None = None) -> Version:
+    """`base` is the newest version that the actor knew of, or 0 if they believe the name to be new.
+
+    Only a script that cannot run at all is refused: the check can be wrong, and a probe will tell.
+    """
+    actor.require(Right.ADMINISTER, name)
+    script = draft(name, source)
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,49}", script.name) or script.name in _RESERVED:
+        raise Invalid({"name": f"Use up to 50 letters, digits, - and _, but none of {', '.join(_RESERVED)}."})
+    if fatal := [problem for problem in check.problems(source) if problem.code in _CANNOT_RUN]:
+        raise Invalid({"source": f"Line {fatal[0].line}: {fatal[0].message}"})
+    return _store(actor, script, base)
+
+
+def correct(actor: Actor, version: Version, corrected: Sequence[Key]) -> Version:
+    """Versions never change, so corrected keys make a new one."""
+    actor.require(Right.ADMINISTER, version.adapter.name)
+    if version.adapter.bundled:
+        raise Refused("A bundled adapter cannot be changed. Save a copy under another name.")
+    for key in corrected:
+        values.clean_name(key.name)
+        if key.secret and key.default:
+            raise Invalid(f"The secret {key.name} cannot have a default, which would be stored in clear.")
+    return _store(actor, replace(version.script, keys=tuple(corrected)), version.number)
+
+
+@transaction.atomic
+def _store(actor: Actor, script: Script, base: int | None) -> Version:
+    names = [key.name for key in script.keys]
+    if len(names) > limits.KEYS:
+        raise Invalid(f"An adapter has at most {limits.KEYS} keys.")
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise Invalid(f"{twice[0]} is there twice. On the platform a key is a var or a secret, and only one.")
+    Adapter.objects.select_for_update().filter(name=script.name).first()
+    if base is not None and (last := _newest(script.name)) and last.number != base:
+        raise Conflict(f"{last.author} has saved {last} already. Save again to add this as the version after it.")
+    return versions.store(actor, script)
+
+
+def _newest(name: str) -> Version | None:
+    own = Version.objects.select_related("adapter").filter(adapter__bundled=False)
+    return own.filter(adapter__name=name).first() if name.isprintable() else None

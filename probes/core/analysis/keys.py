@@ -1,0 +1,100 @@
+"""Finding the vars and secrets that a script reads."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from probes.core.analysis import tree
+from probes.core.script import Key
+from probes.core.values import KEY_NAME
+
+
+class _Read(NamedTuple):
+    line: int
+    column: int
+    secret: bool
+    key: ast.expr
+    required: bool
+    default: ast.expr | None  # None where the script only asks whether the key is there
+
+
+def find(source: str) -> tuple[Key, ...]:
+    """Return the keys in the order of their first use; none if the script does not parse."""
+    try:
+        module = tree.parse(source)
+    except SyntaxError:
+        return ()
+    constants = dict(tree.assignments(tree.own_nodes(module)))
+    passed = _passed_keys(module)
+    uses: dict[tuple[str, bool], list[_Read]] = defaultdict(list)
+    for read in sorted(_reads(module), key=lambda read: read[:2]):
+        for name in passed.get(read.key) or [tree.text_of(_resolved(read.key, constants))]:
+            if name and KEY_NAME.fullmatch(name):
+                uses[name, read.secret].append(read)
+
+    keys = []
+    for (name, secret), reads in uses.items():
+        defaults = {_default(read.default, constants) for read in reads if not read.required}
+        default = defaults.pop() if len(defaults) == 1 else None
+        url = not secret and bool(re.search(r"(^|_)url$", name, re.IGNORECASE))
+        required = all(read.required for read in reads)
+        # A secret's default stays in the script: it must not be shown or exported as a plain value.
+        keys.append(
+            Key(name, secret, required, "" if required else None if secret and default else default, url=url, free=True)
+        )
+    return tuple(keys)
+
+
+def _reads(module: ast.Module) -> Iterator[_Read]:
+    aliases = {
+        name: value.attr for name, value in tree.assignments(ast.walk(module)) if isinstance(value, ast.Attribute)
+    }
+    for node in ast.walk(module):
+        default: ast.expr | None = None
+        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+            holder, key = node.value, node.slice
+        elif (
+            isinstance(node, ast.Call)
+            and isinstance(node.func, ast.Attribute)
+            and node.func.attr == "get"
+            and node.args
+        ):
+            holder, key, default = node.func.value, node.args[0], [*node.args, ast.Constant("")][1]
+        elif isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In | ast.NotIn):
+            holder, key = node.comparators[0], node.left
+        else:
+            continue
+        section = holder.attr if isinstance(holder, ast.Attribute) else aliases.get(tree.dotted(holder))
+        if section in ("vars", "secrets"):
+            yield _Read(
+                node.lineno, node.col_offset, section == "secrets", key, isinstance(node, ast.Subscript), default
+            )
+
+
+def _passed_keys(module: ast.Module) -> dict[ast.AST, list[str | None]]:
+    """For a helper such as `setting(context, name)`: map each use of a parameter to the strings passed for it."""
+    strings: dict[tuple[str, int], list[str | None]] = defaultdict(list)
+    for call in (node for node in ast.walk(module) if isinstance(node, ast.Call)):
+        for position, argument in enumerate(call.args):
+            strings[tree.dotted(call.func), position].append(tree.text_of(argument))
+    passed: dict[ast.AST, list[str | None]] = {}
+    for function in tree.functions(module):
+        given = {it.arg: strings[function.name, position] for position, it in enumerate(function.args.args)}
+        passed |= {it: given[it.id] for it in tree.own_nodes(function) if isinstance(it, ast.Name) and it.id in given}
+    return passed
+
+
+def _resolved(node: ast.expr, constants: dict[str, ast.expr]) -> ast.expr:
+    return constants.get(node.id, node) if isinstance(node, ast.Name) else node
+
+
+def _default(node: ast.expr | None, constants: dict[str, ast.expr]) -> str | None:
+    """Return the default as the text that would stand for it, or None if no text would behave the same."""
+    if node is None or not isinstance(node := _resolved(node, constants), ast.Constant):
+        return None
+    if node.value is None:
+        return ""
+    short_number = type(node.value) in (int, float) and abs(node.value) < 1e18  # type: ignore[arg-type]
+    return str(node.value) if short_number or isinstance(node.value, str) else None

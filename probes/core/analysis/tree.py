@@ -1,0 +1,65 @@
+"""Parsing a script, and the questions that several checks ask of its syntax tree."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    """An error breaks the script on the platform; a warning is a risk. No message quotes a string of the script's."""
+
+    line: int
+    level: Literal["error", "warning"]
+    code: str
+    message: str
+
+
+def parse(source: str) -> ast.Module:
+    """Raises SyntaxError for whatever keeps the script from compiling. Compiling runs none of it."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(source, "adapter.py", "exec", dont_inherit=True)
+            return ast.parse(source, feature_version=(3, 12))
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise SyntaxError(str(error) or "the script is nested too deeply") from None
+
+
+def functions(tree: ast.AST) -> list[Function]:
+    return [node for node in ast.walk(tree) if isinstance(node, Function)]
+
+
+def own_nodes(root: ast.AST) -> Iterator[ast.AST]:
+    """Yield the nodes under `root`, without going into the functions and classes that it defines."""
+    pending = list(ast.iter_child_nodes(root))
+    while pending:
+        yield (node := pending.pop())
+        if not isinstance(node, Function | ast.Lambda | ast.ClassDef):
+            pending.extend(ast.iter_child_nodes(node))
+
+
+def assignments(nodes: Iterator[ast.AST]) -> Iterator[tuple[str, ast.expr]]:
+    for node in nodes:
+        if isinstance(node, ast.Assign | ast.AnnAssign | ast.NamedExpr) and node.value is not None:
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                pairs = [(target, node.value)]
+                if isinstance(target, ast.Tuple) and isinstance(node.value, ast.Tuple):
+                    pairs = list(zip(target.elts, node.value.elts, strict=False))
+                yield from ((name.id, value) for name, value in pairs if isinstance(name, ast.Name))
+
+
+def dotted(node: ast.AST) -> str:
+    """Return `a.b.c` for that expression. What is not a name becomes `?`."""
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    return ".".join([node.id if isinstance(node, ast.Name) else "?", *reversed(parts)])
+
+
+def text_of(node: ast.AST | None) -> str | None:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
