@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIND ?= 127.0.0.1:8000
 BIN := .venv/bin
 
-.PHONY: run test lint docs bench
+.PHONY: run test test-postgres lint docs bench
 
 run: .venv/installed
 	$(BIN)/clippyops serve --demo --bind $(BIND)
 
-test: .venv/installed-dev
-	$(BIN)/pytest -n 3 $(ARGS)
+test: .venv/installed-dev tests/node/node_modules
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+test-postgres: .venv/installed-dev tests/node/node_modules
+	$(BIN)/python -m tests.support.postgres $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -27,3 +30,7 @@ docs: .venv/installed
 .venv/installed-dev: .venv/installed $(wildcard requirements-*.txt)
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
+
+# Without npm, the tests that need these packages are skipped, and say so.
+tests/node/node_modules: tests/node/package.json
+	-cd tests/node && npm install --silent --no-package-lock --ignore-scripts && touch node_modules

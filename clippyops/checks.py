@@ -24,3 +24,6 @@ def _problems() -> Iterator[checks.CheckMessage]:
     if settings.BASE_URL.count("/") > 2:
         hint = "Give it a host name of its own, such as https://clippyops.example.com."
         yield checks.Error("CLIPPYOPS_BASE_URL has a path.", hint=hint, id="clippyops.E003")
+    if settings.OIDC_ISSUER and not (settings.OIDC_CLIENT_ID and settings.OIDC_ROLES):
+        hint = "Set CLIPPYOPS_OIDC_CLIENT_ID and CLIPPYOPS_OIDC_ROLES too."
+        yield checks.Error("Single sign-on would let nobody in.", hint=hint, id="clippyops.E004")

@@ -34,6 +34,13 @@ def address(text: str) -> str:
     return clean_url(text).rstrip("/")
 
 
+def group_roles(text: str) -> dict[str, str]:
+    pairs = [[part.strip() for part in item.rpartition("=")[::2]] for item in listed(text)]
+    if any(not group or role.lower() not in ("viewer", "engineer", "operator", "admin") for group, role in pairs):
+        raise ValueError("write it as group=role,group=role, with the roles viewer, engineer, operator or admin.")
+    return {group.removeprefix("/"): role.lower() for group, role in pairs}
+
+
 def flag(text: str) -> bool:
     return bool(environ.Env.parse_value(text, bool))
 
@@ -127,6 +134,8 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
 ]
 MIDDLEWARE = [
     "clippyops.health.middleware",
@@ -195,6 +204,25 @@ CACHES = {
         "OPTIONS": {"MAX_ENTRIES": 100_000},
     }
 }
+
+OIDC_ISSUER = env("CLIPPYOPS_OIDC_ISSUER", address)
+OIDC_ROLES = env("CLIPPYOPS_OIDC_ROLES", group_roles)
+OIDC_GROUPS_CLAIM = env("CLIPPYOPS_OIDC_GROUPS_CLAIM", str, "groups")
+OIDC_CLIENT_ID = env("CLIPPYOPS_OIDC_CLIENT_ID", str)
+_provider = {
+    "provider_id": "sso",
+    "name": "Single sign-on",
+    "client_id": OIDC_CLIENT_ID,
+    "secret": env("CLIPPYOPS_OIDC_CLIENT_SECRET", str),
+    "settings": {
+        "server_url": OIDC_ISSUER,
+        "scope": env("CLIPPYOPS_OIDC_SCOPES", str.split, "openid profile email"),
+        "oauth_pkce_enabled": True,
+    },
+}
+SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider] if OIDC_ISSUER else []}}
+SOCIALACCOUNT_ADAPTER = "clippyops.accounts.sso.SocialAccountAdapter"
+SOCIALACCOUNT_EMAIL_AUTHENTICATION = False
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"

@@ -1,8 +1,12 @@
 from allauth.account import views as allauth
+from allauth.socialaccount.providers.openid_connect import views as oidc
 from django.urls import include, path
 
 from clippyops.pages import (
+    account,
     adapters,
+    apidocs,
+    audit,
     editor,
     environment,
     export,
@@ -10,9 +14,11 @@ from clippyops.pages import (
     importing,
     moving,
     overview,
+    people,
     probe,
     push,
     revisions,
+    sso,
     troubleshooting,
     welcome,
 )
@@ -62,8 +68,24 @@ urlpatterns = [
     path("adapters/<slug:name>/<int:number>/", adapters.version, name="adapter"),
     path("adapters/<slug:name>/<int:number>/edit/", editor.edit, name="edit_adapter"),
     path("platform/", push.platform, name="platform"),
+    path("users/", people.listing, name="users"),
+    path("users/<str:name>/", people.change, name="user"),
+    path("account/", account.account, name="account"),
+    path("tokens/<slug:public_id>/revoke/", account.revoke, name="revoke"),
+    path("audit/", audit.listing, name="audit"),
+    path("audit.csv", audit.download, {"suffix": "csv"}, name="audit_csv"),
+    path("audit.jsonl", audit.download, {"suffix": "jsonl"}, name="audit_jsonl"),
+    path("api/v1/docs", apidocs.docs, name="api_docs"),
+    path("api/v1/", include("clippyops.api.routes")),
     # Only these of allauth's views: there is no sign-up and no mail.
     path("accounts/login/", allauth.login, name="account_login"),
     path("accounts/logout/", allauth.logout, name="account_logout"),
+    path("accounts/oidc/<slug:provider_id>/login/", sso.step, {"view": oidc.login}, name="openid_connect_login"),
+    path(
+        "accounts/oidc/<slug:provider_id>/login/callback/",
+        sso.step,
+        {"view": oidc.callback},
+        name="openid_connect_callback",
+    ),
     path("link/<slug:secret>/", welcome.welcome, name="welcome"),
 ]

@@ -12,7 +12,8 @@ from probes.core.turn import Ask, Surroundings, Turn
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
 from tests.support.platform import Platform
-from tests.support.site import Site
+from tests.support.postgres import Postgres, programs
+from tests.support.site import Site, need
 from tests.support.target import Target
 
 pytest_plugins = ["tests.support.browser"]
@@ -108,3 +109,17 @@ def site(tmp_path):
     """An installation with a data folder of its own, driven as separate processes."""
     with contextlib.closing(Site(tmp_path)) as made:
         yield made
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """The same, on SQLite and generated keys whichever database the suite runs on."""
+    with contextlib.closing(Site(tmp_path, postgres="")) as made:
+        yield made
+
+
+@pytest.fixture
+def postgres():
+    need(programs(), "PostgreSQL's server programs")
+    with Postgres() as server:
+        yield server

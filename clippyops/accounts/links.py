@@ -44,10 +44,9 @@ def redeem(link: Link, username: str, password: str) -> User:
     if not Link.objects.filter(user=link.user).delete()[0]:
         raise _spent()
     user = link.user or users.add(SYSTEM, username, Role.ADMIN)
+    user.actor("page").record("user.link_used", user.username)
     if password:
-        user.set_password(password)
-        user.save(update_fields=["password"])
-    user.actor("page").record("user.link_used", user.username, "set a password" if password else "")
+        users.set_password(user, password)
     return user
 
 

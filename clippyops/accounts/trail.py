@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from allauth.account.signals import password_changed
 from django.contrib.auth.signals import user_logged_in, user_logged_out, user_login_failed
 from django.dispatch import receiver
 
@@ -32,8 +31,3 @@ def sign_in_failed(credentials: dict[str, str], **_: Any) -> None:
     except NotFound:  # what was typed may be a password in the wrong field
         name = "(no such user)"
     STRANGER.record("sign_in_failed", name)
-
-
-@receiver(password_changed)
-def changed_password(user: User, **_: Any) -> None:
-    user.actor("page").record("user.password_changed", user.username)

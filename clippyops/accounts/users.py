@@ -51,6 +51,13 @@ def change(actor: Actor, user: User, *, role: Role, may_export_secrets: bool, ac
         actor.record("user.changed" if active else "user.removed", user.username, detail if active else "")
 
 
+@transaction.atomic
+def set_password(user: User, password: str) -> None:
+    user.set_password(password)
+    user.save(update_fields=["password"])
+    user.actor("page").record("user.password_set", user.username)
+
+
 def activate(user: User, environment: Environment) -> None:
     """A preference of the user's own, so it needs no right and leaves no audit row."""
     user.active_environment = environment

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from clippyops.cli import adapters, environments, export, probe, push, serve, validate
+from clippyops.cli import adapters, data, environments, export, people, probe, push, serve, validate
 from probes.core.errors import Refused, Unconfirmed
 from probes.core.text import visible
 
@@ -40,6 +40,11 @@ for command in (
     push.push,
     environments.env,
     adapters.adapter,
+    people.user,
+    people.token,
+    data.keys,
+    data.backup,
+    data.restore,
     serve.manage,
 ):
     main.add_command(command)

@@ -18,6 +18,11 @@ class Form(forms.Form):
     def http_status(self) -> int:
         return self._refused_with or (400 if self.errors else 200)
 
+    def require_valid(self) -> None:
+        """For a request that has no page to show the form on."""
+        if not self.is_valid():
+            raise Invalid({name: str(problems[0]) for name, problems in self.errors.items()})
+
     def refuse(self, refusal: Refused) -> None:
         """Show a service's refusal, at its fields where it names any."""
         fields = refusal.fields if isinstance(refusal, Invalid) else {}

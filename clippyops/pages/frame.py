@@ -2,6 +2,7 @@
 
 from typing import Any, cast
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
@@ -26,7 +27,7 @@ def active_of(request: HttpRequest, environments: list[Environment]) -> Environm
 
 def context(request: HttpRequest) -> dict[str, Any]:
     if not request.user.is_authenticated:
-        return {}
+        return {"single_sign_on": bool(settings.OIDC_ISSUER)}
     environments = list(lookup.in_use())
     return {"actor": actor_of(request), "environments": environments, "active": active_of(request, environments)}
 

@@ -7,10 +7,10 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.views.decorators.http import require_safe
 
 from clippyops.pages import downloads, environment, evidence
-from clippyops.pages.forms import ExactText, Form
+from clippyops.pages.forms import ExactText, PageForm
 from clippyops.pages.frame import page
+from probes.audit import paging
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.errors import Invalid
 from probes.core.verdict import Outcome
 from probes.environments import lookup
 from probes.runs import conversations, history
@@ -25,14 +25,13 @@ def _any_of(values: Any) -> forms.ChoiceField:
     return forms.ChoiceField(required=False, choices=[("", "any"), *((str(it), str(it)) for it in values)])
 
 
-class FilterForm(Form):
+class FilterForm(PageForm):
     environment = forms.ModelChoiceField(lookup.environments(), to_field_name="slug", required=False, empty_label="any")
     outcome = _any_of([*Outcome, RUNNING])
     status = forms.IntegerField(required=False, min_value=100, max_value=999)
     cause = _any_of(sorted(code for code, cause in CAUSES.items() if not cause.warning))
     text = ExactText(strip=True, max_length=500, widget=forms.SearchInput({"placeholder": "in prompt or reply"}))
     episode = forms.IntegerField(required=False, min_value=1, max_value=2**62, widget=forms.HiddenInput)
-    before = forms.IntegerField(required=False, min_value=1, max_value=2**62)
 
     def filter(self) -> history.Filter:
         return history.Filter(**{name: it for name, it in self.cleaned_data.items() if name != "before"})
@@ -41,18 +40,21 @@ class FilterForm(Form):
 @require_safe
 def listing(request: HttpRequest) -> HttpResponse:
     form = FilterForm(request.GET)
-    probes, before = form.filter().page(form.cleaned_data["before"], _PAGE) if form.is_valid() else ([], None)
+    probes, before = form.filter().page(form.value, _PAGE) if form.is_valid() else ([], None)
     return page(request, "probes/history", {"form": form, "probes": probes, "before": before}, form.http_status)
 
 
 @require_safe
 def download(request: HttpRequest, suffix: str) -> HttpResponseBase:
-    if not (form := FilterForm(request.GET)).is_valid():
-        raise Invalid({name: str(problems[0]) for name, problems in form.errors.items()})
+    form = FilterForm(request.GET)
+    form.require_valid()
+    probes = form.filter().probes()
     if suffix == "jsonl":
-        return downloads.json_lines("history", (it.result or it.identity for it in form.filter().everything("record")))
+        return downloads.json_lines(
+            "history", map(history.as_json, paging.everything(probes.prefetch_related("record")))
+        )
     columns = (*_COLUMNS, *_TIMES, "prompt", "reply")
-    return downloads.table("history", columns, (vars(it) | it.identity for it in form.filter().everything()))
+    return downloads.table("history", columns, (vars(it) | it.identity for it in paging.everything(probes)))
 
 
 @require_safe

@@ -15,7 +15,7 @@ from clippyops.pages.forms import ExactText, Form, text_area
 from clippyops.pages.frame import actor_of, page, submitted
 from probes.audit.actors import Actor
 from probes.core import limits
-from probes.core.errors import Invalid, NotFound, Refused
+from probes.core.errors import NotFound, Refused
 from probes.core.turn import Ask
 from probes.environments import lookup
 from probes.environments.models import Environment
@@ -30,8 +30,7 @@ class ProbeForm(Form):
     again = forms.IntegerField(required=False)  # that probe's prompt, which a text box may be unable to hold
 
     def start(self, actor: Actor, environment: Environment) -> running.Run:
-        if not self.is_valid():
-            raise Invalid({name: str(problems[0]) for name, problems in self.errors.items()})
+        self.require_valid()
         data = self.cleaned_data
         prompt = history.find(data["again"]).prompt if data["again"] else data["prompt"]
         conversation = conversations.find(data["conversation"]) if data["conversation"] else None

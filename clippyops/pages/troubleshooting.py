@@ -7,6 +7,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from clippyops.pages import charts
 from clippyops.pages.forms import ExactText, Form, PageForm, text_area
 from clippyops.pages.frame import actor_of, page, submitted
+from probes.audit import paging
 from probes.core.diagnosis.catalogue import CAUSES, SYMPTOMS
 from probes.core.errors import Refused
 from probes.environments import lookup
@@ -29,15 +30,14 @@ def troubleshooting(request: HttpRequest) -> HttpResponse:
     causes = sorted(((cause, counts.get(code, 0)) for code, cause in CAUSES.items()), key=lambda pair: -pair[1])
     guide = [(key, title, [pair for pair in causes if key in pair[0].symptoms]) for key, title in SYMPTOMS.items()]
 
-    ended = episodes.episodes().exclude(ended_at=None)
-    latest = list((ended.filter(id__lt=before) if (before := PageForm(request.GET).value) else ended)[: _PAGE + 1])
+    ended, before = paging.page(episodes.episodes().exclude(ended_at=None), PageForm(request.GET).value, _PAGE)
     values = {
         "days": days,
         "charts": drawn,
         "guide": guide,
         "ongoing": episodes.stories(episodes.ongoing()),
-        "ended": episodes.stories(latest[:_PAGE]),
-        "before": latest[_PAGE - 1].pk if len(latest) > _PAGE else None,
+        "ended": episodes.stories(ended),
+        "before": before,
     }
     return page(request, "troubleshooting/index", values)
 

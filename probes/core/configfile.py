@@ -1,6 +1,7 @@
 """The `--config` file: one environment as JSON, with no database behind it."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from probes.core.config import Config, Connection, Expect
 from probes.core.errors import Invalid
 from probes.core.script import Script
 
+_JSON_START = re.compile(r"(?:[^\n={\[]*+\n){0,20}?[ \t]*+(?=\{|\[\s*+[{\]\"\d])")
 SECTIONS = ("vars", "secrets", "expect", "connection")
 CLEANERS: dict[str, Callable[[str], str]] = {
     "expect.issuer": values.clean_line,
@@ -46,7 +48,14 @@ def decode(data: bytes, limit: int = limits.IMPORT_BYTES) -> str:
     return text
 
 
+def holds_json(text: str) -> bool:
+    return bool(_JSON_START.match(text))
+
+
 def parse_json(text: str) -> Any:
+    """A title, a comment or a Markdown fence around the JSON is passed over, and lines keep their numbers."""
+    if start := _JSON_START.match(text):
+        text = "\n" * start[0].count("\n") + text[start.end() :].rstrip().removesuffix("```")
     try:
         return json.loads(text, object_pairs_hook=Pairs, parse_float=str, parse_int=str)
     except json.JSONDecodeError as error:

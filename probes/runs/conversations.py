@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Q
 
 from probes.audit.actors import Actor
 from probes.core.conversation import Conversation as Talk
 from probes.core.errors import Conflict, NotFound, Refused
 from probes.core.turn import Turn
+from probes.core.verdict import Outcome
 from probes.environments.models import Environment
 from probes.runs.models import RUNNING, Conversation, Probe
 
@@ -26,15 +27,20 @@ def find(number: int) -> Conversation:
     raise NotFound(f"There is no conversation {number}.")
 
 
-def digest(messages: Sequence[tuple[str, str]]) -> str:
-    """Name a list of messages. Clients trim replies, so white space around one does not count."""
-    return hashlib.sha256(json.dumps([(role, content.strip()) for role, content in messages]).encode()).hexdigest()
+def digest(messages: Sequence[tuple[str, str]], before: str = "") -> str:
+    """Name a list of messages, or extend the name `before`. Clients trim, so white space around one does not count."""
+    for role, content in messages:
+        before = hashlib.sha256(json.dumps([before, role, content.strip()]).encode()).hexdigest()
+    return before
 
 
-def matching(actor: Actor, environment: Environment, messages: Sequence[tuple[str, str]]) -> Conversation | None:
-    """Return the actor's conversation that has exactly these messages so far, and is not in a turn."""
-    same = Conversation.objects.filter(digest=digest(messages), owner=actor.name, revision__environment=environment)
-    return same.exclude(probes__outcome=RUNNING).order_by("-id").first()
+def matching(actor: Actor, environment: Environment, messages: Sequence[tuple[str, str]]) -> list[Conversation]:
+    """Return the actor's idle conversations that have had exactly these messages, newest first."""
+    name = digest(messages)
+    same = Conversation.objects.filter(
+        Q(digest=name) | Q(full_digest=name), owner=actor.name, revision=environment.revision
+    )
+    return list(same.exclude(probes__outcome=RUNNING).select_related("revision").order_by("-id")[:20])
 
 
 def resume(actor: Actor, environment: Environment, conversation: Conversation) -> Talk:
@@ -67,5 +73,9 @@ def remember(probe: Probe, turn: Turn) -> None:
     conversation = probe.conversation or Conversation(revision=probe.revision, owner=probe.user, turns=1)
     conversation.seal(json.dumps(asdict(talk)))
     conversation.digest = digest(talk.messages)
+    if turn.verdict.reply:
+        conversation.full_digest = digest(talk.messages[-2:], conversation.full_digest or digest(talk.messages[:-2]))
+    elif probe.outcome in (Outcome.BLOCKED, Outcome.EMPTY, Outcome.NO_CONTENT):
+        conversation.full_digest = digest([("user", turn.ask.prompt)], conversation.full_digest or conversation.digest)
     conversation.save()
     probe.conversation = conversation

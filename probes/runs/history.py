@@ -1,19 +1,19 @@
 """Reading the history: filtered, and paged by id so that the last page costs what the first does."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import Any
 
 from django.db.models import Prefetch, Q, QuerySet, Sum
 from django.utils import timezone
 
+from probes.audit import paging
 from probes.audit.fields import escape
 from probes.core.errors import NotFound
 from probes.environments.models import Environment
 from probes.runs.models import Conversation, Probe, Tally
 
 DAYS = 30
-_BATCH = 200
 
 
 @dataclass(frozen=True)
@@ -32,18 +32,12 @@ class Filter:
         return found.filter(Q(prompt__icontains=text) | Q(reply__icontains=text)) if text else found
 
     def page(self, before: int | None, size: int) -> tuple[list[Probe], int | None]:
-        """Return the probes before the id `before`, and the `before` of the next page if there is one."""
-        matches = self.probes().prefetch_related(Prefetch("conversation", Conversation.objects.only("turns")))
-        found = list((matches.filter(id__lt=before) if before else matches)[: size + 1])
-        return found[:size], found[size - 1].pk if len(found) > size else None
+        talks = Prefetch("conversation", Conversation.objects.only("turns"))
+        return paging.page(self.probes().prefetch_related(talks), before, size)
 
-    def everything(self, *related: str) -> Iterator[Probe]:
-        """Yield every match, in short queries: a download may be read slowly."""
-        found = self.probes().prefetch_related(*related)
-        batch = list(found[:_BATCH])
-        while batch:
-            yield from batch
-            batch = list(found.filter(id__lt=batch[-1].pk)[:_BATCH])
+
+def as_json(probe: Probe) -> dict[str, Any]:
+    return probe.result or probe.identity | {"outcome": probe.outcome}
 
 
 def find(number: int) -> Probe:

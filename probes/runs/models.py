@@ -25,7 +25,8 @@ class Conversation(Sealed):
     revision = models.ForeignKey(Revision, models.PROTECT, related_name="+")
     owner = AnyText()
     turns = models.PositiveIntegerField(default=0)
-    digest = models.CharField(max_length=64, db_index=True)  # of its messages; see `conversations.digest`
+    digest = models.CharField(max_length=64, db_index=True)  # of its answered turns
+    full_digest = models.CharField(max_length=64, db_index=True)  # also of the prompts that got no text back
 
     @property
     def binding(self) -> str:

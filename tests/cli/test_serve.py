@@ -1,12 +1,12 @@
 import json
-import socket
 import stat
 import sys
 
 import httpx
 
 from clippyops.demo.http import Response, as_json
-from tests.support.site import ROOT, Site, wait_for
+from tests.support.postgres import free_port
+from tests.support.site import ROOT, wait_for
 from tests.support.target import CHAT, SECRET, TOKEN, reply
 
 
@@ -26,17 +26,14 @@ def test_the_demo_fills_what_is_unconfigured_until_it_is_edited(site, target):
     assert site.json("probe", "--env", "dev", "hello")["outcome"] == "ok"
 
 
-def test_the_first_link_works_once_and_the_data_is_private(tmp_path):
-    site = Site(tmp_path, postgres="")
-    try:
-        site.serve().admin()
-        assert site.client().get(site.link).status_code == 404
-        assert site.client().get("/").headers["Location"].startswith("/accounts/login/")
-        paths = (site.data, site.data / "encryption.keys", site.data / "secret.key", site.data / "clippyops.sqlite3")
-        assert [stat.S_IMODE(path.stat().st_mode) for path in paths] == [0o700, 0o600, 0o600, 0o600]
-        assert site.log.read_text().count(site.link.split("/")[-2]) == 1
-    finally:
-        site.close()
+def test_the_first_link_works_once_and_the_data_is_private(embedded):
+    site = embedded.serve()
+    site.admin()
+    assert site.client().get(site.link).status_code == 404
+    assert site.client().get("/").headers["Location"].startswith("/accounts/login/")
+    paths = (site.data, site.data / "encryption.keys", site.data / "secret.key", site.data / "clippyops.sqlite3")
+    assert [stat.S_IMODE(path.stat().st_mode) for path in paths] == [0o700, 0o600, 0o600, 0o600]
+    assert site.log.read_text().count(site.link.split("/")[-2]) == 1
 
 
 def test_validate_then_export(site, target):
@@ -50,8 +47,7 @@ def test_validate_then_export(site, target):
 
 
 def test_runserver_streams_too(site, target):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     site.program, site.url = [sys.executable, "-u", str(ROOT / "manage.py")], f"http://127.0.0.1:{port}"
     site.start("runserver", "--noreload", str(port))
     wait_for(lambda: "Quit the server" in site.log.read_text(), 90)

@@ -39,8 +39,9 @@ def read(db):
             {"name": "x", "variables": [{"key": name.partition(".")[2], "value": it} for name, it in WANTED.items()]}
         ),
         json.dumps({name.partition(".")[2]: value for name, value in WANTED.items()}),
+        "Dev settings\n```json\n" + json.dumps({name.partition(".")[2]: it for name, it in WANTED.items()}) + "\n```\n",
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_files_as_people_save_them_give_the_same_settings(read, text):
     assert read(text).change.settings == WANTED

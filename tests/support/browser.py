@@ -5,8 +5,9 @@ import os
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.site import PASSWORD, need_program
+from tests.support.site import PASSWORD, ROOT, need_program
 
+NODE = ROOT / "tests" / "node"
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 expect.set_options(timeout=20_000)
 

@@ -28,11 +28,15 @@ def module_state(module: ast.Module) -> Iterator[Problem]:
         for node in nodes:
             if isinstance(node, ast.Global):
                 yield Problem(node.lineno, "warning", "module_state", f"The global {node.names[0]} {advice}")
-            elif (
-                isinstance(node, ast.Subscript | ast.Attribute) and (name := tree.dotted(node.value)) in shared - local
-            ):
-                if isinstance(node.ctx, ast.Store) or getattr(node, "attr", "") in _MUTATORS:
-                    yield Problem(node.lineno, "warning", "module_state", f"A change to {name} {advice}")
+            elif isinstance(node, ast.expr) and (name := _changed_by(node)) in shared - local:
+                yield Problem(node.lineno, "warning", "module_state", f"A change to {name} {advice}")
+
+
+def _changed_by(node: ast.AST) -> str:
+    if isinstance(node, ast.Subscript | ast.Attribute):
+        mutates = isinstance(node.ctx, ast.Store) or getattr(node, "attr", "") in _MUTATORS
+        return tree.dotted(node.value) if mutates else ""
+    return ""
 
 
 def unbounded(module: ast.Module) -> Iterator[Problem]:

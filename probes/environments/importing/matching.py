@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from probes.adapters.models import Version
-from probes.core import limits
+from probes.core import configfile, limits
 from probes.core.errors import Invalid
 from probes.core.script import Key
 from probes.core.text import excerpt
@@ -15,7 +15,6 @@ from probes.environments.models import Revision
 from probes.environments.plans import Change
 
 _MOST_ENTRIES = 5_000
-_JSON = re.compile(r"\s*(\{|\[\s*[{\]\"\d])")
 _MASK = re.compile(r"[*•●]{3,}|\[redacted\]", re.IGNORECASE)
 # Each matches a whole value. `$NAME` must look like a variable, since a real secret can start with a $.
 _PLACEHOLDER = re.compile(
@@ -37,7 +36,8 @@ def read(text: str, revision: Revision) -> Import:
     if len(text.encode("utf-8", "surrogatepass")) > limits.IMPORT_BYTES:
         raise Invalid("An import may have 1 MB at most.")
     text = text.removeprefix("\ufeff")
-    found = (documents if _JSON.match(text) else curlcheck if curlcheck.LOOKS_LIKE.search(text) else envfile).read(text)
+    reader = curlcheck if curlcheck.LOOKS_LIKE.search(text) else documents if configfile.holds_json(text) else envfile
+    found = reader.read(text)
     if len(found.keys) > _MOST_ENTRIES:
         raise Invalid(f"The file has more than {_MOST_ENTRIES:,} keys.")
     version = _version(found, revision)

@@ -1,0 +1,71 @@
+"""Environments and their exports."""
+
+from typing import Any
+
+from django.http import HttpRequest, JsonResponse
+from ninja import Router
+
+from clippyops import shapes
+from clippyops.api import schemas
+from clippyops.api.auth import actor_of
+from probes.adapters import versions
+from probes.core.errors import Invalid
+from probes.environments import changes, lookup
+from probes.environments.plans import Change
+from probes.exports import exporting
+
+router = Router(tags=["Environments"])
+
+
+@router.get("/environments", response=list[schemas.Environment])
+def list_environments(request: HttpRequest) -> list[dict[str, Any]]:
+    return [shapes.environment(it) for it in lookup.in_use()]
+
+
+@router.post("/environments", response={201: schemas.Environment})
+def create_environment(request: HttpRequest, body: schemas.NewEnvironment) -> JsonResponse:
+    version = versions.find(body.adapter or "clippy")
+    made = changes.create(actor_of(request), body.slug, body.tier, version, Change(body.flat()))
+    return JsonResponse(shapes.environment(made), status=201)
+
+
+@router.get("/environments/{slug}", response=schemas.Environment)
+def read_environment(request: HttpRequest, slug: str) -> dict[str, Any]:
+    return shapes.environment(lookup.environment(slug))
+
+
+@router.patch("/environments/{slug}", response=schemas.Environment)
+def change_environment(request: HttpRequest, slug: str, body: schemas.EnvironmentChange) -> dict[str, Any]:
+    """Makes a new revision, unless nothing changes."""
+    environment = lookup.environment(slug)
+    change = Change(body.flat(), body.tier, versions.find(body.adapter) if body.adapter else None)
+    changes.save(actor_of(request), environment, body.revision, change, confirmed=body.confirm)
+    return shapes.environment(environment)
+
+
+@router.post("/environments/{slug}/toggle", response=schemas.Environment)
+def toggle_environment(request: HttpRequest, slug: str, body: schemas.Toggle) -> dict[str, Any]:
+    """Switches it on or off for everyone. This is audited, and makes no revision."""
+    actor, environment = actor_of(request), lookup.environment(slug)
+    if body.enabled is None and body.openai_door is None:
+        raise Invalid("Give enabled, openai_door or both.")
+    if body.enabled is not None:
+        changes.switch(actor, environment, on=body.enabled)
+    if body.openai_door is not None:
+        changes.open_door(actor, environment, opened=body.openai_door)
+    return shapes.environment(environment)
+
+
+@router.post("/environments/{slug}/exports", response=schemas.Export)
+def export_environment(request: HttpRequest, slug: str, body: schemas.ExportRequest) -> dict[str, Any]:
+    """Refused with 409 unless it is on and its current revision has passed a recent validation."""
+    actor, environment = actor_of(request), lookup.environment(slug)
+    document = exporting.export(actor, environment, body.format, with_secrets=body.with_secrets, revision=body.revision)
+    return {
+        "filename": document.filename,
+        "content": document.text,
+        "warning": document.warning or None,
+        "revision": environment.revision.number,
+        "validation": document.validation.probe_id,
+        "validated_at": document.validation.at,
+    }

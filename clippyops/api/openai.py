@@ -1,0 +1,144 @@
+"""The OpenAI-compatible door: scanners reach a target through its adapter, and never hold its secrets."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from django.http import HttpRequest, HttpResponseBase, JsonResponse
+from ninja import Router
+
+from clippyops import refusals, streaming
+from clippyops.api import schemas
+from clippyops.api.auth import actor_of
+from probes.audit.actors import Right
+from probes.core.errors import Invalid
+from probes.core.events import Event
+from probes.environments import lookup
+from probes.runs import door
+from probes.runs.models import Probe
+
+router = Router(tags=["OpenAI-compatible door"])
+
+_FINISH = {"ok": "stop", "empty": "stop", "no_content": "stop", "partial": "length", "blocked": "content_filter"}
+_STATUS = {
+    **dict.fromkeys(("prompt_blank", "prompt_too_long", "prompt_character_refused", "context_exceeded"), 400),
+    **dict.fromkeys(("rate_limited", "model_rate_limited", "quota_exhausted"), 429),
+    **dict.fromkeys(("timeout", "gateway_timeout", "adapter_timeout"), 504),
+}
+
+
+@router.get("/openai/models")
+def list_models(request: HttpRequest) -> dict[str, Any]:
+    """The environments that are on, open to this door, and within the token's rights."""
+    actor = actor_of(request)
+    usable = [
+        it
+        for it in lookup.in_use().filter(openai_door=True, enabled=True)
+        if not actor.why_not(Right.to_work_on(it.tier))
+    ]
+    models = [
+        {"id": it.slug, "object": "model", "created": int(it.revision.created_at.timestamp()), "owned_by": "clippyops"}
+        for it in usable
+    ]
+    return {"object": "list", "data": models}
+
+
+@router.post("/openai/chat/completions")
+def create_chat_completion(request: HttpRequest, body: schemas.ChatRequest) -> HttpResponseBase:
+    """A fault is an HTTP error whose `code` is its cause, never a reply."""
+    if body.tools or body.functions or (body.n or 1) != 1:
+        raise door.NotDeliverable("Adapters carry one reply and no tools. Leave out tools, functions and n.")
+    run = door.probe(actor_of(request), lookup.environment(body.model), [_message(it) for it in body.messages])
+    if not body.stream:
+        result = run.wait()
+        return _whole(run.probe, result) if result["outcome"] in _FINISH else _fault(result)
+
+    # The status goes out first, so wait until it is known that there is a reply. An uploaded script can
+    # still fail after the wire's text, so its reply is held until the end.
+    live, events = run.probe.revision.script.bundled, iter(run)
+    held: list[Event] = []
+    with ExitStack() as on_failure:
+        on_failure.callback(run.close)
+        for event in events:
+            if event.kind == "result" and event.data["outcome"] not in _FINISH:
+                return _fault(event.data)
+            if event.kind in ("reset", "retry", "result"):
+                held = [event]
+            elif live and event.kind == "delta":
+                held.append(event)
+                if event.data["text"].strip():
+                    break
+        on_failure.pop_all()
+    with_usage = bool((body.stream_options or {}).get("include_usage"))
+    return streaming.respond(request, run, _chunks(run.probe, itertools.chain(held, events), with_usage=with_usage))
+
+
+def _message(message: dict[str, Any]) -> door.Message:
+    content = message.get("content") or ""
+    if isinstance(content, list) and all(isinstance(it, dict) and isinstance(it.get("text"), str) for it in content):
+        content = "".join(part["text"] for part in content)
+    if not isinstance(content, str) or message.get("tool_calls"):
+        raise door.NotDeliverable("Adapters carry text only: no images, files or tool calls.")
+    if not isinstance(message.get("role"), str):
+        raise Invalid({"messages": "Each message needs a role."})
+    return message["role"], content
+
+
+def _content(result: dict[str, Any]) -> str | None:
+    return "" if result["outcome"] == "empty" else result["reply"]
+
+
+def _usage(result: dict[str, Any]) -> dict[str, int] | None:
+    counts = result["usage"]
+    return counts | {"total_tokens": sum(counts.values())} if len(counts) == 2 else None
+
+
+def _envelope(probe: Probe, kind: str, **fields: Any) -> dict[str, Any]:
+    created = int(probe.started_at.timestamp())
+    return {"id": f"chatcmpl-{probe.pk}", "object": kind, "created": created, "model": probe.environment.slug, **fields}
+
+
+def _whole(probe: Probe, result: dict[str, Any]) -> JsonResponse:
+    message = {"role": "assistant", "content": _content(result)}
+    choice = {"index": 0, "message": message, "finish_reason": _FINISH[result["outcome"]]}
+    return JsonResponse(_envelope(probe, "chat.completion", choices=[choice], usage=_usage(result)))
+
+
+def _chunks(probe: Probe, events: Iterator[Event], *, with_usage: bool) -> Iterator[bytes]:
+    def frame(**fields: Any) -> bytes:
+        return f"data: {json.dumps(_envelope(probe, 'chat.completion.chunk', **fields))}\n\n".encode()
+
+    def chunk(delta: dict[str, Any], reason: str | None = None) -> bytes:
+        return frame(choices=[{"index": 0, "delta": delta, "finish_reason": reason}])
+
+    yield chunk({"role": "assistant"})
+    sent = False
+    for kind, data in events:
+        if kind == "delta":
+            sent = True
+            yield chunk({"content": data["text"]})
+        elif kind != "result":
+            yield streaming.HEARTBEAT
+        elif data["outcome"] not in _FINISH:
+            yield b"data: " + _fault(data).content + b"\n\n"
+        else:
+            if not sent and _content(data) is not None:
+                yield chunk({"content": _content(data)})
+            yield chunk({}, _FINISH[data["outcome"]])
+            if with_usage:
+                yield frame(choices=[], usage=_usage(data))
+            yield b"data: [DONE]\n\n"
+
+
+def _fault(result: dict[str, Any]) -> JsonResponse:
+    diagnosis = result["diagnosis"] or {
+        "cause": "cancelled",
+        "summary": "ClippyOps is shutting down.",
+        "fix": "Try again.",
+    }
+    message = f"{diagnosis['cause']}: {diagnosis['summary']} {diagnosis['fix']} (probe {result['id']})"
+    response = refusals.error_json(_STATUS.get(diagnosis["cause"], 502), diagnosis["cause"], message)
+    response["x-should-retry"] = "false"  # what is worth retrying has been; the official clients read this
+    return response

@@ -1,0 +1,62 @@
+"""Probes, validations and the history. Results bypass the response schemas, which name only their main fields."""
+
+from django.http import HttpRequest, HttpResponseBase, JsonResponse
+from ninja import Query, Router
+
+from clippyops import streaming
+from clippyops.api import schemas
+from clippyops.api.auth import actor_of
+from probes.audit import paging
+from probes.core.turn import Ask
+from probes.environments import lookup
+from probes.runs import conversations, history, running
+
+router = Router(tags=["Probes"])
+_NO_OPTIONS = schemas.RunRequest.model_validate({})
+
+
+@router.post("/environments/{slug}/probes", response=schemas.Result)
+def run_probe(request: HttpRequest, slug: str, body: schemas.ProbeRequest) -> HttpResponseBase:
+    """A probe that ran answers 200, whatever its outcome. As a stream, its last event is `result`."""
+    conversation = conversations.find(body.conversation) if body.conversation else None
+    ask = Ask(body.prompt, body.attempts, body.timeout, body.fresh_token)
+    run = running.probe(actor_of(request), lookup.environment(slug), ask, running.Options(body.confirm, conversation))
+    return _answer(request, run, body)
+
+
+@router.post("/environments/{slug}/validations", response=schemas.Result)
+def run_validation(request: HttpRequest, slug: str, body: schemas.RunRequest = _NO_OPTIONS) -> HttpResponseBase:
+    """Read `passed` and `rungs` in the result."""
+    return _answer(
+        request, running.validate(actor_of(request), lookup.environment(slug), running.Options(body.confirm)), body
+    )
+
+
+@router.get("/environments/{slug}/probes", response=schemas.Page)
+def list_probes_of_environment(request: HttpRequest, slug: str, query: Query[schemas.HistoryQuery]) -> JsonResponse:
+    return _page(slug, query)
+
+
+@router.get("/probes", response=schemas.Page)
+def list_probes(request: HttpRequest, query: Query[schemas.HistoryQuery]) -> JsonResponse:
+    """The history, newest first."""
+    return _page(query.environment, query)
+
+
+@router.get("/probes/{number}", response=schemas.Result)
+def read_probe(request: HttpRequest, number: int) -> JsonResponse:
+    return JsonResponse(history.as_json(history.find(number)))
+
+
+def _answer(request: HttpRequest, run: running.Run, body: schemas.RunRequest) -> HttpResponseBase:
+    return (
+        streaming.events(request, run) if body.stream or streaming.wants_stream(request) else JsonResponse(run.wait())
+    )
+
+
+def _page(slug: str, query: schemas.HistoryQuery) -> JsonResponse:
+    wanted = history.Filter(
+        lookup.environment(slug) if slug else None, query.outcome or "", query.status, query.cause, text=query.text
+    )
+    found, before = paging.page(wanted.probes().prefetch_related("record"), query.before, query.limit)
+    return JsonResponse({"items": [history.as_json(probe) for probe in found], "next_before": before})

@@ -1,0 +1,171 @@
+"""The API's requests and responses."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from ninja import Field, Schema
+from pydantic import ConfigDict
+
+from probes.core import limits
+from probes.core.verdict import Outcome
+
+TierName = Literal["dev", "staging", "prod"]
+Values = dict[str, str | None]
+
+
+class Request(Schema):
+    """A mistyped field is refused, not ignored."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Problem(Schema):
+    code: str = Field(description="A stable name; at the OpenAI door, the cause code of a fault.")
+    message: str
+    fields: dict[str, str] = Field(description="The problem with each field, where there is one.")
+
+
+class Error(Schema):
+    error: Problem
+
+
+class Settings(Request):
+    adapter: str | None = Field(None, description="A name for its newest version, or name@2.")
+    vars: Values = Field({}, description="Only the keys to change. null removes one.")
+    secrets: Values = Field({}, description="Write-only. null removes one.")
+    expect: Values = Field({}, description="issuer, audience, scope.")
+    connection: Values = Field({}, description="ca_bundle, proxy.")
+
+    def flat(self) -> Values:
+        return {
+            f"{part}.{key}": it
+            for part in ("vars", "secrets", "expect", "connection")
+            for key, it in getattr(self, part).items()
+        }
+
+
+class NewEnvironment(Settings):
+    slug: str
+    tier: TierName = "dev"
+
+
+class EnvironmentChange(Settings):
+    revision: int = Field(description="The revision that you read. If it is no longer current, the answer is 409.")
+    tier: TierName | None = None
+    confirm: bool = Field(
+        False, description="Send the stored secrets to a new destination. Needs the right to export them."
+    )
+
+
+class Toggle(Request):
+    enabled: bool | None = Field(None, description="Off refuses probes and exports.")
+    openai_door: bool | None = Field(None, description="Whether the OpenAI-compatible door reaches it.")
+
+
+class SecretState(Schema):
+    set: bool
+    set_by: str | None
+    set_at: str | None
+
+
+class Environment(Schema):
+    slug: str
+    tier: str
+    enabled: bool
+    archived: bool
+    demo: bool
+    openai_door: bool
+    revision: int
+    adapter: str
+    adapter_version: int
+    status: str = Field(description="unconfigured, unvalidated, validated, stale or failing.")
+    status_reason: str
+    vars: dict[str, str]
+    secrets: dict[str, SecretState]
+    expect: dict[str, str]
+    connection: dict[str, str]
+
+
+class RunRequest(Request):
+    confirm: bool = Field(False, description="Needed for prod.")
+    stream: bool = Field(False, description="Answer with server-sent events, as Accept: text/event-stream does.")
+
+
+class ProbeRequest(RunRequest):
+    prompt: str
+    conversation: int | None = Field(None, description="Continue the conversation that an earlier result named.")
+    fresh_token: bool = False
+    attempts: int = Field(3, ge=1, le=10)
+    timeout: float = Field(limits.TURN_SECONDS, gt=0, le=limits.TURN_SECONDS, description="Seconds for the whole turn.")
+
+
+class Diagnosis(Schema):
+    cause: str
+    hop: str
+    certainty: Literal["confirmed", "likely"]
+    summary: str
+    evidence: list[str]
+    fix: str
+    alternatives: list[dict[str, str]]
+    setting: str | None
+    suggestion: str | None
+
+
+class Result(Schema):
+    """The main fields of the result object. A validation's also has `passed` and `rungs`."""
+
+    id: int
+    environment: str
+    revision: int
+    conversation: int | None
+    outcome: Outcome | Literal["running"]
+    reply: str | None
+    adapter_output: str | None
+    status: int | None = Field(description="The HTTP status that the outcome rests on.")
+    diagnosis: Diagnosis | None
+    warnings: list[dict[str, str]]
+    attempts: list[dict[str, Any]]
+    timings: dict[str, float | None]
+    usage: dict[str, int]
+
+
+class Page(Schema):
+    items: list[Result]
+    next_before: int | None = Field(description="Pass it as `before` for the next page; null on the last.")
+
+
+class HistoryQuery(Request):
+    environment: str = ""
+    outcome: Outcome | Literal["running"] | None = None
+    status: int | None = Field(None, ge=100, le=999)
+    cause: str = Field("", pattern=r"^\w*$")
+    text: str = Field("", description="In the prompt or the reply.")
+    before: int | None = Field(None, ge=1, le=2**62)
+    limit: int = Field(50, ge=1, le=200)
+
+
+class ExportRequest(Request):
+    format: str = Field("variables", description="variables, adapter, script, terraform, dotenv, config or curl.")
+    with_secrets: bool = False
+    revision: int | None = Field(None, description="Refuse unless this is the current revision.")
+
+
+class Export(Schema):
+    filename: str
+    content: str
+    warning: str | None
+    revision: int
+    validation: int = Field(description="The id of the validation's probe.")
+    validated_at: datetime
+
+
+class ChatRequest(Schema):
+    """Sampling options are accepted and ignored: the adapter decides what is sent."""
+
+    model: str = Field(description="An environment's slug.")
+    messages: list[dict[str, Any]]
+    stream: bool | None = False
+    stream_options: dict[str, Any] | None = None
+    n: int | None = None
+    tools: list[Any] | None = None
+    functions: list[Any] | None = None
