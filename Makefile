@@ -19,6 +19,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
 docs: .venv/installed
 	$(BIN)/python -m probes.core.diagnosis.guide > docs/causes.md
 

@@ -22,13 +22,17 @@ def status_of(refusal: errors.Refused) -> int:
     return next(status for kind, status in _STATUSES if isinstance(refusal, kind))
 
 
+def unavailable(error: Exception) -> errors.Unavailable:
+    log.error("The database cannot be used: %s", error)
+    full = "full" in str(error) or "No space left" in str(error)
+    cause = "The database's disk is full" if full else "The database cannot be reached or written"
+    return errors.Unavailable(f"{cause}, so nothing was changed. The server's log has the details.")
+
+
 def from_exception(error: BaseException | None) -> errors.Refused | None:
     """Return the refusal that `error` amounts to, or None if it is a defect."""
     if isinstance(error, OperationalError | InterfaceError):
-        log.error("The database cannot be used: %s", error)
-        full = "full" in str(error) or "No space left" in str(error)
-        cause = "The database's disk is full" if full else "The database cannot be reached or written"
-        return errors.Unavailable(f"{cause}, so nothing was changed. The server's log has the details.")
+        return unavailable(error)
     if isinstance(error, RequestDataTooBig):
         return errors.Invalid("The request is too large.")
     return error if isinstance(error, errors.Refused) else None

@@ -1,6 +1,7 @@
 """Sending a run's events to an HTTP client as they happen."""
 
 import json
+import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -41,8 +42,15 @@ class _Body:
     """Django closes it when the response ends, even if it was never read."""
 
     def __init__(self, run: Run, frames: Iterable[bytes]) -> None:
+        self._run = run
         self._frames = frames
-        self.close = run.close
+        self._written_at = time.monotonic()
 
     def __iter__(self) -> Iterator[bytes]:
-        return iter(self._frames)
+        for data in self._frames:
+            self._written_at = time.monotonic()
+            yield data
+
+    def close(self) -> None:
+        stalled = time.monotonic() - self._written_at >= _STALLED_SECONDS
+        self._run.close(f"The client read nothing for {_STALLED_SECONDS} s." if stalled else "")

@@ -5,10 +5,12 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST
 
+from clippyops import refusals
 from clippyops.pages.environment_form import EnvironmentForm, version_field
 from clippyops.pages.forms import Form, text_input
 from clippyops.pages.frame import actor_of, page, submitted
@@ -72,6 +74,8 @@ def settings(request: HttpRequest, slug: str) -> HttpResponse:
             form.refuse(
                 Conflict(f"{conflict} The form now shows their changes with yours on top. Save again to keep both.")
             )
+        except OperationalError as error:  # a full disk can still be read, so the form is not lost
+            form.refuse(refusals.unavailable(error))
         except Refused as refusal:
             form.refuse(refusal)
             confirmable = isinstance(refusal, changes.DestinationChanged)

@@ -43,6 +43,7 @@ def build(verdict: Verdict, attempts: Sequence[Attempt], steps: list[dict[str, A
         "steps": steps,
         "token": asdict(evidence.token) if evidence and evidence.token else None,
         "log": "",
+        "stopped": None,
         "traceback": evidence.ending.traceback if evidence else "",
     }
 

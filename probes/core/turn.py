@@ -67,6 +67,7 @@ class Turn:
         self.anonymous: Exchange | None = None
         self.recorder: Recorder | None = None  # of the attempt that is under way
         self.verdict = Verdict(Outcome.CANCELLED)
+        self.why_stopped = "Whoever was watching it pressed Stop, or left."
         self.result: dict[str, Any] = {}
         self._around = around
         self._steps: list[dict[str, Any]] = []
@@ -250,6 +251,10 @@ class Turn:
         verdict = self.verdict
         self._steps.append(self._step("end", str(verdict.outcome)).data)
         self.result = result.build(verdict, self.attempts, self._steps)
+        if verdict.outcome is Outcome.CANCELLED:
+            self.result["stopped"] = (
+                "ClippyOps was shutting down." if self._around.stopping.is_set() else self.why_stopped
+            )
         cut = "\n[cut]" * (len(self._log) > limits.LOG_CHARACTERS)
         self.result["log"] = self.redactor.scrub(self._log, limits.LOG_CHARACTERS) + cut
         output = self.result["adapter_output"]

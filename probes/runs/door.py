@@ -42,7 +42,7 @@ def probe(actor: Actor, environment: Environment, messages: Sequence[Message]) -
     script = environment.revision.script
     if "previous_messages" not in script.source or "session_pre_process" in script.source:
         raise NotDeliverable(
-            f"These messages do not continue a conversation that you had with the current revision of {environment.slug}, "
+            f"These messages do not continue a conversation of yours with this revision of {environment.slug}, "
             "and its adapter cannot hand the target a history. Start again with one user message."
         )
     return running.probe(actor, environment, ask, running.Options(confirmed=True, talk=Talk(messages=earlier)))

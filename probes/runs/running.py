@@ -108,7 +108,8 @@ class Run:
         yield self._first
         yield from self._events
 
-    def close(self) -> None:
+    def close(self, why: str = "") -> None:
+        self._turn.why_stopped = why or self._turn.why_stopped
         self._events.close()
 
     def wait(self) -> dict[str, Any]:

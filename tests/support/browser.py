@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.site import PASSWORD, ROOT, need_program
 
 NODE = ROOT / "tests" / "node"
-_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 expect.set_options(timeout=20_000)
 
 
@@ -18,7 +18,7 @@ def page():
     program = os.environ.get("CHROMIUM") or need_program("chromium", "chromium-browser", "google-chrome")
     problems = []
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=_QUIET)
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
         opened = browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
         opened.on("pageerror", lambda error: problems.append(str(error)))
         opened.on("console", lambda said: said.type == "error" and problems.append(said.text))

@@ -1,0 +1,1 @@
+"""`make bench`: every figure beside its baseline, on loopback. docs/performance.md has the method."""

@@ -1,0 +1,77 @@
+"""Pages over a long history, on both databases."""
+
+import asyncio
+import json
+import subprocess
+from collections.abc import Iterator
+
+from benchmarks.rig import Rig, Row, ms, started
+from tests.support.postgres import Postgres
+from tests.support.site import ROOT
+
+_FILTERS = (
+    *("environment=prod", "outcome=partial", "status=401", "cause=rate_limited", "before=500", "status=418"),
+    *(
+        "environment=prod&outcome=error&cause=scope_missing",
+        "outcome=ok&status=401",
+        "environment=dev&status=200&cause=scope_missing",
+    ),
+)
+_PAGES = {
+    "overview": ["/"],
+    "history": ["/history/"],
+    "slowest filter": [f"/history/?{query}" for query in _FILTERS],
+    "troubleshooting": ["/troubleshooting/"],
+}
+
+
+def _inside(rig: Rig, call: str) -> str:
+    command = [*rig.site.program, "manage", "shell", "-v", "0", "-c", f"from benchmarks import filling; filling.{call}"]
+    return subprocess.run(
+        command, env=rig.site.env | {"PYTHONPATH": str(ROOT)}, check=True, capture_output=True, text=True
+    ).stdout
+
+
+def _slowest(rig: Rig, paths: list[str]) -> float:
+    return max(ms([asyncio.run(rig.page(path)) for _ in range(7)]) for path in paths)
+
+
+def _measure(rig: Rig, total: int) -> dict[str, tuple[float, list[int]]]:
+    _inside(rig, f"fill({total})")
+    return {
+        name: (_slowest(rig, paths), json.loads(_inside(rig, f"count_queries({paths})")))
+        for name, paths in _PAGES.items()
+    }
+
+
+def _on(name: str, postgres: str) -> Iterator[Row]:
+    with started(postgres) as rig:
+        few, absent = _measure(rig, 1_000), ["/history/?text=no+such+words"]
+        short = _slowest(rig, absent)
+        _inside(rig, "fill(100_000)")
+        search = _slowest(rig, absent)
+        for page, (time, queries) in _measure(rig, 1_000_000).items():
+            before, queries_before = few[page]
+            figures = (
+                f"{time:.0f} ms, {max(queries)} queries",
+                f"1,000 probes: {before:.0f} ms, {max(queries_before)} queries",
+            )
+            yield Row(
+                f"1,000,000 probes, {name}: {page}",
+                *figures,
+                "100 ms, as many queries",
+                time < 100 and queries == queries_before,
+            )
+        yield Row(
+            f"100,000 probes, {name}: text search",
+            f"{search:.0f} ms",
+            f"1,000 probes: {short:.0f} ms",
+            "1 s",
+            search < 1000,
+        )
+
+
+def run() -> Iterator[Row]:
+    yield from _on("SQLite", "")
+    with Postgres() as server:
+        yield from _on("PostgreSQL", server.url)

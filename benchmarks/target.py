@@ -1,0 +1,37 @@
+"""The practice target, with a prompt `COUNT PAUSE` that streams numbered deltas stamped with their sending time."""
+
+import sys
+import time
+from collections.abc import Iterator
+
+from clippyops.demo import faults
+from clippyops.demo.http import Request, Response, as_json, as_stream
+from clippyops.demo.practice import Practice
+
+
+class Stamping(Practice):
+    hung_up_at = 0.0
+
+    def answer(self, request: Request) -> Response:
+        if request.path == "/state":
+            return as_json({"tokens": len(self.provider.tokens), "hung_up_at": self.hung_up_at})
+        count, _, pause = str(request.json.get("message")).partition(" ")
+        return as_stream(self._frames(int(count), float(pause))) if count.isdecimal() else super().answer(request)
+
+    def _frames(self, count: int, pause: float) -> Iterator[str]:
+        try:
+            for number in range(count):
+                yield faults.frame("delta", content=f"<{number} {time.monotonic():.5f}>" if count < 9999 else "a word ")
+                if pause:
+                    time.sleep(pause)
+        except GeneratorExit:
+            self.hung_up_at = time.monotonic()
+            raise
+        yield faults.done(count)
+
+
+if __name__ == "__main__":
+    target = Stamping(pace=0)
+    target.server.start()
+    print(target.url, flush=True)
+    sys.stdin.read()

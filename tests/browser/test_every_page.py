@@ -1,0 +1,100 @@
+"""Every page in light and dark, wide and narrow, with axe-core. SCREENSHOTS names a folder to save them in."""
+
+import itertools
+import os
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import NODE, create_admin
+from tests.support.scripts import script
+from tests.support.site import PASSWORD, need
+
+LONG = "a-long-unbroken-word-" * 40
+DEV = "/environments/dev"
+ALWAYS = ["/", f"{DEV}/", f"{DEV}/probe/", f"{DEV}/export/", f"{DEV}/push/", "/history/", "/troubleshooting/"]
+EMPTY = [*ALWAYS, f"{DEV}/import/", f"{DEV}/clone/", "/environments/new/", "/platform/", "/adapters/new/", "/nowhere/"]
+FILLED = [
+    *ALWAYS,
+    *(f"{DEV}/{rest}" for rest in ("revisions/", "revisions/2/", "promote/?to=staging", "export/?format=form")),
+    *("/environments/prod/probe/", "/environments/compare/", "/troubleshooting/1/", "/conversations/1/"),
+    *("/probes/1/", "/probes/2/", "/probes/4/", "/probes/5/", "/adapters/", "/adapters/naive/2/"),
+]
+PEOPLE = ["/users/", "/account/", "/audit/", "/api/v1/docs", "/environments/nowhere/"]
+AXE = "axe.run().then(({violations}) => violations.map((it) => [it.impact, it.id, it.nodes[0].html.slice(0, 120)]))"
+
+
+def review(page, site, paths, label):
+    axe, found = (NODE / "node_modules/axe-core/axe.min.js").read_text(), []
+    for path in paths:
+        page.goto(site.url + path)
+        page.evaluate(axe)
+        for scheme, width in itertools.product(("light", "dark"), (1280, 375)):
+            page.emulate_media(color_scheme=scheme)
+            page.set_viewport_size({"width": width, "height": 800})
+            if (scheme, width) in (("light", 1280), ("dark", 375)):
+                found += [(path, scheme, *it) for it in page.evaluate(AXE) if it[0] in ("serious", "critical")]
+            if page.evaluate("document.documentElement.scrollWidth") > width:
+                found.append((path, width, "scrolls sideways"))
+            if folder := os.environ.get("SCREENSHOTS"):
+                name = re.sub(r"\W+", "-", f"{label}{path}{scheme}-{width}")
+                page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+    return found
+
+
+@pytest.fixture(autouse=True)
+def _axe():
+    need((NODE / "node_modules").exists(), "`npm install` in tests/node")
+
+
+def test_empty_pages(page, site):
+    found = review(page, site.serve(), ["/accounts/login/", site.link.removeprefix(site.url)], "stranger")
+    create_admin(page, site)
+    assert found + review(page, site, EMPTY + PEOPLE, "empty") == []
+
+
+def test_pages_with_long_and_failing_content(page, site, platform):
+    site.env |= platform.env
+    create_admin(page, site.serve("--demo"))
+    site.run("probe", "--env", "dev", LONG, "/fault cut", "and again", status=1)
+    site.run("env", "import", "dev", "-", "--yes", stdin=f"AUDIENCE={LONG}")
+    site.run("validate", "--env", "staging", status=1)
+    site.run("validate", "--env", "dev")
+    for more in ("", f"# {LONG}\n"):
+        site.run("adapter", "add", "-", "--name", "naive", stdin=script("naive") + more)
+    assert review(page, site, FILLED, "filled") == []
+
+
+def test_the_main_job_by_keyboard_alone(page, site):
+    def tab_to(name):
+        for _ in range(80):
+            page.keyboard.press("Tab")
+            if page.evaluate("document.activeElement.textContent.trim()") == name:
+                return
+        raise AssertionError(f"Tab never reaches {name}")
+
+    page.goto(site.serve("--demo").link)
+    expect(page.get_by_label("Username")).to_be_focused()
+    for text, key in (("admin", "Tab"), (PASSWORD, "Tab"), (PASSWORD, "Enter")):
+        page.keyboard.type(text)
+        page.keyboard.press(key)
+    page.wait_for_url(f"{site.url}/")
+    tab_to("Probe")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Prompt")).to_be_focused()
+    page.keyboard.type("Who are you?")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#announcer")).to_contain_text("ok. Hi, I am Clippy")
+    tab_to("Events")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#wire")).to_be_visible()
+
+    for link, arrived in (("Settings", f"**{DEV}/"), ("Validate", None), ("Export it", "**/export/")):
+        tab_to(link)
+        page.keyboard.press("Enter")
+        page.wait_for_url(arrived) if arrived else expect(page.locator("#announcer")).to_have_text("Validation passed.")
+    tab_to("Download")
+    with page.expect_download() as download:
+        page.keyboard.press("Enter")
+    assert download.value.suggested_filename == "dev.variables.json"

@@ -1,0 +1,125 @@
+"""kill -9 in the middle of things, and what a restart then finds."""
+
+import contextlib
+import re
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from tests.support.site import descendants, is_running, wait_for
+
+_FOREVER = "SELECT count(*) FROM " + ", ".join(["django_migrations"] * 9)
+
+
+def kill(site):
+    family = descendants(site.process.pid)
+    site.process.kill()
+    site.process.wait()
+    wait_for(lambda: not any(map(is_running, family)))
+    return family
+
+
+def restart(site, *flags):
+    site.serve(*flags, port=int(site.url.rpartition(":")[2]))
+
+
+def sql(site, statement, timeout=5):
+    with contextlib.closing(sqlite3.connect(site.data / "clippyops.sqlite3", timeout=timeout)) as database, database:
+        return database.execute(statement).fetchall()
+
+
+@contextlib.contextmanager
+def stalling(site, event):
+    """Make the database hang at a given write, so that the kill lands inside its transaction."""
+    sql(site, f"CREATE TRIGGER stall {event} BEGIN {_FOREVER}; END")
+
+    def reached():
+        with contextlib.suppress(sqlite3.OperationalError):
+            sql(site, "BEGIN IMMEDIATE", timeout=1)
+            return False
+        return True
+
+    yield reached
+    sql(site, "DROP TRIGGER stall")
+
+
+def test_in_a_stream(site):
+    client = site.serve("--demo").admin()
+    client.submit("/environments/dev/probe/", prompt="acknowledged")
+    with client.probing("/fault slow") as response:
+        lines = response.iter_lines()
+        assert "event: delta" in lines
+        assert len(kill(site)) >= 4  # the practice target, the server's worker, the runner and a script
+    restart(site, "--demo")
+    cut, earlier = client.history()
+    assert (cut["outcome"], cut["diagnosis"]["cause"], earlier["outcome"]) == ("error", "probe_interrupted", "ok")
+
+
+@pytest.mark.parametrize("way", ["save", "import"])
+def test_in_a_change(embedded, target, way):
+    client = embedded.serve().admin()
+    client.configure("dev", target.settings)
+    preview = client.submit("/environments/dev/import/", text="SCOPE=half\nCLIENT_SECRET=half-written").text
+    ticket = re.search(r'name="ticket" value="(\w+)"', preview)[1]
+
+    def change():
+        if way == "import":
+            return client.submit("/environments/dev/import/", ticket=ticket, base=2)
+        return client.configure("dev", {"vars.scope": "half", "secrets.client_secret": "half-written"})
+
+    counts = "SELECT count(*) FROM environments_revision UNION ALL SELECT count(*) FROM environments_secret"
+    before = sql(embedded, counts)
+    with ThreadPoolExecutor() as pool, stalling(embedded, "BEFORE INSERT ON audit_entry") as reached:
+        sent = pool.submit(change)
+        wait_for(reached)
+        kill(embedded)
+        assert isinstance(sent.exception(), httpx.TransportError)
+    restart(embedded)
+    assert (sql(embedded, counts), embedded.json("probe", "--env", "dev", "hi")["revision"]) == (before, 2)
+    assert change().status_code == 302
+
+
+def test_in_a_push(site, target, platform):
+    site.env |= platform.env
+    client, created, killed = site.serve().admin(), threading.Event(), threading.Event()
+    client.configure("dev", target.settings)
+    client.submit("/environments/dev/validate/")
+
+    def push():
+        fingerprint = re.search(
+            r'name="fingerprint" value="(\w+)"', client.get("/environments/dev/push/?channel=lab").text
+        )[1]
+        return client.submit("/environments/dev/push/", channel="lab", fingerprint=fingerprint)
+
+    def unanswered(usual):
+        answer = usual()
+        created.set()
+        killed.wait(60)
+        return answer
+
+    platform.surprises["POST"] = [unanswered]
+    with ThreadPoolExecutor() as pool:
+        pool.submit(push)
+        wait_for(created.is_set)
+        kill(site)
+        killed.set()
+    restart(site)
+    assert "push.started" in client.get("/audit/?kind=pushes").text
+    assert push().status_code == 302
+    assert [adapter["status"] for adapter in platform.adapters.values()] == ["ACTIVE"]
+
+
+def test_in_a_key_rotation(embedded, target):
+    embedded.run("env", "import", "dev", target.config_file(embedded.folder), "--yes")
+    keys_in_use = "SELECT DISTINCT substr(ciphertext, 1, 12) FROM environments_secret"
+    with stalling(embedded, "BEFORE UPDATE ON environments_secret WHEN old.id = 2") as reached:
+        embedded.start("keys", "rotate")
+        wait_for(reached)
+        kill(embedded)
+    assert len(sql(embedded, keys_in_use)) == 2
+    assert embedded.json("probe", "--env", "dev", "hi")["outcome"] == "ok"
+    embedded.run("keys", "rotate")
+    assert (len(sql(embedded, keys_in_use)), len((embedded.data / "encryption.keys").read_text().split())) == (1, 2)

@@ -1,0 +1,83 @@
+"""Coverage-guided fuzzing of the project's own parsers.
+
+    pip install atheris && python -m tests.fuzz sse|curl|script|redaction -max_total_time=180
+
+Each finding becomes a case in the parser's own tests.
+"""
+
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["probes"]):
+    from probes.core import bundled
+    from probes.core.analysis import check, keys
+    from probes.core.errors import Invalid
+    from probes.core.redaction import MASK, LiveRedactor, Redactor
+    from probes.core.wire.capture import Capture
+    from probes.core.wire.exchange import Exchange
+    from probes.environments.importing import curlcheck
+
+SCRIPT = {}
+exec(bundled.load("clippy").source, SCRIPT)
+
+
+def sse(data):
+    """However it is chunked, the tap reads what the bundled adapter's own parser reads."""
+    size, stream = (data[:1] or b"\0")[0] % 9 + 1, data[1:]
+    capture = Capture(Exchange(hook="pre_process"), "hello", "clippy")
+    capture.respond(200, [])
+    for start in range(0, len(stream), size):
+        capture.feed(stream[start : start + size], 1)
+    capture.teach(redactor := Redactor({}))
+    capture.redacted(redactor)
+    assert capture.reader.text == SCRIPT["read_stream"](stream.decode("utf-8", "replace"))[0]
+
+
+def curl(data):
+    with contextlib.suppress(Invalid):
+        curlcheck.read(data.decode("utf-8", "replace"))
+
+
+def script(data):
+    source = data.decode("utf-8", "replace")
+    check.problems(source)
+    keys.find(source)
+
+
+def redaction(data):
+    """The first line is the secret, which stands in the rest wherever that has a ~."""
+    secret, _, rest = data.decode("utf-8", "replace").partition("\n")
+    if len(secret.strip()) < 8 or set(secret) & set("[]") or secret in MASK:
+        return
+    redactor, text, size = Redactor({"key": secret}), rest.replace("~", secret), len(data) % 7 + 1
+    live = LiveRedactor(redactor)
+    shown = "".join(live.feed(text[at : at + size]) for at in range(0, len(text), size)) + live.finish(cut=False)
+    for output in (shown, redactor.reply(text), redactor.scrub(text), redactor.form(text, 40)):
+        assert secret not in output
+    assert redactor.find(text) or shown == text
+
+
+SEEDS = {
+    sse: [
+        b'\3event: delta\r\ndata: {"content":"a\\ud83d"}\r\n\r\nevent: done\ndata: {"messageId":1}\n\n',
+        b'\1data: {"choices":[{"delta":{"content":"a"},"finish_reason":"stop"}],"usage":{}}\n\ndata: [DONE]\n\n',
+    ],
+    curl: [
+        b"A='x'; T=$(curl -s \"http://h/$A\" -u a:b -d 'grant_type=x&client_secret=%41' \\\n | jq)\n"
+        b"curl $'u\\x41' -H 'Authorization: Basic YTpi' --json '{\"a\":\"b\"}' `x`"
+    ],
+    script: [path.read_bytes() for path in Path(__file__).with_name("scripts").glob("*.py")],
+    redaction: [b'Bearer abc+&"defgh\nsee ~ and abc+& ~~ "token": "x" eyJhbGciOiJI.eyJ.x', b"aaaaaaaab\naaa~aa~"],
+}
+
+if __name__ == "__main__":
+    target = next(it for it in SEEDS if it.__name__ == sys.argv[1])
+    corpus = tempfile.mkdtemp()
+    for number, seed in enumerate(SEEDS[target]):
+        Path(corpus, str(number)).write_bytes(seed)
+    atheris.Setup([sys.argv[0], corpus, f"-artifact_prefix={corpus}/", "-timeout=5", *sys.argv[2:]], target)
+    atheris.Fuzz()
