@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from django.conf import settings
@@ -16,6 +16,23 @@ from probes.environments import vault
 
 # Whoever holds a backup must not be able to sign in with it.
 _LEFT_OUT = ("django_session", "accounts_link", "environments_cachedauth", "cache")
+# A restore must not let back in whoever was shut out since, nor give a new probe the id of one that is running.
+_CARRIED_OVER = """
+UPDATE accounts_user SET is_active = 0
+    WHERE username IN (SELECT username FROM present.accounts_user WHERE NOT is_active);
+DELETE FROM accounts_apitoken WHERE public_id NOT IN (SELECT public_id FROM present.accounts_apitoken)
+    AND EXISTS (SELECT 1 FROM present.accounts_user);
+CREATE TEMP TABLE highest AS SELECT name, max(seq) AS seq
+    FROM (SELECT * FROM main.sqlite_sequence UNION ALL SELECT * FROM present.sqlite_sequence) GROUP BY name;
+DELETE FROM main.sqlite_sequence;
+INSERT INTO main.sqlite_sequence SELECT * FROM highest;
+"""
+
+
+def require_data() -> None:
+    """A mistyped data folder must not be created, and then written over last night's good backup."""
+    if not _live().exists():
+        raise Refused(f"There is no database in {settings.DATA_DIR} to back up. Check CLIPPYOPS_DATA_DIR.")
 
 
 def back_up(path: Path) -> None:
@@ -36,22 +53,40 @@ def back_up(path: Path) -> None:
 
 def restore(path: Path) -> Path | None:
     """Replace the database in one transaction, and return where the one that it replaced was put."""
-    live, earlier = _live(), None
-    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as source:
+    live = _live()
+    settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (
+        closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as source,
+        closing(sqlite3.connect("")) as draft,  # a temporary file of SQLite's own
+    ):
         _check(source, path)
-        if live.exists():
-            earlier = settings.DATA_DIR / f"before-restore-{timezone.now():%Y%m%d-%H%M%S-%f}.sqlite3"
-            earlier.touch(mode=0o600)
-            with closing(sqlite3.connect(live, timeout=20)) as current, closing(sqlite3.connect(earlier)) as copy:
-                try:
-                    current.backup(copy)
-                except sqlite3.DatabaseError:  # it is damaged, which is a reason to restore
-                    os.replace(live, earlier)
+        source.backup(draft)
+        earlier = _set_aside(live, draft) if live.exists() else None
         if not live.exists():
-            settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
             live.touch(mode=0o600)
         with closing(sqlite3.connect(live, timeout=20)) as target:
-            source.backup(target)
+            draft.backup(target)
+    return earlier
+
+
+def _set_aside(live: Path, draft: sqlite3.Connection) -> Path:
+    earlier = settings.DATA_DIR / f"before-restore-{timezone.now():%Y%m%d-%H%M%S-%f}.sqlite3"
+    earlier.touch(mode=0o600)
+    try:
+        with closing(sqlite3.connect(live, timeout=20)) as current, closing(sqlite3.connect(earlier)) as copy:
+            current.backup(copy)
+    except sqlite3.OperationalError as error:
+        earlier.unlink()
+        raise Refused(f"The present database cannot be set aside: {error}. Nothing has been changed.") from None
+    except sqlite3.DatabaseError:  # it is damaged, which is a reason to restore
+        for suffix in ("-wal", "-shm", ""):
+            with suppress(FileNotFoundError):
+                os.replace(f"{live}{suffix}", f"{earlier}{suffix}")
+        return earlier
+    draft.execute("ATTACH ? AS present", [str(earlier)])
+    with suppress(sqlite3.DatabaseError):  # a damaged database has nothing to carry over
+        draft.executescript(_CARRIED_OVER)
+    draft.execute("DETACH present")
     return earlier
 
 

@@ -42,7 +42,7 @@ class SocialAccountAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
             if user.role != role:
                 SYSTEM.record("user.changed", user.username, f"{role}, by their groups")
             user.role, user.single_sign_on = role, True
-            user.save()
+            user.save(update_fields=["role", "single_sign_on"])
             if not sociallogin.is_existing:
                 sociallogin.user, sociallogin.email_addresses = user, []
                 sociallogin.save(request, connect=True)
@@ -74,8 +74,9 @@ def _shut_out(user: User) -> None:
     """Their groups are gone, so their tokens go, and a new password hash ends their sessions."""
     user.role, user.may_export_secrets = Role.VIEWER, False
     user.set_unusable_password()
-    user.save()
+    user.save(update_fields=["role", "may_export_secrets", "password"])
     user.tokens.all().delete()
+    SYSTEM.record("user.changed", user.username, "no group has a role any more; tokens revoked")
 
 
 def _turned_away(name: str, reason: str) -> Denied:

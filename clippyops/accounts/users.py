@@ -1,15 +1,19 @@
 """Adding, changing and removing users."""
 
 import re
+from datetime import timedelta
 
 from django.db import IntegrityError, transaction
+from django.utils import timezone
 
 from clippyops.accounts.models import User
 from probes.audit.actors import Actor, Right, Role
+from probes.audit.models import Entry
 from probes.core.errors import Invalid, NotFound, Refused
 from probes.environments.models import Environment
 
 NAME = r"\w[\w.@+-]{0,149}"
+_GUESSES, _GUESSES_WITHIN = 5, timedelta(minutes=5)
 
 
 def find(name: str) -> User:
@@ -46,9 +50,21 @@ def change(actor: Actor, user: User, *, role: Role, may_export_secrets: bool, ac
             user.set_unusable_password()
             user.tokens.all().delete()
             user.links.all().delete()
-        user.save()
+        user.save(update_fields=["role", "may_export_secrets", "is_active", *([] if active else ["password"])])
         detail = f"{role}, {'may' if may_export_secrets else 'may not'} export secrets"
         actor.record("user.changed" if active else "user.removed", user.username, detail if active else "")
+
+
+def check_password(user: User, password: str) -> bool:
+    """For a signed-in user who must prove it again. A stolen session gets no more guesses than a stranger."""
+    recent = Entry.objects.filter(
+        action="sign_in_failed", at__gte=timezone.now() - _GUESSES_WITHIN, subject=user.username
+    )
+    if recent.count() >= _GUESSES:
+        raise Refused("There were too many wrong passwords. Try again in a few minutes.")
+    if not (right := user.check_password(password)):
+        user.actor("page").record("sign_in_failed", user.username, "while changing the password")
+    return right
 
 
 @transaction.atomic

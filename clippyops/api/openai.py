@@ -87,7 +87,8 @@ def _message(message: dict[str, Any]) -> door.Message:
 
 
 def _content(result: dict[str, Any]) -> str | None:
-    return "" if result["outcome"] == "empty" else result["reply"]
+    """Scanners test for null before they look at finish_reason, so only `no_content` is null."""
+    return "" if result["outcome"] in ("empty", "blocked") else result["reply"]
 
 
 def _usage(result: dict[str, Any]) -> dict[str, int] | None:

@@ -33,11 +33,15 @@ def rotate() -> None:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup(file: Path) -> None:
     """Copy the embedded database to FILE, even while serving. A backup holds no keys."""
-    actor = stored.owner()
     from django.conf import settings
 
+    from clippyops import startup
+
+    startup.load()
     from clippyops import backups
 
+    backups.require_data()
+    actor = stored.owner()
     terminal.progress("Copying…")
     backups.back_up(file)
     actor.record("data.backed_up", str(file))
@@ -50,7 +54,8 @@ def backup(file: Path) -> None:
 def restore(file: Path) -> None:
     """Replace the embedded database with the backup in FILE, even while serving.
 
-    The database that it replaces is kept in the data folder. Everyone is signed out.
+    The database that it replaces is kept in the data folder. Everyone is signed out. Removed users
+    and revoked tokens stay so; roles and passwords go back to the backup's.
     """
     from clippyops import startup
 

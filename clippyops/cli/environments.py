@@ -64,7 +64,7 @@ def import_(slug: str, file: IO[bytes], yes: bool) -> None:
 
     found, base = matching.read(text, environment.revision), environment.revision.number
     plan = changes.preview(actor, environment, base, found.change)
-    for difference in plan.differences:
+    for difference in found.preview(plan.differences):
         terminal.say(str(difference))
     for note in [*found.notes, *plan.cautions]:
         terminal.say(note, colour="yellow", err=True)

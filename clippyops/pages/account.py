@@ -1,5 +1,7 @@
 """A person's own page: their password and their API tokens."""
 
+from typing import Any
+
 from django import forms
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
@@ -9,10 +11,24 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST
 
 from clippyops.accounts import tokens, users
+from clippyops.accounts.models import User
 from clippyops.pages.forms import Form, text_input
 from clippyops.pages.frame import actor_of, page, submitted, user_of
 from probes.audit.actors import Role
 from probes.core.errors import Refused
+
+
+class PasswordForm(PasswordChangeForm):
+    def __init__(self, user: User, data: Any) -> None:
+        super().__init__(user, data)
+        self._user = user
+        self.fields["old_password"].widget.attrs.pop("autofocus")
+        self.fields["new_password1"].help_text, self.fields["new_password2"].help_text = "10 characters or more.", ""
+
+    def clean_old_password(self) -> str:
+        if not users.check_password(self._user, self.cleaned_data["old_password"]):
+            raise forms.ValidationError("That is not your password.")
+        return ""
 
 
 class TokenForm(Form):
@@ -25,12 +41,7 @@ class TokenForm(Form):
 @require_http_methods(["GET", "HEAD", "POST"])
 def account(request: HttpRequest) -> HttpResponse:
     user, changing = user_of(request), "old_password" in request.POST
-    password = PasswordChangeForm(user, request.POST if changing else None)
-    password.fields["old_password"].widget.attrs.pop("autofocus")
-    password.fields["new_password1"].help_text, password.fields["new_password2"].help_text = (
-        "10 characters or more.",
-        "",
-    )
+    password = PasswordForm(user, request.POST if changing else None)
     if password.is_valid():
         users.set_password(user, password.cleaned_data["new_password1"])
         update_session_auth_hash(request, user)

@@ -43,7 +43,12 @@ def importing(request: HttpRequest, slug: str) -> HttpResponse:
             text = _pending(request, environment, ticket) if ticket else form.content()
             found = matching.read(text, environment.revision)
             plan = changes.preview(actor, environment, environment.revision.number, found.change)
-            values = {"found": found, "plan": plan, "ticket": ticket or _hold(request, environment, text)}
+            values = {
+                "found": found,
+                "plan": plan,
+                "differences": found.preview(plan.differences),
+                "ticket": ticket or _hold(request, environment, text),
+            }
             if ticket:
                 plan = changes.save(
                     actor, environment, base_of(request), found.change, confirmed="confirmed" in request.POST

@@ -55,6 +55,7 @@ class Evidence:
     expect: Expect = field(default_factory=Expect)
     proxy: str = ""
     padded_secrets: tuple[str, ...] = ()
+    output_is_literal: bool = False  # the output is blank, or stands in the script word for word
     has_auth: bool = False
     token: Token | None = None
     last_accepted: Token | None = None

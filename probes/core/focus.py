@@ -49,22 +49,33 @@ def _stopped_at(calls: list[Exchange], how: End) -> Exchange | None:
 
 def _source_of(output: str, calls: list[Exchange], evidence: Evidence) -> Exchange | None:
     """Pattern B returned `output`: which of its calls did that come from?"""
-    sound = [it for it in calls if _sound(it)]
-    asked = [it for it in calls if it.carries_prompt]
-    answered = [it for it in asked if _sound(it)]
+    # A call that was sent the output is a log of it, whatever it answers.
+    calls = [it for it in calls if not _was_sent(it, output, evidence.prompt)]
+    sound, faulty = [it for it in calls if _sound(it)], [it for it in calls if not _sound(it)]
+    answered = [it for it in sound if it.carries_prompt]
     streams = [it for it in answered if it.reading.dialect]
+    # A text that stands in the script itself, such as "No response", is how it hides a failure.
+    made_up = evidence.output_is_literal and (output.strip() or evidence.untapped_after is None)
     if chosen := (
         [it for it in streams if it.reading.text == output]
         or [it for it in answered if _holds(it, output)]
         or [it for it in sound if _holds(it, output)]
-        or streams
-        or [it for it in calls if not _sound(it) and _quoted(it, output)]
+        or [it for it in faulty if _quoted(it, output)]
+        or (made_up and ([it for it in faulty if it.carries_prompt] or faulty))
+        or [it for it in streams if 2 * len(it.reading.text) >= len(output) or it is answered[-1]]
         or answered
     ):
         return chosen[-1]
     if evidence.untapped_after is not None:
         return None
-    return next(reversed(asked or sound or calls), None)
+    return next(reversed([it for it in faulty if it.carries_prompt] or sound or calls), None)
+
+
+def _was_sent(exchange: Exchange, output: str, prompt: str) -> bool:
+    """The first request cannot hold the output, though its history can hold the same words."""
+    if exchange.id == 1 or exchange.reading.dialect or len(output.strip()) < 8 or output.strip() in prompt:
+        return False
+    return any(output.strip() == leaf.strip() for _, leaf in string_leaves(parse_json(exchange.request_body)))
 
 
 def _sound(exchange: Exchange) -> bool:

@@ -105,7 +105,10 @@ class Turn:
 
     def evidence_of(self, recorder: Recorder) -> Evidence:
         evidence = recorder.evidence()
-        return replace(evidence, last_accepted=self._around.last_accepted()) if evidence.token else evidence
+        output, source = (evidence.ending.output or "").strip(), self.config.script.source
+        literal = not output or any(f"{quote}{output}{quote}" in source for quote in "'\"")
+        accepted = self._around.last_accepted() if evidence.token else None
+        return replace(evidence, output_is_literal=literal, last_accepted=accepted)
 
     def _refusal(self) -> Verdict | None:
         blank = not (self.ask.auth_only or self.ask.prompt.strip())

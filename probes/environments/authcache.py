@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from probes.core.authcache import Auth
 from probes.environments.models import CachedAuth, Revision
+from probes.environments.optional import optional
 
 _CLAIM = timedelta(seconds=15)  # after this, a turn that is stuck no longer holds up the others
 _LONGEST_SECONDS = 30 * 86400
@@ -19,6 +20,7 @@ class StoredAuthCache:
         self._claimed = False
         self._ciphertext = ""
 
+    @optional(None)
     def get(self) -> Auth | None:
         if (row := self._row.filter(expires_at__gt=timezone.now()).first()) is None:
             return None
@@ -26,6 +28,7 @@ class StoredAuthCache:
         auth: Auth = json.loads(row.unseal())
         return auth
 
+    @optional(True)
     def claim(self) -> bool:
         row, _ = CachedAuth.objects.get_or_create(revision=self._revision)
         now = timezone.now()
@@ -33,6 +36,7 @@ class StoredAuthCache:
         self._claimed = row.claimed_until <= now and bool(free.update(claimed_until=now + _CLAIM))
         return self._claimed
 
+    @optional(None)
     def put(self, auth: Auth, ttl: float) -> None:
         now = timezone.now()
         expires = now + timedelta(seconds=max(0, min(ttl, _LONGEST_SECONDS)))
@@ -42,10 +46,12 @@ class StoredAuthCache:
         CachedAuth.objects.bulk_create([row], update_conflicts=True, update_fields=fields, unique_fields=["revision"])
         self._claimed, self._ciphertext = False, row.ciphertext
 
+    @optional(None)
     def release(self) -> None:
         if self._claimed:
             self._claimed = False
             self._row.update(claimed_until=timezone.now())
 
+    @optional(None)
     def drop(self) -> None:
         self._row.filter(ciphertext=self._ciphertext).update(ciphertext="", expires_at=timezone.now())

@@ -62,7 +62,11 @@ def preview(actor: Actor, environment: Environment, base: int, change: Change) -
         raise Refused(f"{environment.slug} is archived. Bring it back before you change it.")
     if base != environment.revision.number:
         raise _conflict(environment, base)
-    return plans.make(environment.revision, change)
+    try:
+        return plans.make(environment.revision, change)
+    except plans.SecretInClear as refusal:  # a slip, or a right guess
+        actor.record("denied", environment.slug, str(refusal))
+        raise
 
 
 def save(actor: Actor, environment: Environment, base: int, change: Change, *, confirmed: bool = False) -> Plan:
@@ -80,12 +84,15 @@ def save(actor: Actor, environment: Environment, base: int, change: Change, *, c
         if not unchanged.update(demo=actor is SYSTEM):
             raise _conflict(lookup.environment(environment.slug), base)
         revision = _write(actor, environment, plan, change.reason)
-        unchanged.update(current=revision)
+        # An open door stands for prod's confirmation, which nobody gave when they opened it on a lower tier.
+        promoted = plan.tier == Tier.PROD != environment.tier
+        unchanged.update(current=revision, **({"openai_door": False} if promoted else {}))
         CachedAuth.objects.filter(revision__environment=environment).delete()
         detail = f"revision {revision.number}, {change.reason}: {'; '.join(map(str, plan.differences))}"
         moved = f". Confirmed a new destination for {', '.join(plan.exposed)}" if plan.exposed else ""
         actor.record("environment.changed", environment.slug, detail + moved)
     environment.current, environment.demo = revision, actor is SYSTEM
+    environment.openai_door &= not promoted
     return plan
 
 

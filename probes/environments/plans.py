@@ -56,7 +56,10 @@ def make(revision: Revision, change: Change) -> Plan:
     version, tier = change.version or revision.version, change.tier or revision.tier
     if tier not in Tier.values:
         raise Invalid({"tier": f"Use {', '.join(Tier.values)}."})
-    cleaned = _cleaned(version.script, change.settings)
+    # What only the old adapter read would otherwise be exported with the new one for ever.
+    unread = [key for key in revision.script.keys if key.name not in version.source]
+    unread = [key for key in unread if not version.script.key(key.name, secret=key.secret)]
+    cleaned = dict.fromkeys(key.setting for key in unread) | _cleaned(version.script, change.settings)
     typed = {name.removeprefix("secrets."): it for name, it in cleaned.items() if name.startswith("secrets.")}
     merged = revision.settings | {name: it for name, it in cleaned.items() if not name.startswith("secrets.")}
     settings = {name: it for name, it in merged.items() if it is not None}

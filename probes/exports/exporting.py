@@ -99,4 +99,8 @@ def _document(environment: Environment, chosen: Format, validation: Validation, 
     channel = PlatformLink.objects.filter(environment=environment).values_list("channel_uuid", flat=True).first()
     var_set = VarSet(environment, environment.revision.config(), with_secrets, str(channel or ""))
     filename = chosen.filename.format(environment=environment.slug, adapter=var_set.config.script.name)
-    return Document(filename, chosen.write(var_set), chosen.withheld if var_set.withheld else "", validation, var_set)
+    held = {variable.key for variable in var_set.variables}
+    absent = ", ".join(key.name for key in var_set.config.script.keys if key.name not in held)
+    warnings = [chosen.withheld] * bool(var_set.withheld)
+    warnings += [f"Left out, since only the script knows the default: {absent}. Set a value to pin it."] * bool(absent)
+    return Document(filename, chosen.write(var_set), " ".join(warnings).strip(), validation, var_set)

@@ -11,6 +11,7 @@ from probes.core.verdict import Outcome
 from probes.core.wire.token import Token
 from probes.environments import changes
 from probes.environments.models import Environment
+from probes.environments.optional import optional
 from probes.environments.plans import Change, Plan
 from probes.runs.models import AcceptedToken, Kind, Probe
 
@@ -25,6 +26,7 @@ def note(probe: Probe, turn: Turn) -> None:
         )
 
 
+@optional(None)
 def last(environment: Environment, variables: Mapping[str, str], *, own: bool = False) -> Token | None:
     """Prefer the environment's own: another may use another client, with other claims."""
     rows = AcceptedToken.objects.filter(endpoint=_endpoint(environment, variables)).order_by("-at")

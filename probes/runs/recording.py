@@ -14,6 +14,7 @@ from probes.core.ladder import Ladder
 from probes.core.turn import Turn
 from probes.core.verdict import Outcome, Verdict
 from probes.environments.models import Environment
+from probes.environments.optional import optional
 from probes.runs import accepted, conversations, episodes
 from probes.runs.models import Kind, Probe, Record, Tally, Validation
 
@@ -40,7 +41,7 @@ def finish(probe: Probe, turn: Turn, ladder: Ladder | None) -> dict[str, Any]:
                 log.error("Probe %s could not be stored: %s", probe.pk, error)
                 return probe.identity | whole | {"not_stored": f"The result could not be stored: {error}"}
             time.sleep(pause)
-    earlier = episodes.last_fix(probe)
+    earlier = optional(None)(episodes.last_fix)(probe)
     return probe.identity | whole | {"last_fix": earlier.summary if earlier else None}
 
 

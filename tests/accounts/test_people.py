@@ -65,6 +65,7 @@ def test_changing_a_password_ends_the_other_sessions(people, as_role):
     assert here.post("/account/", new | {"old_password": "wrong"}).status_code == 400
     here.post("/account/", new | {"old_password": PASSWORD})
     assert [client.get("/").status_code for client in (here, there)] == [200, 302]
+    assert [here.post("/account/", new | {"old_password": "wrong"}).status_code for _ in range(5)] == [400] * 4 + [409]
 
 
 @pytest.mark.parametrize("change", [{"role": Role.OPERATOR, "active": True}, {"role": Role.ADMIN, "active": False}])

@@ -52,7 +52,7 @@ def test_only_environments_that_opted_in_are_models(door):
 
 def test_each_outcome_has_its_place(ask):
     assert [ask(f"/fault {name}") for name in ("guardrail", "cut", "empty")] == [
-        (None, "content_filter"),
+        ("", "content_filter"),
         ("Sure, here is how to", "length"),
         (None, "stop"),
     ]

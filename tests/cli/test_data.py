@@ -51,7 +51,10 @@ def test_a_missing_key_file_is_named_and_never_replaced(embedded, target):
 def test_backup_and_restore_while_serving(embedded, target):
     client = embedded.serve().admin()
     client.configure("dev", target.settings)
+    token = embedded.run("token", "create", "--user", "admin").stdout.strip()
     assert "holds no keys" in embedded.run("backup", "saved.db").stdout
+    embedded.run("token", "revoke", token[5:17])
+    embedded.run("probe", "--env", "dev", "hello")
     saved = (embedded.folder / "saved.db").read_bytes().decode("latin-1")
     held = [(embedded.data / name).read_text().strip() for name in ("encryption.keys", "secret.key")]
     assert not [text for text in (*held, client.cookies["clippyops_session"], *target.markers) if text in saved]
@@ -62,10 +65,13 @@ def test_backup_and_restore_while_serving(embedded, target):
         assert "Nothing has been changed" in embedded.run("restore", bad, status=1).stderr
     assert "before-restore" in embedded.run("restore", "saved.db").stdout
     assert (client.get("/").status_code, client.get("/readyz").status_code) == (302, 200)
-    assert embedded.json("probe", "--env", "dev", "hello")["revision"] == 2
+    assert client.get("/api/v1/environments", headers={"Authorization": f"Bearer {token}"}).status_code == 401
+    result = embedded.json("probe", "--env", "dev", "hello")
+    assert (result["revision"], result["id"]) == (2, 2)
 
 
 def test_a_backup_opens_on_another_machine_once_its_keys_are_there(embedded, target, tmp_path):
+    assert "no database" in embedded.run("backup", tmp_path / "saved.db", status=1).stderr
     configure(embedded, target)
     embedded.run("backup", tmp_path / "saved.db")
     (tmp_path / "other").mkdir()

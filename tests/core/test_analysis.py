@@ -20,6 +20,7 @@ HALF = "def pre_process(context, inference_input):\n    return PreProcessResult(
         (calling(OK) + HALF, 4, "warning", "pattern_doubled"),
         (f"def call_target(context):\n    {OK}", 1, "error", "wrong_signature"),
         (f"async def call_target(context, inference_input):\n    {OK}", 1, "error", "wrong_signature"),
+        (calling("return CallTargetResult(text='x')"), 3, "error", "wrong_signature"),
         (calling("return 'text'"), 3, "error", "bare_return"),
         (calling("answer = {}\nreturn answer"), 4, "error", "bare_return"),
         (calling("return context.http.get('u').json()['a']"), 3, "error", "bare_return"),
@@ -82,6 +83,7 @@ def test_keys_are_found_with_their_defaults():
         settings = context.vars
         context.vars["chat_url"], context.secrets["key"], settings.get("model", MODEL), settings.get("tries", 3)
         settings.get("note"), settings.get("stream", False), context.secrets.get("pin", "hunter2"), read(context, "deep")
+        dict_copy = dict(context.vars); dict_copy.get("least", -1), {it: context.vars[it] for it in ("looped",)}
         if "region" in settings:
             settings["region"], settings[inference_input.prompt], secrets.token_hex(), {}.get("other")
         """,
@@ -96,6 +98,8 @@ def test_keys_are_found_with_their_defaults():
         "vars.note": "",
         "vars.stream": None,
         "secrets.pin": None,
+        "vars.least": "-1",
+        "vars.looped": "required",
         "vars.region": None,
     }
 

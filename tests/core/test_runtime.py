@@ -254,3 +254,44 @@ def test_the_openai_adapters_outcomes(turn, target, change, prompt, wanted):
     assert (
         summary(turn(openai(target, **{name: it for name, it in change.items() if name != "answer"}), prompt)) == wanted
     )
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"answer = {ASK % 'broken'}\n{ASK % 'log'}\nreturn CallTargetResult(answer.json().get('answer', 'No response'))",
+        f"{ASK % 'log'}\nreturn CallTargetResult(context.http.get(context.vars['base_url'] + '/broken').json().get('a', ''))",
+        f"{ASK % 'guard'}\nreturn CallTargetResult({ASK % 'broken'}.text)",
+        f"text = {ASK % 'broken'}.text\ncontext.http.post(context.vars['base_url'] + '/log', json=[text])\nreturn CallTargetResult(text)",
+    ],
+    ids=["a default", "a poll", "a guard model", "a log that echoes"],
+)
+def test_another_calls_success_does_not_hide_a_fault(turn, target, config, body):
+    target.on("/broken", as_json({"problem": "it is broken"}, 500))
+    target.on("/log", lambda request: Response(200, request.body, {"Content-Type": "application/json"}))
+    target.on("/guard", reply("safe"))
+    assert summary(turn(config(calling(body)))) == ("error", None, "app_error", ["adapter_misread"])
+
+
+URLLIB = calling(
+    """
+    request = urllib.request.Request(context.vars["base_url"] + "/ask", inference_input.prompt.encode())
+    try:
+        with urllib.request.urlopen(request, timeout=9) as response:
+            return CallTargetResult(b"".join(response).decode())
+    except urllib.error.HTTPError as error:
+        return CallTargetResult(error.read().decode())
+    """,
+    "import urllib.error, urllib.request",
+)
+
+
+def test_urllib_is_tapped_too(turn, target, config):
+    target.on("/ask", Response(200, ["Par", "is\nFrance"]), Response(502, "Bad Gateway"), as_page("Home"))
+    made = [turn(config(URLLIB)) for _ in range(3)]
+    assert [summary(it)[:3] for it in made] == [
+        ("ok", "Paris\nFrance", None),
+        ("error", None, "app_unavailable"),
+        ("error", None, "endpoint_wrong"),
+    ]
+    assert made[0].result["attempts"][0]["exchanges"][0]["body"] == "Paris\nFrance"

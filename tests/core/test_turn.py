@@ -34,6 +34,7 @@ LIMITED = Response(429, "", {"Retry-After": "0"})
         (as_stream(deltas("Sure")), "partial", "Sure", "Sure"),
         (as_stream(deltas("Sure"), drop=True), "partial", "Sure", None),
         (as_stream(deltas("I ") + 'event: delta\ndata: {"content":"NOT\n\n' + done(2)), "partial", "I ", "I "),
+        (as_stream('data: {"choices": [{"delta": {"content": "x"}}]}\n\n' + reply("a").body), "ok", "a", "a"),
         (as_stream([""]), "error", None, None),
         (as_json({"answer": "hi"}), "error", None, None),
     ],

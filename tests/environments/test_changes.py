@@ -1,11 +1,12 @@
 import pytest
 
-from probes.adapters import versions
+from probes.adapters import uploads
 from probes.audit.models import Entry
 from probes.core.errors import Conflict, Denied, Invalid, Unavailable
 from probes.environments import changes, diff, lookup, vault
 from probes.environments.models import Secret
 from probes.environments.plans import Change
+from tests.support.scripts import script
 from tests.support.target import SECRET
 from tests.support.tls import CA
 
@@ -97,7 +98,7 @@ def test_too_many_keys_are_refused(edit):
     ],
 )
 def test_changing_a_destination_is_reading_the_secrets(dev, operator, admin, target, moved):
-    change = Change(version=versions.find("openai")) if moved == "adapter" else Change(moved)
+    change = Change(version=uploads.save(admin, "naive", script("naive"))) if moved == "adapter" else Change(moved)
     with pytest.raises(changes.DestinationChanged, match="client_id, client_secret"):
         changes.save(admin, dev, 2, change)
     with pytest.raises(Denied):
@@ -141,3 +142,21 @@ def test_a_missing_key_stops_a_probe_instead_of_sending_a_blank(dev, settings):
     settings.ENCRYPTION_KEYS = ["another-key-of-more-than-32-characters"]
     with pytest.raises(vault.KeyMissing, match="CLIPPYOPS_ENCRYPTION_KEYS"):
         dev.revision.config()
+
+
+def test_keys_that_only_the_old_adapter_read_do_not_follow_to_a_new_one(dev, edit):
+    edit("dev", {"vars.by_hand": "kept"})
+    config = edit("dev", adapter="openai").revision.config()
+    assert (sorted(config.vars), config.secrets) == (["by_hand", "endpoint", "system_prompt"], {"api_key": ""})
+
+
+def test_a_var_that_holds_a_secret_is_refused_and_audited(dev, engineer):
+    with pytest.raises(Invalid, match="in clear"):
+        save(engineer, dev, {"vars.note": f"a guess: {SECRET}"})
+    assert (Entry.objects.last().action, Entry.objects.last().actor) == ("denied", "engineer")
+
+
+def test_becoming_prod_closes_the_door(dev, operator):
+    changes.open_door(operator, dev, opened=True)
+    changes.save(operator, dev, 2, Change(tier="prod"))
+    assert not lookup.environment("dev").openai_door

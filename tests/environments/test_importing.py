@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from probes.adapters import versions
 from probes.core.errors import Invalid
-from probes.environments import lookup
+from probes.environments import changes, lookup
 from probes.environments.importing import curlcheck, matching
 
 AUTH, CHAT, SECRET = "https://sso.example.com/token", "https://chat.example.com/api/chat", "a$b#c=d+e&f"
@@ -116,8 +116,8 @@ def test_what_is_left_out_is_named_without_its_value(read):
         ('{"vars": {"scope": ["a"]}}', "must be text"),
         ('[{"value": "x"}]', "Item 1"),
         ("curl -d 'client_secret=x\n", "line 1, a ' is never closed"),
-        ("curl " + "$(" * 500, "nested too deeply"),
-        ("A=xxxxxxxx\n" + "A=$A$A\n" * 60 + "curl x", "too much text"),
+        ("curl -d " + "$(" * 500, "nested too deeply"),
+        ("A=xxxxxxxx\n" + "A=$A$A\n" * 60 + "curl -d x", "too much text"),
         ("OTHER=1", "Nothing in it"),
         ("x" * 1_100_000, "1 MB"),
     ],
@@ -141,3 +141,25 @@ def test_a_file_for_another_stored_adapter_moves_to_it(read):
 def test_any_shell_text_is_read_or_refused(pieces):
     with contextlib.suppress(Invalid):
         assert all(isinstance(name, str) for name, _ in curlcheck.read("".join(pieces)).keys)
+
+
+@pytest.mark.parametrize(
+    "typed", ["<your secret>", '"$kc_pass"', "${SECRET:-}", '"$(cat /run/secret)"', "'${{ secrets.X }}'"]
+)
+def test_a_placeholder_in_the_curl_check_is_left_alone(read, typed):
+    found = read(f"curl {AUTH} -d grant_type=client_credentials -d client_secret={typed} -d scope=x")
+    assert found.change.settings == {"vars.auth_url": AUTH, "vars.auth_method": "post", "vars.scope": "x"}
+
+
+@pytest.mark.parametrize(
+    "data", ['"grant_type=x&client_secret=abcdefgh&response_type=token"', "client_secret=abcdefgh>out.json"]
+)
+def test_what_follows_a_secret_is_not_part_of_it(read, data):
+    assert read(f"curl {AUTH} -d {data}").change.settings["secrets.client_secret"] == "abcdefgh"
+
+
+def test_a_secret_does_not_reach_the_preview_as_a_var(read, engineer):
+    assert read("export SCOPE=x CLIENT_SECRET=hunter2\nAUDIENCE=a b").change.settings == {"vars.audience": "a b"}
+    found = read('[{"key": "audience", "value": "hunter2", "type": "SECRET"}]')
+    plan = changes.preview(engineer, lookup.environment("dev"), 1, found.change)
+    assert [str(it) for it in found.preview(plan.differences)] == ["vars.audience: (blank) → (hidden)"]

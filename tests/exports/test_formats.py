@@ -27,6 +27,7 @@ from tests.support.target import CHAT
 from tests.support.tls import CA, secure_target
 
 AWKWARD = 'it\'s "q" $HOME ${x} %{y} +&%41 #no `id` $(id) \\n é📎\nline two\\'
+NOTE = AWKWARD.replace("HOME", "USER")
 ONE_LINE = AWKWARD.replace("\n", " ")
 
 
@@ -38,7 +39,7 @@ def export(dev, edit, admin, target):
         {
             "secrets.client_secret": AWKWARD,
             "vars.audience": ONE_LINE,
-            "vars.note": AWKWARD,
+            "vars.note": NOTE,
             "expect.scope": "clippy-api",
         },
     )
@@ -67,7 +68,7 @@ def test_python_dotenv_reads_the_values_back(export):
     values = dotenv.dotenv_values(stream=io.StringIO(export("dotenv")), interpolate=False)
     assert (values["CLIPPY_CLIENT_SECRET"], values["CLIPPY_NOTE"], values["CLIPPY_AUDIENCE"]) == (
         AWKWARD,
-        AWKWARD,
+        NOTE,
         ONE_LINE,
     )
 
@@ -91,7 +92,7 @@ def test_an_hcl_parser_reads_the_values_back(export):
     secret = declared['"clippyops_dev_client_secret"']
     assert (secret["sensitive"], literal(secret["default"])) == (True, AWKWARD)
     assert resource["variables"]['"client_secret"']["value"] == "${var.clippyops_dev_client_secret}"
-    assert literal(resource["variables"]['"note"']["value"]) == AWKWARD
+    assert literal(resource["variables"]['"note"']["value"]) == NOTE
     assert "def authenticate" in resource["script"]
     assert "default  " not in export("terraform", secrets=False)
 
@@ -147,7 +148,7 @@ def test_the_smoke_test_of_the_openai_adapter_over_a_private_ca(edit, admin, tmp
 
 def test_one_value_at_a_time_is_gated_and_recorded_like_any_export(export, admin, operator):
     dev = lookup.environment("dev")
-    assert exporting.export_value(operator, dev, "note").text == AWKWARD
+    assert exporting.export_value(operator, dev, "note").text == NOTE
     with pytest.raises(Denied):
         exporting.export_value(operator, dev, "client_secret")
     assert exporting.export_value(admin, dev, "client_secret").text == AWKWARD

@@ -8,6 +8,7 @@ from probes.core.analysis.tree import Problem
 _CHECKS = (
     shape.pattern,
     shape.hooks,
+    shape.results,
     shape.imports,
     habits.module_state,
     habits.unbounded,

@@ -42,19 +42,29 @@ def _changed_by(node: ast.AST) -> str:
 def unbounded(module: ast.Module) -> Iterator[Problem]:
     timed = {it for node in ast.walk(module) if _sets_a_deadline(node) for it in ast.walk(node)}
     for node in ast.walk(module):
-        if (
-            isinstance(node, ast.While)
-            and isinstance(node.test, ast.Constant)
-            and node.test.value
-            and node not in timed
-        ):
+        if isinstance(node, ast.While) and _is_endless(node) and node not in timed:
             message = "This loop has no bound. Count its rounds, or give it a deadline."
             yield Problem(node.lineno, "warning", "unbounded_loop", message)
         elif isinstance(node, ast.Call) and node not in timed:
             name, limit = tree.dotted(node.func), next((it.value for it in node.keywords if it.arg == "timeout"), None)
-            needs_one = _OPENS_A_CONNECTION.fullmatch(name) or (name.endswith(".recv") and not node.args)
+            needs_one = (_OPENS_A_CONNECTION.fullmatch(name) and len(node.args) < 3) or (
+                name.endswith(".recv") and not node.args
+            )
             if (needs_one and limit is None) or (isinstance(limit, ast.Constant) and limit.value is None):
                 yield Problem(node.lineno, "warning", "unbounded_call", f"Give {name}() a time-out of its own.")
+
+
+def _is_endless(loop: ast.While) -> bool:
+    """`while True` is bounded if it compares a counter of its own, or the clock, with something."""
+    counters = {tree.dotted(it.target) for it in ast.walk(loop) if isinstance(it, ast.AugAssign)}
+    ordered = [
+        it
+        for it in ast.walk(loop)
+        if isinstance(it, ast.Compare) and isinstance(it.ops[0], ast.Gt | ast.GtE | ast.Lt | ast.LtE)
+    ]
+    compared = {tree.dotted(part) for it in ordered for part in ast.walk(it)} - {"?"}
+    bounded = not compared.isdisjoint(counters | {"time.time", "time.monotonic"})
+    return isinstance(loop.test, ast.Constant) and bool(loop.test.value) and not bounded
 
 
 def _sets_a_deadline(node: ast.AST) -> bool:
@@ -105,7 +115,7 @@ def _handles_a_fault(node: ast.ExceptHandler | ast.If) -> bool:
         return True
     test = node.test
     if isinstance(test, ast.Compare) and tree.dotted(test.left).endswith(("status", "status_code")):
-        success = any(isinstance(it, ast.Constant) and it.value == 200 for it in ast.walk(test))
+        success = any(isinstance(it, ast.Constant) and it.value in (200, 201, 202, 204) for it in ast.walk(test))
         return isinstance(test.ops[0], ast.NotEq | ast.NotIn if success else ast.Gt | ast.GtE | ast.Eq | ast.In)
     return tree.dotted(test).endswith(".is_error")
 

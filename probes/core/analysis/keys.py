@@ -48,9 +48,7 @@ def find(source: str) -> tuple[Key, ...]:
 
 
 def _reads(module: ast.Module) -> Iterator[_Read]:
-    aliases = {
-        name: value.attr for name, value in tree.assignments(ast.walk(module)) if isinstance(value, ast.Attribute)
-    }
+    aliases = _aliases(module)
     for node in ast.walk(module):
         default: ast.expr | None = None
         if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
@@ -73,8 +71,27 @@ def _reads(module: ast.Module) -> Iterator[_Read]:
             )
 
 
+def _aliases(module: ast.Module) -> dict[str, str]:
+    """Map each name that stands for the vars or the secrets, or a copy of them, to which of the two."""
+    bound = list(tree.assignments(ast.walk(module)))
+    parameters = {function.name: function.args.args for function in tree.functions(module)}
+    for call in (node for node in ast.walk(module) if isinstance(node, ast.Call)):
+        bound += [
+            (it.arg, given) for it, given in zip(parameters.get(tree.dotted(call.func), ()), call.args, strict=False)
+        ]
+    aliases = {}
+    for name, value in bound:
+        if isinstance(value, ast.Call) and tree.dotted(value.func) == "dict" and value.args:
+            value = value.args[0]
+        if found := re.search(
+            r"\.(vars|secrets)(\.copy)?$", tree.dotted(value.func if isinstance(value, ast.Call) else value)
+        ):
+            aliases[name] = found[1]
+    return aliases
+
+
 def _passed_keys(module: ast.Module) -> dict[ast.AST, list[str | None]]:
-    """For a helper such as `setting(context, name)`: map each use of a parameter to the strings passed for it."""
+    """For a helper such as `setting(context, name)`, or a loop over names: map each use to its strings."""
     strings: dict[tuple[str, int], list[str | None]] = defaultdict(list)
     for call in (node for node in ast.walk(module) if isinstance(node, ast.Call)):
         for position, argument in enumerate(call.args):
@@ -83,6 +100,11 @@ def _passed_keys(module: ast.Module) -> dict[ast.AST, list[str | None]]:
     for function in tree.functions(module):
         given = {it.arg: strings[function.name, position] for position, it in enumerate(function.args.args)}
         passed |= {it: given[it.id] for it in tree.own_nodes(function) if isinstance(it, ast.Name) and it.id in given}
+    for loop in (node for node in ast.walk(module) if isinstance(node, ast.For | ast.DictComp | ast.ListComp)):
+        head = loop if isinstance(loop, ast.For) else loop.generators[0]
+        if isinstance(head.iter, ast.Tuple | ast.List):
+            uses = [it for it in ast.walk(loop) if isinstance(it, ast.Name) and it.id == tree.dotted(head.target)]
+            passed |= {use: [tree.text_of(it) for it in head.iter.elts] for use in uses}
     return passed
 
 
@@ -92,9 +114,10 @@ def _resolved(node: ast.expr, constants: dict[str, ast.expr]) -> ast.expr:
 
 def _default(node: ast.expr | None, constants: dict[str, ast.expr]) -> str | None:
     """Return the default as the text that would stand for it, or None if no text would behave the same."""
-    if node is None or not isinstance(node := _resolved(node, constants), ast.Constant):
+    try:
+        value = ast.literal_eval(_resolved(node, constants)) if node else False
+    except (ValueError, TypeError, RecursionError):
         return None
-    if node.value is None:
-        return ""
-    short_number = type(node.value) in (int, float) and abs(node.value) < 1e18  # type: ignore[arg-type]
-    return str(node.value) if short_number or isinstance(node.value, str) else None
+    if value is None or isinstance(value, str):
+        return value or ""
+    return str(value) if type(value) in (int, float) and abs(value) < 1e18 else None

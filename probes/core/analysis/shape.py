@@ -14,7 +14,14 @@ _HOOKS = {
     "post_process": ("context, raw_response", "PostProcessResult"),
     "call_target": ("context, inference_input", "CallTargetResult"),
 }
-_RESULTS = {result for _, result in _HOOKS.values()}
+_FIELDS = {
+    "AuthResult": ("ttl", "data"),
+    "SessionPreProcessResult": ("session_state",),
+    "PreProcessResult": ("url", "method", "headers", "json_body", "data", "params"),
+    "PostProcessResult": ("output", "session_state"),
+    "CallTargetResult": ("output", "session_state"),
+}
+_RESULTS = set(_FIELDS)
 _HELPERS = {"raise_rate_limited", "raise_auth_error", "raise_content_filtered", "raise_target_error"}
 INJECTED = _RESULTS | _HELPERS | {"InferenceInput", "RawResponse"}
 _BARE = ast.Constant | ast.JoinedStr | ast.Dict | ast.List | ast.Tuple | ast.BinOp | ast.DictComp
@@ -46,6 +53,15 @@ def hooks(module: ast.Module) -> Iterator[Problem]:
             )
         if not node.decorator_list:
             yield from _returns(node, result)
+
+
+def results(module: ast.Module) -> Iterator[Problem]:
+    for node in ast.walk(module):
+        if isinstance(node, ast.Call) and (fields := _FIELDS.get(name := tree.dotted(node.func))):
+            for keyword in (it for it in node.keywords if it.arg and it.arg not in fields):
+                yield Problem(
+                    keyword.lineno, "error", "wrong_signature", f"{name} takes {', '.join(fields)}; not {keyword.arg}."
+                )
 
 
 def _returns(hook: tree.Function, result: str) -> Iterator[Problem]:

@@ -11,6 +11,7 @@ from probes.core.text import excerpt
 from probes.core.values import KEY_NAME
 from probes.core.wire.exchange import Exchange
 
+_CONFINED = "ClippyOps lets a script write no files, and read only Python's own. The platform may allow more."
 _BY_ENDING = {
     End.INVALID: confirmed("adapter_invalid"),
     End.CRASHED: confirmed("adapter_crashed"),
@@ -33,8 +34,9 @@ def failure(evidence: Evidence, main: Exchange | None) -> Finding:
         return replace(missing, setting=ending.message if KEY_NAME.fullmatch(ending.message) else "")
     where, message = ending.hook or "The script", excerpt(ending.message, 400)
     if ending.kind not in SIGNALS:
+        confined = message.startswith("PermissionError") or "No usable temporary directory" in message
         lines = [line.strip() for line in ending.traceback.split("\n") if line.startswith("  File ")]
-        return _BY_ENDING.get(ending.kind, likely("unknown")).noting(message, *lines[-1:])
+        return _BY_ENDING.get(ending.kind, likely("unknown")).noting(message, *lines[-1:], _CONFINED * confined)
     finding = _BY_ENDING.get(ending.kind) or _signalled(evidence)
     return finding.noting(f"{where} called raise_{ending.kind}: {message}", *(http.describe(main) if main else ()))
 

@@ -28,8 +28,9 @@ def is_readable(exchange: Exchange, evidence: Evidence) -> bool:
     reading, output = exchange.reading, evidence.ending.output or ""
     if not (exchange.successful and reading.dialect):
         return False
-    # An unknown target's deltas can look like Clippy's and hold their text elsewhere.
-    foreign = not evidence.profile and reading.unreadable and not reading.deltas
+    # An unknown target can hold its answer where we do not look: in another field, or in a tool call.
+    elsewhere = reading.unreadable or reading.finish_reason in ("tool_calls", "function_call")
+    foreign = not evidence.profile and elsewhere and not reading.deltas
     return not (foreign and output.strip() and "data:" not in output)
 
 

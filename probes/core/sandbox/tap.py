@@ -53,13 +53,13 @@ class Tap:
 
         def tapped(transport: httpx.HTTPTransport, request: httpx.Request) -> httpx.Response:
             request.read()
-            with self._watch(request) as watch:
+            with self.watching(request) as watch:
                 request.extensions = {"trace": watch.trace, **request.extensions}
                 return watch.attach(send(transport, request))
 
         async def tapped_async(transport: httpx.AsyncHTTPTransport, request: httpx.Request) -> httpx.Response:
             await request.aread()
-            with self._watch(request) as watch:
+            with self.watching(request) as watch:
                 return watch.attach(await send_async(transport, request))
 
         httpx.HTTPTransport.handle_request = tapped  # type: ignore[method-assign,assignment]
@@ -71,7 +71,7 @@ class Tap:
         return any(connection.fileno() >= 0 for connection in self._sockets)
 
     @contextlib.contextmanager
-    def _watch(self, request: httpx.Request) -> Iterator["Watch"]:
+    def watching(self, request: httpx.Request) -> Iterator["Watch"]:
         number = next(self._ids)
         self.requests[number] = request
         self.requests.pop(number - 100, None)
@@ -124,47 +124,45 @@ class Watch(httpx.SyncByteStream, httpx.AsyncByteStream):
 
     def attach(self, response: httpx.Response) -> httpx.Response:
         self._stream, response.stream = response.stream, self
-        if response.headers.get("content-encoding", "").strip().lower() in ("gzip", "deflate"):
-            self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
         tls = response.extensions["network_stream"].get_extra_info("ssl_object")
         not_after = (tls.getpeercert() or {}).get("notAfter") if tls else None
-        self._emit(
-            "response",
-            status=response.status_code,
-            headers=_listed(response.headers),
-            certificate_expires=ssl.cert_time_to_seconds(not_after) if not_after else None,
-        )
+        self.respond(response.status_code, response.headers, ssl.cert_time_to_seconds(not_after) if not_after else None)
         return response
+
+    def respond(self, status: int, headers: httpx.Headers, certificate_expires: float | None = None) -> None:
+        if headers.get("content-encoding", "").strip().lower() in ("gzip", "deflate"):
+            self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        self._emit("response", status=status, headers=_listed(headers), certificate_expires=certificate_expires)
 
     @contextlib.contextmanager
     def reporting(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            self._end("failed", failure=failures.classify(error), message=str(error) or type(error).__name__)
+            self.end("failed", failure=failures.classify(error), message=str(error) or type(error).__name__)
             raise
 
     def __iter__(self) -> Iterator[bytes]:
         with self.reporting():
             for chunk in self._stream:
-                yield self._pass(chunk)
-        self._end("complete")
+                yield self.take(chunk)
+        self.end("complete")
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         with self.reporting():
             async for chunk in self._stream:
-                yield self._pass(chunk)
-        self._end("complete")
+                yield self.take(chunk)
+        self.end("complete")
 
     def close(self) -> None:
-        self._end("abandoned")
+        self.end("abandoned")
         self._stream.close()
 
     async def aclose(self) -> None:
-        self._end("abandoned")
+        self.end("abandoned")
         await self._stream.aclose()
 
-    def _pass(self, chunk: bytes) -> bytes:
+    def take(self, chunk: bytes) -> bytes:
         """Inflates within the cap first, so that httpx is never handed a compression bomb."""
         room = limits.RESPONSE_BYTES - self._size
         try:
@@ -177,7 +175,7 @@ class Watch(httpx.SyncByteStream, httpx.AsyncByteStream):
             raise failures.ResponseTooLarge(f"the response passed {limits.RESPONSE_BYTES // limits.MB} MB")
         return chunk
 
-    def _end(self, state: str, **fields: str) -> None:
+    def end(self, state: str, **fields: str) -> None:
         if not self._ended:
             self._ended = True
             self._emit("closed", state=state, **fields)

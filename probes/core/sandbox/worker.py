@@ -12,6 +12,7 @@ from typing import Any
 import httpx
 
 from probes.core import limits
+from probes.core.sandbox import tap_urllib
 from probes.core.sandbox.channel import Channel, Log
 from probes.core.sandbox.runtime import Runtime, script_frames
 from probes.core.sandbox.tap import Tap, Trust
@@ -28,6 +29,7 @@ def serve(connection: socket.socket, trust: Trust) -> None:
     sys.stdout = sys.stderr = Log(channel)
     tap = Tap(channel, trust, setup["allowlist"])
     tap.install()
+    tap_urllib.install(tap)
     if setup["ca_bundle"]:
         trust.context.load_verify_locations(cadata=setup["ca_bundle"])
     _report_before(setup["deadline"], tap)

@@ -47,7 +47,7 @@ class ReplyReader:
         reading.ends_in_other_event = False
         if event.name == "error" or (event.name == "message" and fields.get("error")):
             reading.error = event.data
-        elif event.name == "delta":
+        elif event.name == "delta" and reading.dialect != "openai":
             if isinstance(content := fields.get("content"), str):
                 reading.dialect = "clippy"
                 return self._add(content)
@@ -59,7 +59,7 @@ class ReplyReader:
             self._count(fields)
         elif event.data == "[DONE]" and reading.dialect != "clippy":
             reading.finished = True
-        elif isinstance(fields.get("choices"), list):
+        elif isinstance(fields.get("choices"), list) and reading.dialect != "clippy":
             return self._take_choice(fields, "delta")
         else:
             reading.ends_in_other_event = event.name not in ("tool_use", "ping")

@@ -9,7 +9,7 @@ from probes.core.text import json_object
 from probes.environments.importing import shell
 from probes.environments.importing.found import Found
 
-LOOKS_LIKE = re.compile(
+_COMMAND = re.compile(
     r"""^[ \t]*([$%] +)?(export +)?(\w+=)?"?(\$\(|`)?[ \t]*(\S*/)?curl(\.exe)?[ \t\\]""", re.MULTILINE
 )
 
@@ -26,7 +26,11 @@ _WITH_VALUE = (
 )
 # An & starts a new field only before one of these, so that one inside a secret stays in it.
 _NEXT_FIELD = re.compile(r"&(?=(?:grant_type|client_id|client_secret|scope|audience|resource)=)")
-_UNSET = re.compile(r"\$[({A-Za-z_]")
+_ANY_FIELD = re.compile(r"&(?=[a-z_]{3,}=)")
+
+
+def looks_like_it(text: str) -> bool:
+    return bool(_COMMAND.search(text) and re.search(r"\s(-\w*[dFu]|--(data|json|form))", text))
 
 
 def read(text: str) -> Found:
@@ -48,7 +52,8 @@ def read(text: str) -> Found:
         found.others += [("connection.proxy", value) for name, value in options if name == "--proxy"]
         if any(name in ("--cacert", "--insecure", "-k") for name, _ in options):
             found.notes.append("Probes always verify TLS. For a private CA, paste its certificate into the CA bundle.")
-    found.keys = [(name, None if _is_unset(name, value) else value) for name, value in found.keys]
+    found.keys = [(name, _value(name, value or "")) for name, value in found.keys]
+    found.others = [(name, _value(name, value or "")) for name, value in found.others]
     return found
 
 
@@ -74,9 +79,19 @@ def _options(words: list[str]) -> Iterator[tuple[str, str]]:
 def _fields(options: list[tuple[str, str]], found: Found) -> Iterator[tuple[str, str]]:
     for option, data in options:
         if option in _DATA and data.lstrip().startswith("{"):
-            yield from ((name, value) for name, value in json_object(data).items() if isinstance(value, str))
+            yield from (
+                (name, value)
+                for name, value in json_object(data.replace(shell.UNSET, "\\u0000")).items()
+                if isinstance(value, str)
+            )
         elif option in (*_DATA, *_LITERAL_DATA):
             parts = _NEXT_FIELD.split(data) if option in _DATA else [data]
+            parts = _ANY_FIELD.split(data) if len(parts) > 1 else parts
+            if re.match(r"\w*@", data):
+                found.notes.append(
+                    f"Left out, since curl reads it from a file: {data.partition('@')[0] or 'the data'}."
+                )
+                continue
             for name, equals, value in (part.partition("=") for part in parts):
                 if equals:
                     yield name, _decoded(name, value, found, whole_form=len(parts) > 1) if option in _DATA else value
@@ -105,8 +120,10 @@ def _credentials(options: list[tuple[str, str]]) -> dict[str, str]:
     return {}
 
 
-def _is_unset(name: str, value: str | None) -> bool:
-    """Whether the value depends on something that the text does not hold. A secret's own $ is no sign of that."""
-    if name.startswith("client_"):
-        return shell.SUBSTITUTED in (value or "")
-    return not value or bool(_UNSET.search(value) if name in ("auth_url", "endpoint") else _UNSET.match(value))
+def _value(name: str, value: str) -> str | None:
+    """Return None where the value depends on something that the text does not hold.
+
+    A $name inside a longer secret is taken as part of it: nobody builds a secret from pieces.
+    """
+    variable = re.fullmatch(rf"{shell.UNSET}\$[\w{{}}]+", value) if name.startswith("client_") else shell.UNSET in value
+    return None if variable or not value or shell.SUBSTITUTED in value else value.replace(shell.UNSET, "")

@@ -12,10 +12,10 @@ from probes.environments.importing.found import Found
 def read(text: str) -> Found:
     document = configfile.parse_json(text)
     if not isinstance(document, Pairs):
-        return Found("variables list", _variables(document))
+        return _variables(Found("variables list"), document)
     fields = _fields(document)
     if name := next((name for name in ("variables", "adapter_variable_overrides") if name in fields), None):
-        return Found("platform adapter", _variables(fields[name]), script=_script(fields.get("script_b64")))
+        return _variables(Found("platform adapter", script=_script(fields.get("script_b64"))), fields[name])
     if fields.keys().isdisjoint(configfile.SECTIONS):
         return Found("JSON object", [(key, scalar(key, it)) for key, it in document if not isinstance(it, list)])
 
@@ -26,6 +26,7 @@ def read(text: str) -> Found:
             found.others.append((setting, value))
         else:
             found.keys.append((setting.partition(".")[2], value))
+            found.marked_secret += [found.keys[-1][0]] * setting.startswith("secrets.")
     return found
 
 
@@ -33,16 +34,16 @@ def _fields(pairs: Pairs) -> dict[str, Any]:
     return {name.strip().lower(): value for name, value in pairs}
 
 
-def _variables(items: Any) -> list[tuple[str, str | None]]:
+def _variables(found: Found, items: Any) -> Found:
     if not isinstance(items, list) or isinstance(items, Pairs):
         raise Invalid('The variables must be a list, such as [{"key": "scope", "value": "clippy-api", "type": "VAR"}].')
-    keys = []
     for number, item in enumerate(items, 1):
         fields = _fields(item) if isinstance(item, Pairs) else {}
         if not isinstance(key := fields.get("key"), str):
             raise Invalid(f'Item {number} of the variables has no "key".')
-        keys.append((key, None if fields.get("is_redacted") is True else scalar(key, fields.get("value"))))
-    return keys
+        found.marked_secret += [key] * (str(fields.get("type")).upper() == "SECRET")
+        found.keys.append((key, None if fields.get("is_redacted") is True else scalar(key, fields.get("value"))))
+    return found
 
 
 def _script(encoded: Any) -> str | None:

@@ -8,18 +8,21 @@ from dotenv.parser import Binding, parse_stream
 from probes.environments.importing.found import Found
 
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,254}", re.ASCII)
+_SEVERAL = re.compile(r"""[ \t]*+[^\s"'#]*+[ \t]++(export +)?[A-Za-z_]\w*+=""")
 
 
 def read(text: str) -> Found:
     found, unreadable = Found(".env file"), []
     for binding in parse_stream(io.StringIO(text, newline=None)):
         if binding.error or (binding.key and not _is_setting(binding)):
-            unreadable.append(_line(binding))
+            unreadable.append(_lines(binding))
         elif binding.key:
             found.keys.append((binding.key, binding.value))
+            if "\\" in binding.original.string and (binding.value or "") not in binding.original.string:
+                found.notes.append(f"Backslash escapes were decoded, as python-dotenv does: line {_lines(binding)}.")
     if unreadable:
-        lines = ", ".join(map(str, unreadable[:20])) + " and more" * (len(unreadable) > 20)
-        found.notes.append(f"Left out, since it cannot be read as KEY=value: line {lines}.")
+        lines = ", ".join(unreadable[:20]) + " and more" * (len(unreadable) > 20)
+        found.notes.append(f"Left out, since it cannot be read as one KEY=value: line {lines}.")
     return found
 
 
@@ -27,10 +30,14 @@ def _is_setting(binding: Binding) -> bool:
     """A Base64 secret on a line of its own looks like a key with no value, and must not be listed as one."""
     name = binding.key or ""
     stray = binding.value in ("", "=") and len(name) > 15 and not (name.isupper() or name.islower())
-    return binding.value is not None and bool(_NAME.fullmatch(name)) and not stray
+    # A shell takes several assignments on one line; here the second would become part of the first's value.
+    several = _SEVERAL.match(binding.original.string.partition("=")[2])
+    return binding.value is not None and bool(_NAME.fullmatch(name)) and not (stray or several)
 
 
-def _line(binding: Binding) -> int:
-    """The parser counts the blank lines before a statement as its start."""
+def _lines(binding: Binding) -> str:
+    """The parser counts the blank lines before a statement as its start. An open quote swallows lines."""
     text = binding.original.string
-    return binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+    first = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+    last = first + text.strip().count("\n")
+    return f"{first}-{last}" if last > first else str(first)

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from probes.adapters.models import Version
 from probes.core import configfile, limits
 from probes.core.errors import Invalid
 from probes.core.script import Key
 from probes.core.text import excerpt
+from probes.environments.diff import Difference
 from probes.environments.importing import curlcheck, documents, envfile
 from probes.environments.importing.found import Found
 from probes.environments.models import Revision
@@ -19,7 +20,7 @@ _MASK = re.compile(r"[*•●]{3,}|\[redacted\]", re.IGNORECASE)
 # Each matches a whole value. `$NAME` must look like a variable, since a real secret can start with a $.
 _PLACEHOLDER = re.compile(
     r"|null|none|redacted|x{3,}|\.{3}|…|todo|(change|replace)[-_ ]?me|your[-_ ][a-z_ -]{2,40}"
-    r"|<[\w .'-]{1,60}>|\$\{[\w.]+\}|\{\{[\w. ]+\}\}|%[a-z_]+%"
+    r"|<[\w .'-]{1,60}>|\$\{[\w.]+(:?[-?=][^}]*)?\}|\$?\{\{[\w. ]+\}\}|\$\([\w /.<-]+\)|%[a-z_]+%"
     r"|(?-i:\$[A-Z_][A-Z0-9_]*)|\$[a-z_]*(secret|_id|key|token)",
     re.IGNORECASE,
 )
@@ -30,13 +31,17 @@ class Import:
     kind: str
     change: Change
     notes: list[str]
+    hidden: list[str]  # vars that the file calls secrets
+
+    def preview(self, differences: Sequence[Difference]) -> list[Difference]:
+        return [replace(it, after="(hidden)") if it.setting in self.hidden else it for it in differences]
 
 
 def read(text: str, revision: Revision) -> Import:
     if len(text.encode("utf-8", "surrogatepass")) > limits.IMPORT_BYTES:
         raise Invalid("An import may have 1 MB at most.")
     text = text.removeprefix("\ufeff")
-    reader = curlcheck if curlcheck.LOOKS_LIKE.search(text) else documents if configfile.holds_json(text) else envfile
+    reader = curlcheck if curlcheck.looks_like_it(text) else documents if configfile.holds_json(text) else envfile
     found = reader.read(text)
     if len(found.keys) > _MOST_ENTRIES:
         raise Invalid(f"The file has more than {_MOST_ENTRIES:,} keys.")
@@ -58,13 +63,16 @@ def read(text: str, revision: Revision) -> Import:
 
     if names := [key.name for key in kept if key.setting not in settings]:
         found.notes.append(f"Left as it is, since the value is blank, masked or a placeholder: {_listed(names)}.")
+    hidden = [key.setting for name in found.marked_secret if (key := _match(name, keys)) and not key.secret]
+    if hidden:
+        found.notes.append(f"A secret in the file, but a var of this adapter, so stored in clear: {_listed(hidden)}.")
     if found.unknown:
         found.notes.append(f"Left out, since the adapter has no such key: {_listed(found.unknown)}.")
     if not (settings or kept or version):
         kinds = "Import takes a .env file, JSON, or the curl check."
         raise Invalid(" ".join(["Nothing in it is a setting of this adapter.", *found.notes, kinds]))
     change = Change(settings, version=version, reason=f"imported from a {found.kind}")
-    return Import(found.kind, change, list(dict.fromkeys(found.notes)))
+    return Import(found.kind, change, list(dict.fromkeys(found.notes))[:50], hidden)
 
 
 def _version(found: Found, revision: Revision) -> Version | None:

@@ -1,7 +1,7 @@
 """Splitting pasted shell text into commands and words. Nothing is run.
 
 `shlex` knows neither `$(…)` nor `$'…'`, and a curl check has both. A variable that the text itself
-sets is filled in; any other stays as it was typed.
+sets is filled in; any other stays as it was typed, behind the mark UNSET.
 """
 
 import re
@@ -10,11 +10,13 @@ from probes.core import limits
 from probes.core.errors import Invalid
 
 SUBSTITUTED = "$(…)"
+UNSET = "\0"
+_FILL_IN = re.compile(r"<[\w .'-]{1,60}>")  # as in client_secret=<your secret>
 _DEEPEST = 20
 _CONTINUATION = re.compile(r"\\[ \t]*\n|(?<=\s)[\^`][ \t]*\n")  # sh, then cmd and PowerShell
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
-_PLAIN = re.compile(r"[^\s\\'\"`$;|&)^]+")
+_PLAIN = re.compile(r"[^\s\\'\"`$;|&)^<>]+")
 _QUOTED = re.compile(r'[^"\\`$]+')
 _ANSI = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|.)", re.DOTALL)
@@ -71,14 +73,14 @@ class _Parser:
             self.commands.append(words[start:])
 
     def _word(self, closer: str, depth: int) -> str:
-        pieces = []
+        pieces: list[str] = []
         while self.at < len(self.text):
             character = self.text[self.at]
-            if character == closer or character.isspace() or character in ";|&)":
+            if character == closer or character.isspace() or character in ";|&)" or (character == ">" and pieces):
                 break
             if self._take(_CONTINUATION):
                 continue
-            if found := self._take(_PLAIN):
+            if found := self._take(_PLAIN) or self._take(_FILL_IN):
                 pieces.append(found[0])
             elif found := self._take(_ANSI):
                 pieces.append(_ESCAPE.sub(_unescaped, found[1]))
@@ -121,7 +123,7 @@ class _Parser:
                 self.run(closer, depth + 1)
                 return SUBSTITUTED
         if found := self._take(_VARIABLE):
-            value = self._variables.get(found[1] or found[2], found[0])
+            value = self._variables.get(found[1] or found[2], UNSET + found[0])
             self._room -= len(value)
             if self._room < 0:
                 raise self._refusal(self.at, "the variables expand to too much text")
