@@ -1,5 +1,6 @@
 """gunicorn, set up for many slow streams, and for leaving nothing behind however it ends."""
 
+import gc
 import logging
 import signal
 import socket
@@ -62,6 +63,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         connection.close()  # a connection must not cross a fork
         if not settings.EMBEDDED:
             connection.close_pool()  # type: ignore[attr-defined]
+        gc.freeze()  # spares each full collection, and so the slowest requests, all that start-up made
         return application
 
 

@@ -162,6 +162,7 @@ _assets = _package if (_package / "templates").is_dir() else _package.parent
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
 WHITENOISE_USE_FINDERS = True
+FORM_RENDERER = "clippyops.pages.widgets.Renderer"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",

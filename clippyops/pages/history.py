@@ -16,7 +16,7 @@ from probes.environments import lookup
 from probes.runs import conversations, history
 from probes.runs.models import RUNNING, Kind
 
-_PAGE = 50
+_PAGE = 25
 _COLUMNS = ("id", "started_at", "environment", "revision", "kind", "user", "outcome", "status", "cause")
 _TIMES = ("first_token_ms", "total_ms")
 

@@ -13,7 +13,7 @@ from clippyops.pages.frame import active_of, page, user_of
 from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.exports.models import Export
-from probes.runs import history, standing
+from probes.runs import standing
 from probes.runs.models import Probe
 
 _SPARKLINE_PROBES = 30
@@ -34,13 +34,13 @@ class Card:
 
 @require_safe
 def overview(request: HttpRequest) -> HttpResponse:
-    cards = [_card(environment) for environment in lookup.in_use()]
+    cards = [_card(environment) for environment in lookup.in_use().prefetch_related("current__secrets")]
     return page(request, "overview", {"cards": cards, "archived": lookup.environments().filter(archived=True)})
 
 
 def _card(environment: Environment) -> Card:
     probes = Probe.objects.filter(environment=environment).order_by("-id")
-    times = history.Filter(environment, "ok").probes().values_list("first_token_ms", flat=True)[:_SPARKLINE_PROBES]
+    times = probes.filter(outcome="ok").values_list("first_token_ms", flat=True)[:_SPARKLINE_PROBES]
     return Card(
         environment,
         standing.of(environment),

@@ -19,6 +19,7 @@ from probes.core.recorder import Forged, Recorder
 from probes.core.redaction import Redactor
 from probes.core.result import Attempt
 from probes.core.retries import Retries
+from probes.core.sandbox import compiled
 from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone
 from probes.core.verdict import Outcome, Verdict, judge
 from probes.core.wire.exchange import Exchange
@@ -128,7 +129,7 @@ class Turn:
         worker.kill_at(self._deadline)
         worker.send(
             {
-                "source": config.script.source,
+                **compiled.for_worker(config.script.source),
                 "vars": dict(config.vars),
                 "secrets": dict(config.secrets),
                 "ca_bundle": config.connection.ca_bundle,
@@ -206,8 +207,7 @@ class Turn:
                 if self._around.stopping.is_set():
                     recorder.ending = Ending(End.CANCELLED, recorder.hook)
                     return
-                lines = worker.receive(max(0, self._said + _HEARTBEAT_SECONDS - time.monotonic()))
-                yield from [event for line in lines for event in recorder.take(line)] or self._heartbeat()
+                yield from [event for line in worker.receive() for event in recorder.take(line)] or self._heartbeat()
         except Forged:
             recorder.ending = Ending(End.CRASHED, recorder.hook, "The script wrote to the runtime's own channel.")
         except WorkerGone as gone:

@@ -6,6 +6,7 @@ import os
 import select
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -21,6 +22,7 @@ from probes.core.sandbox.runner import Runner
 Runner(socket.socket(fileno=int(sys.argv[1])), warm=sys.argv[2] == "warm").serve()
 os._exit(0)
 """
+_MOMENT_MICROSECONDS = 310_000
 _LONGEST_LINE = 13 * limits.RESPONSE_BYTES  # JSON writes an emoji in twelve characters
 
 
@@ -36,8 +38,11 @@ class Worker:
         self._channel = channel
         self._leash = leash
         self._unfinished = bytearray()
+        self._doubted = False
         self._poll = select.poll()
-        self._poll.register(channel, select.POLLIN)
+        # The kernel's own time-out makes a token one system call, where Python's would make it two.
+        channel.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 0, _MOMENT_MICROSECONDS))
+        self._poll.register(channel, 0)
         self._poll.register(leash, 0)  # a hang-up is always reported
 
     def kill_at(self, deadline: float) -> None:
@@ -49,14 +54,18 @@ class Worker:
         with contextlib.suppress(OSError):  # the next receive tells why
             self._channel.sendall(json.dumps(command).encode() + b"\n")
 
-    def receive(self, seconds: float) -> list[bytes]:
-        """Return the lines that arrive within `seconds`. They are the script's to forge."""
-        if not (ready := dict(self._poll.poll(seconds * 1000))):
-            return []
-        data = b""
-        if self._channel.fileno() in ready:
-            with contextlib.suppress(ConnectionError):
-                data = self._channel.recv(256 * limits.KB)
+    def receive(self) -> list[bytes]:
+        """Return the lines that arrive within a moment. They are the script's to forge."""
+        try:
+            data = self._channel.recv(32 * limits.KB)
+        except BlockingIOError:
+            # A leftover child can hold the channel open after the worker has gone; the leash tells.
+            if self.alive or not self._doubted:
+                self._doubted = not self.alive  # listen once more, for its last words
+                return []
+            data = b""
+        except ConnectionError:
+            data = b""
         if not data or len(self._unfinished) > _LONGEST_LINE:
             raise WorkerGone(self._exit_status())
         *lines, rest = data.split(b"\n")

@@ -7,7 +7,6 @@ to the leash, reads a deadline from it, and kills the worker's group then or whe
 
 import contextlib
 import gc
-import importlib
 import math
 import os
 import selectors
@@ -17,10 +16,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from probes.core.sandbox import confine, worker
+from probes.core.sandbox import confine, rehearsal, worker
 from probes.core.sandbox.tap import Trust
-
-_WARM = ("base64", "email.utils", "encodings.idna", "encodings.utf_16_le", "hashlib", "hmac", "uuid")
 
 
 @dataclass
@@ -36,11 +33,12 @@ class Runner:
         self._selector = selectors.DefaultSelector()
         self._trust = Trust()
         self._readable = confine.readable_paths()
-        worker.new_client(self._trust, "").build_request("POST", "http://localhost", data={"a": "b"})
+        self._warm = warm
+        client = worker.new_client(self._trust, "")
         if warm:
             self._trust.load()
-            for name in _WARM:
-                importlib.import_module(name)
+            rehearsal.import_ahead()
+            rehearsal.rehearse(client, 12)
         gc.freeze()  # keeps a worker's collector from touching, and so copying, the shared pages
 
     def serve(self) -> None:
@@ -94,7 +92,7 @@ class Runner:
             os.closerange(3, channel.fileno())
             os.closerange(channel.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
             confine.confine(self._readable)
-            worker.serve(channel, self._trust)
+            worker.serve(channel, self._trust, warm=self._warm)
             status = 0
         finally:
             os._exit(status)

@@ -1,9 +1,11 @@
 """The platform's adapter runtime: loading a script, and calling its functions for one attempt."""
 
+import base64
 import builtins
 import inspect
 import json
 import linecache
+import marshal
 import sys
 import traceback
 from types import ModuleType
@@ -14,10 +16,10 @@ import httpx
 from probes.core import limits
 from probes.core.sandbox import contract
 from probes.core.sandbox.channel import Channel
+from probes.core.sandbox.compiled import FILENAME
 from probes.core.sandbox.packages import on_platform
 from probes.core.text import parse_json
 
-FILENAME = "adapter.py"
 T = TypeVar("T")
 
 
@@ -90,10 +92,9 @@ class Runtime:
 
     def _load(self) -> dict[str, Any]:
         source = self._setup["source"]
-        try:
-            code = compile(source, FILENAME, "exec", dont_inherit=True)
-        except (SyntaxError, ValueError) as error:
-            raise Stop("invalid", f"{type(error).__name__}: {error}") from None
+        if self._setup["problem"]:
+            raise Stop("invalid", self._setup["problem"])
+        code = marshal.loads(base64.b64decode(self._setup["code"]))
         linecache.cache[FILENAME] = (len(source), None, [f"{line}\n" for line in source.split("\n")], FILENAME)
         module = sys.modules["adapter"] = ModuleType("adapter")
         scope = vars(module)

@@ -40,11 +40,11 @@ class Trust:
 
 
 class Tap:
-    def __init__(self, channel: Channel, trust: Trust, allowlist: Sequence[str]) -> None:
+    def __init__(self, channel: Channel, trust: Trust) -> None:
         self.channel = channel
         self.requests: dict[int, httpx.Request] = {}
         self._trust = trust
-        self._allowlist = allowlist
+        self.allowlist: Sequence[str] = ()
         self._ids = itertools.count(1)
         self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
 
@@ -101,7 +101,7 @@ class Tap:
         if connection.family not in (socket.AF_INET, socket.AF_INET6):
             raise failures.DestinationRefused("probes connect to IP addresses only")
         for *_, resolved in socket.getaddrinfo(address[0], None, connection.family, socket.SOCK_STREAM):
-            if reason := addresses.refusal(str(resolved[0]), self._allowlist):
+            if reason := addresses.refusal(str(resolved[0]), self.allowlist):
                 raise failures.DestinationRefused(reason)
         self._sockets.add(connection)
         if not _tapped.get():  # a WebSocket, say, which the tap cannot see into

@@ -1,6 +1,7 @@
 """The process that serves one turn. It does as it is told and reports; it judges nothing."""
 
 import contextlib
+import select
 import signal
 import socket
 import sys
@@ -12,7 +13,7 @@ from typing import Any
 import httpx
 
 from probes.core import limits
-from probes.core.sandbox import tap_urllib
+from probes.core.sandbox import rehearsal, tap_urllib
 from probes.core.sandbox.channel import Channel, Log
 from probes.core.sandbox.runtime import Runtime, script_frames
 from probes.core.sandbox.tap import Tap, Trust
@@ -21,27 +22,31 @@ _SIDE_SECONDS = 5.0
 _NETWORK_MODULES = ("socket", "ssl", "selectors", "websockets", "httpcore", "httpx")
 
 
-def serve(connection: socket.socket, trust: Trust) -> None:
+def serve(connection: socket.socket, trust: Trust, *, warm: bool) -> None:
     channel = Channel(connection)
+    # All that needs no values comes first: a spare worker does it while it waits.
+    sys.stdout = sys.stderr = Log(channel)
+    tap, client = Tap(channel, trust), new_client(trust, "")
+    if warm and not select.select([connection], [], [], 0.01)[0]:
+        rehearsal.rehearse(client, 1)
+    tap.install()
+    tap_urllib.install(tap)
     commands = channel.commands()
     if (setup := next(commands, None)) is None:
         return
-    sys.stdout = sys.stderr = Log(channel)
-    tap = Tap(channel, trust, setup["allowlist"])
-    tap.install()
-    tap_urllib.install(tap)
+    tap.allowlist = setup["allowlist"]
     if setup["ca_bundle"]:
         trust.context.load_verify_locations(cadata=setup["ca_bundle"])
     _report_before(setup["deadline"], tap)
-    runtime = Runtime(channel, new_client(trust, setup["proxy"]), setup)
+    runtime = Runtime(channel, new_client(trust, setup["proxy"]) if setup["proxy"] else client, setup)
 
     for command in commands:
         if command["do"] == "attempt":
             channel.emit("end", **runtime.attempt(command))
         else:
             channel.emit("hook", name=command["do"])
-            with contextlib.suppress(httpx.HTTPError, httpx.InvalidURL), new_client(trust, setup["proxy"]) as client:
-                _look_aside(client, command, tap)
+            with contextlib.suppress(httpx.HTTPError, httpx.InvalidURL), new_client(trust, setup["proxy"]) as bare:
+                _look_aside(bare, command, tap)
             channel.emit("end", kind="returned")
 
 

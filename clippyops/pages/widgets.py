@@ -1,0 +1,30 @@
+"""Rendering form widgets without a template for each attribute list and option, which took a third of a page's time."""
+
+from typing import Any
+
+from django.forms.renderers import DjangoTemplates
+from django.forms.utils import flatatt
+from django.utils.html import format_html, format_html_join
+
+
+class Renderer(DjangoTemplates):
+    def render(self, template_name: str, context: dict[str, Any], request: Any = None) -> str:
+        if (widget := context.get("widget")) is None:
+            return super().render(template_name, context, request)
+        attributes, value = {"name": widget["name"], **widget["attrs"]}, widget["value"]
+        if "optgroups" in widget:
+            options = [option for _, group, _ in widget["optgroups"] for option in group]
+            rows = ((it["value"], " selected" * it["selected"], it["label"]) for it in options)
+            return format_html(
+                "<select{}>{}</select>",
+                flatatt(attributes),
+                format_html_join("", '<option value="{}"{}>{}</option>', rows),
+            )
+        if "type" in widget:
+            return format_html(
+                '<input type="{}" name="{}"{}>',
+                widget["type"],
+                widget["name"],
+                flatatt({"value": value}) + flatatt(widget["attrs"]),
+            )
+        return format_html("<textarea{}>\n{}</textarea>", flatatt(attributes), value or "")
