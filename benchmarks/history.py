@@ -14,6 +14,7 @@ _FILTERS = (
     *(
         "environment=prod&outcome=error&cause=scope_missing",
         "outcome=ok&status=401",
+        "outcome=ok&cause=stream_cut",
         "environment=dev&status=200&cause=scope_missing",
     ),
 )

@@ -28,7 +28,7 @@ def active_of(request: HttpRequest, environments: list[Environment]) -> Environm
 def context(request: HttpRequest) -> dict[str, Any]:
     if not request.user.is_authenticated:
         return {"single_sign_on": bool(settings.OIDC_ISSUER)}
-    environments = list(lookup.in_use())
+    environments = list(lookup.by_name())
     return {"actor": actor_of(request), "environments": environments, "active": active_of(request, environments)}
 
 

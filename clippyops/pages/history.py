@@ -12,7 +12,7 @@ from clippyops.pages.frame import page
 from probes.audit import paging
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.verdict import Outcome
-from probes.environments import lookup
+from probes.environments.models import Environment
 from probes.runs import conversations, history
 from probes.runs.models import RUNNING, Kind
 
@@ -26,7 +26,9 @@ def _any_of(values: Any) -> forms.ChoiceField:
 
 
 class FilterForm(PageForm):
-    environment = forms.ModelChoiceField(lookup.environments(), to_field_name="slug", required=False, empty_label="any")
+    environment = forms.ModelChoiceField(
+        Environment.objects.all(), to_field_name="slug", required=False, empty_label="any"
+    )
     outcome = _any_of([*Outcome, RUNNING])
     status = forms.IntegerField(required=False, min_value=100, max_value=999)
     cause = _any_of(sorted(code for code, cause in CAUSES.items() if not cause.warning))

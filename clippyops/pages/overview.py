@@ -1,7 +1,9 @@
 """The overview, and the header's choice of active environment."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
+from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import Resolver404, resolve
@@ -12,7 +14,6 @@ from clippyops.pages import charts
 from clippyops.pages.frame import active_of, page, user_of
 from probes.environments import lookup
 from probes.environments.models import Environment
-from probes.exports.models import Export
 from probes.runs import standing
 from probes.runs.models import Probe
 
@@ -25,11 +26,8 @@ class Card:
     standing: standing.Standing
     last: Probe | None
     sparkline: charts.Sparkline | None
-    export: Export | None
-
-    @property
-    def changed_since_export(self) -> bool:
-        return self.export is not None and self.export.validation.revision_id != self.environment.revision.pk
+    exported_at: datetime | None
+    changed_since_export: bool
 
 
 @require_safe
@@ -39,14 +37,14 @@ def overview(request: HttpRequest) -> HttpResponse:
 
 
 def _card(environment: Environment) -> Card:
-    probes = Probe.objects.filter(environment=environment).order_by("-id")
-    times = probes.filter(outcome="ok").values_list("first_token_ms", flat=True)[:_SPARKLINE_PROBES]
+    recent = Probe.objects.filter(environment=environment).only("outcome", "cause", "started_at", "first_token_ms")
+    probes = list(recent.order_by("-id")[:_SPARKLINE_PROBES])
+    times = [it.first_token_ms for it in reversed(probes) if it.outcome == "ok" and it.first_token_ms is not None]
+    export = environment.exports.annotate(revision=F("validation__revision")).values("at", "revision").first()
+    changed = export is not None and export["revision"] != environment.current_id
+    last = probes[0] if probes else None
     return Card(
-        environment,
-        standing.of(environment),
-        probes.defer("prompt", "reply").first(),
-        charts.sparkline([time for time in times if time is not None][::-1]),
-        environment.exports.select_related("validation__revision").first(),
+        environment, standing.of(environment), last, charts.sparkline(times), export["at"] if export else None, changed
     )
 
 
@@ -66,5 +64,5 @@ def activate(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def to_active(request: HttpRequest, view: str) -> HttpResponse:
-    active = active_of(request, list(lookup.in_use()))
+    active = active_of(request, list(lookup.by_name()))
     return redirect(view, active.slug) if active else redirect("overview")

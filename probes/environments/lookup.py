@@ -16,6 +16,11 @@ def in_use() -> QuerySet[Environment]:
     return environments().filter(archived=False)
 
 
+def by_name() -> QuerySet[Environment]:
+    """The environments in use, with no more than it takes to name one and colour it."""
+    return Environment.objects.filter(archived=False).select_related("current").only("slug", "enabled", "current__tier")
+
+
 def environment(slug: str) -> Environment:
     wanted = slug.strip().lower()
     if re.fullmatch(r"[a-z0-9_-]+", wanted) and (found := environments().filter(slug=wanted).first()):

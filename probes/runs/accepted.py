@@ -30,7 +30,10 @@ def note(probe: Probe, turn: Turn) -> None:
 def last(environment: Environment, variables: Mapping[str, str], *, own: bool = False) -> Token | None:
     """Prefer the environment's own: another may use another client, with other claims."""
     rows = AcceptedToken.objects.filter(endpoint=_endpoint(environment, variables)).order_by("-at")
-    row = rows.filter(environment=environment).first() or (None if own else rows.first())
+    accepted = list(rows)
+    row = next(
+        (it for it in accepted if it.environment_id == environment.pk), None if own else next(iter(accepted), None)
+    )
     return Token(**row.token) if row else None
 
 

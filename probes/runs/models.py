@@ -1,4 +1,5 @@
 import uuid
+from itertools import combinations
 from typing import Any
 
 from django.db import models
@@ -88,11 +89,13 @@ class Probe(models.Model):
     reply = AnyText(blank=True)
 
     class Meta:
-        # Each filter of the history, alone and within an environment, in the order that it pages by.
+        # Each filter of the history and each pair, alone and within an environment, in the order that it
+        # pages by. Without the pairs, two common values that never occur together cost a scan.
         indexes = [
             models.Index(fields=[*scope, *column, "id"])
             for scope in ([], ["environment"])
-            for column in ([], ["outcome"], ["status"], ["cause"])
+            for count in range(3)
+            for column in combinations(("outcome", "status", "cause"), count)
             if scope or column
         ] + [models.Index(fields=["episode", "id"])]
 

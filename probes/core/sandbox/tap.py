@@ -1,7 +1,7 @@
 """The one place that a worker's traffic passes: the tap, the size cap and the address policy.
 
 The tap sits on httpx's transport classes rather than on `context.http`, because a script that
-makes its own client can pass a fault off as a reply just as well.
+makes its own client can pass a fault off as a reply just as well. `tap_urllib` does the same for urllib.
 """
 
 import contextlib
