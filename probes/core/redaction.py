@@ -25,7 +25,9 @@ Span = tuple[int, int]
 _CREDENTIAL = r"(?:secret|password|passwd|token|api[_-]?key|assertion|signature|authorization|cookie|jwt)"
 _CREDENTIAL_NAME = re.compile(rf"{_CREDENTIAL}$|^auth$|^key$|[_-](?:auth|key)$", re.IGNORECASE)
 _IDENTIFIER_NAME = re.compile(r"client[_-]?id$", re.IGNORECASE)
-_JSON_FIELD = re.compile(rf'{_CREDENTIAL}"\s*:\s*"((?:[^"\\]|\\.)++)', re.IGNORECASE)
+# A field named just "token" with a word in it is a model's token, as some servers stream them.
+_A_WORD = r'(?<="token")\s*:\s*"[^"]{0,15}"'
+_JSON_FIELD = re.compile(rf'{_CREDENTIAL}"(?!{_A_WORD})\s*:\s*"((?:[^"\\]|\\.)++)', re.IGNORECASE)
 _FORM_FIELD = re.compile(rf"(?:{_CREDENTIAL}|client_id|code)=([^&\s\"'<]+)", re.IGNORECASE)
 _JWT = re.compile(r"(?<![\w-])(eyJ[\w-]{8,}+\.eyJ[\w-]*+\.?[\w-]*+)", re.ASCII)
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token|DPoP|ApiKey) +", re.IGNORECASE)
@@ -71,7 +73,7 @@ class Redactor:
             if name.lower().endswith("cookie"):
                 for pair in value.split(";")[: 1 if name.lower() == "set-cookie" else None]:
                     self.learn_fields(pair.partition("=")[2], opaque=True)
-            elif _is_credential(name):
+            elif is_credential(name):
                 self.learn(value[scheme.end() :] if (scheme := _SCHEME.match(value)) else value)
 
     def learn_frames(self, pieces: Sequence[tuple[str, str]]) -> None:
@@ -110,7 +112,7 @@ class Redactor:
 
     def header(self, name: str, value: str) -> str:
         scheme = match[0] if (match := _SCHEME.match(value)) else ""
-        if _is_credential(name) or value in self._by_field:
+        if is_credential(name) or value in self._by_field:
             return scheme + MASK if value.removeprefix(scheme).strip() not in ("", "None") else value
         return self.form(value, 2048) if name.lower() == "location" else self.scrub(value, 2048)
 
@@ -196,8 +198,8 @@ class LiveRedactor:
         return _masked(text, self._redactor.find(text, cut=cut), shown)
 
 
-def _is_credential(header: str) -> bool:
-    return bool(_CREDENTIAL_NAME.search(header)) and not header.lower().endswith("idempotency-key")
+def is_credential(name: str) -> bool:
+    return bool(_CREDENTIAL_NAME.search(name)) and not name.lower().endswith("idempotency-key")
 
 
 def _is_finite(value: Any) -> bool:

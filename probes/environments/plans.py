@@ -8,7 +8,7 @@ from probes.adapters.models import Version
 from probes.core import limits, values
 from probes.core.configfile import CLEANERS
 from probes.core.errors import Invalid, Unavailable
-from probes.core.redaction import Redactor
+from probes.core.redaction import Redactor, is_credential
 from probes.core.script import Script
 from probes.environments import diff
 from probes.environments.models import Revision, Secret, Tier
@@ -125,8 +125,8 @@ def _check_keys(settings: Mapping[str, str], secrets: list[str]) -> None:
 
 
 def _check_no_secret_in(settings: Mapping[str, str], secrets: Mapping[str, str]) -> None:
-    """Vars are stored and shown in clear."""
-    redactor = Redactor(secrets)
+    """Vars are stored and shown in clear. A secret such as a tenant's name may well be part of a URL."""
+    redactor = Redactor({name: value for name, value in secrets.items() if is_credential(name)})
     if leaking := [name for name, value in settings.items() if redactor.find(value)]:
         raise SecretInClear(dict.fromkeys(leaking, "This held one of the secrets, and would be stored in clear."))
 

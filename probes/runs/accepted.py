@@ -29,12 +29,9 @@ def note(probe: Probe, turn: Turn) -> None:
 @optional(None)
 def last(environment: Environment, variables: Mapping[str, str], *, own: bool = False) -> Token | None:
     """Prefer the environment's own: another may use another client, with other claims."""
-    rows = AcceptedToken.objects.filter(endpoint=_endpoint(environment, variables)).order_by("-at")
-    accepted = list(rows)
-    row = next(
-        (it for it in accepted if it.environment_id == environment.pk), None if own else next(iter(accepted), None)
-    )
-    return Token(**row.token) if row else None
+    rows = list(AcceptedToken.objects.filter(endpoint=_endpoint(environment, variables)).order_by("-at"))
+    ranked = [it for it in rows if it.environment_id == environment.pk] + ([] if own else rows)
+    return Token(**ranked[0].token) if ranked else None
 
 
 def adoptable(environment: Environment) -> dict[str, str]:

@@ -33,6 +33,11 @@ def test_a_short_secret_and_the_client_id_are_masked_by_field_only():
     assert redactor.scrub('{"app": "clippy-m2m"}') == '{"app": "[redacted]"}'
 
 
+def test_a_models_token_is_not_a_credential():
+    text = '{"token": " Paris"} {"token": "0123456789abcdef"} {"id_token": "short"}'
+    assert Redactor({}).scrub(text) == '{"token": " Paris"} {"token": "[redacted]"} {"id_token": "[redacted]"}'
+
+
 def test_redaction_comes_before_the_cut():
     assert Redactor({"key": SECRET}).scrub("x" * 10 + SECRET, 15) == "x" * 10 + "[redacted]"
 

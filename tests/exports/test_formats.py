@@ -22,7 +22,7 @@ from probes.exports import exporting
 from probes.exports.formats import FORMATS, envfile
 from tests.support import openapi
 from tests.support.runs import validate
-from tests.support.site import need, need_program
+from tests.support.site import need_program
 from tests.support.target import CHAT
 from tests.support.tls import CA, secure_target
 
@@ -58,7 +58,8 @@ def test_the_adapter_body_and_its_variables_fit_the_platforms_schema(export):
     assert base64.b64decode(body["script_b64"]).decode() == export("script")
     assert body["variables"] == json.loads(export("variables"))
     assert {it["key"]: it["value"] for it in body["variables"]}["client_secret"] == AWKWARD
-    need(openapi.FOLDER.exists(), "the platform's OpenAPI files")
+    if not openapi.FOLDER.exists():
+        pytest.skip("needs the platform's OpenAPI files, which are not part of this project")
     for schema in ("Create", "Update"):
         for document in (body, json.loads(export("adapter", secrets=False))):
             openapi.validate(document, {"$ref": f"#/components/schemas/CustomTargetAdapter{schema}RequestSchema"})

@@ -1,7 +1,6 @@
 """A stand-in for the platform, with the quirks that its users report."""
 
 import base64
-import os
 import uuid
 
 from clippyops.demo.http import Server, as_json
@@ -50,7 +49,7 @@ class Platform:
             return self._token(request)
         self.requests.append(request)
         service, path = request.path[:9], request.path[9:]
-        if openapi.FOLDER.exists() or os.environ.get("CI"):
+        if openapi.FOLDER.exists():
             try:
                 openapi.check_request(_SERVICES[service], path, request)
             except Exception as violation:

@@ -154,11 +154,12 @@ class Launcher:
             self.process.wait()
         self._control, theirs = socket.socketpair()
         paths = [os.path.abspath(path) for path in sys.path]
+        loader = {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}  # some Pythons need it
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-I", "-c", _START, str(theirs.fileno()), "warm" if self._warm else "cold", *paths],
                 pass_fds=[theirs.fileno()],
-                env={"MALLOC_ARENA_MAX": "2", "PATH": os.defpath, "LC_ALL": "C.UTF-8"},
+                env={"MALLOC_ARENA_MAX": "2", "PATH": os.defpath, "LC_ALL": "C.UTF-8", **loader},
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
