@@ -76,11 +76,11 @@ class Redactor:
             elif is_credential(name):
                 self.learn(value[scheme.end() :] if (scheme := _SCHEME.match(value)) else value)
 
-    def learn_frames(self, pieces: Sequence[tuple[str, str]]) -> None:
+    def learn_frames(self, pieces: Sequence[tuple[str, str]], *, cut: bool) -> None:
         """Given pieces of text, each with its raw frame, mask the frames that a secret is spread over."""
         text = "".join(piece for piece, _ in pieces)
         spans, unfinished = self.scan(text)
-        if len(text) - unfinished >= SHORTEST:  # the stream was cut inside a secret
+        if cut and len(text) - unfinished >= SHORTEST:  # it ended inside a secret
             spans.append((unfinished, len(text) + 1))
         spans, start = sorted(spans), 0
         for piece, frame in pieces:

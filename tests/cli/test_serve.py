@@ -56,7 +56,7 @@ def test_runserver_streams_too(site, target):
     assert client.get("/static/clippyops.css").status_code == 200
     with client.probing("/fault slow") as response:
         assert "event: delta" in response.iter_lines()
-    assert wait_for(lambda: client.history()[0].get("outcome")) == "cancelled"
+    assert wait_for(lambda: client.history()[0]["outcome"] == "cancelled")
 
 
 def test_a_marker_secret_and_its_tokens_are_nowhere_even_when_echoed(site, target):

@@ -66,7 +66,7 @@ class Capture:
             for key, piece in string_leaves(json_object(event.data) or event.data):
                 runs[key].append((piece, event.data))
         for pieces in runs.values():
-            redactor.learn_frames(pieces)
+            redactor.learn_frames(pieces, cut=not self.reader.reading.finished)
 
     def redacted(self, redactor: Redactor) -> Exchange:
         raw, body, kept = self.raw, self.body, limits.STORED_CHARACTERS
