@@ -42,6 +42,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             "workers": settings.WORKERS,
             "threads": settings.MAX_PROBES + _PAGE_THREADS,
             "worker_connections": 2 * settings.MAX_PROBES + 1000,
+            "keepalive": 75,  # longer than clients and proxies keep a connection, so that they are the ones to close it
             "preload_app": True,
             "graceful_timeout": _DRAIN_SECONDS + 3,
             "control_socket_disable": True,

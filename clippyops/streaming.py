@@ -1,6 +1,8 @@
 """Sending a run's events to an HTTP client as they happen."""
 
+import contextlib
 import json
+import socket
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -35,14 +37,17 @@ def respond(request: HttpRequest, run: Run, frames: Iterable[bytes]) -> Streamin
     if client := request.META.get("gunicorn.socket"):
         client.settimeout(_STALLED_SECONDS)  # a client that stops reading cancels its probe and frees its thread
     headers = {"X-Accel-Buffering": "no", "Cache-Control": "no-store, no-transform"}
-    return StreamingHttpResponse(_Body(run, frames), content_type="text/event-stream; charset=utf-8", headers=headers)
+    return StreamingHttpResponse(
+        _Body(run, frames, client), content_type="text/event-stream; charset=utf-8", headers=headers
+    )
 
 
 class _Body:
     """Django closes it when the response ends, even if it was never read."""
 
-    def __init__(self, run: Run, frames: Iterable[bytes]) -> None:
+    def __init__(self, run: Run, frames: Iterable[bytes], client: socket.socket | None) -> None:
         self._run = run
+        self._client = client
         self._frames = frames
         self._written_at = time.monotonic()
 
@@ -53,4 +58,7 @@ class _Body:
 
     def close(self) -> None:
         stalled = time.monotonic() - self._written_at >= _STALLED_SECONDS
+        if stalled and self._client:  # or gunicorn would stop accepting while it waits for this client's goodbye
+            with contextlib.suppress(OSError):
+                self._client.shutdown(socket.SHUT_RDWR)
         self._run.close(f"The client read nothing for {_STALLED_SECONDS} s." if stalled else "")

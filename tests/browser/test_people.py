@@ -1,5 +1,6 @@
 import json
 import subprocess
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -83,7 +84,7 @@ def test_an_admin_invites_a_colleague_who_is_later_let_back_in(page, site):
     expect(page.get_by_text("needs the operator role; yours is engineer")).to_be_visible()
 
     page.context.clear_cookies()
-    page.goto(site.run("user", "link", "Colleague").stdout.strip())
+    page.goto(site.url + urlsplit(site.run("user", "link", "Colleague").stdout.strip()).path)
     press(page, "Sign in")
     page.goto(f"{site.url}/audit/?kind=people")
     expect(page.locator("tbody tr").first).to_contain_text("user.link_used")
