@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIND ?= 127.0.0.1:8000
+SECONDS ?= 180
 BIN := .venv/bin
 
-.PHONY: run test test-postgres lint docs bench
+.PHONY: run test test-postgres lint docs bench fuzz
 
 run: .venv/installed
 	$(BIN)/clippyops serve --demo --bind $(BIND)
@@ -21,6 +22,10 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+fuzz: .venv/installed-dev
+	$(BIN)/pip install --quiet atheris
+	for parser in sse curl script redaction; do $(BIN)/python -m tests.fuzz $$parser -max_total_time=$(SECONDS) || exit; done
 
 docs: .venv/installed
 	$(BIN)/python -m probes.core.diagnosis.guide > docs/causes.md

@@ -1,8 +1,6 @@
 """Coverage-guided fuzzing of the project's own parsers.
 
-    pip install atheris && python -m tests.fuzz sse|curl|script|redaction -max_total_time=180
-
-Each finding becomes a case in the parser's own tests.
+`make fuzz` runs them all. Each finding becomes a case in the parser's own tests.
 """
 
 import contextlib

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from probes.core.events import Event
 from probes.core.evidence import Evidence
+from probes.core.redaction import MASK
 from probes.core.verdict import Verdict
 from probes.core.wire.exchange import Exchange
 
@@ -17,7 +18,8 @@ _MOST_GUESSES = 6
 def look_further(evidence: Evidence, verdict: Verdict, fetch: Fetch) -> Generator[Event, None, Evidence]:
     if not (verdict.finding and (main := verdict.main)):
         return evidence
-    parts = urlsplit(main.url.partition("?")[0]) if "[redacted]" not in main.url.partition("?")[0] else None
+    address = main.url.partition("?")[0]
+    parts = None if MASK in address else urlsplit(address)
     if parts and parts.scheme == "http" and main.status is None and main.failure == "dropped" and not evidence.proxy:
         answer = yield from fetch(f"https://{parts.netloc}/" if parts.port else f"https://{parts.netloc}:80/")
         certificate = answer and answer.failure in ("tls_untrusted", "tls_expired", "tls_wrong_host")

@@ -72,7 +72,8 @@ def scalar(name: str, value: Any) -> str | None:
 
 def read(document: Any) -> ConfigFile:
     if not isinstance(document, Pairs):
-        raise Invalid('The file must hold one JSON object, such as {"adapter": "clippy", "vars": {}, "secrets": {}}.')
+        shape = '{"adapter": "clippy", "vars": {}, "secrets": {}}'
+        raise Invalid(f"The file must hold one JSON object, such as {shape}. `export --format config` writes one.")
     found = ConfigFile()
     for name, content in document:
         section = name.strip().lower()

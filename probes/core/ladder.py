@@ -29,6 +29,7 @@ TITLES = {
 }
 _CERTIFICATE_DAYS = 14
 _NOT_REACHED = "An earlier check failed."
+_STOPPED = "The validation was stopped."
 
 
 class Mark(StrEnum):
@@ -54,11 +55,13 @@ def _rung(name: str, state: Mark, detail: str, ms: float | None = None) -> Rung:
 class Ladder:
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
+        self.finished = False  # a stop can come after the reply, which leaves the outcome ok
         self._rungs: dict[str, Rung] = {}
 
     @property
     def rungs(self) -> list[Rung]:
-        return [self._rungs.get(name) or _rung(name, Mark.SKIPPED, _NOT_REACHED) for name in TITLES]
+        why = _NOT_REACHED if self.finished else _STOPPED
+        return [self._rungs.get(name) or _rung(name, Mark.SKIPPED, why) for name in TITLES]
 
     @property
     def passed(self) -> bool:
@@ -80,6 +83,7 @@ class Ladder:
             asked = next((it.evidence for it in reversed(turn.attempts) if it.token != "cached"), evidence)
             rungs += [*self._identity(asked), *self._target(evidence), self._anonymous(), *self._reply(evidence)]
         self._rungs = {rung.name: rung for rung in rungs}
+        self.finished = turn.verdict.outcome is not Outcome.CANCELLED
         for rung in self.rungs:
             yield Event("rung", asdict(rung))
 
@@ -128,8 +132,10 @@ class Ladder:
         if answer is None:
             if main and main.carries_prompt and main.successful and not self.turn.config.secrets.get("api_key", True):
                 return _rung("anonymous", Mark.WARNED, "The target answers without a key.")
-            worked = self.turn.verdict.outcome is Outcome.OK
-            return _rung("anonymous", Mark.SKIPPED, "No header holds a credential." if worked else _NOT_REACHED)
+            why = "No header holds a credential."
+            if main and main.has_credential_outside_headers:
+                why = "A credential is in the URL or the body, so the request cannot be repeated without one."
+            return _rung("anonymous", Mark.SKIPPED, why if self.turn.verdict.outcome is Outcome.OK else _NOT_REACHED)
         took = (answer.ended or answer.started) - answer.started
         if answer.status in (401, 403):
             return _rung("anonymous", Mark.PASSED, f"It answered {answer.status}.", took)
@@ -159,7 +165,7 @@ class Ladder:
 
     def _why(self) -> str:
         finding = self.turn.verdict.finding
-        return CAUSES[finding.cause].summary if finding else "The validation was stopped."
+        return CAUSES[finding.cause].summary if finding else _STOPPED
 
 
 def _reachable(name: str, exchange: Exchange) -> Rung:

@@ -41,7 +41,7 @@ class Redactor:
         self._frames: set[str] = set()
         self._learnt: set[str] = set()
         for name, value in secrets.items():
-            if len(value.strip()) < SHORTEST or _IDENTIFIER_NAME.search(name):
+            if is_too_short(name, value) or _IDENTIFIER_NAME.search(name):
                 self._by_field |= {value} - {""}
             else:
                 self.learn(value)
@@ -196,6 +196,11 @@ class LiveRedactor:
         text, shown = self._pending, self._shown
         self._pending, self._shown = "", 0
         return _masked(text, self._redactor.find(text, cut=cut), shown)
+
+
+def is_too_short(name: str, value: str) -> bool:
+    """Whether only its length keeps a secret from being masked wherever it occurs."""
+    return len(value.strip()) < SHORTEST and not _IDENTIFIER_NAME.search(name)
 
 
 def is_credential(name: str) -> bool:

@@ -40,6 +40,7 @@ def build(verdict: Verdict, attempts: Sequence[Attempt], steps: list[dict[str, A
             "total_ms": times.get("end"),
         },
         "usage": main.reading.usage if main else {},
+        "finish_reason": (main and main.reading.finish_reason) or None,
         "steps": steps,
         "token": asdict(evidence.token) if evidence and evidence.token else None,
         "log": "",

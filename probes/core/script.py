@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+_PROFILES = ("clippy", "openai")  # the dialects of wire/reply.py
+
 
 @dataclass(frozen=True)
 class Key:
@@ -34,8 +36,8 @@ class Script:
 
     @property
     def profile(self) -> str:
-        """The kind of target that the script is known to talk to; blank for an uploaded one."""
-        return self.name if self.bundled else ""
+        """The kind of target that the script is known to talk to, if we can read its replies; else blank."""
+        return self.name if self.bundled and self.name in _PROFILES else ""
 
     @property
     def authenticates(self) -> bool:

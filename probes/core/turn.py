@@ -68,7 +68,7 @@ class Turn:
         self.anonymous: Exchange | None = None
         self.recorder: Recorder | None = None  # of the attempt that is under way
         self.verdict = Verdict(Outcome.CANCELLED)
-        self.why_stopped = "Whoever was watching it pressed Stop, or left."
+        self.why_stopped = "Stop was pressed, or the client left."
         self.result: dict[str, Any] = {}
         self._around = around
         self._steps: list[dict[str, Any]] = []
@@ -99,6 +99,9 @@ class Turn:
                     if event.kind == "step":
                         self._steps.append(event.data)
                     yield event
+        except Exception:
+            self.why_stopped = "ClippyOps itself failed while running it. Its log has the details."
+            raise
         finally:
             if worker:
                 self._around.launcher.give_back(worker)
@@ -159,7 +162,7 @@ class Turn:
             )
             yield Event("retry", {"cause": cause, "wait": retry.wait, "renew": retry.renew})
             yield from self._pause(retry.wait)
-        if self.ask.try_anonymous and (main := self.verdict.main) and main.carries_prompt and main.credential_headers:
+        if self.ask.try_anonymous and (main := self.verdict.main) and main.carries_prompt and main.can_be_anonymous:
             order = {"do": "anonymous", "id": main.id, "without": main.credential_headers}
             self.anonymous = (yield from self._aside(worker, order)) if main.status else None
 

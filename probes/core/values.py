@@ -13,7 +13,9 @@ KEY_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,254}")
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 # The part before an @, and query fields that plainly hold a credential.
 _IN_URL = re.compile(
-    r"(?<=//)[^/?#]*@|(?<=[?&])(?:\w*secret|password|api[_-]?key|access_token|token)=[^&#]+&?", re.IGNORECASE
+    r"(?<=//)[^/?#]*@|(?<=[?&])"
+    r"(?:[\w-]*(?:secret|password|api[_-]?key|subscription[_-]key|(?:access|auth)[_-]token)|token|key|sig)=[^&#]+&?",
+    re.IGNORECASE,
 )
 _WRAPPERS = ('""', "''", "“”", "‘’", "<>", "``")
 
@@ -36,6 +38,8 @@ def clean_line(value: str) -> str:
 def clean_url(value: str, schemes: str = "https?") -> str:
     if not (value := clean_line(value)):
         return ""
+    if value.startswith("$"):
+        raise Invalid("The URL starts with a variable, and those are not expanded here. Write it out.")
     if not re.match(f"(?:{schemes})://", value, re.IGNORECASE):
         raise Invalid("The scheme is missing or wrong: start the URL with https:// or http://.")
     if re.search(r"\s", value):

@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -62,7 +64,7 @@ def test_each_problem_is_found_on_its_line(source, line, level, code):
         *map(script, ("api_key", "oauth_session", "graphql", "signed_xml")),
         calling(f"def inner():\n    return 'text'\n{OK}", "try:\n    import ujson\nexcept ImportError:\n    pass"),
     ],
-    ids=range(7),
+    ids=itertools.count(),
 )
 def test_good_scripts_have_no_problems(source):
     assert check.problems(source) == []

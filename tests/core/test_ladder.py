@@ -59,3 +59,14 @@ def test_a_certificate_near_its_end_is_a_warning(climb, tmp_path):
     with secure_target(tmp_path, days=5) as target:
         rung = climb(target.config(connection={"ca_bundle": CA})).rungs[1]
     assert (rung.state, rung.detail) == ("warned", "TLS verified; the certificate has 5 days left.")
+
+
+def test_a_request_with_a_key_in_its_body_is_not_repeated_as_anonymous(climb, target):
+    target.on(CHAT, reply("hi"))
+    body = """
+key = context.secrets["client_secret"]
+sent = {"message": inference_input.prompt, "key": key}
+context.http.post(context.vars["endpoint"], json=sent, headers={"X-API-Key": key})
+return CallTargetResult("hi")"""
+    rung = climb(target.config(calling(body))).rungs[5]
+    assert (rung.state, "in the URL or the body" in rung.detail, len(target.sent_to(CHAT))) == ("skipped", True, 1)

@@ -1,6 +1,8 @@
 import gzip
 import threading
 import time
+import zlib
+from dataclasses import replace
 
 import pytest
 
@@ -10,8 +12,9 @@ from probes.core import limits
 from probes.core.authcache import MemoryAuthCache
 from probes.core.conversation import Conversation
 from probes.core.errors import Invalid
+from probes.core.script import Script
 from probes.core.turn import Ask, Surroundings, Turn
-from tests.support.scripts import script
+from tests.support.scripts import calling, script
 from tests.support.site import wait_for
 from tests.support.target import CHAT, TOKEN, deltas, reply
 
@@ -186,13 +189,21 @@ def test_closing_the_events_keeps_the_text_and_hangs_up(launcher, target):
     wait_for(closed.is_set)
 
 
+def bomb_in_a_bomb():
+    """Two gigabytes, which is more than a script's memory, in a few kilobytes."""
+    packer = zlib.compressobj(wbits=31)
+    first, next_one = (packer.compress(bytes(limits.MB)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
+    return gzip.compress(first + next_one * 2000)
+
+
 @pytest.mark.parametrize(
     "answer",
     [
         lambda _: as_stream(iter(lambda: "data: " + "x" * 65536, None)),
         lambda _: Response(200, [gzip.compress(bytes(60 * limits.MB), 1)], {"Content-Encoding": "gzip"}),
+        lambda _: Response(200, [bomb_in_a_bomb()], {"Content-Encoding": "gzip, gzip"}),
     ],
-    ids=["one endless line", "a compression bomb"],
+    ids=["one endless line", "a compression bomb", "one in two layers"],
 )
 def test_a_response_past_the_limit_is_cut_off(turn, target, answer):
     target.on(CHAT, answer)
@@ -229,3 +240,32 @@ def test_the_naive_adapter_cannot_pass_a_fault_off_as_a_reply(turn, target, prom
 def test_the_naive_adapters_crash_on_a_wrong_secret_is_named_for_its_reason(turn, target):
     result = turn(target.config(script("naive"), secrets={"client_secret": "not-the-secret"})).result
     assert result["diagnosis"]["cause"] == "client_secret_wrong"
+
+
+def test_a_failure_of_our_own_is_not_blamed_on_stop(launcher, target):
+    class Broken(MemoryAuthCache):
+        def get(self):
+            raise RuntimeError
+
+    made = Turn(target.config(), Ask("hello"), Surroundings(launcher, Broken()))
+    with pytest.raises(RuntimeError):
+        list(made.events())
+    assert made.result["stopped"].startswith("ClippyOps itself failed")
+
+
+def test_a_bundled_script_for_another_kind_of_target_is_read_as_an_upload_is(turn, target):
+    source = """
+def pre_process(context, inference_input):
+    return PreProcessResult(context.vars["endpoint"], json_body={"question": inference_input.prompt})
+def post_process(context, raw_response):
+    return PostProcessResult(raw_response.json_body["answer"])
+"""
+    target.on(CHAT, Response(200, '{"answer": "hi"}', {"Content-Type": "application/json"}))
+    result = turn(replace(target.config(), script=Script("third", source, bundled=True))).result
+    assert (result["outcome"], result["reply"]) == ("ok", "hi")
+
+
+def test_a_line_break_after_a_key_is_named(turn, target):
+    source = calling("context.http.get(context.vars['endpoint'], headers={'X-Key': context.secrets['api_key']})")
+    diagnosis = turn(target.config(source, secrets={"api_key": "a-pasted-key\n"})).result["diagnosis"]
+    assert (diagnosis["cause"], diagnosis["setting"]) == ("config_incomplete", "secrets.api_key")

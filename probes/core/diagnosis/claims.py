@@ -1,14 +1,43 @@
 """Comparing a token with what was expected, what was asked for, and what worked before."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from probes.core.bundled import CLIPPY_SCOPE
+from probes.core.config import Expect
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.evidence import Evidence
 from probes.core.wire.token import Token
 
 _CLOCK_SKEW = 60
 _ACCEPTED_BEFORE = "This endpoint has accepted such a token before, so check the expectation too."
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`state` is passed, failed, or warned where only a default was missed; blank where nothing is expected."""
+
+    name: str
+    value: str
+    expected: str
+    state: str
+
+
+def compared(token: Token, expect: Expect, profile: str) -> list[Claim]:
+    """Return the claims that targets check, each beside its expectation."""
+
+    def row(name: str, has: list[str], needed: list[str], *, missed: str = "failed", note: str = "") -> Claim:
+        state = "" if not any(needed) else "passed" if set(needed) <= set(has) else missed
+        return Claim(name, " ".join(has), " ".join(needed) + note, state)
+
+    scopes = _scopes_read_by(profile, token)
+    return [
+        row("iss", token.words("iss"), [expect.issuer]),
+        row("aud", token.words("aud"), [expect.audience]),
+        row("scope", scopes, [CLIPPY_SCOPE], missed="warned", note=" (Clippy's default)")
+        if profile == "clippy" and not expect.scope
+        else row("scope", scopes, expect.scope.split()),
+    ]
 
 
 def problems(evidence: Evidence) -> list[Finding]:
@@ -89,8 +118,7 @@ def _parties(token: Token, evidence: Evidence) -> Iterator[Finding]:
 
 def _scope(token: Token, evidence: Evidence) -> Iterator[Finding]:
     clippy, accepted = evidence.profile == "clippy", evidence.last_accepted
-    anywhere = _scopes(token)
-    has = (token.words("scope") if isinstance(token.claims.get("scope"), str) else []) if clippy else anywhere
+    anywhere, has = _scopes(token), _scopes_read_by(evidence.profile, token)
     asked = evidence.vars.get("scope", "").split()
     before = _scopes(accepted) if accepted else []
     if clippy and CLIPPY_SCOPE in before:  # Clippy reads one scope; the others came along
@@ -120,6 +148,13 @@ def _scope(token: Token, evidence: Evidence) -> Iterator[Finding]:
 
 def _scopes(token: Token) -> list[str]:
     return [it for claim in ("scope", "scp", "roles") for word in token.words(claim) for it in word.split(",")]
+
+
+def _scopes_read_by(profile: str, token: Token) -> list[str]:
+    """Clippy reads `scope` alone, and only as a string."""
+    if profile != "clippy":
+        return _scopes(token)
+    return token.words("scope") if isinstance(token.claims.get("scope"), str) else []
 
 
 def _listed(values: list[str]) -> str:

@@ -3,6 +3,7 @@
 from probes.core.diagnosis.wording import Wording as W
 
 _EITHER = "client_secret_wrong client_unknown auth_method_unsupported"
+_BY_CODE = "Keycloak words two faults alike. Its code is unauthorized_client for a wrong secret, and invalid_client for an unknown client."
 
 VENDORS = (
     W("Entra's", r"AADSTS7000215\b", "client_secret_wrong"),
@@ -20,9 +21,8 @@ VENDORS = (
     W("Keycloak's", r"(https|ssl) (is )?required", "https_required"),
     W("Keycloak's", r"client_assertion_type is missing|client_assertion parameter missing", "auth_method_unsupported"),
     W("Keycloak's", r"client secret not provided", "client_secret_wrong", "token_request_malformed"),
-    # Keycloak words both alike; only the error code tells a known client from an unknown one.
-    W("Keycloak's", r"^401 (?=.*unauthorized_client).*invalid client (or invalid client )?credentials", "client_secret_wrong"),
-    W("Keycloak's", r"^(?=.*=invalid_client).*invalid client or invalid client credentials", "client_unknown", "client_credentials_rejected"),
+    W("Keycloak's", r"^401 (?=.*unauthorized_client).*invalid client (or invalid client )?credentials", "client_secret_wrong", why=_BY_CODE),
+    W("Keycloak's", r"^(?=.*=invalid_client).*invalid client or invalid client credentials", "client_unknown", "client_credentials_rejected", _BY_CODE),
     W("Keycloak's", r"INVALID_CREDENTIALS: invalid client credentials", "client_credentials_rejected", _EITHER),
     W("Okta's", r"invalid value for 'client_id'", "client_unknown"),
     W("Okta's", r"resource not found.{0,120}\(AuthorizationServer\)", "realm_unknown"),

@@ -1,5 +1,7 @@
 """Rules for a request that got no response, or only part of one."""
 
+from dataclasses import replace
+
 from probes.core.diagnosis import http
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.finding import Finding, confirmed, likely
@@ -14,6 +16,10 @@ def failure(exchange: Exchange, evidence: Evidence) -> Finding:
         return confirmed("proxy_failed", fact, f"Every connection goes to the proxy, {evidence.proxy}.")
     if kind == "timeout":
         return timeout(exchange, evidence).after(fact)
+    if kind == "bad_request" and evidence.padded_secrets:
+        name = evidence.padded_secrets[0]
+        padded = likely("config_incomplete", fact, f"{name} begins or ends with white space, such as a line break.")
+        return replace(padded, setting=f"secrets.{name}")
     if kind == "bad_request":
         return likely("config_incomplete", fact, "A URL or header value cannot be sent.").or_else("adapter_crashed")
     if kind != "dropped":

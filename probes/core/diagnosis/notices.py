@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from probes.core.diagnosis import stream
+from probes.core.diagnosis import claims, stream
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.evidence import End, Evidence
 from probes.core.text import excerpt
@@ -11,6 +11,8 @@ from probes.core.wire.exchange import Exchange, State
 
 def find(evidence: Evidence, main: Exchange | None, reply: str | None, *, faulty: bool) -> Iterator[Finding]:
     output = evidence.ending.output or ""
+    if evidence.ending.kind is End.AUTHENTICATED:  # no target has had its say on this token
+        yield from claims.problems(evidence)
     if evidence.ending.kind is not End.RETURNED or main is None:
         return
     if output.strip() != (reply or "").strip() or (faulty and reply is None):

@@ -68,9 +68,7 @@ def _credential(exchange: Exchange, evidence: Evidence, text: str) -> Finding | 
         proven = [it for it in problems if it.proven and not exchange.is_web_page]
         return likely(proven[0].cause, *proven[0].evidence).or_else("access_denied") if proven else None
 
-    if not exchange.credential_headers and (
-        evidence.has_auth or "[redacted]" not in exchange.url + exchange.request_body
-    ):
+    if not exchange.credential_headers and (evidence.has_auth or not exchange.has_credential_outside_headers):
         return confirmed("token_not_sent", "No header of the request holds a credential.")
     if problems:
         first, *others = problems

@@ -28,6 +28,7 @@ class Wording(NamedTuple):
     pattern: str
     cause: str
     alternatives: str = ""
+    why: str = ""  # where the words alone would not convince a reader
 
 
 def said(status: int | None, body: str, prompt: str = "") -> str:
@@ -49,5 +50,6 @@ def match(table: Iterable[Wording], text: str) -> Finding | None:
     for row in table:
         if found := re.search(row.pattern, text, re.IGNORECASE):
             known = f"“{excerpt(found[0], 90)}” is {row.source} wording for this." if row.source else ""
+            known = row.why or known
             return Finding(row.cause, not row.alternatives, (known,) if known else (), tuple(row.alternatives.split()))
     return None

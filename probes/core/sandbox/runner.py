@@ -84,7 +84,7 @@ class Runner:
     def _become_worker(self, channel: socket.socket) -> None:
         status = 70
         try:
-            os.setsid()
+            os.setpgid(0, 0)  # not a session: Linux gives each of those as much CPU as the whole server
             confine.die_with_parent()
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -23,6 +23,7 @@ from probes.core.redaction import MARGIN
 from probes.core.sandbox import addresses, failures
 from probes.core.sandbox.channel import Channel
 
+_COMPRESSED = ("gzip", "deflate")
 _tapped: ContextVar[bool] = ContextVar("tapped", default=False)
 
 
@@ -114,7 +115,7 @@ class Watch(httpx.SyncByteStream, httpx.AsyncByteStream):
     def __init__(self, emit: Callable[..., None]) -> None:
         self._emit = emit
         self._stream: Any = None
-        self._inflater: Any = None
+        self._inflaters: list[Any] = []
         self._size = 0
         self._ended = False
 
@@ -130,8 +131,8 @@ class Watch(httpx.SyncByteStream, httpx.AsyncByteStream):
         return response
 
     def respond(self, status: int, headers: httpx.Headers, certificate_expires: float | None = None) -> None:
-        if headers.get("content-encoding", "").strip().lower() in ("gzip", "deflate"):
-            self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        layers = [it for it in headers.get_list("content-encoding", split_commas=True) if it.lower() in _COMPRESSED]
+        self._inflaters = [zlib.decompressobj(zlib.MAX_WBITS | 32) for _ in layers]
         self._emit("response", status=status, headers=_listed(headers), certificate_expires=certificate_expires)
 
     @contextlib.contextmanager
@@ -164,14 +165,15 @@ class Watch(httpx.SyncByteStream, httpx.AsyncByteStream):
 
     def take(self, chunk: bytes) -> bytes:
         """Inflates within the cap first, so that httpx is never handed a compression bomb."""
-        room = limits.RESPONSE_BYTES - self._size
+        data, room = chunk, limits.RESPONSE_BYTES - self._size
         try:
-            data = self._inflater.decompress(chunk, room + 1) if self._inflater else chunk
+            for inflater in self._inflaters:
+                data = inflater.decompress(data, room + 1)
         except zlib.error as error:
             raise httpx.DecodingError(f"the body is not compressed as its headers say: {error}") from None
         self._size += len(data)
         self._emit("chunk", data=data[:room].decode("latin-1"))
-        if len(data) > room:
+        if len(data) > room or any(it.unconsumed_tail for it in self._inflaters):
             raise failures.ResponseTooLarge(f"the response passed {limits.RESPONSE_BYTES // limits.MB} MB")
         return chunk
 

@@ -86,4 +86,5 @@ def _report_before(deadline: float, tap: Tap) -> None:
         tap.channel.emit("stalled", network=waiting, traceback=script_frames(traceback.extract_stack(frame)))
 
     signal.signal(signal.SIGALRM, report)
-    signal.setitimer(signal.ITIMER_REAL, max(0.001, deadline - time.monotonic() - 0.1))
+    # Several times, and the last counts: a busy machine may not run this process in any one moment.
+    signal.setitimer(signal.ITIMER_REAL, max(0.001, deadline - time.monotonic() - 0.5), 0.1)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from probes.core.redaction import MASK
 from probes.core.text import json_object
 from probes.core.wire.reply import Reading
 
@@ -59,6 +60,15 @@ class Exchange:
         """Some frameworks label plain text as HTML, so the body has a say."""
         labelled = self.header("content-type").lower()
         return ("html" in labelled or not labelled) and bool(_PAGE.search(self.body[:2048]))
+
+    @property
+    def has_credential_outside_headers(self) -> bool:
+        return MASK in self.url + self.request_body
+
+    @property
+    def can_be_anonymous(self) -> bool:
+        """Whether dropping headers leaves the request without any credential."""
+        return bool(self.credential_headers) and not self.has_credential_outside_headers
 
     @property
     def fields(self) -> dict[str, Any]:
