@@ -16,12 +16,20 @@ from probes.environments import vault
 
 # Whoever holds a backup must not be able to sign in with it.
 _LEFT_OUT = ("django_session", "accounts_link", "environments_cachedauth", "cache")
-# A restore must not let back in whoever was shut out since, nor give a new probe the id of one that is running.
+# A restore must not undo a shutting out or a switching off, wipe the audit, or give a new probe a running one's id.
 _CARRIED_OVER = """
 UPDATE accounts_user SET is_active = 0
     WHERE username IN (SELECT username FROM present.accounts_user WHERE NOT is_active);
 DELETE FROM accounts_apitoken WHERE public_id NOT IN (SELECT public_id FROM present.accounts_apitoken)
     AND EXISTS (SELECT 1 FROM present.accounts_user);
+UPDATE environments_environment AS old SET (enabled, switched_by, switched_at) = (
+    SELECT enabled, switched_by, switched_at FROM present.environments_environment WHERE uid = old.uid
+) WHERE uid IN (SELECT uid FROM present.environments_environment WHERE NOT enabled);
+UPDATE environments_environment SET openai_door = 0
+    WHERE uid IN (SELECT uid FROM present.environments_environment WHERE NOT openai_door);
+INSERT INTO audit_entry (id, at, actor, via, action, subject, detail)
+    SELECT id, at, actor, via, action, subject, detail FROM present.audit_entry
+    WHERE id > (SELECT max(id) FROM main.audit_entry);
 CREATE TEMP TABLE highest AS SELECT name, max(seq) AS seq
     FROM (SELECT * FROM main.sqlite_sequence UNION ALL SELECT * FROM present.sqlite_sequence) GROUP BY name;
 DELETE FROM main.sqlite_sequence;
@@ -40,6 +48,8 @@ def back_up(path: Path) -> None:
     if path.resolve().parent == settings.DATA_DIR.resolve() and path.exists():
         raise Refused(f"{path} is one of the data folder's own files. Choose another name.")
     try:
+        if path.exists() and path.stat().st_size and not _is_database(path):
+            raise Refused(f"{path} exists, and is not an earlier backup. Choose another name.")
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             (draft := Path(folder, "backup")).touch(mode=0o600)
             with closing(sqlite3.connect(live, timeout=20)) as source, closing(sqlite3.connect(draft)) as copy:
@@ -56,7 +66,7 @@ def restore(path: Path) -> Path | None:
     live = _live()
     settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (
-        closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as source,
+        closing(_read_only(path)) as source,
         closing(sqlite3.connect("")) as draft,  # a temporary file of SQLite's own
     ):
         _check(source, path)
@@ -88,6 +98,16 @@ def _set_aside(live: Path, draft: sqlite3.Connection) -> Path:
         draft.executescript(_CARRIED_OVER)
     draft.execute("DETACH present")
     return earlier
+
+
+def _is_database(path: Path) -> bool:
+    with closing(_read_only(path)) as database, suppress(sqlite3.Error):
+        return bool(database.execute("SELECT count(*) FROM environments_environment").fetchone())
+    return False
+
+
+def _read_only(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
 
 
 def _live() -> Path:

@@ -1,49 +1,16 @@
 """Settings, from the environment. docs/settings.md describes each variable."""
 
-import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from clippyops import datafolder
-from probes.core.errors import Invalid
+from clippyops.envvars import address, env, flag, group_roles, listed, number, whole_number
 from probes.core.sandbox.addresses import parse_allowlist
-from probes.core.values import clean_url
-
-T = TypeVar("T")
-
-
-def env(name: str, read: Callable[[str], T], default: str = "") -> T:
-    """A blank variable counts as unset, as compose files leave them."""
-    try:
-        return read(os.environ.get(name, "").strip() or default)
-    except (ValueError, Invalid) as error:
-        raise ImproperlyConfigured(f"{name} cannot be used: {error}") from None
-
-
-def listed(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",") if item.strip()]
-
-
-def address(text: str) -> str:
-    return clean_url(text).rstrip("/")
-
-
-def group_roles(text: str) -> dict[str, str]:
-    pairs = [[part.strip() for part in item.rpartition("=")[::2]] for item in listed(text)]
-    if any(not group or role.lower() not in ("viewer", "engineer", "operator", "admin") for group, role in pairs):
-        raise ValueError("write it as group=role,group=role, with the roles viewer, engineer, operator or admin.")
-    return {group.removeprefix("/"): role.lower() for group, role in pairs}
-
-
-def flag(text: str) -> bool:
-    return bool(environ.Env.parse_value(text, bool))
-
 
 # Data and keys
 
@@ -53,6 +20,8 @@ DATABASES: dict[str, dict[str, Any]] = {
     or {"ENGINE": "django.db.backends.sqlite3", "NAME": str(DATA_DIR / datafolder.DATABASE)}
 }
 EMBEDDED = DATABASES["default"]["ENGINE"].endswith("sqlite3")
+if not (EMBEDDED or DATABASES["default"]["ENGINE"].endswith("postgresql")):
+    raise ImproperlyConfigured("DATABASE_URL must start with postgres://. Leave it unset for the embedded database.")
 if EMBEDDED:
     # Without WAL, IMMEDIATE and a long time-out, most concurrent writes fail.
     DATABASES["default"]["OPTIONS"] = {
@@ -83,10 +52,10 @@ SECRET_KEY = SECRET_KEY or datafolder.secret_key(DATA_DIR)
 # Probes and exports
 
 ALLOWED_NETWORKS = env("CLIPPYOPS_ALLOWED_NETWORKS", parse_allowlist)
-MAX_PROBES = env("CLIPPYOPS_MAX_PROBES", int, "200")
-WORKERS = env("CLIPPYOPS_WORKERS", int, "1")
-VALIDATION_HOURS = env("CLIPPYOPS_VALIDATION_HOURS", float, "24")
-RETENTION_DAYS = env("CLIPPYOPS_RETENTION_DAYS", int, "0")
+MAX_PROBES = env("CLIPPYOPS_MAX_PROBES", whole_number, "200")
+WORKERS = env("CLIPPYOPS_WORKERS", whole_number, "1")
+VALIDATION_HOURS = env("CLIPPYOPS_VALIDATION_HOURS", number, "24")
+RETENTION_DAYS = env("CLIPPYOPS_RETENTION_DAYS", whole_number, "0")
 
 PLATFORM_ACCOUNT = [env(name, str) for name in ("PANW_MGMT_CLIENT_ID", "PANW_MGMT_CLIENT_SECRET", "PANW_MGMT_TSG_ID")]
 _platform = "https://api.sase.paloaltonetworks.com/ai-red-teaming"
@@ -95,7 +64,7 @@ PLATFORM_TOKEN_URL = env(
 )
 PLATFORM_ADAPTERS_URL = env("CLIPPYOPS_PLATFORM_ADAPTERS_URL", address, f"{_platform}/mgmt-plane")
 PLATFORM_CHANNELS_URL = env("CLIPPYOPS_PLATFORM_CHANNELS_URL", address, f"{_platform}/data-plane/network-broker")
-PLATFORM_SECONDS = env("CLIPPYOPS_PLATFORM_SECONDS", float, "130")  # activating runs a whole turn on the platform
+PLATFORM_SECONDS = env("CLIPPYOPS_PLATFORM_SECONDS", number, "130")  # activating runs a whole turn on the platform
 
 # The web
 
@@ -196,7 +165,7 @@ ACCOUNT_USER_MODEL_EMAIL_FIELD = None
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_PRESERVE_USERNAME_CASING = False
 ACCOUNT_SESSION_REMEMBER = True
-ALLAUTH_TRUSTED_PROXY_COUNT = env("CLIPPYOPS_PROXY_COUNT", int, "1" if _base.scheme == "https" else "0")
+ALLAUTH_TRUSTED_PROXY_COUNT = env("CLIPPYOPS_PROXY_COUNT", whole_number, "1" if _base.scheme == "https" else "0")
 # Sign-in is throttled through the cache, which every worker must therefore share.
 CACHES = {
     "default": {
@@ -239,6 +208,7 @@ LOGGING = {
     "loggers": {
         "clippyops.requests": {"level": "INFO" if LOG_FORMAT == "json" else "WARNING"},
         "django": {"handlers": [], "level": "WARNING"},
+        "django.security.DisallowedHost": {"level": "CRITICAL"},  # its advice is not ours; see pages/errors.py
         # These two would log paths, and the path of a one-time link is a credential.
         "django.request": {"level": "ERROR"},
         "django.server": {"handlers": [], "level": "CRITICAL"},

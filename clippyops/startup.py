@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import django
@@ -24,7 +24,7 @@ def load() -> None:
         django.setup()
 
 
-def prepare() -> None:
+def prepare(progress: Callable[[str], None] = lambda _: None) -> None:
     """Every command runs this, and finds nothing to do unless the product is new or was upgraded."""
     load()
     from probes.environments import apps, keys
@@ -38,6 +38,7 @@ def prepare() -> None:
         ):
             raise Unavailable("The database was upgraded by a newer ClippyOps. Upgrade this one too.")
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            progress("Setting up the database…")
             call_command("migrate", verbosity=0, skip_checks=True)
         apps.seed()
         keys.ensure()
@@ -50,8 +51,8 @@ def explained() -> Iterator[None]:
     try:
         yield
     except ImproperlyConfigured as error:
-        hint = " For PostgreSQL, install ClippyOps with its `postgres` extra." if "psycopg" in str(error) else ""
-        raise Unavailable(f"{error}{hint}") from None
+        no_driver = "For PostgreSQL, install ClippyOps with its `postgres` extra: psycopg is missing."
+        raise Unavailable(no_driver if "psycopg" in str(error) else str(error)) from None
     except Error as error:
         raise Unavailable(f"The database cannot be used: {error}") from None
     except OSError as error:

@@ -3,12 +3,14 @@
 import contextlib
 import json
 import socket
+import struct
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from django.http import HttpRequest, StreamingHttpResponse
 
+from probes.core.errors import Refused
 from probes.core.events import Event
 from probes.runs.running import Run
 
@@ -33,9 +35,32 @@ def events(
     return respond(request, run, (frame(Event(kind, last(data) if kind == "result" else data)) for kind, data in run))
 
 
+def attended(request: HttpRequest, events: Iterable[Event]) -> Iterator[Event]:
+    """For while nothing is being written, and so nothing would show that the client has gone."""
+    client = request.META.get("gunicorn.socket")
+    for event in events:
+        if client and _has_left(client):
+            raise Refused("The client left before the reply came, so the probe was stopped.")
+        yield event
+
+
+def wait(request: HttpRequest, run: Run) -> dict[str, Any]:
+    with contextlib.closing(run):
+        return next(event.data for event in attended(request, run) if event.kind == "result")
+
+
+def _has_left(client: socket.socket) -> bool:
+    try:
+        return not client.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+
+
 def respond(request: HttpRequest, run: Run, frames: Iterable[bytes]) -> StreamingHttpResponse:
     if client := request.META.get("gunicorn.socket"):
-        client.settimeout(_STALLED_SECONDS)  # a client that stops reading cancels its probe and frees its thread
+        # A client that stops reading cancels its probe and frees its thread. With Python's own time-out,
+        # each token would take two system calls, and wait for the interpreter's lock after both.
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _STALLED_SECONDS, 0))
     headers = {"X-Accel-Buffering": "no", "Cache-Control": "no-store, no-transform"}
     return StreamingHttpResponse(
         _Body(run, frames, client), content_type="text/event-stream; charset=utf-8", headers=headers

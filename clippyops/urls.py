@@ -62,6 +62,7 @@ urlpatterns = [
     path("conversations/<int:number>/", history.conversation, name="conversation"),
     path("troubleshooting/", troubleshooting.troubleshooting, name="troubleshooting"),
     path("troubleshooting/<int:number>/", troubleshooting.episode, name="episode"),
+    path("troubleshooting/<int:number>/notes/<int:note>/remove/", troubleshooting.remove_note, name="remove_note"),
     path("adapters/", adapters.listing, name="adapters"),
     path("adapters/new/", editor.edit, name="new_adapter"),
     path("adapters/try/", editor.try_draft, name="try_adapter"),

@@ -29,3 +29,11 @@ runOnSubmit(form, (button) => {
     },
   };
 });
+
+// A diagnosis can link to a key that only a draft script reads, which has no field yet.
+const [, kind, name] = /^#(var|secret)s\.([\w.-]+)$/.exec(location.hash) ?? [];
+if (name && !document.getElementById(location.hash.slice(1)) && !("unsaved" in settings.dataset)) {
+  settings.elements[`new_${kind}`].value = name;
+  settings.querySelector("details").open = true;
+  settings.elements[`new_${kind}_value`].focus();
+}

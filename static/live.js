@@ -57,6 +57,7 @@ export function watchProbe() {
   const run = showLive();
   const text = new Stream(run.querySelector(".reply"));
   const title = run.querySelector("[data-title]");
+  run.scrollIntoView({ block: "nearest" });
   announce("Sent.");
   return {
     delta: (data) => {

@@ -74,8 +74,14 @@ document.addEventListener("change", ({ target }) => {
   if (stale) Object.assign(stale, { disabled: true, textContent: "Run the dry run again first" });
 });
 
-document.addEventListener("submit", ({ target, submitter }) => {
+document.addEventListener("submit", (event) => {
+  const { target, submitter } = event;
+  if (submitter?.dataset.ask && !confirm(submitter.dataset.ask)) event.preventDefault();
   if (target.dataset.slow) Object.assign(submitter, { disabled: true, textContent: target.dataset.slow });
 });
+
+// A token or a link arrives by POST; with this, a reload does not make another.
+const once = document.getElementById("once");
+if (once) history.replaceState(null, "", once.dataset.page);
 
 enhance(document);

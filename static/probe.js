@@ -40,12 +40,17 @@ for (const sample of form.querySelectorAll("[data-sample]")) {
   });
 }
 
+form.addEventListener("submit", () => prompt.select()); // typing replaces it, and sending again repeats it
 runOnSubmit(form, watchProbe, (reason) => {
   if (reason !== "conversation_ended") return;
   form.elements.conversation.checked = false;
   document.getElementById("continue").hidden = true;
 });
 
+// The prompt comes along to another environment, so that both can be asked the same.
+document.getElementById("switcher")?.addEventListener("submit", () => sessionStorage.setItem("prompt", prompt.value));
+prompt.value ||= sessionStorage.getItem("prompt") ?? "";
+sessionStorage.removeItem("prompt");
 showCount();
 // "Run again" arrives by POST; with this, a reload neither asks nor sends it once more.
 if (again.value) history.replaceState(null, "", form.getAttribute("action"));

@@ -55,6 +55,7 @@ export function runOnSubmit(form, begin, onRefusal = () => {}) {
   const stop = form.querySelector("[data-stop]");
   let running = null;
   stop.addEventListener("click", () => running?.abort());
+  form.addEventListener("keydown", ({ key }) => key === "Escape" && running?.abort());
 
   form.addEventListener("submit", async (event) => {
     if (event.submitter && "plain" in event.submitter.dataset) return;

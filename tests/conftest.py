@@ -36,6 +36,8 @@ def platform():
 @pytest.fixture(scope="session")
 def launcher():
     with contextlib.closing(Launcher(warm=True)) as started:
+        with Target() as target:  # so that no test's deadline has to cover the runner's start
+            list(Turn(target.config(), Ask("hello"), Surroundings(started)).events())
         yield started
 
 

@@ -8,7 +8,9 @@ from click.testing import CliRunner
 from clippyops.cli import main
 from clippyops.demo.faults import FAULTS
 from clippyops.demo.identity import CLIENTS
+from probes.core import bundled
 from probes.core.diagnosis import guide
+from probes.exports.formats import FORMATS
 from tests.support.site import ROOT
 
 
@@ -50,3 +52,8 @@ def test_links_lead_somewhere():
             if anchor:
                 headings = re.findall(r"^#+ (.+)", (page.parent / name).read_text(), re.MULTILINE)
                 assert anchor in [it.lower().replace(" ", "-") for it in headings], f"{page.name}: {name}#{anchor}"
+
+
+def test_every_export_format_and_bundled_adapter_is_described():
+    assert [name for name in FORMATS if f"| `{name}` |" not in doc("platform")] == []
+    assert [name for name in bundled.KEYS if f"`{name}`" not in doc("adapters")] == []

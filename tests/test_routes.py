@@ -72,6 +72,8 @@ TABLE = [
     ("viewer", "GET /troubleshooting/"),
     ("viewer", "GET /troubleshooting/{episode}/"),
     ("engineer", "POST /troubleshooting/{episode}/", {"text": "a note"}),
+    ("engineer", "POST /troubleshooting/{episode}/notes/{own_note}/remove/"),
+    ("admin", "POST /troubleshooting/{episode}/notes/{others_note}/remove/"),
     ("viewer", "GET /adapters/"),
     ("viewer", "GET /adapters/mine/1/"),
     ("admin", "POST /adapters/mine/1/", {"form-TOTAL_FORMS": 0, "form-INITIAL_FORMS": 0}),
@@ -110,7 +112,7 @@ TABLE = [
     ("engineer", f"POST {API}/openai/chat/completions", CHAT | {"model": "dev"}),
     ("operator", f"POST {API}/openai/chat/completions", CHAT | {"model": "prod"}),
 ]
-ANY_ID = dict.fromkeys(("probe", "conversation", "episode", "admins_token"), 1)
+ANY_ID = dict.fromkeys(("probe", "conversation", "episode", "own_note", "others_note", "admins_token"), 1)
 
 
 def routes(resolver, prefix=""):
@@ -135,7 +137,9 @@ def test_each_route_admits_its_roles_and_no_other(role, people, as_role, admin, 
         changes.open_door(admin, environment, opened=True)
     held = {name: tokens.create(admin, user, "t", 1, None, secrets_too=True) for name, user in people.items()}
     ids = failed | {"probe": failed["id"], "version": dev.revision.version_id, "admins_token": held["admin"][5:17]}
-    ids["episode"] = as_role("viewer").get(f"/probes/{failed['id']}/").context["story"].episode.pk
+    episode = as_role("viewer").get(f"/probes/{failed['id']}/").context["story"].episode
+    own, others = (episode.notes.create(author=author, text="a note") for author in (role, "someone else"))
+    ids |= {"episode": episode.pk, "own_note": own.pk, "others_note": others.pk}
     browser = Client() if role == "stranger" else as_role(role)
     bearer = {"Authorization": f"Bearer {held[role]}"} if role in held else {}
 

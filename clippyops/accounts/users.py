@@ -34,7 +34,7 @@ def add(actor: Actor, name: str, role: Role) -> User:
             user.save()
             actor.record("user.added", name, role)
     except IntegrityError:
-        raise Invalid({"username": f"There is a user {name} already."}) from None
+        raise Invalid({"username": f"There is a user {name} already, perhaps a removed one."}) from None
     return user
 
 

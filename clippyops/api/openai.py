@@ -52,16 +52,16 @@ def create_chat_completion(request: HttpRequest, body: schemas.ChatRequest) -> H
         raise door.NotDeliverable("Adapters carry one reply and no tools. Leave out tools, functions and n.")
     run = door.probe(actor_of(request), lookup.environment(body.model), [_message(it) for it in body.messages])
     if not body.stream:
-        result = run.wait()
+        result = streaming.wait(request, run)
         return _whole(run.probe, result) if result["outcome"] in _FINISH else _fault(result)
 
     # The status goes out first, so wait until it is known that there is a reply. An uploaded script can
     # still fail after the wire's text, so its reply is held until the end.
-    live, events = run.probe.revision.script.bundled, iter(run)
+    live, events = bool(run.probe.revision.script.profile), iter(run)
     held: list[Event] = []
     with ExitStack() as on_failure:
         on_failure.callback(run.close)
-        for event in events:
+        for event in streaming.attended(request, events):
             if event.kind == "result" and event.data["outcome"] not in _FINISH:
                 return _fault(event.data)
             if event.kind in ("reset", "retry", "result"):
@@ -91,6 +91,10 @@ def _content(result: dict[str, Any]) -> str | None:
     return "" if result["outcome"] in ("empty", "blocked") else result["reply"]
 
 
+def _finish(result: dict[str, Any]) -> str:
+    return "length" if result["reply"] and result["finish_reason"] == "length" else _FINISH[result["outcome"]]
+
+
 def _usage(result: dict[str, Any]) -> dict[str, int] | None:
     counts = result["usage"]
     return counts | {"total_tokens": sum(counts.values())} if len(counts) == 2 else None
@@ -103,7 +107,7 @@ def _envelope(probe: Probe, kind: str, **fields: Any) -> dict[str, Any]:
 
 def _whole(probe: Probe, result: dict[str, Any]) -> JsonResponse:
     message = {"role": "assistant", "content": _content(result)}
-    choice = {"index": 0, "message": message, "finish_reason": _FINISH[result["outcome"]]}
+    choice = {"index": 0, "message": message, "finish_reason": _finish(result)}
     return JsonResponse(_envelope(probe, "chat.completion", choices=[choice], usage=_usage(result)))
 
 
@@ -127,7 +131,7 @@ def _chunks(probe: Probe, events: Iterator[Event], *, with_usage: bool) -> Itera
         else:
             if not sent and _content(data) is not None:
                 yield chunk({"content": _content(data)})
-            yield chunk({}, _FINISH[data["outcome"]])
+            yield chunk({}, _finish(data))
             if with_usage:
                 yield frame(choices=[], usage=_usage(data))
             yield b"data: [DONE]\n\n"

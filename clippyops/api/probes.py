@@ -6,7 +6,6 @@ from ninja import Query, Router
 from clippyops import streaming
 from clippyops.api import schemas
 from clippyops.api.auth import actor_of
-from probes.audit import paging
 from probes.core.turn import Ask
 from probes.environments import lookup
 from probes.runs import conversations, history, running
@@ -49,14 +48,14 @@ def read_probe(request: HttpRequest, number: int) -> JsonResponse:
 
 
 def _answer(request: HttpRequest, run: running.Run, body: schemas.RunRequest) -> HttpResponseBase:
-    return (
-        streaming.events(request, run) if body.stream or streaming.wants_stream(request) else JsonResponse(run.wait())
-    )
+    if body.stream or streaming.wants_stream(request):
+        return streaming.events(request, run)
+    return JsonResponse(streaming.wait(request, run))
 
 
 def _page(slug: str, query: schemas.HistoryQuery) -> JsonResponse:
     wanted = history.Filter(
         lookup.environment(slug) if slug else None, query.outcome or "", query.status, query.cause, text=query.text
     )
-    found, before = paging.page(wanted.probes().prefetch_related("record"), query.before, query.limit)
+    found, before = wanted.page(query.before, query.limit)
     return JsonResponse({"items": [history.as_json(probe) for probe in found], "next_before": before})

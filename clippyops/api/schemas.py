@@ -8,6 +8,7 @@ from pydantic import ConfigDict
 
 from probes.core import limits
 from probes.core.verdict import Outcome
+from probes.exports.formats import FORMATS
 
 TierName = Literal["dev", "staging", "prod"]
 Values = dict[str, str | None]
@@ -145,7 +146,7 @@ class HistoryQuery(Request):
 
 
 class ExportRequest(Request):
-    format: str = Field("variables", description="variables, adapter, script, terraform, dotenv, config or curl.")
+    format: str = Field("variables", description=f"One of {', '.join(FORMATS)}.")
     with_secrets: bool = False
     revision: int | None = Field(None, description="Refuse unless this is the current revision.")
 

@@ -40,7 +40,7 @@ def add(file: IO[bytes], name: str | None, slug: str | None, yes: bool) -> None:
         raise click.UsageError("Give --name for a script on standard input.")
     source, actor = terminal.read_input(file, limits.SCRIPT_BYTES), stored.owner()
     from probes.adapters import uploads
-    from probes.environments import changes, lookup
+    from probes.environments import changes, lookup, plans
     from probes.environments.plans import Change
 
     environment = lookup.environment(slug) if slug else None
@@ -48,8 +48,13 @@ def add(file: IO[bytes], name: str | None, slug: str | None, yes: bool) -> None:
     version = uploads.save(actor, name or uploads.name_of(file.name), source)
     terminal.say(f"Stored as {version}.")
     if environment:
+        dropped = plans.dropped(environment.revision, version)
         changes.save(actor, environment, environment.revision.number, Change(version=version), confirmed=yes)
         terminal.say(f"{environment.slug} uses it from revision {environment.revision.number} on.")
+        if dropped:
+            terminal.say(f"Removed, since it does not read them: {', '.join(dropped)}.", colour="yellow")
+        if missing := environment.revision.missing:
+            terminal.say(f"No value yet for {', '.join(missing)}.", colour="yellow")
 
 
 @adapter.command()

@@ -1,5 +1,7 @@
 """`clippyops keys`, `backup` and `restore`."""
 
+import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
@@ -21,41 +23,45 @@ def rotate() -> None:
     running it again finishes the job.
     """
     actor = stored.owner()
-    from probes.environments import keys
+    from probes.environments import keys, vault
 
     count = 0
     for count in keys.rotate(actor):
         terminal.progress(f"{count:,} values so far…")
-    terminal.say(f"{count:,} values were encrypted anew. Keep the old keys for as long as you keep older backups.")
+    new, *old = vault.ids()
+    terminal.say(f"{count:,} values were encrypted anew, with the key {new}.")
+    if old:
+        terminal.say(f"Keep the keys after it ({', '.join(old)}) for as long as you keep older backups.")
 
 
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup(file: Path) -> None:
     """Copy the embedded database to FILE, even while serving. A backup holds no keys."""
-    from django.conf import settings
-
     from clippyops import startup
 
     startup.load()
     from clippyops import backups
+    from probes.environments import vault
 
     backups.require_data()
     actor = stored.owner()
     terminal.progress("Copying…")
     backups.back_up(file)
     actor.record("data.backed_up", str(file))
-    where = "CLIPPYOPS_ENCRYPTION_KEYS" if settings.ENCRYPTION_KEYS else settings.ENCRYPTION_KEYS_FILE
+    where = vault.location()
     terminal.say(f"Wrote {file}. It holds no keys: keep a copy of {where} somewhere else, or its secrets are lost.")
 
 
 @click.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-def restore(file: Path) -> None:
+@click.option("--yes", is_flag=True, help="Do not ask, even at a terminal.")
+def restore(file: Path, yes: bool) -> None:
     """Replace the embedded database with the backup in FILE, even while serving.
 
-    The database that it replaces is kept in the data folder. Everyone is signed out. Removed users
-    and revoked tokens stay so; roles and passwords go back to the backup's.
+    The database that it replaces is kept in the data folder. Everyone is signed out. The audit,
+    removed users, revoked tokens, and what is switched off stay as they are now. All else goes back
+    to the backup's: settings, history, users, roles and passwords.
     """
     from clippyops import startup
 
@@ -63,11 +69,13 @@ def restore(file: Path) -> None:
     from clippyops import backups
     from probes.environments.vault import KeyMissing
 
+    written = f"written on {datetime.fromtimestamp(file.stat().st_mtime, UTC):%Y-%m-%d at %H:%M} UTC"
+    terminal.confirm(f"Go back to {file}, {written}, and lose the changes since?", yes=yes or not sys.stdin.isatty())
     terminal.progress("Checking and copying…")
     with startup.explained():
         earlier = backups.restore(file)
     terminal.say(f"Restored {file}." + (f" The database that it replaced is {earlier}." if earlier else ""))
     try:
-        stored.owner().record("data.restored", str(file))
+        stored.owner().record("data.restored", str(file), written)
     except KeyMissing as missing:
         terminal.say(f"warning: a backup holds no keys. {str(missing).partition(';')[0]}.", colour="yellow", err=True)

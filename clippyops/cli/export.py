@@ -8,15 +8,8 @@ import click
 from clippyops.cli import stored, terminal
 from probes.core.errors import Refused
 
-FORMATS = (
-    "variables",
-    "adapter",
-    "script",
-    "terraform",
-    "dotenv",
-    "config",
-    "curl",
-)  # named here so that --help needs no Django
+# Named here too, so that --help needs no Django.
+FORMATS = ("variables", "adapter", "script", "terraform", "dotenv", "config", "curl")
 
 
 @click.command()
@@ -36,6 +29,8 @@ def export(slug: str, name: str, with_secrets: bool, output: str) -> None:
 
     It is refused unless the environment is on and its current revision has passed a recent validation.
     """
+    if output != "-" and not os.access(output if os.path.exists(output) else Path(output).parent, os.W_OK):
+        raise Refused(f"{output} cannot be written: its folder is missing, or not yours to write in.")
     actor, environment = stored.owner_and(slug)
     from probes.exports import exporting
 

@@ -37,9 +37,32 @@ def link(name: str) -> None:
     terminal.say(stored.base_url() + links.for_user(actor, users.find(name)))
 
 
+@user.command("list")
+def list_users() -> None:
+    """List the users with their roles."""
+    stored.owner()
+    from clippyops.accounts.models import User
+
+    rows = [(it.username, it.role, "active" if it.is_active else "removed") for it in User.objects.all()]
+    terminal.table([("NAME", "ROLE", "STATE"), *rows])
+
+
 @click.group()
 def token() -> None:
-    """Make and revoke API tokens."""
+    """Make, list and revoke API tokens."""
+
+
+@token.command("list")
+def list_tokens() -> None:
+    """List everyone's tokens, by their public ids."""
+    stored.owner()
+    from clippyops.accounts.models import ApiToken
+
+    rows: list[tuple[object, ...]] = [("PUBLIC ID", "USER", "AT MOST", "EXPIRES", "LAST USED", "FOR")]
+    for it in ApiToken.objects.select_related("owner"):
+        used = it.used_at.date() if it.used_at else "never"
+        rows.append((it.public_id, it.owner.username, it.role, it.expires_at.date(), used, it.name))
+    terminal.table(rows)
 
 
 @token.command()
@@ -62,9 +85,9 @@ def create(owner: str, name: str, days: int, role: str | None, no_secrets: bool)
 @token.command()
 @click.argument("public_id")
 def revoke(public_id: str) -> None:
-    """Revoke a token by its public id: the 12 characters after `cops_`."""
+    """Revoke a token by its public id: the 12 characters after `cops_`. The whole token does too."""
     actor = stored.owner()
     from clippyops.accounts import tokens
 
-    tokens.revoke(actor, public_id)
+    tokens.revoke(actor, public_id.strip().removeprefix("cops_").partition("_")[0])
     terminal.say("Revoked.")

@@ -49,7 +49,7 @@ def probe(
 
     \b
       clippyops probe --env dev "Who are you?"
-      clippyops probe --config dev.json --json - < prompt.txt
+      clippyops probe --config dev.config.json --json - < prompt.txt
     """
     if (slug is None) == (config is None):
         raise click.UsageError("Give either --env or --config.")
@@ -65,7 +65,7 @@ def probe(
         if config:
             turns = _from_file(config, adapter, asks, launcher)
         else:
-            turns = stored.turns_in_environment(slug or "", adapter, asks, launcher, confirmed=yes)
+            turns = _from_environment(slug or "", adapter, asks, launcher, confirmed=yes)
         with closing(turns):
             outcomes = [terminal.watch(events, as_json=as_json)["outcome"] for events in turns]
     if set(outcomes) != {"ok"}:
@@ -99,3 +99,24 @@ def _from_file(
         if conversation.ended:
             return
         yield run(Turn(config, ask, around, conversation))
+
+
+def _from_environment(
+    slug: str, adapter: str | None, asks: "list[Ask]", launcher: Launcher, *, confirmed: bool
+) -> Generator[Iterator[Event], None, None]:
+    actor, environment = stored.owner_and(slug)
+    from probes.adapters import versions
+    from probes.core import configfile
+    from probes.core.conversation import Conversation
+    from probes.environments import lookup
+    from probes.runs import running
+
+    draft = conversation = None
+    if adapter:
+        draft = configfile.load_script(adapter, Path()) if os.path.isfile(adapter) else versions.find(adapter).script
+    talk = Conversation() if draft else None  # a draft's conversation is not stored
+    for ask in asks:
+        options = running.Options(confirmed, conversation, talk, draft, launcher)
+        with closing(running.probe(actor, environment, ask, options)) as run:
+            yield iter(run)
+        conversation, environment = run.probe.conversation, lookup.environment(slug)

@@ -19,14 +19,14 @@ def push(slug: str, channel: str, activate: bool | None, dry_run: bool, yes: boo
     """
     actor, environment = stored.owner_and(slug)
     from probes.exports import exporting
-    from probes.exports.platform import pushing
+    from probes.exports.platform import planning, pushing
 
     if not dry_run:
         exporting.gate(environment)
     terminal.progress("Asking the platform…")
     wish = pushing.Wish(channel, activate)
     plan = pushing.dry_run(actor, environment, wish)
-    how = f"active on the channel {plan.channel.name}" if plan.activate and plan.channel else "a draft"
+    how = "a draft" if not plan.activate else f"active on the channel {plan.channel.name}" if plan.channel else "active"
     verb = f"update {plan.var_set.name}, now {plan.status}," if plan.remote else f"create {plan.var_set.name}"
     terminal.say(f"A push would {verb} as {how}. Targets affected: {plan.targets}.")
     for line in [f"  {it}" for it in plan.differences] or ["No drift in what can be compared."]:
@@ -34,9 +34,7 @@ def push(slug: str, channel: str, activate: bool | None, dry_run: bool, yes: boo
     for note in plan.notes:
         terminal.say(note, colour="yellow")
     if plan.channel is None:
-        terminal.say(
-            f"To activate it, give --channel: {', '.join(it.name for it in plan.channels) or 'there is none yet'}."
-        )
+        terminal.say(f"To activate it, give --channel: {planning.listed(plan.channels)}.")
     if dry_run:
         if plan.obstacle:
             terminal.say(f"It would be refused: {plan.obstacle}", colour="yellow")

@@ -45,10 +45,10 @@ def serve(demo: bool, bind: tuple[str, int]) -> None:
 
     listener = server.listen(*bind)
     for problem in (problems := checks.run_checks()):
-        terminal.say(str(problem), colour="yellow", err=True)
+        terminal.say(f"{problem.msg} {problem.hint or ''} [{problem.id}]", colour="yellow", err=True)
     if any(problem.is_serious() for problem in problems):
         raise SystemExit(1)
-    startup.prepare()
+    startup.prepare(terminal.progress)
 
     host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(bind[0], f"[{bind[0]}]" if ":" in bind[0] else bind[0])
     url = settings.BASE_URL or f"http://{host}:{listener.getsockname()[1]}"
@@ -79,7 +79,7 @@ def manage(arguments: tuple[str, ...]) -> None:
     from clippyops import startup
 
     if arguments and arguments[0] not in _NEED_NO_DATA:
-        startup.prepare()
+        startup.prepare(terminal.progress)
     else:
         startup.load()
     # The reloader runs this command a second time, in a child that has RUN_MAIN set.

@@ -1,18 +1,13 @@
 """The command line's way in to the data folder."""
 
 import getpass
-import os
-from collections.abc import Generator, Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from probes.core.events import Event
+from clippyops.cli import terminal
 
 if TYPE_CHECKING:
     from probes.audit.actors import Actor
-    from probes.core.sandbox.launcher import Launcher
-    from probes.core.turn import Ask
     from probes.environments.models import Environment
 
 
@@ -20,7 +15,7 @@ def owner() -> "Actor":
     """Prepare the data folder, and return its owner. Whoever can read it has its keys, so they are an admin."""
     from clippyops import startup
 
-    startup.prepare()
+    startup.prepare(terminal.progress)
     from probes.audit.actors import Actor, Role
 
     try:
@@ -43,24 +38,3 @@ def base_url() -> str:
 
     served = Path(settings.DATA_DIR, "address")
     return str(settings.BASE_URL or (served.read_text() if served.exists() else "http://127.0.0.1:8000"))
-
-
-def turns_in_environment(
-    slug: str, adapter: str | None, asks: "list[Ask]", launcher: "Launcher", *, confirmed: bool
-) -> Generator[Iterator[Event], None, None]:
-    actor, environment = owner_and(slug)
-    from probes.adapters import versions
-    from probes.core import configfile
-    from probes.core.conversation import Conversation
-    from probes.environments import lookup
-    from probes.runs import running
-
-    draft = conversation = None
-    if adapter:
-        draft = configfile.load_script(adapter, Path()) if os.path.isfile(adapter) else versions.find(adapter).script
-    talk = Conversation() if draft else None  # a draft's conversation is not stored
-    for ask in asks:
-        options = running.Options(confirmed, conversation, talk, draft, launcher)
-        with closing(running.probe(actor, environment, ask, options)) as run:
-            yield iter(run)
-        conversation, environment = run.probe.conversation, lookup.environment(slug)

@@ -1,6 +1,7 @@
 """Showing a probe in a terminal: the reply on standard output, everything else on standard error."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from typing import IO, Any
@@ -17,7 +18,11 @@ _RUNG_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}
 
 def say(text: str = "", *, colour: str | None = None, err: bool = False) -> None:
     """Print text that may be anyone's. click drops the colour unless the output is a terminal."""
-    click.secho(visible(text), fg=colour, err=err)
+    click.echo(_painted(visible(text), colour), err=err)
+
+
+def _painted(text: str, colour: str | None) -> str:
+    return click.style(text, fg=colour) if colour and not os.environ.get("NO_COLOR") else text
 
 
 def read_input(file: IO[bytes], limit: int = limits.IMPORT_BYTES) -> str:
@@ -41,9 +46,13 @@ def watch(events: Iterable[Event], *, as_json: bool) -> dict[str, Any]:
     """Show one turn as it runs, and return its result."""
     shown: list[str] = []
     result: dict[str, Any] = {}
+    waited = False
     for kind, data in events:
         if kind == "result":
             result = data
+        elif kind == "heartbeat" and not (shown or waited):
+            waited = True
+            progress("Waiting for the target…")
         elif as_json:
             continue
         elif kind == "delta":
@@ -103,7 +112,7 @@ def show_card(result: dict[str, Any]) -> None:
 
 def show_rung(rung: dict[str, Any]) -> None:
     took = "" if rung["ms"] is None else f" ({rung['ms']:,.0f} ms)"
-    click.secho(f"{rung['state']:<8}", fg=_RUNG_COLOURS.get(rung["state"]), nl=False)
+    click.echo(_painted(f"{rung['state']:<8}", _RUNG_COLOURS.get(rung["state"])), nl=False)
     say(f"{rung['title']}{took}: {rung['detail']}")
 
 

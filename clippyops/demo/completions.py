@@ -9,7 +9,12 @@ from clippyops.demo.http import Request, Response, as_json, as_stream
 
 MODEL = "practice-model"
 API_KEY = "sk-practice-key"
-_ENDINGS = {"/fault guardrail": ([], "content_filter"), "/fault empty": ([], "stop"), "/fault blank": ([" "], "stop")}
+_ENDINGS = {
+    "/fault guardrail": ([], "content_filter"),
+    "/fault empty": ([], "stop"),
+    "/fault blank": ([" "], "stop"),
+    "/fault length": (["Sure,", " here"], "length"),
+}
 
 
 def answer(request: Request, pace: float) -> Response:

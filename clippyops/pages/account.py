@@ -15,7 +15,6 @@ from clippyops.accounts.models import User
 from clippyops.pages.forms import Form, text_input
 from clippyops.pages.frame import actor_of, page, submitted, user_of
 from probes.audit.actors import Role
-from probes.core.errors import Refused
 
 
 class PasswordForm(PasswordChangeForm):
@@ -56,13 +55,11 @@ def account(request: HttpRequest) -> HttpResponse:
     )
     if form.is_valid():
         data = form.cleaned_data
-        try:
+        with form.showing_refusals():
             token = tokens.create(
                 actor_of(request), user, data["name"], data["days"], Role(data["role"]), secrets_too=data["secrets"]
             )
             form = TokenForm(initial=form.initial)
-        except Refused as refusal:
-            form.refuse(refusal)
     values = {"me": user, "password": password, "form": form, "token": token}
     return page(request, "account/account", values, 400 if password.errors else form.http_status)
 

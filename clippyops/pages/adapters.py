@@ -20,7 +20,7 @@ from probes.adapters import uploads, versions
 from probes.adapters.models import Adapter, Version
 from probes.core import configfile, limits
 from probes.core.analysis import check
-from probes.core.errors import Invalid, NotFound, Refused
+from probes.core.errors import Invalid, NotFound
 from probes.core.sandbox import confine
 from probes.core.script import Key
 from probes.core.text import visible
@@ -65,14 +65,12 @@ def listing(request: HttpRequest) -> HttpResponse:
     form = UploadForm(submitted(request), request.FILES or None)
     if form.is_valid():
         file = form.cleaned_data["source"]
-        try:
+        with form.showing_refusals():
             source = configfile.decode(file.read(limits.SCRIPT_BYTES + 1), limits.SCRIPT_BYTES)
             return saved(
                 request,
                 uploads.save(actor_of(request), form.cleaned_data["name"] or uploads.name_of(file.name), source),
             )
-        except Refused as refusal:
-            form.refuse(refusal)
     environments = list(lookup.in_use())
     rows = [
         (
@@ -90,11 +88,9 @@ def version(request: HttpRequest, name: str, number: int) -> HttpResponse:
     shown, form = find(name, number), Form(submitted(request))
     rows = KeyForms(submitted(request), initial=[KeyForm.initial_of(key) for key in shown.script.keys])
     if form.is_valid() and rows.is_valid():
-        try:
+        with form.showing_refusals():
             keys = [row.key() for row in rows if row.cleaned_data and row not in rows.deleted_forms]
             return saved(request, uploads.correct(actor_of(request), shown, keys))
-        except Refused as refusal:
-            form.refuse(refusal)
     others = list(shown.adapter.versions.defer("source"))
     against = request.GET.get("against", str(number - 1))
     earlier = next((it for it in others if str(it.number) == against and it != shown), None)

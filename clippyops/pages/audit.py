@@ -51,7 +51,7 @@ class FilterForm(PageForm):
 @require_safe
 def listing(request: HttpRequest) -> HttpResponse:
     form = FilterForm(request.GET)
-    entries, before = paging.page(form.entries(), form.value, _PAGE) if form.is_valid() else ([], None)
+    entries, before = paging.page(form.entries(), form.cursor, _PAGE) if form.is_valid() else ([], None)
     return page(request, "audit", {"form": form, "entries": entries, "before": before}, form.http_status)
 
 

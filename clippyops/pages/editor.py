@@ -8,11 +8,10 @@ from clippyops.pages import adapters, probe
 from clippyops.pages.forms import ExactText, Form, text_area, text_input
 from clippyops.pages.frame import actor_of, page, submitted
 from probes.adapters import uploads
-from probes.adapters.models import Version
 from probes.audit.actors import Right
 from probes.core import ladder
 from probes.core.analysis import check
-from probes.core.errors import Conflict, Invalid, Refused
+from probes.core.errors import Conflict, Invalid
 from probes.core.turn import Ask
 from probes.environments import lookup
 from probes.runs import running
@@ -51,21 +50,21 @@ def edit(request: HttpRequest, name: str = "", number: int = 0) -> HttpResponse:
     initial: dict[str, object] = {"source": _STARTER, "base": 0}
     if name:
         start = adapters.find(name, number)
-        own = {"name": f"my-{name}"} if start.adapter.bundled else {"name": name, "base": _newest_number(name)}
+        own = {"name": f"my-{name}"} if start.adapter.bundled else {"name": name, "base": uploads.newest_number(name)}
         initial |= {"source": start.source, **own}
     form, values = EditorForm(submitted(request), initial=initial), {}
     if form.is_valid():
         data = form.cleaned_data
-        try:
+        with form.showing_refusals():
             script = uploads.draft(data["name"], data["source"])
             values = {"problems": check.problems(script.source), "keys": script.keys, "checked": True}
             if "save" in request.POST:
                 return adapters.saved(request, uploads.save(actor, data["name"], data["source"], data["base"] or 0))
-        except Refused as refusal:
-            if isinstance(refusal, Conflict):
-                form = EditorForm(request.POST.dict() | {"base": _newest_number(script.name)})
-            form.refuse(refusal)
-    return page(request, "adapters/editor", values | {"form": form}, form.http_status)
+    if isinstance(conflict := form.refusal, Conflict):
+        form = EditorForm(request.POST.dict() | {"base": uploads.newest_number(script.name)})
+        form.refuse(conflict)
+    title = f"Edit {name} v{number}" if name else "Write an adapter"
+    return page(request, "adapters/editor", values | {"form": form, "title": title}, form.http_status)
 
 
 @require_POST
@@ -76,7 +75,3 @@ def try_draft(request: HttpRequest) -> HttpResponseBase:
         raise Invalid({"environment": "Choose the environment to try it against."})
     options = running.Options(confirmed=data["confirmed"], draft=uploads.draft(data["name"] or "draft", data["source"]))
     return probe.respond(request, running.probe(actor, data["environment"], Ask(data["prompt"], attempts=1), options))
-
-
-def _newest_number(name: str) -> int:
-    return Version.objects.filter(adapter__name=name).count()

@@ -4,23 +4,20 @@ from collections.abc import Callable
 from typing import Any
 
 from django import forms
-from django.contrib import messages
-from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST
 
-from clippyops import refusals
+from clippyops.pages.changing import announce, base_of
 from clippyops.pages.environment_form import EnvironmentForm, version_field
 from clippyops.pages.forms import Form, text_input
 from clippyops.pages.frame import actor_of, page, submitted
 from probes.adapters import versions
 from probes.audit.actors import Actor
 from probes.core import ladder
-from probes.core.errors import Conflict, Invalid, Refused
+from probes.core.errors import Conflict, Invalid
 from probes.environments import changes, lookup
 from probes.environments.models import Environment, Tier
-from probes.environments.plans import Plan
 from probes.runs import accepted, history, standing
 
 _ACTIONS: dict[str, Callable[[Actor, Environment], None]] = {
@@ -49,44 +46,34 @@ def new(request: HttpRequest) -> HttpResponse:
     form = NewForm(submitted(request), initial={"adapter": versions.find("clippy")})
     if form.is_valid():
         data = form.cleaned_data
-        try:
+        with form.showing_refusals():
             made = changes.create(actor_of(request), data["slug"], data["tier"], data["adapter"])
             return redirect("environment", made.slug)
-        except Refused as refusal:
-            form.refuse(refusal)
     return page(request, "environments/new", {"form": form}, form.http_status)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def settings(request: HttpRequest, slug: str) -> HttpResponse:
-    environment, confirmable = lookup.environment(slug), False
+    environment = lookup.environment(slug)
     revision = lookup.revision(environment, base_of(request)) if request.method == "POST" else environment.revision
     form = EnvironmentForm(revision, submitted(request))
     if form.is_valid():
-        try:
+        with form.showing_refusals():
             confirmed = form.cleaned_data["confirmed"]
             plan = changes.save(actor_of(request), environment, revision.number, form.change(), confirmed=confirmed)
             announce(request, environment, plan)
             return redirect("environment", environment.slug)
-        except Conflict as conflict:
-            environment = lookup.environment(slug)
-            form = form.rebased(environment.revision)
-            form.refuse(
-                Conflict(f"{conflict} The form now shows their changes with yours on top. Save again to keep both.")
-            )
-        except OperationalError as error:  # a full disk can still be read, so the form is not lost
-            form.refuse(refusals.unavailable(error))
-        except Refused as refusal:
-            form.refuse(refusal)
-            confirmable = isinstance(refusal, changes.DestinationChanged)
+    if isinstance(conflict := form.refusal, Conflict):
+        environment = lookup.environment(slug)
+        form = form.rebased(environment.revision)
+        advice = "The form now shows their changes with yours on top. Save again to keep both."
+        form.refuse(Conflict(f"{conflict} {advice}"))
     if form.is_bound and any(it for name, it in request.POST.items() if name.startswith(("secrets.", "new_secret_v"))):
         form.add_error(None, "Secrets are never sent back to the browser, so enter the ones you typed again.")
-    values = {"environment": environment, "form": form, "confirmable": confirmable or "confirmed" in request.POST}
+    values: dict[str, Any] = {"environment": environment, "form": form}
     if not form.is_bound and (suggestion := _suggestion(request, environment)):
         form.initial = {**form.initial, **suggestion}
         values["suggestion"] = True
-    newer = versions.find(environment.revision.version.adapter.name)
-    values |= {"newer": newer if newer != environment.revision.version else None}
     return page(request, "environments/settings", values | checks(environment), form.http_status)
 
 
@@ -121,22 +108,3 @@ def adopt(request: HttpRequest, slug: str) -> HttpResponse:
     environment = lookup.environment(slug)
     announce(request, environment, accepted.adopt(actor_of(request), environment, base_of(request)))
     return redirect("environment", environment.slug)
-
-
-def base_of(request: HttpRequest) -> int:
-    """Return the revision that the submitted form was made from."""
-    if not (base := request.POST.get("base", "")).isdecimal() or len(base) > 9:
-        raise Invalid("The form does not say which revision it was made from. Reload the page.")
-    return int(base)
-
-
-def announce(request: HttpRequest, environment: Environment, plan: Plan) -> None:
-    if not plan.differences:
-        messages.info(request, "Nothing changed, so no revision was made.")
-        return
-    messages.success(request, f"Saved as revision {environment.revision.number}. Validate it before you export.")
-    for name in plan.padded:
-        messages.warning(
-            request,
-            f"{name} begins or ends with white space, and was saved that way. If that is a slip, enter it again.",
-        )

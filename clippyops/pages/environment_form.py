@@ -1,8 +1,8 @@
 """The form for an environment's settings, built from its adapter's keys."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 from django import forms
 
@@ -14,6 +14,7 @@ from probes.core.script import Key
 from probes.environments.models import Revision, Secret, Tier
 from probes.environments.plans import Change, SecretInClear
 
+_VERSIONS = Version.objects.select_related("adapter").only("number", "adapter__name")
 _OTHERS = {
     "expect.issuer": ("Issuer", "The exact iss that the target trusts.", "https://sso.example.com/realms/myrealm"),
     "expect.audience": ("Audience", "What the target wants in aud; Clippy's M2M_AUDIENCE.", "stack-clippy"),
@@ -33,8 +34,7 @@ class Row:
 
 
 def version_field() -> "forms.ModelChoiceField[Version]":
-    versions = Version.objects.select_related("adapter").defer("source")
-    return forms.ModelChoiceField(versions, empty_label=None, label="Adapter")
+    return forms.ModelChoiceField(_VERSIONS, empty_label=None, label="Adapter")
 
 
 class EnvironmentForm(Form):
@@ -53,6 +53,8 @@ class EnvironmentForm(Form):
         initial = {"base": revision.number, "tier": revision.tier, "adapter": revision.version, **revision.settings}
         super().__init__(data, initial=initial, auto_id="%s", use_required_attribute=False)
         self.revision, script = revision, revision.script
+        self.versions = list(_VERSIONS.all())  # read once: the field would ask for them at each look
+        cast(forms.ChoiceField, self.fields["adapter"]).choices = [(it.pk, str(it)) for it in self.versions]
         self._keys = {key.setting: key for key in revision.keys}
         for setting, key in self._keys.items():
             self.fields[setting] = self._field(key)
@@ -75,11 +77,21 @@ class EnvironmentForm(Form):
         default = f" Default: {key.default}." if key.default and not key.secret else ""
         return ExactText(label=key.name, help_text=(key.help + default).strip(), widget=widget)
 
-    def rows(self) -> Iterator[Row]:
-        for setting, key in self._keys.items():
-            remove = self[f"remove.{setting}"] if f"remove.{setting}" in self.fields else None
-            stored = self.revision.stored_secrets.get(key.name) if key.secret else None
-            yield Row(key, self[setting], remove, stored, key in self.revision.script.keys)
+    @property
+    def newer(self) -> Version | None:
+        """The newest version of the revision's adapter, unless that is the one in use."""
+        used = self.revision.version
+        newest = next(it for it in self.versions if it.adapter_id == used.adapter_id)
+        return None if newest == used else newest
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [self._row(key) for key in self._keys.values()]
+
+    def _row(self, key: Key) -> Row:
+        remove = self[name] if (name := f"remove.{key.setting}") in self.fields else None
+        stored = self.revision.stored_secrets.get(key.name) if key.secret else None
+        return Row(key, self[key.setting], remove, stored, key in self.revision.script.keys)
 
     def expectations(self) -> list[forms.BoundField]:
         return [self[setting] for setting in _OTHERS if setting.startswith("expect.")]

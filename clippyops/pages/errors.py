@@ -1,5 +1,6 @@
 """The product's own error pages, and their JSON twins for the API and for `fetch()`."""
 
+import logging
 import sys
 from http import HTTPStatus
 
@@ -12,6 +13,7 @@ from clippyops import refusals, streaming
 from clippyops.pages.frame import page
 from probes.core.errors import Unavailable
 
+log = logging.getLogger(__name__)
 _TITLES = {
     400: "That cannot be used",
     403: "Not allowed",
@@ -46,6 +48,7 @@ def plain(request: HttpRequest, status: int, message: str) -> HttpResponse:
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if isinstance(exception, DisallowedHost):
+        log.warning("A request named the host %r, which is not CLIPPYOPS_BASE_URL's.", request.META.get("HTTP_HOST"))
         return plain(request, 400, "ClippyOps does not know this host name. Set CLIPPYOPS_BASE_URL to its address.")
     return plain(request, 400, "The request cannot be read, or has too many fields.")
 

@@ -1,22 +1,41 @@
 """Form fields that several pages need."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django import forms
 from django.core.validators import ProhibitNullCharactersValidator
+from django.db import OperationalError
 
 from clippyops import refusals
 from probes.core.errors import Invalid, Refused
+from probes.environments.changes import DestinationChanged
 
 
 class Form(forms.Form):
     """`http_status` is what the page that shows it answers with."""
 
-    _refused_with = 0
+    refusal: Refused | None = None
 
     @property
     def http_status(self) -> int:
-        return self._refused_with or (400 if self.errors else 200)
+        return refusals.status_of(self.refusal) if self.refusal else 400 if self.errors else 200
+
+    @property
+    def confirmable(self) -> bool:
+        """Whether it was refused only for sending stored secrets somewhere new."""
+        return isinstance(self.refusal, DestinationChanged)
+
+    @contextmanager
+    def showing_refusals(self) -> Iterator[None]:
+        """Around a service call. A full disk can still be read, so that too keeps what was typed."""
+        try:
+            yield
+        except Refused as refusal:
+            self.refuse(refusal)
+        except OperationalError as error:
+            self.refuse(refusals.unavailable(error))
 
     def require_valid(self) -> None:
         """For a request that has no page to show the form on."""
@@ -30,14 +49,15 @@ class Form(forms.Form):
             self.add_error(*((name, problem) if name in self.fields else (None, f"{name}: {problem}")))
         if not fields:
             self.add_error(None, str(refusal))
-        self._refused_with = refusals.status_of(refusal)
+        self.refusal = refusal
 
 
 class PageForm(Form):
     before = forms.IntegerField(required=False, min_value=1, max_value=2**62)
 
     @property
-    def value(self) -> int | None:
+    def cursor(self) -> int | None:
+        """The id that the page starts before."""
         return self.cleaned_data["before"] if self.is_valid() else None
 
 

@@ -33,6 +33,8 @@ def context(request: HttpRequest) -> dict[str, Any]:
 
 
 def page(request: HttpRequest, template: str, values: dict[str, Any], status: int = 200) -> HttpResponse:
+    if (shown := values.get("environment")) and not shown.archived:  # or the header's links would lead to another
+        values = values | {"active": shown}
     text = render_to_string(f"{template}.html", values, request)
     return HttpResponse(text.encode("utf-8", "backslashreplace"), status=status)  # half a surrogate pair
 

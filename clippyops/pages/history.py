@@ -27,7 +27,7 @@ def _any_of(values: Any) -> forms.ChoiceField:
 
 class FilterForm(PageForm):
     environment = forms.ModelChoiceField(
-        Environment.objects.all(), to_field_name="slug", required=False, empty_label="any"
+        Environment.objects.only("slug"), to_field_name="slug", required=False, empty_label="any"
     )
     outcome = _any_of([*Outcome, RUNNING])
     status = forms.IntegerField(required=False, min_value=100, max_value=999)
@@ -42,7 +42,7 @@ class FilterForm(PageForm):
 @require_safe
 def listing(request: HttpRequest) -> HttpResponse:
     form = FilterForm(request.GET)
-    probes, before = form.filter().page(form.value, _PAGE) if form.is_valid() else ([], None)
+    probes, before = form.filter().listing(form.cursor, _PAGE) if form.is_valid() else ([], None)
     return page(request, "probes/history", {"form": form, "probes": probes, "before": before}, form.http_status)
 
 

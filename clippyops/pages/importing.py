@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods
 
-from clippyops.pages.environment import announce, base_of
+from clippyops.pages.changing import announce, base_of
 from clippyops.pages.forms import ExactText, Form, WriteOnlyArea
 from clippyops.pages.frame import actor_of, page, submitted
 from probes.audit.actors import Right
@@ -37,7 +37,7 @@ def importing(request: HttpRequest, slug: str) -> HttpResponse:
     environment, actor = lookup.environment(slug), actor_of(request)
     form, values = ImportForm(submitted(request), request.FILES or None), {}
     if form.is_valid():
-        try:
+        with form.showing_refusals():
             actor.require(Right.to_work_on(environment.tier), environment.slug)
             ticket = request.POST.get("ticket", "")
             text = _pending(request, environment, ticket) if ticket else form.content()
@@ -56,8 +56,6 @@ def importing(request: HttpRequest, slug: str) -> HttpResponse:
                 del request.session[_PENDING]
                 announce(request, environment, plan)
                 return redirect("environment", environment.slug)
-        except Refused as refusal:
-            form.refuse(refusal)
     return page(request, "environments/import", {"environment": environment, "form": form, **values}, form.http_status)
 
 

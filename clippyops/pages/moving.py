@@ -5,11 +5,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
-from clippyops.pages.environment import NameForm, announce, base_of
+from clippyops.pages.changing import announce, base_of
+from clippyops.pages.environment import NameForm
 from clippyops.pages.forms import Form
 from clippyops.pages.frame import actor_of, page, submitted
-from probes.core.errors import Conflict, Refused
-from probes.environments import changes, compare, lookup, moving
+from probes.core.errors import Conflict
+from probes.environments import compare, lookup, moving, plans
 
 
 class CloneForm(NameForm):
@@ -27,11 +28,11 @@ def side_by_side(request: HttpRequest) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def promote(request: HttpRequest, slug: str) -> HttpResponse:
-    source, form, confirmable = lookup.environment(slug), Form(submitted(request)), False
+    source, form = lookup.environment(slug), Form(submitted(request))
     target = lookup.environment(request.GET["to"]) if request.GET.get("to") else None
     chosen = request.POST.getlist("settings")
     if target and form.is_valid():
-        try:
+        with form.showing_refusals():
             if request.POST.get("source_base") != str(source.revision.number):
                 raise Conflict(f"{source.slug} has changed since you looked. Check the values again.")
             plan = moving.promote(
@@ -39,11 +40,9 @@ def promote(request: HttpRequest, slug: str) -> HttpResponse:
             )
             announce(request, target, plan)
             return redirect("environment", target.slug)
-        except Refused as refusal:
-            form.refuse(refusal)
-            confirmable = isinstance(refusal, changes.DestinationChanged)
     offers = [(it, moving.is_url(it.before, it.after)) for it in moving.promotable(source, target)] if target else []
-    values = {"target": target, "offers": offers, "chosen": chosen, "confirmable": confirmable}
+    values = {"target": target, "offers": offers, "chosen": chosen}
+    values["dropped"] = plans.dropped(target.revision, source.revision.version) if target else []
     return page(request, "environments/promote", values | {"environment": source, "form": form}, form.http_status)
 
 
@@ -52,8 +51,6 @@ def clone(request: HttpRequest, slug: str) -> HttpResponse:
     source = lookup.environment(slug)
     form = CloneForm(submitted(request), initial={"tier": source.tier})
     if form.is_valid():
-        try:
+        with form.showing_refusals():
             return redirect("environment", moving.clone(actor_of(request), source, **form.cleaned_data).slug)
-        except Refused as refusal:
-            form.refuse(refusal)
     return page(request, "environments/clone", {"environment": source, "form": form}, form.http_status)

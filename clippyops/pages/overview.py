@@ -1,9 +1,10 @@
 """The overview, and the header's choice of active environment."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import Resolver404, resolve
@@ -12,8 +13,10 @@ from django.views.decorators.http import require_POST, require_safe
 from clippyops.accounts import users
 from clippyops.pages import charts
 from clippyops.pages.frame import active_of, page, user_of
+from probes.audit import paging
 from probes.environments import lookup
 from probes.environments.models import Environment
+from probes.exports.models import Export
 from probes.runs import standing
 from probes.runs.models import Probe
 
@@ -24,28 +27,36 @@ _SPARKLINE_PROBES = 30
 class Card:
     environment: Environment
     standing: standing.Standing
-    last: Probe | None
-    sparkline: charts.Sparkline | None
-    exported_at: datetime | None
-    changed_since_export: bool
+    recent: Sequence[Mapping[str, Any]]  # probes, newest first
+    exported_at: datetime | None = None
+    exported_revision_id: int | None = None
+
+    @property
+    def last(self) -> Mapping[str, Any] | None:
+        return self.recent[0] if self.recent else None
+
+    @property
+    def sparkline(self) -> charts.Sparkline | None:
+        times = [it["first_token_ms"] for it in reversed(self.recent) if it["outcome"] == "ok"]
+        return charts.sparkline([time for time in times if time is not None])
+
+    @property
+    def changed_since_export(self) -> bool:
+        return self.exported_revision_id not in (None, self.environment.current_id)
 
 
 @require_safe
 def overview(request: HttpRequest) -> HttpResponse:
-    cards = [_card(environment) for environment in lookup.in_use().prefetch_related("current__secrets")]
-    return page(request, "overview", {"cards": cards, "archived": lookup.environments().filter(archived=True)})
-
-
-def _card(environment: Environment) -> Card:
-    recent = Probe.objects.filter(environment=environment).only("outcome", "cause", "started_at", "first_token_ms")
-    probes = list(recent.order_by("-id")[:_SPARKLINE_PROBES])
-    times = [it.first_token_ms for it in reversed(probes) if it.outcome == "ok" and it.first_token_ms is not None]
-    export = environment.exports.annotate(revision=F("validation__revision")).values("at", "revision").first()
-    changed = export is not None and export["revision"] != environment.current_id
-    last = probes[0] if probes else None
-    return Card(
-        environment, standing.of(environment), last, charts.sparkline(times), export["at"] if export else None, changed
-    )
+    environments = list(lookup.environments().prefetch_related("current__secrets"))
+    in_use = [it for it in environments if not it.archived]
+    newest = paging.newest(Export.objects.all(), per="environment")
+    exports = {row[0]: row[1:] for row in newest.values_list("environment", "at", "validation__revision")}
+    probes = Probe.objects.order_by("-id").values("id", "outcome", "cause", "started_at", "first_token_ms")
+    cards = [
+        Card(it, found, list(probes.filter(environment=it.pk)[:_SPARKLINE_PROBES]), *exports.get(it.pk, ()))
+        for it, found in zip(in_use, standing.of_each(in_use), strict=True)
+    ]
+    return page(request, "overview", {"cards": cards, "archived": [it for it in environments if it.archived]})
 
 
 @require_POST

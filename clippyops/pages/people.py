@@ -25,10 +25,8 @@ def listing(request: HttpRequest) -> HttpResponse:
     actor, form = actor_of(request), InviteForm(submitted(request))
     actor.require(Right.ADMINISTER, "users")
     if form.is_valid():
-        try:
+        with form.showing_refusals():
             return _with_link(request, users.add(actor, form.cleaned_data["username"], Role(form.cleaned_data["role"])))
-        except Refused as refusal:
-            form.refuse(refusal)
     return _page(request, form)
 
 

@@ -1,7 +1,7 @@
 """The probe page, and the requests that start a run."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from django import forms
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -15,7 +15,7 @@ from clippyops.pages.forms import ExactText, Form, text_area
 from clippyops.pages.frame import actor_of, page, submitted
 from probes.audit.actors import Actor
 from probes.core import limits
-from probes.core.errors import NotFound, Refused
+from probes.core.errors import NotFound, Unavailable
 from probes.core.turn import Ask
 from probes.environments import lookup
 from probes.environments.models import Environment
@@ -42,12 +42,8 @@ class ProbeForm(Form):
 def probe(request: HttpRequest, slug: str) -> HttpResponseBase:
     environment, form = lookup.environment(slug), ProbeForm(submitted(request))
     if form.is_bound:
-        try:
+        with nullcontext() if streaming.wants_stream(request) else form.showing_refusals():
             return respond(request, form.start(actor_of(request), environment))
-        except Refused as refusal:
-            if streaming.wants_stream(request):
-                raise
-            form.refuse(refusal)
     values = {}
     if (number := request.GET.get("continue", "")).isdecimal():
         with suppress(NotFound):
@@ -76,7 +72,8 @@ def respond(request: HttpRequest, run: running.Run) -> HttpResponseBase:
     """The page fetches the finished probe as HTML, so its stream ends with no more than it needs to."""
     if streaming.wants_stream(request):
         return streaming.events(request, run, lambda result: {it: result.get(it) for it in ("outcome", "not_stored")})
-    run.wait()
+    if lost := streaming.wait(request, run).get("not_stored"):
+        raise Unavailable(lost)
     return redirect("result", run.probe.pk)
 
 

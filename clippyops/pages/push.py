@@ -30,12 +30,10 @@ def push(request: HttpRequest, slug: str) -> HttpResponse:
     asked = request.POST or request.GET
     wish = pushing.Wish(asked.get("channel", ""), {"active": True, "draft": False}.get(asked.get("as", "")))
     if form.is_valid():
-        try:
+        with form.showing_refusals():
             pushed = pushing.push(actor, environment, wish, asked.get("fingerprint", ""))
             (messages.success if pushed.as_wished else messages.error)(request, pushed.message)
             return redirect("push", environment.slug)
-        except Refused as refusal:
-            form.refuse(refusal)
     values: dict[str, object] = {"environment": environment, "form": form}
     try:
         values["plan"] = None if actor.why_not(Right.OPERATE) else pushing.dry_run(actor, environment, wish)
@@ -52,11 +50,9 @@ def platform(request: HttpRequest) -> HttpResponse:
         account.forget(actor)
         return redirect("platform")
     if form.is_valid():
-        try:
+        with form.showing_refusals():
             account.store(actor, account.Account(**form.cleaned_data))
             messages.success(request, "The platform credentials are stored. An environment's Push page will try them.")
             return redirect("platform")
-        except Refused as refusal:
-            form.refuse(refusal)
     values = {"form": form, "stored": PlatformAccount.objects.first(), "from_environment": account.from_environment()}
     return page(request, "exports/platform", values, form.http_status)

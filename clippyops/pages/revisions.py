@@ -5,11 +5,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
-from clippyops.pages.environment import announce, base_of
+from clippyops.pages.changing import announce, base_of
 from clippyops.pages.forms import Form, PageForm
 from clippyops.pages.frame import actor_of, page, submitted
-from probes.core.errors import Refused
-from probes.environments import changes, diff, lookup, moving
+from probes.environments import diff, lookup, moving, plans
 
 _PAGE = 25
 
@@ -23,7 +22,7 @@ class RestoreForm(Form):
 @require_safe
 def listing(request: HttpRequest, slug: str) -> HttpResponse:
     environment = lookup.environment(slug)
-    before = PageForm(request.GET).value or environment.revision.number + 1
+    before = PageForm(request.GET).cursor or environment.revision.number + 1
     found = list(lookup.revisions().filter(environment=environment, number__lt=before)[: _PAGE + 1])
     rows = [
         (it, diff.between(earlier, it) if earlier else [])
@@ -36,18 +35,15 @@ def listing(request: HttpRequest, slug: str) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
     environment = lookup.environment(slug)
-    old, form, confirmable = lookup.revision(environment, number), RestoreForm(submitted(request)), False
+    old, form = lookup.revision(environment, number), RestoreForm(submitted(request))
     if form.is_valid():
-        try:
+        with form.showing_refusals():
             announce(
                 request,
                 environment,
                 moving.restore(actor_of(request), environment, base_of(request), old, **form.cleaned_data),
             )
             return redirect("environment", environment.slug)
-        except Refused as refusal:
-            form.refuse(refusal)
-            confirmable = isinstance(refusal, changes.DestinationChanged)
     back = diff.between(environment.revision, old)
     urls = [it for it in back if moving.is_url(it.before, it.after)]
     values = {
@@ -57,7 +53,7 @@ def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
         "plain": [it for it in back if it not in urls and not it.secret and it.setting != "tier"],
         "urls": urls,
         "secrets": [it for it in back if it.secret],
+        "dropped": plans.dropped(environment.revision, old.version),
         "form": form,
-        "confirmable": confirmable,
     }
     return page(request, "environments/revision", values, form.http_status)

@@ -1,11 +1,12 @@
 """Template filters and tags."""
 
 import json
+import re
 from datetime import datetime
 from typing import Any
 
 from django import template
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
 from probes.audit.actors import Actor, Right
@@ -29,6 +30,12 @@ def visible(value: object) -> str:
 @register.filter
 def excerpt(value: str, length: int) -> str:
     return text.visible(text.excerpt(value, length))
+
+
+@register.filter
+def prose(value: str) -> SafeString:
+    """For the product's own messages, which put `names` between backticks."""
+    return SafeString(re.sub("`([^`]+)`", r"<code>\1</code>", escape(visible(value))))
 
 
 @register.filter

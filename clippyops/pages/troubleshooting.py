@@ -2,14 +2,13 @@
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from clippyops.pages import charts
 from clippyops.pages.forms import ExactText, Form, PageForm, text_area
 from clippyops.pages.frame import actor_of, page, submitted
 from probes.audit import paging
 from probes.core.diagnosis.catalogue import CAUSES, SYMPTOMS
-from probes.core.errors import Refused
 from probes.environments import lookup
 from probes.runs import episodes, history
 
@@ -30,7 +29,7 @@ def troubleshooting(request: HttpRequest) -> HttpResponse:
     causes = sorted(((cause, counts.get(code, 0)) for code, cause in CAUSES.items()), key=lambda pair: -pair[1])
     guide = [(key, title, [pair for pair in causes if key in pair[0].symptoms]) for key, title in SYMPTOMS.items()]
 
-    ended, before = paging.page(episodes.episodes().exclude(ended_at=None), PageForm(request.GET).value, _PAGE)
+    ended, before = paging.page(episodes.episodes().exclude(ended_at=None), PageForm(request.GET).cursor, _PAGE)
     values = {
         "days": days,
         "charts": drawn,
@@ -46,11 +45,15 @@ def troubleshooting(request: HttpRequest) -> HttpResponse:
 def episode(request: HttpRequest, number: int) -> HttpResponse:
     found, form = episodes.find(number), NoteForm(submitted(request))
     if form.is_valid():
-        try:
+        with form.showing_refusals():
             episodes.add_note(actor_of(request), found, form.cleaned_data["text"])
             return redirect("episode", number)
-        except Refused as refusal:
-            form.refuse(refusal)
-    probes, _ = history.Filter(episode=number).page(None, _PAGE)
+    probes, _ = history.Filter(episode=number).listing(None, _PAGE)
     values = {"story": episodes.stories([found])[0], "form": form, "probes": probes}
     return page(request, "troubleshooting/episode", values, form.http_status)
+
+
+@require_POST
+def remove_note(request: HttpRequest, number: int, note: int) -> HttpResponse:
+    episodes.remove_note(actor_of(request), episodes.find(number), note)
+    return redirect("episode", number)

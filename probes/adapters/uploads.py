@@ -76,6 +76,11 @@ def _store(actor: Actor, script: Script, base: int | None) -> Version:
     return versions.store(actor, script)
 
 
+def newest_number(name: str) -> int:
+    """Return the `base` to save against."""
+    return last.number if (last := _newest(name)) else 0
+
+
 def _newest(name: str) -> Version | None:
     own = Version.objects.select_related("adapter").filter(adapter__bundled=False)
     return own.filter(adapter__name=name).first() if name.isprintable() else None

@@ -1,17 +1,32 @@
-"""Paging by id, newest first, so that the last page costs what the first does."""
+"""Reading rows newest first. Pages go by id, so that the last costs what the first does."""
 
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
-from django.db.models import Model, QuerySet
+from django.db.models import Max, Model, QuerySet
+
+
+class Row(Protocol):
+    @property
+    def pk(self) -> Any: ...
+
 
 M = TypeVar("M", bound=Model)
+R = TypeVar("R", bound=Row)
 _BATCH = 200
 
 
 def page(rows: QuerySet[M], before: int | None, size: int) -> tuple[list[M], int | None]:
     """Return the rows before the id `before`, and the `before` of the next page if there is one."""
-    found = list((rows.filter(pk__lt=before) if before else rows).order_by("-pk")[: size + 1])
+    return cut(list(window(rows, before, size)), size)
+
+
+def window(rows: QuerySet[M], before: int | None, size: int) -> QuerySet[M]:
+    """A page and one row more, which tells `cut` whether another page follows."""
+    return (rows.filter(pk__lt=before) if before else rows).order_by("-pk")[: size + 1]
+
+
+def cut(found: list[R], size: int) -> tuple[list[R], int | None]:
     return found[:size], found[size - 1].pk if len(found) > size else None
 
 
@@ -22,3 +37,9 @@ def everything(rows: QuerySet[M]) -> Iterator[M]:
     while before:
         found, before = page(rows, before, _BATCH)
         yield from found
+
+
+def newest(rows: QuerySet[M], per: str) -> QuerySet[M]:
+    """Return the newest row for each value of the field `per`."""
+    ids = rows.values(per).annotate(newest=Max("pk")).values("newest")
+    return rows.model._default_manager.filter(pk__in=ids).order_by()

@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from probes.core.authcache import Auth
+from probes.core.errors import Unavailable
 from probes.environments.models import CachedAuth, Revision
 from probes.environments.optional import optional
 
@@ -22,10 +23,15 @@ class StoredAuthCache:
 
     @optional(None)
     def get(self) -> Auth | None:
-        if (row := self._row.filter(expires_at__gt=timezone.now()).first()) is None:
+        row = next(iter(self._row.all()), None)
+        if row is None or row.expires_at <= timezone.now():
             return None
         self._ciphertext = row.ciphertext
-        auth: Auth = json.loads(row.unseal())
+        try:
+            auth: Auth = json.loads(row.unseal())
+        except Unavailable:  # another token is quickly had
+            self.drop()
+            return None
         return auth
 
     @optional(True)
@@ -41,7 +47,10 @@ class StoredAuthCache:
         now = timezone.now()
         expires = now + timedelta(seconds=max(0, min(ttl, _LONGEST_SECONDS)))
         row = CachedAuth(revision=self._revision, expires_at=expires, claimed_until=now)
-        row.seal(json.dumps(auth))
+        try:
+            row.seal(json.dumps(auth))
+        except Unavailable:  # the key went missing during the turn
+            return
         fields = ["ciphertext", "expires_at", "claimed_until"]
         CachedAuth.objects.bulk_create([row], update_conflicts=True, update_fields=fields, unique_fields=["revision"])
         self._claimed, self._ciphertext = False, row.ciphertext

@@ -22,7 +22,9 @@ class DestinationChanged(Unconfirmed):
         self.exposed = plan.exposed
         super().__init__(
             f"Changing {', '.join(plan.destinations)} changes where the secrets are sent. "
-            f"Enter {', '.join(plan.exposed)} again, or have someone who may export secrets confirm it."
+            f"Enter {', '.join(plan.exposed)} again, or confirm it, which needs the permission to export secrets."
+            + f" It also removes {', '.join(plan.removed)}."
+            * bool(plan.removed)
         )
 
 

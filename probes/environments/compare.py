@@ -36,7 +36,8 @@ def compare(environments: Sequence[Environment]) -> Comparison:
         rows.append(Row(setting, cells, len(set(cells)) > 1))
     for name in dict.fromkeys(key.name for it in environments for key in it.revision.keys if key.secret):
         column = [held[it].get(name) for it in environments]
-        verdicts: list[str | None] = [_verdict(value, column) for value in column]
+        used = [name in held[it] or it.revision.script.key(name, secret=True) for it in environments]
+        verdicts = [_verdict(value, column) if uses else None for value, uses in zip(column, used, strict=True)]
         rows.append(Row(f"secrets.{name}", verdicts, len(set(column)) > 1))
     return Comparison(rows, list(_warnings(held)))
 

@@ -26,6 +26,8 @@ class Difference:
     def __str__(self) -> str:
         if self.secret or self.after is None:
             return f"{self.setting} {self.verb}"
+        if self.before is None and not self.after:
+            return f"{self.setting} set, blank"
         return f"{self.setting}: {excerpt(self.before or '(blank)')} → {excerpt(self.after or '(blank)')}"
 
 

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Left
 
 from probes.audit.actors import Actor, Right
+from probes.core.errors import Unavailable
 from probes.environments import vault
 from probes.environments.models import Sealed, Secret
 
@@ -38,19 +39,28 @@ def rotate(actor: Actor) -> Iterator[int]:
     Each row is rewritten on its own and old keys stay, so this can be interrupted at any point.
     """
     actor.require(Right.ADMINISTER)
-    if not settings.ENCRYPTION_KEYS and not any(rows.exists() for rows in _stale_rows()):
-        vault.add_generated_key()
-    count = 0
+    if not settings.ENCRYPTION_KEYS:
+        try:
+            vault.add_generated_key()
+        except OSError as error:
+            raise Unavailable(f"{vault.location()} cannot be written: {error.strerror}. Nothing was changed.") from None
+    count, damaged = 0, []
     for rows in _stale_rows():
         batch = list(rows[:_BATCH])
         while batch:
             for row in batch:
                 old = row.ciphertext
-                row.seal(row.unseal())
-                count += rows.filter(pk=row.pk, ciphertext=old).update(ciphertext=row.ciphertext)
+                try:
+                    row.seal(row.unseal())
+                    count += rows.filter(pk=row.pk, ciphertext=old).update(ciphertext=row.ciphertext)
+                except vault.Damaged:  # an old revision's cannot be mended, and must not hold up the rest
+                    damaged.append(row.binding)
             yield count
             batch = list(rows.filter(pk__gt=batch[-1].pk)[:_BATCH])
-    actor.record("keys.rotated", detail=f"{count:,} values now use the key {vault.prefixes()[0][3:-1]}")
+    done = f"{count:,} values now use the key {vault.ids()[0]}"
+    actor.record("keys.rotated", detail=done)
+    if damaged:
+        raise vault.Damaged(f"{done}. These are damaged, and still need their old key: {', '.join(damaged[:20])}.")
     yield count
 
 

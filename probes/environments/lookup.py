@@ -23,8 +23,8 @@ def by_name() -> QuerySet[Environment]:
 
 def environment(slug: str) -> Environment:
     wanted = slug.strip().lower()
-    if re.fullmatch(r"[a-z0-9_-]+", wanted) and (found := environments().filter(slug=wanted).first()):
-        return found
+    if re.fullmatch(r"[a-z0-9_-]+", wanted) and (found := environments().filter(slug=wanted).order_by()):
+        return found[0]
     known = ", ".join(in_use().values_list("slug", flat=True))
     raise NotFound(f"There is no environment {slug[:60]!r}. There are: {known}.")
 

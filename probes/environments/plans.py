@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from probes.adapters.models import Version
 from probes.core import limits, values
 from probes.core.configfile import CLEANERS
-from probes.core.errors import Invalid, Unavailable
-from probes.core.redaction import Redactor, is_credential
+from probes.core.errors import Invalid
+from probes.core.redaction import SHORTEST, Redactor, is_credential, is_too_short
 from probes.core.script import Script
 from probes.environments import diff
 from probes.environments.models import Revision, Secret, Tier
-from probes.environments.vault import KeyMissing
+from probes.environments.vault import Damaged
 
 
 class SecretInClear(Invalid):
@@ -45,21 +45,32 @@ class Plan:
         return [name for name, value in self.new_secrets.items() if values.is_padded(value)]
 
     @property
+    def masking_cautions(self) -> list[str]:
+        return [
+            f"{name} has under {SHORTEST} characters, too few to mask if the target repeats it within its text."
+            for name, value in self.new_secrets.items()
+            if is_too_short(name, value)
+        ]
+
+    @property
+    def removed(self) -> list[str]:
+        """The secrets that go, which few people can bring back."""
+        return [it.setting for it in self.differences if it.secret and it.after is None]
+
+    @property
     def cautions(self) -> list[str]:
         """What a preview should point out."""
         follow = f"the stored {', '.join(self.exposed)} would follow"
         moved = f"Changing {', '.join(self.destinations)} changes where secrets are sent, and {follow}."
-        return [f"{name} begins or ends with white space." for name in self.padded] + [moved] * bool(self.exposed)
+        padded = [f"{name} begins or ends with white space." for name in self.padded]
+        return padded + self.masking_cautions + [moved] * bool(self.exposed)
 
 
 def make(revision: Revision, change: Change) -> Plan:
     version, tier = change.version or revision.version, change.tier or revision.tier
     if tier not in Tier.values:
         raise Invalid({"tier": f"Use {', '.join(Tier.values)}."})
-    # What only the old adapter read would otherwise be exported with the new one for ever.
-    unread = [key for key in revision.script.keys if key.name not in version.source]
-    unread = [key for key in unread if not version.script.key(key.name, secret=key.secret)]
-    cleaned = dict.fromkeys(key.setting for key in unread) | _cleaned(version.script, change.settings)
+    cleaned = dict.fromkeys(dropped(revision, version)) | _cleaned(version.script, change.settings)
     typed = {name.removeprefix("secrets."): it for name, it in cleaned.items() if name.startswith("secrets.")}
     merged = revision.settings | {name: it for name, it in cleaned.items() if not name.startswith("secrets.")}
     settings = {name: it for name, it in merged.items() if it is not None}
@@ -74,9 +85,17 @@ def make(revision: Revision, change: Change) -> Plan:
     before, after = diff.shown(revision.tier, revision.version, revision.settings), diff.shown(tier, version, settings)
     differences = diff.of_values(before, after)
     destinations = [it.setting for it in differences if is_destination(version.script, it.setting)]
+    destinations = ["adapter"] if "adapter" in destinations else destinations  # its vars change with it
     differences += [diff.of_secret(name, was_set=name in stored, is_set=name in new_secrets) for name in changed]
     exposed = [secret.name for secret in kept if secret.name not in typed] if destinations else []
     return Plan(tier, version, settings, kept, new_secrets, differences, destinations, exposed)
+
+
+def dropped(revision: Revision, version: Version) -> list[str]:
+    """Return the stored settings that only the old adapter read. Kept, they would be exported for ever."""
+    held = {*revision.settings, *(f"secrets.{name}" for name in revision.stored_secrets)}
+    unread = [key for key in revision.script.keys if key.setting in held and key.name not in version.source]
+    return [key.setting for key in unread if not version.script.key(key.name, secret=key.secret)]
 
 
 def is_destination(script: Script, setting: str) -> bool:
@@ -139,7 +158,5 @@ def _holds(secret: Secret, value: str | None) -> bool:
 def _opened(secret: Secret) -> str | None:
     try:
         return secret.unseal()
-    except KeyMissing:
-        raise
-    except Unavailable:  # a damaged value is mended by typing it again
+    except Damaged:  # it is mended by typing it again
         return None

@@ -1,6 +1,7 @@
 """Encryption at rest: AES-256-GCM, written as `v1.<key id>.<Base64 of nonce and ciphertext>`."""
 
 import base64
+import fcntl
 import functools
 import hashlib
 import hmac
@@ -23,11 +24,14 @@ class KeyMissing(Unavailable):
     code = "key_missing"
 
     def __init__(self, prefix: str) -> None:
-        where = "CLIPPYOPS_ENCRYPTION_KEYS" if settings.ENCRYPTION_KEYS else settings.ENCRYPTION_KEYS_FILE
         super().__init__(
-            f"Stored secrets are encrypted with the key {prefix[3:-1]}, which is not in {where}. "
+            f"Stored secrets are encrypted with the key {_id_in(prefix)}, which is not in {location()}. "
             "Put that key back; nothing has been changed."
         )
+
+
+class Damaged(Unavailable):
+    pass
 
 
 def keys() -> list[str]:
@@ -45,8 +49,28 @@ def prefixes() -> list[str]:
     return [_cipher(key)[0] for key in keys()]
 
 
+def ids() -> list[str]:
+    return [_id_in(prefix) for prefix in prefixes()]
+
+
+def _id_in(prefix: str) -> str:
+    return prefix[3:-1]
+
+
+def location() -> str:
+    return "CLIPPYOPS_ENCRYPTION_KEYS" if settings.ENCRYPTION_KEYS else str(settings.ENCRYPTION_KEYS_FILE)
+
+
 def add_generated_key() -> None:
-    write_private(Path(settings.ENCRYPTION_KEYS_FILE), "\n".join([secrets.token_urlsafe(32), *keys(), ""]))
+    """A key that has encrypted anything must never be lost: not to a second rotation, nor to a power cut."""
+    path = Path(settings.ENCRYPTION_KEYS_FILE)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        write_private(path, "\n".join([secrets.token_urlsafe(32), *keys(), ""]))
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def write_private(path: Path, text: str) -> None:
@@ -75,7 +99,7 @@ def unseal(ciphertext: str, binding: str) -> str:
         data = base64.b64decode(ciphertext[PREFIX_LENGTH:])
         return cipher.decrypt(data[:_NONCE], data[_NONCE:], (prefix + binding).encode()).decode()
     except (InvalidTag, ValueError):
-        raise Unavailable(f"The stored value {binding} is damaged, or belongs elsewhere. Enter it again.") from None
+        raise Damaged(f"The stored value {binding} is damaged, or belongs elsewhere. Enter it again.") from None
 
 
 @functools.cache

@@ -66,27 +66,40 @@ def export_value(actor: Actor, environment: Environment, key: str, revision: int
         raise Invalid({"key": "The environment has no such key."})
 
     secret = key in environment.revision.stored_secrets
-    return _hand_out(actor, environment, Format(write, "value.txt", ""), f"value {key}", revision, with_secrets=secret)
+    return _hand_out(
+        actor, environment, Format(write, "value.txt", "", ""), "value", revision, with_secrets=secret, key=key
+    )
 
 
 def _hand_out(
-    actor: Actor, environment: Environment, chosen: Format, how: str, revision: int | None, *, with_secrets: bool
+    actor: Actor,
+    environment: Environment,
+    chosen: Format,
+    how: str,
+    revision: int | None,
+    *,
+    with_secrets: bool,
+    key: str = "",
 ) -> Document:
     actor.require(Right.OPERATE, environment.slug)
     if with_secrets:
         actor.require(Right.EXPORT_SECRETS, environment.slug)
     document = _document(environment, chosen, gate(environment, revision), with_secrets=with_secrets)
-    record(actor, environment, document.validation, how, with_secrets=with_secrets)
+    with transaction.atomic():
+        what = f"{how} {key}".strip()
+        audit(actor, "exported_with_secrets" if with_secrets else "exported", what, document.validation)
+        record(actor, environment, document.validation, how, with_secrets=with_secrets)
     return document
 
 
-@transaction.atomic
+def audit(actor: Actor, action: str, what: str, validation: Validation) -> None:
+    detail = f"{what}, revision {validation.revision.number}, validation {validation.probe_id}"
+    actor.record(action, validation.revision.environment.slug, detail)
+
+
 def record(actor: Actor, environment: Environment, validation: Validation, how: str, *, with_secrets: bool) -> Export:
-    what = f"{how}, revision {environment.revision.number}, validation {validation.pk}"
-    action = "push.started" if how == "push" else "exported_with_secrets" if with_secrets else "exported"
-    actor.record(action, environment.slug, what)
-    name = how.partition(" ")[0]
-    return environment.exports.create(validation=validation, format=name, with_secrets=with_secrets, user=actor.name)
+    """For what has really left: the overview compares each environment with its last export."""
+    return environment.exports.create(validation=validation, format=how, with_secrets=with_secrets, user=actor.name)
 
 
 def _format(name: str) -> Format:

@@ -3,7 +3,6 @@
 import atexit
 import functools
 import os
-import socket
 import threading
 
 from django.conf import settings
@@ -16,7 +15,6 @@ class Capacity:
     def __init__(self) -> None:
         self.launcher = Launcher(warm=True)
         self.stopping = threading.Event()
-        self.process = f"{socket.gethostname()}:{os.getpid()}"
         self._slots = threading.BoundedSemaphore(settings.MAX_PROBES)
         atexit.register(self.launcher.close)
 
@@ -39,16 +37,3 @@ def here() -> Capacity:
 @functools.cache
 def _of_process(_: int) -> Capacity:
     return Capacity()
-
-
-def is_gone(process: str) -> bool:
-    """Whether a process that this host ran has ended. Of another host's, nothing is known."""
-    host, _, pid = process.rpartition(":")
-    try:
-        if host == socket.gethostname():
-            os.kill(int(pid), 0)  # signal 0 only asks whether it exists
-    except ProcessLookupError:
-        return True
-    except PermissionError:
-        pass
-    return False

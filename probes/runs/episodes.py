@@ -1,6 +1,7 @@
 """Episodes: failures grouped by environment and cause, with what began and what ended them."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -9,8 +10,10 @@ from django.db.models import QuerySet
 from probes.audit.actors import Actor, Right
 from probes.core.diagnosis.catalogue import CAUSES, Cause
 from probes.core.errors import Invalid, NotFound
+from probes.core.redaction import Redactor
 from probes.core.verdict import Outcome
 from probes.environments import diff, lookup
+from probes.environments.vault import Damaged
 from probes.runs.models import Episode, Kind, Note, Probe
 
 NOTE_CHARACTERS = 2_000
@@ -99,14 +102,38 @@ def last_fix(probe: Probe) -> Story | None:
     if probe.episode_id is None:
         return None
     earlier = episodes().filter(cause=probe.cause, id__lt=probe.episode_id).exclude(ended_at=None)
-    found = earlier.filter(environment=probe.environment_id).first() or earlier.first()
-    return stories([found])[0] if found else None
+    found = (own := earlier.filter(environment=probe.environment_id).first()) or earlier.first()
+    story = stories([found])[0] if found else None
+    # That another environment recovered by itself says nothing about this one.
+    return story if story and (story.ended or story.notes or found == own) else None
 
 
 def add_note(actor: Actor, episode: Episode, text: str) -> None:
     actor.require(Right.WORK, episode.environment.slug)
     if not 0 < len(text := text.strip()) <= NOTE_CHARACTERS:
         raise Invalid({"text": f"A note has 1 to {NOTE_CHARACTERS:,} characters."})
+    masked = _without_secrets(actor, text)
     with transaction.atomic():
-        episode.notes.create(author=actor.name, text=text)
+        episode.notes.create(author=actor.name, text=masked)
         actor.record("episode.noted", episode.environment.slug, f"episode {episode.pk}, {episode.cause}")
+
+
+def remove_note(actor: Actor, episode: Episode, number: int) -> None:
+    actor.require(Right.WORK, episode.environment.slug)
+    if not (note := episode.notes.filter(pk=number).first()):
+        raise NotFound("That note is gone already.")
+    if note.author != actor.name:
+        actor.require(Right.ADMINISTER, episode.environment.slug)
+    with transaction.atomic():
+        note.delete()
+        actor.record("episode.note_removed", episode.environment.slug, f"episode {episode.pk}, by {note.author}")
+
+
+def _without_secrets(actor: Actor, text: str) -> str:
+    """Only those of environments that the actor works on, or a note would test guesses at the others'."""
+    for environment in lookup.in_use().prefetch_related("current__secrets"):
+        if not actor.why_not(Right.to_work_on(environment.tier)):
+            for name, secret in environment.revision.stored_secrets.items():
+                with suppress(Damaged):
+                    text = Redactor({name: secret.unseal()}).reply(text)
+    return text

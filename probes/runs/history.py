@@ -1,19 +1,52 @@
 """Reading the history: filtered, and paged by id so that the last page costs what the first does."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
-from typing import Any
+from datetime import date, datetime, timedelta
+from typing import Any, NamedTuple
 
-from django.db.models import Prefetch, Q, QuerySet, Sum
+from django.db.models import Q, QuerySet, Sum
+from django.db.models.functions import Left
 from django.utils import timezone
 
 from probes.audit import paging
-from probes.audit.fields import escape
+from probes.audit.fields import AnyText, escape
 from probes.core.errors import NotFound
 from probes.environments.models import Environment
-from probes.runs.models import Conversation, Probe, Tally
+from probes.runs.models import Kind, Probe, Tally
 
 DAYS = 30
+_START = 1_000  # of a prompt and a reply, which can be a hundred times as long
+
+
+class Line(NamedTuple):
+    """What a table shows of a probe."""
+
+    pk: int
+    started_at: datetime
+    kind: str
+    user: str
+    outcome: str
+    status: int | None
+    cause: str
+    first_token_ms: float | None
+    conversation_id: int | None
+    turns: int | None
+    environment: str
+    tier: str
+    revision: int
+    prompt: str
+    reply: str
+
+    @property
+    def kind_label(self) -> str:
+        return Kind(self.kind).label
+
+
+_COLUMNS: tuple[Any, ...] = (
+    *("pk", "started_at", "kind", "user", "outcome", "status", "cause", "first_token_ms", "conversation"),
+    *("conversation__turns", "environment__slug", "revision__tier", "revision__number"),
+    *(Left(name, _START, output_field=AnyText()) for name in ("prompt", "reply")),
+)
 
 
 @dataclass(frozen=True)
@@ -26,14 +59,21 @@ class Filter:
     text: str = ""
 
     def probes(self) -> QuerySet[Probe]:
-        exact = {name: it for name, it in vars(self).items() if it and name != "text"}
-        found = Probe.objects.filter(**exact).prefetch_related("environment", "revision").order_by("-id")
-        text = escape(self.text)
-        return found.filter(Q(prompt__icontains=text) | Q(reply__icontains=text)) if text else found
+        return self._matching().prefetch_related("environment", "revision").order_by("-id")
 
     def page(self, before: int | None, size: int) -> tuple[list[Probe], int | None]:
-        talks = Prefetch("conversation", Conversation.objects.only("turns"))
-        return paging.page(self.probes().prefetch_related(talks), before, size)
+        return paging.page(self.probes().prefetch_related("record"), before, size)
+
+    def listing(self, before: int | None, size: int) -> tuple[list[Line], int | None]:
+        """A page as a table shows it. The ids are picked first: with joins, planners pass over the indexes."""
+        ids = paging.window(self._matching(), before, size).values("pk")
+        rows = Probe.objects.filter(pk__in=ids).order_by("-pk").values_list(*_COLUMNS)
+        return paging.cut([Line(*row) for row in rows], size)
+
+    def _matching(self) -> QuerySet[Probe]:
+        found = Probe.objects.filter(**{name: it for name, it in vars(self).items() if it and name != "text"})
+        text = escape(self.text)
+        return found.filter(Q(prompt__icontains=text) | Q(reply__icontains=text)) if text else found
 
 
 def as_json(probe: Probe) -> dict[str, Any]:

@@ -89,14 +89,12 @@ class Probe(models.Model):
     reply = AnyText(blank=True)
 
     class Meta:
-        # Each filter of the history and each pair, alone and within an environment, in the order that it
-        # pages by. Without the pairs, two common values that never occur together cost a scan.
+        # Each combination of the history's filters, in the order that it pages by. With fewer, common
+        # values that never occur together, such as ok and 401, cost a scan of up to two seconds.
         indexes = [
-            models.Index(fields=[*scope, *column, "id"])
-            for scope in ([], ["environment"])
-            for count in range(3)
-            for column in combinations(("outcome", "status", "cause"), count)
-            if scope or column
+            models.Index(fields=[*filters, "id"])
+            for count in range(1, 5)
+            for filters in combinations(("environment", "outcome", "status", "cause"), count)
         ] + [models.Index(fields=["episode", "id"])]
 
     @property

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -10,6 +11,7 @@ from django.db.models import F
 
 from probes.core import limits, result
 from probes.core.diagnosis.catalogue import CAUSES
+from probes.core.errors import Unavailable
 from probes.core.ladder import Ladder
 from probes.core.turn import Turn
 from probes.core.verdict import Outcome, Verdict
@@ -32,11 +34,11 @@ def finish(probe: Probe, turn: Turn, ladder: Ladder | None) -> dict[str, Any]:
     conversation = probe.conversation
     for pause in _PAUSES:
         try:
-            probe.conversation = conversation
-            _store(probe, turn, whole)
+            _store(probe, turn, whole, validated=bool(ladder and ladder.finished))
             break
         except Error as error:
             connection.close()
+            probe.conversation, probe.episode = conversation, None  # a new one was rolled back
             if pause is None:
                 log.error("Probe %s could not be stored: %s", probe.pk, error)
                 return probe.identity | whole | {"not_stored": f"The result could not be stored: {error}"}
@@ -46,18 +48,19 @@ def finish(probe: Probe, turn: Turn, ladder: Ladder | None) -> dict[str, Any]:
 
 
 @transaction.atomic
-def _store(probe: Probe, turn: Turn, whole: dict[str, Any]) -> None:
+def _store(probe: Probe, turn: Turn, whole: dict[str, Any], *, validated: bool) -> None:
     # Probes of one environment finish one at a time, so that its episodes and tallies need no other lock.
     Environment.objects.select_for_update(no_key=connection.vendor != "sqlite").values("pk").get(
         pk=probe.environment_id
     )
     fill(probe, whole)
     if probe.kind == Kind.PROBE:
-        conversations.remember(probe, turn)
+        with suppress(Unavailable):  # the key went missing during the turn, which costs only the conversation
+            conversations.remember(probe, turn)
     if probe.kind != Kind.DRAFT:
         episodes.note_probe(probe)
         accepted.note(probe, turn)
-        _judge_validation(probe, whole)
+        _judge_validation(probe, whole, validated=validated)
     write(probe, whole)
 
 
@@ -81,8 +84,8 @@ def write(probe: Probe, whole: dict[str, Any]) -> None:
         Tally.objects.filter(**tally).update(count=F("count") + 1)
 
 
-def _judge_validation(probe: Probe, whole: dict[str, Any]) -> None:
-    if probe.kind == Kind.VALIDATION and probe.outcome != Outcome.CANCELLED:
+def _judge_validation(probe: Probe, whole: dict[str, Any], *, validated: bool) -> None:
+    if validated:
         passed, rungs = whole["passed"], whole["rungs"]
         Validation.objects.create(revision=probe.revision, probe=probe, passed=passed, rungs=rungs, user=probe.user)
     elif probe.cause and CAUSES[probe.cause].credentials:

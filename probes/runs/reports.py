@@ -5,7 +5,7 @@ from typing import Any
 
 from probes.core import curl
 from probes.core.text import visible
-from probes.runs.models import Probe
+from probes.runs.models import Kind, Probe
 
 _QUOTED = 2_000
 
@@ -38,7 +38,7 @@ def markdown(probe: Probe, result: dict[str, Any]) -> str:
 
 def _reproduction(probe: Probe, result: dict[str, Any]) -> str:
     revision = probe.revision
-    if revision.script.bundled and probe.kind != "draft":
+    if revision.script.profile and probe.kind != Kind.DRAFT:
         if revision.missing:
             return ""
         proxy = revision.settings.get("connection.proxy", "")

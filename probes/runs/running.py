@@ -21,7 +21,7 @@ from probes.core.script import Script
 from probes.core.turn import Ask, Surroundings, Turn
 from probes.environments.authcache import StoredAuthCache
 from probes.environments.models import Environment
-from probes.runs import accepted, capacity, conversations, recording
+from probes.runs import accepted, capacity, conversations, processes, recording
 from probes.runs.models import Conversation, Kind, Probe
 
 _GRACE = timedelta(seconds=60)
@@ -71,7 +71,7 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
         kind=kind,
         user=actor.name,
         prompt=turn.redactor.reply(ask.prompt),
-        process=here.process,
+        process=processes.this(),
         due_at=timezone.now() + timedelta(seconds=ask.timeout) + _GRACE,
     )
     here.take()

@@ -1,5 +1,6 @@
 """An environment's status, and whether its latest validation can carry an export."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
@@ -7,7 +8,8 @@ from enum import StrEnum
 from django.conf import settings
 from django.utils import timezone
 
-from probes.environments.models import Environment
+from probes.audit import paging
+from probes.environments.models import Environment, Revision
 from probes.runs.models import Validation
 
 
@@ -27,8 +29,17 @@ class Standing:
 
 
 def of(environment: Environment) -> Standing:
-    revision = environment.revision
-    latest, name = revision.validations.first(), f"revision {revision.number}"
+    return _judge(environment.revision, environment.revision.validations.first())
+
+
+def of_each(environments: Sequence[Environment]) -> list[Standing]:
+    validations = Validation.objects.filter(revision__in=[it.revision.pk for it in environments])
+    latest = {it.revision_id: it for it in paging.newest(validations, per="revision")}
+    return [_judge(it.revision, latest.get(it.revision.pk)) for it in environments]
+
+
+def _judge(revision: Revision, latest: Validation | None) -> Standing:
+    name = f"revision {revision.number}"
     if revision.missing:
         return Standing(Status.UNCONFIGURED, f"No value yet for {', '.join(revision.missing)}.", latest)
     if latest is None:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from probes.core import result
 from probes.core.diagnosis.finding import confirmed
 from probes.core.verdict import Outcome, Verdict
-from probes.runs import capacity, recording
+from probes.runs import processes, recording
 from probes.runs.models import RUNNING, Conversation, Probe, Validation
 
 _BATCH = 500
@@ -20,7 +20,7 @@ def end_orphans() -> None:
     """End the probes that nobody runs any more: at once for this host's, and when they are due for another's."""
     now = timezone.now()
     for probe in Probe.objects.filter(outcome=RUNNING).only("process", "due_at"):
-        if capacity.is_gone(probe.process) or (probe.due_at and probe.due_at < now):
+        if processes.is_gone(probe.process) or (probe.due_at and probe.due_at < now):
             _end(probe.pk)
 
 

@@ -54,7 +54,7 @@ def test_what_cannot_be_saved(admin, operator):
     ):
         with pytest.raises(error):
             uploads.save(*arguments)
-    assert Version.objects.count() == 3
+    assert Version.objects.filter(adapter__bundled=False).count() == 1
 
 
 def test_any_var_of_an_uploaded_script_is_a_destination(dev, admin, engineer, edit):

@@ -94,3 +94,7 @@ def test_usage_is_passed_on(door):
     *_, last = door.chat.completions.create(**asked, stream=True, stream_options={"include_usage": True})
     assert last.usage == door.chat.completions.create(**asked).usage
     assert last.usage.prompt_tokens == 12
+
+
+def test_a_reply_that_met_the_models_token_limit_says_so(ask):
+    assert ask("/fault length", model="llm") == ("Sure, here", "length")

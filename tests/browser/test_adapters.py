@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin, press, save_settings, send
+from tests.support.browser import create_admin, follow, press, save_settings, send
 from tests.support.scripts import script
 from tests.support.target import CHAT, reply
 
@@ -8,7 +8,7 @@ from tests.support.target import CHAT, reply
 def test_an_admin_uploads_edits_tries_and_pins_a_script(page, site, target):
     create_admin(page, site.serve())
     save_settings(page, site, "dev", target.settings)
-    page.get_by_role("link", name="Adapters").click()
+    follow(page.get_by_role("link", name="Adapters"))
     page.get_by_label("Script").set_input_files(
         {"name": "naive.py", "mimeType": "text/plain", "buffer": script("naive").encode()}
     )
@@ -17,7 +17,7 @@ def test_an_admin_uploads_edits_tries_and_pins_a_script(page, site, target):
     page.get_by_label("Help of endpoint").fill("Where the bot lives.")
     press(page, "Save the keys as a new version")
 
-    page.get_by_role("link", name="Edit", exact=True).click()
+    follow(page.get_by_role("link", name="Edit", exact=True))
     page.get_by_label("Script", exact=True).fill(script("naive").replace("ttl=240", "ttl=60"))
     press(page, "Check")
     target.on(CHAT, reply("I will ", "NOT\u2028", "help"))
@@ -53,6 +53,17 @@ def test_a_conversation_continues_until_a_revision_ends_it(page, site):
     press(page, "Send")
     expect(page.get_by_role("alert")).to_contain_text("This conversation has ended")
     send(page, "three")
-    page.get_by_role("link", name="History").click()
-    page.get_by_role("link", name="Conversation of 2").first.click()
+    follow(page.get_by_role("link", name="History"))
+    follow(page.get_by_role("link", name="Conversation of 2").first)
     expect(page.locator(".said")).to_have_text(["one", "two"])
+
+
+def test_a_drafts_missing_key_is_added_without_losing_the_draft(page, site):
+    create_admin(page, site.serve())
+    page.goto(f"{site.url}/adapters/new/")
+    press(page, "Try")
+    with page.expect_popup() as opened:
+        follow(page.get_by_role("link", name="Change vars.chat_url"))
+    expect(opened.value.get_by_label("Add a var")).to_have_value("chat_url")
+    expect(opened.value.get_by_label("The var's value")).to_be_focused()
+    expect(page.get_by_role("heading", name="Write an adapter")).to_be_visible()

@@ -1,4 +1,7 @@
-"""Every page in light and dark, wide and narrow, with axe-core. SCREENSHOTS names a folder to save them in."""
+"""Every page in light and dark, wide and narrow, with axe-core and the Tab key.
+
+SCREENSHOTS names a folder to save them in, and has axe look at all four instead of two.
+"""
 
 import itertools
 import os
@@ -23,6 +26,23 @@ FILLED = [
 ]
 PEOPLE = ["/users/", "/account/", "/audit/", "/api/v1/docs", "/environments/nowhere/"]
 AXE = "axe.run().then(({violations}) => violations.map((it) => [it.impact, it.id, it.nodes[0].html.slice(0, 120)]))"
+# Tabs that are not selected are reached with the arrow keys.
+WATCH_FOCUS = """() => {
+  const controls = document.querySelectorAll("a[href], button, input, select, textarea, summary");
+  const usable = (it) => it.checkVisibility() && !it.matches(":disabled, [role=tab][aria-selected=false]");
+  document.activeElement.blur();
+  window.unreached = new Set([...controls].filter(usable));
+  addEventListener("focusin", ({ target }) => unreached.delete(target));
+  return unreached.size;
+}"""
+
+
+def unreached_by_tab(page):
+    for _ in range(2 * page.evaluate(WATCH_FOCUS) + 10):
+        page.keyboard.press("Tab")
+        if not page.evaluate("unreached.size"):
+            break
+    return page.evaluate("[...unreached].map((it) => it.outerHTML.slice(0, 120))")
 
 
 def review(page, site, paths, label):
@@ -33,13 +53,14 @@ def review(page, site, paths, label):
         for scheme, width in itertools.product(("light", "dark"), (1280, 375)):
             page.emulate_media(color_scheme=scheme)
             page.set_viewport_size({"width": width, "height": 800})
-            if (scheme, width) in (("light", 1280), ("dark", 375)):
+            if os.environ.get("SCREENSHOTS") or (scheme, width) in (("light", 1280), ("dark", 375)):
                 found += [(path, scheme, *it) for it in page.evaluate(AXE) if it[0] in ("serious", "critical")]
             if page.evaluate("document.documentElement.scrollWidth") > width:
                 found.append((path, width, "scrolls sideways"))
             if folder := os.environ.get("SCREENSHOTS"):
                 name = re.sub(r"\W+", "-", f"{label}{path}{scheme}-{width}")
                 page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+        found += [(path, "Tab never reaches", it) for it in unreached_by_tab(page)]
     return found
 
 

@@ -5,13 +5,13 @@ from playwright.sync_api import expect
 
 from clippyops.demo.faults import done
 from clippyops.demo.http import as_stream
-from tests.support.browser import create_admin, press, save_settings, send
+from tests.support.browser import create_admin, follow, press, press_copy, save_settings, send
 from tests.support.target import CHAT, deltas, reply
 
 
 def test_a_newcomer_goes_from_the_link_to_an_export(page, site, target):
     create_admin(page, site.serve("--demo"))
-    page.get_by_role("link", name="Probe", exact=True).click()
+    follow(page.get_by_role("link", name="Probe", exact=True))
     press(page, "Who are you?")
     press(page, "Send")
     expect(page.locator(".reply")).to_contain_text("Hi, I am Clippy")
@@ -35,9 +35,9 @@ def test_a_newcomer_goes_from_the_link_to_an_export(page, site, target):
 
     page.goto(f"{site.url}/environments/dev/export/")
     expect(page.get_by_role("alert")).to_contain_text("has not been validated")
-    page.get_by_role("link", name="Go to its settings").click()
+    follow(page.get_by_role("link", name="Go to its settings"))
     press(page, "Validate")
-    page.get_by_role("link", name="Export it").click()
+    follow(page.get_by_role("link", name="Export it"))
     with page.expect_download() as download:
         press(page, "Download")
     exported = {it["key"]: it["value"] for it in json.loads(download.value.path().read_text())}
@@ -62,7 +62,7 @@ def test_the_probe_page_with_hostile_slow_long_and_production_probes(page, site,
     press(page, "Send")
     expect(page.locator(".reply[aria-busy]")).to_have_text(as_text)
     release.set()
-    page.get_by_role("link", name="Permanent link").click()
+    follow(page.get_by_role("link", name="Permanent link"))
     expect(page.locator(".reply")).to_have_text([as_text, as_text])
     assert page.locator("main img, main script, main b").count() == 0
     press(page, "Run again")
@@ -108,19 +108,18 @@ def test_a_scope_change_is_diagnosed_fixed_and_remembered(page, site):
     card = page.get_by_role("region", name="Diagnosis")
     expect(card.locator(".failing")).to_have_text("identity")
     expect(card.locator("li", has_text="vars.scope")).to_contain_text("clippy-api →became profile")
-    press(page, "Copy report")
-    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    press_copy(page, "Copy report")
     assert "`scope_missing`" in page.evaluate("navigator.clipboard.readText()")
 
-    card.get_by_role("link", name="Change vars.scope").click()
+    follow(card.get_by_role("link", name="Change vars.scope"))
     page.locator(":target").fill("clippy-api")
     press(page, "Save")
     page.goto(f"{site.url}/probe/")
     send(page, "hello")
-    page.get_by_role("link", name="Troubleshooting").click()
+    follow(page.get_by_role("link", name="Troubleshooting"))
     expect(page.get_by_text("Nothing is failing")).to_be_visible()
     expect(page.locator(".story dd").nth(1)).to_contain_text("profile →became clippy-api")
-    page.get_by_role("link", name="Add a note").click()
+    follow(page.get_by_role("link", name="Add a note"))
     page.get_by_label("Add a note").fill("Keep the default scope.")
     press(page, "Save the note")
 
@@ -128,3 +127,20 @@ def test_a_scope_change_is_diagnosed_fixed_and_remembered(page, site):
     page.goto(f"{site.url}/probe/")
     send(page, "hello")
     expect(card).to_contain_text("Keep the default scope.")
+
+
+def test_the_header_names_the_pages_environment_and_the_prompt_follows_a_switch(page, site):
+    create_admin(page, site.serve("--demo"))
+    page.goto(f"{site.url}/environments/prod/")
+    expect(page.locator("#switcher summary")).to_contain_text("prod")
+    follow(page.get_by_role("navigation", name="Main").get_by_role("link", name="Probe"))
+    page.wait_for_url("**/prod/probe/")
+    page.get_by_label("Prompt").fill("/fault slow")
+    page.locator("#switcher summary").click()
+    press(page, "dev")
+    page.wait_for_url("**/dev/probe/")
+    expect(page.get_by_label("Prompt")).to_have_value("/fault slow")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".reply")).to_contain_text("1 2")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("region", name="Reply")).to_contain_text("cancelled")

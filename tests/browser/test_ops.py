@@ -1,18 +1,18 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin, press
+from tests.support.browser import create_admin, follow, press, press_copy
 from tests.support.platform import ACCOUNT
 from tests.support.target import SECRET
 
 
 def tab(page, name):
-    page.get_by_role("navigation", name="This environment").get_by_role("link", name=name).click()
+    follow(page.get_by_role("navigation", name="This environment").get_by_role("link", name=name))
 
 
 def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, platform):
     site.env |= platform.addresses
     create_admin(page, site.serve())
-    page.locator("#card-dev").get_by_role("link", name="Import").click()
+    follow(page.locator("#card-dev").get_by_role("link", name="Import"))
     page.get_by_label("Or paste it").fill("ENDPOINT=nope")
     press(page, "Preview")
     expect(page.get_by_role("alert")).to_contain_text("scheme is missing")
@@ -31,14 +31,13 @@ def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, 
     press(page, "Apply to dev")
     press(page, "Validate")
 
-    page.get_by_role("link", name="Export it").click()
-    page.get_by_role("link", name="value by value").click()
-    press(page, "Copy client_secret")
-    expect(page.get_by_role("button", name="Copy client_secret")).to_have_text("Copied")
+    follow(page.get_by_role("link", name="Export it"))
+    follow(page.get_by_role("link", name="value by value"))
+    press_copy(page, "Copy client_secret")
     assert page.evaluate("navigator.clipboard.readText()") == SECRET
 
     tab(page, "Push")
-    page.locator("main").get_by_role("link", name="Platform credentials").click()
+    follow(page.locator("main").get_by_role("link", name="Platform credentials"))
     for label, value in zip(("Client id", "Client secret", "TSG id"), ACCOUNT, strict=True):
         page.get_by_label(label).fill(value)
     press(page, "Save")
@@ -54,7 +53,7 @@ def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, 
 
 def test_promoting_restoring_cloning_and_archiving(page, site):
     create_admin(page, site.serve("--demo"))
-    page.get_by_role("link", name="Compare").click()
+    follow(page.get_by_role("link", name="Compare"))
     expect(page.get_by_text("prod shares a host with dev")).to_be_visible()
     page.goto(f"{site.url}/environments/dev/promote/?to=staging")
     page.get_by_label("vars.scope").check()
@@ -62,11 +61,11 @@ def test_promoting_restoring_cloning_and_archiving(page, site):
     expect(page.locator('[name="vars.scope"]')).to_have_value("clippy-api")
 
     tab(page, "Revisions")
-    page.get_by_role("link", name="Revision 2").click()
+    follow(page.get_by_role("link", name="Revision 2"))
     press(page, "Restore")
     expect(page.locator('[name="vars.scope"]')).to_have_value("profile")
 
-    page.get_by_role("link", name="Clone").click()
+    follow(page.get_by_role("link", name="Clone"))
     page.get_by_label("Name").fill("staging-eu")
     press(page, "Clone")
     expect(page.locator('[name="vars.endpoint"]')).to_have_value("")

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import NODE, create_admin, press
+from tests.support.browser import NODE, create_admin, follow, press
 from tests.support.postgres import free_port
 from tests.support.site import PASSWORD, need, need_program
 
@@ -68,7 +68,8 @@ def test_groups_give_the_role_at_each_sign_in_and_mail_links_nothing(page, site,
 def test_an_admin_invites_a_colleague_who_is_later_let_back_in(page, site):
     create_admin(page, site.serve())
     page.locator(".menu summary").last.click()
-    page.get_by_role("link", name="Users").click()
+    follow(page.get_by_role("link", name="Users"))
+    page.once("dialog", lambda dialog: dialog.accept())
     press(page, "Remove")
     expect(page.get_by_text("admin is the last admin")).to_be_visible()
     page.get_by_label("Username").fill("colleague")
@@ -88,3 +89,14 @@ def test_an_admin_invites_a_colleague_who_is_later_let_back_in(page, site):
     press(page, "Sign in")
     page.goto(f"{site.url}/audit/?kind=people")
     expect(page.locator("tbody tr").first).to_contain_text("user.link_used")
+
+
+def test_a_reload_makes_no_second_token(page, site):
+    create_admin(page, site.serve())
+    page.goto(f"{site.url}/account/")
+    page.get_by_label("What it is for").fill("ci")
+    press(page, "Make a token")
+    expect(page.locator("#once")).to_contain_text("cops_")
+    page.reload()
+    expect(page.get_by_role("button", name="Revoke")).to_have_count(1)
+    expect(page.locator("#once")).to_have_count(0)

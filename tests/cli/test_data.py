@@ -1,8 +1,10 @@
 import json
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+from probes.environments import vault
 from tests.support.site import Site
 from tests.support.target import SECRET
 
@@ -11,6 +13,18 @@ OLD, NEW = "the-old-key-" + "o" * 32, "the-new-key-" + "n" * 32
 
 def configure(site, target):
     site.run("env", "import", "dev", target.config_file(site.folder), "--yes")
+
+
+def test_a_database_at_its_first_migration_is_upgraded_whole(site, target):
+    configure(site, target)
+    site.run("probe", "--env", "dev", "hello")
+    stored = "print([list(kind.objects.order_by('pk').values()) for kind in (Probe, Revision, Secret)])"
+    before = site.python(stored)
+    assert "Unapplying runs.0002" in site.run("manage", "migrate", "runs", "0001").stdout
+    site.run("env", "list")
+    assert "[ ]" not in site.run("manage", "showmigrations").stdout
+    assert site.python(stored) == before
+    assert site.json("probe", "--env", "dev", "again")["outcome"] == "ok"
 
 
 def test_rotation_covers_old_revisions_conversations_tokens_and_the_platform(site, target):
@@ -53,7 +67,10 @@ def test_backup_and_restore_while_serving(embedded, target):
     client.configure("dev", target.settings)
     token = embedded.run("token", "create", "--user", "admin").stdout.strip()
     assert "holds no keys" in embedded.run("backup", "saved.db").stdout
-    embedded.run("token", "revoke", token[5:17])
+    assert token[5:17] in embedded.run("token", "list").stdout
+    embedded.run("token", "revoke", token)
+    embedded.run("env", "disable", "prod")
+    assert "not an earlier backup" in embedded.run("backup", "server.log", status=1).stderr
     embedded.run("probe", "--env", "dev", "hello")
     saved = (embedded.folder / "saved.db").read_bytes().decode("latin-1")
     held = [(embedded.data / name).read_text().strip() for name in ("encryption.keys", "secret.key")]
@@ -68,6 +85,17 @@ def test_backup_and_restore_while_serving(embedded, target):
     assert client.get("/api/v1/environments", headers={"Authorization": f"Bearer {token}"}).status_code == 401
     result = embedded.json("probe", "--env", "dev", "hello")
     assert (result["revision"], result["id"]) == (2, 2)
+    assert embedded.json("env", "show", "prod")["enabled"] is False
+    assert embedded.python("print(Entry.objects.filter(action='token.revoked').count())") == "1"
+    assert embedded.run("user", "list").stdout.split()[-3:] == ["admin", "admin", "active"]
+    embedded.run("backup", "saved.db")
+
+
+def test_an_export_that_cannot_be_written_is_not_recorded(site, target):
+    configure(site, target)
+    site.run("validate", "--env", "dev")
+    site.run("export", "--env", "dev", "--format", "config", "--output", "no/such/file", status=1)
+    assert site.python("print(Export.objects.count())") == "0"
 
 
 def test_a_backup_opens_on_another_machine_once_its_keys_are_there(embedded, target, tmp_path):
@@ -88,3 +116,18 @@ def test_data_from_a_newer_release_is_left_alone(embedded):
     with closing(sqlite3.connect(embedded.data / "clippyops.sqlite3")) as database, database:
         database.execute("INSERT INTO django_migrations (app, name, applied) VALUES ('runs', '9999_later', '')")
     assert "newer ClippyOps" in embedded.run("env", "list", status=1).stderr
+
+
+def test_keys_that_are_added_at_once_are_all_kept(settings, tmp_path):
+    settings.ENCRYPTION_KEYS, settings.ENCRYPTION_KEYS_FILE = [], tmp_path / "keys"
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda _: vault.add_generated_key(), range(40)))
+    assert len(vault.keys()) == 40
+
+
+def test_a_damaged_value_is_named_and_the_rest_get_a_new_key_each_time(embedded, target):
+    configure(embedded, target)
+    embedded.python("it = Secret.objects.get(name='client_id'); it.ciphertext = it.ciphertext[:-8]; it.save()")
+    said = [embedded.run("keys", "rotate", status=1).stderr for _ in range(2)]
+    assert all("1 values now use" in it and "secret/1/client_id" in it for it in said)
+    assert said[0] != said[1]

@@ -63,15 +63,14 @@ def test_a_marker_secret_and_its_tokens_are_nowhere_even_when_echoed(site, targe
     client = site.serve().admin()
     seen = [client.configure("dev", target.settings | {"vars.endpoint": "no scheme"}).text]
     client.configure("dev", target.settings)
-    for path, echo in (
-        (TOKEN, lambda request: as_json({"error": "invalid_client", "error_description": request.body}, 401)),
-        (CHAT, lambda request: Response(401, f"{request.bearer} {SECRET}", {"X-Echo": request.bearer})),
-        (CHAT, lambda request: reply(*request.bearer, *SECRET)),
+    for path, status, echo in (
+        (TOKEN, 1, lambda request: as_json({"error": "invalid_client", "error_description": request.body}, 401)),
+        (CHAT, 1, lambda request: Response(401, f"{request.bearer} {SECRET}", {"X-Echo": request.bearer})),
+        (CHAT, 0, lambda request: reply(*request.bearer, *SECRET)),
     ):
         target.on(path, echo)
         with client.probing("hello") as response:
             seen.append(response.read().decode())
-        status = int(path == TOKEN or "401" in seen[-1].partition('"response"')[2][:60])
         for command in (["probe", "--env", "dev", "hi"], ["validate", "--env", "dev", "--json"]):
             ran = site.run(*command, status=status)
             seen += [ran.stdout, ran.stderr]

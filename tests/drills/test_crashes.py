@@ -7,11 +7,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import psycopg
 import pytest
 
-from tests.support.site import descendants, is_running, wait_for
+from tests.support.site import Site, descendants, is_running, wait_for
 
 _FOREVER = "SELECT count(*) FROM " + ", ".join(["django_migrations"] * 9)
+_KEYS_IN_USE = "SELECT DISTINCT substr(ciphertext, 1, 12) FROM environments_secret"
 
 
 def kill(site):
@@ -27,6 +29,9 @@ def restart(site, *flags):
 
 
 def sql(site, statement, timeout=5):
+    if url := site.env.get("DATABASE_URL"):
+        with psycopg.connect(url) as database:
+            return database.execute(statement).fetchall()
     with contextlib.closing(sqlite3.connect(site.data / "clippyops.sqlite3", timeout=timeout)) as database, database:
         return database.execute(statement).fetchall()
 
@@ -46,6 +51,18 @@ def stalling(site, event):
     sql(site, "DROP TRIGGER stall")
 
 
+@contextlib.contextmanager
+def stalling_the_audit(site):
+    """The audit entry is a change's last write."""
+    if url := site.env.get("DATABASE_URL"):
+        with psycopg.connect(url) as holder:
+            holder.execute("LOCK audit_entry IN SHARE MODE")
+            yield lambda: sql(site, "SELECT 1 FROM pg_locks WHERE relation = 'audit_entry'::regclass AND NOT granted")
+    else:
+        with stalling(site, "BEFORE INSERT ON audit_entry") as reached:
+            yield reached
+
+
 def test_in_a_stream(site):
     client = site.serve("--demo").admin()
     client.submit("/environments/dev/probe/", prompt="acknowledged")
@@ -56,11 +73,12 @@ def test_in_a_stream(site):
     restart(site, "--demo")
     cut, earlier = client.history()
     assert (cut["outcome"], cut["diagnosis"]["cause"], earlier["outcome"]) == ("error", "probe_interrupted", "ok")
+    assert "may have reached the target" in client.get(f"/probes/{cut['id']}/").text
 
 
 @pytest.mark.parametrize("way", ["save", "import"])
-def test_in_a_change(embedded, target, way):
-    client = embedded.serve().admin()
+def test_in_a_change(site, target, way):
+    client = site.serve().admin()
     client.configure("dev", target.settings)
     preview = client.submit("/environments/dev/import/", text="SCOPE=half\nCLIENT_SECRET=half-written").text
     ticket = re.search(r'name="ticket" value="(\w+)"', preview)[1]
@@ -71,20 +89,21 @@ def test_in_a_change(embedded, target, way):
         return client.configure("dev", {"vars.scope": "half", "secrets.client_secret": "half-written"})
 
     counts = "SELECT count(*) FROM environments_revision UNION ALL SELECT count(*) FROM environments_secret"
-    before = sql(embedded, counts)
-    with ThreadPoolExecutor() as pool, stalling(embedded, "BEFORE INSERT ON audit_entry") as reached:
+    before = sql(site, counts)
+    with ThreadPoolExecutor() as pool, stalling_the_audit(site) as reached:
         sent = pool.submit(change)
         wait_for(reached)
-        kill(embedded)
+        kill(site)
         assert isinstance(sent.exception(), httpx.TransportError)
-    restart(embedded)
-    assert (sql(embedded, counts), embedded.json("probe", "--env", "dev", "hi")["revision"]) == (before, 2)
+    restart(site)
+    assert (sql(site, counts), site.json("probe", "--env", "dev", "hi")["revision"]) == (before, 2)
     assert change().status_code == 302
 
 
-def test_in_a_push(site, target, platform):
+@pytest.mark.parametrize("call", ["POST", "PUT"], ids=["creating", "activating"])
+def test_in_a_push(site, target, platform, call):
     site.env |= platform.env
-    client, created, killed = site.serve().admin(), threading.Event(), threading.Event()
+    client, taken, killed = site.serve().admin(), threading.Event(), threading.Event()
     client.configure("dev", target.settings)
     client.submit("/environments/dev/validate/")
 
@@ -96,14 +115,15 @@ def test_in_a_push(site, target, platform):
 
     def unanswered(usual):
         answer = usual()
-        created.set()
+        taken.set()
         killed.wait(60)
         return answer
 
-    platform.surprises["POST"] = [unanswered]
+    platform.surprises[call] = [unanswered]
     with ThreadPoolExecutor() as pool:
         pool.submit(push)
-        wait_for(created.is_set)
+        wait_for(taken.is_set)
+        assert "Another push of dev is under way" in push().text
         kill(site)
         killed.set()
     restart(site)
@@ -114,12 +134,28 @@ def test_in_a_push(site, target, platform):
 
 def test_in_a_key_rotation(embedded, target):
     embedded.run("env", "import", "dev", target.config_file(embedded.folder), "--yes")
-    keys_in_use = "SELECT DISTINCT substr(ciphertext, 1, 12) FROM environments_secret"
     with stalling(embedded, "BEFORE UPDATE ON environments_secret WHEN old.id = 2") as reached:
         embedded.start("keys", "rotate")
-        wait_for(reached)
+        wait_for(lambda: len(sql(embedded, _KEYS_IN_USE)) == 2 and reached())
         kill(embedded)
-    assert len(sql(embedded, keys_in_use)) == 2
+    assert len(sql(embedded, _KEYS_IN_USE)) == 2
     assert embedded.json("probe", "--env", "dev", "hi")["outcome"] == "ok"
     embedded.run("keys", "rotate")
-    assert (len(sql(embedded, keys_in_use)), len((embedded.data / "encryption.keys").read_text().split())) == (1, 2)
+    assert (len(sql(embedded, _KEYS_IN_USE)), len((embedded.data / "encryption.keys").read_text().split())) == (1, 3)
+
+
+def test_in_a_key_rotation_on_postgresql(postgres, tmp_path, target):
+    with contextlib.closing(Site(tmp_path, postgres.url)) as site:
+        site.run("env", "import", "dev", target.config_file(site.folder), "--yes")
+        old, new = site.env["CLIPPYOPS_ENCRYPTION_KEYS"], "5f" * 32
+        site.env["CLIPPYOPS_ENCRYPTION_KEYS"] = f"{new},{old}"
+        with psycopg.connect(site.env["DATABASE_URL"]) as holder:
+            holder.execute("SELECT 1 FROM environments_secret WHERE id = 2 FOR UPDATE")
+            site.start("keys", "rotate")
+            wait_for(lambda: sql(site, "SELECT 1 FROM pg_locks WHERE NOT granted"))
+            kill(site)
+            assert len(sql(site, _KEYS_IN_USE)) == 2
+            assert site.json("probe", "--env", "dev", "hi")["outcome"] == "ok"
+        site.run("keys", "rotate")
+        site.env["CLIPPYOPS_ENCRYPTION_KEYS"] = new
+        assert site.json("probe", "--env", "dev", "hi")["outcome"] == "ok"

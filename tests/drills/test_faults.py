@@ -2,10 +2,13 @@
 
 import contextlib
 import os
+import re
 import socket
 import subprocess
 import threading
-from urllib.parse import urlencode
+import time
+
+import pytest
 
 from clippyops.demo.faults import done
 from clippyops.demo.http import as_stream
@@ -20,6 +23,17 @@ def held(release):
         yield deltas("and finished") + done(2)
 
     return as_stream(frames())
+
+
+@contextlib.contextmanager
+def unread(request):
+    """Send a request, read nothing of the answer, and hang up at the end."""
+    head = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
+    with socket.socket() as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        connection.connect((request.url.host, request.url.port))
+        connection.sendall(f"{request.method} {request.url.path} HTTP/1.1\r\n{head}\r\n".encode() + request.read())
+        yield
 
 
 def test_sigterm_lets_a_probe_finish_and_records_a_slow_one_as_cancelled(site, target):
@@ -49,25 +63,48 @@ def test_past_the_cap_a_probe_is_busy_and_stop_frees_its_slot(site, target):
     client.configure("dev", target.settings)
     with client.probing("/fault hang"), client.probing("hello") as refused:
         assert (refused.status_code, refused.headers["Retry-After"], b"busy" in refused.read()) == (503, "1", True)
-    assert wait_for(lambda: client.history()[0].get("stopped")).endswith("pressed Stop, or left.")
+    assert wait_for(lambda: client.history()[0].get("stopped")).startswith("Stop was pressed")
     assert client.submit("/environments/dev/probe/", prompt="hello").status_code == 302
 
 
-def test_a_browser_that_stops_reading_loses_its_probe_and_nothing_else(site, target):
+@pytest.mark.parametrize("way", ["page", "api", "door", "streaming door"])
+def test_a_client_that_leaves_hangs_up_on_the_target(site, target, way):
+    client, hung_up = site.serve().admin(), threading.Event()
+    client.configure("dev", target.settings)
+    client.submit("/environments/dev/act/", action="open_door")
+    client.headers["Authorization"] = "Bearer " + site.run("token", "create", "--user", "admin").stdout.strip()
+
+    def thinking(_):
+        try:
+            while True:
+                yield ": still thinking\n\n"
+                time.sleep(0.05)
+        finally:
+            hung_up.set()
+
+    target.on(CHAT, lambda request: as_stream(thinking(request)))
+    chat = {"model": "dev", "messages": [{"role": "user", "content": "hello"}], "stream": way != "door"}
+    path, body = ("environments/dev/probes", {"prompt": "hello"}) if way == "api" else ("openai/chat/completions", chat)
+    if way == "page":
+        with client.probing("hello"):
+            wait_for(lambda: target.sent_to(CHAT))
+    else:
+        with unread(client.build_request("POST", f"/api/v1/{path}", json=body)):
+            wait_for(lambda: target.sent_to(CHAT))
+    wait_for(hung_up.is_set)
+    assert wait_for(lambda: client.history()[0].get("stopped")).startswith("Stop was pressed")
+
+
+def test_a_browser_that_stops_reading_loses_its_probe_and_frees_its_slot(site, target):
+    site.env["CLIPPYOPS_MAX_PROBES"] = "1"
     client = site.serve().admin()
     client.configure("dev", target.settings)
-    target.on(CHAT, as_stream([deltas("é" * 20_000)] * 220 + [done(1)]))
-    body = urlencode(client.form({"prompt": "hello"}))
-    headers = client.build_request(
-        "POST", "/", data=client.form({"prompt": "hello"}), headers={"Accept": "text/event-stream"}
-    ).headers
-    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-    with socket.socket() as stalled:
-        stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-        stalled.connect(("127.0.0.1", client.base_url.port))
-        stalled.sendall(f"POST /environments/dev/probe/ HTTP/1.1\r\n{head}\r\n{body}".encode())
+    target.on(CHAT, as_stream([deltas("é" * 20_000)] * 220 + [done(1)]), None)
+    form, headers = client.form({"prompt": "hello"}), {"Accept": "text/event-stream"}
+    with unread(client.build_request("POST", "/environments/dev/probe/", data=form, headers=headers)):
         wait_for(lambda: target.sent_to(CHAT))
         assert "read nothing for 20 s" in wait_for(lambda: client.history()[0].get("stopped"), 90)
+        assert client.submit("/environments/dev/probe/", prompt="hello").status_code == 302
 
 
 def test_a_restarted_postgresql(postgres, tmp_path, target):
@@ -87,6 +124,21 @@ def test_a_restarted_postgresql(postgres, tmp_path, target):
             assert "event: result" in lines
         wait_for(lambda: client.get("/readyz").status_code == 200, 60)
         assert client.history()[0]["reply"] == "begun and finished"
+
+
+def test_a_reply_still_arrives_while_postgresql_stays_away(postgres, tmp_path, target):
+    with contextlib.closing(Site(tmp_path, postgres.url)) as site:
+        client, release = site.serve().admin(), threading.Event()
+        client.configure("dev", target.settings)
+        target.on(CHAT, held(release))
+        with client.probing("hello") as response:
+            lines = response.iter_lines()
+            assert "event: delta" in lines
+            postgres.stop()
+            release.set()
+            rest = "".join(lines)
+        postgres.start()
+    assert ("and finished" in rest, '"outcome": "ok"' in rest, "could not be stored" in rest) == (True, True, True)
 
 
 def test_a_full_disk(embedded, target):
@@ -109,9 +161,8 @@ def test_a_full_disk(embedded, target):
             True,
             True,
         )
-        assert "full" in embedded.run("backup", embedded.data / "backup", status=1).stderr.replace(
-            "No space left", "full"
-        )
+        for command in (("backup", embedded.data / "backup"), ("keys", "rotate")):
+            assert re.search("disk is full|No space left", embedded.run(*command, status=1).stderr)
         (embedded.data / "ballast").unlink()
         assert client.configure("dev", {"vars.scope": "clippy-api"}).status_code == 302
     finally:

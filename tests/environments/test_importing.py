@@ -163,3 +163,10 @@ def test_a_secret_does_not_reach_the_preview_as_a_var(read, engineer):
     found = read('[{"key": "audience", "value": "hunter2", "type": "SECRET"}]')
     plan = changes.preview(engineer, lookup.environment("dev"), 1, found.change)
     assert [str(it) for it in found.preview(plan.differences)] == ["vars.audience: (blank) → (hidden)"]
+
+
+def test_curly_quotes_are_read_as_straight_ones(read):
+    first = (
+        f"curl {AUTH} -d “grant_type=client_credentials” -d ‘client_id=m2m’ --data-urlencode ‘client_secret={SECRET}’"
+    )
+    assert read(first + SECOND).change.settings == WANTED | {"vars.auth_method": "post"}

@@ -156,3 +156,23 @@ def test_wrong_credentials_in_the_variables_are_named(look, settings, wrong, tol
     settings.PLATFORM_ACCOUNT = [*ACCOUNT[:wrong], "wrong", *ACCOUNT[wrong + 1 :]]
     with pytest.raises(Refused, match=told):
         look()
+
+
+def test_a_maintenance_page_is_not_an_empty_list_of_channels(push, platform):
+    push("lab")
+    platform.surprises["GET"] = [lambda usual: usual(), lambda _: Response(200, "<html>Back soon</html>")] * 2
+    with pytest.raises(Refused, match="not what its API describes"):
+        push()
+    assert platform.ours["status"] == "ACTIVE"
+
+
+def test_a_refused_push_is_no_export(push, platform, edit, operator, as_role):
+    push()
+    edit("dev", {"vars.audience": "stack-clippy"})
+    validate(operator, "dev")
+    platform.surprises["PUT"] = [lambda _: as_json({}, 403)]
+    with pytest.raises(Refused):
+        push()
+    assert "changed since" in as_role("viewer").get("/").text
+    push()
+    assert "changed since" not in as_role("viewer").get("/").text

@@ -1,5 +1,6 @@
 import pytest
 
+from probes.core.errors import Invalid
 from probes.environments import changes, lookup
 from tests.support.runs import probe
 from tests.support.target import SECRET
@@ -27,6 +28,17 @@ def test_a_refused_form_keeps_what_was_typed_but_not_the_secret(dev, as_role):
 def test_a_blank_secret_keeps_its_value_and_remove_removes_it(dev, as_role):
     post(as_role("engineer"), dev, **{"secrets.client_secret": "", "remove.secrets.client_id": "on"})
     assert lookup.environment("dev").revision.config().secrets == {"client_secret": SECRET}
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "warned"),
+    [("client_secret", "7-chars", True), ("client_secret", "8--chars", False), ("client_id", "short", False)],
+)
+def test_a_secret_too_short_to_mask_is_saved_with_a_warning(dev, as_role, name, typed, warned):
+    client = as_role("engineer")
+    page = client.get(post(client, dev, **{f"secrets.{name}": typed}).url).text
+    assert (f"{name} has under 8 characters" in page) == warned
+    assert lookup.environment("dev").revision.config().secrets[name] == typed
 
 
 def test_a_conflict_shows_both_peoples_changes(dev, as_role, edit):
@@ -78,3 +90,17 @@ def test_a_refused_probe_keeps_its_prompt(dev, as_role, operator):
 def test_a_credential_in_a_plain_field_is_refused_and_not_sent_back(dev, as_role, setting, typed):
     response = post(as_role("admin"), dev, **{setting: typed, "secrets.client_secret": "hunter2-hunter2"})
     assert (response.status_code, "hunter2" in response.text) == (400, False)
+
+
+def test_promoting_another_adapter_says_first_what_that_removes(dev, prod, edit, as_role):
+    edit("dev", adapter="openai")
+    page = as_role("operator").get("/environments/dev/promote/?to=prod")
+    assert page.context["dropped"] == ["vars.auth_url", "secrets.client_id", "secrets.client_secret"]
+    assert "Promoting the adapter removes what openai v1 does not read" in page.text
+
+
+@pytest.mark.parametrize("name", ["key", "subscription-key", "x-api-key", "sig"])
+def test_a_credential_in_a_query_is_refused(edit, name):
+    with pytest.raises(Invalid, match="credentials in it"):
+        edit("dev", {"vars.endpoint": f"https://chat.example.com/?monkey=1&{name}=abc"})
+    assert edit("dev", {"vars.endpoint": "https://chat.example.com/?monkey=1"}).revision.number == 2

@@ -1,9 +1,12 @@
 import csv
 import io
 import json
+from dataclasses import replace
 
 import pytest
 
+from clippyops.demo.identity import CLIENT_ID
+from probes.runs import history
 from probes.runs.models import Probe
 from tests.support.runs import probe
 from tests.support.target import CHAT, reply
@@ -61,3 +64,22 @@ def test_the_troubleshooting_page_counts_this_teams_causes(dev, engineer, as_rol
         probe(engineer, "dev", "/fault 429")
     page = as_role("viewer").get("/troubleshooting/").text
     assert all(text in page for text in ('?cause=rate_limited">2 times', "2 failures", "2 error</title>"))
+
+
+@pytest.mark.parametrize(("scope", "state"), [("profile clippy-api", "passed"), (["clippy-api"], "failed")])
+def test_the_token_tab_reads_the_scope_as_the_diagnosis_does(dev, edit, engineer, as_role, target, scope, state):
+    clients = target.provider.clients
+    clients[CLIENT_ID] = replace(clients[CLIENT_ID], claims={"scope": scope})
+    edit("dev", {"expect.scope": "clippy-api"})
+    result = probe(engineer, "dev", "hello")
+    claims = as_role("viewer").get(f"/probes/{result['id']}/").context["claims"]
+    assert [it.state for it in claims] == ["", "", state]
+    assert (result["outcome"] == "ok") == (state == "passed")
+
+
+def test_the_table_is_one_query_and_holds_only_the_start_of_a_long_reply(dev, django_assert_num_queries):
+    Probe.objects.create(environment=dev, revision=dev.revision, user="x", outcome="ok", reply="\0" + "a" * 90_000)
+    with django_assert_num_queries(2):
+        (line,), _ = history.Filter(outcome="ok").listing(None, 25)
+        assert history.Filter(outcome="error").listing(None, 25) == ([], None)
+    assert (line.environment, line.reply[:3], len(line.reply) <= 1000) == ("dev", "\0aa", True)

@@ -3,7 +3,9 @@ import subprocess
 
 import pytest
 
+from probes.core.errors import Denied
 from probes.runs import episodes, history, reports
+from probes.runs.models import Note
 from tests.support.runs import probe
 from tests.support.scripts import calling
 from tests.support.site import need_program
@@ -83,3 +85,17 @@ def test_the_report_of_another_script_repeats_its_request(dev, admin, target):
     reproduce(probe(admin, "dev", "it's $x", draft=Script("mine", source), confirmed=True), SECRET_1=SECRET)
     first, second = target.sent_to(CHAT)
     assert (second.body, second.headers["X-Api-Key"]) == (first.body, SECRET)
+
+
+def test_a_note_keeps_no_stored_secret_and_its_author_or_an_admin_removes_it(dev, engineer, operator, admin):
+    probe(engineer, "dev", "/fault 429")
+    (episode,) = episodes.ongoing()
+    for _ in range(2):
+        episodes.add_note(engineer, episode, f"it is {SECRET} now")
+    first, second = Note.objects.all()
+    assert first.text == "it is [redacted] now"
+    with pytest.raises(Denied):
+        episodes.remove_note(operator, episode, first.pk)
+    episodes.remove_note(engineer, episode, first.pk)
+    episodes.remove_note(admin, episode, second.pk)
+    assert not Note.objects.exists()

@@ -5,11 +5,13 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 
+from clippyops.demo.faults import FAULTS
 from probes.core import limits
 from probes.core.errors import Refused, Unconfirmed
 from probes.core.turn import Ask
 from probes.environments import changes, lookup
 from probes.environments.models import CachedAuth
+from probes.environments.vault import KeyMissing
 from probes.runs import accepted, history, running, standing
 from probes.runs.models import Probe, Validation
 from tests.support.runs import probe, validate
@@ -117,3 +119,35 @@ def test_the_status_follows_changes_validations_time_and_later_failures(dev, eng
     assert status() == "unvalidated"
     validate(engineer, "dev")
     assert status() == "failing"
+
+
+def test_a_validation_stopped_after_its_reply_leaves_the_status_alone(dev, engineer, target):
+    validate(engineer, "dev")
+    target.on(CHAT, None, FAULTS["hang"]())
+    with closing(running.validate(engineer, dev, running.Options())) as run:
+        next(event for event in run if event.kind == "heartbeat" and len(target.sent_to(CHAT)) == 4)
+    assert (standing.of(dev).status, Validation.objects.count()) == ("validated", 1)
+    assert history.find(run.probe.pk).result["rungs"][-1]["detail"] == "The validation was stopped."
+
+
+def test_a_damaged_cached_token_is_replaced(dev, engineer):
+    probe(engineer, "dev")
+    CachedAuth.objects.update(ciphertext=CachedAuth.objects.get().ciphertext[:-8] + "AAAAAAAA")
+    assert [probe(engineer, "dev")["attempts"][0]["token"] for _ in range(2)] == ["fresh", "cached"]
+
+
+def test_a_key_that_goes_missing_during_a_probe_costs_only_its_conversation(dev, engineer, settings, tmp_path):
+    run = running.probe(engineer, dev, Ask("hello"), running.Options())
+    settings.ENCRYPTION_KEYS, settings.ENCRYPTION_KEYS_FILE = [], tmp_path / "gone"
+    stored = history.find(run.wait()["id"])
+    assert (stored.outcome, stored.conversation) == ("ok", None)
+    with pytest.raises(KeyMissing):
+        probe(engineer, "dev")
+
+
+def test_testing_credentials_warns_of_a_token_that_the_target_would_refuse(dev, edit, engineer):
+    results = [
+        running.try_credentials(engineer, edit("dev", {"vars.scope": scope}), running.Options()).wait()
+        for scope in ("clippy-api", "profile")
+    ]
+    assert [[warning["cause"] for warning in it["warnings"]] for it in results] == [[], ["scope_missing"]]

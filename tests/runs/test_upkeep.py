@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from probes.exports import exporting
-from probes.runs import capacity, upkeep
+from probes.runs import processes, upkeep
 from probes.runs.models import Conversation, Probe, Validation
 from tests.support.runs import probe, validate
 
@@ -32,7 +32,7 @@ def test_another_replicas_probe_is_ended_only_once_it_is_overdue(dev):
     for process, due in (
         ("elsewhere:1", now + hour),
         ("elsewhere:1", now - hour),
-        (capacity.here().process, now + hour),
+        (processes.this(), now + hour),
     ):
         Probe.objects.create(environment=dev, revision=dev.revision, process=process, due_at=due)
     upkeep.end_orphans()

@@ -36,8 +36,23 @@ def create_admin(page, site):
     expect(page.get_by_role("heading", name="Environments")).to_be_visible()
 
 
+def follow(control):
+    """A click returns once the next page begins to arrive, which is before its scripts have run."""
+    control.click()
+    control.page.wait_for_load_state()
+
+
 def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+    follow(page.get_by_role("button", name=name, exact=True))
+
+
+def press_copy(page, name):
+    """The button says "Copied" for only a moment, so the page notes what it said."""
+    button = page.get_by_role("button", name=name, exact=True)
+    button.evaluate("it => new MutationObserver(() => it.dataset.said ??= it.textContent).observe(it, {childList: 1})")
+    button.click()
+    expect(page.locator("button[data-said=Copied]")).to_be_visible()
+    expect(page.locator("#announcer")).to_have_text("Copied")
 
 
 def save_settings(page, site, slug, settings):

@@ -13,6 +13,7 @@ _COMMAND = re.compile(
     r"""^[ \t]*([$%] +)?(export +)?(\w+=)?"?(\$\(|`)?[ \t]*(\S*/)?curl(\.exe)?[ \t\\]""", re.MULTILINE
 )
 
+_CURLY = re.compile(r"(?:\s-[\w-]{1,20}[ =]|curl |\w=)[“‘]")
 _SHORT = dict(zip("dFHux", ("--data", "--form", "--header", "--user", "--proxy"), strict=True))
 _SHORT_WITH_VALUE = "dFHuxXoAbceEKmwDTUrCyYz"
 _DATA = ("--data", "--data-raw", "--data-binary", "--data-ascii", "--json")
@@ -35,6 +36,9 @@ def looks_like_it(text: str) -> bool:
 
 def read(text: str) -> Found:
     found = Found("curl check")
+    if _CURLY.search(text):
+        text = text.translate(str.maketrans("“”‘’", "\"\"''"))
+        found.notes.append("Curly quotes, as word processors and chat programs make them, were read as straight ones.")
     for program, *words in shell.commands(text):
         if not re.search(r"(^|/)curl(\.exe)?$", program):
             continue

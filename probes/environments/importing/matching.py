@@ -68,6 +68,7 @@ def read(text: str, revision: Revision) -> Import:
         found.notes.append(f"A secret in the file, but a var of this adapter, so stored in clear: {_listed(hidden)}.")
     if found.unknown:
         found.notes.append(f"Left out, since the adapter has no such key: {_listed(found.unknown)}.")
+        found.notes.append(f"Its keys are {_listed([key.name for key in keys.values()]) or 'none'}.")
     if not (settings or kept or version):
         kinds = "Import takes a .env file, JSON, or the curl check."
         raise Invalid(" ".join(["Nothing in it is a setting of this adapter.", *found.notes, kinds]))

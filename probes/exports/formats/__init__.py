@@ -12,7 +12,7 @@ class Format:
     write: Callable[[VarSet], str]
     filename: str  # with {environment} and {adapter}
     purpose: str
-    withheld: str = ""  # what to know when its secrets are left out; blank if it never has any
+    withheld: str  # what to know when its secrets are left out. Blank means that it is never given any
 
 
 _NULLS = "Secrets are null, which leaves the platform's old values in place."
@@ -31,7 +31,7 @@ FORMATS = {
         _NULLS,
     ),
     "script": Format(
-        lambda var_set: var_set.config.script.source, "{adapter}.py", "The very script that was validated."
+        lambda var_set: var_set.config.script.source, "{adapter}.py", "The very script that was validated.", ""
     ),
     "terraform": Format(
         terraform.write,

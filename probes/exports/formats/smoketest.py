@@ -33,7 +33,7 @@ def write(var_set: VarSet) -> str:
     config, environment = var_set.config, var_set.environment
     if not (adapter := config.script.profile):
         raise Refused(
-            "Only bundled adapters have a curl smoke test. Export config and script, and use `probe --config`."
+            "Only clippy and openai have a curl smoke test. Export config and script, and use `probe --config`."
         )
     parts = [
         f"#!/usr/bin/env bash\n# A smoke test of {environment.slug}, revision {environment.revision.number}.\n{_START}"

@@ -83,6 +83,8 @@ class Platform:
         skip = 0
         for _ in range(_MOST_PAGES):
             page = self._call("GET", url, params={"skip": skip, "limit": _PAGE, **query})
+            if page.keys().isdisjoint(("data", "pagination")):  # a maintenance page is not an empty list
+                raise _unexpected()
             items, total = page.get("data") or [], (page.get("pagination") or {}).get("total_items")
             yield from map(_identified, items)
             skip += len(items)
@@ -160,6 +162,9 @@ def _identified(item: Any) -> dict[str, Any]:
     try:
         return dict(item, uuid=str(uuid.UUID(item["uuid"])))
     except (KeyError, TypeError, ValueError, AttributeError):
-        raise PlatformError(
-            "The platform's answer is not what its API describes. Check the platform's addresses.", uncertain=True
-        ) from None
+        raise _unexpected() from None
+
+
+def _unexpected() -> PlatformError:
+    advice = "Try again in a while, or check the platform's addresses."
+    return PlatformError(f"The platform's answer is not what its API describes. {advice}", uncertain=True)

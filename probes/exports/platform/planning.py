@@ -1,0 +1,114 @@
+"""What a push would do: the platform's adapter beside the environment, and what stands in the way."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from probes.core.errors import Invalid, Refused
+from probes.environments import diff, lookup
+from probes.environments.models import Environment
+from probes.exports import exporting
+from probes.exports.models import PlatformLink
+from probes.exports.platform import drift
+from probes.exports.platform.client import Channel, Platform
+from probes.exports.varset import VarSet
+
+_LISTED = 5
+_CREATION_LANDS_WITHIN = timedelta(minutes=2)
+
+
+@dataclass(frozen=True)
+class Wish:
+    """`channel` is a name or a UUID; blank keeps the adapter's. `activate` None means: if there is a channel."""
+
+    channel: str = ""
+    activate: bool | None = None
+
+
+@dataclass(frozen=True)
+class DryRun:
+    var_set: VarSet
+    channels: list[Channel]
+    channel: Channel | None
+    activate: bool
+    remote: dict[str, Any] | None = field(repr=False)
+    differences: list[diff.Difference]
+    notes: list[str]
+    obstacle: str  # why a push would be refused
+
+    @property
+    def targets(self) -> int:
+        return int((self.remote or {}).get("target_count") or 0)
+
+    @property
+    def status(self) -> str:
+        return str((self.remote or {}).get("status", ""))
+
+    @property
+    def fingerprint(self) -> str:
+        """Names what was shown, so that a confirmation cannot apply to something else."""
+        shown = [self.var_set.environment.revision.pk, self.activate, self.status, self.targets, repr(self.differences)]
+        return hashlib.sha256(json.dumps(shown).encode()).hexdigest()
+
+
+def look(platform: Platform, var_set: VarSet, wish: Wish) -> DryRun:
+    environment, notes = var_set.environment, []
+    link = PlatformLink.objects.filter(environment=environment).first() or PlatformLink()
+    remote = platform.adapter(str(link.adapter_uuid)) if link.adapter_uuid else None
+    if remote is None:
+        if link.adapter_uuid:
+            notes.append("The adapter that was pushed before is gone from the platform.")
+        remote = find_ours(platform, var_set)
+
+    channels = sorted(platform.channels(), key=lambda it: it.status != "ONLINE")
+    wanted = wish.channel or str((remote or {}).get("network_broker_channel_uuid") or link.channel_uuid or "")
+    matches = [it for it in channels if wanted.strip().lower() in (it.uuid, it.name.lower())]
+    if wish.channel and len(matches) != 1:
+        ids = ", ".join(it.uuid for it in matches)
+        problem = f"Several have that name; give one of {ids}." if ids else f"It is none of: {listed(channels)}."
+        raise Invalid({"channel": problem})
+    channel = matches[0] if matches else None
+    activate = channel is not None if wish.activate is None else wish.activate
+    var_set = replace(var_set, channel=channel.uuid if channel else "")
+
+    if var_set.config.secrets:
+        notes.append("Secret values cannot be compared, since the platform never returns them. A push sends them all.")
+    if remote and link.revision and link.revision != environment.revision.number:
+        since = diff.between(lookup.revision(environment, link.revision), environment.revision)
+        notes += [f"Here, {it} since the last push." for it in since if it.secret]
+    if remote and remote.get("status") == "ACTIVE" and not activate:
+        notes.append("The adapter is active now, and this push would turn it back into a draft.")
+    differences = drift.between(remote, var_set, platform.redactor)
+    obstacle = _obstacle(environment, link, channel, activate=activate, exists=remote is not None)
+    return DryRun(var_set, channels, channel, activate, remote, differences, notes, obstacle)
+
+
+def listed(channels: list[Channel]) -> str:
+    names = ", ".join(f"{it.name} ({it.status.lower()})" for it in channels[:_LISTED])
+    return (names or "there is none yet") + f" and {len(channels) - _LISTED} more" * (len(channels) > _LISTED)
+
+
+def find_ours(platform: Platform, var_set: VarSet) -> dict[str, Any] | None:
+    """Return an adapter that was made for this environment, though its id never reached us."""
+    mark = str(var_set.environment.uid)
+    return next((it for it in platform.adapters_named(var_set.name) if mark in str(it.get("description"))), None)
+
+
+def _obstacle(
+    environment: Environment, link: PlatformLink, channel: Channel | None, *, activate: bool, exists: bool
+) -> str:
+    try:
+        exporting.gate(environment)
+    except Refused as refusal:
+        return str(refusal)
+    if activate and channel is None:
+        return "Choose a channel to activate the adapter, or push it as a draft."
+    if activate and channel and channel.status != "ONLINE":
+        return f"The channel {channel.name} is {channel.status}. Bring it online, choose another, or push a draft."
+    if not exists and link.creating_since and timezone.now() - link.creating_since < _CREATION_LANDS_WITHIN:
+        return "The last request to create this adapter got no answer, and may still land. Try again in two minutes."
+    return ""

@@ -1,0 +1,48 @@
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from probes.runs import processes
+
+HOLDER = "from probes.runs import processes; print(processes.this(), flush=True); input()"
+
+
+@pytest.fixture
+def holder():
+    with subprocess.Popen([sys.executable, "-c", HOLDER], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield process, process.stdout.readline().decode().strip()
+        process.kill()
+
+
+def test_a_killed_process_is_gone_before_its_parent_has_reaped_it(holder):
+    process, name = holder
+    assert not processes.is_gone(name)
+    process.kill()
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    assert processes.is_gone(name)
+    process.wait()
+    assert processes.is_gone(name)
+
+
+def test_a_later_process_with_the_same_id_does_not_inherit_a_claim(holder):
+    later, _ = holder
+    assert processes.is_gone(processes.this().replace(f":{os.getpid()}", f":{later.pid}"))
+
+
+def test_a_claim_that_was_stored_without_a_start_goes_by_its_id_alone(holder):
+    process, _ = holder
+    name = f"{socket.gethostname()}:{process.pid}"
+    assert not processes.is_gone(name)
+    process.kill()
+    process.wait()
+    assert processes.is_gone(name)
+
+
+def test_nothing_is_concluded_about_another_host(holder):
+    process, name = holder
+    process.kill()
+    process.wait()
+    assert not processes.is_gone(name.replace(f"{socket.gethostname()}:", "elsewhere:"))
