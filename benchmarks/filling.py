@@ -56,8 +56,13 @@ def fill(total: int) -> None:
             for (day, pk, it, cause), n in tallies.items()
         ]
         Tally.objects.bulk_create(counted, 500, ignore_conflicts=True)
-        if connection.vendor != "sqlite":
-            cursor.execute("ANALYZE")  # as autovacuum would have
+
+
+def settle() -> None:
+    """Do what PostgreSQL's autovacuum would have done while the history grew."""
+    if connection.vendor != "sqlite":
+        with connection.cursor() as cursor:
+            cursor.execute("VACUUM ANALYZE")
 
 
 def count_queries(paths: list[str]) -> None:

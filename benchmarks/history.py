@@ -1,23 +1,25 @@
 """Pages over a long history, on both databases."""
 
 import asyncio
+import itertools
 import json
 import subprocess
 from collections.abc import Iterator
+from urllib.parse import urlencode
 
 from benchmarks.rig import Rig, Row, ms, started
 from tests.support.postgres import Postgres
 from tests.support.site import ROOT
 
-_FILTERS = (
-    *("environment=prod", "outcome=partial", "status=401", "cause=rate_limited", "before=500", "status=418"),
-    *(
-        "environment=prod&outcome=error&cause=scope_missing",
-        "outcome=ok&status=401",
-        "outcome=ok&cause=stream_cut",
-        "environment=dev&status=200&cause=scope_missing",
-    ),
-)
+# Every combination of a common value, a rare one and one that no probe has, on the first page and far back.
+_CHOICES = {
+    "environment": ("", "dev", "prod"),
+    "outcome": ("", "ok", "error", "blocked"),
+    "status": ("", 200, 401, 418),
+    "cause": ("", "scope_missing", "stream_cut", "timeout"),
+    "before": ("", 900),
+}
+_FILTERS = [urlencode(dict(zip(_CHOICES, it, strict=True))) for it in itertools.product(*_CHOICES.values())]
 _PAGES = {
     "overview": ["/"],
     "history": ["/history/"],
@@ -33,12 +35,17 @@ def _inside(rig: Rig, call: str) -> str:
     ).stdout
 
 
+def _fill(rig: Rig, total: int) -> None:
+    _inside(rig, f"fill({total}); filling.settle()")
+
+
 def _slowest(rig: Rig, paths: list[str]) -> float:
-    return max(ms([asyncio.run(rig.page(path)) for _ in range(7)]) for path in paths)
+    suspects = sorted(paths, key=lambda path: asyncio.run(rig.page(path)))[-10:]
+    return max(ms([asyncio.run(rig.page(path)) for _ in range(7)]) for path in suspects)
 
 
 def _measure(rig: Rig, total: int) -> dict[str, tuple[float, list[int]]]:
-    _inside(rig, f"fill({total})")
+    _fill(rig, total)
     return {
         name: (_slowest(rig, paths), json.loads(_inside(rig, f"count_queries({paths})")))
         for name, paths in _PAGES.items()
@@ -49,7 +56,7 @@ def _on(name: str, postgres: str) -> Iterator[Row]:
     with started(postgres) as rig:
         few, absent = _measure(rig, 1_000), ["/history/?text=no+such+words"]
         short = _slowest(rig, absent)
-        _inside(rig, "fill(100_000)")
+        _fill(rig, 100_000)
         search = _slowest(rig, absent)
         for page, (time, queries) in _measure(rig, 1_000_000).items():
             before, queries_before = few[page]

@@ -42,11 +42,13 @@ async def _browse(rig: Rig, seconds: float) -> list[float]:
 
 async def _crowd(rig: Rig) -> list[Row]:
     idle_pages, idle_memory = await _browse(rig, 4), _memory(rig)
-    streams = asyncio.create_task(_staggered(rig.probe, "120 0.25", 200, 0.0413))
-    await asyncio.sleep(12)
-    busy, pages = await rig.probe("1 0"), await _browse(rig, 12)
+    streams = asyncio.create_task(_staggered(rig.probe, "160 0.25", 200, 0.0413))
+    while (await asyncio.to_thread(rig.state))["streaming"] < 200 and not streams.done():
+        await asyncio.sleep(0.2)
+    await asyncio.sleep(1)
+    busy, pages = await rig.probe("1 0"), await _browse(rig, 20)
     each = (await asyncio.to_thread(_memory, rig) - idle_memory) / 200 / 1024
-    whole = sum([number for number, _, _ in it.tokens] == list(range(120)) for it in await streams)
+    whole = sum([number for number, _, _ in it.tokens] == list(range(160)) for it in await streams)
     refusal = f"{busy.status} in {1000 * (busy.ended - busy.sent):.0f} ms"
     return [
         Row("200 streams at 4 tokens/s: whole and in order", f"{whole} of 200", "", "all", whole == 200),

@@ -82,7 +82,7 @@ class Rig:
         self._cookies = {"Cookie": "; ".join(f"{name}={it}" for name, it in self.client.cookies.items())}
 
     def state(self) -> dict[str, Any]:
-        return dict(httpx.get(f"{self.target_url}/state", trust_env=False).json())
+        return dict(httpx.get(f"{self.target_url}/state", trust_env=False, verify=False).json())  # loads no CAs
 
     async def direct(self, prompt: str) -> Reading:
         body = json.dumps({"conversationId": str(uuid.uuid4()), "message": prompt})
