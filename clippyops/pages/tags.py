@@ -12,6 +12,7 @@ from django.utils.safestring import SafeString
 from probes.audit.actors import Actor, Right
 from probes.core import text
 from probes.environments.models import Environment
+from probes.runs.models import Conversation
 
 register = template.Library()
 
@@ -94,6 +95,14 @@ def disabled(reason: str) -> SafeString | str:
 @register.simple_tag
 def because(reason: str) -> SafeString | str:
     return format_html('<p class="because">{}</p>', reason) if reason else ""
+
+
+@register.simple_tag(takes_context=True)
+def continuable(context: template.Context, conversation: Conversation | None) -> bool:
+    """Whether it is the reader's own, and on the current revision of the page's environment."""
+    if not conversation:
+        return False
+    return (conversation.owner, conversation.revision_id) == (context["actor"].name, context["environment"].current_id)
 
 
 @register.simple_tag(takes_context=True)

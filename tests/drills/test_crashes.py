@@ -73,7 +73,9 @@ def test_in_a_stream(site):
     restart(site, "--demo")
     cut, earlier = client.history()
     assert (cut["outcome"], cut["diagnosis"]["cause"], earlier["outcome"]) == ("error", "probe_interrupted", "ok")
-    assert "may have reached the target" in client.get(f"/probes/{cut['id']}/").text
+    page, whole = (client.get(f"/probes/{it['id']}/").text for it in (cut, earlier))
+    assert "may have reached the target" in page
+    assert ("No timeline was recorded" in page, "<dt>Attempts" in page, "<dt>Attempts" in whole) == (True, False, True)
 
 
 @pytest.mark.parametrize("way", ["save", "import"])

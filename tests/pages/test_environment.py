@@ -99,6 +99,12 @@ def test_promoting_another_adapter_says_first_what_that_removes(dev, prod, edit,
     assert "Promoting the adapter removes what openai v1 does not read" in page.text
 
 
+def test_promote_tells_a_var_that_is_not_set_from_a_blank_one(dev, prod, edit, as_role):
+    edit("dev", {"vars.extra": "x"})
+    page = as_role("operator").get("/environments/dev/promote/?to=prod").text
+    assert (">not set<" in page, ">blank<" in page) == (True, False)
+
+
 @pytest.mark.parametrize("name", ["key", "subscription-key", "x-api-key", "sig"])
 def test_a_credential_in_a_query_is_refused(edit, name):
     with pytest.raises(Invalid, match="credentials in it"):

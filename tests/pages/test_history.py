@@ -83,3 +83,17 @@ def test_the_table_is_one_query_and_holds_only_the_start_of_a_long_reply(dev, dj
         (line,), _ = history.Filter(outcome="ok").listing(None, 25)
         assert history.Filter(outcome="error").listing(None, 25) == ([], None)
     assert (line.environment, line.reply[:3], len(line.reply) <= 1000) == ("dev", "\0aa", True)
+
+
+def test_continue_is_offered_to_the_owner_until_the_revision_changes(dev, engineer, as_role, edit):
+    done = history.find(probe(engineer, "dev")["id"])
+
+    def offered(role):
+        client = as_role(role)
+        pages = (f"/probes/{done.pk}/", f"/conversations/{done.conversation_id}/")
+        box = client.get(f"/environments/dev/probe/?continue={done.pk}").text
+        return [f"?continue={done.pk}" in client.get(it).text for it in pages] + ['id="continue" hidden' not in box]
+
+    assert (offered("engineer"), offered("admin")) == ([True] * 3, [False] * 3)
+    edit("dev", {"vars.scope": "other"})
+    assert offered("engineer") == [False] * 3
