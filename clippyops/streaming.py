@@ -6,6 +6,7 @@ import socket
 import struct
 import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from django.http import HttpRequest, StreamingHttpResponse
@@ -45,8 +46,7 @@ def attended(request: HttpRequest, events: Iterable[Event]) -> Iterator[Event]:
 
 
 def wait(request: HttpRequest, run: Run) -> dict[str, Any]:
-    with contextlib.closing(run):
-        return next(event.data for event in attended(request, run) if event.kind == "result")
+    return run.wait(partial(attended, request))
 
 
 def _has_left(client: socket.socket) -> bool:

@@ -1,6 +1,6 @@
 """Starting a probe, a validation or a test of credentials on a stored environment."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
@@ -112,9 +112,10 @@ class Run:
         self._turn.why_stopped = why or self._turn.why_stopped
         self._events.close()
 
-    def wait(self) -> dict[str, Any]:
+    def wait(self, watch: Callable[["Run"], Iterator[Event]] = iter) -> dict[str, Any]:
+        """Return the result. The events pass through `watch`, which cancels the probe by raising."""
         with closing(self):
-            return next(event.data for event in self if event.kind == "result")
+            return next(event.data for event in watch(self) if event.kind == "result")
 
     def _run(self) -> Generator[Event, None, None]:
         steps = ladder.Ladder(self._turn) if self.probe.kind == Kind.VALIDATION else None
