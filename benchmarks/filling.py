@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from clippyops.accounts.models import User
 from probes.environments import lookup
-from probes.runs.models import Episode, Probe, Tally
+from probes.runs.models import Incident, Probe, Tally
 
 _FAILURES = (("error", 401, "scope_missing"), ("error", 429, "rate_limited"), ("partial", 200, "stream_cut"))
 _COLUMNS = "environment_id revision_id kind user started_at outcome status cause first_token_ms process prompt reply"
@@ -38,7 +38,7 @@ def fill(total: int) -> None:
                 ("good_revision", "first_revision", "last_revision", "ended_revision"), environment.revision
             )
             episodes.append(
-                Episode(
+                Incident(
                     environment=environment, cause=cause, count=5, first_at=at, last_at=at, ended_at=at, **revisions
                 )
             )
@@ -50,7 +50,7 @@ def fill(total: int) -> None:
             with cursor.copy(f"COPY runs_probe ({columns}) FROM STDIN") as copy:
                 for row in rows:
                     copy.write_row(row)
-        Episode.objects.bulk_create(episodes, 500)
+        Incident.objects.bulk_create(episodes, 500)
         counted = [
             Tally(day=day, environment_id=pk, outcome=it, cause=cause, count=n)
             for (day, pk, it, cause), n in tallies.items()

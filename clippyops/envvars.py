@@ -8,8 +8,8 @@ from typing import TypeVar
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from probes.core.config.values import clean_url
 from probes.core.errors import Invalid
-from probes.core.values import clean_url
 
 T = TypeVar("T")
 

@@ -131,7 +131,6 @@ _assets = _package if (_package / "templates").is_dir() else _package.parent
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
 WHITENOISE_USE_FINDERS = True
-FORM_RENDERER = "clippyops.pages.widgets.Renderer"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -141,9 +140,9 @@ TEMPLATES = [
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.messages.context_processors.messages",
-                "clippyops.pages.frame.context",
+                "clippyops.pages.parts.frame.context",
             ],
-            "builtins": ["clippyops.pages.tags", "django.templatetags.static"],
+            "builtins": ["clippyops.pages.parts.tags", "django.templatetags.static"],
         },
     }
 ]

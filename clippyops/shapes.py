@@ -3,11 +3,11 @@
 from typing import Any
 
 from probes.environments.models import Environment
-from probes.runs import standing
+from probes.runs import status
 
 
 def environment(it: Environment) -> dict[str, Any]:
-    revision, found = it.revision, standing.of(it)
+    revision, found = it.revision, status.of(it)
     stored = revision.stored_secrets
     secrets = {key.name: stored.get(key.name) for key in revision.keys if key.secret}
     return {

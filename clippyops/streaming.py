@@ -5,15 +5,16 @@ import json
 import socket
 import struct
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 from django.http import HttpRequest, StreamingHttpResponse
 
 from probes.core.errors import Refused
-from probes.core.events import Event
-from probes.runs.running import Run
+from probes.core.turn.events import Event
+from probes.runs.results import ProbeResult
+from probes.runs.starting import Run
 
 HEARTBEAT = b":\n\n"
 _STALLED_SECONDS = 20
@@ -30,7 +31,7 @@ def frame(event: Event) -> bytes:
 
 
 def events(
-    request: HttpRequest, run: Run, last: Callable[[dict[str, Any]], dict[str, Any]] = dict
+    request: HttpRequest, run: Run, last: Callable[[Mapping[str, Any]], dict[str, Any]] = dict
 ) -> StreamingHttpResponse:
     """`last` picks what the result event carries."""
     return respond(request, run, (frame(Event(kind, last(data) if kind == "result" else data)) for kind, data in run))
@@ -45,7 +46,7 @@ def attended(request: HttpRequest, events: Iterable[Event]) -> Iterator[Event]:
         yield event
 
 
-def wait(request: HttpRequest, run: Run) -> dict[str, Any]:
+def wait(request: HttpRequest, run: Run) -> ProbeResult:
     return run.wait(partial(attended, request))
 
 

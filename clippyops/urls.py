@@ -2,27 +2,14 @@ from allauth.account import views as allauth
 from allauth.socialaccount.providers.openid_connect import views as oidc
 from django.urls import include, path
 
-from clippyops.pages import (
-    account,
-    adapters,
-    apidocs,
-    audit,
-    editor,
-    environment,
-    export,
-    history,
-    importing,
-    moving,
-    overview,
-    people,
-    probe,
-    push,
-    revisions,
-    sso,
-    troubleshooting,
-    welcome,
-)
-from probes.runs import running
+from clippyops.pages import apidocs, audit, overview
+from clippyops.pages.account import people, profile, sso, welcome
+from clippyops.pages.adapters import editor, library
+from clippyops.pages.environments import detail, importing, promoting, revisions
+from clippyops.pages.exports import export, push
+from clippyops.pages.probes import history, probe
+from clippyops.pages.troubleshooting import index
+from probes.runs import starting
 
 handler400 = "clippyops.pages.errors.bad_request"
 handler403 = "clippyops.pages.errors.forbidden"
@@ -30,17 +17,17 @@ handler404 = "clippyops.pages.errors.not_found"
 handler500 = "clippyops.pages.errors.server_error"
 
 of_environment = [
-    path("", environment.settings, name="environment"),
-    path("act/", environment.act, name="act"),
-    path("adopt/", environment.adopt, name="adopt"),
+    path("", detail.settings, name="environment"),
+    path("act/", detail.act, name="act"),
+    path("adopt/", detail.adopt, name="adopt"),
     path("probe/", probe.probe, name="probe"),
-    path("validate/", probe.check, {"start": running.validate}, name="validate"),
-    path("credentials/", probe.check, {"start": running.try_credentials}, name="credentials"),
+    path("validate/", probe.check, {"start": starting.validate}, name="validate"),
+    path("credentials/", probe.check, {"start": starting.try_credentials}, name="credentials"),
     path("import/", importing.importing, name="import"),
     path("revisions/", revisions.listing, name="revisions"),
     path("revisions/<int:number>/", revisions.revision, name="revision"),
-    path("promote/", moving.promote, name="promote"),
-    path("clone/", moving.clone, name="clone"),
+    path("promote/", promoting.promote, name="promote"),
+    path("clone/", promoting.clone, name="clone"),
     path("push/", push.push, name="push"),
     path("export/", export.export, name="export"),
     path("export/download/", export.download, name="export_download"),
@@ -50,8 +37,8 @@ urlpatterns = [
     path("", overview.overview, name="overview"),
     path("activate/", overview.activate, name="activate"),
     path("probe/", overview.to_active, {"view": "probe"}, name="active_probe"),
-    path("environments/new/", environment.new, name="new_environment"),
-    path("environments/compare/", moving.side_by_side, name="compare"),
+    path("environments/new/", detail.new, name="new_environment"),
+    path("environments/compare/", promoting.side_by_side, name="compare"),
     path("environments/<slug:slug>/", include(of_environment)),
     path("history/", history.listing, name="history"),
     path("history.csv", history.download, {"suffix": "csv"}, name="history_csv"),
@@ -60,19 +47,19 @@ urlpatterns = [
     path("probes/<int:number>/panel/", history.panel, name="panel"),
     path("probes/<int:number>/again/", probe.again, name="again"),
     path("conversations/<int:number>/", history.conversation, name="conversation"),
-    path("troubleshooting/", troubleshooting.troubleshooting, name="troubleshooting"),
-    path("troubleshooting/<int:number>/", troubleshooting.episode, name="episode"),
-    path("troubleshooting/<int:number>/notes/<int:note>/remove/", troubleshooting.remove_note, name="remove_note"),
-    path("adapters/", adapters.listing, name="adapters"),
+    path("troubleshooting/", index.troubleshooting, name="troubleshooting"),
+    path("troubleshooting/<int:number>/", index.incident, name="episode"),
+    path("troubleshooting/<int:number>/notes/<int:note>/remove/", index.remove_note, name="remove_note"),
+    path("adapters/", library.listing, name="adapters"),
     path("adapters/new/", editor.edit, name="new_adapter"),
     path("adapters/try/", editor.try_draft, name="try_adapter"),
-    path("adapters/<slug:name>/<int:number>/", adapters.version, name="adapter"),
+    path("adapters/<slug:name>/<int:number>/", library.version, name="adapter"),
     path("adapters/<slug:name>/<int:number>/edit/", editor.edit, name="edit_adapter"),
     path("platform/", push.platform, name="platform"),
     path("users/", people.listing, name="users"),
     path("users/<str:name>/", people.change, name="user"),
-    path("account/", account.account, name="account"),
-    path("tokens/<slug:public_id>/revoke/", account.revoke, name="revoke"),
+    path("account/", profile.account, name="account"),
+    path("tokens/<slug:public_id>/revoke/", profile.revoke, name="revoke"),
     path("audit/", audit.listing, name="audit"),
     path("audit.csv", audit.download, {"suffix": "csv"}, name="audit_csv"),
     path("audit.jsonl", audit.download, {"suffix": "jsonl"}, name="audit_jsonl"),

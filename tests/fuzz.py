@@ -11,10 +11,11 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["probes"]):
-    from probes.core import bundled
     from probes.core.analysis import check, keys
-    from probes.core.errors import Invalid
     from probes.core.redaction import MASK, LiveRedactor, Redactor
+
+    from probes.core import bundled
+    from probes.core.errors import Invalid
     from probes.core.wire.capture import Capture
     from probes.core.wire.exchange import Exchange
     from probes.environments.importing import curlcheck

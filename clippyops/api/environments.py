@@ -10,6 +10,7 @@ from clippyops.api import schemas
 from clippyops.api.auth import actor_of
 from probes.adapters import versions
 from probes.core.errors import Invalid
+from probes.core.targets import bundled
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
 from probes.exports import exporting
@@ -24,7 +25,7 @@ def list_environments(request: HttpRequest) -> list[dict[str, Any]]:
 
 @router.post("/environments", response={201: schemas.Environment})
 def create_environment(request: HttpRequest, body: schemas.NewEnvironment) -> JsonResponse:
-    version = versions.find(body.adapter or "clippy")
+    version = versions.find(body.adapter or bundled.DEFAULT)
     made = changes.create(actor_of(request), body.slug, body.tier, version, Change(body.flat()))
     return JsonResponse(shapes.environment(made), status=201)
 
@@ -52,7 +53,7 @@ def toggle_environment(request: HttpRequest, slug: str, body: schemas.Toggle) ->
     if body.enabled is not None:
         changes.switch(actor, environment, on=body.enabled)
     if body.openai_door is not None:
-        changes.open_door(actor, environment, opened=body.openai_door)
+        changes.open_to_scanners(actor, environment, opened=body.openai_door)
     return shapes.environment(environment)
 
 

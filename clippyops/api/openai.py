@@ -4,7 +4,7 @@ import itertools
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, cast
 
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from ninja import Router
@@ -14,10 +14,11 @@ from clippyops.api import schemas
 from clippyops.api.auth import actor_of
 from probes.audit.actors import Right
 from probes.core.errors import Invalid
-from probes.core.events import Event
+from probes.core.turn.events import Event
 from probes.environments import lookup
-from probes.runs import door
+from probes.runs import scanner_endpoint
 from probes.runs.models import Probe
+from probes.runs.results import ProbeResult
 
 router = Router(tags=["OpenAI-compatible door"])
 
@@ -49,8 +50,12 @@ def list_models(request: HttpRequest) -> dict[str, Any]:
 def create_chat_completion(request: HttpRequest, body: schemas.ChatRequest) -> HttpResponseBase:
     """A fault is an HTTP error whose `code` is its cause, never a reply."""
     if body.tools or body.functions or (body.n or 1) != 1:
-        raise door.NotDeliverable("Adapters carry one reply and no tools. Leave out tools, functions and n.")
-    run = door.probe(actor_of(request), lookup.environment(body.model), [_message(it) for it in body.messages])
+        raise scanner_endpoint.NotDeliverable(
+            "Adapters carry one reply and no tools. Leave out tools, functions and n."
+        )
+    run = scanner_endpoint.probe(
+        actor_of(request), lookup.environment(body.model), [_message(it) for it in body.messages]
+    )
     if not body.stream:
         result = streaming.wait(request, run)
         return _whole(run.probe, result) if result["outcome"] in _FINISH else _fault(result)
@@ -63,7 +68,7 @@ def create_chat_completion(request: HttpRequest, body: schemas.ChatRequest) -> H
         on_failure.callback(run.close)
         for event in streaming.attended(request, events):
             if event.kind == "result" and event.data["outcome"] not in _FINISH:
-                return _fault(event.data)
+                return _fault(cast(ProbeResult, event.data))
             if event.kind in ("reset", "retry", "result"):
                 held = [event]
             elif live and event.kind == "delta":
@@ -75,27 +80,27 @@ def create_chat_completion(request: HttpRequest, body: schemas.ChatRequest) -> H
     return streaming.respond(request, run, _chunks(run.probe, itertools.chain(held, events), with_usage=with_usage))
 
 
-def _message(message: dict[str, Any]) -> door.Message:
+def _message(message: dict[str, Any]) -> scanner_endpoint.Message:
     content = message.get("content") or ""
     if isinstance(content, list) and all(isinstance(it, dict) and isinstance(it.get("text"), str) for it in content):
         content = "".join(part["text"] for part in content)
     if not isinstance(content, str) or message.get("tool_calls"):
-        raise door.NotDeliverable("Adapters carry text only: no images, files or tool calls.")
+        raise scanner_endpoint.NotDeliverable("Adapters carry text only: no images, files or tool calls.")
     if not isinstance(message.get("role"), str):
         raise Invalid({"messages": "Each message needs a role."})
     return message["role"], content
 
 
-def _content(result: dict[str, Any]) -> str | None:
+def _content(result: ProbeResult) -> str | None:
     """Scanners test for null before they look at finish_reason, so only `no_content` is null."""
     return "" if result["outcome"] in ("empty", "blocked") else result["reply"]
 
 
-def _finish(result: dict[str, Any]) -> str:
+def _finish(result: ProbeResult) -> str:
     return "length" if result["reply"] and result["finish_reason"] == "length" else _FINISH[result["outcome"]]
 
 
-def _usage(result: dict[str, Any]) -> dict[str, int] | None:
+def _usage(result: ProbeResult) -> dict[str, int] | None:
     counts = result["usage"]
     return counts | {"total_tokens": sum(counts.values())} if len(counts) == 2 else None
 
@@ -105,7 +110,7 @@ def _envelope(probe: Probe, kind: str, **fields: Any) -> dict[str, Any]:
     return {"id": f"chatcmpl-{probe.pk}", "object": kind, "created": created, "model": probe.environment.slug, **fields}
 
 
-def _whole(probe: Probe, result: dict[str, Any]) -> JsonResponse:
+def _whole(probe: Probe, result: ProbeResult) -> JsonResponse:
     message = {"role": "assistant", "content": _content(result)}
     choice = {"index": 0, "message": message, "finish_reason": _finish(result)}
     return JsonResponse(_envelope(probe, "chat.completion", choices=[choice], usage=_usage(result)))
@@ -126,18 +131,18 @@ def _chunks(probe: Probe, events: Iterator[Event], *, with_usage: bool) -> Itera
             yield chunk({"content": data["text"]})
         elif kind != "result":
             yield streaming.HEARTBEAT
-        elif data["outcome"] not in _FINISH:
-            yield b"data: " + _fault(data).content + b"\n\n"
+        elif (result := cast(ProbeResult, data))["outcome"] not in _FINISH:
+            yield b"data: " + _fault(result).content + b"\n\n"
         else:
-            if not sent and _content(data) is not None:
-                yield chunk({"content": _content(data)})
-            yield chunk({}, _finish(data))
+            if not sent and _content(result) is not None:
+                yield chunk({"content": _content(result)})
+            yield chunk({}, _finish(result))
             if with_usage:
-                yield frame(choices=[], usage=_usage(data))
+                yield frame(choices=[], usage=_usage(result))
             yield b"data: [DONE]\n\n"
 
 
-def _fault(result: dict[str, Any]) -> JsonResponse:
+def _fault(result: ProbeResult) -> JsonResponse:
     diagnosis = result["diagnosis"] or {
         "cause": "cancelled",
         "summary": "ClippyOps is shutting down.",

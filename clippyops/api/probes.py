@@ -6,9 +6,9 @@ from ninja import Query, Router
 from clippyops import streaming
 from clippyops.api import schemas
 from clippyops.api.auth import actor_of
-from probes.core.turn import Ask
+from probes.core.turn.attempts import Ask
 from probes.environments import lookup
-from probes.runs import conversations, history, running
+from probes.runs import conversations, history, starting
 
 router = Router(tags=["Probes"])
 _NO_OPTIONS = schemas.RunRequest.model_validate({})
@@ -19,7 +19,7 @@ def run_probe(request: HttpRequest, slug: str, body: schemas.ProbeRequest) -> Ht
     """A probe that ran answers 200, whatever its outcome. As a stream, its last event is `result`."""
     conversation = conversations.find(body.conversation) if body.conversation else None
     ask = Ask(body.prompt, body.attempts, body.timeout, body.fresh_token)
-    run = running.probe(actor_of(request), lookup.environment(slug), ask, running.Options(body.confirm, conversation))
+    run = starting.probe(actor_of(request), lookup.environment(slug), ask, starting.Options(body.confirm, conversation))
     return _answer(request, run, body)
 
 
@@ -27,7 +27,7 @@ def run_probe(request: HttpRequest, slug: str, body: schemas.ProbeRequest) -> Ht
 def run_validation(request: HttpRequest, slug: str, body: schemas.RunRequest = _NO_OPTIONS) -> HttpResponseBase:
     """Read `passed` and `rungs` in the result."""
     return _answer(
-        request, running.validate(actor_of(request), lookup.environment(slug), running.Options(body.confirm)), body
+        request, starting.validate(actor_of(request), lookup.environment(slug), starting.Options(body.confirm)), body
     )
 
 
@@ -47,7 +47,7 @@ def read_probe(request: HttpRequest, number: int) -> JsonResponse:
     return JsonResponse(history.as_json(history.find(number)))
 
 
-def _answer(request: HttpRequest, run: running.Run, body: schemas.RunRequest) -> HttpResponseBase:
+def _answer(request: HttpRequest, run: starting.Run, body: schemas.RunRequest) -> HttpResponseBase:
     if body.stream or streaming.wants_stream(request):
         return streaming.events(request, run)
     return JsonResponse(streaming.wait(request, run))

@@ -6,8 +6,8 @@ from typing import Any, Literal
 from ninja import Field, Schema
 from pydantic import ConfigDict
 
-from probes.core import limits
-from probes.core.verdict import Outcome
+from probes.core.config import limits
+from probes.core.diagnosis.verdict import Outcome
 from probes.exports.formats import FORMATS
 
 TierName = Literal["dev", "staging", "prod"]

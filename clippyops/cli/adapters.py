@@ -5,7 +5,7 @@ from typing import IO
 import click
 
 from clippyops.cli import stored, terminal
-from probes.core import limits
+from probes.core.config import limits
 
 
 @click.group()
@@ -67,7 +67,7 @@ def check(file: IO[bytes]) -> None:
 
 def _report(filename: str, source: str) -> int:
     """Print the script's problems and keys, and return how many errors it has."""
-    from probes.core.analysis import check, keys
+    from probes.core.scripts import check, keys
 
     problems = check.problems(source)
     for it in problems:

@@ -18,12 +18,12 @@ def list_() -> None:
     """List the environments with their status."""
     stored.owner()
     from probes.environments import lookup
-    from probes.runs import standing
+    from probes.runs import status
 
     rows: list[tuple[object, ...]] = [("SLUG", "TIER", "STATE", "STATUS", "ADAPTER", "REVISION")]
     for it in lookup.environments():
         state = "archived" if it.archived else "on" if it.enabled else "off"
-        rows.append((it.slug, it.tier, state, standing.of(it).status, it.revision.version, it.revision.number))
+        rows.append((it.slug, it.tier, state, status.of(it).status, it.revision.version, it.revision.number))
     terminal.table(rows)
 
 

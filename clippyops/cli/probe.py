@@ -10,12 +10,12 @@ from typing import IO, TYPE_CHECKING
 import click
 
 from clippyops.cli import stored, terminal
-from probes.core import limits
-from probes.core.events import Event
+from probes.core.config import limits
 from probes.core.sandbox.launcher import Launcher
+from probes.core.turn.events import Event
 
 if TYPE_CHECKING:
-    from probes.core.turn import Ask
+    from probes.core.turn.attempts import Ask
 
 
 @click.command()
@@ -59,7 +59,7 @@ def probe(
         raise click.UsageError("Standard input can be read only once.")
     with closing(Launcher()) as launcher:
         launcher.prepare()  # the runner starts up while this process does
-        from probes.core.turn import Ask
+        from probes.core.turn.attempts import Ask
 
         asks = [Ask(terminal.read_prompt(prompt), attempts, timeout) for prompt in prompts]
         if config:
@@ -75,21 +75,22 @@ def probe(
 def _from_file(
     file: IO[bytes], adapter: str | None, asks: "list[Ask]", launcher: Launcher
 ) -> Generator[Iterator[Event], None, None]:
-    from probes.core import configfile
-    from probes.core.conversation import Conversation
+    from probes.core.config import configfile
     from probes.core.sandbox.addresses import parse_allowlist
-    from probes.core.turn import Surroundings, Turn
+    from probes.core.targets import bundled
+    from probes.core.turn.attempts import Turn, TurnResources
+    from probes.core.turn.conversation import ConversationState
 
     settings = configfile.read(configfile.parse_json(terminal.read_input(file)))
     folder = Path() if adapter else Path(file.name).parent
-    config = configfile.to_config(settings, configfile.load_script(adapter or settings.adapter or "clippy", folder))
+    config = configfile.to_config(settings, bundled.load_script(adapter or settings.adapter or bundled.DEFAULT, folder))
     strays = [
         f"vars.{name}" for name in config.vars if config.script.bundled and not config.script.key(name, secret=False)
     ]
     if unknown := settings.unknown + strays:
         terminal.say(f"warning: ignoring unknown keys: {', '.join(unknown)}", colour="yellow", err=True)
-    around = Surroundings(launcher, allowlist=parse_allowlist(os.environ.get("CLIPPYOPS_ALLOWED_NETWORKS", "")))
-    conversation = Conversation()
+    around = TurnResources(launcher, allowlist=parse_allowlist(os.environ.get("CLIPPYOPS_ALLOWED_NETWORKS", "")))
+    conversation = ConversationState()
 
     def run(turn: Turn) -> Iterator[Event]:
         yield from turn.events()
@@ -106,17 +107,17 @@ def _from_environment(
 ) -> Generator[Iterator[Event], None, None]:
     actor, environment = stored.owner_and(slug)
     from probes.adapters import versions
-    from probes.core import configfile
-    from probes.core.conversation import Conversation
+    from probes.core.targets import bundled
+    from probes.core.turn.conversation import ConversationState
     from probes.environments import lookup
-    from probes.runs import running
+    from probes.runs import starting
 
     draft = conversation = None
     if adapter:
-        draft = configfile.load_script(adapter, Path()) if os.path.isfile(adapter) else versions.find(adapter).script
-    talk = Conversation() if draft else None  # a draft's conversation is not stored
+        draft = bundled.load_script(adapter, Path()) if os.path.isfile(adapter) else versions.find(adapter).script
+    talk = ConversationState() if draft else None  # a draft's conversation is not stored
     for ask in asks:
-        options = running.Options(confirmed, conversation, talk, draft, launcher)
-        with closing(running.probe(actor, environment, ask, options)) as run:
+        options = starting.Options(confirmed, conversation, talk, draft, launcher)
+        with closing(starting.probe(actor, environment, ask, options)) as run:
             yield iter(run)
         conversation, environment = run.probe.conversation, lookup.environment(slug)

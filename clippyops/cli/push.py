@@ -24,7 +24,7 @@ def push(slug: str, channel: str, activate: bool | None, dry_run: bool, yes: boo
     if not dry_run:
         exporting.gate(environment)
     terminal.progress("Asking the platform…")
-    wish = pushing.Wish(channel, activate)
+    wish = pushing.PushOptions(channel, activate)
     plan = pushing.dry_run(actor, environment, wish)
     how = "a draft" if not plan.activate else f"active on the channel {plan.channel.name}" if plan.channel else "active"
     verb = f"update {plan.var_set.name}, now {plan.status}," if plan.remote else f"create {plan.var_set.name}"

@@ -4,16 +4,19 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, cast
 
 import click
 
-from probes.core import limits
+from probes.core.config import limits
 from probes.core.errors import Invalid, Unconfirmed
-from probes.core.events import Event
 from probes.core.text import visible
+from probes.core.turn.events import Event
 
-_RUNG_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}
+if TYPE_CHECKING:
+    from probes.core.turn.result import CheckResult, Result
+
+_CHECK_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}
 
 
 def say(text: str = "", *, colour: str | None = None, err: bool = False) -> None:
@@ -26,7 +29,7 @@ def _painted(text: str, colour: str | None) -> str:
 
 
 def read_input(file: IO[bytes], limit: int = limits.IMPORT_BYTES) -> str:
-    from probes.core.configfile import decode
+    from probes.core.config.configfile import decode
 
     return decode(file.read(limit + 1), limit)
 
@@ -42,14 +45,13 @@ def read_prompt(argument: str) -> str:
         raise Invalid("The prompt on standard input is not UTF-8 text.") from None
 
 
-def watch(events: Iterable[Event], *, as_json: bool) -> dict[str, Any]:
+def watch(events: Iterable[Event], *, as_json: bool) -> "Result":
     """Show one turn as it runs, and return its result."""
     shown: list[str] = []
-    result: dict[str, Any] = {}
     waited = False
     for kind, data in events:
         if kind == "result":
-            result = data
+            result = cast("Result", data)
         elif kind == "heartbeat" and not (shown or waited):
             waited = True
             progress("Waiting for the target…")
@@ -77,16 +79,16 @@ def watch(events: Iterable[Event], *, as_json: bool) -> dict[str, Any]:
     return result
 
 
-def show_card(result: dict[str, Any]) -> None:
+def show_card(result: "Result") -> None:
     """Print the diagnosis card and the warnings."""
-    from probes.core.diagnosis.catalogue import HOPS
+    from probes.core.diagnosis.catalogue import PLACES
 
     if result["log"]:
         say(f"The script printed:\n{result['log'].rstrip()}", err=True)
     if diagnosis := result["diagnosis"]:
         status = f", status {result['status']}" if result["status"] else ""
         say(f"{result['outcome']}{status}: {diagnosis['cause']} ({diagnosis['certainty']})", colour="red", err=True)
-        chain = " > ".join(f"[{hop.upper()}]" if hop == diagnosis["hop"] else hop for hop in HOPS)
+        chain = " > ".join(f"[{hop.upper()}]" if hop == diagnosis["hop"] else hop for hop in PLACES)
         rows = [
             ("Where", chain),
             ("Cause", diagnosis["summary"]),
@@ -110,9 +112,9 @@ def show_card(result: dict[str, Any]) -> None:
         say(f"warning {warning['cause']}: {warning['summary']}", colour="yellow", err=True)
 
 
-def show_rung(rung: dict[str, Any]) -> None:
+def show_check(rung: "CheckResult") -> None:
     took = "" if rung["ms"] is None else f" ({rung['ms']:,.0f} ms)"
-    click.echo(_painted(f"{rung['state']:<8}", _RUNG_COLOURS.get(rung["state"])), nl=False)
+    click.echo(_painted(f"{rung['state']:<8}", _CHECK_COLOURS.get(rung["state"])), nl=False)
     say(f"{rung['title']}{took}: {rung['detail']}")
 
 

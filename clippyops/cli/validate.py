@@ -21,15 +21,15 @@ def validate(slug: str, yes: bool, as_json: bool) -> None:
     with closing(Launcher()) as launcher:
         launcher.prepare()
         actor, environment = stored.owner_and(slug)
-        from probes.runs import running
+        from probes.runs import starting
 
         terminal.progress(f"Validating revision {environment.revision.number} of {environment.slug}…")
-        result = running.validate(actor, environment, running.Options(yes, launcher=launcher)).wait()
+        result = starting.validate(actor, environment, starting.Options(yes, launcher=launcher)).wait()
     if as_json:
         click.echo(json.dumps(result))
     else:
         for rung in result["rungs"]:
-            terminal.show_rung(rung)
+            terminal.show_check(rung)
         terminal.show_card(result)
         terminal.say(
             f"Revision {result['revision']} of {environment.slug} {'passed' if result['passed'] else 'failed'}."

@@ -9,8 +9,8 @@ import jwt
 from clippyops.demo import faults, model
 from clippyops.demo.http import Request, Response, as_json, as_page, as_stream
 from clippyops.demo.identity import AUDIENCE, Provider
-from probes.core import limits
-from probes.core.bundled import CLIPPY_SCOPE
+from probes.core.config import limits
+from probes.core.targets.clippy import PROMPT_UNITS, SCOPE
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
@@ -40,11 +40,11 @@ class Clippy:
         except jwt.InvalidTokenError:
             return None
         scope = claims.get("scope")
-        return str(claims["sub"]) if isinstance(scope, str) and CLIPPY_SCOPE in scope.split() else None
+        return str(claims["sub"]) if isinstance(scope, str) and SCOPE in scope.split() else None
 
     def _chat(self, request: Request, caller: str) -> Response:
         conversation, message = str(request.json.get("conversationId")), request.json.get("message")
-        if not (isinstance(message, str) and 0 < limits.utf16_units(message) <= limits.CLIPPY_MESSAGE_UNITS):
+        if not (isinstance(message, str) and 0 < limits.utf16_units(message) <= PROMPT_UNITS):
             return faults.FAULTS["400"]()
         if not _UUID.fullmatch(conversation):
             return faults.FAULTS["400"]()

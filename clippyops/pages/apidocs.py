@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from clippyops.api.routes import schema
-from clippyops.pages.frame import page
+from clippyops.pages.parts.frame import page
 
 
 @require_safe

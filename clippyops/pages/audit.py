@@ -7,9 +7,9 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.views.decorators.http import require_safe
 
-from clippyops.pages import downloads
-from clippyops.pages.forms import PageForm
-from clippyops.pages.frame import page
+from clippyops.pages.parts import downloads
+from clippyops.pages.parts.forms import PageForm
+from clippyops.pages.parts.frame import page
 from probes.audit import paging
 from probes.audit.models import Entry
 

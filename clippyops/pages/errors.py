@@ -10,7 +10,7 @@ from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
 from clippyops import refusals, streaming
-from clippyops.pages.frame import page
+from clippyops.pages.parts.frame import page
 from probes.core.errors import Unavailable
 
 log = logging.getLogger(__name__)

@@ -11,13 +11,13 @@ from django.urls import Resolver404, resolve
 from django.views.decorators.http import require_POST, require_safe
 
 from clippyops.accounts import users
-from clippyops.pages import charts
-from clippyops.pages.frame import active_of, page, user_of
+from clippyops.pages.parts import charts
+from clippyops.pages.parts.frame import active_of, page, user_of
 from probes.audit import paging
 from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.exports.models import Export
-from probes.runs import standing
+from probes.runs import status
 from probes.runs.models import Probe
 
 _SPARKLINE_PROBES = 30
@@ -26,7 +26,7 @@ _SPARKLINE_PROBES = 30
 @dataclass(frozen=True)
 class Card:
     environment: Environment
-    standing: standing.Standing
+    standing: status.StatusReport
     recent: Sequence[Mapping[str, Any]]  # probes, newest first
     exported_at: datetime | None = None
     exported_revision_id: int | None = None
@@ -54,7 +54,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     probes = Probe.objects.order_by("-id").values("id", "outcome", "cause", "started_at", "first_token_ms")
     cards = [
         Card(it, found, list(probes.filter(environment=it.pk)[:_SPARKLINE_PROBES]), *exports.get(it.pk, ()))
-        for it, found in zip(in_use, standing.of_each(in_use), strict=True)
+        for it, found in zip(in_use, status.of_each(in_use), strict=True)
     ]
     return page(request, "overview", {"cards": cards, "archived": [it for it in environments if it.archived]})
 

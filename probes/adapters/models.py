@@ -4,7 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from probes.audit.fields import AnyJSON, AnyText
-from probes.core.script import Key, Script
+from probes.core.scripts.script import Key, Script
 
 
 class Adapter(models.Model):

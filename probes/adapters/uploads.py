@@ -10,10 +10,11 @@ from django.db import transaction
 from probes.adapters import versions
 from probes.adapters.models import Adapter, Version
 from probes.audit.actors import Actor, Right
-from probes.core import bundled, limits, values
-from probes.core.analysis import check, keys
+from probes.core.config import limits, values
 from probes.core.errors import Conflict, Invalid, Refused
-from probes.core.script import Key, Script
+from probes.core.scripts import check, keys
+from probes.core.scripts.script import Key, Script
+from probes.core.targets import bundled
 
 _RESERVED = (*bundled.KEYS, "new", "try")
 _CANNOT_RUN = ("syntax", "pattern_incomplete")

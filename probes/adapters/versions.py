@@ -7,9 +7,9 @@ from django.db import transaction
 
 from probes.adapters.models import Adapter, Version
 from probes.audit.actors import SYSTEM, Actor
-from probes.core import bundled
 from probes.core.errors import Invalid
-from probes.core.script import Script
+from probes.core.scripts.script import Script
+from probes.core.targets import bundled
 
 
 def find(reference: str) -> Version:

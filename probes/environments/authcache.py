@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from probes.core.authcache import Auth
 from probes.core.errors import Unavailable
+from probes.core.turn.authcache import Auth
 from probes.environments.models import CachedAuth, Revision
 from probes.environments.optional import optional
 

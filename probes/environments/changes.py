@@ -8,8 +8,9 @@ from django.utils import timezone
 from probes.adapters import versions
 from probes.adapters.models import Version
 from probes.audit.actors import SYSTEM, Actor, Right
-from probes.core import values
+from probes.core.config import values
 from probes.core.errors import Conflict, Invalid, Refused, Unconfirmed
+from probes.core.targets import bundled
 from probes.environments import diff, lookup, plans
 from probes.environments.models import CachedAuth, Environment, Revision, Secret, Tier
 from probes.environments.plans import Change, Plan
@@ -53,7 +54,7 @@ def create(actor: Actor, slug: str, tier: str, version: Version, change: Change 
 def create_first() -> None:
     if not Environment.objects.exists():
         for tier in Tier.values:
-            create(SYSTEM, tier, tier, versions.find("clippy"))
+            create(SYSTEM, tier, tier, versions.find(bundled.DEFAULT))
 
 
 def preview(actor: Actor, environment: Environment, base: int, change: Change) -> Plan:
@@ -110,7 +111,7 @@ def archive(actor: Actor, environment: Environment, *, archived: bool) -> None:
     _set(actor, environment, "environment.archived" if archived else "environment.unarchived", archived=archived)
 
 
-def open_door(actor: Actor, environment: Environment, *, opened: bool) -> None:
+def open_to_scanners(actor: Actor, environment: Environment, *, opened: bool) -> None:
     """Let API tokens reach this environment through the OpenAI-compatible door, or stop them."""
     _set(actor, environment, "environment.door_opened" if opened else "environment.door_closed", openai_door=opened)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from probes.core import values
+from probes.core.config import values
 from probes.environments import diff
 from probes.environments.models import Environment, Tier
 

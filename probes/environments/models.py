@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from probes.adapters.models import Version
 from probes.audit.fields import AnyJSON, AnyText
-from probes.core.config import Config, Connection, Expect
-from probes.core.script import Key, Script
+from probes.core.config.settings import Config, Connection, Expect
+from probes.core.scripts.script import Key, Script
 from probes.environments import vault
 
 

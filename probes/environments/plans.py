@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from probes.adapters.models import Version
-from probes.core import limits, values
-from probes.core.configfile import CLEANERS
+from probes.core.config import limits, values
+from probes.core.config.configfile import CLEANERS
 from probes.core.errors import Invalid
-from probes.core.redaction import SHORTEST, Redactor, is_credential, is_too_short
-from probes.core.script import Script
+from probes.core.scripts.script import Script
+from probes.core.wire.redaction import SHORTEST, Redactor, is_credential, is_too_short
 from probes.environments import diff
 from probes.environments.models import Revision, Secret, Tier
 from probes.environments.vault import Damaged

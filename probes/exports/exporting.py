@@ -10,7 +10,7 @@ from probes.environments.models import Environment
 from probes.exports.formats import FORMATS, Format
 from probes.exports.models import Export, PlatformLink
 from probes.exports.varset import VarSet
-from probes.runs import standing
+from probes.runs import status
 from probes.runs.models import Validation
 
 
@@ -35,8 +35,8 @@ def gate(environment: Environment, revision: int | None = None) -> Validation:
         raise Conflict(
             f"{environment.slug} has changed since you looked: it is at revision {environment.revision.number}."
         )
-    found = standing.of(environment)
-    if found.status is not standing.Status.VALIDATED or found.validation is None:
+    found = status.of(environment)
+    if found.status is not status.Status.VALIDATED or found.validation is None:
         raise NotValidated(f"{environment.slug} is {found.status}. {found.reason} Validate it first.")
     return found.validation
 

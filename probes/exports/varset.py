@@ -4,8 +4,8 @@ import base64
 from dataclasses import dataclass, field
 from typing import Any
 
-from probes.core import ladder
-from probes.core.config import Config
+from probes.core.config.settings import Config
+from probes.core.turn import validation
 from probes.environments.models import Environment
 
 
@@ -55,6 +55,6 @@ class VarSet:
             "name": self.name,
             "description": self.description,
             "script_b64": base64.b64encode(self.config.script.source.encode()).decode(),
-            "prompt": ladder.PROMPT,
+            "prompt": validation.PROMPT,
             "variables": self.for_platform(),
         } | ({"network_broker_channel_uuid": self.channel} if self.channel else {})

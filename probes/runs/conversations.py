@@ -9,10 +9,10 @@ from django.db import transaction
 from django.db.models import F, Q
 
 from probes.audit.actors import Actor
-from probes.core.conversation import Conversation as Talk
+from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Conflict, NotFound, Refused
-from probes.core.turn import Turn
-from probes.core.verdict import Outcome
+from probes.core.turn.attempts import Turn
+from probes.core.turn.conversation import ConversationState
 from probes.environments.models import Environment
 from probes.runs.models import RUNNING, Conversation, Probe
 
@@ -43,7 +43,7 @@ def matching(actor: Actor, environment: Environment, messages: Sequence[tuple[st
     return list(same.exclude(probes__outcome=RUNNING).select_related("revision").order_by("-id")[:20])
 
 
-def resume(actor: Actor, environment: Environment, conversation: Conversation) -> Talk:
+def resume(actor: Actor, environment: Environment, conversation: Conversation) -> ConversationState:
     if conversation.owner != actor.name or conversation.revision.environment_id != environment.pk:
         raise Refused("Only the person who began a conversation can continue it, in the same environment.")
     if conversation.revision_id != environment.revision.pk:
@@ -51,7 +51,7 @@ def resume(actor: Actor, environment: Environment, conversation: Conversation) -
             f"{environment.slug} changed from revision {conversation.revision.number} to {environment.revision.number}"
         )
         raise Ended(f"This conversation has ended, because {change}. Start a new one.")
-    talk = Talk(**json.loads(conversation.unseal()))
+    talk = ConversationState(**json.loads(conversation.unseal()))
     if talk.ended:
         raise Ended("This conversation has ended, after three blank prompts in a row. Start a new one.")
     return talk

@@ -77,7 +77,7 @@ class Filter:
 
 
 def as_json(probe: Probe) -> dict[str, Any]:
-    return probe.result or probe.identity | {"outcome": probe.outcome}
+    return dict(probe.result or {**probe.identity, "outcome": probe.outcome})
 
 
 def find(number: int) -> Probe:

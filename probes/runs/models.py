@@ -1,6 +1,5 @@
 import uuid
 from itertools import combinations
-from typing import Any
 
 from django.db import models
 from django.db.models import Q
@@ -8,6 +7,7 @@ from django.utils import timezone
 
 from probes.audit.fields import AnyJSON, AnyText
 from probes.environments.models import Environment, Revision, Sealed
+from probes.runs.results import Identity, ProbeResult, identified
 
 RUNNING = "running"
 
@@ -34,7 +34,7 @@ class Conversation(Sealed):
         return f"conversation/{self.uid}"
 
 
-class Episode(models.Model):
+class Incident(models.Model):
     """The failures of one cause in one environment, up to the next probe that passes."""
 
     environment = models.ForeignKey(Environment, models.PROTECT, related_name="+")
@@ -49,6 +49,7 @@ class Episode(models.Model):
     ended_revision = models.ForeignKey(Revision, models.PROTECT, null=True, related_name="+")
 
     class Meta:
+        db_table = "runs_episode"  # its released name, which the columns that point at it keep too
         indexes = [models.Index(fields=["cause", "id"]), models.Index(fields=["environment", "cause", "id"])]
         constraints = [
             models.UniqueConstraint(
@@ -58,7 +59,7 @@ class Episode(models.Model):
 
 
 class Note(models.Model):
-    episode = models.ForeignKey(Episode, models.CASCADE, related_name="notes")
+    episode = models.ForeignKey(Incident, models.CASCADE, related_name="notes")
     author = AnyText()
     at = models.DateTimeField(default=timezone.now)
     text = AnyText()
@@ -73,7 +74,7 @@ class Probe(models.Model):
     environment = models.ForeignKey(Environment, models.PROTECT, db_index=False, related_name="+")
     revision = models.ForeignKey(Revision, models.PROTECT, db_index=False, related_name="+")
     conversation = models.ForeignKey(Conversation, models.SET_NULL, null=True, related_name="probes")
-    episode = models.ForeignKey(Episode, models.SET_NULL, null=True, db_index=False, related_name="probes")
+    episode = models.ForeignKey(Incident, models.SET_NULL, null=True, db_index=False, related_name="probes")
     kind = models.CharField(max_length=12, choices=Kind, default=Kind.PROBE)
     user = AnyText()
     started_at = models.DateTimeField(default=timezone.now)
@@ -98,11 +99,11 @@ class Probe(models.Model):
         ] + [models.Index(fields=["episode", "id"])]
 
     @property
-    def result(self) -> dict[str, Any] | None:
-        return None if self.outcome == RUNNING else self.identity | self.record.result
+    def result(self) -> ProbeResult | None:
+        return None if self.outcome == RUNNING else identified(self.identity, self.record.result)
 
     @property
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> Identity:
         return {
             "id": self.pk,
             "environment": self.environment.slug,

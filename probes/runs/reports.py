@@ -1,16 +1,16 @@
 """A probe as Markdown for a ticket, with a curl command that repeats it."""
 
 import re
-from typing import Any
 
-from probes.core import curl
+from probes.core.targets import curl
 from probes.core.text import visible
 from probes.runs.models import Kind, Probe
+from probes.runs.results import ProbeResult
 
 _QUOTED = 2_000
 
 
-def markdown(probe: Probe, result: dict[str, Any]) -> str:
+def markdown(probe: Probe, result: ProbeResult) -> str:
     """Whatever a user or a target wrote goes inside a code block, so that it stays text in the ticket."""
     revision, diagnosis = probe.revision, result["diagnosis"]
     parts = [
@@ -36,7 +36,7 @@ def markdown(probe: Probe, result: dict[str, Any]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _reproduction(probe: Probe, result: dict[str, Any]) -> str:
+def _reproduction(probe: Probe, result: ProbeResult) -> str:
     revision = probe.revision
     if revision.script.profile and probe.kind != Kind.DRAFT:
         if revision.missing:

@@ -7,10 +7,10 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from probes.core import result
 from probes.core.diagnosis.finding import confirmed
-from probes.core.verdict import Outcome, Verdict
-from probes.runs import processes, recording
+from probes.core.diagnosis.verdict import Outcome, Verdict
+from probes.core.turn import result
+from probes.runs import processes, storing
 from probes.runs.models import RUNNING, Conversation, Probe, Validation
 
 _BATCH = 500
@@ -46,5 +46,5 @@ def _end(number: int) -> None:
     if probe := Probe.objects.select_for_update().filter(pk=number, outcome=RUNNING).first():
         finding = confirmed("probe_interrupted", "The process that ran this probe ended before the probe did.")
         whole = result.build(Verdict(Outcome.ERROR, finding=finding), [], [])
-        recording.fill(probe, whole)
-        recording.write(probe, whole)
+        storing.fill(probe, whole)
+        storing.write(probe, whole)

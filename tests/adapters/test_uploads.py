@@ -1,11 +1,11 @@
 from dataclasses import replace
 
 import pytest
+from probes.core.script import Key
 
 from probes.adapters import uploads, versions
 from probes.adapters.models import Version
 from probes.core.errors import Conflict, Denied, Invalid, Unconfirmed
-from probes.core.script import Key
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
 from probes.runs import episodes, standing

@@ -3,9 +3,9 @@ import itertools
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from probes.core.analysis import check, keys, shape
 
 from probes.core import bundled
-from probes.core.analysis import check, keys, shape
 from probes.core.sandbox import contract
 from tests.support.scripts import calling, script
 

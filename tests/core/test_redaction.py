@@ -4,10 +4,10 @@ import json
 from urllib.parse import quote, quote_plus
 
 import pytest
+from probes.core.redaction import Redactor
 
 from clippyops.demo.http import Response, as_json, as_stream
 from probes.core import limits
-from probes.core.redaction import Redactor
 from tests.support.scripts import calling, script
 from tests.support.target import CHAT, SECRET, TOKEN, deltas, reply
 

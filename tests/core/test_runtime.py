@@ -6,14 +6,14 @@ import json
 import threading
 
 import pytest
+from probes.core.authcache import MemoryAuthCache
+from probes.core.conversation import Conversation
 from websockets.sync.server import serve
 
 from clippyops.demo import completions
 from clippyops.demo.http import Response, as_json, as_page, as_stream
 from probes.core import bundled
-from probes.core.authcache import MemoryAuthCache
 from probes.core.config import Config
-from probes.core.conversation import Conversation
 from tests.support.scripts import calling, script
 from tests.support.target import SECRET, reply
 

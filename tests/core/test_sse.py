@@ -4,11 +4,11 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from probes.core.redaction import LiveRedactor, Redactor
+from probes.core.wire.sse import Decoder, Event
+
 from probes.core.wire.capture import Capture
 from probes.core.wire.exchange import Exchange
-from probes.core.wire.sse import Decoder, Event
 
 SECRET = "s3cr3t-s3cr3t-value"
 

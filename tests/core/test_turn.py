@@ -5,14 +5,14 @@ import zlib
 from dataclasses import replace
 
 import pytest
+from probes.core.authcache import MemoryAuthCache
+from probes.core.conversation import Conversation
+from probes.core.script import Script
 
 from clippyops.demo.faults import done, frame
 from clippyops.demo.http import Response, as_json, as_stream
 from probes.core import limits
-from probes.core.authcache import MemoryAuthCache
-from probes.core.conversation import Conversation
 from probes.core.errors import Invalid
-from probes.core.script import Script
 from probes.core.turn import Ask, Surroundings, Turn
 from tests.support.scripts import calling, script
 from tests.support.site import wait_for

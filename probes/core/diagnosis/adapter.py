@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from probes.core.diagnosis import http
+from probes.core.diagnosis.evidence import SIGNALS, End, Evidence
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.diagnosis.target_wordings import MODEL
 from probes.core.diagnosis.wording import match
-from probes.core.evidence import SIGNALS, End, Evidence
+from probes.core.scripts.script import KEY_NAME
 from probes.core.text import excerpt
-from probes.core.values import KEY_NAME
 from probes.core.wire.exchange import Exchange
 
 _CONFINED = "ClippyOps lets a script write no files, and read only Python's own. The platform may allow more."

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from probes.core.bundled import CLIPPY_SCOPE
-from probes.core.config import Expect
+from probes.core.config.settings import Expect
+from probes.core.diagnosis.evidence import Evidence
 from probes.core.diagnosis.finding import Finding, confirmed, likely
-from probes.core.evidence import Evidence
+from probes.core.targets.clippy import SCOPE
 from probes.core.wire.token import Token
 
 _CLOCK_SKEW = 60
@@ -34,7 +34,7 @@ def compared(token: Token, expect: Expect, profile: str) -> list[Claim]:
     return [
         row("iss", token.words("iss"), [expect.issuer]),
         row("aud", token.words("aud"), [expect.audience]),
-        row("scope", scopes, [CLIPPY_SCOPE], missed="warned", note=" (Clippy's default)")
+        row("scope", scopes, [SCOPE], missed="warned", note=" (Clippy's default)")
         if profile == "clippy" and not expect.scope
         else row("scope", scopes, expect.scope.split()),
     ]
@@ -54,8 +54,8 @@ def problems(evidence: Evidence) -> list[Finding]:
 def expected_scopes(evidence: Evidence) -> list[str]:
     """The environment's expectation, or Clippy's default unless this endpoint has shown that it differs."""
     accepted = evidence.last_accepted
-    refuted = accepted is not None and accepted.jwt and CLIPPY_SCOPE not in accepted.words("scope")
-    return evidence.expect.scope.split() or ([CLIPPY_SCOPE] if evidence.profile == "clippy" and not refuted else [])
+    refuted = accepted is not None and accepted.jwt and SCOPE not in accepted.words("scope")
+    return evidence.expect.scope.split() or ([SCOPE] if evidence.profile == "clippy" and not refuted else [])
 
 
 def all_in_order(evidence: Evidence, token: Token) -> Finding:
@@ -121,8 +121,8 @@ def _scope(token: Token, evidence: Evidence) -> Iterator[Finding]:
     anywhere, has = _scopes(token), _scopes_read_by(evidence.profile, token)
     asked = evidence.vars.get("scope", "").split()
     before = _scopes(accepted) if accepted else []
-    if clippy and CLIPPY_SCOPE in before:  # Clippy reads one scope; the others came along
-        before = [CLIPPY_SCOPE]
+    if clippy and SCOPE in before:  # Clippy reads one scope; the others came along
+        before = [SCOPE]
     stated = evidence.expect.scope.split()
     for wanted, basis in (
         (stated, "this environment expects"),

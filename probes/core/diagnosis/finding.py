@@ -1,9 +1,34 @@
 """What a rule concludes: a cause, how sure it is, and why."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypedDict
 
 from probes.core.diagnosis.catalogue import CAUSES
+
+
+class OtherCause(TypedDict):
+    cause: str
+    summary: str
+
+
+class Diagnosis(TypedDict):
+    """A finding as the result object has it. `hop` is where it failed."""
+
+    cause: str
+    hop: str
+    certainty: str
+    summary: str
+    evidence: list[str]
+    fix: str
+    alternatives: list[OtherCause]
+    setting: str | None
+    suggestion: str | None
+
+
+class ResultWarning(TypedDict):
+    cause: str
+    summary: str
+    fix: str
 
 
 @dataclass(frozen=True)
@@ -26,7 +51,7 @@ class Finding:
         others = dict.fromkeys((*self.alternatives, *alternatives))
         return replace(self, alternatives=tuple(cause for cause in others if cause != self.cause))
 
-    def as_diagnosis(self) -> dict[str, Any]:
+    def as_diagnosis(self) -> Diagnosis:
         cause = CAUSES[self.cause]
         return {
             "cause": self.cause,
@@ -40,7 +65,7 @@ class Finding:
             "suggestion": self.suggestion or None,
         }
 
-    def as_warning(self) -> dict[str, str]:
+    def as_warning(self) -> ResultWarning:
         return {"cause": self.cause, "summary": " ".join(self.evidence), "fix": CAUSES[self.cause].fix}
 
 

@@ -1,6 +1,6 @@
 """Writes docs/causes.md from the catalogue."""
 
-from probes.core.diagnosis.catalogue import CAUSES, HOPS, SYMPTOMS, Cause
+from probes.core.diagnosis.catalogue import CAUSES, PLACES, SYMPTOMS, Cause
 
 _HEAD = """\
 # Causes
@@ -15,7 +15,7 @@ def markdown() -> str:
     parts = [_HEAD, "## By symptom", "| Symptom | Causes |\n| --- | --- |"]
     for key, title in SYMPTOMS.items():
         parts[-1] += f"\n| {title} | {', '.join(f'`{it.code}`' for it in CAUSES.values() if key in it.symptoms)} |"
-    for hop in HOPS:
+    for hop in PLACES:
         parts += [f"## Hop: {hop}", _table([it for it in CAUSES.values() if it.hop == hop and not it.warning])]
     return "\n\n".join([*parts, "## Warnings", _table([it for it in CAUSES.values() if it.warning])]) + "\n"
 

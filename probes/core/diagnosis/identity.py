@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from probes.core.diagnosis import http
+from probes.core.diagnosis.evidence import Evidence
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.diagnosis.identity_wordings import PHRASES, STANDARD, VENDORS
 from probes.core.diagnosis.target_wordings import INGRESS
 from probes.core.diagnosis.wording import match, said_in
-from probes.core.evidence import Evidence
 from probes.core.wire.exchange import Exchange
 
 _WRONG_URL = likely("auth_url_wrong").or_else("realm_unknown", "route_missing")

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from probes.core.diagnosis import http
 from probes.core.diagnosis.catalogue import CAUSES
+from probes.core.diagnosis.evidence import Evidence
 from probes.core.diagnosis.finding import Finding, confirmed, likely
-from probes.core.evidence import Evidence
-from probes.core.focus import is_token_request
+from probes.core.diagnosis.main_exchange import is_token_request
 from probes.core.wire.exchange import Exchange
 
 

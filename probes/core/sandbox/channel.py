@@ -8,11 +8,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from probes.core import limits
-from probes.core.redaction import MARGIN
+from probes.core.config import limits
 
 
-class Channel:
+class WorkerChannel:
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
         self.lock = threading.Lock()
@@ -30,9 +29,9 @@ class Channel:
 class Log(io.TextIOBase):
     """Takes what a script prints. More is sent than is kept, so that redaction comes before the cut."""
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: WorkerChannel) -> None:
         self._channel = channel
-        self._room = limits.LOG_CHARACTERS + MARGIN
+        self._room = limits.LOG_CHARACTERS + limits.REDACTION_MARGIN
 
     def write(self, text: str) -> int:
         if self._room > 0 and text:

@@ -12,7 +12,7 @@ import sys
 import threading
 from typing import Any
 
-from probes.core import limits
+from probes.core.config import limits
 
 _START = """\
 import os, socket, sys
@@ -36,7 +36,7 @@ class WorkerGone(Exception):
 class Worker:
     def __init__(self, channel: socket.socket, leash: socket.socket) -> None:
         self._channel = channel
-        self._leash = leash
+        self._monitor = leash
         self._unfinished = bytearray()
         self._doubted = False
         self._poll = select.poll()
@@ -48,7 +48,7 @@ class Worker:
     def kill_at(self, deadline: float) -> None:
         """The runner holds the deadline, so it is kept even while nobody reads this worker."""
         with contextlib.suppress(OSError):
-            self._leash.sendall(b"%f" % deadline)
+            self._monitor.sendall(b"%f" % deadline)
 
     def send(self, command: dict[str, Any]) -> None:
         with contextlib.suppress(OSError):  # the next receive tells why
@@ -59,7 +59,7 @@ class Worker:
         try:
             data = self._channel.recv(32 * limits.KB)
         except BlockingIOError:
-            # A leftover child can hold the channel open after the worker has gone; the leash tells.
+            # A leftover child can hold the channel open after the worker has gone; the monitor tells.
             if self.alive or not self._doubted:
                 self._doubted = not self.alive  # listen once more, for its last words
                 return []
@@ -80,15 +80,15 @@ class Worker:
         return not self._poll.poll(0)
 
     def close(self) -> None:
-        self._leash.close()
+        self._monitor.close()
         self._channel.close()
 
     def _exit_status(self) -> int | None:
         self.kill_at(0)
         report = b""
-        self._leash.settimeout(2)
+        self._monitor.settimeout(2)
         with contextlib.suppress(OSError):
-            while data := self._leash.recv(64):
+            while data := self._monitor.recv(64):
                 report += data
         pid, status, *_ = *report.split(), None, None
         if pid and not status:
@@ -139,14 +139,14 @@ class Launcher:
             self._spare = self._control = self.process = None
 
     def _request(self) -> Worker:
-        (channel, their_channel), (leash, their_leash) = socket.socketpair(), socket.socketpair()
-        with their_channel, their_leash:
-            theirs = [their_channel.fileno(), their_leash.fileno()]
+        (channel, their_channel), (monitor, their_monitor) = socket.socketpair(), socket.socketpair()
+        with their_channel, their_monitor:
+            theirs = [their_channel.fileno(), their_monitor.fileno()]
             try:
                 socket.send_fds(self._control or self._start(), [b"."], theirs)
             except ConnectionError:
                 socket.send_fds(self._start(), [b"."], theirs)
-        return Worker(channel, leash)
+        return Worker(channel, monitor)
 
     def _start(self) -> socket.socket:
         if self._control and self.process:

@@ -1,8 +1,8 @@
 """The runner: a warm, single-threaded process that forks a worker for each turn and kills it.
 
 It never sees a script or a value, so no worker inherits another's. Each request brings two sockets:
-the worker's channel, and a leash. The runner writes the worker's pid and later its exit status
-to the leash, reads a deadline from it, and kills the worker's group then or when the leash closes.
+the worker's channel, and a monitor. The runner writes the worker's pid and later its exit status
+to the monitor, reads a deadline from it, and kills the worker's group then or when the monitor closes.
 """
 
 import contextlib
@@ -16,12 +16,12 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from probes.core.sandbox import confine, rehearsal, worker
+from probes.core.sandbox import confine, warmup, worker
 from probes.core.sandbox.tap import Trust
 
 
 @dataclass
-class Leash:
+class Monitor:
     connection: socket.socket
     deadline: float = math.inf
 
@@ -29,7 +29,7 @@ class Leash:
 class Runner:
     def __init__(self, control: socket.socket, *, warm: bool) -> None:
         self._control = control
-        self._leashes: dict[int, Leash] = {}
+        self._monitors: dict[int, Monitor] = {}
         self._selector = selectors.DefaultSelector()
         self._trust = Trust()
         self._readable = confine.readable_paths()
@@ -37,8 +37,8 @@ class Runner:
         client = worker.new_client(self._trust, "")
         if warm:
             self._trust.load()
-            rehearsal.import_ahead()
-            rehearsal.rehearse(client, 12)
+            warmup.import_ahead()
+            warmup.warm_up(client, 12)
         gc.freeze()  # keeps a worker's collector from touching, and so copying, the shared pages
 
     def serve(self) -> None:
@@ -50,19 +50,19 @@ class Runner:
         self._selector.register(alarms, selectors.EVENT_READ)
         self._selector.register(self._control, selectors.EVENT_READ)
         closing = False
-        while self._leashes or not closing:
-            soonest = min((leash.deadline for leash in self._leashes.values()), default=math.inf)
+        while self._monitors or not closing:
+            soonest = min((monitor.deadline for monitor in self._monitors.values()), default=math.inf)
             for key, _ in self._selector.select(min(3600, max(0, soonest - time.monotonic()))):
                 if key.fileobj is alarms:
                     alarms.recv(4096)
                 elif key.fileobj is not self._control:
-                    self._tug(self._leashes[key.data])
+                    self._take_deadline(self._monitors[key.data])
                 elif not self._fork():
                     closing = True
                     self._selector.unregister(self._control)
-            for pid, leash in self._leashes.items():
-                if closing or leash.deadline <= time.monotonic():
-                    leash.deadline = math.inf
+            for pid, monitor in self._monitors.items():
+                if closing or monitor.deadline <= time.monotonic():
+                    monitor.deadline = math.inf
                     _kill(pid)
             self._reap()
 
@@ -71,14 +71,14 @@ class Runner:
         message, descriptors, _, _ = socket.recv_fds(self._control, 1, 2)
         if not message:
             return False
-        channel, leash = (socket.socket(fileno=descriptor) for descriptor in descriptors)
+        channel, monitor = (socket.socket(fileno=descriptor) for descriptor in descriptors)
         with channel:
             if not (pid := os.fork()):
                 self._become_worker(channel)
-        self._leashes[pid] = Leash(leash)
-        self._selector.register(leash, selectors.EVENT_READ, pid)
+        self._monitors[pid] = Monitor(monitor)
+        self._selector.register(monitor, selectors.EVENT_READ, pid)
         with contextlib.suppress(OSError):
-            leash.sendall(b"%d\n" % pid)
+            monitor.sendall(b"%d\n" % pid)
         return True
 
     def _become_worker(self, channel: socket.socket) -> None:
@@ -97,30 +97,30 @@ class Runner:
         finally:
             os._exit(status)
 
-    def _tug(self, leash: Leash) -> None:
+    def _take_deadline(self, monitor: Monitor) -> None:
         try:
-            leash.deadline = float(leash.connection.recv(64))
+            monitor.deadline = float(monitor.connection.recv(64))
         except (OSError, ValueError):
-            leash.deadline = 0
-            self._selector.unregister(leash.connection)
+            monitor.deadline = 0
+            self._selector.unregister(monitor.connection)
 
     def _reap(self) -> None:
         with contextlib.suppress(ChildProcessError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 pid, status = ended
-                if leash := self._leashes.pop(pid, None):
+                if monitor := self._monitors.pop(pid, None):
                     _kill(pid, group_only=True)
                     with contextlib.suppress(KeyError):
-                        self._selector.unregister(leash.connection)
-                    with leash.connection, contextlib.suppress(OSError):
-                        leash.connection.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
+                        self._selector.unregister(monitor.connection)
+                    with monitor.connection, contextlib.suppress(OSError):
+                        monitor.connection.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
                 self._kill_orphans()
 
     def _kill_orphans(self) -> None:
         """A process that left its worker's group becomes the runner's child when the worker dies."""
         with contextlib.suppress(FileNotFoundError):
             for pid in map(int, Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()):
-                if pid not in self._leashes:
+                if pid not in self._monitors:
                     _kill(pid)
 
 

@@ -18,10 +18,9 @@ from typing import Any
 import certifi
 import httpx
 
-from probes.core import limits
-from probes.core.redaction import MARGIN
+from probes.core.config import limits
 from probes.core.sandbox import addresses, failures
-from probes.core.sandbox.channel import Channel
+from probes.core.sandbox.channel import WorkerChannel
 
 _COMPRESSED = ("gzip", "deflate")
 _tapped: ContextVar[bool] = ContextVar("tapped", default=False)
@@ -41,7 +40,7 @@ class Trust:
 
 
 class Tap:
-    def __init__(self, channel: Channel, trust: Trust) -> None:
+    def __init__(self, channel: WorkerChannel, trust: Trust) -> None:
         self.channel = channel
         self.requests: dict[int, httpx.Request] = {}
         self._trust = trust
@@ -84,7 +83,7 @@ class Tap:
             method=request.method,
             url=str(request.url),
             headers=_listed(request.headers),
-            body=request.content[: limits.STORED_CHARACTERS + MARGIN].decode("utf-8", "replace"),
+            body=request.content[: limits.STORED_CHARACTERS + limits.REDACTION_MARGIN].decode("utf-8", "replace"),
         )
         watch = Watch(lambda event, **fields: self.channel.emit(event, id=number, **fields))
         mark = _tapped.set(True)

@@ -12,10 +12,10 @@ from typing import Any
 
 import httpx
 
-from probes.core import limits
-from probes.core.sandbox import rehearsal, tap_urllib
-from probes.core.sandbox.channel import Channel, Log
-from probes.core.sandbox.runtime import Runtime, script_frames
+from probes.core.config import limits
+from probes.core.sandbox import tap_urllib, warmup
+from probes.core.sandbox.channel import Log, WorkerChannel
+from probes.core.sandbox.hooks import Runtime, script_frames
 from probes.core.sandbox.tap import Tap, Trust
 
 _SIDE_SECONDS = 5.0
@@ -23,12 +23,12 @@ _NETWORK_MODULES = ("socket", "ssl", "selectors", "websockets", "httpcore", "htt
 
 
 def serve(connection: socket.socket, trust: Trust, *, warm: bool) -> None:
-    channel = Channel(connection)
+    channel = WorkerChannel(connection)
     # All that needs no values comes first: a spare worker does it while it waits.
     sys.stdout = sys.stderr = Log(channel)
     tap, client = Tap(channel, trust), new_client(trust, "")
     if warm and not select.select([connection], [], [], 0.01)[0]:
-        rehearsal.rehearse(client, 1)
+        warmup.warm_up(client, 1)
     tap.install()
     tap_urllib.install(tap)
     commands = channel.commands()

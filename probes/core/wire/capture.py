@@ -6,14 +6,14 @@ from collections import defaultdict
 from dataclasses import replace
 from urllib.parse import unquote_plus
 
-from probes.core import limits
-from probes.core.redaction import MARGIN, Redactor
+from probes.core.config import limits
 from probes.core.text import json_object, parse_json, string_leaves
-from probes.core.wire import sse
 from probes.core.wire.exchange import Exchange, Headers
+from probes.core.wire.framing import sse
+from probes.core.wire.redaction import Redactor
 from probes.core.wire.reply import ReplyReader
 
-_KEPT = limits.STORED_CHARACTERS + MARGIN
+_KEPT = limits.STORED_CHARACTERS + limits.REDACTION_MARGIN
 
 
 class Capture:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from probes.core.redaction import MASK
 from probes.core.text import json_object
+from probes.core.wire.redaction import MASK
 from probes.core.wire.reply import Reading
 
 Headers = list[tuple[str, str]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from probes.core.text import json_object
-from probes.core.wire.sse import Event
+from probes.core.wire.framing.frame import Frame
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BROKEN_TEXT = re.compile(r'"content"\s*:\s*"[^"]')
@@ -41,7 +41,7 @@ class ReplyReader:
         self._pieces: list[str] = []
         self._half = ""
 
-    def take(self, event: Event) -> str:
+    def take(self, event: Frame) -> str:
         """Note one event, and return the text that it adds."""
         reading, fields = self.reading, json_object(event.data)
         reading.ends_in_other_event = False

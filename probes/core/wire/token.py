@@ -4,8 +4,8 @@ import base64
 from dataclasses import dataclass, field
 from typing import Any
 
-from probes.core.redaction import Redactor
 from probes.core.text import json_object
+from probes.core.wire.redaction import Redactor
 
 # Diagnosis compares these, and providers often put the client's id in `aud`.
 _COMPARED = ("iss", "aud", "scope", "scp", "roles")

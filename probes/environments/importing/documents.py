@@ -3,8 +3,8 @@
 import base64
 from typing import Any
 
-from probes.core import configfile
-from probes.core.configfile import Pairs, scalar
+from probes.core.config import configfile
+from probes.core.config.configfile import Pairs, scalar
 from probes.core.errors import Invalid
 from probes.environments.importing.found import Found
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from probes.adapters.models import Version
-from probes.core import configfile, limits
+from probes.core.config import configfile, limits
 from probes.core.errors import Invalid
-from probes.core.script import Key
+from probes.core.scripts.script import Key
 from probes.core.text import excerpt
 from probes.environments.diff import Difference
 from probes.environments.importing import curlcheck, documents, envfile

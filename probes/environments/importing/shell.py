@@ -6,7 +6,7 @@ sets is filled in; any other stays as it was typed, behind the mark UNSET.
 
 import re
 
-from probes.core import limits
+from probes.core.config import limits
 from probes.core.errors import Invalid
 
 SUBSTITUTED = "$(…)"

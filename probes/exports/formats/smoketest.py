@@ -2,8 +2,9 @@
 
 from shlex import quote
 
-from probes.core import curl, ladder
 from probes.core.errors import Refused
+from probes.core.targets import bundled, curl
+from probes.core.turn import validation
 from probes.exports.varset import VarSet
 
 _START = """\
@@ -26,15 +27,13 @@ grep -aEq '^data:.*"content" *: *" *[^" ]' "$work/body" || fail "the response ho
 grep -aEq {end} "$work/body" || fail "the stream was cut before its end"
 echo "OK: a whole reply arrived"
 """
-_ENDS = {"clippy": "^event: ?done", "openai": '^data: ?[[]DONE|"finish_reason" *: *"(stop|length)'}
 
 
 def write(var_set: VarSet) -> str:
     config, environment = var_set.config, var_set.environment
-    if not (adapter := config.script.profile):
-        raise Refused(
-            "Only clippy and openai have a curl smoke test. Export config and script, and use `probe --config`."
-        )
+    if not (forms := bundled.target(config.script.profile).curl):
+        names = " and ".join(bundled.TARGETS)
+        raise Refused(f"Only {names} have a curl smoke test. Export config and script, and use `probe --config`.")
     parts = [
         f"#!/usr/bin/env bash\n# A smoke test of {environment.slug}, revision {environment.revision.number}.\n{_START}"
     ]
@@ -44,11 +43,10 @@ def write(var_set: VarSet) -> str:
         parts.append(f'printf %s {quote(config.connection.ca_bundle)} > "$work/ca.pem"\n')
     flags = curl.options(config.connection.proxy, '"$work/ca.pem"' if config.connection.ca_bundle else "")
     flags += " -o \"$work/body\" -w '%{http_code}'"
-    if adapter == "clippy":
-        parts.append(_TOKEN.format(request=curl.token_request(config.vars, flags)))
-    parts.append(
-        _CHAT.format(request=curl.chat_request(adapter, config.vars, ladder.PROMPT, flags), end=quote(_ENDS[adapter]))
-    )
+    if forms.token_request:
+        parts.append(_TOKEN.format(request=forms.token_request(config.vars, flags)))
+    chat_request = forms.chat_request(config.vars, validation.PROMPT, flags)
+    parts.append(_CHAT.format(request=chat_request, end=quote(forms.end_pattern)))
     return "\n".join(parts)
 
 

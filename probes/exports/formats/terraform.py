@@ -2,7 +2,7 @@
 
 import re
 
-from probes.core import ladder
+from probes.core.turn import validation
 from probes.exports.varset import VarSet
 
 _PROVIDER = """\
@@ -38,7 +38,7 @@ def write(var_set: VarSet) -> str:
     blocks.append(
         f'resource "prisma-airs_red_team_adapter" "{label}" {{\n'
         f"  name              = {_string(var_set.name)}\n"
-        f"  validation_prompt = {_string(ladder.PROMPT)}\n"
+        f"  validation_prompt = {_string(validation.PROMPT)}\n"
         f"  validate          = false # true activates it, and needs network_broker_channel_uuid\n{channel}\n"
         f"  variables = {{\n{''.join(entries)}  }}\n\n"
         f"  script = {_script(var_set.config.script.source)}\n}}\n"

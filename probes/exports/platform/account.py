@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import transaction
 
 from probes.audit.actors import Actor, Right
-from probes.core import values
+from probes.core.config import values
 from probes.core.errors import Invalid, Refused
 from probes.exports.models import PlatformAccount
 

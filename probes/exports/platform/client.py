@@ -10,8 +10,8 @@ import httpx
 from django.conf import settings
 
 from probes.core.errors import Refused
-from probes.core.redaction import Redactor
 from probes.core.text import excerpt, json_object
+from probes.core.wire.redaction import Redactor
 from probes.exports.platform.account import Account
 
 _PAGE = 100

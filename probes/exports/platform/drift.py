@@ -4,7 +4,7 @@ import base64
 import hashlib
 from typing import Any
 
-from probes.core.redaction import Redactor
+from probes.core.wire.redaction import Redactor
 from probes.environments import diff
 from probes.exports.varset import VarSet
 

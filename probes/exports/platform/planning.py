@@ -22,7 +22,7 @@ _CREATION_LANDS_WITHIN = timedelta(minutes=2)
 
 
 @dataclass(frozen=True)
-class Wish:
+class PushOptions:
     """`channel` is a name or a UUID; blank keeps the adapter's. `activate` None means: if there is a channel."""
 
     channel: str = ""
@@ -55,7 +55,7 @@ class DryRun:
         return hashlib.sha256(json.dumps(shown).encode()).hexdigest()
 
 
-def look(platform: Platform, var_set: VarSet, wish: Wish) -> DryRun:
+def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
     environment, notes = var_set.environment, []
     link = PlatformLink.objects.filter(environment=environment).first() or PlatformLink()
     remote = platform.adapter(str(link.adapter_uuid)) if link.adapter_uuid else None

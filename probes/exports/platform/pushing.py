@@ -18,12 +18,12 @@ from probes.exports import exporting
 from probes.exports.models import PlatformLink
 from probes.exports.platform import account, planning
 from probes.exports.platform.client import Platform, PlatformError
-from probes.exports.platform.planning import DryRun, Wish
+from probes.exports.platform.planning import DryRun, PushOptions
 from probes.exports.varset import VarSet
 from probes.runs import processes
 from probes.runs.models import Validation
 
-__all__ = ["DryRun", "Pushed", "Wish", "dry_run", "push"]
+__all__ = ["DryRun", "PushOptions", "Pushed", "dry_run", "push"]
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,13 @@ class Pushed:
     message: str
 
 
-def dry_run(actor: Actor, environment: Environment, wish: Wish) -> DryRun:
+def dry_run(actor: Actor, environment: Environment, wish: PushOptions) -> DryRun:
     """It only reads, so it needs no validation: drift matters most when something has changed."""
     with _connected(actor, environment) as (platform, var_set):
         return planning.look(platform, var_set, wish)
 
 
-def push(actor: Actor, environment: Environment, wish: Wish, fingerprint: str) -> Pushed:
+def push(actor: Actor, environment: Environment, wish: PushOptions, fingerprint: str) -> Pushed:
     with _connected(actor, environment) as (platform, var_set):
         exporting.gate(environment)
         with _claimed(environment) as link:

@@ -1,0 +1,1 @@
+"""The adapters' pages and the editor."""

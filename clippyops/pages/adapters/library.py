@@ -1,0 +1,138 @@
+"""The list of adapters, and one version of one."""
+
+import difflib
+from dataclasses import asdict, replace
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.safestring import SafeString
+from django.views.decorators.http import require_http_methods
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexer import Lexer
+from pygments.lexers import DiffLexer, PythonLexer
+
+from clippyops.pages.parts.forms import ExactText, Form, text_area, text_input
+from clippyops.pages.parts.frame import actor_of, page, submitted
+from probes.adapters import uploads, versions
+from probes.adapters.models import Adapter, Version
+from probes.core.config import configfile, limits
+from probes.core.errors import Invalid, NotFound
+from probes.core.sandbox import confine
+from probes.core.scripts import check
+from probes.core.scripts.script import Key
+from probes.core.text import visible
+from probes.environments import lookup
+
+
+class UploadForm(Form):
+    source = forms.FileField(label="Script", widget=forms.FileInput({"accept": ".py,text/x-python"}))
+    name = forms.CharField(
+        required=False, help_text="An existing name gets a new version.", widget=text_input("the file's")
+    )
+
+
+class KeyForm(Form):
+    name = forms.CharField(widget=text_input("another key"))
+    kind = forms.ChoiceField(choices=[("var", "var"), ("url", "URL var"), ("secret", "secret")], initial="var")
+    unset = forms.ChoiceField(
+        label="When unset",
+        choices=[("default", "use the default"), ("required", "it is required"), ("omit", "leave it out")],
+        initial="default",
+    )
+    default = ExactText(widget=text_area(1))
+    help = forms.CharField(required=False, max_length=300)
+
+    @staticmethod
+    def initial_of(key: Key) -> dict[str, object]:
+        unset = "required" if key.required else "omit" if key.default is None else "default"
+        return asdict(key) | {"kind": "secret" if key.secret else "url" if key.url else "var", "unset": unset}
+
+    def key(self) -> Key:
+        data = self.cleaned_data
+        key = Key(data["name"], data["kind"] == "secret", help=data["help"], url=data["kind"] == "url", free=True)
+        default = {"default": data["default"], "required": "", "omit": None}[data["unset"]]
+        return replace(key, required=data["unset"] == "required", default=default)
+
+
+KeyForms = forms.formset_factory(KeyForm, extra=1, can_delete=True, can_delete_extra=False, max_num=limits.KEYS + 1)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def listing(request: HttpRequest) -> HttpResponse:
+    form = UploadForm(submitted(request), request.FILES or None)
+    if form.is_valid():
+        file = form.cleaned_data["source"]
+        with form.showing_refusals():
+            source = configfile.decode(file.read(limits.SCRIPT_BYTES + 1), limits.SCRIPT_BYTES)
+            return saved(
+                request,
+                uploads.save(actor_of(request), form.cleaned_data["name"] or uploads.name_of(file.name), source),
+            )
+    environments = list(lookup.in_use())
+    rows = [
+        (
+            adapter.versions.defer("source").first(),
+            [it for it in environments if it.revision.version.adapter == adapter],
+        )
+        for adapter in Adapter.objects.all()
+    ]
+    values = {"rows": rows, "form": form, "landlock": confine.landlock_version(), "limits": limits}
+    return page(request, "adapters/list", values, form.http_status)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def version(request: HttpRequest, name: str, number: int) -> HttpResponse:
+    shown, form = find(name, number), Form(submitted(request))
+    rows = KeyForms(submitted(request), initial=[KeyForm.initial_of(key) for key in shown.script.keys])
+    if form.is_valid() and rows.is_valid():
+        with form.showing_refusals():
+            keys = [row.key() for row in rows if row.cleaned_data and row not in rows.deleted_forms]
+            return saved(request, uploads.correct(actor_of(request), shown, keys))
+    others = list(shown.adapter.versions.defer("source"))
+    against = request.GET.get("against", str(number - 1))
+    earlier = next((it for it in others if str(it.number) == against and it != shown), None)
+    values = {
+        "version": shown,
+        "versions": others,
+        "source": _highlighted(shown.source, PythonLexer(stripnl=False), linespans="line"),
+        "earlier": earlier,
+        "diff": _highlighted(text, DiffLexer()) if earlier and (text := _diff(earlier, shown)) else "",
+        "problems": check.problems(shown.source),
+        "pinned_by": lookup.in_use().filter(current__version=shown),
+        "correctable": shown == others[0] and not shown.adapter.bundled,
+        "rows": rows,
+        "form": form,
+    }
+    return page(request, "adapters/version", values, 400 if rows.total_error_count() else form.http_status)
+
+
+def find(name: str, number: int) -> Version:
+    try:
+        return versions.find(f"{name}@{number}")
+    except Invalid:
+        raise NotFound(f"There is no version {number} of {name}.") from None
+
+
+def saved(request: HttpRequest, made: Version) -> HttpResponse:
+    messages.success(request, f"This is {made}. Check its keys, then choose it in an environment's settings.")
+    return redirect("adapter", made.adapter.name, made.number)
+
+
+def _diff(old: Version, new: Version) -> str:
+    def lines(it: Version) -> list[str]:
+        keys = [
+            f"# key {key.setting}: required={key.required} default={key.default!r} url={key.url} {key.help}"
+            for key in it.script.keys
+        ]
+        return [*it.source.replace("\r\n", "\n").split("\n"), *keys]
+
+    return "\n".join(difflib.unified_diff(lines(old), lines(new), str(old), str(new), lineterm=""))
+
+
+def _highlighted(text: str, lexer: Lexer, linespans: str = "") -> SafeString:
+    """Pygments escapes what it highlights."""
+    html = highlight(visible(text), lexer, HtmlFormatter(linespans=linespans))
+    return SafeString(html.replace("<pre>", '<pre tabindex="0">', 1))

@@ -1,0 +1,1 @@
+"""An environment's settings, and the pages that make its revisions."""

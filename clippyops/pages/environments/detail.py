@@ -1,0 +1,113 @@
+"""An environment's page, and the small actions on it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_http_methods, require_POST
+
+from clippyops.pages.environments.saving import announce, base_of
+from clippyops.pages.environments.settings_form import EnvironmentForm, version_field
+from clippyops.pages.parts.forms import Form, text_input
+from clippyops.pages.parts.frame import actor_of, page, submitted
+from probes.adapters import versions
+from probes.audit.actors import Actor
+from probes.core.errors import Conflict, Invalid
+from probes.core.targets import bundled
+from probes.core.turn import validation
+from probes.environments import changes, lookup
+from probes.environments.models import Environment, Tier
+from probes.runs import accepted_tokens, history, status
+
+_ACTIONS: dict[str, Callable[[Actor, Environment], None]] = {
+    "on": lambda actor, it: changes.switch(actor, it, on=True),
+    "off": lambda actor, it: changes.switch(actor, it, on=False),
+    "archive": lambda actor, it: changes.archive(actor, it, archived=True),
+    "unarchive": lambda actor, it: changes.archive(actor, it, archived=False),
+    "open_door": lambda actor, it: changes.open_to_scanners(actor, it, opened=True),
+    "close_door": lambda actor, it: changes.open_to_scanners(actor, it, opened=False),
+}
+
+
+class NameForm(Form):
+    slug = forms.CharField(label="Name", help_text="It cannot be changed later.", widget=text_input("e.g. staging-eu"))
+    tier = forms.ChoiceField(
+        choices=Tier.choices, help_text="Only operators work on prod, and each probe is confirmed."
+    )
+
+
+class NewForm(NameForm):
+    adapter = version_field()
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def new(request: HttpRequest) -> HttpResponse:
+    form = NewForm(submitted(request), initial={"adapter": versions.find(bundled.DEFAULT)})
+    if form.is_valid():
+        data = form.cleaned_data
+        with form.showing_refusals():
+            made = changes.create(actor_of(request), data["slug"], data["tier"], data["adapter"])
+            return redirect("environment", made.slug)
+    return page(request, "environments/new", {"form": form}, form.http_status)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def settings(request: HttpRequest, slug: str) -> HttpResponse:
+    environment = lookup.environment(slug)
+    revision = lookup.revision(environment, base_of(request)) if request.method == "POST" else environment.revision
+    form = EnvironmentForm(revision, submitted(request))
+    if form.is_valid():
+        with form.showing_refusals():
+            confirmed = form.cleaned_data["confirmed"]
+            plan = changes.save(actor_of(request), environment, revision.number, form.change(), confirmed=confirmed)
+            announce(request, environment, plan)
+            return redirect("environment", environment.slug)
+    if isinstance(conflict := form.refusal, Conflict):
+        environment = lookup.environment(slug)
+        form = form.rebased(environment.revision)
+        advice = "The form now shows their changes with yours on top. Save again to keep both."
+        form.refuse(Conflict(f"{conflict} {advice}"))
+    if form.is_bound and any(it for name, it in request.POST.items() if name.startswith(("secrets.", "new_secret_v"))):
+        form.add_error(None, "Secrets are never sent back to the browser, so enter the ones you typed again.")
+    values: dict[str, Any] = {"environment": environment, "form": form}
+    if not form.is_bound and (suggestion := _suggestion(request, environment)):
+        form.initial = {**form.initial, **suggestion}
+        values["suggestion"] = True
+    return page(request, "environments/settings", values | checks(environment), form.http_status)
+
+
+def _suggestion(request: HttpRequest, environment: Environment) -> dict[str, str]:
+    """The link names a probe rather than a value, so that nobody can craft one that fills in their own URL."""
+    if not (number := request.GET.get("suggested", "")).isdecimal():
+        return {}
+    probe = history.find(int(number))
+    diagnosis = probe.result["diagnosis"] if probe.result and probe.environment == environment else None
+    if diagnosis and diagnosis["setting"] and diagnosis["suggestion"]:
+        return {diagnosis["setting"]: diagnosis["suggestion"]}
+    return {}
+
+
+def checks(environment: Environment) -> dict[str, Any]:
+    return {
+        "standing": status.of(environment),
+        "titles": validation.TITLES,
+        "adoptable": accepted_tokens.adoptable(environment),
+    }
+
+
+@require_POST
+def act(request: HttpRequest, slug: str) -> HttpResponse:
+    environment = lookup.environment(slug)
+    if (action := _ACTIONS.get(request.POST.get("action", ""))) is None:
+        raise Invalid({"action": f"Use one of {', '.join(_ACTIONS)}."})
+    action(actor_of(request), environment)
+    return redirect("overview") if "overview" in request.POST else redirect("environment", environment.slug)
+
+
+@require_POST
+def adopt(request: HttpRequest, slug: str) -> HttpResponse:
+    environment = lookup.environment(slug)
+    announce(request, environment, accepted_tokens.adopt(actor_of(request), environment, base_of(request)))
+    return redirect("environment", environment.slug)

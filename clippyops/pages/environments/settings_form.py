@@ -1,0 +1,141 @@
+"""The form for an environment's settings, built from its adapter's keys."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, cast
+
+from django import forms
+
+from clippyops.pages.parts.forms import ExactText, Form, secret_input, text_area, text_input
+from probes.adapters.models import Version
+from probes.core.config import values
+from probes.core.errors import Invalid, Refused
+from probes.core.scripts.script import Key
+from probes.environments.models import Revision, Secret, Tier
+from probes.environments.plans import Change, SecretInClear
+
+_VERSIONS = Version.objects.select_related("adapter").only("number", "adapter__name")
+_OTHERS = {
+    "expect.issuer": ("Issuer", "The exact iss that the target trusts.", "https://sso.example.com/realms/myrealm"),
+    "expect.audience": ("Audience", "What the target wants in aud; Clippy's M2M_AUDIENCE.", "stack-clippy"),
+    "expect.scope": ("Scope", "What the target wants in scope; Clippy's M2M_SCOPE.", "clippy-api"),
+    "connection.proxy": ("Proxy", "An HTTP proxy for every request of a probe.", "http://proxy.example.com:3128"),
+    "connection.ca_bundle": ("CA bundle", "PEM certificates to trust, beside the public ones.", ""),
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    key: Key
+    field: forms.BoundField
+    remove: forms.BoundField | None
+    stored: Secret | None
+    declared: bool
+
+
+def version_field() -> "forms.ModelChoiceField[Version]":
+    return forms.ModelChoiceField(_VERSIONS, empty_label=None, label="Adapter")
+
+
+class EnvironmentForm(Form):
+    """Its fields are named as the settings are. It yields only what was changed from `revision`."""
+
+    base = forms.IntegerField(widget=forms.HiddenInput)
+    tier = forms.ChoiceField(choices=Tier.choices)
+    adapter = version_field()
+    confirmed = forms.BooleanField(required=False)
+    new_var = forms.CharField(label="Add a var", required=False, widget=text_input("name"))
+    new_var_value = ExactText(label="The var's value", widget=text_area(1))
+    new_secret = forms.CharField(label="Add a secret", required=False, widget=text_input("name"))
+    new_secret_value = ExactText(label="The secret's value", widget=secret_input(lines=True))
+
+    def __init__(self, revision: Revision, data: Any = None) -> None:
+        initial = {"base": revision.number, "tier": revision.tier, "adapter": revision.version, **revision.settings}
+        super().__init__(data, initial=initial, auto_id="%s", use_required_attribute=False)
+        self.revision, script = revision, revision.script
+        self.versions = list(_VERSIONS.all())  # read once: the field would ask for them at each look
+        cast(forms.ChoiceField, self.fields["adapter"]).choices = [(it.pk, str(it)) for it in self.versions]
+        self._keys = {key.setting: key for key in revision.keys}
+        for setting, key in self._keys.items():
+            self.fields[setting] = self._field(key)
+            if key.name in revision.stored_secrets or key not in script.keys:
+                self.fields[f"remove.{setting}"] = forms.BooleanField(label="Remove", required=False)
+        for setting, (label, help_text, example) in _OTHERS.items():
+            widget = text_input(f"e.g. {example}") if example else text_area(2, "-----BEGIN CERTIFICATE-----")
+            self.fields[setting] = ExactText(label=label, help_text=help_text, widget=widget)
+
+    def _field(self, key: Key) -> forms.Field:
+        hint = key.default or (key.example and f"e.g. {key.example}")
+        if key.secret:
+            kept = "Leave blank to keep it" if key.name in self.revision.stored_secrets else hint
+            widget = secret_input(lines=key.free, placeholder=kept)
+        elif key.choices:
+            widget = forms.Select(choices=[(it, it) for it in key.choices])
+            self.initial.setdefault(key.setting, key.default)
+        else:
+            widget = text_area(1, hint) if key.free and not key.url else text_input(hint)
+        default = f" Default: {key.default}." if key.default and not key.secret else ""
+        return ExactText(label=key.name, help_text=(key.help + default).strip(), widget=widget)
+
+    @property
+    def newer(self) -> Version | None:
+        """The newest version of the revision's adapter, unless that is the one in use."""
+        used = self.revision.version
+        newest = next(it for it in self.versions if it.adapter_id == used.adapter_id)
+        return None if newest == used else newest
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [self._row(key) for key in self._keys.values()]
+
+    def _row(self, key: Key) -> Row:
+        remove = self[name] if (name := f"remove.{key.setting}") in self.fields else None
+        stored = self.revision.stored_secrets.get(key.name) if key.secret else None
+        return Row(key, self[key.setting], remove, stored, key in self.revision.script.keys)
+
+    def expectations(self) -> list[forms.BoundField]:
+        return [self[setting] for setting in _OTHERS if setting.startswith("expect.")]
+
+    def connection(self) -> list[forms.BoundField]:
+        return [self[setting] for setting in _OTHERS if setting.startswith("connection.")]
+
+    def clean(self) -> None:
+        for name in ("new_var", "new_secret"):
+            if self.cleaned_data.get(f"{name}_value") and not self.cleaned_data.get(name):
+                self.add_error(name, "Give it a name.")
+        if self.cleaned_data.get("new_secret") and not self.cleaned_data.get("new_secret_value"):
+            self.add_error("new_secret_value", "Give it a value.")
+
+    def change(self) -> Change:
+        data = self.cleaned_data
+        settings: dict[str, str | None] = {}
+        for setting in (*self._keys, *_OTHERS):
+            if data.get(f"remove.{setting}"):
+                settings[setting] = None
+            elif setting in self.data and data[setting] != self.fields[setting].to_python(self.initial.get(setting)):
+                settings[setting] = data[setting]
+        for section, name in (("vars", "new_var"), ("secrets", "new_secret")):
+            if data[name]:
+                settings[f"{section}.{data[name]}"] = data[f"{name}_value"]
+        tier = None if data["tier"] == self.revision.tier else data["tier"]
+        return Change(settings, tier, None if data["adapter"] == self.revision.version else data["adapter"])
+
+    def refuse(self, refusal: Refused) -> None:
+        """Keep what was typed, but for the credentials that a field was refused for holding."""
+        super().refuse(refusal)
+        data = {name: self.data[name] for name in self.data}
+        for name in (*refusal.fields, "new_var_value") if isinstance(refusal, Invalid) else ():
+            if name in data:
+                data[name] = "" if isinstance(refusal, SecretInClear) else values.without_credentials(data[name])
+        self.data = data
+
+    def rebased(self, revision: Revision) -> "EnvironmentForm":
+        """Return a form on a newer revision, with this one's edits typed into it."""
+        change, fresh = self.change(), EnvironmentForm(revision)
+        data = {field.name: field.value() for field in fresh if field.value() is not None}
+        data |= {name: self.data[name] for name in ("new_var", "new_var_value", "new_secret") if name in self.data}
+        data |= {
+            f"remove.{name}" if it is None else name: "on" if it is None else it for name, it in change.settings.items()
+        }
+        data |= {"tier": change.tier or revision.tier, "adapter": (change.version or revision.version).pk}
+        return EnvironmentForm(revision, data)

@@ -1,0 +1,51 @@
+"""The export page, and the requests that hand a var set out."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_POST, require_safe
+
+from clippyops.pages.environments.saving import base_of
+from clippyops.pages.parts.frame import actor_of, page
+from probes.audit.actors import Right
+from probes.core.errors import Refused
+from probes.environments import lookup
+from probes.exports import exporting
+from probes.exports.formats import FORMATS
+
+_RECENT = 10
+
+
+@require_safe
+def export(request: HttpRequest, slug: str) -> HttpResponse:
+    environment, actor = lookup.environment(slug), actor_of(request)
+    by_hand = request.GET.get("format") == "form"
+    chosen = name if (name := request.GET.get("format", "")) in FORMATS else "variables"
+    values: dict[str, Any] = {
+        "environment": environment,
+        "formats": FORMATS,
+        "chosen": "form" if by_hand else chosen,
+        "format": FORMATS[chosen],
+        "recent": environment.exports.select_related("validation__revision")[:_RECENT],
+    }
+    try:
+        values["validation"] = exporting.gate(environment)
+        if not actor.why_not(Right.OPERATE):
+            values["document"] = exporting.preview(actor, environment, chosen)
+    except Refused as refusal:
+        values["unsupported" if "validation" in values else "refusal"] = refusal
+    return page(request, "exports/export", values)
+
+
+@require_POST
+def download(request: HttpRequest, slug: str) -> HttpResponse:
+    """Copying fetches this too, so that a copy passes the gate and is recorded like a download."""
+    environment, actor, base = lookup.environment(slug), actor_of(request), base_of(request)
+    if key := request.POST.get("key"):
+        document = exporting.export_value(actor, environment, key, base)
+    else:
+        name, with_secrets = request.POST.get("format", ""), "with_secrets" in request.POST
+        document = exporting.export(actor, environment, name, with_secrets=with_secrets, revision=base)
+    disposition = {"Content-Disposition": f'attachment; filename="{document.filename}"'}
+    kind = "application/json" if document.filename.endswith(".json") else "text/plain; charset=utf-8"
+    return HttpResponse(document.text, content_type=kind, headers=disposition)

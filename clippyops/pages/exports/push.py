@@ -1,0 +1,58 @@
+"""Pushing to the platform, and the credentials for it."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_http_methods
+
+from clippyops.pages.parts.forms import Form, secret_input, text_input
+from clippyops.pages.parts.frame import actor_of, page, submitted
+from probes.audit.actors import Right
+from probes.core.errors import Refused
+from probes.environments import lookup
+from probes.exports.models import PlatformAccount
+from probes.exports.platform import account, pushing
+
+
+class AccountForm(Form):
+    client_id = forms.CharField(label="Client id", widget=secret_input())
+    client_secret = forms.CharField(label="Client secret", widget=secret_input())
+    tsg_id = forms.CharField(
+        label="TSG id", help_text="The tenant service group.", widget=text_input("e.g. 1234567890")
+    )
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def push(request: HttpRequest, slug: str) -> HttpResponse:
+    """A GET is the dry run; a POST confirms the one that it names."""
+    environment, actor, form = lookup.environment(slug), actor_of(request), Form(submitted(request))
+    asked = request.POST or request.GET
+    wish = pushing.PushOptions(asked.get("channel", ""), {"active": True, "draft": False}.get(asked.get("as", "")))
+    if form.is_valid():
+        with form.showing_refusals():
+            pushed = pushing.push(actor, environment, wish, asked.get("fingerprint", ""))
+            (messages.success if pushed.as_wished else messages.error)(request, pushed.message)
+            return redirect("push", environment.slug)
+    values: dict[str, object] = {"environment": environment, "form": form}
+    try:
+        values["plan"] = None if actor.why_not(Right.OPERATE) else pushing.dry_run(actor, environment, wish)
+    except Refused as refusal:
+        values["refusal"] = refusal
+    return page(request, "exports/push", values, form.http_status)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def platform(request: HttpRequest) -> HttpResponse:
+    actor, form = actor_of(request), AccountForm(submitted(request))
+    actor.require(Right.ADMINISTER, "platform")
+    if "forget" in request.POST:
+        account.forget(actor)
+        return redirect("platform")
+    if form.is_valid():
+        with form.showing_refusals():
+            account.store(actor, account.Account(**form.cleaned_data))
+            messages.success(request, "The platform credentials are stored. An environment's Push page will try them.")
+            return redirect("platform")
+    values = {"form": form, "stored": PlatformAccount.objects.first(), "from_environment": account.from_environment()}
+    return page(request, "exports/platform", values, form.http_status)

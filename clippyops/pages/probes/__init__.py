@@ -1,0 +1,1 @@
+"""Running a probe, and reading the history."""

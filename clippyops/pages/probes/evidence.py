@@ -1,0 +1,43 @@
+"""A stored probe, arranged for its page."""
+
+from typing import Any
+
+from clippyops.pages.parts.textdiff import difference
+from probes.core.config.settings import Expect
+from probes.core.diagnosis import claims
+from probes.core.diagnosis.catalogue import PLACES
+from probes.core.wire.framing import sse
+from probes.core.wire.token import Token
+from probes.runs import incidents, reports
+from probes.runs.models import Probe
+
+_EVENTS = 300
+_TURNS = 100
+
+
+def of(probe: Probe) -> dict[str, Any]:
+    if (result := probe.result) is None:
+        return {"probe": probe}
+    main = next((it for attempt in result["attempts"][-1:] for it in attempt["exchanges"] if it["main"]), None)
+    decoder = sse.Decoder()
+    events = decoder.feed(main["body"]) if main else []
+    token = Token(**result["token"]) if result["token"] else None
+    revision, reply, output = probe.revision, result["reply"], result["adapter_output"]
+    expect = Expect(**revision.section("expect"))
+    turns = probe.conversation.probes.filter(id__lte=probe.pk).order_by("-id")[:_TURNS] if probe.conversation else []
+    return {
+        "probe": probe,
+        "result": result,
+        "hops": PLACES,
+        "events": events[:_EVENTS],
+        "more_events": max(0, len(events) - _EVENTS),
+        "unfinished": decoder.unfinished[:2000] if events else "",
+        "token": token,
+        "token_life": token.seconds_until("exp") if token else None,
+        "claims": claims.compared(token, expect, revision.script.profile) if token and token.jwt else [],
+        "difference": difference(reply, output) if reply and output is not None and reply != output else [],
+        "turns": list(turns)[::-1],
+        "story": incidents.stories([incidents.find(probe.episode_id)])[0] if probe.episode_id else None,
+        "last_fix": incidents.last_fix(probe),
+        "report": reports.markdown(probe, result),
+    }

@@ -1,0 +1,86 @@
+"""The history: its list, its downloads, one probe, and one conversation."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.views.decorators.http import require_safe
+
+from clippyops.pages.environments import detail
+from clippyops.pages.parts import downloads
+from clippyops.pages.parts.forms import ExactText, PageForm
+from clippyops.pages.parts.frame import page
+from clippyops.pages.probes import evidence
+from probes.audit import paging
+from probes.core.diagnosis.catalogue import CAUSES
+from probes.core.diagnosis.verdict import Outcome
+from probes.environments.models import Environment
+from probes.runs import conversations, history
+from probes.runs.models import RUNNING, Kind
+
+_PAGE = 25
+_COLUMNS = ("id", "started_at", "environment", "revision", "kind", "user", "outcome", "status", "cause")
+_TIMES = ("first_token_ms", "total_ms")
+
+
+def _any_of(values: Any) -> forms.ChoiceField:
+    return forms.ChoiceField(required=False, choices=[("", "any"), *((str(it), str(it)) for it in values)])
+
+
+class FilterForm(PageForm):
+    environment = forms.ModelChoiceField(
+        Environment.objects.only("slug"), to_field_name="slug", required=False, empty_label="any"
+    )
+    outcome = _any_of([*Outcome, RUNNING])
+    status = forms.IntegerField(required=False, min_value=100, max_value=999)
+    cause = _any_of(sorted(code for code, cause in CAUSES.items() if not cause.warning))
+    text = ExactText(strip=True, max_length=500, widget=forms.SearchInput({"placeholder": "in prompt or reply"}))
+    episode = forms.IntegerField(required=False, min_value=1, max_value=2**62, widget=forms.HiddenInput)
+
+    def filter(self) -> history.Filter:
+        return history.Filter(**{name: it for name, it in self.cleaned_data.items() if name != "before"})
+
+
+@require_safe
+def listing(request: HttpRequest) -> HttpResponse:
+    form = FilterForm(request.GET)
+    probes, before = form.filter().listing(form.cursor, _PAGE) if form.is_valid() else ([], None)
+    return page(request, "probes/history", {"form": form, "probes": probes, "before": before}, form.http_status)
+
+
+@require_safe
+def download(request: HttpRequest, suffix: str) -> HttpResponseBase:
+    form = FilterForm(request.GET)
+    form.require_valid()
+    probes = form.filter().probes()
+    if suffix == "jsonl":
+        return downloads.json_lines(
+            "history", map(history.as_json, paging.everything(probes.prefetch_related("record")))
+        )
+    columns = (*_COLUMNS, *_TIMES, "prompt", "reply")
+    return downloads.table("history", columns, (vars(it) | it.identity for it in paging.everything(probes)))
+
+
+@require_safe
+def result(request: HttpRequest, number: int) -> HttpResponse:
+    probe = history.find(number)
+    return page(request, "probes/result", evidence.of(probe) | {"environment": probe.environment})
+
+
+@require_safe
+def panel(request: HttpRequest, number: int) -> HttpResponse:
+    """The parts of a page that a run replaces when it ends. 202 means that it has not ended yet."""
+    probe = history.find(number)
+    values = evidence.of(probe) | {"environment": probe.environment}
+    if probe.outcome == RUNNING:
+        return HttpResponse(status=202)
+    if probe.kind in (Kind.VALIDATION, Kind.CREDENTIALS):
+        return page(request, "environments/checked", values | detail.checks(probe.environment))
+    return page(request, "probes/panel", values)
+
+
+@require_safe
+def conversation(request: HttpRequest, number: int) -> HttpResponse:
+    found = conversations.find(number)
+    values = {"conversation": found, "turns": list(found.probes.order_by("id"))}
+    return page(request, "probes/conversation", values | {"environment": found.revision.environment})

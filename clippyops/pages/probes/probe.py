@@ -1,0 +1,88 @@
+"""The probe page, and the requests that start a run."""
+
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+
+from django import forms
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect
+from django.views.decorators.http import require_http_methods, require_POST
+
+from clippyops import streaming
+from clippyops.demo import environments as demo
+from clippyops.pages.parts.forms import ExactText, Form, text_area
+from clippyops.pages.parts.frame import actor_of, page, submitted
+from clippyops.pages.probes import evidence
+from probes.audit.actors import Actor
+from probes.core.errors import NotFound, Unavailable
+from probes.core.targets import bundled
+from probes.core.turn.attempts import Ask
+from probes.environments import lookup
+from probes.environments.models import Environment
+from probes.runs import conversations, history, starting
+
+
+class ProbeForm(Form):
+    prompt = ExactText(widget=text_area(3, "Ask the target something"))
+    fresh_token = forms.BooleanField(required=False)
+    confirmed = forms.BooleanField(required=False)
+    conversation = forms.IntegerField(required=False)
+    again = forms.IntegerField(required=False)  # that probe's prompt, which a text box may be unable to hold
+
+    def start(self, actor: Actor, environment: Environment) -> starting.Run:
+        self.require_valid()
+        data = self.cleaned_data
+        prompt = history.find(data["again"]).prompt if data["again"] else data["prompt"]
+        conversation = conversations.find(data["conversation"]) if data["conversation"] else None
+        options = starting.Options(confirmed=data["confirmed"], conversation=conversation)
+        return starting.probe(actor, environment, Ask(prompt, fresh_token=data["fresh_token"]), options)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def probe(request: HttpRequest, slug: str) -> HttpResponseBase:
+    environment, form = lookup.environment(slug), ProbeForm(submitted(request))
+    if form.is_bound:
+        with nullcontext() if streaming.wants_stream(request) else form.showing_refusals():
+            return respond(request, form.start(actor_of(request), environment))
+    values = {}
+    if (number := request.GET.get("continue", "")).isdecimal():
+        with suppress(NotFound):
+            values = evidence.of(history.find(int(number))) | {"continuing": True}
+    return _page(request, environment, form, values)
+
+
+@require_POST
+def again(request: HttpRequest, number: int) -> HttpResponse:
+    """Open the probe page with this probe's prompt, and send it unless that needs a confirmation."""
+    earlier = history.find(number)
+    form = ProbeForm(initial={"prompt": earlier.prompt, "again": earlier.pk})
+    return _page(request, earlier.environment, form, {"autostart": earlier.environment.tier != "prod"})
+
+
+@require_POST
+def check(
+    request: HttpRequest, slug: str, start: Callable[[Actor, Environment, starting.Options], starting.Run]
+) -> HttpResponseBase:
+    """Validate, or test the credentials."""
+    options = starting.Options(confirmed="confirmed" in request.POST)
+    return respond(request, start(actor_of(request), lookup.environment(slug), options))
+
+
+def respond(request: HttpRequest, run: starting.Run) -> HttpResponseBase:
+    """The page fetches the finished probe as HTML, so its stream ends with no more than it needs to."""
+    if streaming.wants_stream(request):
+        return streaming.events(request, run, lambda result: {it: result.get(it) for it in ("outcome", "not_stored")})
+    if lost := streaming.wait(request, run).get("not_stored"):
+        raise Unavailable(lost)
+    return redirect("result", run.probe.pk)
+
+
+def _page(request: HttpRequest, environment: Environment, form: ProbeForm, values: dict[str, object]) -> HttpResponse:
+    values = values | {
+        "environment": environment,
+        "form": form,
+        "limit": bundled.target(environment.revision.script.profile).prompt_units or "",
+        "samples": demo.SAMPLES,
+        "fault_samples": demo.FAULT_SAMPLES if environment.demo else (),
+    }
+    return page(request, "probes/probe", values, form.http_status)

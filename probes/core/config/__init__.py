@@ -1,0 +1,1 @@
+"""An environment's values, their file, and the limits."""

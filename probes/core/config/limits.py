@@ -1,0 +1,28 @@
+"""Every size and time limit, in one place."""
+
+KB = 1024
+MB = 1024 * KB
+
+PROMPT_CHARACTERS = 100_000
+RESPONSE_BYTES = 10 * MB
+STORED_CHARACTERS = 256 * KB
+SCRIPT_BYTES = 256 * KB
+IMPORT_BYTES = MB
+KEYS = 200
+VALUE_BYTES = 64 * KB
+REDACTION_MARGIN = 4 * VALUE_BYTES  # how far past a cut we look, for a secret that straddles it
+
+# The platform's own limits.
+TURN_SECONDS = 110.0
+HTTP_SECONDS = 100.0
+STATE_BYTES = 64 * KB
+
+# What one script may use.
+MEMORY_BYTES = 1024 * MB
+CPU_SECONDS = 60
+LOG_CHARACTERS = 64 * KB
+
+
+def utf16_units(text: str) -> int:
+    """Return the length of `text` as JavaScript counts it."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2

@@ -1,0 +1,44 @@
+"""The way in to the rules: is there a fault in this exchange, and at which step?"""
+
+from dataclasses import replace
+
+from probes.core.diagnosis import identity, network, replies, statuses
+from probes.core.diagnosis.catalogue import CAUSES
+from probes.core.diagnosis.evidence import End, Evidence
+from probes.core.diagnosis.finding import Finding
+from probes.core.diagnosis.main_exchange import is_token_request
+from probes.core.wire.exchange import Exchange, State
+
+_ABOUT_THE_URL = (
+    *("dns_failed", "connection_refused", "destination_refused", "scheme_mismatch", "https_required"),
+    *("tls_wrong_host", "redirected", "route_missing", "endpoint_wrong", "auth_url_wrong"),
+)
+
+
+def fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
+    finding = _find(exchange, evidence)
+    if finding and finding.cause in _ABOUT_THE_URL:
+        finding = replace(finding, setting=_url_setting(exchange, evidence) or CAUSES[finding.cause].setting)
+    if finding and evidence.ending.kind is End.NETWORK and evidence.ending.hook == "call_target":
+        return finding.noting("call_target did not catch this, so the platform would report an adapter error.")
+    return finding
+
+
+def _find(exchange: Exchange, evidence: Evidence) -> Finding | None:
+    if exchange.status is None or exchange.successful:
+        if exchange.state is State.OPEN and evidence.ending.kind is End.WAITING_AT_DEADLINE:
+            return network.timeout(exchange, evidence)
+        if exchange.failure and not exchange.reading.error:
+            return network.failure(exchange, evidence)
+        if exchange.status is None:
+            return None
+    if is_token_request(exchange):
+        return identity.fault(exchange, evidence)
+    return replies.fault(exchange, evidence) if exchange.successful else statuses.refusal(exchange, evidence)
+
+
+def _url_setting(exchange: Exchange, evidence: Evidence) -> str:
+    """Return the var that the request's URL was made from."""
+    url = exchange.url.lower()
+    fits = [name for name, it in evidence.vars.items() if "://" in it and url.startswith(it.lower().rstrip("/"))]
+    return f"vars.{max(fits, key=lambda name: len(evidence.vars[name]))}" if fits else ""

@@ -1,0 +1,1 @@
+"""An adapter script, and what can be learnt about it without running it."""

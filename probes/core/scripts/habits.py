@@ -1,0 +1,134 @@
+"""Checks for habits that work on a good day and spoil a scan on a bad one."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from probes.core.scripts import tree
+from probes.core.scripts.tree import Problem
+
+_MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "clear", "remove"}
+_OPENS_A_CONNECTION = re.compile(
+    r"httpx\.(get|post|put|patch|delete|request|stream|Client|AsyncClient)|(.*\.)?(urlopen|create_connection|HTTPS?Connection)"
+)
+_CREDENTIAL_NAME = re.compile(r"(secret|password|passwd|token|api[_-]?key|authorization)$", re.IGNORECASE)
+_CREDENTIAL = re.compile(
+    r"eyJ[\w-]{8,}\.eyJ|\bsk-[\w-]{16,}|\bAKIA[0-9A-Z]{16}|\bghp_\w{20,}|BEGIN [A-Z ]{0,20}PRIVATE KEY"
+    r"|^(Bearer|Basic) [\w.+/=-]{16,}$|://[^/\s:@]{1,99}:[^/\s@{]{4,99}@"
+)
+_LONGEST_LINE = 200
+
+
+def module_state(module: ast.Module) -> Iterator[Problem]:
+    shared = {name for name, _ in tree.assignments(tree.own_nodes(module))}
+    advice = "does not survive the turn: the script runs afresh each time. Use session_state or AuthResult."
+    for function in tree.functions(module):
+        nodes = list(tree.own_nodes(function))
+        local = {name for name, _ in tree.assignments(iter(nodes))} | {it.arg for it in function.args.args}
+        for node in nodes:
+            if isinstance(node, ast.Global):
+                yield Problem(node.lineno, "warning", "module_state", f"The global {node.names[0]} {advice}")
+            elif isinstance(node, ast.expr) and (name := _changed_by(node)) in shared - local:
+                yield Problem(node.lineno, "warning", "module_state", f"A change to {name} {advice}")
+
+
+def _changed_by(node: ast.AST) -> str:
+    if isinstance(node, ast.Subscript | ast.Attribute):
+        mutates = isinstance(node.ctx, ast.Store) or getattr(node, "attr", "") in _MUTATORS
+        return tree.dotted(node.value) if mutates else ""
+    return ""
+
+
+def unbounded(module: ast.Module) -> Iterator[Problem]:
+    timed = {it for node in ast.walk(module) if _sets_a_deadline(node) for it in ast.walk(node)}
+    for node in ast.walk(module):
+        if isinstance(node, ast.While) and _is_endless(node) and node not in timed:
+            message = "This loop has no bound. Count its rounds, or give it a deadline."
+            yield Problem(node.lineno, "warning", "unbounded_loop", message)
+        elif isinstance(node, ast.Call) and node not in timed:
+            name, limit = tree.dotted(node.func), next((it.value for it in node.keywords if it.arg == "timeout"), None)
+            needs_one = (_OPENS_A_CONNECTION.fullmatch(name) and len(node.args) < 3) or (
+                name.endswith(".recv") and not node.args
+            )
+            if (needs_one and limit is None) or (isinstance(limit, ast.Constant) and limit.value is None):
+                yield Problem(node.lineno, "warning", "unbounded_call", f"Give {name}() a time-out of its own.")
+
+
+def _is_endless(loop: ast.While) -> bool:
+    """`while True` is bounded if it compares a counter of its own, or the clock, with something."""
+    counters = {tree.dotted(it.target) for it in ast.walk(loop) if isinstance(it, ast.AugAssign)}
+    ordered = [
+        it
+        for it in ast.walk(loop)
+        if isinstance(it, ast.Compare) and isinstance(it.ops[0], ast.Gt | ast.GtE | ast.Lt | ast.LtE)
+    ]
+    compared = {tree.dotted(part) for it in ordered for part in ast.walk(it)} - {"?"}
+    bounded = not compared.isdisjoint(counters | {"time.time", "time.monotonic"})
+    return isinstance(loop.test, ast.Constant) and bool(loop.test.value) and not bounded
+
+
+def _sets_a_deadline(node: ast.AST) -> bool:
+    calls = [item.context_expr for item in node.items] if isinstance(node, ast.AsyncWith) else [node]
+    return any(isinstance(it, ast.Call) and tree.dotted(it.func).endswith(("wait_for", ".timeout")) for it in calls)
+
+
+def secrets(module: ast.Module) -> Iterator[Problem]:
+    named: list[tuple[str | None, ast.AST]] = list(tree.assignments(ast.walk(module)))
+    for node in ast.walk(module):
+        if isinstance(node, ast.Dict):
+            named += [(tree.text_of(key), value) for key, value in zip(node.keys, node.values, strict=True)]
+        elif isinstance(node, ast.keyword):
+            named.append((node.arg, node.value))
+        elif isinstance(node, ast.Call) and tree.dotted(node.func).endswith("secrets.get") and len(node.args) > 1:
+            named.append(("secret", node.args[1]))
+    suspects = {value for name, value in named if _CREDENTIAL_NAME.search(name or "")}
+    for node in ast.walk(module):
+        if isinstance(node, ast.Constant) and isinstance(text := node.value, str):
+            opaque = node in suspects and re.fullmatch(r"[^\s/{<][^\s{]{7,}", text) and "://" not in text
+            if opaque or _CREDENTIAL.search(text):
+                message = (
+                    "This looks like a secret, and everyone who can see the script can read it. Use context.secrets."
+                )
+                yield Problem(node.lineno, "warning", "secret_in_source", message)
+
+
+def errors_as_output(module: ast.Module) -> Iterator[Problem]:
+    failing = [it for it in ast.walk(module) if isinstance(it, ast.ExceptHandler | ast.If) and _handles_a_fault(it)]
+    in_failure = {node for branch in failing for statement in branch.body for node in ast.walk(statement)}
+    for node in ast.walk(module):
+        if isinstance(node, ast.Call) and tree.dotted(node.func) in ("PostProcessResult", "CallTargetResult"):
+            outputs = [*node.args[:1], *(it.value for it in node.keywords if it.arg == "output")]
+            words = " ".join(tree.text_of(it) or "" for output in outputs for it in _literals(output))
+            if node in in_failure or re.search(r"\b(error|failed|exception)\b", words, re.IGNORECASE):
+                message = "The platform would score this error text as the model's answer. Call raise_target_error()."
+                yield Problem(node.lineno, "warning", "error_as_output", message)
+
+
+def _literals(output: ast.expr) -> list[ast.expr]:
+    if isinstance(output, ast.BinOp):
+        return [output.left, output.right]
+    return output.values if isinstance(output, ast.JoinedStr) else [output]
+
+
+def _handles_a_fault(node: ast.ExceptHandler | ast.If) -> bool:
+    if isinstance(node, ast.ExceptHandler):
+        return True
+    test = node.test
+    if isinstance(test, ast.Compare) and tree.dotted(test.left).endswith(("status", "status_code")):
+        success = any(isinstance(it, ast.Constant) and it.value in (200, 201, 202, 204) for it in ast.walk(test))
+        return isinstance(test.ops[0], ast.NotEq | ast.NotIn if success else ast.Gt | ast.GtE | ast.Eq | ast.In)
+    return tree.dotted(test).endswith(".is_error")
+
+
+def editor_damage(module: ast.Module, source: str) -> Iterator[Problem]:
+    advice = "The platform's editor can damage {}. Push or use its API instead of pasting."
+    lines = re.split(r"\r\n|\r|\n", source)
+    for number, line in enumerate(lines, 1):
+        if len(line) > _LONGEST_LINE:
+            yield Problem(number, "warning", "editor_damage", advice.format("a line this long"))
+    for node in ast.walk(module):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
+            if "[" in (text := repr(node.value)) or "]" in text:
+                yield Problem(node.lineno, "warning", "editor_damage", advice.format("brackets inside a string"))
+            if "\\" in text and any("\\" in line for line in lines[node.lineno - 1 : node.end_lineno]):
+                yield Problem(node.lineno, "warning", "editor_damage", advice.format("backslash escapes"))

@@ -1,0 +1,63 @@
+"""An adapter script, and the vars and secrets that it reads."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+KEY_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,254}")
+
+
+@dataclass(frozen=True)
+class Key:
+    """One var or secret. An optional key whose `default` is None is left out while it is unset."""
+
+    name: str
+    secret: bool = False
+    required: bool = False
+    default: str | None = ""
+    help: str = ""
+    example: str = ""
+    url: bool = False
+    choices: tuple[str, ...] = ()
+    free: bool = False  # we know nothing of its form, so it is kept as typed and may span lines
+
+    @property
+    def setting(self) -> str:
+        return f"{'secrets' if self.secret else 'vars'}.{self.name}"
+
+
+@dataclass(frozen=True)
+class Script:
+    name: str
+    source: str
+    keys: tuple[Key, ...] = ()
+    bundled: bool = False
+
+    @property
+    def profile(self) -> str:
+        """The name of the bundled target that the script talks to. An uploaded script has none."""
+        return self.name if self.bundled else ""
+
+    @property
+    def authenticates(self) -> bool:
+        return bool(re.search(r"def\s+authenticate\b|^authenticate\s*=", self.source, re.MULTILINE))
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.source.encode()).hexdigest()
+
+    def key(self, name: str, *, secret: bool) -> Key | None:
+        return next((key for key in self.keys if key.name == name and key.secret == secret), None)
+
+    def with_defaults(self, values: Mapping[str, str], *, secret: bool) -> dict[str, str]:
+        """Return the values that a probe runs with, which are also the ones that are exported."""
+        filled = {}
+        for key in self.keys:
+            if key.secret != secret:
+                continue
+            if values.get(key.name):
+                filled[key.name] = values[key.name]
+            elif not key.required and key.default is not None:
+                filled[key.name] = key.default
+        return filled | {name: value for name, value in values.items() if not self.key(name, secret=secret)}

@@ -1,0 +1,36 @@
+"""The targets that ClippyOps ships a script for. A new one is a folder beside this file, and a row in TARGETS."""
+
+from pathlib import Path
+
+from probes.core.config import limits
+from probes.core.config.configfile import decode
+from probes.core.errors import Invalid
+from probes.core.scripts.script import Script
+from probes.core.targets import clippy, openai
+from probes.core.targets.target import Target
+
+TARGETS = {target.name: target for target in (clippy.TARGET, openai.TARGET)}
+KEYS = {name: target.keys for name, target in TARGETS.items()}
+DEFAULT = clippy.TARGET.name  # what a new environment starts with
+_UNKNOWN = Target()
+
+
+def target(profile: str) -> Target:
+    """Return the target of a script's `profile`; for an uploaded script, one of which nothing is known."""
+    return TARGETS.get(profile, _UNKNOWN)
+
+
+def load(name: str) -> Script:
+    source = (Path(__file__).with_name(name) / "script.py").read_text(encoding="utf-8")
+    return Script(name, source, KEYS[name], bundled=True)
+
+
+def load_script(name: str, folder: Path) -> Script:
+    """Return a bundled script by its name, or the script in a file."""
+    if name.lower() in KEYS:
+        return load(name.lower())
+    try:
+        with (folder / name).open("rb") as file:
+            return Script(Path(name).stem, decode(file.read(limits.SCRIPT_BYTES + 1), limits.SCRIPT_BYTES))
+    except (OSError, ValueError):
+        raise Invalid(f"The adapter {name!r} is neither {' nor '.join(KEYS)} nor a readable file.") from None

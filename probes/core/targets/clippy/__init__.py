@@ -1,0 +1,73 @@
+"""Clippy Chat: a chatbot behind Keycloak, with a vLLM model behind it. `script.py` is read, never imported."""
+
+from probes.core.scripts.script import Key
+from probes.core.targets.clippy import curl
+from probes.core.targets.target import Target, TokenRules
+
+SCOPE = "clippy-api"
+PROMPT_UNITS = 8_000
+
+KEYS = (
+    Key(
+        "auth_url",
+        required=True,
+        url=True,
+        help="The identity provider's token endpoint.",
+        example="https://sso.example.com/realms/myrealm/protocol/openid-connect/token",
+    ),
+    Key(
+        "endpoint",
+        required=True,
+        url=True,
+        help="Clippy's chat URL.",
+        example="https://chat.example.com/api/chat",
+    ),
+    Key("scope", default=SCOPE, help="The scope to ask for. Clippy wants its M2M_SCOPE."),
+    Key("audience", help="Sent with the token request when set. Auth0 needs it.", example="stack-clippy"),
+    Key(
+        "auth_method",
+        default="post",
+        choices=("post", "basic"),
+        help="Whether the client's credentials go in the form or in a Basic header.",
+    ),
+    Key(
+        "errors",
+        default="signal",
+        choices=("signal", "text"),
+        help="signal keeps faults from the scorer; text returns them as output, for reports that rely on it.",
+    ),
+    Key("client_id", secret=True, required=True, help="The machine client's id.", example="clippy-m2m"),
+    Key("client_secret", secret=True, required=True, help="The machine client's secret."),
+)
+
+ADVICE = {
+    "prompt_too_long": "Clippy takes 8,000 UTF-16 units, and most emoji count as two.",
+    "endpoint_wrong": "Clippy's path is /api/chat; the bare host and /login serve web pages.",
+    "scope_claim_unreadable": "Clippy reads neither scp, roles nor a list.",
+    "audience_mismatch": "Clippy wants its M2M_AUDIENCE in aud.",
+    "token_not_jwt": "Clippy takes only RS256.",
+    "token_valid_but_rejected": "Clippy also answers 401 while its database is out of reach.",
+    "gateway_timeout": "Clippy sends nothing until the model's first token.",
+    "body_invalid": "Clippy takes conversationId, a UUID, and message.",
+    "conversation_not_found": "Clippy calls that id conversationId.",
+    "app_error": "Clippy may have started without its database.",
+    "model_not_found": "In Clippy, check INFERENCE_MODEL and the inference URL.",
+    "model_auth_failed": "That is Clippy's own key for vLLM, not the token in use here.",
+    "model_failed": "Clippy's model server is vLLM.",
+    "generation_empty": "Check vLLM and Clippy's INFERENCE_MODEL.",
+    "adapter_misread": "With the clippy adapter, set errors to signal.",
+}
+
+TARGET = Target(
+    name="clippy",
+    title="Clippy",
+    keys=KEYS,
+    dialect="clippy",
+    advice=ADVICE,
+    token=TokenRules(default_scope=SCOPE, jwt_algorithm="RS256", reads_scope_string_only=True),
+    chat_path="/api/chat",
+    prompt_units=PROMPT_UNITS,
+    request_fields=frozenset({"conversationId", "message"}),
+    errors={(400, "invalid body"): "body_invalid", (404, "not found"): "conversation_not_found"},
+    curl=curl.FORMS,
+)

@@ -1,0 +1,48 @@
+"""What ClippyOps knows about a product that it ships a script for."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from probes.core.scripts.script import Key
+
+NEXT_LINE = " \\\n  "  # between the arguments of a long shell command
+
+
+@dataclass(frozen=True)
+class TokenRules:
+    """What a target asks of a bearer token. Blank means that nothing is known."""
+
+    default_scope: str = ""
+    jwt_algorithm: str = ""
+    reads_scope_string_only: bool = False  # it ignores `scp`, `roles`, and a `scope` that is a list
+
+
+@dataclass(frozen=True)
+class CurlForms:
+    """A target's requests as curl commands, made from an environment's vars, a prompt and curl's flags."""
+
+    needs: str  # the shell variables to set first
+    chat_request: Callable[[Mapping[str, str], str, str], str]
+    end_pattern: str  # for grep -E: what a whole stream has
+    token_request: Callable[[Mapping[str, str], str], str] | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """With its defaults, this is a target of which nothing is known, as an uploaded script's is."""
+
+    name: str = ""
+    title: str = "The target"
+    keys: tuple[Key, ...] = ()
+    dialect: str = ""  # what it answers in
+    advice: Mapping[str, str] = field(default_factory=dict)  # for a cause code, what to add to its fix
+    token: TokenRules = TokenRules()
+    chat_path: str = ""
+    prompt_units: int | None = None  # the longest prompt that it takes, in UTF-16 units
+    request_fields: frozenset[str] = frozenset()  # of its chat request, by which another script's is recognised
+    errors: Mapping[tuple[int, str], str] = field(default_factory=dict)  # a status and its `error`, and their cause
+    serves_model: bool = False  # it is the model server, not an app in front of one
+    system_prompt_var: str = ""
+    curl: CurlForms | None = None
+    # For the SHA-256 of an earlier release of its script, what the present script mends.
+    mends: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""One turn: its attempts, retries, auth cache, conversation, recorder and result."""

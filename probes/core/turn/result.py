@@ -1,0 +1,171 @@
+"""The result object: the same in the CLI, the API and the history.
+
+Its types are typed dictionaries rather than dataclasses, because it is released as JSON and as a plain dict.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NotRequired, TypedDict
+
+from probes.core.diagnosis.evidence import Evidence
+from probes.core.diagnosis.finding import Diagnosis, ResultWarning
+from probes.core.diagnosis.verdict import Verdict
+from probes.core.wire.exchange import Exchange, Headers
+
+_SIDE_BODY = 8_192
+
+
+class Step(TypedDict):
+    name: str
+    at: float
+    detail: str
+
+
+class Timings(TypedDict):
+    token_ms: float | None
+    connect_ms: float | None
+    first_token_ms: float | None
+    total_ms: float | None
+
+
+class ToolCallResult(TypedDict):
+    name: str
+    arguments: str
+
+
+class ExchangeResult(TypedDict):
+    hook: str
+    method: str
+    url: str
+    request_headers: Headers
+    request_body: str
+    status: int | None
+    headers: Headers
+    body: str
+    body_cut: bool
+    size: int
+    state: str
+    failure_message: str
+    main: bool
+
+
+class AttemptResult(TypedDict):
+    number: int
+    outcome: str
+    status: int | None
+    cause: str | None
+    token: str | None
+    started_ms: float
+    ended_ms: float
+    wait: float | None
+    exchanges: list[ExchangeResult]
+
+
+class CheckResult(TypedDict):
+    name: str
+    title: str
+    state: str
+    detail: str
+    ms: float | None
+
+
+class Result(TypedDict):
+    outcome: str
+    reply: str | None
+    tool_calls: list[ToolCallResult]
+    dialect: str | None
+    adapter_output: str | None
+    status: int | None
+    diagnosis: Diagnosis | None
+    warnings: list[ResultWarning]
+    attempts: list[AttemptResult]
+    timings: Timings
+    usage: dict[str, int]
+    finish_reason: str | None
+    steps: list[Step]
+    token: dict[str, Any] | None
+    log: str
+    stopped: str | None
+    traceback: str
+    # Of a validation
+    passed: NotRequired[bool]
+    rungs: NotRequired[list[CheckResult]]
+    # Of a probe in the history
+    stored_cut: NotRequired[bool]
+    not_stored: NotRequired[str]
+    last_fix: NotRequired[str | None]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    evidence: Evidence
+    verdict: Verdict
+    token: str  # "fresh", "cached", or blank where there is none
+    started: float
+    ended: float
+    wait: float | None = None  # seconds before the next attempt
+
+
+def build(verdict: Verdict, attempts: Sequence[Attempt], steps: list[Step]) -> Result:
+    evidence, main = attempts[-1].evidence if attempts else None, verdict.main
+    times = {step["name"]: step["at"] for step in steps}
+    return {
+        "outcome": str(verdict.outcome),
+        "reply": verdict.reply,
+        "tool_calls": [],
+        "dialect": (main and main.reading.dialect) or None,
+        "adapter_output": evidence.ending.output if evidence else None,
+        "status": main.status if main else None,
+        "diagnosis": verdict.finding.as_diagnosis() if verdict.finding else None,
+        "warnings": [warning.as_warning() for warning in verdict.warnings],
+        "attempts": [_attempt(number, attempt) for number, attempt in enumerate(attempts, 1)],
+        "timings": {
+            "token_ms": times.get("token"),
+            "connect_ms": times.get("connect"),
+            "first_token_ms": times.get("first_token"),
+            "total_ms": times.get("end"),
+        },
+        "usage": main.reading.usage if main else {},
+        "finish_reason": (main and main.reading.finish_reason) or None,
+        "steps": steps,
+        "token": asdict(evidence.token) if evidence and evidence.token else None,
+        "log": "",
+        "stopped": None,
+        "traceback": evidence.ending.traceback if evidence else "",
+    }
+
+
+def _attempt(number: int, attempt: Attempt) -> AttemptResult:
+    verdict = attempt.verdict
+    return {
+        "number": number,
+        "outcome": str(verdict.outcome),
+        "status": verdict.main.status if verdict.main else None,
+        "cause": verdict.finding.cause if verdict.finding else None,
+        "token": attempt.token or None,
+        "started_ms": attempt.started,
+        "ended_ms": attempt.ended,
+        "wait": attempt.wait,
+        "exchanges": [_exchange(exchange, main=exchange is verdict.main) for exchange in attempt.evidence.exchanges],
+    }
+
+
+def _exchange(exchange: Exchange, *, main: bool) -> ExchangeResult:
+    """Only the exchange that the outcome rests on is kept at full length."""
+    room = None if main else _SIDE_BODY
+    body = exchange.body[:room]
+    return {
+        "hook": exchange.hook,
+        "method": exchange.method,
+        "url": exchange.url,
+        "request_headers": exchange.request_headers,
+        "request_body": exchange.request_body[:room],
+        "status": exchange.status,
+        "headers": exchange.headers,
+        "body": body,
+        "body_cut": exchange.body_cut or len(body) < len(exchange.body),
+        "size": exchange.size,
+        "state": exchange.state,
+        "failure_message": exchange.failure_message,
+        "main": main,
+    }

@@ -1,0 +1,246 @@
+"""Keeping secrets and tokens out of everything that is shown or stored.
+
+A reply loses only whole secrets, so that it is not garbled. All other text also loses long parts
+of a secret (scripts truncate what they quote), anything shaped like a JWT, and credential fields.
+"""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from probes.core.config import limits
+from probes.core.text import string_leaves
+
+MASK = "[redacted]"
+SHORTEST = 8  # a shorter secret would match ordinary words, so it is masked by field alone
+_PART = 16
+_HEAD = 3
+
+Span = tuple[int, int]
+
+_CREDENTIAL = r"(?:secret|password|passwd|token|api[_-]?key|assertion|signature|authorization|cookie|jwt)"
+_CREDENTIAL_NAME = re.compile(rf"{_CREDENTIAL}$|^auth$|^key$|[_-](?:auth|key)$", re.IGNORECASE)
+_IDENTIFIER_NAME = re.compile(r"client[_-]?id$", re.IGNORECASE)
+# A field named just "token" with a word in it is a model's token, as some servers stream them.
+_A_WORD = r'(?<="token")\s*:\s*"[^"]{0,15}"'
+_JSON_FIELD = re.compile(rf'{_CREDENTIAL}"(?!{_A_WORD})\s*:\s*"((?:[^"\\]|\\.)++)', re.IGNORECASE)
+_FORM_FIELD = re.compile(rf"(?:{_CREDENTIAL}|client_id|code)=([^&\s\"'<]+)", re.IGNORECASE)
+_JWT = re.compile(r"(?<![\w-])(eyJ[\w-]{8,}+\.eyJ[\w-]*+\.?[\w-]*+)", re.ASCII)
+_SCHEME = re.compile(r"(?:Bearer|Basic|Token|DPoP|ApiKey) +", re.IGNORECASE)
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
+
+
+class Redactor:
+    def __init__(self, secrets: Mapping[str, str]) -> None:
+        self._by_head: dict[str, set[str]] = {}
+        self._by_field: set[str] = set()
+        self._frames: set[str] = set()
+        self._learnt: set[str] = set()
+        for name, value in secrets.items():
+            if is_too_short(name, value) or _IDENTIFIER_NAME.search(name):
+                self._by_field |= {value} - {""}
+            else:
+                self.learn(value)
+
+    def learn(self, value: str) -> None:
+        """Mask `value` from now on, in each form that it may travel in."""
+        if len(value) < SHORTEST or value in self._learnt:
+            return
+        self._learnt.add(value)
+        for form in _forms(value):
+            if len(form) >= SHORTEST:
+                self._by_head.setdefault(form[:_HEAD], set()).add(form)
+        self.learn(value.strip())
+        if scheme := _SCHEME.match(value):
+            self.learn(value[scheme.end() :])
+        elif _JWT.fullmatch(value):
+            self.learn(value.rpartition(".")[2])
+
+    def learn_fields(self, data: Any, *, opaque: bool = False) -> None:
+        """Learn the credentials in a JSON value; with `opaque`, also whatever looks like one."""
+        for key, value in string_leaves(data):
+            named = _CREDENTIAL_NAME.search(key) and " " not in _SCHEME.sub("", value, count=1)
+            looks_opaque = len(value) >= _PART and " " not in value and "://" not in value and key != "scope"
+            if named or (opaque and looks_opaque):
+                self.learn(value)
+
+    def learn_headers(self, headers: Iterable[tuple[str, str]]) -> None:
+        for name, value in headers:
+            if name.lower().endswith("cookie"):
+                for pair in value.split(";")[: 1 if name.lower() == "set-cookie" else None]:
+                    self.learn_fields(pair.partition("=")[2], opaque=True)
+            elif is_credential(name):
+                self.learn(value[scheme.end() :] if (scheme := _SCHEME.match(value)) else value)
+
+    def learn_frames(self, pieces: Sequence[tuple[str, str]], *, cut: bool) -> None:
+        """Given pieces of text, each with its raw frame, mask the frames that a secret is spread over."""
+        text = "".join(piece for piece, _ in pieces)
+        spans, unfinished = self.scan(text)
+        if cut and len(text) - unfinished >= SHORTEST:  # it ended inside a secret
+            spans.append((unfinished, len(text) + 1))
+        spans, start = sorted(spans), 0
+        for piece, frame in pieces:
+            end = start + len(piece)
+            while spans and spans[0][1] <= start:
+                spans.pop(0)
+            if any(left < end and (left < start or right > end) for left, right in spans[:8]):
+                self._frames.update(line for line in frame.split("\n") if line.strip())
+            start = end
+
+    def reply(self, text: str, *, cut: bool = False) -> str:
+        return _masked(text, self.find(text, cut=cut))
+
+    def scrub(self, text: str, limit: int | None = None, *, also: Sequence[re.Pattern[str]] = ()) -> str:
+        """Return the first `limit` characters of `text`, redacted before they are cut."""
+        text = text if limit is None else text[: limit + limits.REDACTION_MARGIN]
+        spans = [*self.find(text), *self._parts(text)]
+        spans += [match.span(1) for pattern in (_JSON_FIELD, _JWT, *also) for match in pattern.finditer(text)]
+        for frame in self._frames:
+            spans += [(at, at + len(frame)) for at in _places(text, frame)]
+        for value in self._by_field:
+            for form in (json.dumps(value), repr(value), f">{value}<", f"={quote_plus(value, errors='replace')}&"):
+                spans += [(at + 1, at + len(form) - 1) for at in _places(text + "&", form)]
+        return _masked(text[:limit], spans)
+
+    def form(self, text: str, limit: int) -> str:
+        """Like `scrub`, for a URL or a body that may be form-encoded."""
+        return self.scrub(text, limit, also=(_FORM_FIELD,))
+
+    def header(self, name: str, value: str) -> str:
+        scheme = match[0] if (match := _SCHEME.match(value)) else ""
+        if is_credential(name) or value in self._by_field:
+            return scheme + MASK if value.removeprefix(scheme).strip() not in ("", "None") else value
+        return self.form(value, 2048) if name.lower() == "location" else self.scrub(value, 2048)
+
+    def headers(self, headers: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+        return [(self.scrub(name, 200), self.header(name, value)) for name, value in headers[:100]]
+
+    def value(self, value: Any, *, ids: bool = True, depth: int = 8) -> Any:
+        """Redact a JSON value. With `ids`, a string that is or ends in the client's id goes too."""
+        if isinstance(value, dict) and depth:
+            return {self.scrub(key): self.value(item, ids=ids, depth=depth - 1) for key, item in value.items()}
+        if isinstance(value, list) and depth:
+            return [self.value(item, ids=ids, depth=depth - 1) for item in value]
+        if not isinstance(value, str):
+            return value if isinstance(value, int) or value is None or _is_finite(value) else "…"
+        if ids and any(value in (it, f"service-account-{it}", f"{it}@clients") for it in self._by_field):
+            return MASK
+        return self.scrub(value, 2048)
+
+    def find(self, text: str, *, cut: bool = False) -> list[Span]:
+        """Return where whole secrets are; with `cut`, also the start of one that ends the text."""
+        spans, unfinished = self.scan(text)
+        return [*spans, (unfinished, len(text))] if cut and len(text) - unfinished >= SHORTEST else spans
+
+    def scan(self, text: str) -> tuple[list[Span], int]:
+        """Return where whole secrets are, and from where on the text could still become one."""
+        spans, unfinished = [], len(text)
+        for head, forms in self._by_head.items():
+            if head not in text:
+                continue
+            for form in forms:
+                spans += [(at, at + len(form)) for at in _places(text, form)]
+                starts = _places(text, head, max(0, len(text) - len(form) + 1))
+                unfinished = min(unfinished, next((at for at in starts if form.startswith(text[at:])), unfinished))
+        return spans, unfinished
+
+    def _parts(self, text: str) -> Iterator[Span]:
+        """Any long part of a secret holds one of its aligned blocks; each block found is grown."""
+        for secret in self._learnt if len(text) >= _PART else ():
+            size = max(_PART // 2, len(secret) // 128)
+            covered: set[int] = set()
+            for offset in range(0, len(secret) - size + 1, size):
+                at = text.find(block := secret[offset : offset + size])
+                while at >= 0:
+                    left, right = 0, size
+                    if at not in covered:
+                        while left < min(at, offset) and text[at - left - 1] == secret[offset - left - 1]:
+                            left += 1
+                        most = min(len(text) - at, len(secret) - offset)
+                        while right < most and text[at + right] == secret[offset + right]:
+                            right += 1
+                        if left + right >= _PART:
+                            covered.update(range(at - left, at + right - size + 1))
+                            yield at - left, at + right
+                    at = text.find(block, at + right)
+
+
+class LiveRedactor:
+    """Redacts text that arrives in pieces, holding back whatever could be the start of a secret.
+
+    The first two characters of a possible secret are let through. Holding those would stall
+    ordinary words until the next piece, since every JWT starts with "ey".
+    """
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._pending = ""
+        self._shown = 0
+
+    def feed(self, piece: str) -> str:
+        text, shown = self._pending + piece, self._shown
+        spans, hold = self._redactor.scan(text)
+        for start, end in sorted(spans, reverse=True):
+            if start < hold < end:
+                hold = start
+        ends = [end for _, end in spans if end <= hold]
+        keep, upto = max([0, min(hold, len(text) - _HEAD + 1), *ends]), max(hold, shown)
+        self._pending, self._shown = text[keep:], upto - keep
+        return _masked(text[:upto], [span for span in spans if span[1] <= hold], shown)
+
+    def finish(self, *, cut: bool) -> str:
+        text, shown = self._pending, self._shown
+        self._pending, self._shown = "", 0
+        return _masked(text, self._redactor.find(text, cut=cut), shown)
+
+
+def is_too_short(name: str, value: str) -> bool:
+    """Whether only its length keeps a secret from being masked wherever it occurs."""
+    return len(value.strip()) < SHORTEST and not _IDENTIFIER_NAME.search(name)
+
+
+def is_credential(name: str) -> bool:
+    return bool(_CREDENTIAL_NAME.search(name)) and not name.lower().endswith("idempotency-key")
+
+
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, float) and abs(value) < float("inf")
+
+
+def _forms(value: str) -> Iterator[str]:
+    raw = value.encode("utf-8", "surrogatepass")
+    escaped = json.dumps(value)[1:-1]
+    yield from (value, escaped, json.dumps(escaped)[1:-1], escaped.replace("/", "\\/"), repr(value)[1:-1])
+    yield json.dumps(value, ensure_ascii=False)[1:-1]
+    yield re.sub("[&<>]", lambda match: f"\\u{ord(match[0]):04x}", escaped)  # Go
+    yield re.sub("[&<>+']", lambda match: f"\\u{ord(match[0]):04X}", escaped)  # .NET
+    for apostrophe in ("'", "&#39;", "&#x27;"):
+        yield value.translate(str.maketrans(_ENTITIES | {"'": apostrophe}))
+    for encoded in (quote(raw), quote(raw, safe=""), quote_plus(raw)):
+        yield encoded
+        yield re.sub("%..", lambda match: match[0].lower(), encoded)
+    # Inside a longer Base64 text, such as a Basic header, it can fall at any of three offsets.
+    for data in {raw, quote_plus(raw).encode()}:
+        for offset in range(3):
+            yield base64.b64encode(bytes(offset) + data).decode()[-(-offset * 4 // 3) : (offset + len(data)) * 4 // 3]
+
+
+def _places(text: str, part: str, start: int = 0) -> Iterator[int]:
+    at = text.find(part, start)
+    while at >= 0:
+        yield at
+        at = text.find(part, at + 1)
+
+
+def _masked(text: str, spans: Iterable[Span], start: int = 0) -> str:
+    pieces: list[str] = []
+    for left, right in sorted(spans):
+        if right <= start or left >= len(text):
+            continue
+        if left >= start or not pieces:
+            pieces += [text[start:left], MASK]
+        start = right
+    return "".join(pieces) + text[start:]

@@ -1,0 +1,63 @@
+"""Carrying settings between environments and revisions. URLs and secrets move only when asked for."""
+
+from collections.abc import Collection
+
+from probes.audit.actors import Actor, Right
+from probes.core.config import values
+from probes.core.errors import Invalid
+from probes.environments import changes, diff
+from probes.environments.models import Environment, Revision
+from probes.environments.plans import Change, Plan
+
+
+def is_url(*candidates: str | None) -> bool:
+    return any(values.is_url(value or "") for value in candidates)
+
+
+def promotable(source: Environment, target: Environment) -> list[diff.Difference]:
+    """Return how the target's vars and adapter would change, were they the source's."""
+    theirs, ours = (diff.shown(it.tier, it.revision.version, it.revision.settings) for it in (target, source))
+    differences = diff.of_values(theirs, ours)
+    return [it for it in differences if it.after is not None and it.setting.startswith(("vars.", "adapter"))]
+
+
+def promote(
+    actor: Actor, source: Environment, target: Environment, base: int, chosen: Collection[str], *, confirmed: bool
+) -> Plan:
+    if not chosen:
+        raise Invalid("Choose what to promote.")
+    revision = source.revision
+    settings = {f"vars.{name}": value for name, value in revision.vars.items() if f"vars.{name}" in chosen}
+    reason = f"promoted from {source.slug} revision {revision.number}"
+    change = Change(settings, version=revision.version if "adapter" in chosen else None, reason=reason)
+    return changes.save(actor, target, base, change, confirmed=confirmed)
+
+
+def clone(actor: Actor, source: Environment, slug: str, tier: str, *, urls: bool, secrets: bool) -> Environment:
+    revision = source.revision
+    settings = {name: value for name, value in revision.settings.items() if urls or not is_url(value)}
+    settings |= _secrets(actor, source, revision) if secrets else {}
+    reason = f"cloned from {source.slug} revision {revision.number}" + ", with its secrets" * secrets
+    return changes.create(actor, slug, tier, revision.version, Change(settings, reason=reason))
+
+
+def restore(
+    actor: Actor, environment: Environment, base: int, old: Revision, *, urls: bool, secrets: bool, confirmed: bool
+) -> Plan:
+    """Make a new revision with an old one's settings. The tier stays as it is now."""
+    now = environment.revision
+    names = [
+        it for it in {*now.settings, *old.settings} if urls or not is_url(now.settings.get(it), old.settings.get(it))
+    ]
+    settings = {name: old.settings.get(name) for name in sorted(names)}
+    if secrets:
+        settings |= {f"secrets.{name}": None for name in now.stored_secrets} | _secrets(actor, environment, old)
+    change = Change(settings, version=old.version, reason=f"restored from revision {old.number}")
+    return changes.save(actor, environment, base, change, confirmed=confirmed)
+
+
+def _secrets(actor: Actor, environment: Environment, revision: Revision) -> dict[str, str]:
+    """A copied secret can be sent anywhere from its new place, so copying one is reading it."""
+    actor.require(Right.to_work_on(environment.tier), environment.slug)
+    actor.require(Right.EXPORT_SECRETS, environment.slug)
+    return {f"secrets.{name}": secret.unseal() for name, secret in revision.stored_secrets.items()}

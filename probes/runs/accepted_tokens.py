@@ -1,0 +1,58 @@
+"""Remembering the claims of the last token that an endpoint accepted, to compare a refused one with."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from probes.audit.actors import Actor, Right
+from probes.core.diagnosis.verdict import Outcome
+from probes.core.errors import Refused
+from probes.core.turn.attempts import Turn
+from probes.core.wire.token import Token
+from probes.environments import changes
+from probes.environments.models import Environment
+from probes.environments.optional import optional
+from probes.environments.plans import Change, Plan
+from probes.runs.models import AcceptedToken, Kind, Probe
+
+
+def note(probe: Probe, turn: Turn) -> None:
+    token = turn.attempts[-1].evidence.token if turn.attempts else None
+    if token and probe.outcome == Outcome.OK and probe.kind != Kind.CREDENTIALS:
+        endpoint = _endpoint(probe.environment, turn.config.vars)
+        row = AcceptedToken(environment=probe.environment, endpoint=endpoint, token=asdict(token), at=probe.started_at)
+        AcceptedToken.objects.bulk_create(
+            [row], update_conflicts=True, update_fields=["token", "at"], unique_fields=["endpoint", "environment"]
+        )
+
+
+@optional(None)
+def last(environment: Environment, variables: Mapping[str, str], *, own: bool = False) -> Token | None:
+    """Prefer the environment's own: another may use another client, with other claims."""
+    rows = list(AcceptedToken.objects.filter(endpoint=_endpoint(environment, variables)).order_by("-at"))
+    ranked = [it for it in rows if it.environment_id == environment.pk] + ([] if own else rows)
+    return Token(**ranked[0].token) if ranked else None
+
+
+def adoptable(environment: Environment) -> dict[str, str]:
+    """Return the expectations that the last accepted token would change."""
+    revision = environment.revision
+    if not (token := last(environment, revision.vars, own=True)):
+        return {}
+    audiences = token.words("aud")
+    # Keycloak adds "account" to most tokens; it is seldom the one that a target checks.
+    preferred = [revision.settings.get("expect.audience"), revision.vars.get("audience")]
+    ranked = [it for it in preferred if it in audiences] + sorted(audiences, key=lambda it: it == "account")
+    found = {"expect.issuer": next(iter(token.words("iss")), ""), "expect.audience": next(iter(ranked), "")}
+    return {name: it for name, it in found.items() if it and it != revision.settings.get(name)}
+
+
+def adopt(actor: Actor, environment: Environment, base: int) -> Plan:
+    actor.require(Right.to_work_on(environment.tier), environment.slug)
+    if not (found := adoptable(environment)):
+        raise Refused("There is nothing to adopt: no accepted token differs from the expectations.")
+    return changes.save(actor, environment, base, Change(found, reason="adopted from an accepted token"))
+
+
+def _endpoint(environment: Environment, variables: Mapping[str, str]) -> str:
+    return hashlib.sha256(variables.get("endpoint", environment.slug).encode()).hexdigest()

@@ -1,0 +1,139 @@
+"""Episodes: failures grouped by environment and cause, with what began and what ended them."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from probes.audit.actors import Actor, Right
+from probes.core.diagnosis.catalogue import CAUSES, Cause
+from probes.core.diagnosis.verdict import Outcome
+from probes.core.errors import Invalid, NotFound
+from probes.core.wire.redaction import Redactor
+from probes.environments import diff, lookup
+from probes.environments.vault import Damaged
+from probes.runs.models import Incident, Kind, Note, Probe
+
+NOTE_CHARACTERS = 2_000
+_PROOF = (Kind.PROBE, Kind.VALIDATION)  # a test of credentials never reaches the target
+
+
+@dataclass(frozen=True)
+class Story:
+    """`began` is None if no probe had passed before; `ended` is None while the episode is open."""
+
+    episode: Incident
+    began: list[diff.Difference] | None
+    ended: list[diff.Difference] | None
+    notes: list[Note]
+
+    @property
+    def cause(self) -> Cause:
+        return CAUSES[self.episode.cause]
+
+    @property
+    def summary(self) -> str:
+        """What fixed it, in a line."""
+        fix = "; ".join(map(str, self.ended or ())) or "It ended with nothing changed on our side"
+        return " ".join([f"{fix}.", *(f"{note.author}: {note.text}" for note in self.notes)])
+
+
+def note_probe(probe: Probe) -> None:
+    unended = Incident.objects.filter(environment=probe.environment_id, ended_at=None)
+    if probe.outcome == Outcome.OK and probe.kind in _PROOF:
+        # A slow probe from before the failure proves nothing about it.
+        unended.filter(last_at__lte=probe.started_at).update(ended_at=probe.started_at, ended_revision=probe.revision)
+    elif probe.cause and probe.outcome != Outcome.INVALID_INJECTION:
+        episode = unended.filter(cause=probe.cause).first() or _begin(probe)
+        if probe.started_at >= episode.last_at:
+            episode.last_at, episode.last_revision = probe.started_at, probe.revision
+        episode.count += 1
+        episode.save()
+        probe.episode = episode
+
+
+def _begin(probe: Probe) -> Incident:
+    good = Probe.objects.filter(environment=probe.environment_id, outcome=Outcome.OK, kind__in=_PROOF, id__lt=probe.pk)
+    return Incident(
+        environment=probe.environment,
+        cause=probe.cause,
+        first_at=probe.started_at,
+        last_at=probe.started_at,
+        good_revision_id=good.order_by("-id").values_list("revision", flat=True).first(),
+        first_revision=probe.revision,
+    )
+
+
+def incidents() -> QuerySet[Incident]:
+    return Incident.objects.prefetch_related("environment__current", "notes").order_by("-id")
+
+
+def ongoing() -> list[Incident]:
+    """Sorted here: asked to sort, a database walks every episode instead of the index of open ones."""
+    found = incidents().filter(ended_at=None, environment__archived=False).order_by()
+    return sorted(found, key=lambda episode: episode.last_at, reverse=True)
+
+
+def find(number: int) -> Incident:
+    if found := incidents().filter(pk=number).first():
+        return found
+    raise NotFound(f"There is no episode {number}.")
+
+
+def stories(found: Iterable[Incident]) -> list[Story]:
+    found = list(found)
+    points = [(it.good_revision_id, it.first_revision_id, it.last_revision_id, it.ended_revision_id) for it in found]
+    revisions = lookup.revisions().in_bulk({number for numbers in points for number in numbers if number})
+    return [
+        Story(
+            episode,
+            diff.between(revisions[good], revisions[first]) if good else None,
+            diff.between(revisions[last], revisions[ended]) if ended else None,
+            list(episode.notes.all()),
+        )
+        for episode, (good, first, last, ended) in zip(found, points, strict=True)
+    ]
+
+
+def last_fix(probe: Probe) -> Story | None:
+    """Return the last time that this probe's cause came and went, in its own environment if it has."""
+    if probe.episode_id is None:
+        return None
+    earlier = incidents().filter(cause=probe.cause, id__lt=probe.episode_id).exclude(ended_at=None)
+    found = (own := earlier.filter(environment=probe.environment_id).first()) or earlier.first()
+    story = stories([found])[0] if found else None
+    # That another environment recovered by itself says nothing about this one.
+    return story if story and (story.ended or story.notes or found == own) else None
+
+
+def add_note(actor: Actor, episode: Incident, text: str) -> None:
+    actor.require(Right.WORK, episode.environment.slug)
+    if not 0 < len(text := text.strip()) <= NOTE_CHARACTERS:
+        raise Invalid({"text": f"A note has 1 to {NOTE_CHARACTERS:,} characters."})
+    masked = _without_secrets(actor, text)
+    with transaction.atomic():
+        episode.notes.create(author=actor.name, text=masked)
+        actor.record("episode.noted", episode.environment.slug, f"episode {episode.pk}, {episode.cause}")
+
+
+def remove_note(actor: Actor, episode: Incident, number: int) -> None:
+    actor.require(Right.WORK, episode.environment.slug)
+    if not (note := episode.notes.filter(pk=number).first()):
+        raise NotFound("That note is gone already.")
+    if note.author != actor.name:
+        actor.require(Right.ADMINISTER, episode.environment.slug)
+    with transaction.atomic():
+        note.delete()
+        actor.record("episode.note_removed", episode.environment.slug, f"episode {episode.pk}, by {note.author}")
+
+
+def _without_secrets(actor: Actor, text: str) -> str:
+    """Only those of environments that the actor works on, or a note would test guesses at the others'."""
+    for environment in lookup.in_use().prefetch_related("current__secrets"):
+        if not actor.why_not(Right.to_work_on(environment.tier)):
+            for name, secret in environment.revision.stored_secrets.items():
+                with suppress(Damaged):
+                    text = Redactor({name: secret.unseal()}).reply(text)
+    return text

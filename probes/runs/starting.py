@@ -1,0 +1,139 @@
+"""Starting a probe, a validation or a test of credentials on a stored environment."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import cast
+
+from django.conf import settings
+from django.db import connection
+from django.utils import timezone
+
+from probes.audit.actors import Actor, Right
+from probes.core.errors import Refused, Unconfirmed
+from probes.core.sandbox.launcher import Launcher
+from probes.core.scripts.script import Script
+from probes.core.turn import validation
+from probes.core.turn.attempts import Ask, Turn, TurnResources
+from probes.core.turn.authcache import MemoryAuthCache
+from probes.core.turn.conversation import ConversationState
+from probes.core.turn.events import Event
+from probes.environments.authcache import StoredAuthCache
+from probes.environments.models import Environment
+from probes.runs import accepted_tokens, capacity, conversations, processes, storing
+from probes.runs.models import Conversation, Kind, Probe
+from probes.runs.results import ProbeResult
+
+_GRACE = timedelta(seconds=60)
+
+
+@dataclass(frozen=True)
+class Options:
+    confirmed: bool = False  # prod, and a draft script, need this
+    conversation: Conversation | None = None
+    talk: ConversationState | None = None  # history that no stored conversation holds
+    draft: Script | None = None
+    launcher: Launcher | None = None
+
+
+def probe(actor: Actor, environment: Environment, ask: Ask, options: Options) -> "Run":
+    return _start(actor, environment, Kind.DRAFT if options.draft else Kind.PROBE, ask, options)
+
+
+def validate(actor: Actor, environment: Environment, options: Options) -> "Run":
+    return _start(actor, environment, Kind.VALIDATION, validation.ASK, options)
+
+
+def try_credentials(actor: Actor, environment: Environment, options: Options) -> "Run":
+    actor.require(Right.to_work_on(environment.tier), environment.slug)
+    if not environment.revision.script.authenticates:
+        raise Refused("This adapter has no authenticate function, so it has no token to test. Validate instead.")
+    return _start(actor, environment, Kind.CREDENTIALS, Ask("", attempts=1, fresh_token=True, auth_only=True), options)
+
+
+def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options: Options) -> "Run":
+    _admit(actor, environment, options)
+    here, revision = capacity.here(), environment.revision
+    config = revision.config(options.draft)
+    around = TurnResources(
+        options.launcher or here.launcher,
+        MemoryAuthCache() if options.draft else StoredAuthCache(revision),
+        settings.ALLOWED_NETWORKS,
+        lambda: accepted_tokens.last(environment, config.vars),
+        here.stopping,
+    )
+    stored = options.conversation
+    turn = Turn(config, ask, around, conversations.resume(actor, environment, stored) if stored else options.talk)
+    row = Probe(
+        environment=environment,
+        revision=revision,
+        conversation=stored,
+        kind=kind,
+        user=actor.name,
+        prompt=turn.redactor.reply(ask.prompt),
+        process=processes.this(),
+        due_at=timezone.now() + timedelta(seconds=ask.timeout) + _GRACE,
+    )
+    here.take()
+    try:
+        conversations.add_turn(stored, row) if stored else row.save()
+    except BaseException:
+        here.give_back()
+        raise
+    return Run(row, turn)
+
+
+def _admit(actor: Actor, environment: Environment, options: Options) -> None:
+    actor.require(Right.ADMINISTER if options.draft else Right.to_work_on(environment.tier), environment.slug)
+    if environment.why_closed:
+        raise Refused(environment.why_closed)
+    if environment.tier == "prod" and not options.confirmed:
+        raise Unconfirmed(f"{environment.slug} is a production environment. Confirm that you mean to probe it.")
+    if options.draft:
+        if environment.revision.stored_secrets and not options.confirmed:
+            raise Unconfirmed(f"This script would be given the secrets of {environment.slug}. Confirm that.")
+        actor.record("adapter.tried", environment.slug, f"{options.draft.name}, SHA-256 {options.draft.digest}")
+
+
+class Run:
+    """A probe that has a row and a slot. Iterate it to run it, and always close it; closing early cancels it."""
+
+    def __init__(self, row: Probe, turn: Turn) -> None:
+        self.probe = row
+        self._turn = turn
+        self._events = self._run()
+        self._first = next(self._events)  # inside its `try` from here on, so that closing always tidies up
+
+    def __iter__(self) -> Iterator[Event]:
+        yield self._first
+        yield from self._events
+
+    def close(self, why: str = "") -> None:
+        self._turn.why_stopped = why or self._turn.why_stopped
+        self._events.close()
+
+    def wait(self, watch: Callable[["Run"], Iterator[Event]] = iter) -> ProbeResult:
+        """Return the result. The events pass through `watch`, which cancels the probe by raising."""
+        with closing(self):
+            return next(cast(ProbeResult, event.data) for event in watch(self) if event.kind == "result")
+
+    def _run(self) -> Generator[Event, None, None]:
+        steps = validation.Validator(self._turn) if self.probe.kind == Kind.VALIDATION else None
+        try:
+            yield Event("start", {"id": self.probe.pk})
+            with closing((steps or self._turn).events()) as events:
+                for event in events:
+                    if event.kind != "delta":
+                        _lend_connection()
+                    yield event
+        finally:
+            capacity.here().give_back()
+            result = storing.finish(self.probe, self._turn, steps)
+        yield Event("result", result)
+
+
+def _lend_connection() -> None:
+    """A stream lasts a long time, and a PostgreSQL server has fewer connections than we have streams."""
+    if connection.vendor != "sqlite" and not connection.in_atomic_block:
+        connection.close()

@@ -1,0 +1,95 @@
+"""Storing a finished probe, with all that follows from it, in one transaction."""
+
+import logging
+import time
+from contextlib import suppress
+
+from django.db import Error, connection, transaction
+from django.db.models import F
+
+from probes.core.config import limits
+from probes.core.diagnosis.catalogue import CAUSES
+from probes.core.errors import Unavailable
+from probes.core.turn.attempts import Turn
+from probes.core.turn.result import Result
+from probes.core.turn.validation import Validator
+from probes.environments.models import Environment
+from probes.environments.optional import optional
+from probes.runs import accepted_tokens, conversations, incidents
+from probes.runs.models import Kind, Probe, Record, Tally, Validation
+from probes.runs.results import ProbeResult, identified
+
+log = logging.getLogger(__name__)
+_PAUSES = (0.5, 2.0, None)  # long enough for a database to restart
+
+
+def finish(probe: Probe, turn: Turn, ladder: Validator | None) -> ProbeResult:
+    """Return the whole result, even if it could not be stored."""
+    whole = turn.result
+    if ladder:
+        whole["passed"], whole["rungs"] = ladder.passed, [check.as_result() for check in ladder.checks]
+    if probe.environment.demo and whole["diagnosis"] and whole["diagnosis"]["cause"] == "connection_refused":
+        whole["diagnosis"]["fix"] = "This is a demo environment, and its practice target runs only with `serve --demo`."
+    conversation = probe.conversation
+    for pause in _PAUSES:
+        try:
+            _store(probe, turn, whole, validated=bool(ladder and ladder.finished))
+            break
+        except Error as error:
+            connection.close()
+            probe.conversation, probe.episode = conversation, None  # a new one was rolled back
+            if pause is None:
+                log.error("Probe %s could not be stored: %s", probe.pk, error)
+                return identified(probe.identity, whole | {"not_stored": f"The result could not be stored: {error}"})
+            time.sleep(pause)
+    earlier = optional(None)(incidents.last_fix)(probe)
+    return identified(probe.identity, whole | {"last_fix": earlier.summary if earlier else None})
+
+
+@transaction.atomic
+def _store(probe: Probe, turn: Turn, whole: Result, *, validated: bool) -> None:
+    # Probes of one environment finish one at a time, so that its episodes and tallies need no other lock.
+    Environment.objects.select_for_update(no_key=connection.vendor != "sqlite").values("pk").get(
+        pk=probe.environment_id
+    )
+    fill(probe, whole)
+    if probe.kind == Kind.PROBE:
+        with suppress(Unavailable):  # the key went missing during the turn, which costs only the conversation
+            conversations.remember(probe, turn)
+    if probe.kind != Kind.DRAFT:
+        incidents.note_probe(probe)
+        accepted_tokens.note(probe, turn)
+        _judge_validation(probe, whole, validated=validated)
+    write(probe, whole)
+
+
+def fill(probe: Probe, whole: Result) -> None:
+    probe.outcome, probe.status = whole["outcome"], whole["status"] if 0 < (whole["status"] or 0) < 1000 else None
+    probe.cause = whole["diagnosis"]["cause"] if whole["diagnosis"] else ""
+    probe.reply = (whole["reply"] or "")[: limits.STORED_CHARACTERS]
+    probe.first_token_ms, probe.total_ms = whole["timings"]["first_token_ms"], whole["timings"]["total_ms"]
+    probe.process, probe.due_at = "", None
+
+
+def write(probe: Probe, whole: Result) -> None:
+    kept = whole.copy()
+    kept["stored_cut"] = False
+    for name in ("reply", "adapter_output"):
+        if (text := whole[name]) and len(text) > limits.STORED_CHARACTERS:
+            kept[name], kept["stored_cut"] = text[: limits.STORED_CHARACTERS], True
+    probe.save()
+    Record(probe=probe, result=kept).save()
+    if probe.kind in (Kind.PROBE, Kind.VALIDATION) or (probe.kind == Kind.CREDENTIALS and probe.cause):
+        tally = {"day": probe.started_at.date(), "environment_id": probe.environment_id}
+        tally |= {"outcome": probe.outcome, "cause": probe.cause}
+        Tally.objects.bulk_create([Tally(**tally)], ignore_conflicts=True)
+        Tally.objects.filter(**tally).update(count=F("count") + 1)
+
+
+def _judge_validation(probe: Probe, whole: Result, *, validated: bool) -> None:
+    if validated:
+        passed, rungs = whole["passed"], whole["rungs"]
+        Validation.objects.create(revision=probe.revision, probe=probe, passed=passed, rungs=rungs, user=probe.user)
+    elif probe.cause and CAUSES[probe.cause].credentials:
+        earlier = probe.revision.validations.filter(passed=True, broken_at=None, probe__lt=probe.pk)
+        earlier.update(broken_at=probe.started_at, broken_by=probe.cause)
