@@ -1,0 +1,23 @@
+"""The folder of each release, and the text files in it: headings, each with indented lines below it."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+RELEASES = sorted(path.parent.name for path in FOLDER.glob("*/python.txt"))
+
+
+def write(release, name, sections):
+    lines = []
+    for heading, entries in sections.items():
+        lines += [heading, *(f"  {entry}" for entry in entries)]
+    (FOLDER / release / f"{name}.txt").write_text("\n".join(lines) + "\n")
+
+
+def read(release, name):
+    sections = {}
+    for line in (FOLDER / release / f"{name}.txt").read_text().splitlines():
+        if line.startswith(" "):
+            sections[next(reversed(sections))].append(line.strip())
+        else:
+            sections[line] = []
+    return sections
