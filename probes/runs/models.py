@@ -88,6 +88,7 @@ class Probe(models.Model):
     due_at = models.DateTimeField(null=True)
     prompt = AnyText(blank=True)
     reply = AnyText(blank=True)
+    tool_calls = AnyText(blank=True)  # for search: one "name arguments" line for each call
 
     class Meta:
         # Each combination of the history's filters, in the order that it pages by. With fewer, common

@@ -67,6 +67,8 @@ def fill(probe: Probe, whole: Result) -> None:
     probe.outcome, probe.status = whole["outcome"], whole["status"] if 0 < (whole["status"] or 0) < 1000 else None
     probe.cause = whole["diagnosis"]["cause"] if whole["diagnosis"] else ""
     probe.reply = (whole["reply"] or "")[: limits.STORED_CHARACTERS]
+    calls = "\n".join(f"{call['name']} {call['arguments']}" for call in whole.get("tool_calls", ()))
+    probe.tool_calls = calls[: limits.STORED_CHARACTERS]
     probe.first_token_ms, probe.total_ms = whole["timings"]["first_token_ms"], whole["timings"]["total_ms"]
     probe.process, probe.due_at = "", None
 

@@ -81,3 +81,10 @@ def test_prints_and_tracebacks_are_masked(turn, target):
     assert leaks(made, target) == []
     assert "[redacted]" in made.result["log"]
     assert "ValueError: [redacted]" in made.result["traceback"]
+
+
+def test_a_response_is_masked_by_value_alone():
+    redactor = Redactor({"api_key": "our-own-key-0123456789", "pin": "4711"})
+    leaked = '"password": "hunter2hunter2", "jwt": "eyJhbGciOiJub25lIn0.eyJzdWIiOiIxIn0.c2ln"'
+    body = "{" + leaked + ', "echo": "our-own-key-012345", "pin": "4711"}'
+    assert redactor.response(body) == "{" + leaked + ', "echo": "[redacted]", "pin": "[redacted]"}'

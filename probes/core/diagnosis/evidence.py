@@ -62,3 +62,5 @@ class Evidence:
     untapped_after: int | None = None  # the last exchange before a connection that the tap cannot read
     discovered_url: str = ""
     speaks_tls: bool = False
+    secret_names: tuple[str, ...] = ()
+    counts_expected: bool = False  # no exchange has token counts, and this environment's validated reply had them

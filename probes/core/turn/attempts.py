@@ -54,6 +54,7 @@ class TurnResources:
     allowlist: Sequence[str] = ()
     last_accepted: Callable[[], Token | None] = lambda: None
     stopping: threading.Event = field(default_factory=threading.Event)
+    counts_expected: Callable[[], bool] = lambda: False  # whether the validated reply had token counts
 
 
 class Turn:
@@ -85,6 +86,7 @@ class Turn:
             expect=config.expect,
             proxy=config.connection.proxy,
             padded_secrets=tuple(name for name, value in config.secrets.items() if values.is_padded(value)),
+            secret_names=tuple(config.secrets),
         )
         self.redactor.learn_fields(self.conversation.session)
 
@@ -113,7 +115,9 @@ class Turn:
         output, source = (evidence.ending.output or "").strip(), self.config.script.source
         literal = not output or any(f"{quote}{output}{quote}" in source for quote in "'\"")
         accepted = self._around.last_accepted() if evidence.token else None
-        return replace(evidence, output_is_literal=literal, last_accepted=accepted)
+        counted = any(exchange.reading.usage for exchange in evidence.exchanges)
+        expected = not counted and self._around.counts_expected()
+        return replace(evidence, output_is_literal=literal, last_accepted=accepted, counts_expected=expected)
 
     def _refusal(self) -> Verdict | None:
         blank = not (self.ask.auth_only or self.ask.prompt.strip())

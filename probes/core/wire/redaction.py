@@ -93,11 +93,18 @@ class Redactor:
     def reply(self, text: str, *, cut: bool = False) -> str:
         return _masked(text, self.find(text, cut=cut))
 
+    def response(self, text: str, limit: int | None = None) -> str:
+        """Like `scrub`, but by value alone, for a body in which a password or a JWT may be the model's own words."""
+        return self._redacted(text, limit, ())
+
     def scrub(self, text: str, limit: int | None = None, *, also: Sequence[re.Pattern[str]] = ()) -> str:
         """Return the first `limit` characters of `text`, redacted before they are cut."""
+        return self._redacted(text, limit, (_JSON_FIELD, _JWT, *also))
+
+    def _redacted(self, text: str, limit: int | None, patterns: Sequence[re.Pattern[str]]) -> str:
         text = text if limit is None else text[: limit + limits.REDACTION_MARGIN]
         spans = [*self.find(text), *self._parts(text)]
-        spans += [match.span(1) for pattern in (_JSON_FIELD, _JWT, *also) for match in pattern.finditer(text)]
+        spans += [match.span(1) for pattern in patterns for match in pattern.finditer(text)]
         for frame in self._frames:
             spans += [(at, at + len(frame)) for at in _places(text, frame)]
         for value in self._by_field:
