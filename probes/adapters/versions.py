@@ -21,6 +21,12 @@ def find(reference: str) -> Version:
     raise Invalid({"adapter": f"There is no adapter {reference[:80]!r}."})
 
 
+def mended_since(version: Version) -> tuple[str, ...]:
+    """Return, in sentences, what today's bundled script mends for an environment that is still on `version`."""
+    script = version.script
+    return bundled.target(script.profile).mends.get(script.digest, ())
+
+
 def sync_bundled() -> None:
     """Store each bundled script that an upgrade changed as a new version. No environment moves to it."""
     for name in bundled.KEYS:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from probes.core.scripts import outline
+
 KEY_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,254}")
 
 
@@ -40,8 +42,23 @@ class Script:
         return self.name if self.bundled else ""
 
     @property
+    def hooks(self) -> frozenset[str]:
+        """Which of the platform's five functions the script defines."""
+        return outline.of(self.source).hooks
+
+    @property
     def authenticates(self) -> bool:
-        return bool(re.search(r"def\s+authenticate\b|^authenticate\s*=", self.source, re.MULTILINE))
+        return "authenticate" in self.hooks
+
+    @property
+    def reads_history(self) -> bool:
+        """Whether the script reads `previous_messages`."""
+        return outline.of(self.source).reads_history
+
+    @property
+    def literals(self) -> frozenset[str]:
+        """The script's string constants, without its docstrings."""
+        return outline.of(self.source).literals
 
     @property
     def digest(self) -> str:
