@@ -92,6 +92,7 @@ NAMES = {
     "clippyops.pages.troubleshooting:remove_note": "clippyops.pages.troubleshooting.index:remove_note",
     "clippyops.pages.troubleshooting:troubleshooting": "clippyops.pages.troubleshooting.index:troubleshooting",
     "clippyops.pages.widgets:Renderer": "django.forms.renderers:DjangoTemplates",
+    "clippyops.settings:FORM_RENDERER": "django.conf.global_settings:FORM_RENDERER",
     "clippyops.cli.terminal:show_rung": "clippyops.cli.terminal:show_check",
     "probes.core.bundled:CLIPPY_SCOPE": "probes.core.targets.clippy:SCOPE",
     "probes.core.config:Config": "probes.core.config.settings:Config",
