@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIND ?= 127.0.0.1:8000
 SECONDS ?= 180
 BIN := .venv/bin
+# More workers than a small machine has cores, because many tests wait on sockets and processes.
+WORKERS ?= 4
+PYTEST = $(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 .PHONY: run test test-postgres lint docs bench fuzz
 
@@ -9,10 +12,10 @@ run: .venv/installed
 	$(BIN)/clippyops serve --demo --bind $(BIND)
 
 test: .venv/installed-dev tests/node/node_modules
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-postgres: .venv/installed-dev tests/node/node_modules
-	$(BIN)/python -m tests.support.postgres $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(BIN)/python -m tests.support.postgres $(PYTEST) --database-only $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -3,7 +3,12 @@
 import atexit
 import os
 import shutil
+import sys
 import tempfile
+
+# Docker's Python images set this, and each process that the tests start would then compile the product again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 _folder = tempfile.mkdtemp(prefix="clippyops-tests-")
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)

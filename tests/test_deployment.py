@@ -15,6 +15,7 @@ def test_the_migrations_match_the_models(db, capsys):
 
 
 def test_check_deploy_is_clean_with_an_https_base_url(site):
+    site.shortcuts = False
     site.env["CLIPPYOPS_BASE_URL"] = "https://clippyops.example.com"
     assert "no issues (0 silenced)" in site.run("manage", "check", "--deploy", "--fail-level", "WARNING").stdout
 
@@ -50,7 +51,10 @@ def test_replicas_with_several_workers_share_nothing_but_postgresql(postgres, tm
     with contextlib.ExitStack() as stack:
         for name in "ab":
             (tmp_path / name).mkdir()
-        first, second = (stack.enter_context(contextlib.closing(Site(tmp_path / name, postgres.url))) for name in "ab")
+        first, second = (
+            stack.enter_context(contextlib.closing(Site(tmp_path / name, postgres.url, shortcuts=False)))
+            for name in "ab"
+        )
         first.env["CLIPPYOPS_WORKERS"] = "2"
         second.env = first.env | {"CLIPPYOPS_DATA_DIR": str(second.data)}
         with ThreadPoolExecutor(8) as pool:

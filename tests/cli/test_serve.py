@@ -27,6 +27,7 @@ def test_the_demo_fills_what_is_unconfigured_until_it_is_edited(site, target):
 
 
 def test_the_first_link_works_once_and_the_data_is_private(embedded):
+    embedded.shortcuts = False
     site = embedded.serve()
     site.admin()
     assert site.client().get(site.link).status_code == 404

@@ -95,6 +95,7 @@ def test_a_client_that_leaves_hangs_up_on_the_target(site, target, way):
     assert wait_for(lambda: client.history()[0].get("stopped")).startswith("Stop was pressed")
 
 
+@pytest.mark.waits
 def test_a_browser_that_stops_reading_loses_its_probe_and_frees_its_slot(site, target):
     site.env["CLIPPYOPS_MAX_PROBES"] = "1"
     client = site.serve().admin()
@@ -107,6 +108,7 @@ def test_a_browser_that_stops_reading_loses_its_probe_and_frees_its_slot(site, t
         assert client.submit("/environments/dev/probe/", prompt="hello").status_code == 302
 
 
+@pytest.mark.waits
 def test_a_restarted_postgresql(postgres, tmp_path, target):
     with contextlib.closing(Site(tmp_path, postgres.url)) as site:
         client, release = site.serve().admin(), threading.Event()
@@ -126,6 +128,7 @@ def test_a_restarted_postgresql(postgres, tmp_path, target):
         assert client.history()[0]["reply"] == "begun and finished"
 
 
+@pytest.mark.waits
 def test_a_reply_still_arrives_while_postgresql_stays_away(postgres, tmp_path, target):
     with contextlib.closing(Site(tmp_path, postgres.url)) as site:
         client, release = site.serve().admin(), threading.Event()

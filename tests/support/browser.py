@@ -1,5 +1,7 @@
 """A real Chromium. CHROMIUM names it, where it is not on PATH."""
 
+import asyncio
+import contextlib
 import os
 
 import pytest
@@ -8,22 +10,47 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.site import PASSWORD, ROOT, need_program
 
 NODE = ROOT / "tests" / "node"
+# The headless shell is Chromium without its windows, and takes far less time over a page.
+PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+NO_GPU = ["--disable-gpu", "--disable-software-rasterizer"]  # emulating one is slow, and no page needs it
 expect.set_options(timeout=20_000)
 
 
+@contextlib.contextmanager
+def _running(loop):
+    """Playwright leaves its event loop marked as running, and Django would then refuse other tests' queries."""
+    asyncio._set_running_loop(loop)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(None)
+
+
+@pytest.fixture(scope="session")
+def _chromium():
+    program = os.environ.get("CHROMIUM") or need_program(*PROGRAMS)
+    with contextlib.ExitStack() as stack:
+        playwright = stack.enter_context(sync_playwright())
+        browser = stack.enter_context(playwright.chromium.launch(executable_path=program, args=QUIET + NO_GPU))
+        loop = asyncio.get_running_loop()
+        asyncio._set_running_loop(None)
+        yield browser, loop
+        asyncio._set_running_loop(loop)
+
+
 @pytest.fixture
-def page():
-    """A script error or a CSP violation fails the test; a refused request does not."""
-    program = os.environ.get("CHROMIUM") or need_program("chromium", "chromium-browser", "google-chrome")
+def page(_chromium, request):
+    """A page with cookies and storage of its own. A script error or a CSP violation fails the test; a refused request does not."""
+    for name in {"site", "embedded"}.intersection(request.fixturenames):
+        request.getfixturevalue(name)  # so that the page closes first: a server that stops waits for its connections
+    browser, loop = _chromium
     problems = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
-        opened = browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
+    with _running(loop), browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+        opened = context.new_page()
         opened.on("pageerror", lambda error: problems.append(str(error)))
         opened.on("console", lambda said: said.type == "error" and problems.append(said.text))
         yield opened
-        browser.close()
     assert [problem for problem in problems if "the server responded with a status of 4" not in problem] == []
 
 

@@ -1,11 +1,13 @@
 """The product as its users run it: the command line and the server, in processes of their own."""
 
+import functools
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from pathlib import Path
@@ -16,8 +18,10 @@ import pytest
 
 PROGRAM = str(Path(sys.executable).with_name("clippyops"))
 ROOT = Path(__file__).parents[2]
+DATABASE = "clippyops.sqlite3"
 PASSWORD = "a long test password"
 POSTGRES = os.environ.get("TEST_DATABASE_URL", "")
+_TABLES = "SELECT 1 FROM pg_tables WHERE schemaname = 'public'"
 
 
 def need(found, what):
@@ -28,14 +32,15 @@ def need(found, what):
 
 
 def need_program(*names):
-    return need(next(filter(None, map(shutil.which, names)), None), f"{names[0]} on PATH")
+    return need(next(filter(None, map(shutil.which, names)), None), f"{' or '.join(names)} on PATH")
 
 
 def wait_for(condition, seconds=30):
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.03)
+        waited = time.monotonic() - started
+        assert waited < seconds, "it never happened"
+        time.sleep(0.03 + waited / 30)  # asking can be costly, so a long wait asks less often
     return found
 
 
@@ -53,8 +58,30 @@ def descendants(pid):
     return found[1:]
 
 
+def _execute(url, statement):
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True) as connection:
+        return connection.execute(statement).rowcount
+
+
+@functools.cache
+def _migrated(postgres):
+    """An installation that has run one command, whose database the others copy."""
+    folder = tempfile.mkdtemp(dir=os.environ["CLIPPYOPS_DATA_DIR"])  # which is removed when the tests end
+    template = Site(Path(folder), postgres, shortcuts=False)
+    template.run("env", "list")
+    return template
+
+
 class Site:
-    def __init__(self, folder, postgres=POSTGRES):
+    """With `shortcuts`, it copies a migrated database instead of migrating, and hashes passwords cheaply.
+
+    Turn them off to test a first start. They are also off once `program` or PYTHONPATH names other code.
+    """
+
+    def __init__(self, folder, postgres=POSTGRES, *, shortcuts=True):
+        self.shortcuts, self._postgres = shortcuts, postgres
         self.folder, self.data, self.log = folder, folder / "data", folder / "server.log"
         self.program = [PROGRAM]
         self.process = self.url = None
@@ -63,18 +90,40 @@ class Site:
         self.env = {name: it for name, it in os.environ.items() if not name.startswith(ours)}
         self.env["CLIPPYOPS_DATA_DIR"] = str(self.data)
         if postgres:
-            import psycopg
-
-            name = f"site_{uuid.uuid4().hex}"
-            with psycopg.connect(postgres, autocommit=True) as connection:
-                connection.execute(f"CREATE DATABASE {name}")
-            self.env["DATABASE_URL"] = urlsplit(postgres)._replace(path=f"/{name}").geturl()
+            self._database = f"site_{uuid.uuid4().hex}"
+            _execute(postgres, f"CREATE DATABASE {self._database}")
+            self.env["DATABASE_URL"] = urlsplit(postgres)._replace(path=f"/{self._database}").geturl()
             self.env["CLIPPYOPS_SECRET_KEY"] = self.env["CLIPPYOPS_ENCRYPTION_KEYS"] = uuid.uuid4().hex * 2
 
+    @property
+    def _takes_shortcuts(self):
+        same_code = self.program == [PROGRAM] and self.env.get("PYTHONPATH") == os.environ.get("PYTHONPATH")
+        return self.shortcuts and same_code
+
+    @property
+    def _variables(self):
+        if self._takes_shortcuts:
+            return {"DJANGO_SETTINGS_MODULE": "tests.support.site_settings"} | self.env
+        return self.env
+
+    def _copy_database_if_new(self):
+        if not self._takes_shortcuts:
+            return
+        url = self.env.get("DATABASE_URL")
+        if url and POSTGRES and self._postgres == POSTGRES and not _execute(url, _TABLES):
+            _execute(POSTGRES, f"DROP DATABASE {self._database}")
+            _execute(POSTGRES, f"CREATE DATABASE {self._database} TEMPLATE {_migrated(POSTGRES)._database}")
+        elif not url and not (self.data / DATABASE).exists():
+            self.data.mkdir(mode=0o700, exist_ok=True)
+            for file in _migrated("").data.glob(f"{DATABASE}*"):
+                shutil.copy(file, self.data)
+
     def run(self, *arguments, stdin="", status=0):
+        if arguments[:1] == ("env",):
+            self._copy_database_if_new()
         command = [*self.program, *map(str, arguments)]
         ran = subprocess.run(
-            command, env=self.env, cwd=self.folder, input=stdin, capture_output=True, text=True, timeout=120
+            command, env=self._variables, cwd=self.folder, input=stdin, capture_output=True, text=True, timeout=120
         )
         assert ran.returncode == status, ran.stdout + ran.stderr
         assert "Traceback" not in ran.stderr or "adapter.py" in ran.stderr, ran.stderr
@@ -89,10 +138,11 @@ class Site:
     def start(self, *arguments):
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*self.program, *arguments], env=self.env, cwd=self.folder, stdout=log, stderr=log
+                [*self.program, *arguments], env=self._variables, cwd=self.folder, stdout=log, stderr=log
             )
 
     def serve(self, *flags, port=0):
+        self._copy_database_if_new()
         self.start("serve", "--bind", f"127.0.0.1:{port}", *flags)
         wait_for(lambda: "ClippyOps is at" in self.log.read_text() or self.process.poll() is not None, 90)
         assert self.process.poll() is None, self.log.read_text()
