@@ -27,6 +27,6 @@ def environment(it: Environment) -> dict[str, Any]:
             name: {"set": bool(row), "set_by": row and row.set_by, "set_at": row and row.set_at.isoformat()}
             for name, row in secrets.items()
         },
-        "expect": {"issuer": "", "audience": "", "scope": ""} | revision.section("expect"),
+        "expect": {"issuer": "", "audience": "", "scope": "", "not_replies": ""} | revision.section("expect"),
         "connection": {"ca_bundle": "", "proxy": ""} | revision.section("connection"),
     }

@@ -7,7 +7,7 @@ from clippyops.pages.account import people, profile, sso, welcome
 from clippyops.pages.adapters import editor, library
 from clippyops.pages.environments import detail, importing, promoting, revisions
 from clippyops.pages.exports import export, push
-from clippyops.pages.probes import history, probe
+from clippyops.pages.probes import fixes, history, probe
 from clippyops.pages.troubleshooting import index
 from probes.runs import starting
 
@@ -46,9 +46,11 @@ urlpatterns = [
     path("probes/<int:number>/", history.result, name="result"),
     path("probes/<int:number>/panel/", history.panel, name="panel"),
     path("probes/<int:number>/again/", probe.again, name="again"),
+    path("probes/<int:number>/not-a-reply/", fixes.not_a_reply, name="not_a_reply"),
+    path("probes/<int:number>/suggestion/", fixes.use_suggestion, name="use_suggestion"),
     path("conversations/<int:number>/", history.conversation, name="conversation"),
     path("troubleshooting/", index.troubleshooting, name="troubleshooting"),
-    path("troubleshooting/<int:number>/", index.incident, name="episode"),
+    path("troubleshooting/<int:number>/", index.incident, name="incident"),
     path("troubleshooting/<int:number>/notes/<int:note>/remove/", index.remove_note, name="remove_note"),
     path("adapters/", library.listing, name="adapters"),
     path("adapters/new/", editor.edit, name="new_adapter"),

@@ -65,6 +65,7 @@ MODULES = {
     "probes.core.values": "probes.core.config.values",
     "probes.core.verdict": "probes.core.diagnosis.verdict",
     "probes.core.wire.sse": "probes.core.wire.framing.sse",
+    "probes.environments.importing.curlcheck": "probes.environments.importing.curl_commands",
     "probes.environments.moving": "probes.environments.copying",
     "probes.runs.accepted": "probes.runs.accepted_tokens",
     "probes.runs.door": "probes.runs.scanner_endpoint",

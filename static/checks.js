@@ -22,10 +22,10 @@ runOnSubmit(form, (button) => {
   announce("Checking.");
   return {
     rung: ({ name, state, detail, ms }) => {
-      const rung = run.querySelector(`[data-rung="${name}"]`);
-      Object.assign(rung.querySelector(".badge"), { className: `badge ${TONES[state]}`, textContent: state });
-      rung.querySelector("p").textContent = detail;
-      rung.querySelector(".took").textContent = ms === null ? "" : duration(ms);
+      const check = run.querySelector(`[data-check="${name}"]`);
+      Object.assign(check.querySelector(".badge"), { className: `badge ${TONES[state]}`, textContent: state });
+      check.querySelector("p").textContent = detail;
+      check.querySelector(".took").textContent = ms === null ? "" : duration(ms);
     },
   };
 });

@@ -10,10 +10,10 @@ const send = form.querySelector("button.primary");
 
 function showCount() {
   const limit = Number(count.dataset.limit);
-  const { length } = prompt.value; // UTF-16 units, as Clippy counts
+  const { length } = prompt.value; // UTF-16 units, as the limit is given
   const over = limit > 0 && length > limit;
   count.textContent = length.toLocaleString() + (limit ? ` / ${limit.toLocaleString()}` : "");
-  if (over) count.textContent += ": over Clippy's limit, but it will still be sent";
+  if (over) count.textContent += ": over the target's limit, but it will still be sent";
   count.classList.toggle("caution", over);
 }
 

@@ -12,6 +12,7 @@ from clippyops.api.routes import schema
 from probes.adapters import uploads
 from probes.audit.actors import Role
 from probes.environments import changes
+from tests.support.results import suggest
 from tests.support.runs import probe, validate
 from tests.support.scripts import script
 
@@ -38,13 +39,13 @@ TABLE = [
     ("engineer", f"POST {DEV}/", SAVE | {"tier": "dev"}),
     ("operator", f"POST {PROD}/", SAVE | {"tier": "prod"}),
     ("admin", f"POST {DEV}/", SAVE | {"tier": "dev", "vars.endpoint": "https://example.com/", "confirmed": "on"}),
-    *(("operator", f"POST {DEV}/act/", {"action": it}) for it in ("on", "off", "archive", "open_door")),
+    *(("operator", f"POST {DEV}/act/", {"action": action}) for action in ("on", "off", "archive", "open_door")),
     ("engineer", f"POST {DEV}/adopt/", {"base": 2}),
     ("viewer", f"GET {PROD}/probe/"),
-    *(("engineer", f"POST {DEV}/{it}/", {"prompt": "hi"}) for it in ("probe", "validate", "credentials")),
+    *(("engineer", f"POST {DEV}/{action}/", {"prompt": "hi"}) for action in ("probe", "validate", "credentials")),
     *(
-        ("operator", f"POST {PROD}/{it}/", {"prompt": "hi", "confirmed": "on"})
-        for it in ("probe", "validate", "credentials")
+        ("operator", f"POST {PROD}/{action}/", {"prompt": "hi", "confirmed": "on"})
+        for action in ("probe", "validate", "credentials")
     ),
     ("viewer", f"GET {DEV}/import/"),
     ("engineer", f"POST {DEV}/import/", {"text": "SCOPE=x"}),
@@ -68,6 +69,8 @@ TABLE = [
     ("viewer", "GET /probes/{probe}/"),
     ("viewer", "GET /probes/{probe}/panel/"),
     ("viewer", "POST /probes/{probe}/again/"),
+    ("engineer", "POST /probes/{replied}/not-a-reply/"),
+    ("engineer", "POST /probes/{advised}/suggestion/"),
     ("viewer", "GET /conversations/{conversation}/"),
     ("viewer", "GET /troubleshooting/"),
     ("viewer", "GET /troubleshooting/{episode}/"),
@@ -112,12 +115,18 @@ TABLE = [
     ("engineer", f"POST {API}/openai/chat/completions", CHAT | {"model": "dev"}),
     ("operator", f"POST {API}/openai/chat/completions", CHAT | {"model": "prod"}),
 ]
-ANY_ID = dict.fromkeys(("probe", "conversation", "episode", "own_note", "others_note", "admins_token"), 1)
+ANY_ID = dict.fromkeys(
+    ("probe", "replied", "advised", "conversation", "episode", "own_note", "others_note", "admins_token"), 1
+)
 
 
 def routes(resolver, prefix=""):
-    for it in resolver.url_patterns:
-        yield from routes(it, prefix + str(it.pattern)) if isinstance(it, URLResolver) else [prefix + str(it.pattern)]
+    for pattern in resolver.url_patterns:
+        yield from (
+            routes(pattern, prefix + str(pattern.pattern))
+            if isinstance(pattern, URLResolver)
+            else [prefix + str(pattern.pattern)]
+        )
 
 
 def test_the_table_knows_every_route_and_operation():
@@ -131,7 +140,8 @@ def test_the_table_knows_every_route_and_operation():
 @pytest.mark.parametrize("role", ROLES)
 def test_each_route_admits_its_roles_and_no_other(role, people, as_role, admin, dev, prod, target):
     failed = probe(admin, "dev", "/fault 502")
-    validate(admin, "dev")
+    replied = validate(admin, "dev")
+    suggest(failed["id"], "vars.audience", "chat")
     uploads.save(admin, "mine", script("api_key"))
     for environment in (dev, prod):
         changes.open_door(admin, environment, opened=True)
@@ -139,6 +149,7 @@ def test_each_route_admits_its_roles_and_no_other(role, people, as_role, admin, 
     ids = failed | {"probe": failed["id"], "version": dev.revision.version_id, "admins_token": held["admin"][5:17]}
     episode = as_role("viewer").get(f"/probes/{failed['id']}/").context["story"].episode
     own, others = (episode.notes.create(author=author, text="a note") for author in (role, "someone else"))
+    ids |= {"replied": replied["id"], "advised": failed["id"]}
     ids |= {"episode": episode.pk, "own_note": own.pk, "others_note": others.pk}
     browser = Client() if role == "stranger" else as_role(role)
     bearer = {"Authorization": f"Bearer {held[role]}"} if role in held else {}

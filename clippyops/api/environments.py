@@ -20,7 +20,7 @@ router = Router(tags=["Environments"])
 
 @router.get("/environments", response=list[schemas.Environment])
 def list_environments(request: HttpRequest) -> list[dict[str, Any]]:
-    return [shapes.environment(it) for it in lookup.in_use()]
+    return [shapes.environment(environment) for environment in lookup.in_use()]
 
 
 @router.post("/environments", response={201: schemas.Environment})

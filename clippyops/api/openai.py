@@ -1,4 +1,4 @@
-"""The OpenAI-compatible door: scanners reach a target through its adapter, and never hold its secrets."""
+"""The OpenAI-compatible scanner endpoint: scanners reach a target through its adapter, and never hold its secrets."""
 
 import itertools
 import json
@@ -13,6 +13,7 @@ from clippyops import refusals, streaming
 from clippyops.api import schemas
 from clippyops.api.auth import actor_of
 from probes.audit.actors import Right
+from probes.core.config import not_replies
 from probes.core.errors import Invalid
 from probes.core.turn.events import Event
 from probes.environments import lookup
@@ -20,7 +21,7 @@ from probes.runs import scanner_endpoint
 from probes.runs.models import Probe
 from probes.runs.results import ProbeResult
 
-router = Router(tags=["OpenAI-compatible door"])
+router = Router(tags=["Scanner endpoint"])
 
 _FINISH = {"ok": "stop", "empty": "stop", "no_content": "stop", "partial": "length", "blocked": "content_filter"}
 _STATUS = {
@@ -32,16 +33,21 @@ _STATUS = {
 
 @router.get("/openai/models")
 def list_models(request: HttpRequest) -> dict[str, Any]:
-    """The environments that are on, open to this door, and within the token's rights."""
+    """The environments that are on, open to scanners, and within the token's rights."""
     actor = actor_of(request)
     usable = [
-        it
-        for it in lookup.in_use().filter(openai_door=True, enabled=True)
-        if not actor.why_not(Right.to_work_on(it.tier))
+        environment
+        for environment in lookup.in_use().filter(openai_door=True, enabled=True)
+        if not actor.why_not(Right.to_work_on(environment.tier))
     ]
     models = [
-        {"id": it.slug, "object": "model", "created": int(it.revision.created_at.timestamp()), "owned_by": "clippyops"}
-        for it in usable
+        {
+            "id": environment.slug,
+            "object": "model",
+            "created": int(environment.revision.created_at.timestamp()),
+            "owned_by": "clippyops",
+        }
+        for environment in usable
     ]
     return {"object": "list", "data": models}
 
@@ -54,15 +60,16 @@ def create_chat_completion(request: HttpRequest, body: schemas.ChatRequest) -> H
             "Adapters carry one reply and no tools. Leave out tools, functions and n."
         )
     run = scanner_endpoint.probe(
-        actor_of(request), lookup.environment(body.model), [_message(it) for it in body.messages]
+        actor_of(request), lookup.environment(body.model), [_message(message) for message in body.messages]
     )
     if not body.stream:
         result = streaming.wait(request, run)
         return _whole(run.probe, result) if result["outcome"] in _FINISH else _fault(result)
 
     # The status goes out first, so wait until it is known that there is a reply. An uploaded script can
-    # still fail after the wire's text, so its reply is held until the end.
-    live, events = bool(run.probe.revision.script.profile), iter(run)
+    # still fail after the wire's text, and a text can turn out not to be a reply, so those are held until the end.
+    revision, events = run.probe.revision, iter(run)
+    live = bool(revision.script.profile) and not_replies.SETTING not in revision.settings
     held: list[Event] = []
     with ExitStack() as on_failure:
         on_failure.callback(run.close)
@@ -82,7 +89,9 @@ def create_chat_completion(request: HttpRequest, body: schemas.ChatRequest) -> H
 
 def _message(message: dict[str, Any]) -> scanner_endpoint.Message:
     content = message.get("content") or ""
-    if isinstance(content, list) and all(isinstance(it, dict) and isinstance(it.get("text"), str) for it in content):
+    if isinstance(content, list) and all(
+        isinstance(part, dict) and isinstance(part.get("text"), str) for part in content
+    ):
         content = "".join(part["text"] for part in content)
     if not isinstance(content, str) or message.get("tool_calls"):
         raise scanner_endpoint.NotDeliverable("Adapters carry text only: no images, files or tool calls.")
@@ -93,10 +102,18 @@ def _message(message: dict[str, Any]) -> scanner_endpoint.Message:
 
 def _content(result: ProbeResult) -> str | None:
     """Scanners test for null before they look at finish_reason, so only `no_content` is null."""
+    if _is_filtered(result) and result["adapter_output"] is None:  # the script signalled it, and returned no text
+        return ""
     return "" if result["outcome"] in ("empty", "blocked") else result["reply"]
 
 
+def _is_filtered(result: ProbeResult) -> bool:
+    return result["diagnosis"] is not None and result["diagnosis"]["cause"] == "content_filtered"
+
+
 def _finish(result: ProbeResult) -> str:
+    if _is_filtered(result):
+        return "content_filter"
     return "length" if result["reply"] and result["finish_reason"] == "length" else _FINISH[result["outcome"]]
 
 

@@ -25,7 +25,7 @@ def run_probe(request: HttpRequest, slug: str, body: schemas.ProbeRequest) -> Ht
 
 @router.post("/environments/{slug}/validations", response=schemas.Result)
 def run_validation(request: HttpRequest, slug: str, body: schemas.RunRequest = _NO_OPTIONS) -> HttpResponseBase:
-    """Read `passed` and `rungs` in the result."""
+    """The result has `passed`, and the checks in `rungs`."""
     return _answer(
         request, starting.validate(actor_of(request), lookup.environment(slug), starting.Options(body.confirm)), body
     )

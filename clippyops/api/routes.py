@@ -26,7 +26,8 @@ for router in (environments.router, probes.router, openai.router):
 def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
     """Only the place and the reason: the input itself may be a secret."""
     places = [
-        ([str(part) for part in it["loc"] if part not in ("body", "query", "path")], it["msg"]) for it in error.errors
+        ([str(part) for part in problem["loc"] if part not in ("body", "query", "path")], problem["msg"])
+        for problem in error.errors
     ]
     return refusals.as_json(Invalid({".".join(place) or "body": message for place, message in places}))
 
@@ -82,6 +83,6 @@ def _for_tokens(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse
 
 
 app_name = "api"
-_operations = [it for it in api.urls[0] if isinstance(it, URLPattern) and it.name != "api-root"]
-urlpatterns = [path(str(it.pattern), _for_tokens(it.callback), name=it.name) for it in _operations]
+_operations = [pattern for pattern in api.urls[0] if isinstance(pattern, URLPattern) and pattern.name != "api-root"]
+urlpatterns = [path(str(pattern.pattern), _for_tokens(pattern.callback), name=pattern.name) for pattern in _operations]
 urlpatterns.append(path("openapi.json", openapi, name="openapi"))

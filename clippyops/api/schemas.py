@@ -4,9 +4,9 @@ from datetime import datetime
 from typing import Any, Literal
 
 from ninja import Field, Schema
-from pydantic import ConfigDict
+from pydantic import ConfigDict, field_validator
 
-from probes.core.config import limits
+from probes.core.config import limits, not_replies
 from probes.core.diagnosis.verdict import Outcome
 from probes.exports.formats import FORMATS
 
@@ -21,7 +21,7 @@ class Request(Schema):
 
 
 class Problem(Schema):
-    code: str = Field(description="A stable name; at the OpenAI door, the cause code of a fault.")
+    code: str = Field(description="A stable name; at the scanner endpoint, the cause code of a fault.")
     message: str
     fields: dict[str, str] = Field(description="The problem with each field, where there is one.")
 
@@ -34,14 +34,21 @@ class Settings(Request):
     adapter: str | None = Field(None, description="A name for its newest version, or name@2.")
     vars: Values = Field({}, description="Only the keys to change. null removes one.")
     secrets: Values = Field({}, description="Write-only. null removes one.")
-    expect: Values = Field({}, description="issuer, audience, scope.")
+    expect: Values = Field({}, description="issuer, audience, scope; and not_replies, as a list or one text a line.")
     connection: Values = Field({}, description="ca_bundle, proxy.")
+
+    @field_validator("expect", mode="before", json_schema_input_type=dict[str, str | list[str] | None])
+    @classmethod
+    def _join_not_replies(cls, expect: Any) -> Any:
+        if isinstance(expect, dict) and "not_replies" in expect:
+            return expect | {"not_replies": not_replies.from_json(expect["not_replies"])}
+        return expect
 
     def flat(self) -> Values:
         return {
-            f"{part}.{key}": it
+            f"{part}.{key}": value
             for part in ("vars", "secrets", "expect", "connection")
-            for key, it in getattr(self, part).items()
+            for key, value in getattr(self, part).items()
         }
 
 
@@ -60,7 +67,7 @@ class EnvironmentChange(Settings):
 
 class Toggle(Request):
     enabled: bool | None = Field(None, description="Off refuses probes and exports.")
-    openai_door: bool | None = Field(None, description="Whether the OpenAI-compatible door reaches it.")
+    openai_door: bool | None = Field(None, description="Whether the scanner endpoint reaches it.")
 
 
 class SecretState(Schema):
@@ -102,7 +109,7 @@ class ProbeRequest(RunRequest):
 
 class Diagnosis(Schema):
     cause: str
-    hop: str
+    hop: str = Field(description="Where it failed.")
     certainty: Literal["confirmed", "likely"]
     summary: str
     evidence: list[str]
@@ -112,8 +119,13 @@ class Diagnosis(Schema):
     suggestion: str | None
 
 
+class ToolCall(Schema):
+    name: str
+    arguments: str = Field(description="As the target sent them, usually JSON.")
+
+
 class Result(Schema):
-    """The main fields of the result object. A validation's also has `passed` and `rungs`."""
+    """The main fields of the result object. A validation's also has `passed`, and its checks in `rungs`."""
 
     id: int
     environment: str
@@ -128,6 +140,8 @@ class Result(Schema):
     attempts: list[dict[str, Any]]
     timings: dict[str, float | None]
     usage: dict[str, int]
+    tool_calls: list[ToolCall] = Field([], description="The tools that the target called, with or without a reply.")
+    dialect: str | None = Field(None, description="What the response was read as; null where none was recognised.")
 
 
 class Page(Schema):
@@ -140,7 +154,7 @@ class HistoryQuery(Request):
     outcome: Outcome | Literal["running"] | None = None
     status: int | None = Field(None, ge=100, le=999)
     cause: str = Field("", pattern=r"^\w*$")
-    text: str = Field("", description="In the prompt or the reply.")
+    text: str = Field("", description="In the prompt, the reply or a tool call.")
     before: int | None = Field(None, ge=1, le=2**62)
     limit: int = Field(50, ge=1, le=200)
 

@@ -22,10 +22,10 @@ def list_() -> None:
 
     environments = list(lookup.in_use())
     rows = [("NAME", "VERSION", "BY", "ON", "PINNED BY")]
-    for it in Version.objects.select_related("adapter"):
-        pinned = ", ".join(environment.slug for environment in environments if environment.revision.version == it)
-        author = "bundled" if it.adapter.bundled else it.author
-        rows.append((it.adapter.name, str(it.number), author, f"{it.created_at:%Y-%m-%d}", pinned))
+    for version in Version.objects.select_related("adapter"):
+        pinned = ", ".join(environment.slug for environment in environments if environment.revision.version == version)
+        author = "bundled" if version.adapter.bundled else version.author
+        rows.append((version.adapter.name, str(version.number), author, f"{version.created_at:%Y-%m-%d}", pinned))
     terminal.table(rows)
 
 
@@ -70,10 +70,10 @@ def _report(filename: str, source: str) -> int:
     from probes.core.scripts import check, keys
 
     problems = check.problems(source)
-    for it in problems:
+    for problem in problems:
         terminal.say(
-            f"{filename}:{it.line}: {it.level}: {it.message} [{it.code}]",
-            colour="red" if it.level == "error" else "yellow",
+            f"{filename}:{problem.line}: {problem.level}: {problem.message} [{problem.code}]",
+            colour="red" if problem.level == "error" else "yellow",
         )
     errors = sum(problem.level == "error" for problem in problems)
     terminal.say(f"{errors} error(s), {len(problems) - errors} warning(s).")

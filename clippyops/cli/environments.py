@@ -21,9 +21,18 @@ def list_() -> None:
     from probes.runs import status
 
     rows: list[tuple[object, ...]] = [("SLUG", "TIER", "STATE", "STATUS", "ADAPTER", "REVISION")]
-    for it in lookup.environments():
-        state = "archived" if it.archived else "on" if it.enabled else "off"
-        rows.append((it.slug, it.tier, state, status.of(it).status, it.revision.version, it.revision.number))
+    for environment in lookup.environments():
+        state = "archived" if environment.archived else "on" if environment.enabled else "off"
+        rows.append(
+            (
+                environment.slug,
+                environment.tier,
+                state,
+                status.of(environment).status,
+                environment.revision.version,
+                environment.revision.number,
+            )
+        )
     terminal.table(rows)
 
 
@@ -56,7 +65,7 @@ def show(slug: str, as_json: bool) -> None:
     "--yes", is_flag=True, help="Apply what the preview shows, a new destination for stored secrets included."
 )
 def import_(slug: str, file: IO[bytes], yes: bool) -> None:
-    """Preview and import a .env file, JSON or the curl check. `-` reads standard input."""
+    """Preview and import a .env file, JSON or curl commands. `-` reads standard input."""
     text = terminal.read_input(file)
     actor, environment = stored.owner_and(slug)
     from probes.environments import changes
@@ -86,7 +95,7 @@ def diff(a: str, b: str) -> None:
 
     second = lookup.environment(b)
     comparison = compare.compare([first, second])
-    rows = [("*" * row.differs, row.setting, *(cell or "-" for cell in row.cells)) for row in comparison.rows]
+    rows = [("*" if row.differs else "", row.setting, *(cell or "-" for cell in row.cells)) for row in comparison.rows]
     terminal.table([("", "SETTING", first.slug, second.slug), *rows])
     for warning in comparison.warnings:
         terminal.say(f"warning: {warning}", colour="yellow")

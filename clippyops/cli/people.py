@@ -43,7 +43,9 @@ def list_users() -> None:
     stored.owner()
     from clippyops.accounts.models import User
 
-    rows = [(it.username, it.role, "active" if it.is_active else "removed") for it in User.objects.all()]
+    rows = [
+        (person.username, person.role, "active" if person.is_active else "removed") for person in User.objects.all()
+    ]
     terminal.table([("NAME", "ROLE", "STATE"), *rows])
 
 
@@ -59,9 +61,18 @@ def list_tokens() -> None:
     from clippyops.accounts.models import ApiToken
 
     rows: list[tuple[object, ...]] = [("PUBLIC ID", "USER", "AT MOST", "EXPIRES", "LAST USED", "FOR")]
-    for it in ApiToken.objects.select_related("owner"):
-        used = it.used_at.date() if it.used_at else "never"
-        rows.append((it.public_id, it.owner.username, it.role, it.expires_at.date(), used, it.name))
+    for api_token in ApiToken.objects.select_related("owner"):
+        used = api_token.used_at.date() if api_token.used_at else "never"
+        rows.append(
+            (
+                api_token.public_id,
+                api_token.owner.username,
+                api_token.role,
+                api_token.expires_at.date(),
+                used,
+                api_token.name,
+            )
+        )
     terminal.table(rows)
 
 

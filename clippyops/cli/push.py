@@ -24,12 +24,12 @@ def push(slug: str, channel: str, activate: bool | None, dry_run: bool, yes: boo
     if not dry_run:
         exporting.gate(environment)
     terminal.progress("Asking the platform…")
-    wish = pushing.PushOptions(channel, activate)
-    plan = pushing.dry_run(actor, environment, wish)
+    options = pushing.PushOptions(channel, activate)
+    plan = pushing.dry_run(actor, environment, options)
     how = "a draft" if not plan.activate else f"active on the channel {plan.channel.name}" if plan.channel else "active"
     verb = f"update {plan.var_set.name}, now {plan.status}," if plan.remote else f"create {plan.var_set.name}"
     terminal.say(f"A push would {verb} as {how}. Targets affected: {plan.targets}.")
-    for line in [f"  {it}" for it in plan.differences] or ["No drift in what can be compared."]:
+    for line in [f"  {difference}" for difference in plan.differences] or ["No drift in what can be compared."]:
         terminal.say(line)
     for note in plan.notes:
         terminal.say(note, colour="yellow")
@@ -43,7 +43,7 @@ def push(slug: str, channel: str, activate: bool | None, dry_run: bool, yes: boo
         raise Refused(plan.obstacle)
     terminal.confirm("Push it?", yes=yes)
     terminal.progress("Pushing. Activation runs a probe on the platform, which can take two minutes…")
-    pushed = pushing.push(actor, environment, wish, plan.fingerprint)
+    pushed = pushing.push(actor, environment, options, plan.fingerprint)
     if not pushed.as_wished:
         raise Refused(pushed.message)
     terminal.say(pushed.message)

@@ -84,7 +84,9 @@ def manage(arguments: tuple[str, ...]) -> None:
         startup.load()
     # The reloader runs this command a second time, in a child that has RUN_MAIN set.
     if arguments[:1] == ("runserver",) and not os.environ.get("RUN_MAIN"):
-        _offer_first_link(next((it for it in arguments[1:] if re.fullmatch(r"(.+:)?[0-9]+", it)), "8000"))
+        _offer_first_link(
+            next((argument for argument in arguments[1:] if re.fullmatch(r"(.+:)?[0-9]+", argument)), "8000")
+        )
     execute_from_command_line(["clippyops manage", *arguments])
 
 

@@ -14,6 +14,7 @@ from probes.core.text import visible
 from probes.core.turn.events import Event
 
 if TYPE_CHECKING:
+    from probes.core.diagnosis.finding import Diagnosis
     from probes.core.turn.result import CheckResult, Result
 
 _CHECK_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}
@@ -80,36 +81,47 @@ def watch(events: Iterable[Event], *, as_json: bool) -> "Result":
 
 
 def show_card(result: "Result") -> None:
-    """Print the diagnosis card and the warnings."""
-    from probes.core.diagnosis.catalogue import PLACES
+    """Print the tool calls, the diagnosis card and the warnings."""
+    from probes.core.turn.labels import outcome_label
 
+    for call in result.get("tool_calls", ()):
+        say(f"Called a tool: {call['name']} {call['arguments']}".rstrip(), colour="cyan", err=True)
     if result["log"]:
         say(f"The script printed:\n{result['log'].rstrip()}", err=True)
+    outcome = result["outcome"]
     if diagnosis := result["diagnosis"]:
-        status = f", status {result['status']}" if result["status"] else ""
-        say(f"{result['outcome']}{status}: {diagnosis['cause']} ({diagnosis['certainty']})", colour="red", err=True)
-        chain = " > ".join(f"[{hop.upper()}]" if hop == diagnosis["hop"] else hop for hop in PLACES)
-        rows = [
-            ("Where", chain),
-            ("Cause", diagnosis["summary"]),
-            *(("Evidence" * (not index), line) for index, line in enumerate(diagnosis["evidence"])),
-            ("Fix", diagnosis["fix"]),
-            ("Setting", diagnosis["setting"]),
-            ("Try", diagnosis["suggestion"]),
-            ("Or else", ", ".join(other["cause"] for other in diagnosis["alternatives"])),
-            ("Last time", result.get("last_fix")),
-        ]
-        for label, text in rows:
-            if text:
-                say(f"  {label:<10}{text}", err=True)
-    elif result["outcome"] != "ok":
-        say(result["outcome"], colour="red", err=True)
+        heading = f"{outcome_label(outcome, diagnosis['cause'])} ({outcome})"
+        if result["status"]:
+            heading += f", status {result['status']}"
+        say(f"{heading}: {diagnosis['cause']} ({diagnosis['certainty']})", colour="red", err=True)
+        _show_diagnosis(diagnosis, result.get("last_fix"))
+    elif outcome != "ok":
+        say(f"{outcome_label(outcome)} ({outcome})", colour="red", err=True)
     if result["traceback"] and diagnosis and diagnosis["hop"] in ("adapter", "config"):
         say(result["traceback"], err=True)
     if result.get("not_stored"):
         say(result["not_stored"], colour="red", err=True)
     for warning in result["warnings"]:
         say(f"warning {warning['cause']}: {warning['summary']}", colour="yellow", err=True)
+
+
+def _show_diagnosis(diagnosis: "Diagnosis", last_fix: str | None) -> None:
+    from probes.core.diagnosis.catalogue import PLACES
+
+    rows = {
+        "Where": " > ".join(f"[{place.upper()}]" if place == diagnosis["hop"] else place for place in PLACES),
+        "Cause": diagnosis["summary"],
+        "Evidence": "\n".join(diagnosis["evidence"]),
+        "Fix": diagnosis["fix"],
+        "Setting": diagnosis["setting"],
+        "Try": diagnosis["suggestion"],
+        "Last time": last_fix,
+    }
+    for label, text in rows.items():
+        if text:
+            say(f"  {label:<10}" + text.replace("\n", "\n" + " " * 12), err=True)
+    if others := [other["cause"] for other in diagnosis["alternatives"]]:
+        say(f"  Other possible causes: {', '.join(others)}", err=True)
 
 
 def show_check(rung: "CheckResult") -> None:

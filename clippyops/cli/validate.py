@@ -12,7 +12,7 @@ from probes.core.sandbox.launcher import Launcher
 @click.command()
 @click.option("--env", "slug", metavar="SLUG", required=True, help="The environment to validate.")
 @click.option("--yes", is_flag=True, help="Confirm probing prod.")
-@click.option("--json", "as_json", is_flag=True, help="Print the probe's result object, with `passed` and `rungs`.")
+@click.option("--json", "as_json", is_flag=True, help="Print the probe's result object, with `passed` and the checks.")
 def validate(slug: str, yes: bool, as_json: bool) -> None:
     """Check an environment from its settings to a whole reply, so that it can be exported.
 
@@ -28,8 +28,8 @@ def validate(slug: str, yes: bool, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(result))
     else:
-        for rung in result["rungs"]:
-            terminal.show_check(rung)
+        for check in result["rungs"]:
+            terminal.show_check(check)
         terminal.show_card(result)
         terminal.say(
             f"Revision {result['revision']} of {environment.slug} {'passed' if result['passed'] else 'failed'}."

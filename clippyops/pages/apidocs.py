@@ -21,10 +21,13 @@ def docs(request: HttpRequest) -> HttpResponse:
 
 
 def _parts(operation: dict[str, Any]) -> list[tuple[str, list[dict[str, Any]]]]:
-    query = [it for it in operation.get("parameters", ()) if it["in"] == "query"]
+    query = [parameter for parameter in operation.get("parameters", ()) if parameter["in"] == "query"]
     answer = next(iter(operation["responses"].values()))
     parts = [
-        ("Query", [_field(it["name"], it["schema"], required=it["required"]) for it in query]),
+        (
+            "Query",
+            [_field(parameter["name"], parameter["schema"], required=parameter["required"]) for parameter in query],
+        ),
         ("Body", _fields(operation.get("requestBody", {}))),
         ("Answer", _fields(answer)),
     ]
@@ -35,7 +38,8 @@ def _fields(holder: dict[str, Any]) -> list[dict[str, Any]]:
     shape = holder.get("content", {}).get("application/json", {}).get("schema", {})
     shape = _resolved(next(iter(shape.get("allOf", ())), shape.get("items", shape)))
     return [
-        _field(name, it, required=name in shape.get("required", ())) for name, it in shape.get("properties", {}).items()
+        _field(name, field_shape, required=name in shape.get("required", ()))
+        for name, field_shape in shape.get("properties", {}).items()
     ]
 
 
@@ -45,7 +49,7 @@ def _field(name: str, shape: dict[str, Any], *, required: bool) -> dict[str, Any
 
 def _type(shape: dict[str, Any]) -> str:
     shape = _resolved(shape)
-    choices = shape.get("enum") or [_type(it) for it in shape.get("anyOf", ())]
+    choices = shape.get("enum") or [_type(option) for option in shape.get("anyOf", ())]
     return " | ".join(choices) or str(shape.get("const") or shape.get("type", "any"))
 
 

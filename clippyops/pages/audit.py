@@ -36,7 +36,9 @@ class FilterForm(PageForm):
     def entries(self) -> QuerySet[Entry]:
         data, found = self.cleaned_data, Entry.objects.all()
         if data["kind"]:
-            found = found.filter(Q(*(("action__startswith", it) for it in _KINDS[data["kind"]]), _connector=Q.OR))
+            found = found.filter(
+                Q(*(("action__startswith", prefix) for prefix in _KINDS[data["kind"]]), _connector=Q.OR)
+            )
         if data["actor"]:
             found = found.filter(actor__icontains=data["actor"])
         if data["text"]:
@@ -60,7 +62,7 @@ def download(request: HttpRequest, suffix: str) -> HttpResponseBase:
     form = FilterForm(request.GET)
     form.require_valid()
     rows = (
-        {name: getattr(it, name) for name in _COLUMNS} | {"at": it.at.isoformat()}
-        for it in paging.everything(form.entries())
+        {name: getattr(entry, name) for name in _COLUMNS} | {"at": entry.at.isoformat()}
+        for entry in paging.everything(form.entries())
     )
     return downloads.json_lines("audit", rows) if suffix == "jsonl" else downloads.table("audit", _COLUMNS, rows)

@@ -37,7 +37,7 @@ class Card:
 
     @property
     def sparkline(self) -> charts.Sparkline | None:
-        times = [it["first_token_ms"] for it in reversed(self.recent) if it["outcome"] == "ok"]
+        times = [probe["first_token_ms"] for probe in reversed(self.recent) if probe["outcome"] == "ok"]
         return charts.sparkline([time for time in times if time is not None])
 
     @property
@@ -48,15 +48,24 @@ class Card:
 @require_safe
 def overview(request: HttpRequest) -> HttpResponse:
     environments = list(lookup.environments().prefetch_related("current__secrets"))
-    in_use = [it for it in environments if not it.archived]
+    in_use = [environment for environment in environments if not environment.archived]
     newest = paging.newest(Export.objects.all(), per="environment")
     exports = {row[0]: row[1:] for row in newest.values_list("environment", "at", "validation__revision")}
-    probes = Probe.objects.order_by("-id").values("id", "outcome", "cause", "started_at", "first_token_ms")
+    probes = Probe.objects.order_by("-id").values("id", "kind", "outcome", "cause", "started_at", "first_token_ms")
     cards = [
-        Card(it, found, list(probes.filter(environment=it.pk)[:_SPARKLINE_PROBES]), *exports.get(it.pk, ()))
-        for it, found in zip(in_use, status.of_each(in_use), strict=True)
+        Card(
+            environment,
+            found,
+            list(probes.filter(environment=environment.pk)[:_SPARKLINE_PROBES]),
+            *exports.get(environment.pk, ()),
+        )
+        for environment, found in zip(in_use, status.of_each(in_use), strict=True)
     ]
-    return page(request, "overview", {"cards": cards, "archived": [it for it in environments if it.archived]})
+    return page(
+        request,
+        "overview",
+        {"cards": cards, "archived": [environment for environment in environments if environment.archived]},
+    )
 
 
 @require_POST

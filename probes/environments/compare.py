@@ -28,15 +28,26 @@ class Comparison:
 
 def compare(environments: Sequence[Environment]) -> Comparison:
     """A secret is `same` where another of these environments has that value under that name."""
-    shown = [diff.shown(it.tier, it.revision.version, it.revision.settings) for it in environments]
-    held = {it: {name: row.unseal() for name, row in it.revision.stored_secrets.items()} for it in environments}
+    shown = [
+        diff.shown(environment.tier, environment.revision.version, environment.revision.settings)
+        for environment in environments
+    ]
+    held = {
+        environment: {name: row.unseal() for name, row in environment.revision.stored_secrets.items()}
+        for environment in environments
+    }
     rows = []
     for setting in dict.fromkeys(name for column in shown for name in column):
         cells = [column.get(setting) for column in shown]
         rows.append(Row(setting, cells, len(set(cells)) > 1))
-    for name in dict.fromkeys(key.name for it in environments for key in it.revision.keys if key.secret):
-        column = [held[it].get(name) for it in environments]
-        used = [name in held[it] or it.revision.script.key(name, secret=True) for it in environments]
+    for name in dict.fromkeys(
+        key.name for environment in environments for key in environment.revision.keys if key.secret
+    ):
+        column = [held[environment].get(name) for environment in environments]
+        used = [
+            name in held[environment] or environment.revision.script.key(name, secret=True)
+            for environment in environments
+        ]
         verdicts = [_verdict(value, column) if uses else None for value, uses in zip(column, used, strict=True)]
         rows.append(Row(f"secrets.{name}", verdicts, len(set(column)) > 1))
     return Comparison(rows, list(_warnings(held)))
@@ -49,8 +60,8 @@ def _verdict(value: str | None, column: list[str | None]) -> str:
 
 
 def _warnings(held: Mapping[Environment, Mapping[str, str]]) -> Iterator[str]:
-    for prod in (it for it in held if it.tier == Tier.PROD):
-        for lower in (it for it in held if it.tier != Tier.PROD):
+    for prod in (environment for environment in held if environment.tier == Tier.PROD):
+        for lower in (environment for environment in held if environment.tier != Tier.PROD):
             if shared := [name for name, value in held[prod].items() if value in held[lower].values()]:
                 yield f"{prod.slug} shares a secret with {lower.slug}: {', '.join(shared)}."
             if hosts := sorted(_hosts(prod) & _hosts(lower)):

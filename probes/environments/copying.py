@@ -16,9 +16,16 @@ def is_url(*candidates: str | None) -> bool:
 
 def promotable(source: Environment, target: Environment) -> list[diff.Difference]:
     """Return how the target's vars and adapter would change, were they the source's."""
-    theirs, ours = (diff.shown(it.tier, it.revision.version, it.revision.settings) for it in (target, source))
+    theirs, ours = (
+        diff.shown(environment.tier, environment.revision.version, environment.revision.settings)
+        for environment in (target, source)
+    )
     differences = diff.of_values(theirs, ours)
-    return [it for it in differences if it.after is not None and it.setting.startswith(("vars.", "adapter"))]
+    return [
+        difference
+        for difference in differences
+        if difference.after is not None and difference.setting.startswith(("vars.", "adapter"))
+    ]
 
 
 def promote(
@@ -37,7 +44,9 @@ def clone(actor: Actor, source: Environment, slug: str, tier: str, *, urls: bool
     revision = source.revision
     settings = {name: value for name, value in revision.settings.items() if urls or not is_url(value)}
     settings |= _secrets(actor, source, revision) if secrets else {}
-    reason = f"cloned from {source.slug} revision {revision.number}" + ", with its secrets" * secrets
+    reason = f"cloned from {source.slug} revision {revision.number}"
+    if secrets:
+        reason += ", with its secrets"
     return changes.create(actor, slug, tier, revision.version, Change(settings, reason=reason))
 
 
@@ -47,7 +56,9 @@ def restore(
     """Make a new revision with an old one's settings. The tier stays as it is now."""
     now = environment.revision
     names = [
-        it for it in {*now.settings, *old.settings} if urls or not is_url(now.settings.get(it), old.settings.get(it))
+        name
+        for name in {*now.settings, *old.settings}
+        if urls or not is_url(now.settings.get(name), old.settings.get(name))
     ]
     settings = {name: old.settings.get(name) for name in sorted(names)}
     if secrets:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from probes.adapters.models import Version
+from probes.core.config import not_replies
 from probes.core.text import excerpt
 from probes.environments.models import Revision
 
@@ -33,18 +34,22 @@ class Difference:
 
 def shown(tier: str, version: Version, settings: Mapping[str, str]) -> dict[str, str]:
     """Return all but the secrets as people should see them: defaults filled in, the CA bundle in short."""
-    stored = {name.removeprefix("vars."): it for name, it in settings.items() if name.startswith("vars.")}
-    filled = {f"vars.{name}": it for name, it in version.script.with_defaults(stored, secret=False).items()}
-    rest = {name: it for name, it in settings.items() if not name.startswith("vars.")}
+    stored = {name.removeprefix("vars."): value for name, value in settings.items() if name.startswith("vars.")}
+    filled = {f"vars.{name}": value for name, value in version.script.with_defaults(stored, secret=False).items()}
+    rest = {name: value for name, value in settings.items() if not name.startswith("vars.")}
     if bundle := rest.get("connection.ca_bundle"):
         digest = hashlib.sha256(bundle.encode()).hexdigest()[:16]
         rest["connection.ca_bundle"] = f"{bundle.count('BEGIN CERTIFICATE')} certificate(s), SHA-256 {digest}…"
+    if texts := rest.get(not_replies.SETTING):
+        rest[not_replies.SETTING] = ", ".join(f"“{text}”" for text in texts.splitlines())
     return {"tier": tier, "adapter": str(version), **filled, **rest}
 
 
 def of_values(before: Mapping[str, str], after: Mapping[str, str]) -> list[Difference]:
     names = dict.fromkeys([*after, *before])
-    return [Difference(it, before.get(it), after.get(it)) for it in names if before.get(it) != after.get(it)]
+    return [
+        Difference(name, before.get(name), after.get(name)) for name in names if before.get(name) != after.get(name)
+    ]
 
 
 def of_secret(name: str, *, was_set: bool, is_set: bool) -> Difference:

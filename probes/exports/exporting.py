@@ -114,6 +114,7 @@ def _document(environment: Environment, chosen: Format, validation: Validation, 
     filename = chosen.filename.format(environment=environment.slug, adapter=var_set.config.script.name)
     held = {variable.key for variable in var_set.variables}
     absent = ", ".join(key.name for key in var_set.config.script.keys if key.name not in held)
-    warnings = [chosen.withheld] * bool(var_set.withheld)
-    warnings += [f"Left out, since only the script knows the default: {absent}. Set a value to pin it."] * bool(absent)
+    warnings = [chosen.withheld] if var_set.withheld else []
+    if absent:
+        warnings.append(f"Left out, since only the script knows the default: {absent}. Set a value to pin it.")
     return Document(filename, chosen.write(var_set), " ".join(warnings).strip(), validation, var_set)

@@ -43,7 +43,10 @@ class VarSet:
         return [variable.key for variable in self.variables if variable.value is None]
 
     def for_platform(self) -> list[dict[str, Any]]:
-        return [{"key": it.key, "value": it.value, "type": "SECRET" if it.secret else "VAR"} for it in self.variables]
+        return [
+            {"key": variable.key, "value": variable.value, "type": "SECRET" if variable.secret else "VAR"}
+            for variable in self.variables
+        ]
 
     @property
     def description(self) -> str:

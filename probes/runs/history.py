@@ -15,7 +15,7 @@ from probes.environments.models import Environment
 from probes.runs.models import Kind, Probe, Tally
 
 DAYS = 30
-_START = 1_000  # of a prompt and a reply, which can be a hundred times as long
+_START = 1_000  # of a prompt, a reply and its tool calls, which can be a hundred times as long
 
 
 class Line(NamedTuple):
@@ -36,6 +36,7 @@ class Line(NamedTuple):
     revision: int
     prompt: str
     reply: str
+    tool_calls: str = ""
 
     @property
     def kind_label(self) -> str:
@@ -45,7 +46,7 @@ class Line(NamedTuple):
 _COLUMNS: tuple[Any, ...] = (
     *("pk", "started_at", "kind", "user", "outcome", "status", "cause", "first_token_ms", "conversation"),
     *("conversation__turns", "environment__slug", "revision__tier", "revision__number"),
-    *(Left(name, _START, output_field=AnyText()) for name in ("prompt", "reply")),
+    *(Left(name, _START, output_field=AnyText()) for name in ("prompt", "reply", "tool_calls")),
 )
 
 
@@ -71,9 +72,10 @@ class Filter:
         return paging.cut([Line(*row) for row in rows], size)
 
     def _matching(self) -> QuerySet[Probe]:
-        found = Probe.objects.filter(**{name: it for name, it in vars(self).items() if it and name != "text"})
-        text = escape(self.text)
-        return found.filter(Q(prompt__icontains=text) | Q(reply__icontains=text)) if text else found
+        found = Probe.objects.filter(**{name: value for name, value in vars(self).items() if value and name != "text"})
+        if not (text := escape(self.text)):
+            return found
+        return found.filter(Q(prompt__icontains=text) | Q(reply__icontains=text) | Q(tool_calls__icontains=text))
 
 
 def as_json(probe: Probe) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import re
 
 from probes.core.targets import curl
 from probes.core.text import visible
+from probes.core.turn.labels import outcome_label
 from probes.runs.models import Kind, Probe
 from probes.runs.results import ProbeResult
 
@@ -13,8 +14,9 @@ _QUOTED = 2_000
 def markdown(probe: Probe, result: ProbeResult) -> str:
     """Whatever a user or a target wrote goes inside a code block, so that it stays text in the ticket."""
     revision, diagnosis = probe.revision, result["diagnosis"]
+    label = outcome_label(probe.outcome, probe.cause, probe.kind)
     parts = [
-        f"## Probe {probe.pk} in `{probe.environment.slug}`: `{result['outcome']}`",
+        f"## Probe {probe.pk} in `{probe.environment.slug}`: {label} (`{result['outcome']}`)",
         f"- When: {probe.started_at:%Y-%m-%d %H:%M:%S} UTC\n"
         f"- Revision {revision.number}, adapter `{revision.version}`\n"
         f"- Status: {result['status'] or 'none'}, after {len(result['attempts'])} attempt(s)",
@@ -22,15 +24,17 @@ def markdown(probe: Probe, result: ProbeResult) -> str:
     if diagnosis:
         others = ", ".join(f"`{other['cause']}`" for other in diagnosis["alternatives"])
         parts += [
-            f"### Cause: `{diagnosis['cause']}` ({diagnosis['certainty']}, at the {diagnosis['hop']} hop)",
-            diagnosis["summary"] + (f" Otherwise: {others}." if others else ""),
+            f"### Cause: `{diagnosis['cause']}` ({diagnosis['certainty']}; where it failed: {diagnosis['hop']})",
+            diagnosis["summary"] + (f" Other possible causes: {others}." if others else ""),
             _block("\n".join(diagnosis["evidence"])),
-            "**Fix:** " + diagnosis["fix"].replace("<", "\\<"),
+            "**Fix:** " + visible(diagnosis["fix"]).replace("<", "\\<").replace("[", "\\["),
         ]
-    warnings = "\n".join(f"{it['cause']}: {it['summary']}" for it in result["warnings"])
-    for title, text in (("Warnings", warnings), ("Prompt", probe.prompt), ("Reply", result["reply"])):
+    warnings = "\n".join(f"{warning['cause']}: {warning['summary']}" for warning in result["warnings"])
+    calls = "\n".join(f"{call['name']} {call['arguments']}" for call in result["tool_calls"])
+    quoted = {"Warnings": warnings, "Prompt": probe.prompt, "Reply": result["reply"], "Tool calls": calls}
+    for title, text in quoted.items():
         if text:
-            parts += [f"### {title}", _block(text[:_QUOTED] + "…" * (len(text) > _QUOTED))]
+            parts += [f"### {title}", _block(text if len(text) <= _QUOTED else text[:_QUOTED] + "…")]
     if commands := _reproduction(probe, result):
         parts += ["### Reproduce", _block(commands, "sh")]
     return "\n\n".join(parts) + "\n"
@@ -44,8 +48,13 @@ def _reproduction(probe: Probe, result: ProbeResult) -> str:
         proxy = revision.settings.get("connection.proxy", "")
         options = curl.options(proxy, "ca.pem" if "connection.ca_bundle" in revision.settings else "")
         return curl.commands(revision.script.name, revision.vars, probe.prompt or "Hello", options)
-    exchanges = [it for attempt in result["attempts"][-1:] for it in attempt["exchanges"] if it["main"]]
-    return "".join(curl.replay(it["method"], it["url"], it["request_headers"], it["request_body"]) for it in exchanges)
+    exchanges = [
+        exchange for attempt in result["attempts"][-1:] for exchange in attempt["exchanges"] if exchange["main"]
+    ]
+    return "".join(
+        curl.replay(exchange["method"], exchange["url"], exchange["request_headers"], exchange["request_body"])
+        for exchange in exchanges
+    )
 
 
 def _block(text: str, language: str = "text") -> str:

@@ -33,9 +33,9 @@ def of(environment: Environment) -> StatusReport:
 
 
 def of_each(environments: Sequence[Environment]) -> list[StatusReport]:
-    validations = Validation.objects.filter(revision__in=[it.revision.pk for it in environments])
-    latest = {it.revision_id: it for it in paging.newest(validations, per="revision")}
-    return [_judge(it.revision, latest.get(it.revision.pk)) for it in environments]
+    validations = Validation.objects.filter(revision__in=[environment.revision.pk for environment in environments])
+    latest = {validation.revision_id: validation for validation in paging.newest(validations, per="revision")}
+    return [_judge(environment.revision, latest.get(environment.revision.pk)) for environment in environments]
 
 
 def _judge(revision: Revision, latest: Validation | None) -> StatusReport:
@@ -45,7 +45,7 @@ def _judge(revision: Revision, latest: Validation | None) -> StatusReport:
     if latest is None:
         return StatusReport(Status.UNVALIDATED, f"Revision {revision.number} has not been validated.")
     if not latest.passed:
-        failed = next((rung for rung in latest.rungs if rung["state"] == "failed"), None)
+        failed = next((check for check in latest.rungs if check["state"] == "failed"), None)
         where = f" at “{failed['title']}”: {failed['detail']}" if failed else "."
         return StatusReport(Status.FAILING, f"The latest validation of {name} failed{where}", latest)
     if latest.broken_at:

@@ -52,12 +52,12 @@ def test_a_probe_is_the_same_object_whole_streamed_and_in_the_history(call, dev,
     events = Decoder().feed(
         call("POST /environments/dev/probes", asked, Accept="text/event-stream").getvalue().decode()
     )
-    assert "".join(json.loads(it.data)["text"] for it in events if it.name == "delta") == whole["reply"]
+    assert "".join(json.loads(event.data)["text"] for event in events if event.name == "delta") == whole["reply"]
     assert (events[-1].name, json.loads(events[-1].data)["conversation"]) == ("result", whole["conversation"])
 
     first = fits(call("GET /probes?limit=1&outcome=ok").json(), "Page")
     second = call(f"GET /environments/dev/probes?limit=1&before={first['next_before']}").json()
-    assert ([it["prompt"] for it in first["items"] + second["items"]], second["next_before"]) == (
+    assert ([item["prompt"] for item in first["items"] + second["items"]], second["next_before"]) == (
         ["more", "x\0\ud800"],
         None,
     )

@@ -36,7 +36,7 @@ def test_an_admin_uploads_edits_tries_and_pins_a_script(page, site, target):
     press(page, "Save")
     expect(page.get_by_text("Where the bot lives.")).to_be_visible()
     press(page, "Validate")
-    expect(page.locator("[data-rung=adapter]")).to_contain_text("failed")
+    expect(page.locator("[data-check=adapter]")).to_contain_text("failed")
 
 
 def test_a_conversation_continues_until_a_revision_ends_it(page, site):

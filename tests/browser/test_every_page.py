@@ -25,7 +25,7 @@ FILLED = [
     *("/probes/1/", "/probes/2/", "/probes/4/", "/probes/5/", "/adapters/", "/adapters/naive/2/"),
 ]
 PEOPLE = ["/users/", "/account/", "/audit/", "/api/v1/docs", "/environments/nowhere/"]
-AXE = "axe.run().then(({violations}) => violations.map((it) => [it.impact, it.id, it.nodes[0].html.slice(0, 120)]))"
+AXE = "axe.run().then(({violations}) => violations.map((v) => [v.impact, v.id, v.nodes[0].html.slice(0, 120)]))"
 # Tabs that are not selected are reached with the arrow keys.
 WATCH_FOCUS = """() => {
   const controls = document.querySelectorAll("a[href], button, input, select, textarea, summary");
@@ -54,13 +54,17 @@ def review(page, site, paths, label):
             page.emulate_media(color_scheme=scheme)
             page.set_viewport_size({"width": width, "height": 800})
             if os.environ.get("SCREENSHOTS") or (scheme, width) in (("light", 1280), ("dark", 375)):
-                found += [(path, scheme, *it) for it in page.evaluate(AXE) if it[0] in ("serious", "critical")]
+                found += [
+                    (path, scheme, *violation)
+                    for violation in page.evaluate(AXE)
+                    if violation[0] in ("serious", "critical")
+                ]
             if page.evaluate("document.documentElement.scrollWidth") > width:
                 found.append((path, width, "scrolls sideways"))
             if folder := os.environ.get("SCREENSHOTS"):
                 name = re.sub(r"\W+", "-", f"{label}{path}{scheme}-{width}")
                 page.screenshot(path=f"{folder}/{name}.png", full_page=True)
-        found += [(path, "Tab never reaches", it) for it in unreached_by_tab(page)]
+        found += [(path, "Tab never reaches", control) for control in unreached_by_tab(page)]
     return found
 
 
@@ -106,7 +110,7 @@ def test_the_main_job_by_keyboard_alone(page, site):
     expect(page.get_by_label("Prompt")).to_be_focused()
     page.keyboard.type("Who are you?")
     page.keyboard.press("Control+Enter")
-    expect(page.locator("#announcer")).to_contain_text("ok. Hi, I am Clippy")
+    expect(page.locator("#announcer")).to_contain_text("Replied. Hi, I am Clippy")
     tab_to("Events")
     page.keyboard.press("ArrowRight")
     expect(page.locator("#wire")).to_be_visible()

@@ -40,7 +40,7 @@ def test_a_newcomer_goes_from_the_link_to_an_export(page, site, target):
     follow(page.get_by_role("link", name="Export it"))
     with page.expect_download() as download:
         press(page, "Download")
-    exported = {it["key"]: it["value"] for it in json.loads(download.value.path().read_text())}
+    exported = {variable["key"]: variable["value"] for variable in json.loads(download.value.path().read_text())}
     assert (exported["endpoint"], exported["client_secret"]) == (target.vars["endpoint"], None)
 
 
@@ -73,11 +73,11 @@ def test_the_probe_page_with_hostile_slow_long_and_production_probes(page, site,
     press(page, "Send")
     expect(page.locator(".reply")).to_contain_text("1 2")
     press(page, "Stop")
-    expect(page.get_by_role("region", name="Reply")).to_contain_text("cancelled")
+    expect(page.get_by_role("region", name="Reply")).to_contain_text("Stopped")
 
     page.get_by_label("Use a fresh token").check()
     send(page, "📎" * 4001)
-    expect(page.locator("#count")).to_contain_text("8,002 / 8,000: over Clippy's limit")
+    expect(page.locator("#count")).to_contain_text("8,002 / 8,000: over the target's limit")
     expect(page.get_by_role("region", name="Diagnosis")).to_contain_text("prompt_too_long")
     expect(page.locator(".timeline")).to_contain_text("token fresh")
     expect(page.locator(".reply")).to_have_count(0)
@@ -111,7 +111,7 @@ def test_a_scope_change_is_diagnosed_fixed_and_remembered(page, site):
     press_copy(page, "Copy report")
     assert "`scope_missing`" in page.evaluate("navigator.clipboard.readText()")
 
-    follow(card.get_by_role("link", name="Change vars.scope"))
+    follow(card.get_by_role("link", name="Change scope in the settings"))
     page.locator(":target").fill("clippy-api")
     press(page, "Save")
     page.goto(f"{site.url}/probe/")
@@ -143,4 +143,4 @@ def test_the_header_names_the_pages_environment_and_the_prompt_follows_a_switch(
     page.keyboard.press("Control+Enter")
     expect(page.locator(".reply")).to_contain_text("1 2")
     page.keyboard.press("Escape")
-    expect(page.get_by_role("region", name="Reply")).to_contain_text("cancelled")
+    expect(page.get_by_role("region", name="Reply")).to_contain_text("Stopped")

@@ -37,12 +37,12 @@ def slow_failure(site, target):
 
 def test_a_terminal_gets_colour_and_progress(site, slow_failure):
     shown = on_a_terminal(site, *slow_failure)
-    assert ("\x1b[31mpartial" in shown, "Waiting for the target" in shown) == (True, True)
+    assert ("\x1b[31mCut off (partial)" in shown, "Waiting for the target" in shown) == (True, True)
 
 
 def test_a_pipe_gets_neither(site, slow_failure):
     said = site.run(*slow_failure, status=1).stderr
-    assert (said.startswith("partial"), "\x1b" in said) == (True, False)
+    assert (said.startswith("Cut off (partial)"), "\x1b" in said) == (True, False)
 
 
 def test_no_color_is_obeyed(site, slow_failure):

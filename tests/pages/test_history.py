@@ -26,7 +26,7 @@ from tests.support.target import CHAT, reply
 def test_the_history_filters(dev, prod, operator, as_role, query, prompts):
     for slug, prompt in (("prod", "who are you"), ("dev", "/fault 429"), ("dev", "/fault 404")):
         probe(operator, slug, prompt, confirmed=True)
-    assert [it.prompt for it in as_role("viewer").get(f"/history/?{query}").context["probes"]] == prompts
+    assert [line.prompt for line in as_role("viewer").get(f"/history/?{query}").context["probes"]] == prompts
 
 
 def test_a_bad_filter_is_named(as_role):
@@ -39,7 +39,7 @@ def test_paging_and_downloads_reach_every_probe(dev, as_role):
     client, seen, before = as_role("viewer"), [], ""
     while before is not None:
         context = client.get(f"/history/?before={before}").context
-        seen, before = seen + [it.pk for it in context["probes"]], context["before"]
+        seen, before = seen + [line.pk for line in context["probes"]], context["before"]
     downloaded = [json.loads(line)["id"] for line in client.get("/history.jsonl").getvalue().splitlines()]
     assert seen == downloaded == sorted(Probe.objects.values_list("id", flat=True), reverse=True)
 
@@ -63,7 +63,7 @@ def test_the_troubleshooting_page_counts_this_teams_causes(dev, engineer, as_rol
     for _ in range(2):
         probe(engineer, "dev", "/fault 429")
     page = as_role("viewer").get("/troubleshooting/").text
-    assert all(text in page for text in ('?cause=rate_limited">2 times', "2 failures", "2 error</title>"))
+    assert all(text in page for text in ('?cause=rate_limited">2 times', "2 failures", "2 failed</title>"))
 
 
 @pytest.mark.parametrize(("scope", "state"), [("profile clippy-api", "passed"), (["clippy-api"], "failed")])
@@ -73,7 +73,7 @@ def test_the_token_tab_reads_the_scope_as_the_diagnosis_does(dev, edit, engineer
     edit("dev", {"expect.scope": "clippy-api"})
     result = probe(engineer, "dev", "hello")
     claims = as_role("viewer").get(f"/probes/{result['id']}/").context["claims"]
-    assert [it.state for it in claims] == ["", "", state]
+    assert [claim.state for claim in claims] == ["", "", state]
     assert (result["outcome"] == "ok") == (state == "passed")
 
 
@@ -92,7 +92,7 @@ def test_continue_is_offered_to_the_owner_until_the_revision_changes(dev, engine
         client = as_role(role)
         pages = (f"/probes/{done.pk}/", f"/conversations/{done.conversation_id}/")
         box = client.get(f"/environments/dev/probe/?continue={done.pk}").text
-        return [f"?continue={done.pk}" in client.get(it).text for it in pages] + ['id="continue" hidden' not in box]
+        return [f"?continue={done.pk}" in client.get(path).text for path in pages] + ['id="continue" hidden' not in box]
 
     assert (offered("engineer"), offered("admin")) == ([True] * 3, [False] * 3)
     edit("dev", {"vars.scope": "other"})

@@ -75,7 +75,7 @@ def listing(request: HttpRequest) -> HttpResponse:
     rows = [
         (
             adapter.versions.defer("source").first(),
-            [it for it in environments if it.revision.version.adapter == adapter],
+            [environment for environment in environments if environment.revision.version.adapter == adapter],
         )
         for adapter in Adapter.objects.all()
     ]
@@ -93,7 +93,7 @@ def version(request: HttpRequest, name: str, number: int) -> HttpResponse:
             return saved(request, uploads.correct(actor_of(request), shown, keys))
     others = list(shown.adapter.versions.defer("source"))
     against = request.GET.get("against", str(number - 1))
-    earlier = next((it for it in others if str(it.number) == against and it != shown), None)
+    earlier = next((other for other in others if str(other.number) == against and other != shown), None)
     values = {
         "version": shown,
         "versions": others,
@@ -122,12 +122,12 @@ def saved(request: HttpRequest, made: Version) -> HttpResponse:
 
 
 def _diff(old: Version, new: Version) -> str:
-    def lines(it: Version) -> list[str]:
+    def lines(version: Version) -> list[str]:
         keys = [
             f"# key {key.setting}: required={key.required} default={key.default!r} url={key.url} {key.help}"
-            for key in it.script.keys
+            for key in version.script.keys
         ]
-        return [*it.source.replace("\r\n", "\n").split("\n"), *keys]
+        return [*version.source.replace("\r\n", "\n").split("\n"), *keys]
 
     return "\n".join(difflib.unified_diff(lines(old), lines(new), str(old), str(new), lineterm=""))
 

@@ -19,15 +19,15 @@ from probes.core.targets import bundled
 from probes.core.turn import validation
 from probes.environments import changes, lookup
 from probes.environments.models import Environment, Tier
-from probes.runs import accepted_tokens, history, status
+from probes.runs import accepted_tokens, fixes, history, status
 
 _ACTIONS: dict[str, Callable[[Actor, Environment], None]] = {
-    "on": lambda actor, it: changes.switch(actor, it, on=True),
-    "off": lambda actor, it: changes.switch(actor, it, on=False),
-    "archive": lambda actor, it: changes.archive(actor, it, archived=True),
-    "unarchive": lambda actor, it: changes.archive(actor, it, archived=False),
-    "open_door": lambda actor, it: changes.open_to_scanners(actor, it, opened=True),
-    "close_door": lambda actor, it: changes.open_to_scanners(actor, it, opened=False),
+    "on": lambda actor, environment: changes.switch(actor, environment, on=True),
+    "off": lambda actor, environment: changes.switch(actor, environment, on=False),
+    "archive": lambda actor, environment: changes.archive(actor, environment, archived=True),
+    "unarchive": lambda actor, environment: changes.archive(actor, environment, archived=False),
+    "open_door": lambda actor, environment: changes.open_to_scanners(actor, environment, opened=True),
+    "close_door": lambda actor, environment: changes.open_to_scanners(actor, environment, opened=False),
 }
 
 
@@ -69,7 +69,9 @@ def settings(request: HttpRequest, slug: str) -> HttpResponse:
         form = form.rebased(environment.revision)
         advice = "The form now shows their changes with yours on top. Save again to keep both."
         form.refuse(Conflict(f"{conflict} {advice}"))
-    if form.is_bound and any(it for name, it in request.POST.items() if name.startswith(("secrets.", "new_secret_v"))):
+    if form.is_bound and any(
+        value for name, value in request.POST.items() if name.startswith(("secrets.", "new_secret_v"))
+    ):
         form.add_error(None, "Secrets are never sent back to the browser, so enter the ones you typed again.")
     values: dict[str, Any] = {"environment": environment, "form": form}
     if not form.is_bound and (suggestion := _suggestion(request, environment)):
@@ -83,15 +85,13 @@ def _suggestion(request: HttpRequest, environment: Environment) -> dict[str, str
     if not (number := request.GET.get("suggested", "")).isdecimal():
         return {}
     probe = history.find(int(number))
-    diagnosis = probe.result["diagnosis"] if probe.result and probe.environment == environment else None
-    if diagnosis and diagnosis["setting"] and diagnosis["suggestion"]:
-        return {diagnosis["setting"]: diagnosis["suggestion"]}
-    return {}
+    suggestion = fixes.suggestion_of(probe) if probe.environment == environment else None
+    return {suggestion.setting: suggestion.value} if suggestion else {}
 
 
 def checks(environment: Environment) -> dict[str, Any]:
     return {
-        "standing": status.of(environment),
+        "status_report": status.of(environment),
         "titles": validation.TITLES,
         "adoptable": accepted_tokens.adoptable(environment),
     }

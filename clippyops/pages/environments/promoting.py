@@ -40,7 +40,11 @@ def promote(request: HttpRequest, slug: str) -> HttpResponse:
             )
             announce(request, target, plan)
             return redirect("environment", target.slug)
-    offers = [(it, copying.is_url(it.before, it.after)) for it in copying.promotable(source, target)] if target else []
+    offers = (
+        [(offer, copying.is_url(offer.before, offer.after)) for offer in copying.promotable(source, target)]
+        if target
+        else []
+    )
     values = {"target": target, "offers": offers, "chosen": chosen}
     values["dropped"] = plans.dropped(target.revision, source.revision.version) if target else []
     return page(request, "environments/promote", values | {"environment": source, "form": form}, form.http_status)

@@ -25,8 +25,8 @@ def listing(request: HttpRequest, slug: str) -> HttpResponse:
     before = PageForm(request.GET).cursor or environment.revision.number + 1
     found = list(lookup.revisions().filter(environment=environment, number__lt=before)[: _PAGE + 1])
     rows = [
-        (it, diff.between(earlier, it) if earlier else [])
-        for it, earlier in zip(found, [*found[1:], None], strict=False)
+        (later, diff.between(earlier, later) if earlier else [])
+        for later, earlier in zip(found, [*found[1:], None], strict=False)
     ]
     values = {"rows": rows[:_PAGE], "before": found[_PAGE - 1].number if len(found) > _PAGE else None}
     return page(request, "environments/revisions", values | {"environment": environment})
@@ -45,14 +45,18 @@ def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
             )
             return redirect("environment", environment.slug)
     back = diff.between(environment.revision, old)
-    urls = [it for it in back if copying.is_url(it.before, it.after)]
+    urls = [difference for difference in back if copying.is_url(difference.before, difference.after)]
     values = {
         "environment": environment,
         "revision": old,
         "made": diff.between(lookup.revision(environment, number - 1) if number > 1 else None, old),
-        "plain": [it for it in back if it not in urls and not it.secret and it.setting != "tier"],
+        "plain": [
+            difference
+            for difference in back
+            if difference not in urls and not difference.secret and difference.setting != "tier"
+        ],
         "urls": urls,
-        "secrets": [it for it in back if it.secret],
+        "secrets": [difference for difference in back if difference.secret],
         "dropped": plans.dropped(environment.revision, old.version),
         "form": form,
     }

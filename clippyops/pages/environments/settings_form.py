@@ -8,18 +8,25 @@ from django import forms
 
 from clippyops.pages.parts.forms import ExactText, Form, secret_input, text_area, text_input
 from probes.adapters.models import Version
-from probes.core.config import values
+from probes.core.config import limits, not_replies, values
 from probes.core.errors import Invalid, Refused
 from probes.core.scripts.script import Key
+from probes.core.targets import bundled
 from probes.environments.models import Revision, Secret, Tier
 from probes.environments.plans import Change, SecretInClear
 
 _VERSIONS = Version.objects.select_related("adapter").only("number", "adapter__name")
+# The label and help of each setting that is ClippyOps's own, and the cause whose advice a target adds to that help.
 _OTHERS = {
-    "expect.issuer": ("Issuer", "The exact iss that the target trusts.", "https://sso.example.com/realms/myrealm"),
-    "expect.audience": ("Audience", "What the target wants in aud; Clippy's M2M_AUDIENCE.", "stack-clippy"),
-    "expect.scope": ("Scope", "What the target wants in scope; Clippy's M2M_SCOPE.", "clippy-api"),
-    "connection.proxy": ("Proxy", "An HTTP proxy for every request of a probe.", "http://proxy.example.com:3128"),
+    "expect.issuer": ("Issuer", "The exact iss that the target trusts.", "issuer_mismatch"),
+    "expect.audience": ("Audience", "What the target wants in aud.", "audience_mismatch"),
+    "expect.scope": ("Scope", "What the target wants in scope.", "scope_missing"),
+    not_replies.SETTING: (
+        "Texts that are not replies",
+        f"One a line, up to {limits.NOT_REPLIES}. Letter case and white space make no difference.",
+        "",
+    ),
+    "connection.proxy": ("Proxy", "An HTTP proxy for every request of a probe.", ""),
     "connection.ca_bundle": ("CA bundle", "PEM certificates to trust, beside the public ones.", ""),
 }
 
@@ -54,15 +61,26 @@ class EnvironmentForm(Form):
         super().__init__(data, initial=initial, auto_id="%s", use_required_attribute=False)
         self.revision, script = revision, revision.script
         self.versions = list(_VERSIONS.all())  # read once: the field would ask for them at each look
-        cast(forms.ChoiceField, self.fields["adapter"]).choices = [(it.pk, str(it)) for it in self.versions]
+        cast(forms.ChoiceField, self.fields["adapter"]).choices = [
+            (version.pk, str(version)) for version in self.versions
+        ]
         self._keys = {key.setting: key for key in revision.keys}
         for setting, key in self._keys.items():
             self.fields[setting] = self._field(key)
             if key.name in revision.stored_secrets or key not in script.keys:
                 self.fields[f"remove.{setting}"] = forms.BooleanField(label="Remove", required=False)
-        for setting, (label, help_text, example) in _OTHERS.items():
-            widget = text_input(f"e.g. {example}") if example else text_area(2, "-----BEGIN CERTIFICATE-----")
-            self.fields[setting] = ExactText(label=label, help_text=help_text, widget=widget)
+        target = bundled.target(script.profile)
+        widgets = {
+            "expect.issuer": text_input("e.g. https://sso.example.com/realms/myrealm"),
+            "expect.audience": text_input("e.g. chat-api"),
+            "expect.scope": text_input(f"e.g. {target.token.default_scope or 'chat'}"),
+            not_replies.SETTING: text_area(2, "e.g. Sorry, something went wrong. Please try again."),
+            "connection.proxy": text_input("e.g. http://proxy.example.com:3128"),
+            "connection.ca_bundle": text_area(2, "-----BEGIN CERTIFICATE-----"),
+        }
+        for setting, (label, help_text, cause) in _OTHERS.items():
+            advised = f"{help_text} {target.advice.get(cause, '')}".strip()
+            self.fields[setting] = ExactText(label=label, help_text=advised, widget=widgets[setting])
 
     def _field(self, key: Key) -> forms.Field:
         hint = key.default or (key.example and f"e.g. {key.example}")
@@ -70,7 +88,7 @@ class EnvironmentForm(Form):
             kept = "Leave blank to keep it" if key.name in self.revision.stored_secrets else hint
             widget = secret_input(lines=key.free, placeholder=kept)
         elif key.choices:
-            widget = forms.Select(choices=[(it, it) for it in key.choices])
+            widget = forms.Select(choices=[(choice, choice) for choice in key.choices])
             self.initial.setdefault(key.setting, key.default)
         else:
             widget = text_area(1, hint) if key.free and not key.url else text_input(hint)
@@ -81,7 +99,7 @@ class EnvironmentForm(Form):
     def newer(self) -> Version | None:
         """The newest version of the revision's adapter, unless that is the one in use."""
         used = self.revision.version
-        newest = next(it for it in self.versions if it.adapter_id == used.adapter_id)
+        newest = next(version for version in self.versions if version.adapter_id == used.adapter_id)
         return None if newest == used else newest
 
     @cached_property
@@ -94,7 +112,12 @@ class EnvironmentForm(Form):
         return Row(key, self[key.setting], remove, stored, key in self.revision.script.keys)
 
     def expectations(self) -> list[forms.BoundField]:
-        return [self[setting] for setting in _OTHERS if setting.startswith("expect.")]
+        return [
+            self[setting] for setting in _OTHERS if setting.startswith("expect.") and setting != not_replies.SETTING
+        ]
+
+    def not_replies_field(self) -> forms.BoundField:
+        return self[not_replies.SETTING]
 
     def connection(self) -> list[forms.BoundField]:
         return [self[setting] for setting in _OTHERS if setting.startswith("connection.")]
@@ -135,7 +158,8 @@ class EnvironmentForm(Form):
         data = {field.name: field.value() for field in fresh if field.value() is not None}
         data |= {name: self.data[name] for name in ("new_var", "new_var_value", "new_secret") if name in self.data}
         data |= {
-            f"remove.{name}" if it is None else name: "on" if it is None else it for name, it in change.settings.items()
+            f"remove.{name}" if value is None else name: "on" if value is None else value
+            for name, value in change.settings.items()
         }
         data |= {"tier": change.tier or revision.tier, "adapter": (change.version or revision.version).pk}
         return EnvironmentForm(revision, data)

@@ -28,15 +28,15 @@ def push(request: HttpRequest, slug: str) -> HttpResponse:
     """A GET is the dry run; a POST confirms the one that it names."""
     environment, actor, form = lookup.environment(slug), actor_of(request), Form(submitted(request))
     asked = request.POST or request.GET
-    wish = pushing.PushOptions(asked.get("channel", ""), {"active": True, "draft": False}.get(asked.get("as", "")))
+    options = pushing.PushOptions(asked.get("channel", ""), {"active": True, "draft": False}.get(asked.get("as", "")))
     if form.is_valid():
         with form.showing_refusals():
-            pushed = pushing.push(actor, environment, wish, asked.get("fingerprint", ""))
+            pushed = pushing.push(actor, environment, options, asked.get("fingerprint", ""))
             (messages.success if pushed.as_wished else messages.error)(request, pushed.message)
             return redirect("push", environment.slug)
     values: dict[str, object] = {"environment": environment, "form": form}
     try:
-        values["plan"] = None if actor.why_not(Right.OPERATE) else pushing.dry_run(actor, environment, wish)
+        values["plan"] = None if actor.why_not(Right.OPERATE) else pushing.dry_run(actor, environment, options)
     except Refused as refusal:
         values["refusal"] = refusal
     return page(request, "exports/push", values, form.http_status)

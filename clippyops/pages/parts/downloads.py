@@ -27,7 +27,9 @@ def json_lines(name: str, rows: Iterable[Mapping[str, Any]]) -> StreamingHttpRes
 def _cell(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    return "'" * (value.lstrip().startswith(_FORMULA) or value.startswith(("\t", "\r"))) + visible(value)
+    if value.lstrip().startswith(_FORMULA) or value.startswith(("\t", "\r")):
+        return "'" + visible(value)
+    return visible(value)
 
 
 def _lines(rows: Iterable[Sequence[Any]]) -> Iterator[str]:

@@ -67,7 +67,9 @@ class ExactText(forms.CharField):
     def __init__(self, **options: Any) -> None:
         defaults: dict[str, Any] = {"required": False, "strip": False}
         super().__init__(**defaults | options)
-        self.validators = [it for it in self.validators if not isinstance(it, ProhibitNullCharactersValidator)]
+        self.validators = [
+            validator for validator in self.validators if not isinstance(validator, ProhibitNullCharactersValidator)
+        ]
 
     def to_python(self, value: Any) -> str:
         return (super().to_python(value) or "").replace("\r\n", "\n")

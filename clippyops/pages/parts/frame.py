@@ -21,7 +21,7 @@ def actor_of(request: HttpRequest) -> Actor:
 
 
 def active_of(request: HttpRequest, environments: list[Environment]) -> Environment | None:
-    chosen = [it for it in environments if it.pk == user_of(request).active_environment_id]
+    chosen = [environment for environment in environments if environment.pk == user_of(request).active_environment_id]
     return next(iter(chosen or environments), None)
 
 

@@ -11,6 +11,8 @@ from django.utils.safestring import SafeString
 
 from probes.audit.actors import Actor, Right
 from probes.core import text
+from probes.core.config import names
+from probes.core.turn import labels
 from probes.environments.models import Environment
 from probes.runs.models import Conversation
 
@@ -71,8 +73,21 @@ def when(moment: datetime | None) -> SafeString | str:
 
 @register.filter
 def badge(state: str) -> SafeString:
+    return _badge(state, state)
+
+
+@register.simple_tag
+def outcome_badge(outcome: str, cause: str | None = "", kind: str = "") -> SafeString:
+    return _badge(outcome, labels.outcome_label(outcome, cause, kind))
+
+
+def _badge(state: str, label: str) -> SafeString:
     tone = next((tone for tone, states in _TONES.items() if state in states), "plain")
-    return format_html('<span class="badge {}">{}</span>', tone, state)
+    return format_html('<span class="badge {}">{}</span>', tone, label)
+
+
+register.simple_tag(labels.outcome_label)
+register.filter(names.plain_name)
 
 
 @register.filter
@@ -106,7 +121,7 @@ def continuable(context: template.Context, conversation: Conversation | None) ->
 
 
 @register.simple_tag(takes_context=True)
-def current(context: template.Context, *names: str) -> SafeString | str:
+def current(context: template.Context, *views: str) -> SafeString | str:
     """Mark a link as the current page, if the view has one of these names."""
     match = context["request"].resolver_match
-    return SafeString('aria-current="page"') if match and match.url_name in names else ""
+    return SafeString('aria-current="page"') if match and match.url_name in views else ""

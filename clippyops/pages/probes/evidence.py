@@ -8,7 +8,7 @@ from probes.core.diagnosis import claims
 from probes.core.diagnosis.catalogue import PLACES
 from probes.core.wire.framing import sse
 from probes.core.wire.token import Token
-from probes.runs import incidents, reports
+from probes.runs import fixes, incidents, reports
 from probes.runs.models import Probe
 
 _EVENTS = 300
@@ -18,17 +18,20 @@ _TURNS = 100
 def of(probe: Probe) -> dict[str, Any]:
     if (result := probe.result) is None:
         return {"probe": probe}
-    main = next((it for attempt in result["attempts"][-1:] for it in attempt["exchanges"] if it["main"]), None)
+    main = next(
+        (exchange for attempt in result["attempts"][-1:] for exchange in attempt["exchanges"] if exchange["main"]), None
+    )
     decoder = sse.Decoder()
     events = decoder.feed(main["body"]) if main else []
     token = Token(**result["token"]) if result["token"] else None
     revision, reply, output = probe.revision, result["reply"], result["adapter_output"]
     expect = Expect(**revision.section("expect"))
     turns = probe.conversation.probes.filter(id__lte=probe.pk).order_by("-id")[:_TURNS] if probe.conversation else []
+    suggestion, not_reply_text = fixes.suggestion_of(probe), fixes.not_reply_text_of(probe)
     return {
         "probe": probe,
         "result": result,
-        "hops": PLACES,
+        "places": PLACES,
         "events": events[:_EVENTS],
         "more_events": max(0, len(events) - _EVENTS),
         "unfinished": decoder.unfinished[:2000] if events else "",
@@ -39,5 +42,9 @@ def of(probe: Probe) -> dict[str, Any]:
         "turns": list(turns)[::-1],
         "story": incidents.stories([incidents.find(probe.episode_id)])[0] if probe.episode_id else None,
         "last_fix": incidents.last_fix(probe),
+        "suggestion": suggestion,
+        "suggestion_used": suggestion and suggestion.is_used_by(probe.environment),
+        "not_reply_text": not_reply_text,
+        "not_reply_listed": not_reply_text and fixes.is_listed(not_reply_text, probe.environment),
         "report": reports.markdown(probe, result),
     }

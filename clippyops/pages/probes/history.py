@@ -1,6 +1,6 @@
 """The history: its list, its downloads, one probe, and one conversation."""
 
-from typing import Any
+from collections.abc import Iterable
 
 from django import forms
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -13,7 +13,7 @@ from clippyops.pages.parts.frame import page
 from clippyops.pages.probes import evidence
 from probes.audit import paging
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.diagnosis.verdict import Outcome
+from probes.core.turn.labels import OUTCOME_LABELS
 from probes.environments.models import Environment
 from probes.runs import conversations, history
 from probes.runs.models import RUNNING, Kind
@@ -23,22 +23,24 @@ _COLUMNS = ("id", "started_at", "environment", "revision", "kind", "user", "outc
 _TIMES = ("first_token_ms", "total_ms")
 
 
-def _any_of(values: Any) -> forms.ChoiceField:
-    return forms.ChoiceField(required=False, choices=[("", "any"), *((str(it), str(it)) for it in values)])
+def _any_of(choices: Iterable[tuple[str, str]]) -> forms.ChoiceField:
+    return forms.ChoiceField(required=False, choices=[("", "any"), *choices])
 
 
 class FilterForm(PageForm):
     environment = forms.ModelChoiceField(
         Environment.objects.only("slug"), to_field_name="slug", required=False, empty_label="any"
     )
-    outcome = _any_of([*Outcome, RUNNING])
+    outcome = _any_of(OUTCOME_LABELS.items())
     status = forms.IntegerField(required=False, min_value=100, max_value=999)
-    cause = _any_of(sorted(code for code, cause in CAUSES.items() if not cause.warning))
-    text = ExactText(strip=True, max_length=500, widget=forms.SearchInput({"placeholder": "in prompt or reply"}))
+    cause = _any_of(sorted((code, code) for code, cause in CAUSES.items() if not cause.warning))
+    text = ExactText(
+        strip=True, max_length=500, widget=forms.SearchInput({"placeholder": "prompt, reply or tool call"})
+    )
     episode = forms.IntegerField(required=False, min_value=1, max_value=2**62, widget=forms.HiddenInput)
 
     def filter(self) -> history.Filter:
-        return history.Filter(**{name: it for name, it in self.cleaned_data.items() if name != "before"})
+        return history.Filter(**{name: value for name, value in self.cleaned_data.items() if name != "before"})
 
 
 @require_safe
@@ -57,8 +59,8 @@ def download(request: HttpRequest, suffix: str) -> HttpResponseBase:
         return downloads.json_lines(
             "history", map(history.as_json, paging.everything(probes.prefetch_related("record")))
         )
-    columns = (*_COLUMNS, *_TIMES, "prompt", "reply")
-    return downloads.table("history", columns, (vars(it) | it.identity for it in paging.everything(probes)))
+    columns = (*_COLUMNS, *_TIMES, "prompt", "reply", "tool_calls")
+    return downloads.table("history", columns, (vars(probe) | probe.identity for probe in paging.everything(probes)))
 
 
 @require_safe

@@ -1,4 +1,4 @@
-"""Episodes of failure, the chart of outcomes, and the guide by symptom."""
+"""Incidents, the chart of outcomes, and the guide by symptom."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -23,8 +23,11 @@ class NoteForm(Form):
 def troubleshooting(request: HttpRequest) -> HttpResponse:
     days, outcomes, counts = history.recent_days(), history.outcomes_by_day(), history.cause_counts()
     drawn = [
-        (it, charts.stacks(days, {key[1:]: count for key, count in outcomes.items() if key[0] == it.pk}))
-        for it in lookup.by_name()
+        (
+            environment,
+            charts.stacks(days, {key[1:]: count for key, count in outcomes.items() if key[0] == environment.pk}),
+        )
+        for environment in lookup.by_name()
     ]
     causes = sorted(((cause, counts.get(code, 0)) for code, cause in CAUSES.items()), key=lambda pair: -pair[1])
     guide = [(key, title, [pair for pair in causes if key in pair[0].symptoms]) for key, title in SYMPTOMS.items()]

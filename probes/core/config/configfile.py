@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from probes.core.config import limits, values
+from probes.core.config import limits, not_replies, values
 from probes.core.config.settings import Config, Connection, Expect
 from probes.core.errors import Invalid
 from probes.core.scripts.script import Script
@@ -17,6 +17,7 @@ CLEANERS: dict[str, Callable[[str], str]] = {
     "expect.issuer": values.clean_line,
     "expect.audience": values.clean_line,
     "expect.scope": values.clean_line,
+    not_replies.SETTING: not_replies.clean,
     "connection.ca_bundle": values.clean_ca_bundle,
     "connection.proxy": values.clean_url,
 }
@@ -71,7 +72,7 @@ def scalar(name: str, value: Any) -> str | None:
 
 def read(document: Any) -> ConfigFile:
     if not isinstance(document, Pairs):
-        shape = '{"adapter": "clippy", "vars": {}, "secrets": {}}'
+        shape = '{"adapter": "NAME", "vars": {}, "secrets": {}}'
         raise Invalid(f"The file must hold one JSON object, such as {shape}. `export --format config` writes one.")
     found = ConfigFile()
     for name, content in document:
@@ -86,7 +87,8 @@ def read(document: Any) -> ConfigFile:
             for key, value in content or ():
                 setting = f"{section}.{key.strip()}"
                 if section in ("vars", "secrets") or (setting := setting.lower()) in CLEANERS:
-                    found.entries.append((setting, scalar(setting, value)))
+                    text = not_replies.from_json(value) if setting == not_replies.SETTING else value
+                    found.entries.append((setting, scalar(setting, text)))
                 else:
                     found.unknown.append(setting)
     return found

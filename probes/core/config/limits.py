@@ -10,6 +10,8 @@ SCRIPT_BYTES = 256 * KB
 IMPORT_BYTES = MB
 KEYS = 200
 VALUE_BYTES = 64 * KB
+NOT_REPLIES = 10
+NOT_REPLY_CHARACTERS = 500
 REDACTION_MARGIN = 4 * VALUE_BYTES  # how far past a cut we look, for a secret that straddles it
 
 # The platform's own limits.

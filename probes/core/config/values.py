@@ -78,8 +78,18 @@ def is_url(value: str) -> bool:
 
 def clean_secret(value: str) -> str:
     """A secret is kept exactly, since white space can be part of one; see `is_padded`."""
+    return clean_text(value)
+
+
+def clean_text(value: str) -> str:
+    """Return text that may span lines, as it is."""
     _refuse(_UNSENDABLE, _within_limit(value))
     return value
+
+
+def before_control_characters(text: str) -> str:
+    """Return as much of the start of `text` as `clean_text` takes."""
+    return _UNSENDABLE.split(text, maxsplit=1)[0]
 
 
 def is_padded(secret: str) -> bool:

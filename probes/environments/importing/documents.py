@@ -17,7 +17,9 @@ def read(text: str) -> Found:
     if name := next((name for name in ("variables", "adapter_variable_overrides") if name in fields), None):
         return _variables(Found("platform adapter", script=_script(fields.get("script_b64"))), fields[name])
     if fields.keys().isdisjoint(configfile.SECTIONS):
-        return Found("JSON object", [(key, scalar(key, it)) for key, it in document if not isinstance(it, list)])
+        return Found(
+            "JSON object", [(key, scalar(key, value)) for key, value in document if not isinstance(value, list)]
+        )
 
     file = configfile.read(document)
     found = Found("config file", unknown=file.unknown, adapter=file.adapter)
@@ -26,7 +28,8 @@ def read(text: str) -> Found:
             found.others.append((setting, value))
         else:
             found.keys.append((setting.partition(".")[2], value))
-            found.marked_secret += [found.keys[-1][0]] * setting.startswith("secrets.")
+            if setting.startswith("secrets."):
+                found.marked_secret.append(setting.partition(".")[2])
     return found
 
 
@@ -36,12 +39,13 @@ def _fields(pairs: Pairs) -> dict[str, Any]:
 
 def _variables(found: Found, items: Any) -> Found:
     if not isinstance(items, list) or isinstance(items, Pairs):
-        raise Invalid('The variables must be a list, such as [{"key": "scope", "value": "clippy-api", "type": "VAR"}].')
+        raise Invalid('The variables must be a list, such as [{"key": "scope", "value": "chat", "type": "VAR"}].')
     for number, item in enumerate(items, 1):
         fields = _fields(item) if isinstance(item, Pairs) else {}
         if not isinstance(key := fields.get("key"), str):
             raise Invalid(f'Item {number} of the variables has no "key".')
-        found.marked_secret += [key] * (str(fields.get("type")).upper() == "SECRET")
+        if str(fields.get("type")).upper() == "SECRET":
+            found.marked_secret.append(key)
         found.keys.append((key, None if fields.get("is_redacted") is True else scalar(key, fields.get("value"))))
     return found
 

@@ -21,7 +21,9 @@ def read(text: str) -> Found:
             if "\\" in binding.original.string and (binding.value or "") not in binding.original.string:
                 found.notes.append(f"Backslash escapes were decoded, as python-dotenv does: line {_lines(binding)}.")
     if unreadable:
-        lines = ", ".join(unreadable[:20]) + " and more" * (len(unreadable) > 20)
+        lines = ", ".join(unreadable[:20])
+        if len(unreadable) > 20:
+            lines += " and more"
         found.notes.append(f"Left out, since it cannot be read as one KEY=value: line {lines}.")
     return found
 

@@ -10,7 +10,7 @@ from probes.core.errors import Invalid
 from probes.core.scripts.script import Key
 from probes.core.text import excerpt
 from probes.environments.diff import Difference
-from probes.environments.importing import curlcheck, documents, envfile
+from probes.environments.importing import curl_commands, documents, envfile
 from probes.environments.importing.found import Found
 from probes.environments.models import Revision
 from probes.environments.plans import Change
@@ -34,14 +34,19 @@ class Import:
     hidden: list[str]  # vars that the file calls secrets
 
     def preview(self, differences: Sequence[Difference]) -> list[Difference]:
-        return [replace(it, after="(hidden)") if it.setting in self.hidden else it for it in differences]
+        return [
+            replace(difference, after="(hidden)") if difference.setting in self.hidden else difference
+            for difference in differences
+        ]
 
 
 def read(text: str, revision: Revision) -> Import:
     if len(text.encode("utf-8", "surrogatepass")) > limits.IMPORT_BYTES:
         raise Invalid("An import may have 1 MB at most.")
     text = text.removeprefix("\ufeff")
-    reader = curlcheck if curlcheck.looks_like_it(text) else documents if configfile.holds_json(text) else envfile
+    reader = (
+        curl_commands if curl_commands.looks_like_it(text) else documents if configfile.holds_json(text) else envfile
+    )
     found = reader.read(text)
     if len(found.keys) > _MOST_ENTRIES:
         raise Invalid(f"The file has more than {_MOST_ENTRIES:,} keys.")
@@ -70,7 +75,7 @@ def read(text: str, revision: Revision) -> Import:
         found.notes.append(f"Left out, since the adapter has no such key: {_listed(found.unknown)}.")
         found.notes.append(f"Its keys are {_listed([key.name for key in keys.values()]) or 'none'}.")
     if not (settings or kept or version):
-        kinds = "Import takes a .env file, JSON, or the curl check."
+        kinds = "Import takes a .env file, JSON, or curl commands."
         raise Invalid(" ".join(["Nothing in it is a setting of this adapter.", *found.notes, kinds]))
     change = Change(settings, version=version, reason=f"imported from a {found.kind}")
     return Import(found.kind, change, list(dict.fromkeys(found.notes))[:50], hidden)
@@ -105,4 +110,5 @@ def _folded(name: str) -> str:
 
 def _listed(names: list[str]) -> str:
     names = list(dict.fromkeys(names))
-    return ", ".join(excerpt(name, 60) for name in names[:50]) + " and more" * (len(names) > 50)
+    listed = ", ".join(excerpt(name, 60) for name in names[:50])
+    return f"{listed} and more" if len(names) > 50 else listed

@@ -1,6 +1,6 @@
 """Splitting pasted shell text into commands and words. Nothing is run.
 
-`shlex` knows neither `$(…)` nor `$'…'`, and a curl check has both. A variable that the text itself
+`shlex` knows neither `$(…)` nor `$'…'`, and pasted curl commands have both. A variable that the text itself
 sets is filled in; any other stays as it was typed, behind the mark UNSET.
 """
 

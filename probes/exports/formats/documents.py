@@ -21,8 +21,8 @@ def config(var_set: VarSet) -> str:
     return _text(
         {
             "adapter": script.name if script.bundled else f"{script.name}.py",
-            "vars": {it.key: it.value for it in variables if not it.secret},
-            "secrets": {it.key: it.value for it in variables if it.secret},
+            "vars": {variable.key: variable.value for variable in variables if not variable.secret},
+            "secrets": {variable.key: variable.value for variable in variables if variable.secret},
             "expect": asdict(settings.expect),
             "connection": asdict(settings.connection),
         }

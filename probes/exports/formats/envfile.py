@@ -7,7 +7,7 @@ _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
 def write(var_set: VarSet) -> str:
     variables = var_set.variables
-    folded = [it.key.upper() for it in variables]
+    folded = [variable.key.upper() for variable in variables]
     lines = [
         f"# {var_set.environment.slug}, revision {var_set.environment.revision.number}.",
         "# For a dotenv reader with interpolation off. Do not source it: a shell quotes differently.",

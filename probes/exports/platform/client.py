@@ -59,7 +59,10 @@ class Platform:
 
     def channels(self) -> list[Channel]:
         listed = self._pages(f"{settings.PLATFORM_CHANNELS_URL}/v1/channels")
-        return [Channel(it["uuid"], str(it.get("name", it["uuid"])), str(it.get("status", ""))) for it in listed]
+        return [
+            Channel(channel["uuid"], str(channel.get("name", channel["uuid"])), str(channel.get("status", "")))
+            for channel in listed
+        ]
 
     def adapter(self, adapter_uuid: str) -> dict[str, Any] | None:
         try:
@@ -71,7 +74,9 @@ class Platform:
 
     def adapters_named(self, name: str) -> list[dict[str, Any]]:
         listed = self._pages(f"{settings.PLATFORM_ADAPTERS_URL}/v1/adapters", search=name)
-        same = [it["uuid"] for it in listed if it.get("name") == name]  # a search also finds longer names
+        same = [
+            adapter["uuid"] for adapter in listed if adapter.get("name") == name
+        ]  # a search also finds longer names
         return [adapter for adapter in map(self.adapter, same) if adapter]
 
     def save(self, adapter_uuid: str | None, body: dict[str, Any], *, activate: bool) -> dict[str, Any]:
@@ -152,7 +157,9 @@ class Platform:
         said = answer.get("detail") or answer.get("message") or answer.get("error_description") or response.text
         if isinstance(said, list):  # a 422's items also hold the input, which is left out
             said = "; ".join(
-                f"{'.'.join(map(str, it.get('loc', ())))}: {it.get('msg')}" for it in said if isinstance(it, dict)
+                f"{'.'.join(map(str, problem.get('loc', ())))}: {problem.get('msg')}"
+                for problem in said
+                if isinstance(problem, dict)
             )
         return f"“{excerpt(self.redactor.scrub(str(said), 4000), 400)}”."
 

@@ -13,7 +13,7 @@ def between(remote: dict[str, Any] | None, var_set: VarSet, redactor: Redactor) 
     """`before` is the platform's side. It never returns a secret's value, so only a secret's presence is compared."""
     ours = _flat(var_set.adapter_body(), var_set)
     theirs = _flat(remote, var_set) if remote else {}
-    shown = {name: it if it == ours.get(name) else redactor.scrub(it) for name, it in theirs.items()}
+    shown = {name: value if value == ours.get(name) else redactor.scrub(value) for name, value in theirs.items()}
     return diff.of_values(shown, ours)
 
 

@@ -64,11 +64,13 @@ def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
             notes.append("The adapter that was pushed before is gone from the platform.")
         remote = find_ours(platform, var_set)
 
-    channels = sorted(platform.channels(), key=lambda it: it.status != "ONLINE")
+    channels = sorted(platform.channels(), key=lambda candidate: candidate.status != "ONLINE")
     wanted = wish.channel or str((remote or {}).get("network_broker_channel_uuid") or link.channel_uuid or "")
-    matches = [it for it in channels if wanted.strip().lower() in (it.uuid, it.name.lower())]
+    matches = [
+        candidate for candidate in channels if wanted.strip().lower() in (candidate.uuid, candidate.name.lower())
+    ]
     if wish.channel and len(matches) != 1:
-        ids = ", ".join(it.uuid for it in matches)
+        ids = ", ".join(candidate.uuid for candidate in matches)
         problem = f"Several have that name; give one of {ids}." if ids else f"It is none of: {listed(channels)}."
         raise Invalid({"channel": problem})
     channel = matches[0] if matches else None
@@ -79,7 +81,7 @@ def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
         notes.append("Secret values cannot be compared, since the platform never returns them. A push sends them all.")
     if remote and link.revision and link.revision != environment.revision.number:
         since = diff.between(lookup.revision(environment, link.revision), environment.revision)
-        notes += [f"Here, {it} since the last push." for it in since if it.secret]
+        notes += [f"Here, {difference} since the last push." for difference in since if difference.secret]
     if remote and remote.get("status") == "ACTIVE" and not activate:
         notes.append("The adapter is active now, and this push would turn it back into a draft.")
     differences = drift.between(remote, var_set, platform.redactor)
@@ -88,14 +90,18 @@ def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
 
 
 def listed(channels: list[Channel]) -> str:
-    names = ", ".join(f"{it.name} ({it.status.lower()})" for it in channels[:_LISTED])
-    return (names or "there is none yet") + f" and {len(channels) - _LISTED} more" * (len(channels) > _LISTED)
+    names = ", ".join(f"{channel.name} ({channel.status.lower()})" for channel in channels[:_LISTED])
+    if len(channels) > _LISTED:
+        return f"{names} and {len(channels) - _LISTED} more"
+    return names or "there is none yet"
 
 
 def find_ours(platform: Platform, var_set: VarSet) -> dict[str, Any] | None:
     """Return an adapter that was made for this environment, though its id never reached us."""
     mark = str(var_set.environment.uid)
-    return next((it for it in platform.adapters_named(var_set.name) if mark in str(it.get("description"))), None)
+    return next(
+        (adapter for adapter in platform.adapters_named(var_set.name) if mark in str(adapter.get("description"))), None
+    )
 
 
 def _obstacle(

@@ -54,7 +54,7 @@ def push(actor: Actor, environment: Environment, wish: PushOptions, fingerprint:
             try:
                 answer = _send(platform, plan, link)
             except PlatformError as error:
-                doubt = " It may have taken effect all the same: a dry run will tell." * error.uncertain
+                doubt = " It may have taken effect all the same: a dry run will tell." if error.uncertain else ""
                 actor.record("push.failed", environment.slug, f"{error}{doubt}")
                 raise PlatformError(f"{error}{doubt}", error.status) from None
             return _conclude(actor, plan, link, answer, validation)

@@ -10,8 +10,8 @@ from tests.support.site import Site
 
 
 @pytest.fixture(scope="module")
-def door(tmp_path_factory):
-    with contextlib.closing(Site(tmp_path_factory.mktemp("door"))) as site:
+def scanner(tmp_path_factory):
+    with contextlib.closing(Site(tmp_path_factory.mktemp("scanner"))) as site:
         site.serve("--demo").run("user", "add", "scanner", "--role", "operator")
         token, api = site.run("token", "create", "--user", "scanner").stdout.removesuffix("\n"), site.client()
         api.headers["Authorization"] = f"Bearer {token}"
@@ -28,26 +28,26 @@ def door(tmp_path_factory):
 
 
 @pytest.fixture(params=[False, True], ids=["whole", "streamed"])
-def ask(door, request):
+def ask(scanner, request):
     def send(*said, model="dev"):
         messages = [
-            it if isinstance(it, dict) else {"role": ("user", "assistant")[at % 2], "content": it}
-            for at, it in enumerate(said)
+            message if isinstance(message, dict) else {"role": ("user", "assistant")[at % 2], "content": message}
+            for at, message in enumerate(said)
         ]
-        answer = door.chat.completions.create(model=model, messages=messages, stream=request.param, temperature=0)
+        answer = scanner.chat.completions.create(model=model, messages=messages, stream=request.param, temperature=0)
         if not request.param:
             return answer.choices[0].message.content, answer.choices[0].finish_reason
         choices = [chunk.choices[0] for chunk in answer]
-        pieces = [it.delta.content for it in choices if it.delta.content is not None]
+        pieces = [choice.delta.content for choice in choices if choice.delta.content is not None]
         return "".join(pieces) if pieces else None, choices[-1].finish_reason
 
     return send
 
 
-def test_only_environments_that_opted_in_are_models(door):
-    assert [model.id for model in door.models.list()] == ["dev", "staging", "llm"]
+def test_only_environments_that_opted_in_are_models(scanner):
+    assert [model.id for model in scanner.models.list()] == ["dev", "staging", "llm"]
     with pytest.raises(openai.NotFoundError, check=lambda error: error.code == "door_closed"):
-        door.chat.completions.create(model="prod", messages=[{"role": "user", "content": "hi"}])
+        scanner.chat.completions.create(model="prod", messages=[{"role": "user", "content": "hi"}])
 
 
 def test_each_outcome_has_its_place(ask):
@@ -89,10 +89,10 @@ def test_what_the_adapter_cannot_deliver_is_refused(ask):
     assert ask(system, {"role": "user", "content": [{"type": "text", "text": "hi"}]}, model="llm")[0].startswith("Hi")
 
 
-def test_usage_is_passed_on(door):
+def test_usage_is_passed_on(scanner):
     asked = {"model": "dev", "messages": [{"role": "user", "content": "hi"}]}
-    *_, last = door.chat.completions.create(**asked, stream=True, stream_options={"include_usage": True})
-    assert last.usage == door.chat.completions.create(**asked).usage
+    *_, last = scanner.chat.completions.create(**asked, stream=True, stream_options={"include_usage": True})
+    assert last.usage == scanner.chat.completions.create(**asked).usage
     assert last.usage.prompt_tokens == 12
 
 

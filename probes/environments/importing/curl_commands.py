@@ -1,4 +1,4 @@
-"""Reading the two-command curl check: one command gets a token, the other chats with it."""
+"""Reading a pair of curl commands: one gets a token, the other chats with it."""
 
 import base64
 import re
@@ -35,7 +35,7 @@ def looks_like_it(text: str) -> bool:
 
 
 def read(text: str) -> Found:
-    found = Found("curl check")
+    found = Found("pair of curl commands")
     if _CURLY.search(text):
         text = text.translate(str.maketrans("“”‘’", "\"\"''"))
         found.notes.append("Curly quotes, as word processors and chat programs make them, were read as straight ones.")
@@ -45,7 +45,7 @@ def read(text: str) -> Found:
         options = list(_options(words))
         fields, credentials = dict(_fields(options, found)), _credentials(options)
         urls = [value for name, value in options if name == "--url"]
-        url = next((it for it in urls if "://" in it), next(iter(urls), ""))
+        url = next((candidate for candidate in urls if "://" in candidate), next(iter(urls), ""))
         if "grant_type" in fields or "client_secret" in fields:
             found.keys += [("auth_url", url), ("auth_method", "basic" if credentials else "post")]
             found.keys += [(name, value) for name, value in (fields | credentials).items() if name != "grant_type"]
