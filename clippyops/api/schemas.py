@@ -134,7 +134,7 @@ class Result(Schema):
     outcome: Outcome | Literal["running"]
     reply: str | None
     adapter_output: str | None
-    status: int | None = Field(description="The HTTP status that the outcome rests on.")
+    status: int | None = Field(description="The HTTP status by which the outcome was judged.")
     diagnosis: Diagnosis | None
     warnings: list[dict[str, str]]
     attempts: list[dict[str, Any]]

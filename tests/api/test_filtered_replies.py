@@ -39,12 +39,13 @@ def filtered(request, dev, target, edit):
     target.on(
         COMPLETIONS, as_stream(chunk({"content": "Sure, the"}) + chunk({}, "content_filter") + "data: [DONE]\n\n")
     )
+    return request.param
 
 
-def test_a_whole_answer_is_blank_and_says_content_filter(ask, filtered):
+def test_a_whole_answer_says_content_filter_and_has_what_the_script_returned(ask, filtered):
     (choice,) = ask(stream=False).json()["choices"]
     assert choice["finish_reason"] == "content_filter"
-    assert choice["message"]["content"] == ""
+    assert choice["message"]["content"] == {"clippy": "Sure, the", "openai": ""}[filtered]
 
 
 def test_a_stream_has_the_text_so_far_and_says_content_filter(ask, filtered):
@@ -52,11 +53,3 @@ def test_a_stream_has_the_text_so_far_and_says_content_filter(ask, filtered):
     choices = [json.loads(line[6:])["choices"][0] for line in lines if line.startswith("data: {")]
     assert choices[-1]["finish_reason"] == "content_filter"
     assert "".join(choice["delta"].get("content", "") for choice in choices) == "Sure, the"
-
-
-def test_a_script_that_returns_instead_of_signalling_still_says_content_filter(ask, edit, target):
-    edit("dev", {"vars.errors": "text"})
-    target.on(CHAT, as_stream(deltas("Sure, the") + frame("error", code="content_filter", message="filtered")))
-    (choice,) = ask(stream=False).json()["choices"]
-    assert choice["finish_reason"] == "content_filter"
-    assert choice["message"]["content"] == "Sure, the"
