@@ -1,22 +1,24 @@
 """Keeping secrets and tokens out of everything that is shown or stored.
 
-A reply loses only whole secrets, so that it is not garbled. All other text also loses long parts
-of a secret (scripts truncate what they quote), anything shaped like a JWT, and credential fields.
+A reply loses only whole secrets, so that it is not garbled. The response that holds it also loses long parts of a
+secret, since programs truncate what they quote. All other text also loses JWTs and credential fields.
 """
 
-import base64
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote_plus
 
 from probes.core.config import limits
 from probes.core.text import string_leaves
+from probes.core.wire import encodings
+from probes.core.wire.encodings import Decoded
 
 MASK = "[redacted]"
 SHORTEST = 8  # a shorter secret would match ordinary words, so it is masked by field alone
 _PART = 16
+_BLOCK = _PART // 2
 _HEAD = 3
 
 Span = tuple[int, int]
@@ -30,12 +32,12 @@ _JSON_FIELD = re.compile(rf'{_CREDENTIAL}"(?!{_A_WORD})\s*:\s*"((?:[^"\\]|\\.)++
 _FORM_FIELD = re.compile(rf"(?:{_CREDENTIAL}|client_id|code)=([^&\s\"'<]+)", re.IGNORECASE)
 _JWT = re.compile(r"(?<![\w-])(eyJ[\w-]{8,}+\.eyJ[\w-]*+\.?[\w-]*+)", re.ASCII)
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token|DPoP|ApiKey) +", re.IGNORECASE)
-_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
 
 
 class Redactor:
     def __init__(self, secrets: Mapping[str, str]) -> None:
         self._by_head: dict[str, set[str]] = {}
+        self._by_block: dict[str, set[str]] = {}
         self._by_field: set[str] = set()
         self._frames: set[str] = set()
         self._learnt: set[str] = set()
@@ -50,7 +52,9 @@ class Redactor:
         if len(value) < SHORTEST or value in self._learnt:
             return
         self._learnt.add(value)
-        for form in _forms(value):
+        for _, block in _blocks(value):
+            self._by_block.setdefault(block[:_BLOCK], set()).add(value)
+        for form in encodings.forms(value):
             if len(form) >= SHORTEST:
                 self._by_head.setdefault(form[:_HEAD], set()).add(form)
         self.learn(value.strip())
@@ -103,7 +107,7 @@ class Redactor:
 
     def _redacted(self, text: str, limit: int | None, patterns: Sequence[re.Pattern[str]]) -> str:
         text = text if limit is None else text[: limit + limits.REDACTION_MARGIN]
-        spans = [*self.find(text), *self._parts(text)]
+        spans = [*self.find(text), *self._long_parts(text)]
         spans += [match.span(1) for pattern in patterns for match in pattern.finditer(text)]
         for frame in self._frames:
             spans += [(at, at + len(frame)) for at in _places(text, frame)]
@@ -133,7 +137,7 @@ class Redactor:
             return [self.value(item, ids=ids, depth=depth - 1) for item in value]
         if not isinstance(value, str):
             return value if isinstance(value, int) or value is None or _is_finite(value) else "…"
-        if ids and any(value in (it, f"service-account-{it}", f"{it}@clients") for it in self._by_field):
+        if ids and any(value in (name, f"service-account-{name}", f"{name}@clients") for name in self._by_field):
             return MASK
         return self.scrub(value, 2048)
 
@@ -142,37 +146,29 @@ class Redactor:
         spans, unfinished = self.scan(text)
         return [*spans, (unfinished, len(text))] if cut and len(text) - unfinished >= SHORTEST else spans
 
-    def scan(self, text: str) -> tuple[list[Span], int]:
+    def scan(self, text: str, decoded: Sequence[Decoded] | None = None) -> tuple[list[Span], int]:
         """Return where whole secrets are, and from where on the text could still become one."""
+        spans, unfinished = self._scan_as_written(text)
+        for view in encodings.decode(text) if decoded is None else decoded:
+            found, rest = self._scan_as_written(view.text)
+            spans += [view.span(*span) for span in found]
+            if rest < len(view.text):
+                unfinished = min(unfinished, view.origin(rest))
+        return spans, unfinished
+
+    def _scan_as_written(self, text: str) -> tuple[list[Span], int]:
         spans, unfinished = [], len(text)
-        for head, forms in self._by_head.items():
-            if head not in text:
-                continue
-            for form in forms:
+        for head in _keys_in(self._by_head, _HEAD, text):
+            for form in self._by_head[head]:
                 spans += [(at, at + len(form)) for at in _places(text, form)]
                 starts = _places(text, head, max(0, len(text) - len(form) + 1))
                 unfinished = min(unfinished, next((at for at in starts if form.startswith(text[at:])), unfinished))
         return spans, unfinished
 
-    def _parts(self, text: str) -> Iterator[Span]:
-        """Any long part of a secret holds one of its aligned blocks; each block found is grown."""
-        for secret in self._learnt if len(text) >= _PART else ():
-            size = max(_PART // 2, len(secret) // 128)
-            covered: set[int] = set()
-            for offset in range(0, len(secret) - size + 1, size):
-                at = text.find(block := secret[offset : offset + size])
-                while at >= 0:
-                    left, right = 0, size
-                    if at not in covered:
-                        while left < min(at, offset) and text[at - left - 1] == secret[offset - left - 1]:
-                            left += 1
-                        most = min(len(text) - at, len(secret) - offset)
-                        while right < most and text[at + right] == secret[offset + right]:
-                            right += 1
-                        if left + right >= _PART:
-                            covered.update(range(at - left, at + right - size + 1))
-                            yield at - left, at + right
-                    at = text.find(block, at + right)
+    def _long_parts(self, text: str) -> list[Span]:
+        blocks = _keys_in(self._by_block, _BLOCK, text) if len(text) >= _PART else ()
+        secrets = {secret for block in blocks for secret in self._by_block[block]}
+        return [span for secret in secrets for span in _parts(secret, text)]
 
 
 class LiveRedactor:
@@ -189,12 +185,18 @@ class LiveRedactor:
 
     def feed(self, piece: str) -> str:
         text, shown = self._pending + piece, self._shown
-        spans, hold = self._redactor.scan(text)
+        decoded = encodings.decode(text)
+        spans, hold = self._redactor.scan(text, decoded)
         for start, end in sorted(spans, reverse=True):
             if start < hold < end:
                 hold = start
         ends = [end for _, end in spans if end <= hold]
-        keep, upto = max([0, min(hold, len(text) - _HEAD + 1), *ends]), max(hold, shown)
+        # The last characters may turn out to begin a secret, and are longer where they are encoded.
+        tail = len(text) - _HEAD + 1
+        for view in decoded:
+            start = len(view.text) - _HEAD + 1
+            tail = min(tail, view.origin(start) if start > 0 else 0)
+        keep, upto = max([0, min(hold, tail), *ends]), max(hold, shown)
         self._pending, self._shown = text[keep:], upto - keep
         return _masked(text[:upto], [span for span in spans if span[1] <= hold], shown)
 
@@ -217,22 +219,35 @@ def _is_finite(value: Any) -> bool:
     return isinstance(value, float) and abs(value) < float("inf")
 
 
-def _forms(value: str) -> Iterator[str]:
-    raw = value.encode("utf-8", "surrogatepass")
-    escaped = json.dumps(value)[1:-1]
-    yield from (value, escaped, json.dumps(escaped)[1:-1], escaped.replace("/", "\\/"), repr(value)[1:-1])
-    yield json.dumps(value, ensure_ascii=False)[1:-1]
-    yield re.sub("[&<>]", lambda match: f"\\u{ord(match[0]):04x}", escaped)  # Go
-    yield re.sub("[&<>+']", lambda match: f"\\u{ord(match[0]):04X}", escaped)  # .NET
-    for apostrophe in ("'", "&#39;", "&#x27;"):
-        yield value.translate(str.maketrans(_ENTITIES | {"'": apostrophe}))
-    for encoded in (quote(raw), quote(raw, safe=""), quote_plus(raw)):
-        yield encoded
-        yield re.sub("%..", lambda match: match[0].lower(), encoded)
-    # Inside a longer Base64 text, such as a Basic header, it can fall at any of three offsets.
-    for data in {raw, quote_plus(raw).encode()}:
-        for offset in range(3):
-            yield base64.b64encode(bytes(offset) + data).decode()[-(-offset * 4 // 3) : (offset + len(data)) * 4 // 3]
+def _keys_in(index: Mapping[str, object], length: int, text: str) -> Iterable[str]:
+    """Return the keys, all `length` long, that are in `text`. A short text costs the same however many there are."""
+    if len(text) * 3 < len(index):
+        return {key for at in range(len(text) - length + 1) if (key := text[at : at + length]) in index}
+    return [key for key in index if key in text]
+
+
+def _parts(secret: str, text: str) -> Iterator[Span]:
+    """Any long part of a secret holds one of its aligned blocks; each block found is grown."""
+    covered: set[int] = set()
+    for offset, block in _blocks(secret):
+        at = text.find(block)
+        while at >= 0:
+            left, right = 0, len(block)
+            if at not in covered:
+                while left < min(at, offset) and text[at - left - 1] == secret[offset - left - 1]:
+                    left += 1
+                most = min(len(text) - at, len(secret) - offset)
+                while right < most and text[at + right] == secret[offset + right]:
+                    right += 1
+                if left + right >= _PART:
+                    covered.update(range(at - left, at + right - len(block) + 1))
+                    yield at - left, at + right
+            at = text.find(block, at + right)
+
+
+def _blocks(secret: str) -> list[tuple[int, str]]:
+    size = max(_BLOCK, len(secret) // 128)
+    return [(offset, secret[offset : offset + size]) for offset in range(0, len(secret) - size + 1, size)]
 
 
 def _places(text: str, part: str, start: int = 0) -> Iterator[int]:
