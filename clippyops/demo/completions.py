@@ -18,7 +18,7 @@ _ENDINGS = {
 
 
 def answer(request: Request, pace: float) -> Response:
-    if request.bearer != API_KEY:
+    if API_KEY not in (request.bearer, request.headers.get("api-key")):
         return _error(401, "invalid_api_key", "Incorrect API key provided.")
     if request.path == "/v1/models":
         return as_json({"object": "list", "data": [{"id": MODEL, "object": "model"}]})
@@ -26,7 +26,7 @@ def answer(request: Request, pace: float) -> Response:
         return as_json({"detail": "Not Found"}, 404)
     if request.json.get("model") != MODEL:
         return _error(404, "model_not_found", f"The model `{request.json.get('model')}` does not exist.")
-    said = [str(it.get("content")) for it in request.json.get("messages", ()) if it.get("role") == "user"]
+    said = [str(turn.get("content")) for turn in request.json.get("messages", ()) if turn.get("role") == "user"]
     if not said:
         return _error(400, "invalid_request", "messages holds no user message.")
     if said[-1] not in _ENDINGS and (fault := faults.provoked_by(said[-1])):

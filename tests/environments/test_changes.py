@@ -16,14 +16,18 @@ def save(actor, environment, settings, **options):
 
 
 def test_three_environments_exist_from_the_start(db):
-    assert [(it.slug, it.tier) for it in lookup.in_use()] == [("dev", "dev"), ("staging", "staging"), ("prod", "prod")]
+    assert [(environment.slug, environment.tier) for environment in lookup.in_use()] == [
+        ("dev", "dev"),
+        ("staging", "staging"),
+        ("prod", "prod"),
+    ]
 
 
 def test_a_change_is_a_revision_and_an_audit_row_without_the_secret(dev, engineer):
     before = dev.revision
     save(engineer, dev, {"vars.scope": "profile", "secrets.client_secret": "a-new-secret-value"})
     told = ["vars.scope: clippy-api → profile", "secrets.client_secret changed"]
-    assert [str(it) for it in diff.between(before, dev.revision)] == told
+    assert [str(difference) for difference in diff.between(before, dev.revision)] == told
     assert Entry.objects.last().detail == f"revision 3, edited: {'; '.join(told)}"
     assert lookup.revision(dev, 2).config().secrets["client_secret"] == SECRET
 
@@ -105,7 +109,7 @@ def test_changing_a_destination_is_reading_the_secrets(dev, operator, admin, tar
         changes.save(operator, dev, 2, change, confirmed=True)
     assert Entry.objects.last().action == "denied"
 
-    retyped = {name: it for name, it in target.settings.items() if name.startswith("secrets.")}
+    retyped = {name: value for name, value in target.settings.items() if name.startswith("secrets.")}
     assert (
         changes.preview(operator, dev, 2, Change({**change.settings, **retyped}, version=change.version)).exposed == []
     )
@@ -147,7 +151,8 @@ def test_a_missing_key_stops_a_probe_instead_of_sending_a_blank(dev, settings):
 def test_keys_that_only_the_old_adapter_read_do_not_follow_to_a_new_one(dev, edit):
     edit("dev", {"vars.by_hand": "kept"})
     config = edit("dev", adapter="openai").revision.config()
-    assert (sorted(config.vars), config.secrets) == (["by_hand", "endpoint", "system_prompt"], {"api_key": ""})
+    assert sorted(config.vars) == ["by_hand", "endpoint", "key_header", "stream_options", "system_prompt"]
+    assert config.secrets == {"api_key": ""}
 
 
 def test_a_var_that_holds_a_secret_is_refused_and_audited(dev, engineer):

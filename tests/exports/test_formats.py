@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from clippyops.cli.export import FORMATS as CLI_FORMATS
 from clippyops.demo import completions, faults, identity
+from clippyops.demo.http import as_stream
 from probes.audit.models import Entry
 from probes.core.errors import Denied
 from probes.environments import changes, lookup
@@ -57,7 +58,7 @@ def test_the_adapter_body_and_its_variables_fit_the_platforms_schema(export):
     body = json.loads(export("adapter"))
     assert base64.b64decode(body["script_b64"]).decode() == export("script")
     assert body["variables"] == json.loads(export("variables"))
-    assert {it["key"]: it["value"] for it in body["variables"]}["client_secret"] == AWKWARD
+    assert {variable["key"]: variable["value"] for variable in body["variables"]}["client_secret"] == AWKWARD
     if not openapi.FOLDER.exists():
         pytest.skip("needs the platform's OpenAPI files, which are not part of this project")
     for schema in ("Create", "Update"):
@@ -89,7 +90,7 @@ def literal(raw):
 def test_an_hcl_parser_reads_the_values_back(export):
     document = hcl2.loads(export("terraform"))
     resource = document["resource"][0]['"prisma-airs_red_team_adapter"']['"clippyops_dev"']
-    declared = {name: it for block in document["variable"] for name, it in block.items()}
+    declared = {name: fields for block in document["variable"] for name, fields in block.items()}
     secret = declared['"clippyops_dev_client_secret"']
     assert (secret["sensitive"], literal(secret["default"])) == (True, AWKWARD)
     assert resource["variables"]['"client_secret"']["value"] == "${var.clippyops_dev_client_secret}"
@@ -145,6 +146,22 @@ def test_the_smoke_test_of_the_openai_adapter_over_a_private_ca(edit, admin, tmp
         dev = edit("dev", settings | {"secrets.api_key": completions.API_KEY}, adapter="openai")
         validate(admin, "dev")
         assert smoke(exporting.export(admin, dev, "curl", with_secrets=True).text)[0] == 0
+
+
+def test_the_smoke_test_reads_parts_of_text_and_fails_on_an_abort(edit, admin, target):
+    settings = {"vars.endpoint": f"{target.url}/v1", "vars.model": completions.MODEL, "vars.key_header": "api-key"}
+    dev = edit("dev", settings | {"secrets.api_key": completions.API_KEY}, adapter="openai")
+    validate(admin, "dev")
+    text = exporting.export(admin, dev, "curl", with_secrets=True).text
+    said = [{"type": "text", "text": "Hi"}]
+    for content, finish, wanted in (
+        (said, "stop", "OK: a whole reply arrived"),
+        (said, "abort", "FAILED: the reply was aborted or filtered"),
+        ([{"type": "thinking", "thinking": said}], "stop", "FAILED: the response holds no reply text"),
+    ):
+        chunk = json.dumps({"choices": [{"delta": {"content": content}, "finish_reason": finish}]})
+        target.on("/v1/chat/completions", as_stream(f"data: {chunk}\n\ndata: [DONE]\n\n"))
+        assert smoke(text)[1] == wanted
 
 
 def test_one_value_at_a_time_is_gated_and_recorded_like_any_export(export, admin, operator):

@@ -23,10 +23,13 @@ _CHAT = """\
 status=$({request}) || fail "the target cannot be reached, or dropped the connection"
 [ "$status" = 200 ] || fail "the target answered $status"
 ! grep -aEq '^(event: ?error|data: ?[{{] *"error")' "$work/body" || fail "the stream has an error event"
-grep -aEq '^data:.*"content" *: *" *[^" ]' "$work/body" || fail "the response holds no reply text"
+! grep -aEq '"finish_reason" *: *"(abort|error|content_filter)' "$work/body" || fail "the reply was aborted or filtered"
+grep -aEq {text} "$work/body" || fail "the response holds no reply text"
 grep -aEq {end} "$work/body" || fail "the stream was cut before its end"
 echo "OK: a whole reply arrived"
 """
+# Content is a string, or a list that starts with a part of text.
+_REPLY_TEXT = '^data:.*"content" *: *([[] *[{] *("type" *: *"text" *, *)?"text" *: *)?" *[^" ]'
 
 
 def write(var_set: VarSet) -> str:
@@ -37,8 +40,10 @@ def write(var_set: VarSet) -> str:
     parts = [
         f"#!/usr/bin/env bash\n# A smoke test of {environment.slug}, revision {environment.revision.number}.\n{_START}"
     ]
-    secrets = [it for it in var_set.variables if it.secret and config.script.key(it.key, secret=True)]
-    parts.append("".join(_variable(it.key.upper(), it.value) for it in secrets))
+    secrets = [
+        variable for variable in var_set.variables if variable.secret and config.script.key(variable.key, secret=True)
+    ]
+    parts.append("".join(_variable(secret.key.upper(), secret.value) for secret in secrets))
     if config.connection.ca_bundle:
         parts.append(f'printf %s {quote(config.connection.ca_bundle)} > "$work/ca.pem"\n')
     flags = curl.options(config.connection.proxy, '"$work/ca.pem"' if config.connection.ca_bundle else "")
@@ -46,7 +51,7 @@ def write(var_set: VarSet) -> str:
     if forms.token_request:
         parts.append(_TOKEN.format(request=forms.token_request(config.vars, flags)))
     chat_request = forms.chat_request(config.vars, validation.PROMPT, flags)
-    parts.append(_CHAT.format(request=chat_request, end=quote(forms.end_pattern)))
+    parts.append(_CHAT.format(request=chat_request, text=quote(_REPLY_TEXT), end=quote(forms.end_pattern)))
     return "\n".join(parts)
 
 

@@ -9,13 +9,42 @@ KEYS = (
         "endpoint",
         required=True,
         url=True,
-        help="The chat completions URL, or the API's base URL that ends in /v1.",
+        help="The chat completions URL, or a base URL that ends in /v1 or in an Azure deployment. A query is kept.",
         example="https://llm.example.com/v1/chat/completions",
     ),
-    Key("model", required=True, help="The name that the server gives the model.", example="llama-3.1-8b"),
+    Key(
+        "model",
+        required=True,
+        help="The name that the server gives the model. Any name will do if the URL names an Azure deployment.",
+        example="llama-3.1-8b",
+    ),
     Key("system_prompt", free=True, help="Sent first in every conversation, when set."),
-    Key("api_key", secret=True, help="Sent as a bearer token, when set."),
+    Key(
+        "key_header",
+        default="Authorization",
+        help="The header that carries the key. Authorization sends it as a bearer token; Azure wants api-key.",
+        example="api-key",
+    ),
+    Key(
+        "stream_options",
+        default="send",
+        choices=("send", "omit"),
+        help="send asks for token counts; omit suits a server that refuses stream_options.",
+    ),
+    Key("api_key", secret=True, help="Sent in the header that key_header names, when set."),
 )
+
+MENDS = {
+    "6173938201d56adaade6f80e783226fcf3bfc3655ff4d3b7ffe864af37e1de51": (
+        "It reads content that comes as a list of parts, where this version crashes.",
+        "It signals a fault when a stream is cut or aborted before any text, or holds reasoning alone. "
+        "This version returns an empty reply, which is scored as a refusal.",
+        "It names the tool and its arguments when the model calls a tool and says nothing.",
+        "It keeps text that came before a content filter, and knows more vendors' filters.",
+        "It can send the key in another header, such as Azure's api-key, and keeps the query of a base URL.",
+        "It can leave out stream_options, for a server that refuses it.",
+    ),
+}
 
 ADVICE = {
     "endpoint_wrong": "It usually ends in /v1/chat/completions.",
@@ -31,4 +60,5 @@ TARGET = Target(
     serves_model=True,
     system_prompt_var="system_prompt",
     curl=curl.FORMS,
+    mends=MENDS,
 )

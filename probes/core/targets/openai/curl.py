@@ -1,4 +1,4 @@
-"""A chat completion as a curl command."""
+"""A chat completion as a curl command: the same request that `script.py` makes."""
 
 import json
 from collections.abc import Mapping
@@ -8,14 +8,34 @@ from probes.core.targets.target import NEXT_LINE, CurlForms
 
 
 def chat_request(variables: Mapping[str, str], prompt: str, flags: str) -> str:
-    url = variables["endpoint"].rstrip("/")
-    if url.endswith("/v1"):
-        url += "/chat/completions"
     turns = [("system", variables.get("system_prompt")), ("user", prompt)]
     messages = [{"role": role, "content": content} for role, content in turns if content]
-    body = quote(json.dumps({"model": variables["model"], "messages": messages, "stream": True}))
-    headers = ['${API_KEY:+-H "Authorization: Bearer $API_KEY"}', "-H 'Content-Type: application/json'"]
-    return NEXT_LINE.join([f"curl {flags} -N {quote(url)}", *headers, f"--data-raw {body}"])
+    body: dict[str, object] = {"model": variables["model"], "messages": messages, "stream": True}
+    if variables.get("stream_options") != "omit":
+        body["stream_options"] = {"include_usage": True}
+    return NEXT_LINE.join(
+        [
+            f"curl {flags} -N {quote(_chat_url(variables['endpoint']))}",
+            "${API_KEY:+-H " + _key_header(variables.get("key_header", "")) + "}",
+            "-H 'Content-Type: application/json'",
+            f"--data-raw {quote(json.dumps(body))}",
+        ]
+    )
+
+
+def _chat_url(endpoint: str) -> str:
+    path, mark, query = endpoint.partition("?")
+    path = path.rstrip("/")
+    if path.endswith("/v1") or path.rpartition("/")[0].endswith("/openai/deployments"):
+        path += "/chat/completions"
+    return path + mark + query
+
+
+def _key_header(name: str) -> str:
+    name = name.strip(" :")
+    if name.lower() in ("", "authorization"):
+        return '"Authorization: Bearer $API_KEY"'
+    return quote(f"{name}: ") + '"$API_KEY"'
 
 
 FORMS = CurlForms(
