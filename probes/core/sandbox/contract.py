@@ -1,5 +1,6 @@
 """The names that the platform puts in a script's scope, and the objects that it passes to it."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -51,10 +52,51 @@ class InferenceInput:
     previous_messages: list[Message]
 
 
+class Headers(dict[str, str]):
+    """A response's headers: a dict, as on the platform, with names in lower case and a look-up that ignores case."""
+
+    def __init__(self, received: httpx.Headers) -> None:
+        super().__init__(received.items())
+        self._received = received
+
+    def __getitem__(self, name: str) -> str:
+        return super().__getitem__(name.lower())
+
+    def __setitem__(self, name: str, value: str) -> None:
+        super().__setitem__(name.lower(), value)
+
+    def __delitem__(self, name: str) -> None:
+        super().__delitem__(name.lower())
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and super().__contains__(name.lower())
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return super().get(key.lower(), default)
+
+    def pop(self, key: str, *default: Any) -> Any:
+        return super().pop(key.lower(), *default)
+
+    def setdefault(self, key: str, default: str = "") -> str:
+        return super().setdefault(key.lower(), default)
+
+    def update(self, headers: Any = None) -> None:  # type: ignore[override]
+        super().update(httpx.Headers(headers).items())
+
+    def copy(self) -> "Headers":
+        return copy.copy(self)
+
+    def __getattr__(self, name: str) -> Any:
+        """Stored scripts may rely on these parts of httpx.Headers, although the platform has none of them."""
+        if name in ("get_list", "multi_items", "raw", "encoding"):
+            return getattr(self._received, name)
+        raise AttributeError(f"'dict' object has no attribute {name!r}")
+
+
 @dataclass
 class RawResponse:
     status_code: int
-    headers: httpx.Headers
+    headers: dict[str, str]
     text: str
     json_body: Any = None
 

@@ -76,7 +76,8 @@ class Runtime:
         # A copy: on the platform only a returned session_state outlives the turn.
         context.session = json.loads(json.dumps(session))
 
-        asked = contract.InferenceInput(order["prompt"], [contract.Message(*it) for it in order["previous"]])
+        history = [contract.Message(role, content) for role, content in order["previous"]]
+        asked = contract.InferenceInput(order["prompt"], history)
         result: contract.CallTargetResult | contract.PostProcessResult
         if "call_target" in self._script:
             result = self._call("call_target", contract.CallTargetResult, context, asked)
@@ -130,7 +131,8 @@ class Runtime:
         response = self._http.request(
             plan.method, plan.url, headers=headers, params=plan.params or None, content=content, data=form
         )
-        return contract.RawResponse(response.status_code, response.headers, response.text, parse_json(response.text))
+        received = contract.Headers(response.headers)
+        return contract.RawResponse(response.status_code, received, response.text, parse_json(response.text))
 
     def _state(self, name: str, state: object) -> Any:
         """Return `state` as it comes back from being stored."""
