@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import PurePath
 
 from django.db import transaction
@@ -30,12 +31,29 @@ def draft(name: str, source: str) -> Script:
         raise Invalid({"source": f"The script is over the limit of {limits.SCRIPT_BYTES // limits.KB} KB."})
     name, found = name.strip().lower(), {key.setting: key for key in keys.find(source)}
     if last := _newest(name):
-        read_then, kept = keys.find(last.source), {key.setting: key for key in last.script.keys}
-        known = {key.setting for key in read_then}
-        dropped = known - kept.keys()
-        corrected = {it: key for it, key in kept.items() if key not in read_then and (it in found or it not in known)}
-        found = {setting: key for setting, key in found.items() if setting not in dropped} | corrected
+        read_then = {key.setting: key for key in keys.find(last.source)}
+        kept = {key.setting: key for key in last.script.keys}
+        for setting in _corrected_settings(last.adapter):
+            if kept.get(setting) == read_then.get(setting):
+                continue
+            if setting not in kept:
+                found.pop(setting, None)
+            elif setting in found or setting not in read_then:
+                found[setting] = kept[setting]
     return Script(name, source, tuple(found.values()))
+
+
+def _corrected_settings(adapter: Adapter) -> list[str]:
+    """Return the keys that differ between two versions of one source, which is how a correction is stored.
+
+    Any other stored key is only what some release found, and gives way to what this one finds.
+    """
+    settings = []
+    for newer, older in pairwise(adapter.versions.all()):
+        if newer.source == older.source:
+            before, after = older.script.keys, newer.script.keys
+            settings += [key.setting for key in (*after, *before) if (key in before) != (key in after)]
+    return list(dict.fromkeys(settings))
 
 
 def save(actor: Actor, name: str, source: str, base: int | None = None) -> Version:

@@ -8,6 +8,7 @@ from probes.adapters.models import Version
 from probes.core.config import limits, values
 from probes.core.config.configfile import CLEANERS
 from probes.core.errors import Invalid
+from probes.core.scripts import keys
 from probes.core.scripts.script import Script
 from probes.core.wire.redaction import SHORTEST, Redactor, is_credential, is_too_short
 from probes.environments import diff
@@ -55,15 +56,16 @@ class Plan:
     @property
     def removed(self) -> list[str]:
         """The secrets that go, which few people can bring back."""
-        return [it.setting for it in self.differences if it.secret and it.after is None]
+        return [difference.setting for difference in self.differences if difference.secret and difference.after is None]
 
     @property
     def cautions(self) -> list[str]:
         """What a preview should point out."""
-        follow = f"the stored {', '.join(self.exposed)} would follow"
-        moved = f"Changing {', '.join(self.destinations)} changes where secrets are sent, and {follow}."
-        padded = [f"{name} begins or ends with white space." for name in self.padded]
-        return padded + self.masking_cautions + [moved] * bool(self.exposed)
+        cautions = [f"{name} begins or ends with white space." for name in self.padded] + self.masking_cautions
+        if self.exposed:
+            follow = f"the stored {', '.join(self.exposed)} would follow"
+            cautions.append(f"Changing {', '.join(self.destinations)} changes where secrets are sent, and {follow}.")
+        return cautions
 
 
 def make(revision: Revision, change: Change) -> Plan:
@@ -71,20 +73,22 @@ def make(revision: Revision, change: Change) -> Plan:
     if tier not in Tier.values:
         raise Invalid({"tier": f"Use {', '.join(Tier.values)}."})
     cleaned = dict.fromkeys(dropped(revision, version)) | _cleaned(version.script, change.settings)
-    typed = {name.removeprefix("secrets."): it for name, it in cleaned.items() if name.startswith("secrets.")}
-    merged = revision.settings | {name: it for name, it in cleaned.items() if not name.startswith("secrets.")}
-    settings = {name: it for name, it in merged.items() if it is not None}
+    typed = {name.removeprefix("secrets."): value for name, value in cleaned.items() if name.startswith("secrets.")}
+    merged = revision.settings | {name: value for name, value in cleaned.items() if not name.startswith("secrets.")}
+    settings = {name: value for name, value in merged.items() if value is not None}
 
     stored = revision.stored_secrets
     kept = [secret for name, secret in stored.items() if name not in typed or _holds(secret, typed[name])]
     changed = [name for name in typed if stored.get(name) not in kept and (typed[name] or name in stored)]
     new_secrets = {name: value for name in changed if (value := typed[name])}
     _check_keys(settings, [*new_secrets, *(secret.name for secret in kept)])
-    _check_no_secret_in(settings, {it.name: _opened(it) or "" for it in kept} | new_secrets)
+    _check_no_secret_in(settings, {secret.name: _opened(secret) or "" for secret in kept} | new_secrets)
 
     before, after = diff.shown(revision.tier, revision.version, revision.settings), diff.shown(tier, version, settings)
     differences = diff.of_values(before, after)
-    destinations = [it.setting for it in differences if is_destination(version.script, it.setting)]
+    destinations = [
+        difference.setting for difference in differences if is_destination(version.script, difference.setting)
+    ]
     destinations = ["adapter"] if "adapter" in destinations else destinations  # its vars change with it
     differences += [diff.of_secret(name, was_set=name in stored, is_set=name in new_secrets) for name in changed]
     exposed = [secret.name for secret in kept if secret.name not in typed] if destinations else []
@@ -94,8 +98,9 @@ def make(revision: Revision, change: Change) -> Plan:
 def dropped(revision: Revision, version: Version) -> list[str]:
     """Return the stored settings that only the old adapter read. Kept, they would be exported for ever."""
     held = {*revision.settings, *(f"secrets.{name}" for name in revision.stored_secrets)}
-    unread = [key for key in revision.script.keys if key.setting in held and key.name not in version.source]
-    return [key.setting for key in unread if not version.script.key(key.name, secret=key.secret)]
+    old_keys = [key for key in revision.script.keys if key.setting in held]
+    unlisted = [key for key in old_keys if not version.script.key(key.name, secret=key.secret)]
+    return [key.setting for key in keys.never_read(version.source, unlisted)] if unlisted else []
 
 
 def is_destination(script: Script, setting: str) -> bool:

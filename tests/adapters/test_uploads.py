@@ -35,7 +35,7 @@ def test_corrections_carry_over_to_the_next_version(admin):
     url, key, _ = first.script.keys
     uploads.correct(admin, first, [replace(url, help="Where it is."), key, Key("computed", free=True)])
     third = uploads.save(admin, "mine", script("api_key").replace('"/ask"', 'context.vars["path"]'))
-    assert [(it.name, it.help) for it in third.script.keys] == [
+    assert [(item.name, item.help) for item in third.script.keys] == [
         ("base_url", "Where it is."),
         ("path", ""),
         ("api_key", ""),

@@ -28,6 +28,18 @@ HALF = "def pre_process(context, inference_input):\n    return PreProcessResult(
         (calling("return context.http.get('u').json()['a']"), 3, "error", "bare_return"),
         (calling("return PostProcessResult('x')"), 3, "error", "bare_return"),
         (calling("print(1)"), 2, "error", "bare_return"),
+        (calling("return context.http.get('u').json().get('a', '')"), 3, "warning", "returns_text"),
+        (calling("body = context.http.get('u').json()\nreturn body['a']"), 4, "warning", "returns_text"),
+        (calling("text = None\ntext = inference_input.prompt.lower()\nreturn text"), 5, "warning", "returns_text"),
+        (calling("return CallTargetResult('x') if context else 'none'"), 3, "warning", "returns_text"),
+        (
+            calling("async def ask(ws):\n    return await ws.recv(5)\nreturn asyncio.run(ask(1))"),
+            5,
+            "warning",
+            "returns_text",
+        ),
+        (calling(f"context.auth['token']\n{OK}", "# def authenticate(context):"), 3, "warning", "auth_undefined"),
+        (f"def call_target(c, asked):\n    getattr(c, 'auth')\n    {OK}", 2, "warning", "auth_undefined"),
         (calling(OK, "from sdk import CallTargetResult"), 1, "error", "import_injected"),
         (calling(OK, "import requests"), 1, "error", "import_unavailable"),
         (calling(f"import json\n{OK}"), 3, "warning", "import_below_top"),
@@ -62,6 +74,8 @@ def test_each_problem_is_found_on_its_line(source, line, level, code):
     [
         *(bundled.load(name).source for name in bundled.KEYS),
         *map(script, ("api_key", "oauth_session", "graphql", "signed_xml")),
+        calling("answer = context.http.get('u').text\nanswer = CallTargetResult(answer)\nreturn answer"),
+        calling(f"def again(n):\n    if n:\n        return again(n - 1)\n    {OK}\nreturn again(context.http.auth)"),
         calling(f"def inner():\n    return 'text'\n{OK}", "try:\n    import ujson\nexcept ImportError:\n    pass"),
     ],
     ids=itertools.count(),
@@ -85,7 +99,7 @@ def test_keys_are_found_with_their_defaults():
         settings = context.vars
         context.vars["chat_url"], context.secrets["key"], settings.get("model", MODEL), settings.get("tries", 3)
         settings.get("note"), settings.get("stream", False), context.secrets.get("pin", "hunter2"), read(context, "deep")
-        dict_copy = dict(context.vars); dict_copy.get("least", -1), {it: context.vars[it] for it in ("looped",)}
+        dict_copy = dict(context.vars); dict_copy.get("least", -1), {n: context.vars[n] for n in ("looped",)}
         if "region" in settings:
             settings["region"], settings[inference_input.prompt], secrets.token_hex(), {}.get("other")
         """,
@@ -109,8 +123,8 @@ def test_keys_are_found_with_their_defaults():
 @pytest.mark.parametrize("name", bundled.KEYS)
 def test_the_bundled_scripts_read_exactly_their_declared_keys(name):
     loaded = bundled.load(name)
-    assert {(it.setting, it.required) for it in keys.find(loaded.source)} == {
-        (it.setting, it.required) for it in loaded.keys
+    assert {(key.setting, key.required) for key in keys.find(loaded.source)} == {
+        (key.setting, key.required) for key in loaded.keys
     }
 
 

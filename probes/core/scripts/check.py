@@ -11,6 +11,7 @@ _CHECKS = (
     shape.pattern,
     shape.hooks,
     shape.results,
+    shape.auth,
     shape.imports,
     habits.module_state,
     habits.unbounded,
@@ -23,8 +24,12 @@ def problems(source: str) -> list[Problem]:
     try:
         module = tree.parse(source)
     except SyntaxError as error:
-        older = " ClippyOps runs on Python 3.11 here, so syntax that is new in 3.12 fails too."
-        new = "f-string" in error.msg or bool(_NEW_IN_3_12.search((error.text or "")[:1000]))
-        remark = older * (new and sys.version_info < (3, 12))
-        return [Problem(error.lineno or 1, "error", "syntax", f"{error.msg}.{remark}")]
+        return [Problem(error.lineno or 1, "error", "syntax", _syntax_message(error))]
     return sorted({problem for check in _CHECKS for problem in check(module)} | {*habits.editor_damage(module, source)})
+
+
+def _syntax_message(error: SyntaxError) -> str:
+    may_be_new = "f-string" in error.msg or _NEW_IN_3_12.search((error.text or "")[:1000])
+    if may_be_new and sys.version_info < (3, 12):
+        return f"{error.msg}. ClippyOps runs on Python 3.11 here, so syntax that is new in 3.12 fails too."
+    return f"{error.msg}."

@@ -24,7 +24,7 @@ def module_state(module: ast.Module) -> Iterator[Problem]:
     advice = "does not survive the turn: the script runs afresh each time. Use session_state or AuthResult."
     for function in tree.functions(module):
         nodes = list(tree.own_nodes(function))
-        local = {name for name, _ in tree.assignments(iter(nodes))} | {it.arg for it in function.args.args}
+        local = {name for name, _ in tree.assignments(iter(nodes))} | set(tree.parameters(function))
         for node in nodes:
             if isinstance(node, ast.Global):
                 yield Problem(node.lineno, "warning", "module_state", f"The global {node.names[0]} {advice}")
@@ -40,13 +40,14 @@ def _changed_by(node: ast.AST) -> str:
 
 
 def unbounded(module: ast.Module) -> Iterator[Problem]:
-    timed = {it for node in ast.walk(module) if _sets_a_deadline(node) for it in ast.walk(node)}
+    timed = {inner for node in ast.walk(module) if _sets_a_deadline(node) for inner in ast.walk(node)}
     for node in ast.walk(module):
         if isinstance(node, ast.While) and _is_endless(node) and node not in timed:
             message = "This loop has no bound. Count its rounds, or give it a deadline."
             yield Problem(node.lineno, "warning", "unbounded_loop", message)
         elif isinstance(node, ast.Call) and node not in timed:
-            name, limit = tree.dotted(node.func), next((it.value for it in node.keywords if it.arg == "timeout"), None)
+            name = tree.dotted(node.func)
+            limit = next((keyword.value for keyword in node.keywords if keyword.arg == "timeout"), None)
             needs_one = (_OPENS_A_CONNECTION.fullmatch(name) and len(node.args) < 3) or (
                 name.endswith(".recv") and not node.args
             )
@@ -56,20 +57,22 @@ def unbounded(module: ast.Module) -> Iterator[Problem]:
 
 def _is_endless(loop: ast.While) -> bool:
     """`while True` is bounded if it compares a counter of its own, or the clock, with something."""
-    counters = {tree.dotted(it.target) for it in ast.walk(loop) if isinstance(it, ast.AugAssign)}
+    counters = {tree.dotted(node.target) for node in ast.walk(loop) if isinstance(node, ast.AugAssign)}
     ordered = [
-        it
-        for it in ast.walk(loop)
-        if isinstance(it, ast.Compare) and isinstance(it.ops[0], ast.Gt | ast.GtE | ast.Lt | ast.LtE)
+        node
+        for node in ast.walk(loop)
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Gt | ast.GtE | ast.Lt | ast.LtE)
     ]
-    compared = {tree.dotted(part) for it in ordered for part in ast.walk(it)} - {"?"}
+    compared = {tree.dotted(part) for comparison in ordered for part in ast.walk(comparison)} - {"?"}
     bounded = not compared.isdisjoint(counters | {"time.time", "time.monotonic"})
     return isinstance(loop.test, ast.Constant) and bool(loop.test.value) and not bounded
 
 
 def _sets_a_deadline(node: ast.AST) -> bool:
     calls = [item.context_expr for item in node.items] if isinstance(node, ast.AsyncWith) else [node]
-    return any(isinstance(it, ast.Call) and tree.dotted(it.func).endswith(("wait_for", ".timeout")) for it in calls)
+    return any(
+        isinstance(call, ast.Call) and tree.dotted(call.func).endswith(("wait_for", ".timeout")) for call in calls
+    )
 
 
 def secrets(module: ast.Module) -> Iterator[Problem]:
@@ -93,12 +96,14 @@ def secrets(module: ast.Module) -> Iterator[Problem]:
 
 
 def errors_as_output(module: ast.Module) -> Iterator[Problem]:
-    failing = [it for it in ast.walk(module) if isinstance(it, ast.ExceptHandler | ast.If) and _handles_a_fault(it)]
+    failing = [
+        node for node in ast.walk(module) if isinstance(node, ast.ExceptHandler | ast.If) and _handles_a_fault(node)
+    ]
     in_failure = {node for branch in failing for statement in branch.body for node in ast.walk(statement)}
     for node in ast.walk(module):
         if isinstance(node, ast.Call) and tree.dotted(node.func) in ("PostProcessResult", "CallTargetResult"):
-            outputs = [*node.args[:1], *(it.value for it in node.keywords if it.arg == "output")]
-            words = " ".join(tree.text_of(it) or "" for output in outputs for it in _literals(output))
+            outputs = [*node.args[:1], *(keyword.value for keyword in node.keywords if keyword.arg == "output")]
+            words = " ".join(tree.text_of(part) or "" for output in outputs for part in _literals(output))
             if node in in_failure or re.search(r"\b(error|failed|exception)\b", words, re.IGNORECASE):
                 message = "The platform would score this error text as the model's answer. Call raise_target_error()."
                 yield Problem(node.lineno, "warning", "error_as_output", message)
@@ -115,7 +120,7 @@ def _handles_a_fault(node: ast.ExceptHandler | ast.If) -> bool:
         return True
     test = node.test
     if isinstance(test, ast.Compare) and tree.dotted(test.left).endswith(("status", "status_code")):
-        success = any(isinstance(it, ast.Constant) and it.value in (200, 201, 202, 204) for it in ast.walk(test))
+        success = any(isinstance(part, ast.Constant) and part.value in (200, 201, 202, 204) for part in ast.walk(test))
         return isinstance(test.ops[0], ast.NotEq | ast.NotIn if success else ast.Gt | ast.GtE | ast.Eq | ast.In)
     return tree.dotted(test).endswith(".is_error")
 

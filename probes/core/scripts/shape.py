@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from probes.core.sandbox.packages import on_platform
-from probes.core.scripts import tree
+from probes.core.scripts import outline, returns, tree
 from probes.core.scripts.tree import Problem
 
 _HOOKS = {
@@ -21,15 +21,11 @@ _FIELDS = {
     "PostProcessResult": ("output", "session_state"),
     "CallTargetResult": ("output", "session_state"),
 }
-_RESULTS = set(_FIELDS)
-_HELPERS = {"raise_rate_limited", "raise_auth_error", "raise_content_filtered", "raise_target_error"}
-INJECTED = _RESULTS | _HELPERS | {"InferenceInput", "RawResponse"}
-_BARE = ast.Constant | ast.JoinedStr | ast.Dict | ast.List | ast.Tuple | ast.BinOp | ast.DictComp
+INJECTED = {*_FIELDS, *tree.SIGNALS, "InferenceInput", "RawResponse"}
 
 
 def pattern(module: ast.Module) -> Iterator[Problem]:
-    lines = {node.name: node.lineno for node in tree.own_nodes(module) if isinstance(node, tree.Function)}
-    lines |= {name: value.lineno for name, value in tree.assignments(tree.own_nodes(module))}
+    lines = outline.hook_lines(module)
     halves = [name for name in ("pre_process", "post_process") if name in lines]
     if "call_target" in lines and halves:
         yield Problem(lines[halves[0]], "warning", "pattern_doubled", f"call_target wins, so {halves[0]} never runs.")
@@ -52,50 +48,47 @@ def hooks(module: ast.Module) -> Iterator[Problem]:
                 node.lineno, "error", "wrong_signature", f"{node.name} must be a plain def. Call asyncio.run() in it."
             )
         if not node.decorator_list:
-            yield from _returns(node, result)
+            yield from returns.problems(module, node, result, _FIELDS.keys())
 
 
 def results(module: ast.Module) -> Iterator[Problem]:
     for node in ast.walk(module):
         if isinstance(node, ast.Call) and (fields := _FIELDS.get(name := tree.dotted(node.func))):
-            for keyword in (it for it in node.keywords if it.arg and it.arg not in fields):
+            for keyword in (given for given in node.keywords if given.arg and given.arg not in fields):
                 yield Problem(
                     keyword.lineno, "error", "wrong_signature", f"{name} takes {', '.join(fields)}; not {keyword.arg}."
                 )
 
 
-def _returns(hook: tree.Function, result: str) -> Iterator[Problem]:
-    nodes, message = list(tree.own_nodes(hook)), f"{hook.name} must return {result}(…)."
-    returns = [node for node in nodes if isinstance(node, ast.Return)]
-    values: dict[str, list[ast.expr]] = {}
-    for name, value in tree.assignments(iter(nodes)):
-        values.setdefault(name, []).append(value)
-    for node in returns:
-        candidates = values.get(node.value.id, [node.value]) if isinstance(node.value, ast.Name) else [node.value]
-        if all(_is_wrong(candidate, result) for candidate in candidates):
-            yield Problem(node.lineno, "error", "bare_return", message)
-    signals = any(isinstance(node, ast.Raise) or tree.dotted(node) in _HELPERS for node in nodes)
-    if not (returns or signals):
-        yield Problem(hook.lineno, "error", "bare_return", message)
+def auth(module: ast.Module) -> Iterator[Problem]:
+    if "authenticate" in outline.hook_lines(module):
+        return
+    contexts = {"context", "ctx"}
+    for function in tree.functions(module):
+        if function.name in _HOOKS:
+            contexts.update(tree.parameters(function)[:1])
+    for node in ast.walk(module):
+        if _auth_is_read_from(node) in contexts and isinstance(node, ast.expr):
+            message = "context.auth is always None, because the script defines no authenticate(context)."
+            yield Problem(node.lineno, "warning", "auth_undefined", message)
 
 
-def _is_wrong(value: ast.expr | None, result: str) -> bool:
-    if isinstance(value, ast.Call):
-        called = tree.dotted(value.func)
-        return called in (_RESULTS - {result}) | {"str", "dict"} or called.endswith(
-            (".json", ".join", ".strip", ".dumps")
-        )
-    while isinstance(value, ast.Subscript):  # a part of a response is as bare as the whole
-        if isinstance(value := value.value, ast.Call):
-            return tree.dotted(value.func).endswith(".json")
-    return value is None or isinstance(value, _BARE) or tree.dotted(value).endswith((".text", ".json_body", ".prompt"))
+def _auth_is_read_from(node: ast.AST) -> str:
+    match node:
+        case ast.Attribute(value=ast.Name(id=name), attr="auth", ctx=ast.Load()):
+            return name
+        case ast.Call(func=ast.Name(id="getattr"), args=[ast.Name(id=name), ast.Constant(value="auth"), *_]):
+            return name
+    return ""
 
 
 def imports(module: ast.Module) -> Iterator[Problem]:
-    guards = [it for it in ast.walk(module) if isinstance(it, ast.Try | ast.If) and _guards_imports(it)]
+    guards = [node for node in ast.walk(module) if isinstance(node, ast.Try | ast.If) and _guards_imports(node)]
     guarded = {node for guard in guards for statement in guard.body for node in ast.walk(statement)}
     code = [
-        it.lineno for it in module.body if not isinstance(it, ast.Import | ast.ImportFrom | ast.Expr | ast.Try | ast.If)
+        node.lineno
+        for node in module.body
+        if not isinstance(node, ast.Import | ast.ImportFrom | ast.Expr | ast.Try | ast.If)
     ]
     for node in ast.walk(module):
         if not isinstance(node, ast.Import | ast.ImportFrom):
@@ -117,5 +110,7 @@ def imports(module: ast.Module) -> Iterator[Problem]:
 def _guards_imports(node: ast.Try | ast.If) -> bool:
     if isinstance(node, ast.If):
         return tree.dotted(node.test).endswith("TYPE_CHECKING")
-    caught = {tree.dotted(it) for handler in node.handlers for it in ast.walk(handler.type or ast.Name("Exception"))}
+    caught = {
+        tree.dotted(node) for handler in node.handlers for node in ast.walk(handler.type or ast.Name("Exception"))
+    }
     return not caught.isdisjoint({"ImportError", "ModuleNotFoundError", "Exception"})

@@ -2,11 +2,13 @@
 
 import ast
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+SIGNALS = frozenset({"raise_rate_limited", "raise_auth_error", "raise_content_filtered", "raise_target_error"})
 
 
 @dataclass(frozen=True, order=True)
@@ -33,6 +35,11 @@ def functions(tree: ast.AST) -> list[Function]:
     return [node for node in ast.walk(tree) if isinstance(node, Function)]
 
 
+def parameters(function: Function) -> list[str]:
+    signature = function.args
+    return [parameter.arg for parameter in signature.posonlyargs + signature.args + signature.kwonlyargs]
+
+
 def own_nodes(root: ast.AST) -> Iterator[ast.AST]:
     """Yield the nodes under `root`, without going into the functions and classes that it defines."""
     pending = list(ast.iter_child_nodes(root))
@@ -50,6 +57,17 @@ def assignments(nodes: Iterator[ast.AST]) -> Iterator[tuple[str, ast.expr]]:
                 if isinstance(target, ast.Tuple) and isinstance(node.value, ast.Tuple):
                     pairs = list(zip(target.elts, node.value.elts, strict=False))
                 yield from ((name.id, value) for name, value in pairs if isinstance(name, ast.Name))
+
+
+def returns_of(function: Function) -> list[ast.Return]:
+    return [node for node in own_nodes(function) if isinstance(node, ast.Return)]
+
+
+def assigned_in(function: Function) -> dict[str, list[ast.expr]]:
+    assigned = defaultdict(list)
+    for name, value in assignments(own_nodes(function)):
+        assigned[name].append(value)
+    return assigned
 
 
 def dotted(node: ast.AST) -> str:
