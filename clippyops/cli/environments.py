@@ -43,6 +43,7 @@ def show(slug: str, as_json: bool) -> None:
     """Show an environment's settings. Of a secret it shows only whether it is set."""
     _, environment = stored.owner_and(slug)
     from clippyops import shapes
+    from probes.adapters import versions
     from probes.environments import diff
 
     shape, revision = shapes.environment(environment), environment.revision
@@ -56,6 +57,12 @@ def show(slug: str, as_json: bool) -> None:
             (f"secrets.{name}", f"set by {secret['set_by']} on {secret['set_at'][:10]}" if secret["set"] else "not set")
         )
     terminal.table(rows)
+    if mended := versions.mended_since(revision.version):
+        newest = versions.find(revision.script.name)
+        terminal.say(f"\n{newest} mends these faults of {revision.version}:", colour="yellow")
+        for sentence in mended:
+            terminal.say(f"  - {sentence}")
+        terminal.say(f"{environment.slug} stays on {revision.version} until you choose {newest} in its settings.")
 
 
 @env.command("import")

@@ -25,7 +25,7 @@ class Suggestion:
         return f"Set {plain_name(self.setting)} to {self.value}"
 
     def is_used_by(self, environment: Environment) -> bool:
-        return environment.revision.settings.get(self.setting) == self.value
+        return bool(environment.revision.settings.get(self.setting) == self.value)
 
 
 def suggestion_of(probe: Probe) -> Suggestion | None:

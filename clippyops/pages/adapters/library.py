@@ -98,6 +98,7 @@ def version(request: HttpRequest, name: str, number: int) -> HttpResponse:
         "version": shown,
         "versions": others,
         "source": _highlighted(shown.source, PythonLexer(stripnl=False), linespans="line"),
+        "mended": versions.mended_since(shown),
         "earlier": earlier,
         "diff": _highlighted(text, DiffLexer()) if earlier and (text := _diff(earlier, shown)) else "",
         "problems": check.problems(shown.source),

@@ -74,6 +74,7 @@ def settings(request: HttpRequest, slug: str) -> HttpResponse:
     ):
         form.add_error(None, "Secrets are never sent back to the browser, so enter the ones you typed again.")
     values: dict[str, Any] = {"environment": environment, "form": form}
+    values["mended"] = versions.mended_since(environment.revision.version)
     if not form.is_bound and (suggestion := _suggestion(request, environment)):
         form.initial = {**form.initial, **suggestion}
         values["suggestion"] = True
