@@ -73,7 +73,7 @@ export function watchProbe() {
     step: ({ name, at, detail }) => {
       const [item, label, strong, took] = ["li", "span", "strong", "span"].map((tag) => document.createElement(tag));
       strong.textContent = name.replace("_", " ");
-      label.append(strong, ` ${detail}`);
+      label.append(strong, name === "end" ? "" : ` ${detail}`); // the stored result puts the outcome in words
       Object.assign(took, { className: "took", textContent: duration(at) });
       item.append(label, took);
       run.querySelector(".timeline").append(item);

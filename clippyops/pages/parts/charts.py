@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from probes.core.turn.labels import OUTCOME_LABELS
@@ -12,7 +12,6 @@ _GROUPS = {
     "warn": ("partial", "empty", "no_content", "blocked"),
     "bad": ("error",),
 }
-_LABELS = {tone: ", ".join(OUTCOME_LABELS[outcome] for outcome in group).lower() for tone, group in _GROUPS.items()}
 _BAR_HEIGHT, _BAR_STEP = 60, 10
 
 
@@ -46,11 +45,7 @@ class Stacks:
     bars: list[Bar]
     totals: dict[str, int]
     most: int
-
-    @property
-    def legend(self) -> list[tuple[str, int, str]]:
-        """Each tone, with its total and the outcomes that it stands for."""
-        return [(tone, total, _LABELS[tone]) for tone, total in self.totals.items()]
+    legend: list[tuple[str, str]] = field(default_factory=list)  # each outcome that occurred: its tone and its total
 
 
 def stacks(days: Sequence[date], counts: Mapping[tuple[date, str], int]) -> Stacks:
@@ -64,6 +59,12 @@ def stacks(days: Sequence[date], counts: Mapping[tuple[date, str], int]) -> Stac
         for tone, count in groups.items():
             if count:
                 top -= (height := _BAR_HEIGHT * count / most)
-                label = f"{day:%d %b}: {count:,} {_LABELS[tone]}"
+                label = f"{day:%d %b}: " + ", ".join(_counted([day], _GROUPS[tone], counts))
                 bars.append(Bar(index * _BAR_STEP + 1, f"{top:.1f}", f"{height:.1f}", tone, label))
-    return Stacks(bars, {tone: sum(groups[tone] for groups in grouped) for tone in _GROUPS}, most)
+    legend = [(tone, text) for tone, outcomes in _GROUPS.items() for text in _counted(days, outcomes, counts)]
+    return Stacks(bars, {tone: sum(groups[tone] for groups in grouped) for tone in _GROUPS}, most, legend)
+
+
+def _counted(days: Sequence[date], outcomes: Sequence[str], counts: Mapping[tuple[date, str], int]) -> list[str]:
+    totals = {outcome: sum(counts.get((day, outcome), 0) for day in days) for outcome in outcomes}
+    return [f"{total:,} {OUTCOME_LABELS[outcome].lower()}" for outcome, total in totals.items() if total]

@@ -23,8 +23,8 @@ def not_a_reply(request: HttpRequest, number: int) -> HttpResponse:
         else:
             messages.info(request, f"Nothing changed: {rule} already.")
         return redirect("result", number)
-    values = {"probe": probe, "environment": probe.environment, "form": form, "title": "This is not a reply"}
-    return page(request, "probes/not_changed", values, form.http_status)
+    values = {"probe": probe, "environment": probe.environment, "form": form}
+    return page(request, "probes/not_saved", values, form.http_status)
 
 
 @require_POST
@@ -38,4 +38,4 @@ def use_suggestion(request: HttpRequest, number: int) -> HttpResponse:
             messages.info(request, f"Nothing changed: {probe.environment.slug} has that value already.")
         return redirect("result", number)
     values = {"probe": probe, "environment": probe.environment, "form": form, "suggestion": suggestion}
-    return page(request, "probes/not_changed", values | {"title": suggestion or "No suggestion"}, form.http_status)
+    return page(request, "probes/not_saved", values, form.http_status)

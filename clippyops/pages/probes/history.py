@@ -34,9 +34,7 @@ class FilterForm(PageForm):
     outcome = _any_of(OUTCOME_LABELS.items())
     status = forms.IntegerField(required=False, min_value=100, max_value=999)
     cause = _any_of(sorted((code, code) for code, cause in CAUSES.items() if not cause.warning))
-    text = ExactText(
-        strip=True, max_length=500, widget=forms.SearchInput({"placeholder": "prompt, reply or tool call"})
-    )
+    text = ExactText(strip=True, max_length=500, widget=forms.SearchInput({"placeholder": "prompt, reply, tool"}))
     episode = forms.IntegerField(required=False, min_value=1, max_value=2**62, widget=forms.HiddenInput)
 
     def filter(self) -> history.Filter:

@@ -1,0 +1,22 @@
+from playwright.sync_api import expect
+
+from tests.support.browser import create_admin, follow, press, save_settings, send
+from tests.support.target import CHAT, reply
+
+
+def test_a_probes_page_changes_its_environment(page, site, target):
+    create_admin(page, site.serve())
+    save_settings(page, site, "dev", target.settings | {"vars.auth_url": target.provider.issuer})
+    page.goto(f"{site.url}/probe/")
+    send(page, "hello")
+    press(page, f"Set auth_url to {target.vars['auth_url']}")
+    page.get_by_label("Send the stored secrets to the new destination").check()
+    press(page, f"Set auth_url to {target.vars['auth_url']}")
+    expect(page.get_by_text("as a new revision")).to_be_visible()
+
+    target.on(CHAT, reply("Sorry, we are having trouble.\nTry again later."))
+    press(page, "Run again")
+    press(page, "This is not a reply")
+    expect(page.get_by_text("Saved as a new revision")).to_be_visible()
+    follow(page.get_by_role("link", name="the texts that are not replies"))
+    expect(page.locator(":target")).to_have_value("Sorry, we are having trouble. Try again later.")
