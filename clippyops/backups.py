@@ -8,6 +8,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
@@ -67,16 +68,35 @@ def restore(path: Path) -> Path | None:
     settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (
         closing(_read_only(path)) as source,
-        closing(sqlite3.connect("")) as draft,  # a temporary file of SQLite's own
+        tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as folder,
+        closing(sqlite3.connect(draft_path := Path(folder, "draft"))) as draft,
     ):
         _check(source, path)
         source.backup(draft)
+        _migrate(draft_path)
         earlier = _set_aside(live, draft) if live.exists() else None
         if not live.exists():
             live.touch(mode=0o600)
         with closing(sqlite3.connect(live, timeout=20)) as target:
             draft.backup(target)
     return earlier
+
+
+def _migrate(database: Path) -> None:
+    """Upgrade an earlier release's backup before it goes in.
+
+    A running server cannot read its tables as they are, and a later migration would undo part of what is carried over.
+    """
+    live = connection.settings_dict["NAME"]
+    connection.close()
+    connection.settings_dict["NAME"] = str(database)
+    try:
+        # Not the `migrate` command: it seeds, and its audit entries would take the ids of those that are carried over.
+        executor = MigrationExecutor(connection)
+        executor.migrate(executor.loader.graph.leaf_nodes())
+    finally:
+        connection.close()
+        connection.settings_dict["NAME"] = live
 
 
 def _set_aside(live: Path, draft: sqlite3.Connection) -> Path:
