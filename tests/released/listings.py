@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 FOLDER = Path(__file__).parent
 RELEASES = sorted(path.parent.name for path in FOLDER.glob("*/python.txt"))
 
@@ -21,3 +23,9 @@ def read(release, name):
         else:
             sections[line] = []
     return sections
+
+
+def fail_on(losses):
+    """An assertion would cut a long list short."""
+    if losses:
+        pytest.fail("\n".join(losses), pytrace=False)

@@ -9,10 +9,9 @@ from tests.released import listings, python_names
 
 @pytest.mark.parametrize("release", listings.RELEASES)
 def test_every_released_python_name_works_by_its_released_path(release):
+    """Put back what this names, or add its row to probes/released_names.py."""
     modules = listings.read(release, "python")
-    lost = [loss for module, lines in modules.items() for loss in python_names.losses(module, lines)]
-    if lost:
-        pytest.fail("\n".join(["Put these back, or add rows to probes/released_names.py:", *lost]), pytrace=False)
+    listings.fail_on([loss for module, lines in modules.items() for loss in python_names.losses(module, lines)])
 
 
 @pytest.mark.parametrize(
