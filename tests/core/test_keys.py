@@ -63,6 +63,7 @@ def test_one_helper_can_read_both_vars_and_secrets():
         ("context.vars['a'] if 'a' in context.vars else 'x'", "x"),
         ("context.vars['a'] or 'x'", "required"),
         ("try:\n    a = context.vars['a']\nexcept KeyError:\n    a = 1", None),
+        ("try:\n    a = body[context.vars['a']]\nexcept KeyError:\n    pass", "required"),
         ("with suppress(KeyError):\n    a = context.vars['a']", None),
         ("try:\n    a = context.vars['a']\nexcept KeyError:\n    raise_target_error('no')", "required"),
         ("try:\n    a = context.vars['a']\nexcept Exception:\n    return CallTargetResult('')", "required"),

@@ -33,7 +33,7 @@ def is_caught(site: ast.expr, ancestors: Sequence[ast.AST], in_helper: bool) -> 
     for child, parent in pairwise([site, *ancestors]):
         if isinstance(parent, tree.Function):
             break
-        if isinstance(parent, ast.Try) and child in parent.body:
+        if isinstance(parent, ast.Try) and child in parent.body and (in_helper or _reads_one_mapping(parent)):
             for handler in parent.handlers:
                 if catching & _names_in(handler.type or ast.Name("BaseException")):
                     return not any(_fails(statement) for statement in handler.body)
@@ -91,6 +91,13 @@ def insists_without(helper: tree.Function, parameter: str) -> bool:
         for node in tree.own_nodes(helper)
         if isinstance(node, ast.If)
     )
+
+
+def _reads_one_mapping(block: ast.Try) -> bool:
+    """A `try` that also looks into something else, such as a response, is there for that."""
+    nodes = [node for statement in block.body for node in ast.walk(statement)]
+    lookups = [node for node in nodes if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load)]
+    return len({tree.dotted(lookup.value) for lookup in lookups}) <= 1
 
 
 def _choices(value: ast.expr) -> Iterator[ast.expr]:
