@@ -32,10 +32,9 @@ def prepare(progress: Callable[[str], None] = lambda _: None) -> None:
 
     with explained(), _alone():
         executor = MigrationExecutor(connection)
-        ours = {app for app, _ in executor.loader.disk_migrations}
-        if any(
-            it[0] in ours and it not in executor.loader.disk_migrations for it in executor.loader.applied_migrations
-        ):
+        known = executor.loader.disk_migrations
+        ours = {app for app, _ in known}
+        if any(app in ours and (app, name) not in known for app, name in executor.loader.applied_migrations):
             raise Unavailable("The database was upgraded by a newer ClippyOps. Upgrade this one too.")
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             progress("Setting up the database…")

@@ -50,7 +50,8 @@ def on_postgres(release, tmp_path_factory):
     return SimpleNamespace(then=then, now=stored.visit(site))
 
 
-@pytest.fixture(params=["on_postgres"] if POSTGRES else ["folder", "backup"])
+# The mark is how `--database-only` selects it.
+@pytest.fixture(params=[pytest.param("on_postgres", marks=pytest.mark.django_db)] if POSTGRES else ["folder", "backup"])
 def data(request, release):
     return request.getfixturevalue(request.param)
 
