@@ -1,24 +1,31 @@
 """The auth cache that workers and the CLI share: encrypted, and tied to one revision."""
 
 import json
-from datetime import timedelta
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from django.utils import timezone
 
 from probes.core.errors import Unavailable
 from probes.core.turn.authcache import Auth
+from probes.core.turn.token_sharing import TokenRequest
 from probes.environments.models import CachedAuth, Revision
 from probes.environments.optional import optional
 
-_CLAIM = timedelta(seconds=15)  # after this, a turn that is stuck no longer holds up the others
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+_CLAIM = timedelta(seconds=15)  # a turn that has died or is stuck does not extend it, and another takes over
 _LONGEST_SECONDS = 30 * 86400
 
 
 class StoredAuthCache:
     def __init__(self, revision: Revision) -> None:
         self._revision = revision
-        self._row = CachedAuth.objects.filter(revision=revision)
-        self._claimed = False
+        self._row = CachedAuth.objects.filter(revision=revision).defer("request")
+        self._claimed_until: datetime | None = None
         self._ciphertext = ""
 
     @optional(None)
@@ -36,11 +43,12 @@ class StoredAuthCache:
 
     @optional(True)
     def claim(self) -> bool:
-        row, _ = CachedAuth.objects.get_or_create(revision=self._revision)
+        row, _ = CachedAuth.objects.defer("request").get_or_create(revision=self._revision)
         now = timezone.now()
         free = self._row.filter(expires_at__lte=now, claimed_until__lte=now)
-        self._claimed = row.claimed_until <= now and bool(free.update(claimed_until=now + _CLAIM))
-        return self._claimed
+        claimed = row.claimed_until <= now and bool(free.update(claimed_until=now + _CLAIM))
+        self._claimed_until = now + _CLAIM if claimed else None
+        return claimed
 
     @optional(None)
     def put(self, auth: Auth, ttl: float) -> None:
@@ -51,16 +59,49 @@ class StoredAuthCache:
             row.seal(json.dumps(auth))
         except Unavailable:  # the key went missing during the turn
             return
-        fields = ["ciphertext", "expires_at", "claimed_until"]
+        fields = ["ciphertext", "expires_at", "claimed_until", "request", "failed_at"]
         CachedAuth.objects.bulk_create([row], update_conflicts=True, update_fields=fields, unique_fields=["revision"])
-        self._claimed, self._ciphertext = False, row.ciphertext
+        self._claimed_until, self._ciphertext = None, row.ciphertext
 
     @optional(None)
     def release(self) -> None:
-        if self._claimed:
-            self._claimed = False
-            self._row.update(claimed_until=timezone.now())
+        if self._claimed_until:
+            self._row.filter(claimed_until=self._claimed_until, failed_at=None).update(request=None)
+            self._update_claim(None)
 
     @optional(None)
     def drop(self) -> None:
         self._row.filter(ciphertext=self._ciphertext).update(ciphertext="", expires_at=timezone.now())
+
+    @optional(None)
+    def report(self, request: TokenRequest) -> None:
+        self._update_claim(timezone.now() + _CLAIM, request=asdict(request), failed_at=None)
+
+    @optional(None)
+    def fail(self, request: TokenRequest) -> None:
+        self._update_claim(None, request=asdict(request), failed_at=timezone.now())
+
+    @optional(None)
+    def failure(self, within: float) -> TokenRequest | None:
+        return self._request(failed_at__gte=timezone.now() - timedelta(seconds=within))
+
+    @optional(None)
+    def under_way(self) -> TokenRequest | None:
+        return self._request(failed_at=None)
+
+    def _update_claim(self, until: datetime | None, **fields: Any) -> None:
+        """Extend or end this turn's claim. One that has lapsed may be another's by now, and is left alone."""
+        if self._claimed_until:
+            own = self._row.filter(claimed_until=self._claimed_until)
+            self._claimed_until = until if own.update(claimed_until=until or timezone.now(), **fields) else None
+
+    def _request(self, **conditions: Any) -> TokenRequest | None:
+        stored = self._row.filter(**conditions).values_list("request", flat=True).first()
+        return _reader().validate_python(stored) if stored else None
+
+
+@cache
+def _reader() -> "TypeAdapter[TokenRequest]":
+    from pydantic import TypeAdapter  # slow to import, and only a failure needs it
+
+    return TypeAdapter(TokenRequest)

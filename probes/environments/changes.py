@@ -21,12 +21,13 @@ _RESERVED = ("new", "compare")  # these are pages beside the environments' own
 class DestinationChanged(Unconfirmed):
     def __init__(self, plan: Plan) -> None:
         self.exposed = plan.exposed
-        super().__init__(
+        message = (
             f"Changing {', '.join(plan.destinations)} changes where the secrets are sent. "
             f"Enter {', '.join(plan.exposed)} again, or confirm it, which needs the permission to export secrets."
-            + f" It also removes {', '.join(plan.removed)}."
-            * bool(plan.removed)
         )
+        if plan.removed:
+            message += f" It also removes {', '.join(plan.removed)}."
+        super().__init__(message)
 
 
 def create(actor: Actor, slug: str, tier: str, version: Version, change: Change | None = None) -> Environment:
@@ -87,7 +88,7 @@ def save(actor: Actor, environment: Environment, base: int, change: Change, *, c
         if not unchanged.update(demo=actor is SYSTEM):
             raise _conflict(lookup.environment(environment.slug), base)
         revision = _write(actor, environment, plan, change.reason)
-        # An open door stands for prod's confirmation, which nobody gave when they opened it on a lower tier.
+        # An open scanner endpoint stands for prod's confirmation, which nobody gave on a lower tier.
         promoted = plan.tier == Tier.PROD != environment.tier
         unchanged.update(current=revision, **({"openai_door": False} if promoted else {}))
         CachedAuth.objects.filter(revision__environment=environment).delete()
@@ -112,7 +113,7 @@ def archive(actor: Actor, environment: Environment, *, archived: bool) -> None:
 
 
 def open_to_scanners(actor: Actor, environment: Environment, *, opened: bool) -> None:
-    """Let API tokens reach this environment through the OpenAI-compatible door, or stop them."""
+    """Let API tokens reach this environment through the scanner endpoint, or stop them."""
     _set(actor, environment, "environment.door_opened" if opened else "environment.door_closed", openai_door=opened)
 
 

@@ -111,7 +111,7 @@ class Revision(models.Model):
         return self.version.script
 
     def section(self, name: str) -> dict[str, str]:
-        return {key.partition(".")[2]: it for key, it in self.settings.items() if key.startswith(f"{name}.")}
+        return {key.partition(".")[2]: value for key, value in self.settings.items() if key.startswith(f"{name}.")}
 
     @property
     def vars(self) -> dict[str, str]:
@@ -154,7 +154,23 @@ class CachedAuth(Sealed):
     revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="+")
     expires_at = models.DateTimeField(default=timezone.now)
     claimed_until = models.DateTimeField(default=timezone.now)
+    # The redacted evidence of the last token request that has brought no token, for the probes that wait for it.
+    request = AnyJSON(null=True)
+    failed_at = models.DateTimeField(null=True)  # null while that request is under way
 
     @property
     def binding(self) -> str:
+        return f"auth/{self.revision_id}"
+
+
+class IssuedToken(Sealed):
+    """Auth data that a target may still accept. It is kept only to be masked, and is never sent."""
+
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="+")
+    revision = models.ForeignKey(Revision, models.CASCADE, db_index=False, related_name="+")
+    expires_at = models.DateTimeField()
+
+    @property
+    def binding(self) -> str:
+        """The same as in the cache, from which a migration can copy it without the keys."""
         return f"auth/{self.revision_id}"

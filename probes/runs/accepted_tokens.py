@@ -30,7 +30,7 @@ def note(probe: Probe, turn: Turn) -> None:
 def last(environment: Environment, variables: Mapping[str, str], *, own: bool = False) -> Token | None:
     """Prefer the environment's own: another may use another client, with other claims."""
     rows = list(AcceptedToken.objects.filter(endpoint=_endpoint(environment, variables)).order_by("-at"))
-    ranked = [it for it in rows if it.environment_id == environment.pk] + ([] if own else rows)
+    ranked = [row for row in rows if row.environment_id == environment.pk] + ([] if own else rows)
     return Token(**ranked[0].token) if ranked else None
 
 
@@ -42,9 +42,9 @@ def adoptable(environment: Environment) -> dict[str, str]:
     audiences = token.words("aud")
     # Keycloak adds "account" to most tokens; it is seldom the one that a target checks.
     preferred = [revision.settings.get("expect.audience"), revision.vars.get("audience")]
-    ranked = [it for it in preferred if it in audiences] + sorted(audiences, key=lambda it: it == "account")
+    ranked = [name for name in preferred if name in audiences] + sorted(audiences, key=lambda name: name == "account")
     found = {"expect.issuer": next(iter(token.words("iss")), ""), "expect.audience": next(iter(ranked), "")}
-    return {name: it for name, it in found.items() if it and it != revision.settings.get(name)}
+    return {name: value for name, value in found.items() if value and value != revision.settings.get(name)}
 
 
 def adopt(actor: Actor, environment: Environment, base: int) -> Plan:

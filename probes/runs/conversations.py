@@ -13,8 +13,9 @@ from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Conflict, NotFound, Refused
 from probes.core.turn.attempts import Turn
 from probes.core.turn.conversation import ConversationState
+from probes.core.wire.redaction import MASK
 from probes.environments.models import Environment
-from probes.runs.models import RUNNING, Conversation, Probe
+from probes.runs.models import RUNNING, Conversation, MaskedReply, Probe
 
 
 class Ended(Refused):
@@ -34,11 +35,22 @@ def digest(messages: Sequence[tuple[str, str]], before: str = "") -> str:
     return before
 
 
+def _digest_as_shown(messages: Sequence[tuple[str, str]], before: str = "") -> str:
+    """A streamed reply can show a secret's first characters before its mask, so those do not count either."""
+    return digest([(role, _from_word_start(text) if role == "assistant" else text) for role, text in messages], before)
+
+
+def _from_word_start(reply: str) -> str:
+    """Widen each mask to the start of its word."""
+    *before_masks, rest = reply.split(MASK)
+    return MASK.join([*(part[: max(part.rfind(" "), part.rfind("\n")) + 1] for part in before_masks), rest])
+
+
 def matching(actor: Actor, environment: Environment, messages: Sequence[tuple[str, str]]) -> list[Conversation]:
     """Return the actor's idle conversations that have had exactly these messages, newest first."""
-    name = digest(messages)
+    names = {_digest_as_shown(messages), digest(messages)}  # the first release stored the second
     same = Conversation.objects.filter(
-        Q(digest=name) | Q(full_digest=name), owner=actor.name, revision=environment.revision
+        Q(digest__in=names) | Q(full_digest__in=names), owner=actor.name, revision=environment.revision
     )
     return list(same.exclude(probes__outcome=RUNNING).select_related("revision").order_by("-id")[:20])
 
@@ -51,10 +63,42 @@ def resume(actor: Actor, environment: Environment, conversation: Conversation) -
             f"{environment.slug} changed from revision {conversation.revision.number} to {environment.revision.number}"
         )
         raise Ended(f"This conversation has ended, because {change}. Start a new one.")
-    talk = ConversationState(**json.loads(conversation.unseal()))
-    if talk.ended:
+    stored = json.loads(conversation.unseal())
+    state = ConversationState(**stored)
+    if state.ended:
         raise Ended("This conversation has ended, after three blank prompts in a row. Start a new one.")
-    return talk
+    only_masked = "masked_replies" not in stored  # the first release kept replies as they were shown
+    has_mask = any(role == "assistant" and MASK in text for role, text in state.messages)
+    if only_masked and has_mask and environment.revision.script.reads_history:
+        raise Ended(
+            "This conversation has ended, because one of its replies was stored only in its masked form, "
+            "which is not what the target said. Start a new one."
+        )
+    return state
+
+
+def from_history(actor: Actor, environment: Environment, messages: Sequence[tuple[str, str]]) -> ConversationState:
+    """Begin with a client's own history, such as an earlier part of a conversation, with our masks undone."""
+    state = ConversationState(messages=list(messages))
+    for position, (role, text) in enumerate(messages):
+        if role != "assistant" or MASK not in text or position == 0:
+            continue
+        known = MaskedReply.objects.filter(
+            digest=_digest_as_shown(messages[position - 1 : position + 1]),
+            conversation__revision__environment=environment,
+        )
+        own = known.filter(conversation__owner=actor.name, conversation__revision=environment.revision)
+        if found := own.select_related("conversation").order_by("-id").first():
+            source = ConversationState(**json.loads(found.conversation.unseal()))
+            state.messages[position] = source.messages[found.position]
+            state.masked_replies.append((position, text))
+            state.masked_values += source.masked_values
+        elif known.exists():
+            raise Ended(
+                "These messages hold a reply in which a secret was masked, from another revision of "
+                f"{environment.slug} or another person's conversation. Start again with one user message."
+            )
+    return state
 
 
 @transaction.atomic
@@ -69,13 +113,18 @@ def add_turn(conversation: Conversation, probe: Probe) -> None:
 
 
 def remember(probe: Probe, turn: Turn) -> None:
-    talk = turn.conversation
+    state, shown = turn.conversation, turn.conversation.shown_messages
     conversation = probe.conversation or Conversation(revision=probe.revision, owner=probe.user, turns=1)
-    conversation.seal(json.dumps(asdict(talk)))
-    conversation.digest = digest(talk.messages)
+    conversation.seal(json.dumps(asdict(state)))
+    conversation.digest = _digest_as_shown(shown)
     if turn.verdict.reply:
-        conversation.full_digest = digest(talk.messages[-2:], conversation.full_digest or digest(talk.messages[:-2]))
+        before = conversation.full_digest or _digest_as_shown(shown[:-2])
+        conversation.full_digest = _digest_as_shown(shown[-2:], before)
     elif probe.outcome in (Outcome.BLOCKED, Outcome.EMPTY, Outcome.NO_CONTENT):
         conversation.full_digest = digest([("user", turn.ask.prompt)], conversation.full_digest or conversation.digest)
     conversation.save()
+    if turn.verdict.reply and shown[-1][1] != state.messages[-1][1]:
+        MaskedReply.objects.create(
+            conversation=conversation, position=len(shown) - 1, digest=_digest_as_shown(shown[-2:])
+        )
     probe.conversation = conversation

@@ -1,4 +1,4 @@
-"""Episodes: failures grouped by environment and cause, with what began and what ended them."""
+"""Incidents: failures grouped by environment and cause, with what began and what ended them."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -22,7 +22,7 @@ _PROOF = (Kind.PROBE, Kind.VALIDATION)  # a test of credentials never reaches th
 
 @dataclass(frozen=True)
 class Story:
-    """`began` is None if no probe had passed before; `ended` is None while the episode is open."""
+    """`began` is None if no probe had passed before; `ended` is None while the incident is open."""
 
     episode: Incident
     began: list[diff.Difference] | None
@@ -46,12 +46,12 @@ def note_probe(probe: Probe) -> None:
         # A slow probe from before the failure proves nothing about it.
         unended.filter(last_at__lte=probe.started_at).update(ended_at=probe.started_at, ended_revision=probe.revision)
     elif probe.cause and probe.outcome != Outcome.INVALID_INJECTION:
-        episode = unended.filter(cause=probe.cause).first() or _begin(probe)
-        if probe.started_at >= episode.last_at:
-            episode.last_at, episode.last_revision = probe.started_at, probe.revision
-        episode.count += 1
-        episode.save()
-        probe.episode = episode
+        incident = unended.filter(cause=probe.cause).first() or _begin(probe)
+        if probe.started_at >= incident.last_at:
+            incident.last_at, incident.last_revision = probe.started_at, probe.revision
+        incident.count += 1
+        incident.save()
+        probe.episode = incident
 
 
 def _begin(probe: Probe) -> Incident:
@@ -71,29 +71,32 @@ def incidents() -> QuerySet[Incident]:
 
 
 def ongoing() -> list[Incident]:
-    """Sorted here: asked to sort, a database walks every episode instead of the index of open ones."""
+    """Sorted here: asked to sort, a database walks every incident instead of the index of open ones."""
     found = incidents().filter(ended_at=None, environment__archived=False).order_by()
-    return sorted(found, key=lambda episode: episode.last_at, reverse=True)
+    return sorted(found, key=lambda incident: incident.last_at, reverse=True)
 
 
 def find(number: int) -> Incident:
     if found := incidents().filter(pk=number).first():
         return found
-    raise NotFound(f"There is no episode {number}.")
+    raise NotFound(f"There is no incident {number}.")
 
 
 def stories(found: Iterable[Incident]) -> list[Story]:
     found = list(found)
-    points = [(it.good_revision_id, it.first_revision_id, it.last_revision_id, it.ended_revision_id) for it in found]
+    points = [
+        (incident.good_revision_id, incident.first_revision_id, incident.last_revision_id, incident.ended_revision_id)
+        for incident in found
+    ]
     revisions = lookup.revisions().in_bulk({number for numbers in points for number in numbers if number})
     return [
         Story(
-            episode,
+            incident,
             diff.between(revisions[good], revisions[first]) if good else None,
             diff.between(revisions[last], revisions[ended]) if ended else None,
-            list(episode.notes.all()),
+            list(incident.notes.all()),
         )
-        for episode, (good, first, last, ended) in zip(found, points, strict=True)
+        for incident, (good, first, last, ended) in zip(found, points, strict=True)
     ]
 
 
@@ -115,7 +118,7 @@ def add_note(actor: Actor, episode: Incident, text: str) -> None:
     masked = _without_secrets(actor, text)
     with transaction.atomic():
         episode.notes.create(author=actor.name, text=masked)
-        actor.record("episode.noted", episode.environment.slug, f"episode {episode.pk}, {episode.cause}")
+        actor.record("episode.noted", episode.environment.slug, f"incident {episode.pk}, {episode.cause}")
 
 
 def remove_note(actor: Actor, episode: Incident, number: int) -> None:
@@ -126,7 +129,7 @@ def remove_note(actor: Actor, episode: Incident, number: int) -> None:
         actor.require(Right.ADMINISTER, episode.environment.slug)
     with transaction.atomic():
         note.delete()
-        actor.record("episode.note_removed", episode.environment.slug, f"episode {episode.pk}, by {note.author}")
+        actor.record("episode.note_removed", episode.environment.slug, f"incident {episode.pk}, by {note.author}")
 
 
 def _without_secrets(actor: Actor, text: str) -> str:

@@ -34,6 +34,14 @@ class Conversation(Sealed):
         return f"conversation/{self.uid}"
 
 
+class MaskedReply(models.Model):
+    """Where a conversation holds the true text of a reply that a scanner may send back masked, in any history."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="+")
+    position = models.PositiveIntegerField()  # in its messages
+    digest = models.CharField(max_length=64, db_index=True)  # of the prompt and the masked reply
+
+
 class Incident(models.Model):
     """The failures of one cause in one environment, up to the next probe that passes."""
 
@@ -120,6 +128,16 @@ class Probe(models.Model):
 class Record(models.Model):
     probe = models.OneToOneField(Probe, models.CASCADE, primary_key=True)
     result = AnyJSON()
+
+
+class TypedPrompt(Sealed):
+    """The prompt as it was typed, of a probe whose stored prompt shows a mask."""
+
+    probe = models.OneToOneField(Probe, models.CASCADE, primary_key=True, related_name="+")
+
+    @property
+    def binding(self) -> str:
+        return f"prompt/{self.probe_id}"
 
 
 class Validation(models.Model):

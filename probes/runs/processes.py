@@ -24,7 +24,7 @@ def _name_of(pid: int) -> str:
 
 def is_gone(process: str) -> bool:
     """Whether a process that this host ran has ended. Of another host's, nothing is known."""
-    start, _, place = process.rpartition("@")  # earlier releases stored no start
+    start, _, place = process.rpartition("@")
     host, _, pid = place.rpartition(":")
     if host != socket.gethostname():
         return False

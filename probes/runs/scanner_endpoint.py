@@ -7,7 +7,6 @@ from probes.audit.actors import Actor, Right
 from probes.core.errors import Conflict, Invalid, NotFound
 from probes.core.targets import bundled
 from probes.core.turn.attempts import Ask
-from probes.core.turn.conversation import ConversationState
 from probes.environments.models import Environment
 from probes.runs import conversations, starting
 
@@ -23,12 +22,10 @@ class Closed(NotFound):
 
 
 def probe(actor: Actor, environment: Environment, messages: Sequence[Message]) -> starting.Run:
-    """An operator's opening of the door stands for the confirmation that prod needs."""
+    """That an operator opened the scanner endpoint stands for the confirmation that prod needs."""
     actor.require(Right.to_work_on(environment.tier), environment.slug)
     if not environment.openai_door:
-        raise Closed(
-            f"{environment.slug} has its OpenAI-compatible door closed. An operator can open it in its settings."
-        )
+        raise Closed(f"The scanner endpoint of {environment.slug} is closed. An operator can open it in its settings.")
     turns = _without_system(environment, messages)
     if not turns or turns[-1][0] != "user":
         raise Invalid({"messages": "The last message must be the user's."})
@@ -41,14 +38,16 @@ def probe(actor: Actor, environment: Environment, messages: Sequence[Message]) -
         with suppress(Conflict):
             return starting.probe(actor, environment, ask, starting.Options(confirmed=True, conversation=conversation))
     script = environment.revision.script
-    if "previous_messages" not in script.source or "session_pre_process" in script.source:
+    if not script.reads_history or "session_pre_process" in script.hooks:
         raise NotDeliverable(
             f"These messages do not continue a conversation of yours with this revision of {environment.slug}, "
             "and its adapter cannot hand the target a history. Start again with one user message."
         )
-    return starting.probe(
-        actor, environment, ask, starting.Options(confirmed=True, talk=ConversationState(messages=earlier))
-    )
+    try:
+        history = conversations.from_history(actor, environment, earlier)
+    except conversations.Ended as refusal:
+        raise NotDeliverable(str(refusal)) from None
+    return starting.probe(actor, environment, ask, starting.Options(confirmed=True, talk=history))
 
 
 def _without_system(environment: Environment, messages: Sequence[Message]) -> list[Message]:

@@ -4,10 +4,11 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from typing import cast
 
 from django.conf import settings
-from django.db import connection
+from django.db import connection, transaction
 from django.utils import timezone
 
 from probes.audit.actors import Actor, Right
@@ -20,9 +21,11 @@ from probes.core.turn.authcache import MemoryAuthCache
 from probes.core.turn.conversation import ConversationState
 from probes.core.turn.events import Event
 from probes.environments.authcache import StoredAuthCache
-from probes.environments.models import Environment
-from probes.runs import accepted_tokens, capacity, conversations, processes, storing
-from probes.runs.models import Conversation, Kind, Probe
+from probes.environments.issued_tokens import StoredIssuedTokens
+from probes.environments.models import Environment, Revision
+from probes.environments.optional import optional
+from probes.runs import accepted_tokens, capacity, conversations, processes, prompts, storing
+from probes.runs.models import Conversation, Kind, Probe, Validation
 from probes.runs.results import ProbeResult
 
 _GRACE = timedelta(seconds=60)
@@ -56,15 +59,17 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
     _admit(actor, environment, options)
     here, revision = capacity.here(), environment.revision
     config = revision.config(options.draft)
-    around = TurnResources(
+    resources = TurnResources(
         options.launcher or here.launcher,
         MemoryAuthCache() if options.draft else StoredAuthCache(revision),
         settings.ALLOWED_NETWORKS,
         lambda: accepted_tokens.last(environment, config.vars),
         here.stopping,
+        cache(lambda: not options.draft and _validated_with_counts(revision, kind)),
+        StoredIssuedTokens(revision),
     )
     stored = options.conversation
-    turn = Turn(config, ask, around, conversations.resume(actor, environment, stored) if stored else options.talk)
+    turn = Turn(config, ask, resources, conversations.resume(actor, environment, stored) if stored else options.talk)
     row = Probe(
         environment=environment,
         revision=revision,
@@ -77,11 +82,28 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
     )
     here.take()
     try:
-        conversations.add_turn(stored, row) if stored else row.save()
+        with transaction.atomic():
+            if stored:
+                conversations.add_turn(stored, row)
+            else:
+                row.save()
+            prompts.keep(row, ask.prompt)
     except BaseException:
         here.give_back()
         raise
     return Run(row, turn)
+
+
+@optional(False)
+def _validated_with_counts(revision: Revision, kind: Kind) -> bool:
+    """A validation goes by the last one even if it failed, so a target that has stopped counting passes the next."""
+    validations = Validation.objects.filter(
+        revision__environment=revision.environment_id, revision__version__adapter=revision.version.adapter_id
+    )
+    if kind != Kind.VALIDATION:
+        validations = validations.filter(passed=True)
+    result = validations.values_list("probe__record__result", flat=True).first()
+    return bool(result and result["usage"])
 
 
 def _admit(actor: Actor, environment: Environment, options: Options) -> None:
@@ -119,17 +141,17 @@ class Run:
             return next(cast(ProbeResult, event.data) for event in watch(self) if event.kind == "result")
 
     def _run(self) -> Generator[Event, None, None]:
-        steps = validation.Validator(self._turn) if self.probe.kind == Kind.VALIDATION else None
+        validator = validation.Validator(self._turn) if self.probe.kind == Kind.VALIDATION else None
         try:
             yield Event("start", {"id": self.probe.pk})
-            with closing((steps or self._turn).events()) as events:
+            with closing((validator or self._turn).events()) as events:
                 for event in events:
                     if event.kind != "delta":
                         _lend_connection()
                     yield event
         finally:
             capacity.here().give_back()
-            result = storing.finish(self.probe, self._turn, steps)
+            result = storing.finish(self.probe, self._turn, validator)
         yield Event("result", result)
 
 

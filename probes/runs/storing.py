@@ -48,7 +48,7 @@ def finish(probe: Probe, turn: Turn, ladder: Validator | None) -> ProbeResult:
 
 @transaction.atomic
 def _store(probe: Probe, turn: Turn, whole: Result, *, validated: bool) -> None:
-    # Probes of one environment finish one at a time, so that its episodes and tallies need no other lock.
+    # Probes of one environment finish one at a time, so that its incidents and tallies need no other lock.
     Environment.objects.select_for_update(no_key=connection.vendor != "sqlite").values("pk").get(
         pk=probe.environment_id
     )

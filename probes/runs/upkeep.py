@@ -10,6 +10,7 @@ from django.utils import timezone
 from probes.core.diagnosis.finding import confirmed
 from probes.core.diagnosis.verdict import Outcome, Verdict
 from probes.core.turn import result
+from probes.environments import issued_tokens
 from probes.runs import processes, storing
 from probes.runs.models import RUNNING, Conversation, Probe, Validation
 
@@ -26,6 +27,7 @@ def end_orphans() -> None:
 
 def apply_retention() -> int:
     """Remove old probes, and return how many. A validation that is current or exported keeps its probe."""
+    issued_tokens.forget_expired()
     if not settings.RETENTION_DAYS:
         return 0
     cutoff, removed = timezone.now() - timedelta(days=settings.RETENTION_DAYS), 0
@@ -36,7 +38,7 @@ def apply_retention() -> int:
     while batch := list(old.values_list("id", "conversation")[:_BATCH]):
         with transaction.atomic():
             Probe.objects.filter(pk__in=[probe for probe, _ in batch]).delete()
-            Conversation.objects.filter(pk__in=[talk for _, talk in batch if talk], probes=None).delete()
+            Conversation.objects.filter(pk__in=[number for _, number in batch if number], probes=None).delete()
         removed += len(batch)
     return removed
 

@@ -32,15 +32,6 @@ def test_a_later_process_with_the_same_id_does_not_inherit_a_claim(holder):
     assert processes.is_gone(processes.this().replace(f":{os.getpid()}", f":{later.pid}"))
 
 
-def test_a_claim_that_was_stored_without_a_start_goes_by_its_id_alone(holder):
-    process, _ = holder
-    name = f"{socket.gethostname()}:{process.pid}"
-    assert not processes.is_gone(name)
-    process.kill()
-    process.wait()
-    assert processes.is_gone(name)
-
-
 def test_nothing_is_concluded_about_another_host(holder):
     process, name = holder
     process.kill()

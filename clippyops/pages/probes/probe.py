@@ -14,12 +14,12 @@ from clippyops.pages.parts.forms import ExactText, Form, text_area
 from clippyops.pages.parts.frame import actor_of, page, submitted
 from clippyops.pages.probes import evidence
 from probes.audit.actors import Actor
-from probes.core.errors import NotFound, Unavailable
+from probes.core.errors import NotFound, Refused, Unavailable
 from probes.core.targets import bundled
 from probes.core.turn.attempts import Ask
 from probes.environments import lookup
 from probes.environments.models import Environment
-from probes.runs import conversations, history, starting
+from probes.runs import conversations, history, prompts, starting
 
 
 class ProbeForm(Form):
@@ -32,7 +32,9 @@ class ProbeForm(Form):
     def start(self, actor: Actor, environment: Environment) -> starting.Run:
         self.require_valid()
         data = self.cleaned_data
-        prompt = history.find(data["again"]).prompt if data["again"] else data["prompt"]
+        prompt = data["prompt"]
+        if data["again"]:
+            prompt = prompts.as_typed(actor, history.find(data["again"]), environment)
         conversation = conversations.find(data["conversation"]) if data["conversation"] else None
         options = starting.Options(confirmed=data["confirmed"], conversation=conversation)
         return starting.probe(actor, environment, Ask(prompt, fresh_token=data["fresh_token"]), options)
@@ -55,8 +57,20 @@ def probe(request: HttpRequest, slug: str) -> HttpResponseBase:
 def again(request: HttpRequest, number: int) -> HttpResponse:
     """Open the probe page with this probe's prompt, and send it unless that needs a confirmation."""
     earlier = history.find(number)
-    form = ProbeForm(initial={"prompt": earlier.prompt, "again": earlier.pk})
-    return _page(request, earlier.environment, form, {"autostart": earlier.environment.tier != "prod"})
+    environment = earlier.environment
+    try:
+        typed = prompts.as_typed(actor_of(request), earlier, environment)
+    except Refused as refusal:
+        form = ProbeForm({})
+        form.refuse(refusal)
+        return _page(request, environment, form, {})
+    form = ProbeForm(initial={"again": earlier.pk})
+    if typed == earlier.prompt:
+        form.initial["prompt"] = typed
+    else:  # the box may show neither the secret nor a mask that an edit would send
+        hint = f"The prompt of probe {earlier.pk} holds a secret, and is sent as it was typed. Type here to replace it."
+        form.fields["prompt"].widget.attrs["placeholder"] = hint
+    return _page(request, environment, form, {"autostart": environment.tier != "prod"})
 
 
 @require_POST
@@ -71,7 +85,8 @@ def check(
 def respond(request: HttpRequest, run: starting.Run) -> HttpResponseBase:
     """The page fetches the finished probe as HTML, so its stream ends with no more than it needs to."""
     if streaming.wants_stream(request):
-        return streaming.events(request, run, lambda result: {it: result.get(it) for it in ("outcome", "not_stored")})
+        needed = ("outcome", "not_stored")
+        return streaming.events(request, run, lambda result: {name: result.get(name) for name in needed})
     if lost := streaming.wait(request, run).get("not_stored"):
         raise Unavailable(lost)
     return redirect("result", run.probe.pk)

@@ -1,0 +1,103 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from django.db import connection
+
+from clippyops.demo.http import Response, as_json
+from probes.core.turn.attempts import Ask
+from probes.core.turn.token_sharing import NOTE
+from probes.environments import lookup
+from probes.environments.models import CachedAuth
+from probes.runs import starting
+from tests.support.runs import probe
+from tests.support.target import SECRET, TOKEN
+
+
+def start(actor, **asked):
+    return starting.probe(actor, lookup.environment("dev"), Ask("hello", **asked), starting.Options())
+
+
+def all_at_once(runs):
+    def wait(run):
+        with closing(connection):
+            return run.wait()
+
+    with ThreadPoolExecutor(len(runs)) as pool:
+        return list(pool.map(wait, runs))
+
+
+def until_it_asks(run, target):
+    events = iter(run)
+    while not (target.sent_to(TOKEN) and CachedAuth.objects.exclude(request=None).exists()):
+        next(events)
+    return events
+
+
+@pytest.fixture
+def hung_provider(target):
+    """It answers no token request until the event is set."""
+    answer = threading.Event()
+    target.on(TOKEN, lambda request: answer.wait(30) and None)
+    yield answer
+    answer.set()
+
+
+def test_probes_at_once_with_a_wrong_secret_make_one_login(transactional_db, dev, engineer, target):
+    target.on(TOKEN, as_json({"error": "invalid_client", "error_description": f"Not {SECRET} \ud800"}, 401))
+    diagnoses = [result["diagnosis"] for result in all_at_once([start(engineer) for _ in range(20)])]
+    assert len(target.sent_to(TOKEN)) == 1
+    (own,) = [diagnosis for diagnosis in diagnoses if NOTE not in diagnosis["evidence"]]
+    assert own["cause"] == "client_credentials_rejected"
+    assert diagnoses.count(own | {"evidence": [*own["evidence"], NOTE]}) == 19
+    assert "9d2e71c04b" not in str(CachedAuth.objects.get().request)
+
+
+def test_a_probe_that_starts_after_the_failure_tries_for_itself(dev, engineer, target):
+    target.on(TOKEN, as_json({"error": "invalid_client"}, 401), None)
+    assert [probe(engineer, "dev")["outcome"] for _ in range(2)] == ["error", "ok"]
+
+
+def test_a_shared_failure_that_may_pass_is_retried(dev, engineer, target):
+    target.on(TOKEN, Response(503, "", {"Retry-After": "0"}), None)
+    first, second = start(engineer, attempts=1), start(engineer)
+    first.wait()
+    assert [attempt["cause"] for attempt in second.wait()["attempts"]] == ["identity_unavailable", None]
+
+
+def test_with_a_hung_provider_every_probe_times_out_on_the_token_request(
+    transactional_db, dev, engineer, target, hung_provider
+):
+    results = all_at_once([start(engineer, timeout=4) for _ in range(4)])
+    assert {result["diagnosis"]["cause"] for result in results} == {"timeout"}
+    assert all(TOKEN in result["diagnosis"]["evidence"][0] for result in results)
+    assert len(target.sent_to(TOKEN)) == 1
+
+
+def test_a_probe_that_cannot_wait_to_the_end_shows_the_request_so_far(dev, engineer, target, hung_provider):
+    with closing(start(engineer)) as first:
+        events = until_it_asks(first, target)
+        diagnosis = start(engineer, timeout=0.3).wait()["diagnosis"]
+        events.close()
+    assert diagnosis["cause"] == "timeout"
+    assert TOKEN in diagnosis["evidence"][0]
+    assert diagnosis["evidence"][-1] == NOTE
+
+
+def test_the_claim_lasts_as_long_as_the_request(dev, engineer, target, hung_provider):
+    with closing(start(engineer)) as run:
+        events = until_it_asks(run, target)
+        claimed_until = CachedAuth.objects.get().claimed_until
+        assert any(CachedAuth.objects.get().claimed_until > claimed_until for _ in events)
+
+
+@pytest.mark.parametrize("stopped", [True, False], ids=["stopped", "short deadline"])
+def test_a_probe_that_gives_up_early_leaves_the_request_to_the_next(dev, engineer, target, hung_provider, stopped):
+    first, second = start(engineer, timeout=110 if stopped else 0.5), start(engineer)
+    if stopped:
+        until_it_asks(first, target).close()
+    else:
+        first.wait()
+    hung_provider.set()
+    assert second.wait()["outcome"] == "ok"
