@@ -1,7 +1,6 @@
 """A probe's prompt as it was typed, for running it again. The history shows it with our secrets masked."""
 
 import json
-from typing import cast
 
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Refused
@@ -23,10 +22,10 @@ def keep(probe: Probe, typed: str) -> None:
 def as_typed(actor: Actor, probe: Probe, environment: Environment) -> str:
     """Return the prompt to send to `environment`. Sending a secret is reading it, since a model can spell it out."""
     if MASK not in probe.prompt:
-        return probe.prompt
+        return str(probe.prompt)
     if not (row := TypedPrompt.objects.filter(probe=probe).first()):
         raise _refusal(probe, "was stored only in its masked form")
-    typed = cast(str, json.loads(row.unseal()))
+    typed: str = json.loads(row.unseal())
     if typed == probe.prompt:
         return typed
     if environment.pk != probe.environment_id:

@@ -1,6 +1,7 @@
 """What is masked for people and scanners goes to the target as it really was."""
 
 import json
+from urllib.parse import quote
 
 import pytest
 from django.apps import apps
@@ -59,6 +60,14 @@ def test_a_stored_conversation_sends_the_true_reply_and_stores_it_only_encrypted
     assert first["reply"] == f"The key is {MASK}."
     assert last_history(target) == ["one", LEAK, "two"]
     assert "9d2e71c04b" not in everything_stored()
+
+
+@pytest.mark.parametrize("answer", [SECRET, MASK, quote(SECRET)])
+def test_a_reply_that_looks_like_its_prompt_once_masked_is_not_mistaken_for_it(turn, target, answer):
+    target.on(CHAT, reply(answer))
+    state = ConversationState()
+    assert turn(target.config(), SECRET, conversation=state).result["reply"] == MASK
+    assert state.messages == [("user", SECRET), ("assistant", answer)]
 
 
 def test_a_reply_cut_inside_a_secret_goes_back_true_and_stays_masked(llm, turn, target):

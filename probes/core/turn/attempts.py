@@ -22,7 +22,7 @@ from probes.core.turn.recorder import Forged, Recorder
 from probes.core.turn.result import Attempt, Step
 from probes.core.turn.retries import Retries
 from probes.core.wire.exchange import Exchange
-from probes.core.wire.redaction import MASK, Redactor
+from probes.core.wire.redaction import Redactor
 from probes.core.wire.token import Token
 
 # A server learns that its client has gone on the second write, and Stop must take under a second.
@@ -78,7 +78,6 @@ class Turn:
         self._resources = around
         self._steps: list[Step] = []
         self._log = ""
-        self._true_reply = ""
         self._began = self._said = self._attempt_began = time.monotonic()
         self._deadline = self._began + ask.timeout
         self._base = Evidence(
@@ -265,7 +264,6 @@ class Turn:
         self._log += recorder.log
         token = "" if recorder.auth is None else "cached" if recorder.auth_ttl is None else "fresh"
         self._add_attempt(evidence, token)
-        self._true_reply = self._unmasked(recorder, self.verdict.reply or "")
         # A failed first turn keeps no session, so that its retry does not repeat the prompt in it.
         conversation = self.conversation
         if not self.ask.auth_only and (conversation.begun or self.verdict.outcome is not Outcome.ERROR):
@@ -276,17 +274,6 @@ class Turn:
     def _add_attempt(self, evidence: Evidence, token: str) -> None:
         times = self._elapsed(self._attempt_began), self._elapsed(time.monotonic())
         self.attempts.append(Attempt(evidence, self.verdict, token, *times))
-
-    def _unmasked(self, recorder: Recorder, reply: str) -> str:
-        """A reply is the script's output or the text on the wire. Return the one that was masked to give `reply`."""
-        if MASK not in reply:
-            return reply
-        output = recorder.ending.output if recorder.ending else None
-        capture = recorder.captures.get(self.verdict.main.id) if self.verdict.main else None
-        for text in (output or "", capture.reader.text if capture else ""):
-            if reply in (self.redactor.reply(text), self.redactor.reply(text, cut=True)):
-                return text
-        return ""
 
     def _conclude(self) -> None:
         if self.recorder:
@@ -305,5 +292,5 @@ class Turn:
         if output and output != verdict.reply:  # not a reply, so it may quote part of a token
             self.result["adapter_output"] = self.redactor.scrub(output, limits.STORED_CHARACTERS)
         if verdict.reply:
-            self.conversation.add(self.ask.prompt, self._true_reply, verdict.reply, self.redactor)
+            self.conversation.add(self.ask.prompt, verdict.reply, self.redactor)
         self._resources.cache.release()

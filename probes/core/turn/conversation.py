@@ -29,7 +29,10 @@ class ConversationState:
         masked = dict(self.masked_replies)
         return [(role, masked.get(position, text)) for position, (role, text) in enumerate(self.messages)]
 
-    def add(self, prompt: str, reply: str, shown_reply: str, redactor: Redactor) -> None:
+    def add(self, prompt: str, shown_reply: str, redactor: Redactor) -> None:
+        """`redactor` is the one that masked the reply."""
+        # It masked the prompt too, and the two can look alike afterwards.
+        reply = next((text for text in reversed(redactor.originals(shown_reply)) if text != prompt), prompt)
         self.messages += [("user", prompt), ("assistant", reply)]
         values = [prompt[start:end] for start, end in redactor.find(prompt)]
         if shown_reply != reply:

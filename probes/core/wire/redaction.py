@@ -41,6 +41,7 @@ class Redactor:
         self._by_field: set[str] = set()
         self._frames: set[str] = set()
         self._learnt: set[str] = set()
+        self._originals: dict[str, list[str]] = {}
         for name, value in secrets.items():
             if is_too_short(name, value) or _IDENTIFIER_NAME.search(name):
                 self._by_field |= {value} - {""}
@@ -95,7 +96,14 @@ class Redactor:
             start = end
 
     def reply(self, text: str, *, cut: bool = False) -> str:
-        return _masked(text, self.find(text, cut=cut))
+        masked = _masked(text, self.find(text, cut=cut))
+        if MASK in masked:
+            self._originals.setdefault(masked, []).append(text)
+        return masked
+
+    def originals(self, masked: str) -> list[str]:
+        """Return the texts that `reply` turned into `masked`, oldest first. They are for the target's eyes only."""
+        return self._originals.get(masked, [masked])
 
     def response(self, text: str, limit: int | None = None) -> str:
         """Like `scrub`, but by value alone, for a body in which a password or a JWT may be the model's own words."""

@@ -1,9 +1,10 @@
 from datetime import timedelta
 
+from django.apps.registry import Apps
 from django.db import migrations
 
 
-def keep_cached_tokens(apps, schema_editor):
+def keep_cached_tokens(apps: Apps, _: object) -> None:
     """A token outlives its place in the cache by a time that cannot be read without the keys."""
     IssuedToken = apps.get_model("environments", "IssuedToken")
     for cached in apps.get_model("environments", "CachedAuth").objects.exclude(ciphertext=""):
