@@ -1,13 +1,14 @@
 import base64
+import hashlib
 import html
 import json
 from urllib.parse import quote, quote_plus
 
 import pytest
-from probes.core.redaction import Redactor
 
 from clippyops.demo.http import Response, as_json, as_stream
-from probes.core import limits
+from probes.core.config import limits
+from probes.core.wire.redaction import Redactor
 from tests.support.scripts import calling, script
 from tests.support.target import CHAT, SECRET, TOKEN, deltas, reply
 
@@ -88,3 +89,12 @@ def test_a_response_is_masked_by_value_alone():
     leaked = '"password": "hunter2hunter2", "jwt": "eyJhbGciOiJub25lIn0.eyJzdWIiOiIxIn0.c2ln"'
     body = "{" + leaked + ', "echo": "our-own-key-012345", "pin": "4711"}'
     assert redactor.response(body) == "{" + leaked + ', "echo": "[redacted]", "pin": "[redacted]"}'
+
+
+def test_many_tokens_are_each_masked_whole_and_in_part():
+    redactor = Redactor({})
+    tokens = [hashlib.sha256(bytes([number])).hexdigest() for number in range(40)]
+    for token in tokens:
+        redactor.learn(token)
+    assert redactor.reply(" ".join(tokens)) == " ".join(["[redacted]"] * 40)
+    assert redactor.scrub(" ".join(token[5:25] for token in tokens)) == " ".join(["[redacted]"] * 40)

@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 
 from probes.core.errors import Conflict, Refused
-from probes.core.turn import Ask
-from probes.runs import conversations, running
+from probes.core.turn.attempts import Ask
+from probes.runs import conversations, starting
 from tests.support.runs import probe
 
 
@@ -40,6 +40,6 @@ def test_it_has_one_owner_and_one_turn_at_a_time(dev, engineer, operator):
     first = probe(engineer, "dev")
     with pytest.raises(Refused, match="who began"):
         again(operator, first)
-    options = running.Options(conversation=conversations.find(first["conversation"]))
-    with closing(running.probe(engineer, dev, Ask("two"), options)), pytest.raises(Conflict):
+    options = starting.Options(conversation=conversations.find(first["conversation"]))
+    with closing(starting.probe(engineer, dev, Ask("two"), options)), pytest.raises(Conflict):
         again(engineer, first)

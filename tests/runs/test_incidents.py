@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from probes.core.errors import Denied
-from probes.runs import episodes, history, reports
+from probes.runs import history, incidents, reports
 from probes.runs.models import Note
 from tests.support.runs import probe
 from tests.support.scripts import calling
@@ -13,10 +13,10 @@ from tests.support.target import CHAT, SECRET
 
 
 def stories():
-    return episodes.stories(episodes.episodes())
+    return incidents.stories(incidents.incidents())
 
 
-def test_an_episode_tells_what_changed_and_what_ended_it(dev, engineer, edit):
+def test_an_incident_tells_what_changed_and_what_ended_it(dev, engineer, edit):
     probe(engineer, "dev")
     edit("dev", {"secrets.client_secret": "a-mistyped-secret"})
     for _ in range(2):
@@ -27,12 +27,12 @@ def test_an_episode_tells_what_changed_and_what_ended_it(dev, engineer, edit):
 
     edit("dev", {"secrets.client_secret": SECRET})
     probe(engineer, "dev")
-    episodes.add_note(engineer, story.episode, "Copied it again.")
+    incidents.add_note(engineer, story.episode, "Copied it again.")
     edit("dev", {"secrets.client_secret": "mistyped-once-more"})
     assert probe(engineer, "dev")["last_fix"] == "secrets.client_secret changed. engineer: Copied it again."
 
 
-def test_causes_and_environments_have_episodes_of_their_own(dev, prod, operator):
+def test_causes_and_environments_have_incidents_of_their_own(dev, prod, operator):
     probe(operator, "dev")
     for slug, prompt in (
         ("dev", "/fault 502"),
@@ -89,13 +89,13 @@ def test_the_report_of_another_script_repeats_its_request(dev, admin, target):
 
 def test_a_note_keeps_no_stored_secret_and_its_author_or_an_admin_removes_it(dev, engineer, operator, admin):
     probe(engineer, "dev", "/fault 429")
-    (episode,) = episodes.ongoing()
+    (episode,) = incidents.ongoing()
     for _ in range(2):
-        episodes.add_note(engineer, episode, f"it is {SECRET} now")
+        incidents.add_note(engineer, episode, f"it is {SECRET} now")
     first, second = Note.objects.all()
     assert first.text == "it is [redacted] now"
     with pytest.raises(Denied):
-        episodes.remove_note(operator, episode, first.pk)
-    episodes.remove_note(engineer, episode, first.pk)
-    episodes.remove_note(admin, episode, second.pk)
+        incidents.remove_note(operator, episode, first.pk)
+    incidents.remove_note(engineer, episode, first.pk)
+    incidents.remove_note(admin, episode, second.pk)
     assert not Note.objects.exists()

@@ -6,13 +6,14 @@ import pytest
 from django.db import connection
 
 from clippyops.demo.faults import FAULTS
-from probes.core import limits
+from probes.core.config import limits
 from probes.core.errors import Refused, Unconfirmed
-from probes.core.turn import Ask
+from probes.core.turn.attempts import Ask
 from probes.environments import changes, lookup
 from probes.environments.models import CachedAuth
 from probes.environments.vault import KeyMissing
-from probes.runs import accepted, history, running, standing
+from probes.runs import accepted_tokens, history, starting
+from probes.runs import status as statuses
 from probes.runs.models import Probe, Validation
 from tests.support.runs import probe, validate
 from tests.support.target import CHAT, SECRET, TOKEN, reply
@@ -76,21 +77,21 @@ def test_probes_at_once_on_a_cold_cache_ask_for_one_token(transactional_db, dev,
 
 
 def test_a_run_that_is_closed_unread_is_cancelled(dev, engineer):
-    run = running.probe(engineer, dev, Ask("hello"), running.Options())
+    run = starting.probe(engineer, dev, Ask("hello"), starting.Options())
     run.close()
     assert history.find(run.probe.pk).result["outcome"] == "cancelled"
 
 
 def test_testing_credentials_never_calls_the_model(dev, engineer, target):
-    result = running.try_credentials(engineer, dev, running.Options()).wait()
+    result = starting.try_credentials(engineer, dev, starting.Options()).wait()
     assert (result["outcome"], result["token"]["claims"]["scope"], target.sent_to(CHAT)) == ("ok", "clippy-api", [])
     assert result["token"]["claims"]["azp"] == "[redacted]"
-    assert accepted.adoptable(dev) == {}
+    assert accepted_tokens.adoptable(dev) == {}
 
 
 def test_an_accepted_tokens_issuer_and_audience_can_be_adopted(dev, engineer, target):
     probe(engineer, "dev")
-    accepted.adopt(engineer, dev, 2)
+    accepted_tokens.adopt(engineer, dev, 2)
     assert dev.revision.section("expect") == {"issuer": target.provider.issuer, "audience": "stack-clippy"}
 
 
@@ -103,7 +104,7 @@ def test_a_401_is_compared_with_the_last_accepted_token(dev, engineer, edit):
 
 def test_the_status_follows_changes_validations_time_and_later_failures(dev, engineer, edit):
     def status(slug="dev"):
-        return standing.of(lookup.environment(slug)).status
+        return statuses.of(lookup.environment(slug)).status
 
     assert (status("staging"), status()) == ("unconfigured", "unvalidated")
     validate(engineer, "dev")
@@ -124,9 +125,9 @@ def test_the_status_follows_changes_validations_time_and_later_failures(dev, eng
 def test_a_validation_stopped_after_its_reply_leaves_the_status_alone(dev, engineer, target):
     validate(engineer, "dev")
     target.on(CHAT, None, FAULTS["hang"]())
-    with closing(running.validate(engineer, dev, running.Options())) as run:
+    with closing(starting.validate(engineer, dev, starting.Options())) as run:
         next(event for event in run if event.kind == "heartbeat" and len(target.sent_to(CHAT)) == 4)
-    assert (standing.of(dev).status, Validation.objects.count()) == ("validated", 1)
+    assert (statuses.of(dev).status, Validation.objects.count()) == ("validated", 1)
     assert history.find(run.probe.pk).result["rungs"][-1]["detail"] == "The validation was stopped."
 
 
@@ -137,7 +138,7 @@ def test_a_damaged_cached_token_is_replaced(dev, engineer):
 
 
 def test_a_key_that_goes_missing_during_a_probe_costs_only_its_conversation(dev, engineer, settings, tmp_path):
-    run = running.probe(engineer, dev, Ask("hello"), running.Options())
+    run = starting.probe(engineer, dev, Ask("hello"), starting.Options())
     settings.ENCRYPTION_KEYS, settings.ENCRYPTION_KEYS_FILE = [], tmp_path / "gone"
     stored = history.find(run.wait()["id"])
     assert (stored.outcome, stored.conversation) == ("ok", None)
@@ -147,7 +148,7 @@ def test_a_key_that_goes_missing_during_a_probe_costs_only_its_conversation(dev,
 
 def test_testing_credentials_warns_of_a_token_that_the_target_would_refuse(dev, edit, engineer):
     results = [
-        running.try_credentials(engineer, edit("dev", {"vars.scope": scope}), running.Options()).wait()
+        starting.try_credentials(engineer, edit("dev", {"vars.scope": scope}), starting.Options()).wait()
         for scope in ("clippy-api", "profile")
     ]
     assert [[warning["cause"] for warning in it["warnings"]] for it in results] == [[], ["scope_missing"]]

@@ -228,8 +228,9 @@ def _is_finite(value: Any) -> bool:
 
 
 def _keys_in(index: Mapping[str, object], length: int, text: str) -> Iterable[str]:
-    """Return the keys, all `length` long, that are in `text`. A short text costs the same however many there are."""
-    if len(text) * 3 < len(index):
+    """Return the keys, all `length` long, that are in `text`, at a cost that stops growing with their number."""
+    # Measured: looking one position up costs as much as searching a hundred characters for one key.
+    if len(index) > min(100, 3 * len(text)):
         return {key for at in range(len(text) - length + 1) if (key := text[at : at + length]) in index}
     return [key for key in index if key in text]
 
