@@ -16,6 +16,8 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
+from tests.support import forking
+
 PROGRAM = str(Path(sys.executable).with_name("clippyops"))
 ROOT = Path(__file__).parents[2]
 DATABASE = "clippyops.sqlite3"
@@ -75,9 +77,9 @@ def _migrated(postgres):
 
 
 class Site:
-    """With `shortcuts`, it copies a migrated database instead of migrating, and hashes passwords cheaply.
+    """With `shortcuts`, it copies a migrated database, hashes passwords cheaply and forks its commands.
 
-    Turn them off to test a first start. They are also off once `program` or PYTHONPATH names other code.
+    Turn them off to test a first start. They are also off once `program` or one of Python's own variables changes.
     """
 
     def __init__(self, folder, postgres=POSTGRES, *, shortcuts=True):
@@ -97,8 +99,9 @@ class Site:
 
     @property
     def _takes_shortcuts(self):
-        same_code = self.program == [PROGRAM] and self.env.get("PYTHONPATH") == os.environ.get("PYTHONPATH")
-        return self.shortcuts and same_code
+        read_at_start = [name for name in {*self.env, *os.environ} if name.startswith(("PYTHON", "LC_", "LANG", "TZ"))]
+        same_python = all(self.env.get(name) == os.environ.get(name) for name in read_at_start)
+        return self.shortcuts and self.program == [PROGRAM] and same_python
 
     @property
     def _variables(self):
@@ -121,10 +124,12 @@ class Site:
     def run(self, *arguments, stdin="", status=0):
         if arguments[:1] == ("env",):
             self._copy_database_if_new()
-        command = [*self.program, *map(str, arguments)]
-        ran = subprocess.run(
-            command, env=self._variables, cwd=self.folder, input=stdin, capture_output=True, text=True, timeout=120
-        )
+        arguments = [str(argument) for argument in arguments]
+        how = {"env": self._variables, "cwd": self.folder, "timeout": 120}
+        if self._takes_shortcuts:
+            ran = forking.run(arguments, stdin=stdin, **how)
+        else:
+            ran = subprocess.run([*self.program, *arguments], input=stdin, capture_output=True, text=True, **how)
         assert ran.returncode == status, ran.stdout + ran.stderr
         assert "Traceback" not in ran.stderr or "adapter.py" in ran.stderr, ran.stderr
         return ran
