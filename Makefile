@@ -38,9 +38,10 @@ docs: .venv/installed
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-dev: .venv/installed $(wildcard requirements-*.txt)
+.venv/installed-dev: pyproject.toml $(wildcard requirements*.txt)
+	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
-	touch $@
+	touch .venv/installed $@
 
 # Without npm, the tests that need these packages are skipped, and say so.
 tests/node/node_modules: tests/node/package.json
