@@ -141,6 +141,11 @@ class Site:
         return self.run("manage", "shell", "-v", "0", "-c", code).stdout.strip()
 
     def start(self, *arguments):
+        if self._takes_shortcuts:
+            self.log.write_text("")
+            streams = [os.devnull, self.log, self.log]
+            self.process = forking.Command(arguments, env=self._variables, cwd=self.folder, streams=streams)
+            return
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [*self.program, *arguments], env=self._variables, cwd=self.folder, stdout=log, stderr=log
@@ -177,6 +182,9 @@ class Site:
     def close(self):
         for client in self._clients:
             client.close()
+        if self.process and self._takes_shortcuts:
+            self.process.kill()  # its children end with it, as tests/drills/test_crashes.py shows
+            self.process.wait(30)
         self.stop()
 
 
