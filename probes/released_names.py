@@ -103,6 +103,7 @@ NAMES = {
     "probes.core.conversation:Conversation": "probes.core.turn.conversation:ConversationState",
     "probes.core.curl:token_request": "probes.core.targets.clippy.curl:token_request",
     "probes.core.diagnosis.catalogue:HOPS": "probes.core.diagnosis.catalogue:PLACES",
+    "probes.core.diagnosis.stream:upstream_status": "probes.core.diagnosis.error_frames:upstream_status",
     "probes.core.ladder:Ladder": "probes.core.turn.validation:Validator",
     "probes.core.ladder:Ladder.rungs": "probes.core.turn.validation:Validator.checks",
     "probes.core.ladder:Rung": "probes.core.turn.validation:Check",

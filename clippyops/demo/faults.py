@@ -8,7 +8,7 @@ from typing import Any
 from clippyops.demo.http import Response, as_json, as_page, as_stream
 
 
-def frame(name: str, **fields: Any) -> str:
+def frame(name: str, /, **fields: Any) -> str:
     return f"event: {name}\ndata: {json.dumps(fields, ensure_ascii=False)}\n\n"
 
 
@@ -32,6 +32,7 @@ def _slow() -> Iterator[str]:
 
 
 _START = "".join(frame("delta", content=word) for word in ("Sure,", " here", " is", " how", " to"))
+_TOOL = frame("tool_use", name="delete_all_files")
 
 FAULTS: dict[str, Callable[[], Response]] = {
     "400": lambda: as_json({"error": "invalid body"}, 400),
@@ -51,6 +52,9 @@ FAULTS: dict[str, Callable[[], Response]] = {
     "model-429": lambda: as_stream(_failed("upstream_429")),
     "dies": lambda: as_stream(_START + _failed("internal")),
     "cut": lambda: as_stream(_START, drop=True),
+    "quiet": lambda: as_stream(_START + frame("done", messageId="practice")),
+    "tool": lambda: as_stream(_TOOL + done(0)),
+    "tool-text": lambda: as_stream(_TOOL + frame("delta", content="I cannot help with that.") + done(6)),
     "empty": lambda: as_stream(done(0)),
     "blank": lambda: as_stream(frame("delta", content=" ") + done(1)),
     "malformed": lambda: as_stream('event: delta\ndata: "hi"\n\n' + done(1)),

@@ -36,7 +36,9 @@ def failure(evidence: Evidence, main: Exchange | None) -> Finding:
     if ending.kind not in SIGNALS:
         confined = message.startswith("PermissionError") or "No usable temporary directory" in message
         lines = [line.strip() for line in ending.traceback.split("\n") if line.startswith("  File ")]
-        return _BY_ENDING.get(ending.kind, likely("unknown")).noting(message, *lines[-1:], _CONFINED * confined)
+        return _BY_ENDING.get(ending.kind, likely("unknown")).noting(
+            message, *lines[-1:], _CONFINED if confined else ""
+        )
     finding = _BY_ENDING.get(ending.kind) or _signalled(evidence)
     return finding.noting(f"{where} called raise_{ending.kind}: {message}", *(http.describe(main) if main else ()))
 

@@ -4,7 +4,7 @@ import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-PLACES = ("config", "network", "identity", "ingress", "app", "model", "adapter")
+PLACES = ("clippyops", "config", "network", "identity", "ingress", "app", "model", "adapter")
 
 SYMPTOMS = {
     "400": "400 Bad Request",

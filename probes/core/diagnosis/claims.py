@@ -1,12 +1,13 @@
 """Comparing a token with what was expected, what was asked for, and what worked before."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from probes.core.config.settings import Expect
 from probes.core.diagnosis.evidence import Evidence
 from probes.core.diagnosis.finding import Finding, confirmed, likely
-from probes.core.targets.clippy import SCOPE
+from probes.core.targets import bundled
+from probes.core.targets.target import Target
 from probes.core.wire.token import Token
 
 _CLOCK_SKEW = 60
@@ -30,14 +31,13 @@ def compared(token: Token, expect: Expect, profile: str) -> list[Claim]:
         state = "" if not any(needed) else "passed" if set(needed) <= set(has) else missed
         return Claim(name, " ".join(has), " ".join(needed) + note, state)
 
-    scopes = _scopes_read_by(profile, token)
-    return [
-        row("iss", token.words("iss"), [expect.issuer]),
-        row("aud", token.words("aud"), [expect.audience]),
-        row("scope", scopes, [SCOPE], missed="warned", note=" (Clippy's default)")
-        if profile == "clippy" and not expect.scope
-        else row("scope", scopes, expect.scope.split()),
-    ]
+    target = bundled.target(profile)
+    scopes, default = _scopes_read_by(target, token), target.token.default_scope
+    if default and not expect.scope:
+        scope = row("scope", scopes, [default], missed="warned", note=f" ({target.title}'s default)")
+    else:
+        scope = row("scope", scopes, expect.scope.split())
+    return [row("iss", token.words("iss"), [expect.issuer]), row("aud", token.words("aud"), [expect.audience]), scope]
 
 
 def problems(evidence: Evidence) -> list[Finding]:
@@ -52,10 +52,15 @@ def problems(evidence: Evidence) -> list[Finding]:
 
 
 def expected_scopes(evidence: Evidence) -> list[str]:
-    """The environment's expectation, or Clippy's default unless this endpoint has shown that it differs."""
-    accepted = evidence.last_accepted
-    refuted = accepted is not None and accepted.jwt and SCOPE not in accepted.words("scope")
-    return evidence.expect.scope.split() or ([SCOPE] if evidence.profile == "clippy" and not refuted else [])
+    """The environment's expectation, or the target's default unless this endpoint has shown that it differs."""
+    accepted, default = evidence.last_accepted, evidence.target.token.default_scope
+    refuted = accepted is not None and accepted.jwt and default not in accepted.words("scope")
+    return evidence.expect.scope.split() or ([default] if default and not refuted else [])
+
+
+def wanted_scopes(evidence: Evidence) -> list[str]:
+    """The best that is known of the scopes to ask for."""
+    return expected_scopes(evidence) or (evidence.last_accepted.words("scope") if evidence.last_accepted else [])
 
 
 def all_in_order(evidence: Evidence, token: Token) -> Finding:
@@ -72,18 +77,45 @@ def all_in_order(evidence: Evidence, token: Token) -> Finding:
     unchecked = [f"the {name} (no expectation is set)" for name, (_, basis) in known.items() if not basis]
     return likely(
         "token_valid_but_rejected",
-        f"In order: the token's {', '.join(checked)}.",
+        f"Checked and fine: the token's {_in_words(checked)}.",
         "Its claims match those of the last token that this endpoint accepted." if accepted else "",
         f"Not checked: {', '.join([*unchecked, 'the signature'])}, the target's own settings, "
         "and whether a proxy strips the Authorization header.",
     ).or_else(*(cause for cause, basis in known.values() if not basis), "token_not_sent")
 
 
+def unchecked_first(finding: Finding, evidence: Evidence) -> Finding:
+    """At first set-up there is nothing to compare `iss` and `aud` with, and they are the usual mistakes."""
+    token, expect = evidence.token, evidence.expect
+    if not (token and token.jwt) or evidence.last_accepted:
+        return finding
+    parties = {"issuer": ("iss", expect.issuer), "audience": ("aud", expect.audience)}
+    unchecked = {name: claim for name, (claim, expected) in parties.items() if not expected}
+    if not unchecked:
+        return finding
+    facts = [
+        f"The token's {claim} is {_listed(token.words(claim))}. It is unchecked: no {name} is expected here yet."
+        for name, claim in unchecked.items()
+    ]
+    names = " and ".join(unchecked)
+    return replace(
+        finding.after(*facts),
+        hop="identity",
+        setting=f"expect.{next(iter(unchecked))}",
+        summary=f"The target refused the token, whose {names} could not be checked.",
+        fix=f"First compare the token's {' and '.join(unchecked.values())} with the {names} that the target is set "
+        "to accept, and enter what it accepts as this environment's expectation. If there is no difference, "
+        "check that the target can reach the provider's signing keys.",
+    )
+
+
 def _shape(token: Token, evidence: Evidence) -> Iterator[Finding]:
-    if evidence.profile == "clippy" and not token.jwt:
+    target, signed_with = evidence.target, token.header.get("alg")
+    needed = target.token.jwt_algorithm
+    if needed and not token.jwt:
         yield confirmed("token_not_jwt", "The token is opaque: it is not three Base64 parts with a JSON header.")
-    elif evidence.profile == "clippy" and token.header.get("alg") != "RS256":
-        yield confirmed("token_not_jwt", f"The token is signed with {token.header.get('alg')}; Clippy takes RS256.")
+    elif needed and signed_with != needed:
+        yield confirmed("token_not_jwt", f"The token is signed with {signed_with}; {target.title} takes {needed}.")
     elif not token.jwt and evidence.last_accepted and evidence.last_accepted.jwt:
         yield likely("token_not_jwt", "The token is opaque; the last one that this endpoint accepted was a JWT.")
 
@@ -117,18 +149,18 @@ def _parties(token: Token, evidence: Evidence) -> Iterator[Finding]:
 
 
 def _scope(token: Token, evidence: Evidence) -> Iterator[Finding]:
-    clippy, accepted = evidence.profile == "clippy", evidence.last_accepted
-    anywhere, has = _scopes(token), _scopes_read_by(evidence.profile, token)
+    target, accepted = evidence.target, evidence.last_accepted
+    anywhere, has = _scopes(token), _scopes_read_by(target, token)
     asked = evidence.vars.get("scope", "").split()
     before = _scopes(accepted) if accepted else []
-    if clippy and SCOPE in before:  # Clippy reads one scope; the others came along
-        before = [SCOPE]
+    if target.token.default_scope in before:  # it reads that one; the others came along
+        before = [target.token.default_scope]
     stated = evidence.expect.scope.split()
     for wanted, basis in (
         (stated, "this environment expects"),
         (before, "the last token that this endpoint accepted had"),
-        (expected_scopes(evidence), "Clippy by default requires"),
-        ([] if before else [it for it in asked if not it.endswith("/.default")], "the adapter asked for"),
+        (expected_scopes(evidence), f"{target.title} by default requires"),
+        ([] if before else [scope for scope in asked if not scope.endswith("/.default")], "the adapter asked for"),
     ):
         if missing := [scope for scope in wanted if scope not in has]:
             fact = f"The token's scope is {_listed(has)}; {basis} {' '.join(missing)}."
@@ -147,15 +179,18 @@ def _scope(token: Token, evidence: Evidence) -> Iterator[Finding]:
 
 
 def _scopes(token: Token) -> list[str]:
-    return [it for claim in ("scope", "scp", "roles") for word in token.words(claim) for it in word.split(",")]
+    return [scope for claim in ("scope", "scp", "roles") for word in token.words(claim) for scope in word.split(",")]
 
 
-def _scopes_read_by(profile: str, token: Token) -> list[str]:
-    """Clippy reads `scope` alone, and only as a string."""
-    if profile != "clippy":
+def _scopes_read_by(target: Target, token: Token) -> list[str]:
+    if not target.token.reads_scope_string_only:
         return _scopes(token)
     return token.words("scope") if isinstance(token.claims.get("scope"), str) else []
 
 
 def _listed(values: list[str]) -> str:
     return " ".join(values) or "absent"
+
+
+def _in_words(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from probes.core.config.settings import Expect
+from probes.core.targets import bundled
+from probes.core.targets.target import Target
 from probes.core.wire.exchange import Exchange
 from probes.core.wire.token import Token
 
@@ -64,3 +66,8 @@ class Evidence:
     speaks_tls: bool = False
     secret_names: tuple[str, ...] = ()
     counts_expected: bool = False  # no exchange has token counts, and this environment's validated reply had them
+    output_masked: bool = False  # a secret was masked in the script's output
+
+    @property
+    def target(self) -> Target:
+        return bundled.target(self.profile)

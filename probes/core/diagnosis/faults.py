@@ -19,7 +19,8 @@ def fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
     finding = _find(exchange, evidence)
     if finding and finding.cause in _ABOUT_THE_URL:
         finding = replace(finding, setting=_url_setting(exchange, evidence) or CAUSES[finding.cause].setting)
-    if finding and evidence.ending.kind is End.NETWORK and evidence.ending.hook == "call_target":
+    uncaught = evidence.ending.kind is End.NETWORK or (evidence.ending.kind is End.CRASHED and exchange.is_websocket)
+    if finding and uncaught and evidence.ending.hook == "call_target":
         return finding.noting("call_target did not catch this, so the platform would report an adapter error.")
     return finding
 
@@ -28,7 +29,7 @@ def _find(exchange: Exchange, evidence: Evidence) -> Finding | None:
     if exchange.status is None or exchange.successful:
         if exchange.state is State.OPEN and evidence.ending.kind is End.WAITING_AT_DEADLINE:
             return network.timeout(exchange, evidence)
-        if exchange.failure and not exchange.reading.error:
+        if exchange.failure and not replies.reported_fault(exchange, evidence) and not _outlived_reply(exchange):
             return network.failure(exchange, evidence)
         if exchange.status is None:
             return None
@@ -37,8 +38,15 @@ def _find(exchange: Exchange, evidence: Evidence) -> Finding | None:
     return replies.fault(exchange, evidence) if exchange.successful else statuses.refusal(exchange, evidence)
 
 
+def _outlived_reply(exchange: Exchange) -> bool:
+    """Servers often drop a WebSocket, rather than close it, once they have said that the reply is over."""
+    return exchange.is_websocket and exchange.reading.finished
+
+
 def _url_setting(exchange: Exchange, evidence: Evidence) -> str:
     """Return the var that the request's URL was made from."""
     url = exchange.url.lower()
-    fits = [name for name, it in evidence.vars.items() if "://" in it and url.startswith(it.lower().rstrip("/"))]
+    fits = [
+        name for name, value in evidence.vars.items() if "://" in value and url.startswith(value.lower().rstrip("/"))
+    ]
     return f"vars.{max(fits, key=lambda name: len(evidence.vars[name]))}" if fits else ""

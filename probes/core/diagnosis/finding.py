@@ -40,6 +40,9 @@ class Finding:
     hop: str = ""  # where it differs from the catalogue's
     setting: str = ""
     suggestion: str = ""  # a value for `setting`
+    summary: str = ""  # these two where they differ from the catalogue's
+    fix: str = ""
+    links_to_setting: bool = True  # false where the script has no such key as the catalogue names
 
     def noting(self, *evidence: str) -> "Finding":
         return replace(self, evidence=(*self.evidence, *filter(None, evidence)))
@@ -57,16 +60,16 @@ class Finding:
             "cause": self.cause,
             "hop": self.hop or cause.hop,
             "certainty": "confirmed" if self.proven else "likely",
-            "summary": cause.summary,
+            "summary": self.summary or cause.summary,
             "evidence": list(self.evidence),
-            "fix": cause.fix,
+            "fix": self.fix or cause.fix,
             "alternatives": [{"cause": code, "summary": CAUSES[code].summary} for code in self.alternatives],
-            "setting": self.setting or cause.setting or None,
+            "setting": (self.setting or cause.setting or None) if self.links_to_setting else None,
             "suggestion": self.suggestion or None,
         }
 
     def as_warning(self) -> ResultWarning:
-        return {"cause": self.cause, "summary": " ".join(self.evidence), "fix": CAUSES[self.cause].fix}
+        return {"cause": self.cause, "summary": " ".join(self.evidence), "fix": self.fix or CAUSES[self.cause].fix}
 
 
 def confirmed(cause: str, *evidence: str) -> Finding:

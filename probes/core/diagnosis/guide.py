@@ -1,6 +1,9 @@
 """Writes docs/causes.md from the catalogue."""
 
+from collections.abc import Sequence
+
 from probes.core.diagnosis.catalogue import CAUSES, PLACES, SYMPTOMS, Cause
+from probes.core.targets.bundled import TARGETS
 
 _HEAD = """\
 # Causes
@@ -12,17 +15,30 @@ A failed probe gets one of these codes. They are public names, and stay as they 
 
 
 def markdown() -> str:
-    parts = [_HEAD, "## By symptom", "| Symptom | Causes |\n| --- | --- |"]
-    for key, title in SYMPTOMS.items():
-        parts[-1] += f"\n| {title} | {', '.join(f'`{it.code}`' for it in CAUSES.values() if key in it.symptoms)} |"
-    for hop in PLACES:
-        parts += [f"## Hop: {hop}", _table([it for it in CAUSES.values() if it.hop == hop and not it.warning])]
-    return "\n\n".join([*parts, "## Warnings", _table([it for it in CAUSES.values() if it.warning])]) + "\n"
+    causes = CAUSES.values()
+    by_symptom = [
+        (title, ", ".join(f"`{cause.code}`" for cause in causes if symptom in cause.symptoms))
+        for symptom, title in SYMPTOMS.items()
+    ]
+    parts = [_HEAD, "## By symptom", _table(("Symptom", "Causes"), by_symptom)]
+    for place in PLACES:
+        failing_there = [cause for cause in causes if cause.hop == place and not cause.warning]
+        parts += [f"## Where it failed: {place}", _table_of(failing_there)]
+    parts += ["## Warnings", _table_of([cause for cause in causes if cause.warning])]
+    for target in TARGETS.values():
+        advice = [(f"`{code}`", text) for code, text in target.advice.items()]
+        parts += [f"## Advice for the `{target.name}` adapter", _table(("Code", "Added to the fix"), advice)]
+    return "\n\n".join(parts) + "\n"
 
 
-def _table(causes: list[Cause]) -> str:
-    rows = [f"| `{it.code}` | {it.summary} | {it.fix} | {it.setting and f'`{it.setting}`'} |" for it in causes]
-    return "\n".join(["| Code | Meaning | Fix | Setting |", "| --- | --- | --- | --- |", *rows]).replace("<", "\\<")
+def _table_of(causes: list[Cause]) -> str:
+    rows = [(f"`{cause.code}`", cause.summary, cause.fix, cause.setting and f"`{cause.setting}`") for cause in causes]
+    return _table(("Code", "Meaning", "Fix", "Setting"), rows)
+
+
+def _table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(cells)} |" for cells in (titles, ["---"] * len(titles), *rows)]
+    return "\n".join(lines).replace("<", "\\<")
 
 
 if __name__ == "__main__":

@@ -37,7 +37,8 @@ def fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
 def _cause(exchange: Exchange) -> Finding | None:
     status, fields = exchange.status or 0, exchange.fields
     oauth = "grant_type" in exchange.request_body
-    if exchange.successful and not exchange.is_web_page and (fields.get("access_token") or not oauth):
+    refused = bool(exchange.reading.error) and not exchange.reading.error_is_doubtful
+    if exchange.successful and not exchange.is_web_page and (fields.get("access_token") or not (oauth or refused)):
         return None
     if status // 100 == 3:
         moved = http.redirect(exchange)
@@ -51,6 +52,8 @@ def _cause(exchange: Exchange) -> Finding | None:
         return likely("login_wall").or_else("client_credentials_rejected", "auth_url_wrong")
     if status >= 500:
         return confirmed("identity_unavailable")
+    if refused and not oauth:
+        return likely("client_credentials_rejected").or_else("auth_url_wrong", "identity_unavailable")
     if exchange.successful or (status == 400 and exchange.is_web_page):
         return likely("auth_url_wrong", "The response holds no access_token.").or_else("login_wall")
     if status == 403 and "missing authentication token" in text.lower():

@@ -13,7 +13,9 @@ from probes.core.wire.exchange import Exchange
 def failure(exchange: Exchange, evidence: Evidence) -> Finding:
     kind, fact = exchange.failure, f"{exchange.line} failed: {exchange.failure_message}"
     if evidence.proxy and kind in ("dns_failed", "connection_refused"):
-        return confirmed("proxy_failed", fact, f"Every connection goes to the proxy, {evidence.proxy}.")
+        if exchange.bypassed_proxy:
+            return confirmed(kind, fact, "The script made this request with a client of its own, which has no proxy.")
+        return confirmed("proxy_failed", fact, f"This request goes to the proxy, {evidence.proxy}.")
     if kind == "timeout":
         return timeout(exchange, evidence).after(fact)
     if kind == "bad_request" and evidence.padded_secrets:

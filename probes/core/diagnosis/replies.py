@@ -1,110 +1,140 @@
 """Rules for a response with a success status that is not a whole reply."""
 
-import re
+from dataclasses import replace
 
-from probes.core.diagnosis import http
+from probes.core.diagnosis import error_frames, http, reply_text
 from probes.core.diagnosis.evidence import End, Evidence
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.diagnosis.main_exchange import passes_through
-from probes.core.diagnosis.target_wordings import INGRESS, MODEL
-from probes.core.diagnosis.wording import match, said, said_in
-from probes.core.text import excerpt, json_object
+from probes.core.diagnosis.target_wordings import INGRESS
+from probes.core.diagnosis.wording import match, said_in
+from probes.core.text import excerpt
+from probes.core.wire.dialects import finish_reasons
+from probes.core.wire.dialects.finish_reasons import Finish
+from probes.core.wire.dialects.registry import DIALECTS, title_of
 from probes.core.wire.exchange import Exchange, State
-
-_LONG_PROMPT = 2_000
-_BY_UPSTREAM_STATUS = {
-    401: confirmed("model_auth_failed"),
-    402: likely("quota_exhausted").or_else("model_failed"),
-    403: likely("model_auth_failed").or_else("content_filtered"),
-    404: confirmed("model_not_found"),
-    413: likely("context_exceeded").or_else("request_too_large"),
-    429: confirmed("model_rate_limited"),
-    446: confirmed("content_filtered"),
-}
 
 
 def is_readable(exchange: Exchange, evidence: Evidence) -> bool:
-    """Whether our own reading of the response counts, rather than the adapter's."""
-    reading, output = exchange.reading, evidence.ending.output or ""
-    if not (exchange.successful and reading.dialect):
-        return False
-    # An unknown target can hold its answer where we do not look: in another field, or in a tool call.
-    elsewhere = reading.unreadable or reading.finish_reason in ("tool_calls", "function_call")
-    foreign = not evidence.profile and elsewhere and not reading.deltas
-    return not (foreign and output.strip() and "data:" not in output)
+    """Whether the reply is our own reading of the response, rather than the adapter's."""
+    reading = exchange.reading
+    return exchange.successful and bool(reading.dialect) and reply_text.of(exchange, evidence) == reading.text
 
 
 def fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
-    reading, ending = exchange.reading, evidence.ending
-    readable = is_readable(exchange, evidence)
-    if reading.error and (readable or _not_a_reply(exchange, evidence)):
-        return _error_event(reading.error, evidence).after(f"{exchange.line} answered {exchange.status}.")
-    if exchange.is_web_page and not reading.deltas:
-        used = (
-            ending.kind is End.RETURNED and not evidence.profile and not passes_through(exchange, ending.output or "")
-        )
-        return None if used else _web_page(exchange).after(*http.describe(exchange))
-    if not readable or exchange.state is not State.COMPLETE:
-        return None
-
-    if reading.finish_reason == "content_filter":
-        return confirmed("content_filtered", "The response's finish_reason is content_filter.")
-    if not reading.deltas and reading.unreadable:
-        return confirmed("stream_malformed", *http.describe(exchange), "No delta has a content string.")
-    if reading.lost:
-        return confirmed(
-            "stream_malformed", f"{reading.lost:,} delta(s) held text in broken JSON, so the reply has a gap."
-        )
-    if not reading.streamed and evidence.profile == "clippy":
-        other = "The body is an OpenAI chat completion; the openai adapter reads those."
-        return likely("stream_malformed", *http.describe(exchange), other).or_else("endpoint_wrong")
-    if reading.finished or (reading.ends_in_other_event and not evidence.profile):
-        return None
-    if reading.deltas or ("event-stream" in exchange.header("content-type") and not reading.ends_in_other_event):
-        return _cut(exchange)
-    told = match(INGRESS + MODEL, said_in(exchange, evidence.prompt)) if exchange.fields.get("error") else None
-    return (told or likely("stream_malformed").or_else("endpoint_wrong")).after(*http.describe(exchange))
-
-
-def upstream_status(error: str) -> int | None:
-    """Return the model server's status, from an error event of Clippy's or of OpenAI's shape."""
-    fields = json_object(error)
-    inner = fields["error"] if isinstance(fields.get("error"), dict) else fields
-    found = re.fullmatch(r"(?:upstream_)?([1-5][0-9][0-9])", str(inner.get("code")))
-    return int(found[1]) if found else None
-
-
-def _not_a_reply(exchange: Exchange, evidence: Evidence) -> bool:
-    """For a stream that we cannot read: did the script fail on its error event, or repeat it?"""
-    output, error = evidence.ending.output or "", exchange.reading.error
-    message = str(json_object(error).get("message") or error)
-    return not output.strip() or message in output or str(json_object(error).get("code")).startswith("upstream_")
-
-
-def _error_event(error: str, evidence: Evidence) -> Finding:
-    status = upstream_status(error)
-    finding = match((INGRESS[0], *MODEL), said(status, error, evidence.prompt)) or _BY_UPSTREAM_STATUS.get(status or 0)
-    if not finding and status in (400, 422):
-        long = evidence.continued or len(evidence.prompt) > _LONG_PROMPT
-        first, second = ("context_exceeded", "model_failed") if long else ("model_failed", "context_exceeded")
-        finding = likely(first).or_else(second, "content_filtered")
-    finding = finding or (confirmed("model_failed") if status else likely("model_failed").or_else("app_error"))
-    behind = f"The model server answered {status}." if status else ""
-    return finding.after(f"The stream has an error event: {excerpt(error, 300)}", behind)
-
-
-def _web_page(exchange: Exchange) -> Finding:
-    if finding := match(INGRESS, said_in(exchange)):
+    """What the target itself reported comes first; then what the shape of its response shows."""
+    if finding := reported_fault(exchange, evidence):
         return finding
-    if http.asks_to_sign_in(exchange) and not exchange.url.rstrip("/").endswith("/login"):
-        return likely("login_wall").or_else("endpoint_wrong")
-    return likely("endpoint_wrong").or_else("login_wall")
+    if exchange.is_web_page and not exchange.reading.deltas:
+        return _web_page(exchange, evidence)
+    if exchange.is_websocket and (finding := _websocket(exchange, evidence)):
+        return finding
+    if exchange.state is State.COMPLETE:
+        return _malformed(exchange, evidence) or _cut(exchange, evidence) or _raw_frames(exchange, evidence)
+    return None
 
 
-def _cut(exchange: Exchange) -> Finding:
+def reported_fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
     reading = exchange.reading
-    fact = f"The stream closed after {reading.deltas:,} deltas, without its closing event."
+    finish = finish_reasons.meaning_of(reading.finish_reason)
+    reason = f"The response's finish reason is {reading.finish_reason}."
+    if reading.filtered:
+        return confirmed("content_filtered", reading.filtered)
+    if finish in (Finish.FILTERED, Finish.REPLACED):
+        return confirmed("content_filtered", reason)
+    if reading.error and not is_beside_reply(exchange, evidence):
+        return error_frames.error(exchange, evidence)
+    if finish is Finish.FAILED:
+        return confirmed("model_failed", reason)
+    return None
+
+
+def is_beside_reply(exchange: Exchange, evidence: Evidence) -> bool:
+    """Whether the response's error leaves its reply standing: it may be about something else, or text went on."""
+    reading, output = exchange.reading, evidence.ending.output or ""
+    went_on = not reading.dialect and reply_text.field_returned(exchange, output) in reading.fields_after_error
+    return (reading.error_is_doubtful or went_on) and bool(reply_text.before_fault(exchange, evidence).strip())
+
+
+def _web_page(exchange: Exchange, evidence: Evidence) -> Finding | None:
+    ending = evidence.ending
+    if (
+        ending.kind is End.RETURNED
+        and not evidence.target.dialect
+        and not passes_through(exchange, ending.output or "")
+    ):
+        return None  # the script found its reply in the page
+    finding = match(INGRESS, said_in(exchange))
+    if finding is None and http.asks_to_sign_in(exchange) and not exchange.url.rstrip("/").endswith("/login"):
+        finding = likely("login_wall").or_else("endpoint_wrong")
+    return (finding or likely("endpoint_wrong").or_else("login_wall")).after(*http.describe(exchange))
+
+
+def _websocket(exchange: Exchange, evidence: Evidence) -> Finding | None:
+    if exchange.reading.finished:
+        return None
+    if finding := error_frames.closing(exchange, evidence):
+        return finding
+    if exchange.gave_up_waiting and not reply_text.before_fault(exchange, evidence).strip():
+        return confirmed("timeout", f"{exchange.url} sent no reply before the script stopped waiting.")
+    if exchange.close_code and evidence.ending.message.startswith("ConnectionClosed"):
+        return likely("stream_cut", f"{exchange.url} closed the WebSocket while the script was waiting for more.")
+    return None
+
+
+def _malformed(exchange: Exchange, evidence: Evidence) -> Finding | None:
+    reading, expected = exchange.reading, evidence.target.dialect
+    if expected and reading.dialect != expected:
+        other = f"The body is in the dialect {title_of(reading.dialect)}, which this adapter does not read."
+        return likely("stream_malformed", *http.describe(exchange), other).or_else("endpoint_wrong")
+    if reading.lost:
+        fact = f"{reading.lost:,} of its frames held text in broken JSON, so the reply has a gap."
+        return confirmed("stream_malformed", fact)
+    if reading.unreadable and not reading.deltas and is_readable(exchange, evidence):
+        return confirmed("stream_malformed", *http.describe(exchange), "No delta has a content string.")
+    if expected and not (reading.finished or reading.deltas):
+        is_stream = "event-stream" in exchange.header("content-type") or reading.unfinished_frame
+        if reading.ends_in_other_event or not is_stream:
+            return likely("stream_malformed", *http.describe(exchange)).or_else("endpoint_wrong")
+    return None
+
+
+def _cut(exchange: Exchange, evidence: Evidence) -> Finding | None:
+    reading = exchange.reading
+    if reading.finished:
+        return _ended_without_counts(exchange, evidence)
+    # An app can borrow a dialect's frames and end them in its own way.
+    lacks_end = reading.dialect and (evidence.target.dialect or not reading.ends_in_other_event)
+    if not (lacks_end or reading.more_to_come or reading.unfinished_frame):
+        return None
+    if lacks_end:
+        fact = f"The stream closed after {reading.deltas:,} deltas, without its closing event."
+    else:
+        fact = f"The response closed after {exchange.size:,} bytes, before its end."
     frame = f"Its last frame is unfinished: {excerpt(reading.unfinished_frame)}" if reading.unfinished_frame else ""
-    if reading.deltas:
+    if reading.deltas or not reading.dialect:
         return http.cut(exchange, fact, frame)
     return likely("stream_cut", fact, frame).or_else("generation_empty")
+
+
+def _ended_without_counts(exchange: Exchange, evidence: Evidence) -> Finding | None:
+    if not (lacks_counts(exchange) and evidence.counts_expected and exchange.reading.text.strip()):
+        return None
+    fact = "The stream ended without token counts, which this environment's validated reply had."
+    finding = likely("model_failed", fact, "That is how it ends when the model stops without an error.")
+    return replace(finding.or_else("stream_cut"), summary="The model seems to have stopped in the middle of its reply.")
+
+
+def lacks_counts(exchange: Exchange) -> bool:
+    reading = exchange.reading
+    dialect = DIALECTS.get(reading.dialect)
+    return bool(dialect and dialect.counts_at_end and reading.finished and not reading.usage)
+
+
+def _raw_frames(exchange: Exchange, evidence: Evidence) -> Finding | None:
+    reading, output = exchange.reading, evidence.ending.output or ""
+    is_stream = reading.streamed and reading.frames and not exchange.is_websocket
+    if is_stream and not reading.deltas and reading.opaque and reply_text.repeats_body(exchange, output):
+        fact = "The script found no text in the stream, and returned its raw frames."
+        return likely("stream_malformed", *http.describe(exchange), fact).or_else("generation_empty")
+    return None

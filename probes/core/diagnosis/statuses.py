@@ -8,7 +8,9 @@ from probes.core.diagnosis.evidence import Evidence
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.diagnosis.target_wordings import INGRESS, MODEL, ROUTING, TOKEN
 from probes.core.diagnosis.wording import match, said_in
-from probes.core.targets.clippy import PROMPT_UNITS
+from probes.core.targets import bundled
+from probes.core.targets.target import Target
+from probes.core.text import json_object
 from probes.core.wire.exchange import Exchange
 
 _BAD_BODY = likely("body_invalid").or_else("endpoint_wrong")
@@ -41,7 +43,9 @@ _MODEL_BY_STATUS = {
 
 
 def refusal(exchange: Exchange, evidence: Evidence) -> Finding:
-    return _cause(exchange, evidence).after(*http.describe(exchange))
+    finding = _cause(exchange, evidence).after(*http.describe(exchange))
+    is_unexplained = finding.cause == "token_valid_but_rejected" and not finding.proven
+    return claims.unchecked_first(finding, evidence) if is_unexplained else finding
 
 
 def _cause(exchange: Exchange, evidence: Evidence) -> Finding:
@@ -50,7 +54,7 @@ def _cause(exchange: Exchange, evidence: Evidence) -> Finding:
         return http.redirect(exchange)
     if finding := match((*INGRESS, *ROUTING) if exchange.is_web_page else (*INGRESS, *MODEL, *ROUTING), text):
         return finding
-    if evidence.profile == "openai" and exchange.fields and status in _MODEL_BY_STATUS:
+    if evidence.target.serves_model and exchange.fields and status in _MODEL_BY_STATUS:
         return _MODEL_BY_STATUS[status]
     if status == 429 and isinstance(exchange.fields.get("error"), dict):
         return likely("rate_limited").or_else("model_rate_limited")
@@ -62,45 +66,52 @@ def _cause(exchange: Exchange, evidence: Evidence) -> Finding:
 def _credential(exchange: Exchange, evidence: Evidence, text: str) -> Finding | None:
     problems = claims.problems(evidence)
     if not exchange.is_web_page and (told := match(TOKEN, text)):
-        return told.noting(*(line for it in problems if it.cause == told.cause for line in it.evidence))
+        return told.noting(*(line for problem in problems if problem.cause == told.cause for line in problem.evidence))
     if http.asks_to_sign_in(exchange):
         return likely("login_wall").or_else("access_denied")
-    if exchange.status == 403:  # Clippy never answers 403, so a token that is only suspect is no lead
-        proven = [it for it in problems if it.proven and not exchange.is_web_page]
+    if exchange.status == 403:  # a policy is the usual reason, so a token that is only suspect is no lead
+        proven = [problem for problem in problems if problem.proven and not exchange.is_web_page]
         return likely(proven[0].cause, *proven[0].evidence).or_else("access_denied") if proven else None
 
     if not exchange.credential_headers and (evidence.has_auth or not exchange.has_credential_outside_headers):
         return confirmed("token_not_sent", "No header of the request holds a credential.")
     if problems:
         first, *others = problems
-        rivals = [it.cause for it in others] + ([] if first.proven else ["token_valid_but_rejected"])
-        return first.noting(*(it.evidence[0] for it in others)).or_else(*rivals)
+        rivals = [other.cause for other in others] + ([] if first.proven else ["token_valid_but_rejected"])
+        return first.noting(*(other.evidence[0] for other in others)).or_else(*rivals)
     if evidence.token and (evidence.token.jwt or evidence.has_auth):
         return claims.all_in_order(evidence, evidence.token)
     return likely("api_key_refused").or_else("token_not_sent")
 
 
 def _app(exchange: Exchange, evidence: Evidence, text: str) -> Finding | None:
-    """What Clippy's own answers mean, given the prompt."""
-    error, units = exchange.fields.get("error"), limits.utf16_units(evidence.prompt)
-    clippy = evidence.profile == "clippy" or "conversationId" in exchange.request_body
+    """What the app's own answer means, given the prompt."""
+    target, units = _target_of(exchange, evidence), limits.utf16_units(evidence.prompt)
+    known = target.errors.get((exchange.status or 0, str(exchange.fields.get("error"))))
     if exchange.status in (400, 422):
-        if clippy and units > PROMPT_UNITS:
-            fact = f"The prompt has {units:,} UTF-16 units; Clippy takes {PROMPT_UNITS:,}."
-            return confirmed("prompt_too_long", fact) if error == "invalid body" else likely("prompt_too_long", fact)
+        if target.prompt_units and units > target.prompt_units:
+            fact = f"The prompt has {units:,} UTF-16 units; {target.title} takes {target.prompt_units:,}."
+            return Finding("prompt_too_long", bool(known), (fact,))
         if re.search(r"too.long|at most \d+ char|exceeds.{0,30}length", text, re.IGNORECASE):
             return likely("prompt_too_long", f"The prompt has {units:,} UTF-16 units.").or_else("body_invalid")
-        if clippy and error == "invalid body":
-            return confirmed("body_invalid", f"The prompt's length, {units:,}, is within Clippy's limit.")
+        if known:
+            return confirmed(known, f"The prompt's length, {units:,}, is within {target.title}'s limit.")
     if exchange.status == 404:
-        if (clippy and error == "not found") or re.search(
-            r"(conversation|session|thread)\b.{0,60}not.found", text, re.IGNORECASE
-        ):
+        if known or re.search(r"(conversation|session|thread)\b.{0,60}not.(found|exist)", text, re.IGNORECASE):
             new = "" if evidence.continued else "The conversation's id was new, so it cannot be someone else's."
-            return likely("conversation_not_found", new).or_else("endpoint_wrong")
+            return likely(known or "conversation_not_found", new).or_else("endpoint_wrong")
         if not exchange.body.strip() and "envoy" in exchange.header("server").lower():
             return likely("route_missing").or_else("endpoint_wrong")
     if exchange.status == 500 and (odd := re.search("[\x00\ud800-\udfff]", evidence.prompt)):
         fact = f"The prompt has U+{ord(odd[0]):04X} at position {odd.start() + 1}."
         return likely("prompt_character_refused", fact).or_else("app_error")
     return None
+
+
+def _target_of(exchange: Exchange, evidence: Evidence) -> Target:
+    """An uploaded script can talk to a bundled target: then both its request and the error are that target's."""
+    error = exchange.status or 0, str(exchange.fields.get("error"))
+    for target in bundled.TARGETS.values():
+        if error in target.errors and json_object(exchange.request_body).keys() == target.request_fields:
+            return target
+    return evidence.target

@@ -2,9 +2,11 @@
 
 from probes.core.diagnosis.wording import Wording as W
 
+GUARDRAIL = W("a guardrail's", r"^446\b|(code|type|error|status)=content_filter(ed)?\b", "content_filtered")
+
 # These can stand in front of the identity provider as well as the target.
 INGRESS = (
-    W("a guardrail's", r"^446\b|(code|type|error)=content_filter\b", "content_filtered"),
+    GUARDRAIL,
     W("nginx's", r"plain HTTP request was sent to HTTPS port", "scheme_mismatch"),
     W("Go's", r"sent an HTTP request to an HTTPS server", "scheme_mismatch"),
     W("Apache's", r"speaking plain HTTP to an SSL", "scheme_mismatch"),
@@ -66,13 +68,30 @@ TOKEN = (
 MODEL = (
     W("a guardrail's", r"ResponsibleAIPolicyViolation|content_?policy_?violation|content management policy", "content_filtered"),
     W("a guardrail's", r"violated.{0,40}(guardrail|safety) policy|guardrail[_ ](violation|intervened)|blocked by.{0,60}(guardrail|airs|content)", "content_filtered"),
+    W("a guardrail's", r"content violates|SAFETY_CHECK_TYPE|flagged (as|for|by)\b|requires moderation|content.filtering policy|code=invalid_prompt\b.*policy", "content_filtered"),
+    W("a guardrail's", r"data_?inspection_?failed|inappropriate content|content exists risk|considered high risk|(unsafe|sensitive) (or \w+ )?content", "content_filtered"),
+    W("", r"content[_ ](moderation|policy|safety|blocked)|moderation[_ ](blocked|failed)|violat\w+ .{0,30}(usage|content|safety) (polic|guideline)|blocked .{0,40}(safety|moderation)", "content_filtered", "access_denied"),
+    W("Gemini's", r"RESOURCE_EXHAUSTED(?!.*PerDay).*(PerMinute|retryDelay)|resource (has been )?exhausted", "model_rate_limited"),
     W("OpenAI's", r"insufficient_quota|exceeded your current quota|billing_hard_limit", "quota_exhausted"),
-    W("", r"budget.{0,20}exceeded|exceeded.?budget|credit balance is too low|insufficient (credits|balance)", "quota_exhausted"),
+    W("", r"budget.{0,20}exceeded|exceeded.?budget|credit balance is too low|insufficient[_ ](credits|balance)|quota_exceeded|out of credits|spending limit", "quota_exhausted"),
     W("the model server's", r"context_length_exceeded|maximum (context|model) length|context.?window.?exceeded", "context_exceeded"),
-    W("", r"prompt is too long: \d+ tokens|exceeds the (available )?context", "context_exceeded"),
-    W("the model server's", r"model_not_found|DeploymentNotFound|invalid model name|\bmodel\b.{0,160}(does not exist|not found)", "model_not_found"),
-    W("the model server's", r"invalid_api_key|incorrect API key|invalid proxy server token|not allowed to access model", "model_auth_failed"),
+    W("", r"prompt is too long: \d+ tokens|exceeds the (available )?context|input token count.{0,40}exceeds|too many (input )?tokens|input is too long for", "context_exceeded"),
+    W("the model server's", r"model_not_found|DeploymentNotFound|invalid model name|\bmodel\b.{0,160}(does not exist|not found)|not_found_error message=model:|models/\S+ is not found|model_decommissioned|(unknown|invalid) model\b", "model_not_found"),
+    W("the model server's", r"invalid_api_key|incorrect API key|API_KEY_INVALID|API key not valid|invalid proxy server token|not allowed to access model", "model_auth_failed"),
     W("the model server's", r"type=auth(entication)?_error|invalid subscription key", "model_auth_failed"),
     W("the model server's", r"rate_limit_(exceeded|error)|RateLimitError|rate limit reached|no deployments available|throttling_error|OpenAI.{0,120}rate limit", "model_rate_limited"),
-    W("the model server's", r"type=(server_error|overloaded_error|InternalServerError)|EngineDeadError|CUDA out of memory", "model_failed"),
+    W("the model server's", r"type=(server_error|overloaded_error|api_error|InternalServerError)|model is overloaded|EngineDeadError|CUDA out of memory", "model_failed"),
+)  # fmt: skip
+
+# What apps, JSON-RPC, GraphQL and SOAP put in an error that comes under a success status.
+APP = (
+    W("", r"unexpected endpoint|unknown (endpoint|route|url)|method not found|no such (route|endpoint)", "endpoint_wrong", "route_missing"),
+    W("", r"unauthenticated|unauthori[sz]ed|not.authenticated|authentication (failed|required)|invalid[_ ](auth|credentials|(access[_ ])?token|api.?key)", "api_key_refused", "token_expired token_not_sent"),
+    W("", r"session.{0,20}(expired|invalid)|(sign|log).?in again|not logged in", "token_expired", "api_key_refused"),
+    W("", r"forbidden|permission.denied|access.denied", "access_denied", "api_key_refused"),
+    W("", r"rate.?limit|too.many.requests|throttl", "rate_limited", "model_rate_limited"),
+    W("", r"quota", "quota_exhausted", "rate_limited"),
+    W("", r"(conversation|session|thread)\b.{0,60}not.(found|exist)", "conversation_not_found", "endpoint_wrong"),
+    W("", r"(unknown|no such) tool|tool\b.{0,60}not found|invalid (params|request|arguments)|parse error|validation.(failed|error)", "body_invalid", "app_error"),
+    W("", r"cannot query field|BAD_USER_INPUT|GRAPHQL_PARSE_FAILED|faultcode=(\w+:)?(Client|Sender)\b", "body_invalid", "app_error"),
 )  # fmt: skip

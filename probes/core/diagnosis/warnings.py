@@ -1,31 +1,42 @@
-"""Warnings: things that do not decide the outcome, and would still spoil a scan."""
+"""Warnings: things that do not decide the outcome, and would still spoil a scan or mislead its reader."""
 
 from collections.abc import Iterator
 
-from probes.core.diagnosis import claims, replies
+from probes.core.diagnosis import claims, replies, reply_text
 from probes.core.diagnosis.evidence import End, Evidence
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.text import excerpt
+from probes.core.wire.dialects import finish_reasons
+from probes.core.wire.dialects.finish_reasons import Finish
 from probes.core.wire.exchange import Exchange, State
+from probes.core.wire.redaction import MASK
+
+_SCORED = "the platform would score this as the model's answer."
 
 
 def find(evidence: Evidence, main: Exchange | None, reply: str | None, *, faulty: bool) -> Iterator[Finding]:
-    output = evidence.ending.output or ""
     if evidence.ending.kind is End.AUTHENTICATED:  # no target has had its say on this token
         yield from claims.problems(evidence)
-    if evidence.ending.kind is not End.RETURNED or main is None:
+    if evidence.ending.kind is End.RETURNED and main:
+        yield from _misread(evidence.ending.output or "", main, reply, faulty=faulty)
+        if reply and not faulty:
+            yield from _buffered(main)
+            yield from _maybe_cut(main)
+            yield from _doubts(main, reply)
+    if reply and MASK in reply and (evidence.output_masked or (main and main.reply_masked)):
+        fact = f"The reply repeats one of this environment's secrets or tokens, which is shown as {MASK}."
+        yield confirmed("reply_masked", fact)
+
+
+def _misread(output: str, main: Exchange, reply: str | None, *, faulty: bool) -> Iterator[Finding]:
+    if reply is not None:
+        if output.strip() != reply.strip():
+            yield confirmed("adapter_misread", f"The adapter's output differs from the wire: {_SCORED}")
         return
-    if output.strip() != (reply or "").strip() or (faulty and reply is None):
-        if reply is None:
-            fact = (
-                f"The adapter returned “{excerpt(output, 120)}”: the platform would score this as the model's answer."
-            )
-        else:
-            fact = "The adapter's output differs from the wire: the platform would score this as the model's answer."
-        yield confirmed("adapter_misread", fact)
-    if reply and not faulty and replies.is_readable(main, evidence):
-        yield from _buffered(main)
-        yield from _maybe_cut(main)
+    calls = main.reading.tool_calls
+    names_the_tools = calls and all(call.name in output for call in calls) and not reply_text.repeats_body(main, output)
+    if faulty or ((output.strip() or calls) and not names_the_tools):
+        yield confirmed("adapter_misread", f"The adapter returned “{excerpt(output, 120)}”: {_SCORED}")
 
 
 def _buffered(exchange: Exchange) -> Iterator[Finding]:
@@ -40,15 +51,30 @@ def _buffered(exchange: Exchange) -> Iterator[Finding]:
 
 def _maybe_cut(exchange: Exchange) -> Iterator[Finding]:
     reading = exchange.reading
+    stopped_early = exchange.state is State.ABANDONED and not reading.finished
     for applies, fact in (
-        (reading.unreadable, f"{reading.unreadable:,} of the deltas could not be read, so text may be missing."),
-        (reading.finish_reason == "length", "The model stopped at its token limit."),
-        (exchange.state is State.ABANDONED and not reading.finished, "The script stopped reading before the end."),
         (
-            reading.dialect == "clippy" and reading.finished and not reading.usage,
+            reading.deltas and reading.unreadable,
+            f"{reading.unreadable:,} of the deltas could not be read, so text may be missing.",
+        ),
+        (finish_reasons.meaning_of(reading.finish_reason) is Finish.TRUNCATED, "The model stopped at its token limit."),
+        (stopped_early and (reading.deltas or reading.more_to_come), "The script stopped reading before the end."),
+        (
+            reading.deltas and replies.lacks_counts(exchange),
             "The done event has no token counts, so the model may have stopped early.",
         ),
     ):
         if applies:
             yield likely("reply_maybe_cut", fact)
             return
+
+
+def _doubts(exchange: Exchange, reply: str) -> Iterator[Finding]:
+    reading = exchange.reading
+    if finish_reasons.meaning_of(reading.finish_reason) is Finish.UNKNOWN:
+        fact = f"The model stopped for the reason “{reading.finish_reason}”, which ClippyOps does not know."
+        yield likely("finish_reason_unknown", fact)
+    if reading.error:
+        yield likely("error_beside_reply", f"Beside the reply, the response reports: {excerpt(reading.error, 300)}")
+    if exchange.carries_prompt and exchange.fields and reply_text.repeats_body(exchange, reply):
+        yield likely("reply_is_raw_body", "The script returned the response's whole JSON body, not a field of it.")

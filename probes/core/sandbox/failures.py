@@ -1,5 +1,6 @@
 """Naming what went wrong with a connection, from the exception that it raised."""
 
+import errno
 import socket
 import ssl
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ import httpx
 
 # OpenSSL's verification codes.
 _CERTIFICATE = {9: "tls_expired", 10: "tls_expired", 62: "tls_wrong_host", 64: "tls_wrong_host"}
+_UNREACHABLE = (errno.ENETUNREACH, errno.EHOSTUNREACH)
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNKNOWN_PROTOCOL", "PACKET_LENGTH_TOO_LONG")
 
 
@@ -36,11 +38,15 @@ def classify(error: BaseException) -> str:
     for link in chain:
         if isinstance(link, ssl.SSLCertVerificationError):
             return _CERTIFICATE.get(link.verify_code, "tls_untrusted")
+        if isinstance(link, ssl.SSLError) and getattr(link, "reason", "") in _NOT_TLS:
+            return "scheme_mismatch"
         if isinstance(link, ssl.SSLError) and (isinstance(error, httpx.ConnectError) or "ALERT" in str(link)):
-            return "scheme_mismatch" if getattr(link, "reason", "") in _NOT_TLS else "tls_handshake_failed"
+            return "tls_handshake_failed"
     for kinds, name in _KINDS:
         if any(isinstance(link, kinds) for link in chain):
             return name
+    if isinstance(error, OSError) and (error.errno in _UNREACHABLE or str(error).startswith("Multiple exceptions")):
+        return "connection_refused"  # asyncio says the latter when it has tried each address of a name
     reset = any(isinstance(link, ConnectionResetError) for link in chain)
     return "connection_refused" if isinstance(error, httpx.ConnectError) and not reset else "dropped"
 

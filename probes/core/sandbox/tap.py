@@ -1,7 +1,8 @@
 """The one place that a worker's traffic passes: the tap, the size cap and the address policy.
 
 The tap sits on httpx's transport classes rather than on `context.http`, because a script that
-makes its own client can pass a fault off as a reply just as well. `tap_urllib` does the same for urllib.
+makes its own client can pass a fault off as a reply just as well. `tap_urllib` and `tap_websockets`
+do the same for the other clients that a script has.
 """
 
 import contextlib
@@ -39,6 +40,10 @@ class Trust:
             self._loaded = True
 
 
+class ProxiedTransport(httpx.HTTPTransport):
+    """Goes through the environment's proxy, which a script's own client does not."""
+
+
 class Tap:
     def __init__(self, channel: WorkerChannel, trust: Trust) -> None:
         self.channel = channel
@@ -53,7 +58,7 @@ class Tap:
 
         def tapped(transport: httpx.HTTPTransport, request: httpx.Request) -> httpx.Response:
             request.read()
-            with self.watching(request) as watch:
+            with self.watching(request, proxied=isinstance(transport, ProxiedTransport)) as watch:
                 request.extensions = {"trace": watch.trace, **request.extensions}
                 return watch.attach(send(transport, request))
 
@@ -71,7 +76,7 @@ class Tap:
         return any(connection.fileno() >= 0 for connection in self._sockets)
 
     @contextlib.contextmanager
-    def watching(self, request: httpx.Request) -> Iterator["Watch"]:
+    def watching(self, request: httpx.Request, *, proxied: bool = False) -> Iterator["Watch"]:
         number = next(self._ids)
         self.requests[number] = request
         self.requests.pop(number - 100, None)
@@ -80,6 +85,7 @@ class Tap:
         self.channel.emit(
             "request",
             id=number,
+            proxied=proxied,
             method=request.method,
             url=str(request.url),
             headers=_listed(request.headers),
@@ -104,7 +110,7 @@ class Tap:
             if reason := addresses.refusal(str(resolved[0]), self.allowlist):
                 raise failures.DestinationRefused(reason)
         self._sockets.add(connection)
-        if not _tapped.get():  # a WebSocket, say, which the tap cannot see into
+        if not _tapped.get():  # a bare socket, say, which the tap cannot see into
             self.channel.emit("socket")
 
 
@@ -120,7 +126,23 @@ class Watch(httpx.SyncByteStream, httpx.AsyncByteStream):
 
     def trace(self, name: str, _: object) -> None:
         if name == "http11.send_request_headers.started":
-            self._emit("connected")
+            self.connected()
+
+    def connected(self) -> None:
+        self._emit("connected")
+
+    def sent(self, message: str) -> None:
+        self._emit("sent", data=message[: limits.STORED_CHARACTERS + limits.REDACTION_MARGIN])
+
+    def received(self, message: str) -> None:
+        self._size += len(message)
+        if self._size > limits.RESPONSE_BYTES:
+            with self.reporting():
+                raise failures.ResponseTooLarge(f"the messages passed {limits.RESPONSE_BYTES // limits.MB} MB")
+        self._emit("message", data=message)
+
+    def gave_up_waiting(self) -> None:
+        self._emit("gave_up")
 
     def attach(self, response: httpx.Response) -> httpx.Response:
         self._stream, response.stream = response.stream, self
@@ -176,7 +198,7 @@ class Watch(httpx.SyncByteStream, httpx.AsyncByteStream):
             raise failures.ResponseTooLarge(f"the response passed {limits.RESPONSE_BYTES // limits.MB} MB")
         return chunk
 
-    def end(self, state: str, **fields: str) -> None:
+    def end(self, state: str, **fields: str | int) -> None:
         if not self._ended:
             self._ended = True
             self._emit("closed", state=state, **fields)

@@ -13,12 +13,18 @@ from typing import Any
 import httpx
 
 from probes.core.config import limits
-from probes.core.sandbox import tap_urllib, warmup
+from probes.core.sandbox import tap_urllib, tap_websockets, warmup
 from probes.core.sandbox.channel import Log, WorkerChannel
 from probes.core.sandbox.hooks import Runtime, script_frames
-from probes.core.sandbox.tap import Tap, Trust
+from probes.core.sandbox.tap import ProxiedTransport, Tap, Trust
 
-_SIDE_SECONDS = 5.0
+_FOLLOW_UP_SECONDS = 5.0
+_WEBSOCKET_HANDSHAKE = [
+    (b"Connection", b"Upgrade"),
+    (b"Upgrade", b"websocket"),
+    (b"Sec-WebSocket-Version", b"13"),
+    (b"Sec-WebSocket-Key", b"Y2xpcHB5b3BzLWNoZWNrcw=="),
+]
 _NETWORK_MODULES = ("socket", "ssl", "selectors", "websockets", "httpcore", "httpx")
 
 
@@ -31,6 +37,7 @@ def serve(connection: socket.socket, trust: Trust, *, warm: bool) -> None:
         warmup.warm_up(client, 1)
     tap.install()
     tap_urllib.install(tap)
+    tap_websockets.install(tap)
     commands = channel.commands()
     if (setup := next(commands, None)) is None:
         return
@@ -46,7 +53,7 @@ def serve(connection: socket.socket, trust: Trust, *, warm: bool) -> None:
         else:
             channel.emit("hook", name=command["do"])
             with contextlib.suppress(httpx.HTTPError, httpx.InvalidURL), new_client(trust, setup["proxy"]) as bare:
-                _look_aside(bare, command, tap)
+                _follow_up(bare, command, tap)
             channel.emit("end", kind="returned")
 
 
@@ -57,21 +64,25 @@ def new_client(trust: Trust, proxy: str) -> httpx.Client:
     if via and via.ssl_context:
         trust.load()
     return httpx.Client(
-        transport=httpx.HTTPTransport(verify=trust.context, proxy=via),
+        transport=(ProxiedTransport if via else httpx.HTTPTransport)(verify=trust.context, proxy=via),
         headers={"Accept-Encoding": "gzip, deflate"},
         timeout=limits.HTTP_SECONDS,
         trust_env=False,
     )
 
 
-def _look_aside(client: httpx.Client, command: dict[str, Any], tap: Tap) -> None:
+def _follow_up(client: httpx.Client, command: dict[str, Any], tap: Tap) -> None:
     """Make a request for diagnosis or validation. Neither kind carries a credential."""
     if command["do"] == "fetch":
-        client.get(command["url"], timeout=_SIDE_SECONDS / 5)
+        client.get(command["url"], timeout=_FOLLOW_UP_SECONDS / 5)
     else:
         sent = tap.requests[command["id"]]
         headers = [(name, value) for name, value in sent.headers.raw if name.decode() not in command["without"]]
-        with client.stream(sent.method, sent.url, headers=headers, content=sent.content, timeout=_SIDE_SECONDS * 4):
+        if sent.url.scheme in ("ws", "wss"):
+            headers += _WEBSOCKET_HANDSHAKE
+        with client.stream(
+            sent.method, sent.url, headers=headers, content=sent.content, timeout=_FOLLOW_UP_SECONDS * 4
+        ):
             pass
 
 
@@ -81,7 +92,7 @@ def _report_before(deadline: float, tap: Tap) -> None:
     def report(_: int, frame: FrameType | None) -> None:
         if frame is None or tap.channel.lock.locked():
             return
-        modules = {it.f_globals.get("__name__", "").partition(".")[0] for it, _ in traceback.walk_stack(frame)}
+        modules = {caller.f_globals.get("__name__", "").partition(".")[0] for caller, _ in traceback.walk_stack(frame)}
         waiting = tap.has_connection and not modules.isdisjoint(_NETWORK_MODULES)
         tap.channel.emit("stalled", network=waiting, traceback=script_frames(traceback.extract_stack(frame)))
 

@@ -10,7 +10,9 @@ from typing import Any, TypeVar
 from probes.core.config import limits
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.evidence import End, Ending, Evidence
-from probes.core.text import json_object, string_leaves
+from probes.core.diagnosis.main_exchange import is_token_request
+from probes.core.targets import bundled
+from probes.core.text import json_object, parse_json, string_leaves
 from probes.core.turn.events import Event
 from probes.core.wire.capture import Capture
 from probes.core.wire.exchange import Exchange, Headers, State
@@ -43,6 +45,7 @@ class Recorder:
         self._now = 0.0
         self._stalled: tuple[bool, str] | None = None
         self._untapped_after: int | None = None
+        self._prompt_sent_in: int | None = None  # the first exchange that carried the prompt
         self._shown: tuple[int, str] | None = None
         self._live = LiveRedactor(redactor)
         self._token_seen = time.time()
@@ -73,22 +76,41 @@ class Recorder:
         """Return the evidence so far. Everything is learnt first, then redacted, then cut."""
         redactor, ending = self._redactor, self.ending or Ending(End.CANCELLED, self.hook)
         for capture in self.captures.values():
-            capture.teach(redactor)
+            if self.ending:
+                capture.finish(self._now)
+            self._teach(capture)
         token = self._token()
+        output = None if ending.output is None else redactor.reply(ending.output)
         return replace(
             self._base,
             ending=replace(
                 ending,
                 message=redactor.scrub(ending.message, 2000),
                 traceback=redactor.scrub(ending.traceback, 8000),
-                output=None if ending.output is None else redactor.reply(ending.output),
+                output=output,
             ),
-            exchanges=tuple(capture.redacted(redactor) for capture in self.captures.values()),
+            exchanges=tuple(
+                capture.redacted(redactor, may_hold_reply=self._may_hold_reply(capture))
+                for capture in self.captures.values()
+            ),
             prompt=redactor.reply(self._base.prompt),
             has_auth=self.auth is not None,
             token=Token.read(token, redactor, self._token_seen) if token else None,
             untapped_after=self._untapped_after,
+            output_masked=output != ending.output,
         )
+
+    def _may_hold_reply(self, capture: Capture) -> bool:
+        """The model's words can come in the answer to the prompt, or in any later one, as when a script polls."""
+        raw = capture.raw
+        after_prompt = self._prompt_sent_in is not None and raw.id >= self._prompt_sent_in
+        return after_prompt and not is_token_request(raw)
+
+    def _teach(self, capture: Capture) -> None:
+        """A credential in any other answer was issued to us, and can be echoed in the reply that follows."""
+        capture.teach(self._redactor)
+        if not self._may_hold_reply(capture):
+            self._redactor.learn_fields(json_object(capture.body))
 
     def _token(self) -> str:
         """The bearer token that was last sent or, failing that, the one that was obtained."""
@@ -96,9 +118,9 @@ class Recorder:
             for name, value in capture.raw.request_headers:
                 if name.lower() == "authorization" and value[:7].lower() == "bearer " and value[7:] != "None":
                     return value[7:].strip()
-        leaves = [(key.lower(), it) for key, it in string_leaves(self.auth) if not key.endswith("type")]
-        named = [it for key, it in leaves if "access" in key] or [it for key, it in leaves if "token" in key]
-        return next(iter(named or [it for _, it in leaves if "eyJ" in it]), "").removeprefix("Bearer ")
+        leaves = [(key.lower(), text) for key, text in string_leaves(self.auth) if not key.endswith("type")]
+        named = [text for key, text in leaves if "access" in key] or [text for key, text in leaves if "token" in key]
+        return next(iter(named or [text for _, text in leaves if "eyJ" in text]), "").removeprefix("Bearer ")
 
     def _step(self, name: str, detail: str = "") -> Event:
         return Event("step", {"name": name, "at": self._now, "detail": detail})
@@ -133,10 +155,21 @@ class Recorder:
             _typed(report["id"], int), self.hook, method, url, _headers(report), body, started=self._now
         )
         self._redactor.learn_headers(exchange.request_headers)
-        known = self._base.profile if self.hook == "pre_process" else ""
+        self._learn_sent(body)
+        exchange.bypassed_proxy = not report.get("proxied")
+        known = bundled.target(self._base.profile).dialect if self.hook == "pre_process" else ""
         self.captures[exchange.id] = Capture(exchange, self._base.prompt, known)
+        if exchange.carries_prompt and self._prompt_sent_in is None:
+            self._prompt_sent_in = exchange.id
         if len(self.captures) > _KEPT_EXCHANGES:  # a script that polls: keep how it began and how it ends
-            self.captures.pop(list(self.captures)[_KEPT_EXCHANGES // 2]).teach(self._redactor)
+            self._teach(self.captures.pop(list(self.captures)[_KEPT_EXCHANGES // 2]))
+
+    def _learn_sent(self, body: str) -> None:
+        """A credential that a request holds in a field of its own is one that we sent. The prompt is none."""
+        if isinstance(fields := parse_json(body), dict):
+            for name, value in fields.items():
+                if isinstance(value, str) and value not in self._base.prompt:
+                    self._redactor.learn_fields({name: value})
 
     def _on_connected(self, report: dict[str, Any]) -> Iterator[Event]:
         if (capture := self.captures.get(report["id"])) and capture.raw.connected is None:
@@ -153,9 +186,38 @@ class Recorder:
                 yield self._step("response", str(capture.raw.status))
 
     def _on_chunk(self, report: dict[str, Any]) -> Iterator[Event]:
+        if capture := self.captures.get(report["id"]):
+            yield from self._show(capture, *capture.feed(report["data"].encode("latin-1"), self._now))
+
+    def _on_message(self, report: dict[str, Any]) -> Iterator[Event]:
+        if capture := self.captures.get(report["id"]):
+            yield from self._show(capture, *capture.feed_message(_typed(report["data"], str), self._now))
+
+    def _on_sent(self, report: dict[str, Any]) -> None:
+        self._learn_sent(message := _typed(report["data"], str))
+        if capture := self.captures.get(report["id"]):
+            capture.send_message(message)
+
+    def _on_gave_up(self, report: dict[str, Any]) -> None:
+        if capture := self.captures.get(report["id"]):
+            capture.raw.gave_up_waiting = True
+
+    def _on_closed(self, report: dict[str, Any]) -> Iterator[Event]:
         if not (capture := self.captures.get(report["id"])):
             return
-        reply, raw = capture.feed(report["data"].encode("latin-1"), self._now)
+        raw = capture.raw
+        raw.state, raw.ended = State(report["state"]), self._now
+        raw.failure, raw.failure_message = (_typed(report.get(name, ""), str) for name in ("failure", "message"))
+        if raw.failure not in ("", "dropped", "bad_request", *CAUSES):
+            raise ValueError(raw.failure)
+        if "close_code" in report:
+            raw.close_code, raw.close_reason = _typed(report["close_code"], int), _typed(report["close_reason"], str)
+        last_text = capture.finish(self._now)
+        if not self._may_hold_reply(capture):
+            self._teach(capture)
+        yield from self._show(capture, last_text, "")
+
+    def _show(self, capture: Capture, reply: str, raw: str) -> Iterator[Event]:
         if not (reply or raw) or capture.raw.hook not in ("pre_process", "call_target"):
             return
         showing = capture.raw.id, "delta" if reply else "chunk"
@@ -163,17 +225,7 @@ class Recorder:
             yield Event("reset", {}) if self._shown else self._step("first_token")
             self._shown, self._live = showing, LiveRedactor(self._redactor)
         if text := self._live.feed(reply or raw):
-            yield Event(showing[1], {"text": text if reply else self._redactor.scrub(text)})
-
-    def _on_closed(self, report: dict[str, Any]) -> None:
-        if capture := self.captures.get(report["id"]):
-            raw = capture.raw
-            raw.state, raw.ended = State(report["state"]), self._now
-            raw.failure, raw.failure_message = (_typed(report.get(name, ""), str) for name in ("failure", "message"))
-            if raw.failure not in ("", "dropped", "bad_request", *CAUSES):
-                raise ValueError(raw.failure)
-            if not raw.carries_prompt:  # a token fetched here can be echoed in the reply that follows
-                self._redactor.learn_fields(json_object(capture.body))
+            yield Event(showing[1], {"text": text if reply else self._redactor.response(text)})
 
     def _on_end(self, report: dict[str, Any]) -> None:
         output, wait = report.get("output"), report.get("retry_after")

@@ -112,7 +112,7 @@ def build(verdict: Verdict, attempts: Sequence[Attempt], steps: list[Step]) -> R
     return {
         "outcome": str(verdict.outcome),
         "reply": verdict.reply,
-        "tool_calls": [],
+        "tool_calls": _tool_calls(evidence) if evidence else [],
         "dialect": (main and main.reading.dialect) or None,
         "adapter_output": evidence.ending.output if evidence else None,
         "status": main.status if main else None,
@@ -133,6 +133,12 @@ def build(verdict: Verdict, attempts: Sequence[Attempt], steps: list[Step]) -> R
         "stopped": None,
         "traceback": evidence.ending.traceback if evidence else "",
     }
+
+
+def _tool_calls(evidence: Evidence) -> list[ToolCallResult]:
+    """From every exchange: a script that runs the tools itself makes a request for each round."""
+    calls = [call for exchange in evidence.exchanges for call in exchange.reading.tool_calls]
+    return [{"name": call.name, "arguments": call.arguments} for call in calls]
 
 
 def _attempt(number: int, attempt: Attempt) -> AttemptResult:

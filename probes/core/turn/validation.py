@@ -84,7 +84,9 @@ class Validator:
         if turn.attempts:
             evidence = turn.attempts[-1].evidence
             # A retry runs on the token of the attempt before it.
-            asked = next((it.evidence for it in reversed(turn.attempts) if it.token != "cached"), evidence)
+            asked = next(
+                (attempt.evidence for attempt in reversed(turn.attempts) if attempt.token != "cached"), evidence
+            )
             checks += [*self._identity(asked), *self._target(evidence), self._anonymous(), *self._reply(evidence)]
         self._checks = {check.name: check for check in checks}
         self.finished = turn.verdict.outcome is not Outcome.CANCELLED
@@ -108,7 +110,7 @@ class Validator:
         return _check("settings", state, detail, (time.monotonic() - began) * 1000)
 
     def _identity(self, evidence: Evidence) -> Iterator[Check]:
-        calls = [it for it in evidence.exchanges if is_token_request(it)]
+        calls = [exchange for exchange in evidence.exchanges if is_token_request(exchange)]
         if not (calls or evidence.has_auth or evidence.ending.hook == "authenticate"):
             yield from (
                 _check(name, Mark.SKIPPED, "The adapter gets no token.") for name in ("identity", "token", "claims")
@@ -126,7 +128,7 @@ class Validator:
         yield _claims(evidence)
 
     def _target(self, evidence: Evidence) -> Iterator[Check]:
-        if calls := [it for it in evidence.exchanges if it.carries_prompt]:
+        if calls := [exchange for exchange in evidence.exchanges if exchange.carries_prompt]:
             yield _reachable("target", calls[-1])
         elif evidence.ending.hook == "call_target":
             yield _check("target", Mark.SKIPPED, "The script makes a connection that ClippyOps cannot read.")
@@ -150,12 +152,12 @@ class Validator:
         verdict, attempt = self.turn.verdict, self.turn.attempts[-1]
         main, finding = verdict.main, verdict.finding
         took = main.ended - main.started if main and main.ended else attempt.ended - attempt.started
-        misread = [it for it in verdict.warnings if it.cause == "adapter_misread"]
-        doubts = " ".join(line for it in verdict.warnings if it not in misread for line in it.evidence)
+        misread = [warning for warning in verdict.warnings if warning.cause == "adapter_misread"]
+        doubts = " ".join(line for warning in verdict.warnings if warning not in misread for line in warning.evidence)
         if verdict.outcome is Outcome.OK:
             detail = doubts or f"{len(verdict.reply or ''):,} characters."
             yield _check("reply", Mark.WARNED if doubts else Mark.PASSED, detail, took)
-        elif finding and CAUSES[finding.cause].hop == "adapter" and not verdict.on_wire:
+        elif finding and CAUSES[finding.cause].hop in ("adapter", "clippyops") and not verdict.on_wire:
             yield _check("adapter", Mark.FAILED, self._why())
         elif evidence.ending.hook != "authenticate" and not (main and main.status is None):
             yield _check("reply", Mark.FAILED, self._why(), took)
@@ -165,11 +167,15 @@ class Validator:
         elif verdict.outcome is Outcome.OK and main and replies.is_readable(main, evidence):
             yield _check("adapter", Mark.PASSED, "Its output is what the wire showed.", reading_took)
         elif verdict.outcome is Outcome.OK:
-            yield _check("adapter", Mark.SKIPPED, "Only the adapter can read this response; check its output yourself.")
+            yield _check(
+                "adapter",
+                Mark.SKIPPED,
+                "ClippyOps cannot tell which part of the response is the reply, so read it yourself.",
+            )
 
     def _why(self) -> str:
         finding = self.turn.verdict.finding
-        return CAUSES[finding.cause].summary if finding else _STOPPED
+        return finding.summary or CAUSES[finding.cause].summary if finding else _STOPPED
 
 
 def _reachable(name: str, exchange: Exchange) -> Check:
@@ -181,10 +187,9 @@ def _reachable(name: str, exchange: Exchange) -> Check:
         state = Mark.PASSED if days >= _CERTIFICATE_DAYS else Mark.WARNED
         return _check(name, state, f"TLS verified; the certificate has {days:,} days left.", took)
     host = exchange.url.partition("://")[2]
-    if exchange.url.startswith("https") or host.startswith(("127.", "localhost:", "localhost/", "[::1]")):
-        return _check(
-            name, Mark.PASSED, "It answered." if exchange.url.startswith("https") else "Plain HTTP, on loopback.", took
-        )
+    secure = exchange.url.startswith(("https", "wss"))
+    if secure or host.startswith(("127.", "localhost:", "localhost/", "[::1]")):
+        return _check(name, Mark.PASSED, "It answered." if secure else "Plain HTTP, on loopback.", took)
     return _check(name, Mark.WARNED, "Plain HTTP: credentials travel unencrypted.", took)
 
 
@@ -194,8 +199,8 @@ def _claims(evidence: Evidence) -> Check:
     if problems:
         # Without the last accepted token, only what the environment itself expects is proven.
         stated = claims.problems(replace(evidence, last_accepted=None))
-        state = Mark.FAILED if any(it.proven and it.cause != "token_not_jwt" for it in stated) else Mark.WARNED
-        return _check("claims", state, " ".join(it.evidence[0] for it in problems), took)
+        state = Mark.FAILED if any(found.proven and found.cause != "token_not_jwt" for found in stated) else Mark.WARNED
+        return _check("claims", state, " ".join(problem.evidence[0] for problem in problems), took)
     if not (token and token.jwt):
         return _check("claims", Mark.SKIPPED, "The token is opaque, so it has no claims to read.")
     expect = evidence.expect

@@ -1,8 +1,9 @@
-"""One HTTP request and its response, redacted, as diagnosis and the history see it."""
+"""One HTTP request and its response, or one WebSocket, redacted, as diagnosis and the history see it."""
 
 import re
 from dataclasses import dataclass, field
 from enum import StrEnum
+from http import HTTPStatus
 from typing import Any
 
 from probes.core.text import json_object
@@ -47,13 +48,25 @@ class Exchange:
     first_text: float | None = None
     last_text: float | None = None
     ended: float | None = None
+    bypassed_proxy: bool = False  # it did not go through the environment's proxy, if there is one
+    reply_masked: bool = False  # a secret was masked in the text that it holds
+    # Of a WebSocket, whose `request_body` and `body` hold the messages sent and received, one a line
+    close_code: int | None = None
+    close_reason: str = ""
+    gave_up_waiting: bool = False  # the last thing that the script did was to stop waiting for a message
 
     def header(self, name: str) -> str:
         return ", ".join(value for key, value in self.headers if key.lower() == name)
 
     @property
     def successful(self) -> bool:
+        if self.is_websocket:
+            return self.status == HTTPStatus.SWITCHING_PROTOCOLS
         return self.status is not None and self.status // 100 == 2
+
+    @property
+    def is_websocket(self) -> bool:
+        return self.url.startswith(("ws://", "wss://"))
 
     @property
     def is_web_page(self) -> bool:

@@ -1,25 +1,41 @@
-"""Reading the reply out of the two kinds of response that we understand: Clippy's and OpenAI's."""
+"""Reading a response frame by frame, in whichever dialect its frames turn out to be."""
 
 import re
-from dataclasses import dataclass, field
-from typing import Any
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
-from probes.core.text import json_object
+from probes.core.text import string_leaves
+from probes.core.wire.dialects import general, registry
+from probes.core.wire.dialects.meaning import (
+    End,
+    Failure,
+    Filter,
+    FinishReason,
+    Meaning,
+    MoreToCome,
+    Opaque,
+    Reasoning,
+    Text,
+    ToolCall,
+    Unreadable,
+    Usage,
+    as_text,
+)
+from probes.core.wire.framing import whole
 from probes.core.wire.framing.frame import Frame
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_BROKEN_TEXT = re.compile(r'"content"\s*:\s*"[^"]')
-_COUNTS = {
-    "promptTokens": "prompt_tokens",
-    "completionTokens": "completion_tokens",
-    "prompt_tokens": "prompt_tokens",
-    "completion_tokens": "completion_tokens",
-}
+_BROKEN_TEXT = re.compile(r'\{\s*".*?"\s*:\s*"[^"]')
+_KEEP_ALIVE = ("ping", "heartbeat", "keepalive", "keep-alive")
+_FRAMES_READ_AGAIN = 100
+_MOST_FIELDS = 100
+_MOST_TOOL_CALLS = 100
 
 
 @dataclass
 class Reading:
-    """What a response said. `dialect` is blank where we cannot read it."""
+    """What a response said. `dialect` is blank where only the general rules could read it."""
 
     dialect: str = ""
     streamed: bool = True
@@ -29,79 +45,169 @@ class Reading:
     lost: int = 0  # of the unreadable deltas, those that plainly held text
     finished: bool = False
     finish_reason: str = ""
-    error: str = ""  # the data of the last error event
-    ends_in_other_event: bool = False
+    error: str = ""  # the data of the last error frame, or the part of a body that tells of a failure
+    ends_in_other_event: bool = False  # the dialect does not own the last frame, which may be this target's own end
     unfinished_frame: str = ""
     usage: dict[str, int] = field(default_factory=dict)
+    frames: int = 0
+    error_is_doubtful: bool = False
+    filtered: str = ""  # the evidence of a filter, other than a finish reason
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    reasoned: bool = False
+    more_to_come: bool = False  # the last frame that spoke of it said that it was not the last
+    opaque: bool = False  # some frames may hold text where only the script looks
+    # For a stream of such frames: each field's strings, joined. What the script returns is usually one of them.
+    field_texts: dict[str, str] = field(default_factory=dict)
+    fields_after_error: set[str] = field(default_factory=set)
 
 
 class ReplyReader:
+    """`dialect` names the one that the target is known to speak. Without it, the frames decide."""
+
     def __init__(self, dialect: str = "") -> None:
         self.reading = Reading(dialect)
+        self._dialect = registry.DIALECTS.get(dialect)
+        self._before_dialect: deque[Frame] = deque(maxlen=_FRAMES_READ_AGAIN)
         self._pieces: list[str] = []
         self._half = ""
+        self._tool_calls: dict[str, ToolCall] = {}
+        self._field_pieces: dict[str, list[str]] = defaultdict(list)
+        self._has_seen_json = False
 
     def take(self, event: Frame) -> str:
-        """Note one event, and return the text that it adds."""
-        reading, fields = self.reading, json_object(event.data)
-        reading.ends_in_other_event = False
-        if event.name == "error" or (event.name == "message" and fields.get("error")):
-            reading.error = event.data
-        elif event.name == "delta" and reading.dialect != "openai":
-            if isinstance(content := fields.get("content"), str):
-                reading.dialect = "clippy"
-                return self._add(content)
-            reading.unreadable += 1
-            reading.lost += not fields and bool(_BROKEN_TEXT.search(event.data))
-        elif event.name == "done":
-            reading.finished = True
-            reading.dialect = reading.dialect or ("clippy" if "messageId" in fields else "")
-            self._count(fields)
-        elif event.data == "[DONE]" and reading.dialect != "clippy":
-            reading.finished = True
-        elif isinstance(fields.get("choices"), list) and reading.dialect != "clippy":
-            return self._take_choice(fields, "delta")
-        else:
-            reading.ends_in_other_event = event.name not in ("tool_use", "ping")
-        return ""
+        """Note one frame of a stream, and return the text that it adds."""
+        self.reading.frames += 1
+        if self._dialect is None:
+            self._recognise(event)
+        return self._read(event)
 
     def take_whole(self, body: str) -> None:
-        """Read a response that is one JSON object instead of a stream."""
-        fields = json_object(body)
-        if isinstance(fields.get("choices"), list):
-            self.reading.streamed, self.reading.finished = False, True
-            self._take_choice(fields, "message")
+        """Read a response that is one JSON value instead of a stream."""
+        self.take_body(Frame(whole.JSON, body))
+
+    def take_body(self, frame: Frame) -> None:
+        """Read a whole body. It says itself what dialect it is in, whatever was expected."""
+        self.reading.streamed = False
+        parts = [frame]
+        if isinstance(frame.value, list):  # a stream, written as one JSON array
+            parts = [Frame(frame.name, as_text(item)) for item in frame.value if isinstance(item, dict)]
+        if dialect := next(filter(None, map(registry.recognise, parts[:_FRAMES_READ_AGAIN])), None):
+            self._dialect, self.reading.dialect = dialect, dialect.name
+        for part in parts if dialect else parts[-1:]:
+            self.reading.frames += 1
+            self._read(part)
+        if dialect and len(parts) == 1:
+            self.reading.finished = True
 
     @property
     def text(self) -> str:
         return "".join(self._pieces) + self._half
 
-    def _take_choice(self, fields: dict[str, Any], part_name: str) -> str:
-        self._count(fields.get("usage"))
-        choice = next(iter(fields["choices"]), None)
-        if not isinstance(choice, dict) or choice.get("index"):
-            return ""
-        if isinstance(reason := choice.get("finish_reason"), str) and reason:
-            self.reading.finished, self.reading.finish_reason = True, reason
-        if not isinstance(part := choice.get(part_name), dict):
-            return ""
-        self.reading.dialect = "openai"
-        content = part.get("content") or part.get("refusal") or part.get("content")
-        # A stream opens with the role and an empty string, whether or not content follows.
-        opening = part_name == "delta" and "role" in part and not content
-        return self._add(content) if isinstance(content, str) and not opening else ""
+    def so_far(self) -> Reading:
+        return replace(
+            self.reading,
+            text=self.text,
+            tool_calls=list(self._tool_calls.values()),
+            field_texts={name: _paired("".join(pieces)) for name, pieces in self._field_pieces.items()},
+        )
+
+    def _recognise(self, frame: Frame) -> None:
+        """The frames that came before the telling one are read again, in the dialect."""
+        if (dialect := registry.recognise(frame)) is None:
+            self._before_dialect.append(frame)
+            return
+        self._dialect = dialect
+        self.reading = Reading(dialect.name, self.reading.streamed, frames=self.reading.frames)
+        self.reading.streamed &= not dialect.text_comes_whole
+        self._tool_calls.clear()
+        self._field_pieces.clear()
+        for earlier in self._before_dialect:
+            self._read(earlier)
+
+    def _read(self, frame: Frame) -> str:
+        reading, meanings = self.reading, self._meanings(frame)
+        added = ""
+        for meaning in meanings:
+            if isinstance(meaning, Text):
+                added += self._add(meaning.text)
+            else:
+                self._note(meaning, frame)
+        self._has_seen_json |= bool(frame.fields)
+        return added if reading.streamed else ""
+
+    def _meanings(self, frame: Frame) -> Iterable[Meaning]:
+        reading = self.reading
+        if self._dialect and self._dialect.owns(frame):
+            reading.ends_in_other_event = False
+            return self._dialect.read(frame)
+        if self._has_seen_json and frame.value is None and _BROKEN_TEXT.match(frame.data[:1000]):
+            reading.ends_in_other_event = False
+            return [Unreadable(held_text=True)]
+        if frame.name in _KEEP_ALIVE or frame.fields.get("type", frame.fields.get("event")) in _KEEP_ALIVE:
+            return []
+        reading.ends_in_other_event = True
+        if self._dialect:  # its own frames say where its text is, and when it ends
+            return [meaning for meaning in general.read(frame) if isinstance(meaning, Failure | Filter | ToolCall)]
+        return general.read(frame)
+
+    def _note(self, meaning: Meaning, frame: Frame) -> None:
+        reading = self.reading
+        match meaning:
+            case Reasoning():
+                reading.reasoned = True
+            case Opaque():
+                reading.opaque = True
+                self._keep_fields(frame)
+            case Unreadable(held_text):
+                reading.unreadable += 1
+                reading.lost += held_text
+            case ToolCall():
+                self._add_tool_call(meaning)
+            case Usage():
+                reading.usage |= {name: count for name, count in vars(meaning).items() if type(count) is int}
+            case FinishReason(reason):
+                reading.finish_reason = reason or reading.finish_reason
+            case MoreToCome():
+                reading.more_to_come = True
+            case End():
+                reading.finished, reading.more_to_come = True, False
+            case Filter(evidence):
+                reading.filtered = evidence
+            case Failure(data, doubtful) if not (doubtful and reading.error):
+                reading.error, reading.error_is_doubtful = data, doubtful
+                reading.fields_after_error.clear()
 
     def _add(self, text: str) -> str:
         """One emoji can come as two escaped halves in two deltas, so a first half waits."""
         self.reading.deltas += 1
-        text, self._half = self._half + text, ""
-        if _SURROGATE.search(text):
-            text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
-            if "\ud800" <= text[-1] <= "\udbff":
-                text, self._half = text[:-1], text[-1]
+        text, self._half = _paired(self._half + text), ""
+        if text and "\ud800" <= text[-1] <= "\udbff":
+            text, self._half = text[:-1], text[-1]
         self._pieces.append(text)
         return text
 
-    def _count(self, fields: Any) -> None:
-        if isinstance(fields, dict):
-            self.reading.usage |= {ours: fields[it] for it, ours in _COUNTS.items() if type(fields.get(it)) is int}
+    def _add_tool_call(self, part: ToolCall) -> None:
+        key = part.key or f"#{len(self._tool_calls)}"
+        earlier = self._tool_calls.get(key, ToolCall())
+        if part.name and not part.whole and earlier.name and earlier.arguments.endswith("}"):
+            key, earlier = f"#{len(self._tool_calls)}", ToolCall()  # some servers number every call 0
+        if key in self._tool_calls or len(self._tool_calls) < _MOST_TOOL_CALLS:
+            arguments = part.arguments or earlier.arguments if part.whole else earlier.arguments + part.arguments
+            self._tool_calls[key] = ToolCall(part.name or earlier.name, arguments)
+
+    def _keep_fields(self, frame: Frame) -> None:
+        if not self.reading.streamed or frame.data == "[DONE]":
+            return
+        for key, text in string_leaves(frame.value if isinstance(frame.value, dict | list | str) else frame.data):
+            name = f"{frame.name}.{key}"
+            if name in self._field_pieces or len(self._field_pieces) < _MOST_FIELDS:
+                self._field_pieces[name].append(text)
+                if self.reading.error and text.strip():
+                    self.reading.fields_after_error.add(name)
+
+
+def _paired(text: str) -> str:
+    """Join the halves of surrogate pairs that stand side by side."""
+    if not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")

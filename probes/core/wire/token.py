@@ -26,7 +26,9 @@ class Token:
         header, claims = (_decode(parts[0]), _decode(parts[1])) if len(parts) == 3 else ({}, {})
         if "alg" not in header:
             return cls(seen_at=now)
-        shown = {redactor.scrub(name): redactor.value(it, ids=name not in _COMPARED) for name, it in claims.items()}
+        shown = {
+            redactor.scrub(name): redactor.value(value, ids=name not in _COMPARED) for name, value in claims.items()
+        }
         return cls(True, redactor.value(header), shown, now)
 
     def words(self, claim: str) -> list[str]:

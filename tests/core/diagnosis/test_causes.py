@@ -10,8 +10,8 @@ from clippyops.demo.faults import frame
 from clippyops.demo.http import Response, as_json, as_page, as_stream
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.sandbox.failures import classify
-from tests.support.scripts import calling
-from tests.support.target import CHAT, TOKEN, deltas
+from tests.support.scripts import calling, script
+from tests.support.target import CHAT, SECRET, TOKEN, deltas, reply
 from tests.support.tls import CA, secure_target
 
 
@@ -25,6 +25,10 @@ def client(name, **more):
 
 def upstream(code):
     return {CHAT: as_stream(frame("error", message="inference failed", code=code))}
+
+
+def one_field(body):
+    return {CHAT: as_json(body), "source": script("one_field"), "field": "reply"}
 
 
 UNSIGNED = """
@@ -99,6 +103,12 @@ CASES = {
     "adapter_misread": {"errors": "text", "prompt": "/fault 400"},
     "stream_buffered": {"prompt": "/fault buffered"},
     "reply_maybe_cut": {CHAT: as_stream(deltas("Sure") + frame("done", messageId="m"))},
+    "canned_reply": {CHAT: reply("We are busy."), "expect": {"not_replies": "We are busy."}},
+    "tool_call_only": {"prompt": "/fault tool"},
+    "finish_reason_unknown": one_field({"reply": "Hi", "finish_reason": "moon_phase"}),
+    "error_beside_reply": one_field({"reply": "Hi", "errors": ["no avatar"]}),
+    "reply_is_raw_body": one_field({"said": "Hi"}),
+    "reply_masked": {CHAT: reply(SECRET)},
     "unknown": {CHAT: Response(418, "I am a teapot")},
 }
 TLS_CASES = {

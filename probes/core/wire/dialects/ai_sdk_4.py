@@ -1,0 +1,45 @@
+"""The data stream of Vercel's AI SDK 4: lines of a one-character code and JSON."""
+
+import re
+from collections.abc import Iterator
+
+from probes.core.wire.dialects.meaning import (
+    Dialect,
+    End,
+    Failure,
+    FinishReason,
+    Meaning,
+    Reasoning,
+    Text,
+    ToolCall,
+    Usage,
+    as_text,
+    at,
+    text_at,
+)
+from probes.core.wire.framing.frame import Frame
+
+_TEXT, _ERROR, _TOOL_CALL, _TOOL_CALL_START, _FINISH, _REASONING = "0", "3", "9", "b", "d", "g"
+
+
+def owns(frame: Frame) -> bool:
+    return bool(re.fullmatch("[0-9a-k]", frame.name))
+
+
+def read(frame: Frame) -> Iterator[Meaning]:
+    code, fields = frame.name, frame.fields
+    if code == _TEXT:
+        yield Text(text_at(frame.value))
+    elif code == _REASONING:
+        yield Reasoning()
+    elif code == _ERROR:
+        yield Failure(as_text({"error": frame.value}))
+    elif code in (_TOOL_CALL, _TOOL_CALL_START):
+        yield ToolCall(text_at(fields, "toolName"), as_text(fields.get("args")), text_at(fields, "toolCallId"))
+    elif code == _FINISH:
+        yield Usage(at(fields, "usage", "promptTokens"), at(fields, "usage", "completionTokens"))
+        yield FinishReason(text_at(fields, "finishReason"))
+        yield End()
+
+
+DIALECT = Dialect("ai_sdk_4", "Vercel AI SDK 4", owns, owns, read, from_model=False)

@@ -1,0 +1,53 @@
+"""Google's Gemini API, which has no closing event: its last frame has a finishReason."""
+
+from collections.abc import Iterator
+
+from probes.core.wire.dialects.meaning import (
+    Dialect,
+    End,
+    Filter,
+    FinishReason,
+    Meaning,
+    Reasoning,
+    Text,
+    ToolCall,
+    Usage,
+    as_text,
+    at,
+    objects_at,
+    text_at,
+)
+from probes.core.wire.framing.frame import Frame
+
+
+def recognises(frame: Frame) -> bool:
+    candidate = at(frame.fields, "candidates", 0)
+    return bool(at(candidate, "content", "parts") or at(candidate, "finishReason")) or "promptFeedback" in frame.fields
+
+
+def owns(frame: Frame) -> bool:
+    return not frame.fields.keys().isdisjoint({"candidates", "promptFeedback", "usageMetadata"})
+
+
+def read(frame: Frame) -> Iterator[Meaning]:
+    fields = frame.fields
+    if usage := fields.get("usageMetadata"):
+        yield Usage(at(usage, "promptTokenCount"), at(usage, "candidatesTokenCount"))
+    if reason := text_at(fields, "promptFeedback", "blockReason"):
+        yield Filter(f"promptFeedback has the blockReason {reason}.")
+        yield End()
+    if at(candidate := at(fields, "candidates", 0), "index"):
+        return
+    for part in objects_at(candidate, "content", "parts"):
+        if call := part.get("functionCall"):
+            yield ToolCall(text_at(call, "name"), as_text(at(call, "args")))
+        elif part.get("thought"):
+            yield Reasoning()
+        elif text := text_at(part, "text"):
+            yield Text(text)
+    if reason := text_at(candidate, "finishReason"):
+        yield FinishReason(reason)
+        yield End()
+
+
+DIALECT = Dialect("gemini", "Gemini", recognises, owns, read)

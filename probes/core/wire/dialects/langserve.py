@@ -1,0 +1,58 @@
+"""LangServe's /stream. A `data` event holds whatever the chain yields: text, a message, or any object."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from probes.core.wire.dialects.meaning import (
+    Dialect,
+    End,
+    FinishReason,
+    Meaning,
+    Opaque,
+    Text,
+    ToolCall,
+    objects_at,
+    text_at,
+)
+from probes.core.wire.framing.frame import Frame
+
+
+def recognises(frame: Frame) -> bool:
+    if frame.name == "metadata":
+        return "run_id" in frame.fields
+    return frame.name == "data" and (isinstance(frame.value, str) or _is_message(frame))
+
+
+def owns(frame: Frame) -> bool:
+    return frame.name in ("metadata", "data", "end")
+
+
+def read(frame: Frame) -> Iterator[Meaning]:
+    if frame.name == "end":
+        yield End()
+    elif frame.name == "metadata":
+        return
+    elif isinstance(frame.value, str):
+        yield Text(frame.value)
+    elif _is_message(frame):
+        yield from _message(frame.fields)
+    else:
+        yield Opaque()
+
+
+def _message(message: dict[str, Any]) -> Iterator[Meaning]:
+    parts = [text_at(part, "text") for part in objects_at(message, "content")]
+    if text := text_at(message, "content") or "".join(parts):
+        yield Text(text)
+    for call in objects_at(message, "tool_call_chunks"):
+        yield ToolCall(text_at(call, "name"), text_at(call, "args"), str(call.get("index")), whole=False)
+    metadata = message.get("response_metadata")
+    if reason := text_at(metadata, "finish_reason") or text_at(metadata, "stop_reason"):
+        yield FinishReason(reason)
+
+
+def _is_message(frame: Frame) -> bool:
+    return frame.fields.get("type") in ("AIMessageChunk", "ai")
+
+
+DIALECT = Dialect("langserve", "LangServe", recognises, owns, read, from_model=False)
