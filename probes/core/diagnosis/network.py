@@ -41,4 +41,5 @@ def timeout(exchange: Exchange, evidence: Evidence) -> Finding:
         stage = f"had sent {exchange.size:,} bytes and had not finished"
     else:
         stage = "never connected" if exchange.connected is None else "connected, and got no response"
-    return confirmed("timeout", f"{exchange.line} {stage}.", evidence.ending.message)
+    finding = confirmed("timeout", f"{exchange.line} {stage}.", evidence.ending.message)
+    return replace(finding, hop="identity") if is_token_request(exchange) else finding

@@ -58,7 +58,7 @@ class Reading:
     opaque: bool = False  # some frames may hold text where only the script looks
     # For a stream of such frames: each field's strings, joined. What the script returns is usually one of them.
     field_texts: dict[str, str] = field(default_factory=dict)
-    fields_after_error: set[str] = field(default_factory=set)
+    fields_after_error: list[str] = field(default_factory=list)
 
 
 class ReplyReader:
@@ -202,8 +202,8 @@ class ReplyReader:
             name = f"{frame.name}.{key}"
             if name in self._field_pieces or len(self._field_pieces) < _MOST_FIELDS:
                 self._field_pieces[name].append(text)
-                if self.reading.error and text.strip():
-                    self.reading.fields_after_error.add(name)
+                if self.reading.error and text.strip() and name not in self.reading.fields_after_error:
+                    self.reading.fields_after_error.append(name)
 
 
 def _paired(text: str) -> str:
