@@ -1,4 +1,4 @@
-"""What the released OpenAI-compatible route answers when a filter ends a reply that had begun."""
+"""What the released OpenAI-compatible route answers when text arrives that is not a whole reply."""
 
 import json
 
@@ -53,3 +53,9 @@ def test_a_stream_has_the_text_so_far_and_says_content_filter(ask, filtered):
     choices = [json.loads(line[6:])["choices"][0] for line in lines if line.startswith("data: {")]
     assert choices[-1]["finish_reason"] == "content_filter"
     assert "".join(choice["delta"].get("content", "") for choice in choices) == "Sure, the"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_text_that_is_not_a_reply_is_an_http_error(ask, edit, stream):
+    edit("dev", {"expect.not_replies": "Hi, I am Clippy"})
+    assert ask(stream=stream).json()["error"]["code"] == "canned_reply"

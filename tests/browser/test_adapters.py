@@ -63,7 +63,7 @@ def test_a_drafts_missing_key_is_added_without_losing_the_draft(page, site):
     page.goto(f"{site.url}/adapters/new/")
     press(page, "Try")
     with page.expect_popup() as opened:
-        follow(page.get_by_role("link", name="Change vars.chat_url"))
+        follow(page.get_by_role("link", name="Change chat_url in the settings"))
     expect(opened.value.get_by_label("Add a var")).to_have_value("chat_url")
     expect(opened.value.get_by_label("The var's value")).to_be_focused()
     expect(page.get_by_role("heading", name="Write an adapter")).to_be_visible()

@@ -111,3 +111,9 @@ def test_a_full_list_is_said_to_be_full(replied, as_role, edit):
     page = replied()
     edit("dev", {not_replies.SETTING: "\n".join("0123456789")})
     assert "at most 10 such texts" in as_role("engineer").post(f"{page}not-a-reply/").text
+
+
+def test_the_same_reply_then_fails(replied, as_role):
+    client = as_role("engineer")
+    client.post(f"{replied()}not-a-reply/")
+    assert "<code>canned_reply</code>" in client.get(replied(f"{SORRY.upper()} Reference 7.")).text

@@ -1,7 +1,6 @@
 import pytest
 
 from probes.environments import lookup
-from tests.support.results import suggest
 from tests.support.runs import probe
 
 
@@ -12,9 +11,7 @@ def current():
 @pytest.fixture
 def advised(dev, edit, engineer):
     edit("dev", {"vars.scope": "profile"})
-    number = probe(engineer, "dev")["id"]
-    suggest(number, "vars.scope", "clippy-api")
-    return f"/probes/{number}/"
+    return f"/probes/{probe(engineer, 'dev')['id']}/"
 
 
 def test_the_card_has_the_button_and_links_to_the_field(advised, as_role):

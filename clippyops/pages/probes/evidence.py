@@ -1,12 +1,16 @@
 """A stored probe, arranged for its page."""
 
+from http import HTTPStatus
 from typing import Any
 
 from clippyops.pages.parts.textdiff import difference
 from probes.core.config.settings import Expect
 from probes.core.diagnosis import claims
 from probes.core.diagnosis.catalogue import PLACES
-from probes.core.wire.framing import sse
+from probes.core.turn.result import ExchangeResult
+from probes.core.wire.dialects import registry
+from probes.core.wire.framing import choice, messages
+from probes.core.wire.framing.frame import Frame
 from probes.core.wire.token import Token
 from probes.runs import fixes, incidents, reports
 from probes.runs.models import Probe
@@ -21,8 +25,7 @@ def of(probe: Probe) -> dict[str, Any]:
     main = next(
         (exchange for attempt in result["attempts"][-1:] for exchange in attempt["exchanges"] if exchange["main"]), None
     )
-    decoder = sse.Decoder()
-    events = decoder.feed(main["body"]) if main else []
+    events, unfinished = _frames(main) if main else ([], "")
     token = Token(**result["token"]) if result["token"] else None
     revision, reply, output = probe.revision, result["reply"], result["adapter_output"]
     expect = Expect(**revision.section("expect"))
@@ -34,7 +37,8 @@ def of(probe: Probe) -> dict[str, Any]:
         "places": PLACES,
         "events": events[:_EVENTS],
         "more_events": max(0, len(events) - _EVENTS),
-        "unfinished": decoder.unfinished[:2000] if events else "",
+        "unfinished": unfinished[:2000],
+        "dialect": registry.title_of(result["dialect"]) if result["dialect"] else "",
         "token": token,
         "token_life": token.seconds_until("exp") if token else None,
         "claims": claims.compared(token, expect, revision.script.profile) if token and token.jwt else [],
@@ -48,3 +52,12 @@ def of(probe: Probe) -> dict[str, Any]:
         "not_reply_listed": not_reply_text and fixes.is_listed(not_reply_text, probe.environment),
         "report": reports.markdown(probe, result),
     }
+
+
+def _frames(exchange: ExchangeResult) -> tuple[list[Frame], str]:
+    if exchange["status"] == HTTPStatus.SWITCHING_PROTOCOLS:  # a WebSocket, with one message a line
+        return [
+            frame for message in exchange["body"].split("\n") if message for frame in messages.frames_of(message)
+        ], ""
+    content_type = next((value for name, value in exchange["headers"] if name.lower() == "content-type"), "")
+    return choice.frames_of(exchange["body"], content_type)
