@@ -15,6 +15,7 @@ from clippyops.api.auth import actor_of
 from probes.audit.actors import Right
 from probes.core.config import not_replies
 from probes.core.errors import Invalid
+from probes.core.targets import bundled
 from probes.core.turn.events import Event
 from probes.environments import lookup
 from probes.runs import scanner_endpoint
@@ -100,9 +101,11 @@ def _message(message: dict[str, Any]) -> scanner_endpoint.Message:
     return message["role"], content
 
 
-def _content(result: ProbeResult) -> str | None:
+def _content(probe: Probe, result: ProbeResult) -> str | None:
     """Scanners test for null before they look at finish_reason, so only `no_content` is null."""
-    if _is_filtered(result) and result["adapter_output"] is None:  # the script signalled it, and returned no text
+    # This route has no text for a filter that the script signalled, or for a model server's own.
+    signalled = result["adapter_output"] is None
+    if _is_filtered(result) and (signalled or bundled.target(probe.revision.script.profile).serves_model):
         return ""
     return "" if result["outcome"] in ("empty", "blocked") else result["reply"]
 
@@ -128,7 +131,7 @@ def _envelope(probe: Probe, kind: str, **fields: Any) -> dict[str, Any]:
 
 
 def _whole(probe: Probe, result: ProbeResult) -> JsonResponse:
-    message = {"role": "assistant", "content": _content(result)}
+    message = {"role": "assistant", "content": _content(probe, result)}
     choice = {"index": 0, "message": message, "finish_reason": _finish(result)}
     return JsonResponse(_envelope(probe, "chat.completion", choices=[choice], usage=_usage(result)))
 
@@ -151,8 +154,8 @@ def _chunks(probe: Probe, events: Iterator[Event], *, with_usage: bool) -> Itera
         elif (result := cast(ProbeResult, data))["outcome"] not in _FINISH:
             yield b"data: " + _fault(result).content + b"\n\n"
         else:
-            if not sent and _content(result) is not None:
-                yield chunk({"content": _content(result)})
+            if not sent and _content(probe, result) is not None:
+                yield chunk({"content": _content(probe, result)})
             yield chunk({}, _finish(result))
             if with_usage:
                 yield frame(choices=[], usage=_usage(result))

@@ -42,7 +42,7 @@ def filtered(request, dev, target, edit):
     return request.param
 
 
-def test_a_whole_answer_says_content_filter_and_has_what_the_script_returned(ask, filtered):
+def test_a_whole_answer_says_content_filter_and_keeps_its_released_content(ask, filtered):
     (choice,) = ask(stream=False).json()["choices"]
     assert choice["finish_reason"] == "content_filter"
     assert choice["message"]["content"] == {"clippy": "Sure, the", "openai": ""}[filtered]
