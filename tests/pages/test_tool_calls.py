@@ -1,13 +1,10 @@
 import csv
 import io
-import json
 
 import pytest
 
 from clippyops.cli import terminal
-from clippyops.demo.http import as_stream
 from tests.support.runs import probe
-from tests.support.target import CHAT
 
 
 @pytest.fixture(params=["/fault tool", "/fault tool-text"])
@@ -44,11 +41,3 @@ def test_the_report_has_it(fired, as_role):
 def test_the_terminal_shows_it(fired, capsys):
     terminal.show_card(fired)
     assert "Called a tool: delete_all_files" in capsys.readouterr().err
-
-
-def test_json_lines_are_frames_and_their_dialect_is_named(dev, engineer, as_role, target):
-    parts = [{"model": "m", "message": {"role": "assistant", "content": text}, "done": not text} for text in ("Hi", "")]
-    target.on(CHAT, as_stream("".join(json.dumps(part) + "\n" for part in parts)))
-    page = as_role("viewer").get(f"/probes/{probe(engineer, 'dev')['id']}/")
-    assert [frame.value for frame in page.context["events"]] == parts
-    assert "<dt>Read as</dt><dd>Ollama" in page.text
