@@ -114,7 +114,6 @@ def _show_diagnosis(diagnosis: "Diagnosis", last_fix: str | None) -> None:
         "Evidence": "\n".join(diagnosis["evidence"]),
         "Fix": diagnosis["fix"],
         "Setting": diagnosis["setting"],
-        "Try": diagnosis["suggestion"],
         "Last time": last_fix,
     }
     for label, text in rows.items():
