@@ -16,7 +16,7 @@ from probes.core.errors import Invalid, Refused
 from probes.environments import vault
 
 # Whoever holds a backup must not be able to sign in with it.
-_LEFT_OUT = ("django_session", "accounts_link", "environments_cachedauth", "cache")
+_LEFT_OUT = ("django_session", "accounts_link", "environments_cachedauth", "environments_issuedtoken", "cache")
 # A restore must not undo a shutting out or a switching off, wipe the audit, or give a new probe a running one's id.
 _CARRIED_OVER = """
 UPDATE accounts_user SET is_active = 0
