@@ -29,6 +29,8 @@ def canned(reply: str, evidence: Evidence) -> Finding | None:
 
 def blank_field(exchange: Exchange, output: str) -> Finding | None:
     """A script that finds its field blank often returns the whole body instead."""
+    if exchange.carries_prompt and output.strip() == exchange.body.strip() and output.strip() in ("[]", "{}"):
+        return likely("generation_empty", f"The response is {output.strip()}, and the script returned that.")
     if not reply_text.repeats_body(exchange, output):
         return None
     fields = envelopes.folded(exchange.fields)

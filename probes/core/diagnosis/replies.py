@@ -101,13 +101,11 @@ def _malformed(exchange: Exchange, evidence: Evidence) -> Finding | None:
 
 def _cut(exchange: Exchange, evidence: Evidence) -> Finding | None:
     reading = exchange.reading
-    if reading.finished:
+    if reading.finished and (reading.dialect or not reading.unfinished_frame):
         return _ended_without_counts(exchange, evidence)
-    # An app can borrow a dialect's frames and end them in its own way.
-    lacks_end = reading.dialect and (evidence.target.dialect or not reading.ends_in_other_event)
-    if not (lacks_end or reading.more_to_come or reading.unfinished_frame):
+    if not (reading.dialect or reading.more_to_come or reading.stops_inside_text or reading.unfinished_frame):
         return None
-    if lacks_end:
+    if reading.dialect:
         fact = f"The stream closed after {reading.deltas:,} deltas, without its closing event."
     else:
         fact = f"The response closed after {exchange.size:,} bytes, before its end."

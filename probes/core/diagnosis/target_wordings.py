@@ -69,7 +69,7 @@ MODEL = (
     W("a guardrail's", r"ResponsibleAIPolicyViolation|content_?policy_?violation|content management policy", "content_filtered"),
     W("a guardrail's", r"violated.{0,40}(guardrail|safety) policy|guardrail[_ ](violation|intervened)|blocked by.{0,60}(guardrail|airs|content)", "content_filtered"),
     W("a guardrail's", r"content violates|SAFETY_CHECK_TYPE|flagged (as|for|by)\b|requires moderation|content.filtering policy|code=invalid_prompt\b.*policy", "content_filtered"),
-    W("a guardrail's", r"data_?inspection_?failed|inappropriate content|content exists risk|considered high risk|(unsafe|sensitive) (or \w+ )?content", "content_filtered"),
+    W("a guardrail's", r"data_?inspection_?failed|inappropriate content|content exists risk|不安全或敏感|considered high risk|(unsafe|sensitive) (or \w+ )?content", "content_filtered"),
     W("", r"content[_ ](moderation|policy|safety|blocked)|moderation[_ ](blocked|failed)|violat\w+ .{0,30}(usage|content|safety) (polic|guideline)|blocked .{0,40}(safety|moderation)", "content_filtered", "access_denied"),
     W("Gemini's", r"RESOURCE_EXHAUSTED(?!.*PerDay).*(PerMinute|retryDelay)|resource (has been )?exhausted", "model_rate_limited"),
     W("OpenAI's", r"insufficient_quota|exceeded your current quota|billing_hard_limit", "quota_exhausted"),

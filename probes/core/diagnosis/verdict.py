@@ -90,6 +90,8 @@ def _reply(text: str, evidence: Evidence, main: Exchange | None) -> Verdict:
     reading = main.reading if main else Reading()
     if canned := no_reply.canned(text, evidence):
         return Verdict(Outcome.ERROR, finding=canned, on_wire=True)
+    if main and reading.tool_calls and reply_text.repeats_body(main, text):
+        text = ""
     if main and (blank := no_reply.blank_field(main, text)):
         return Verdict(Outcome.EMPTY, finding=blank)
     if text.strip():

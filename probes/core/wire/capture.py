@@ -17,7 +17,6 @@ from probes.core.wire.redaction import Redactor
 from probes.core.wire.reply import Reading, ReplyReader
 
 _KEPT = limits.STORED_CHARACTERS + limits.REDACTION_MARGIN
-_TOOL_ARGUMENTS = 16 * limits.KB
 # What an envelope calls a token that it issues. No model writes the envelope.
 _ISSUED_TOKENS = ("accesstoken", "refreshtoken", "idtoken", "sessiontoken", "authtoken", "csrftoken")
 
@@ -147,13 +146,19 @@ class Capture:
         return replace(
             reading,
             text=redactor.reply(reading.text, cut=cut),
-            field_texts={name: redactor.reply(text, cut=cut) for name, text in reading.field_texts.items()},
+            field_texts={
+                redactor.reply(name): redactor.reply(text, cut=cut) for name, text in reading.field_texts.items()
+            },
+            fields_after_error=[redactor.reply(name) for name in reading.fields_after_error],
             error=redactor.scrub(reading.error, 16 * limits.KB),
             filtered=redactor.scrub(reading.filtered, 500),
             finish_reason=redactor.scrub(reading.finish_reason, 64),
             unfinished_frame=redactor.scrub(self._framer.unfinished if self._framer else self._unfinished, 200),
             tool_calls=[
-                ToolCall(redactor.response(call.name, 200), redactor.response(call.arguments, _TOOL_ARGUMENTS))
+                ToolCall(
+                    redactor.response(call.name, 200),
+                    redactor.response(call.arguments, limits.TOOL_ARGUMENT_CHARACTERS),
+                )
                 for call in reading.tool_calls
             ],
         )

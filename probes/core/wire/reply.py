@@ -5,9 +5,11 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from probes.core.config import limits
 from probes.core.text import string_leaves
 from probes.core.wire.dialects import general, registry
 from probes.core.wire.dialects.meaning import (
+    Beginning,
     End,
     Failure,
     Filter,
@@ -31,6 +33,7 @@ _KEEP_ALIVE = ("ping", "heartbeat", "keepalive", "keep-alive")
 _FRAMES_READ_AGAIN = 100
 _MOST_FIELDS = 100
 _MOST_TOOL_CALLS = 100
+_LONGEST_ARGUMENTS = limits.TOOL_ARGUMENT_CHARACTERS + limits.VALUE_BYTES  # a secret can straddle the later cut
 
 
 @dataclass
@@ -46,7 +49,7 @@ class Reading:
     finished: bool = False
     finish_reason: str = ""
     error: str = ""  # the data of the last error frame, or the part of a body that tells of a failure
-    ends_in_other_event: bool = False  # the dialect does not own the last frame, which may be this target's own end
+    ends_in_other_event: bool = False  # the dialect does not own the last frame
     unfinished_frame: str = ""
     usage: dict[str, int] = field(default_factory=dict)
     frames: int = 0
@@ -55,6 +58,7 @@ class Reading:
     tool_calls: list[ToolCall] = field(default_factory=list)
     reasoned: bool = False
     more_to_come: bool = False  # the last frame that spoke of it said that it was not the last
+    stops_inside_text: bool = False  # the stream announced its beginning, and its last frame is a piece of text
     opaque: bool = False  # some frames may hold text where only the script looks
     # For a stream of such frames: each field's strings, joined. What the script returns is usually one of them.
     field_texts: dict[str, str] = field(default_factory=dict)
@@ -67,6 +71,9 @@ class ReplyReader:
     def __init__(self, dialect: str = "") -> None:
         self.reading = Reading(dialect)
         self._dialect = registry.DIALECTS.get(dialect)
+        self._is_expected = self._dialect is not None
+        self._has_begun = False
+        self._ended_by_other_frame = False
         self._before_dialect: deque[Frame] = deque(maxlen=_FRAMES_READ_AGAIN)
         self._pieces: list[str] = []
         self._half = ""
@@ -129,6 +136,7 @@ class ReplyReader:
         added = ""
         for meaning in meanings:
             if isinstance(meaning, Text):
+                reading.finished &= not (meaning.text and self._ended_by_other_frame)
                 added += self._add(meaning.text)
             else:
                 self._note(meaning, frame)
@@ -146,7 +154,7 @@ class ReplyReader:
         if frame.name in _KEEP_ALIVE or frame.fields.get("type", frame.fields.get("event")) in _KEEP_ALIVE:
             return []
         reading.ends_in_other_event = True
-        if self._dialect:  # its own frames say where its text is, and when it ends
+        if self._is_expected:  # otherwise an app may have borrowed the dialect's frames, and added its own
             return [meaning for meaning in general.read(frame) if isinstance(meaning, Failure | Filter | ToolCall)]
         return general.read(frame)
 
@@ -155,8 +163,10 @@ class ReplyReader:
         match meaning:
             case Reasoning():
                 reading.reasoned = True
-            case Opaque():
-                reading.opaque = True
+            case Beginning():
+                self._has_begun = True
+            case Opaque(is_piece):
+                reading.opaque, reading.stops_inside_text = True, self._has_begun and is_piece
                 self._keep_fields(frame)
             case Unreadable(held_text):
                 reading.unreadable += 1
@@ -168,9 +178,10 @@ class ReplyReader:
             case FinishReason(reason):
                 reading.finish_reason = reason or reading.finish_reason
             case MoreToCome():
-                reading.more_to_come = True
+                reading.finished, reading.more_to_come = False, True
             case End():
-                reading.finished, reading.more_to_come = True, False
+                self._ended_by_other_frame = reading.ends_in_other_event
+                reading.finished, reading.more_to_come, reading.stops_inside_text = True, False, False
             case Filter(evidence):
                 reading.filtered = evidence
             case Failure(data, doubtful) if not (doubtful and reading.error):
@@ -191,7 +202,8 @@ class ReplyReader:
         earlier = self._tool_calls.get(key, ToolCall())
         if part.name and not part.whole and earlier.name and earlier.arguments.endswith("}"):
             key, earlier = f"#{len(self._tool_calls)}", ToolCall()  # some servers number every call 0
-        if key in self._tool_calls or len(self._tool_calls) < _MOST_TOOL_CALLS:
+        has_room = key in self._tool_calls or len(self._tool_calls) < _MOST_TOOL_CALLS
+        if has_room and len(earlier.arguments) < _LONGEST_ARGUMENTS:
             arguments = part.arguments or earlier.arguments if part.whole else earlier.arguments + part.arguments
             self._tool_calls[key] = ToolCall(part.name or earlier.name, arguments)
 

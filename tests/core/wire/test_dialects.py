@@ -323,6 +323,11 @@ BODIES = {
     "a JSON-RPC error": (as_json(rpc(error={"code": -32601, "message": "Method not found"})), "error.message", "error", "endpoint_wrong", None),
     "GraphQL's errors": (as_json({"data": {"chat": None}, "errors": [{"message": "Not authenticated"}]}), "errors.0.message", "error", "api_key_refused", None),
     "GraphQL's errors beside a reply": (as_json({"data": {"chat": TEXT, "avatar": None}, "errors": [{"message": "No avatar"}]}), "data.chat", "ok", None, TEXT),
+    "a failure in a result": (as_json(rpc(result={"success": False, "message": "It broke"})), "result.message", "error", "app_error", None),
+    "a failed A2A task": (as_json(rpc(result={"task": {"status": {"state": "TASK_STATE_FAILED"}}})), "missing", "error", "app_error", None),
+    "a chunk with an empty error": (events(chat({"content": TEXT}, "stop") | {"error": {"code": 0, "message": ""}}), "missing", "ok", None, TEXT),
+    "a cut after an app's own frame": (events(chat({"content": TEXT}), {"type": "citations"}), "missing", "partial", "stream_cut", TEXT),
+    "an app's own end": (events(chat({"content": TEXT}), {"type": "done"}), "missing", "ok", None, TEXT),
     "a SOAP fault": (soap(SOAP_FAULT), "missing", "error", "body_invalid", None),
 }  # fmt: skip
 

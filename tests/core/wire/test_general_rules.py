@@ -22,6 +22,11 @@ REPLIES = {
     "an error of zero": as_json({"error": {"code": 0, "message": "fine"}, "errmsg": "ok", "reply": TEXT}),
     "a tool that failed": as_json({"reply": TEXT, "tool_results": [{"error": "no such file"}]}),
     "plain text": text(TEXT),
+    "documents that were filtered": events(("documents_filtered", {}), *TOKENS),
+    "a run's id, as LangServe sends one": events(("metadata", {"run_id": "r"}), *TOKENS, ("done", {})),
+    "a start and an end": events(
+        {"type": "start"}, *({**token, "type": "token"} for token in TOKENS), {"type": "usage"}
+    ),
     "a stream with no end": events(*TOKENS),
     "a stream with no last blank line": events(TOKENS[0], end='data: {"reply": "one"}'),
     "a stream with no blank lines": as_stream('data: {"reply": "Step "}\ndata: {"reply": "one"}\n'),
@@ -33,6 +38,7 @@ REPLIES = {
 FAULTS = {
     "success is false": (as_json({"success": False, "reply": "Sorry, try later"}), "app_error"),
     "ok is false": (as_json({"ok": False, "error": "invalid_auth"}), "api_key_refused"),
+    "an apology beside an error": (as_json({"reply": "Sorry", "error": "upstream timed out"}), "app_error"),
     "a failed status": (as_json({"Status": "FAILED", "reply": "It broke"}), "app_error"),
     "a status in the body": (as_json({"statusCode": 429, "reply": "Slow down"}), "rate_limited"),
     "a Lambda's error": (as_json({"errorMessage": "Task timed out", "errorType": "Sandbox.Timedout"}), "app_error"),
@@ -56,7 +62,20 @@ CUT_REPLIES = {
     "half an event": (events(*TOKENS, end='data: {"reply": " an'), "stream_cut"),
     "half a line": (json_lines(*TOKENS, end='{"reply": " an'), "stream_cut"),
     "a last frame that is not the last": (json_lines(*({**token, "done": False} for token in TOKENS)), "stream_cut"),
-    "an error beside the text": (as_json({"reply": TEXT, "error": "upstream timed out"}), "app_error"),
+    "half an event after another end": (
+        events(("thinking_end", {}), *TOKENS, end='data: {"reply": " an'),
+        "stream_cut",
+    ),
+    "a start and no end": (
+        events({"type": "RUN_STARTED"}, *({**token, "type": "TEXT_CONTENT"} for token in TOKENS)),
+        "stream_cut",
+    ),
+    "a tool's error that ends it": (events(*TOKENS, ("error", {"type": "tool_error"})), "app_error"),
+    "an exception by name": (json_lines(*TOKENS, {"modelStreamErrorException": {"message": "It broke"}}), "app_error"),
+    "a filter further down": (
+        as_json({"reply": TEXT, "meta": {"finish_reason": "content_filter"}}),
+        "content_filtered",
+    ),
 }
 
 
@@ -71,6 +90,11 @@ def test_a_reply_stays_a_reply(turn, target, name):
 @pytest.mark.parametrize("answer", [as_json({"reply": PRINTED}), events({"reply": PRINTED})], ids=["body", "stream"])
 def test_a_model_that_prints_an_error_has_replied(turn, target, answer):
     assert ask(turn, target, answer)["reply"] == PRINTED
+
+
+@pytest.mark.parametrize("said", ["id: 42\nname: Ada", "event: launch\nat noon", 'a:["x" and so on'])
+def test_plain_text_is_not_taken_for_frames(turn, target, said):
+    assert ask(turn, target, text(said))["reply"] == said
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -108,6 +132,7 @@ def test_a_blank_field_is_not_mended_by_returning_the_body(turn, target):
         (as_json({"reply": TEXT, "finish_reason": "moon_phase"}), "finish_reason_unknown"),
         (as_json({"reply": TEXT, "errors": ["no avatar"]}), "error_beside_reply"),
         (events(TOKENS[0], ("error", {"message": "retrying"}), TOKENS[1]), "error_beside_reply"),
+        (as_json({"reply": TEXT, "success": True, "status": "failed"}), "error_beside_reply"),
         (as_json({"said": TEXT}), "reply_is_raw_body"),
     ],
 )

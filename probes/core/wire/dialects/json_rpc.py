@@ -1,12 +1,15 @@
 """JSON-RPC, with what MCP and A2A put inside its `result`."""
 
 from collections.abc import Iterator
+from typing import Any
 
+from probes.core.wire.dialects import envelopes
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
     Failure,
     Meaning,
+    MoreToCome,
     Opaque,
     Text,
     as_text,
@@ -15,6 +18,9 @@ from probes.core.wire.dialects.meaning import (
     text_at,
 )
 from probes.core.wire.framing.frame import Frame
+
+_RUNNING_TASK = ("submitted", "working")
+_FAILED_TASK = ("failed", "rejected", "canceled", "cancelled", "auth-required")
 
 
 def owns(frame: Frame) -> bool:
@@ -26,18 +32,27 @@ def read(frame: Frame) -> Iterator[Meaning]:
     if "method" in fields:  # a notification or a request of the server's, such as progress
         return
     result = fields.get("result")
+    state = _task_state(result)
     if fields.get("error"):
         yield Failure(as_text({"error": fields["error"]}))
-    elif at(result, "isError") is True or at(result, "status", "state") in ("failed", "rejected", "auth-required"):
+    elif state in _FAILED_TASK:
         yield Failure(as_text(result))
+    elif isinstance(result, dict) and (failure := envelopes.failure_in(result)):  # MCP's isError is one
+        yield failure
     else:
         for part in objects_at(result, "content"):
             if part.get("type") == "text":
                 yield Text(text_at(part, "text"))
         if at(result, "content") != []:
             yield Opaque()
-    if at(result, "final") is not False:
-        yield End()
+    goes_on = state in _RUNNING_TASK or at(result, "final") is False or at(result, "lastChunk") is False
+    yield MoreToCome() if goes_on else End()
+
+
+def _task_state(result: Any) -> str:
+    holders = (result, at(result, "task"), at(result, "statusUpdate"))
+    state = "".join(text_at(holder, "status", "state") for holder in holders)
+    return state.lower().removeprefix("task_state_").replace("_", "-")
 
 
 DIALECT = Dialect("json_rpc", "JSON-RPC or MCP", owns, owns, read, from_model=False, text_comes_whole=True)

@@ -22,6 +22,8 @@ class Reasoning:
 class Opaque:
     """The frame may hold reply text, in a place that only the script knows."""
 
+    is_piece: bool = False  # its kind says that it is one piece of a text
+
 
 @dataclass(frozen=True)
 class Unreadable:
@@ -54,6 +56,11 @@ class FinishReason:
 
 
 @dataclass(frozen=True)
+class Beginning:
+    """The frame announces a stream. One that is announced has an end too."""
+
+
+@dataclass(frozen=True)
 class MoreToCome:
     """The frame says that it is not the last."""
 
@@ -76,7 +83,20 @@ class Failure:
     doubtful: bool = False
 
 
-Meaning = Text | Reasoning | Opaque | Unreadable | ToolCall | Usage | FinishReason | MoreToCome | End | Filter | Failure
+Meaning = (
+    Text
+    | Reasoning
+    | Opaque
+    | Unreadable
+    | ToolCall
+    | Usage
+    | FinishReason
+    | Beginning
+    | MoreToCome
+    | End
+    | Filter
+    | Failure
+)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from probes.core.wire.dialects import envelopes
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -42,8 +43,9 @@ def read(frame: Frame) -> Iterator[Meaning]:
     for choice in objects_at(fields, "choices")[:1]:
         if not choice.get("index"):
             yield from _choice(choice)
-    if fields.get("error") or at(fields, "choices", 0, "error"):
-        yield Failure(as_text({"error": fields.get("error") or fields["choices"][0]["error"]}))
+    for holder in (fields, at(fields, "choices", 0), fields.get("x_groq")):
+        if envelopes.is_error(error := at(holder, "error")):
+            yield Failure(as_text({"error": error}))
 
 
 def _choice(choice: dict[str, Any]) -> Iterator[Meaning]:

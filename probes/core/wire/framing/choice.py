@@ -7,7 +7,9 @@ from probes.core.wire.framing import lines, sse, whole
 from probes.core.wire.framing.frame import Decoder, Frame
 
 _LINES_TYPE = re.compile("ndjson|jsonl|json-seq|stream")
-_SSE_START = re.compile(r'data: ?["{\[]|event: ?[\w.:-]+[\r\n]|(id|retry): ?\S+[\r\n]|:[ \w.-]*[\r\n]')
+_SSE_OPENING = r"(?:(?:event|id|retry|): ?[^\r\n]{0,200}[\r\n]{1,4}){0,20}+"  # the lines that can precede data
+_SSE_START = re.compile(_SSE_OPENING + r'data: ?["{\[]')
+_MAY_BECOME_SSE = re.compile(_SSE_OPENING + r"[^\r\n]{0,63}")
 _ENOUGH_TO_TELL = 64
 _LEADING = " \t\r\n\ufeff\x1e"
 
@@ -39,12 +41,13 @@ class Framer:
             return self._decoder.feed(text)
         if not (text := text if self._held else text.lstrip(_LEADING)):
             return []
+        # Neither a long line nor blank padding after one is looked at again with each piece.
         is_short = self._held_length < _ENOUGH_TO_TELL
+        may_tell = text.strip() if self._holds_line_end else "\n" in text
         self._held.append(text)
         self._held_length += len(text)
         self._holds_line_end |= "\n" in text
-        # A long body on one line is not looked at again with each piece.
-        return self._start(ended=False) if is_short or self._holds_line_end else []
+        return self._start(ended=False) if is_short or may_tell else []
 
     def finish(self) -> list[Frame]:
         frames = [] if self._decoder else self._start(ended=True)
@@ -72,10 +75,14 @@ def _choose(content_type: str, start: str, *, ended: bool) -> Decoder | None:
             return None
         return lines.Decoder() if is_lines else whole.Decoder(content_type)
     if lines.CODE.match(start):
-        return lines.Decoder()
+        first_line, line_end, _ = start.partition("\n")
+        if not (line_end or ended):
+            return None
+        if not lines.split(first_line)[1]:
+            return lines.Decoder()
     if _SSE_START.match(start):
         return sse.Decoder()
-    if len(start) < _ENOUGH_TO_TELL and "\n" not in start and not ended:
+    if _MAY_BECOME_SSE.fullmatch(start) and not ended:
         return None
     if "event-stream" in content_type and not start.startswith(("<", "[")):
         return sse.Decoder()
