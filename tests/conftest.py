@@ -8,7 +8,7 @@ from clippyops.accounts.models import User
 from probes.adapters import versions
 from probes.audit.actors import SYSTEM, Role
 from probes.core.sandbox.launcher import Launcher
-from probes.core.turn import Ask, Surroundings, Turn
+from probes.core.turn.attempts import Ask, Turn, TurnResources
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
 from tests.support.platform import Platform
@@ -37,7 +37,7 @@ def platform():
 def launcher():
     with contextlib.closing(Launcher(warm=True)) as started:
         with Target() as target:  # so that no test's deadline has to cover the runner's start
-            list(Turn(target.config(), Ask("hello"), Surroundings(started)).events())
+            list(Turn(target.config(), Ask("hello"), TurnResources(started)).events())
         yield started
 
 
@@ -47,7 +47,7 @@ def turn(launcher):
 
     def run(config, prompt="hello", *, conversation=None, around=None, **asked):
         ask = Ask(prompt, **{"attempts": 1} | asked)
-        made = Turn(config, ask, Surroundings(launcher, **around or {}), conversation)
+        made = Turn(config, ask, TurnResources(launcher, **around or {}), conversation)
         made.seen = list(made.events())
         return made
 

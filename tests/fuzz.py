@@ -11,14 +11,13 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["probes"]):
-    from probes.core.analysis import check, keys
-    from probes.core.redaction import MASK, LiveRedactor, Redactor
-
-    from probes.core import bundled
     from probes.core.errors import Invalid
+    from probes.core.scripts import check, keys
+    from probes.core.targets import bundled
     from probes.core.wire.capture import Capture
     from probes.core.wire.exchange import Exchange
-    from probes.environments.importing import curlcheck
+    from probes.core.wire.redaction import MASK, LiveRedactor, Redactor
+    from probes.environments.importing import curl_commands
 
 SCRIPT = {}
 exec(bundled.load("clippy").source, SCRIPT)
@@ -38,7 +37,7 @@ def sse(data):
 
 def curl(data):
     with contextlib.suppress(Invalid):
-        curlcheck.read(data.decode("utf-8", "replace"))
+        curl_commands.read(data.decode("utf-8", "replace"))
 
 
 def script(data):

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 from clippyops.cli import main
 from clippyops.demo.faults import FAULTS
 from clippyops.demo.identity import CLIENTS
-from probes.core import bundled
 from probes.core.diagnosis import guide
+from probes.core.targets import bundled
 from probes.exports.formats import FORMATS
 from tests.support.site import ROOT
 

@@ -144,7 +144,7 @@ def test_each_route_admits_its_roles_and_no_other(role, people, as_role, admin, 
     suggest(failed["id"], "vars.audience", "chat")
     uploads.save(admin, "mine", script("api_key"))
     for environment in (dev, prod):
-        changes.open_door(admin, environment, opened=True)
+        changes.open_to_scanners(admin, environment, opened=True)
     held = {name: tokens.create(admin, user, "t", 1, None, secrets_too=True) for name, user in people.items()}
     ids = failed | {"probe": failed["id"], "version": dev.revision.version_id, "admins_token": held["admin"][5:17]}
     episode = as_role("viewer").get(f"/probes/{failed['id']}/").context["story"].episode

@@ -41,7 +41,9 @@ def create(actor: Actor, owner: User, name: str, days: int, role: Role | None, *
             expires_at=timezone.now() + timedelta(days=days),
         )
         actor.record(
-            "token.created", owner.username, f"{public_id}, {role}, {days} days" + ", may export secrets" * secrets_too
+            "token.created",
+            owner.username,
+            f"{public_id}, {role}, {days} days" + (", may export secrets" if secrets_too else ""),
         )
     return token
 

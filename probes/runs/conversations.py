@@ -117,10 +117,11 @@ def remember(probe: Probe, turn: Turn) -> None:
     conversation = probe.conversation or Conversation(revision=probe.revision, owner=probe.user, turns=1)
     conversation.seal(json.dumps(asdict(state)))
     conversation.digest = _digest_as_shown(shown)
-    if turn.verdict.reply:
+    filtered = probe.cause == "content_filtered"  # then a scanner may have been given no text, whatever came first
+    if turn.verdict.reply and not filtered:
         before = conversation.full_digest or _digest_as_shown(shown[:-2])
         conversation.full_digest = _digest_as_shown(shown[-2:], before)
-    elif probe.outcome in (Outcome.BLOCKED, Outcome.EMPTY, Outcome.NO_CONTENT):
+    elif filtered or probe.outcome in (Outcome.EMPTY, Outcome.NO_CONTENT):
         conversation.full_digest = digest([("user", turn.ask.prompt)], conversation.full_digest or conversation.digest)
     conversation.save()
     if turn.verdict.reply and shown[-1][1] != state.messages[-1][1]:

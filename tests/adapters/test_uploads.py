@@ -1,14 +1,14 @@
 from dataclasses import replace
 
 import pytest
-from probes.core.script import Key
 
 from probes.adapters import uploads, versions
 from probes.adapters.models import Version
 from probes.core.errors import Conflict, Denied, Invalid, Unconfirmed
+from probes.core.scripts.script import Key
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
-from probes.runs import episodes, standing
+from probes.runs import incidents, status
 from tests.support.runs import probe, validate
 from tests.support.scripts import script
 
@@ -20,8 +20,8 @@ def test_a_new_version_moves_no_environment(dev, admin, edit):
     assert uploads.save(admin, "naive", script("naive")) == first
     assert uploads.save(admin, "naive", script("naive") + "# more\n").number == 2
     dev = lookup.environment("dev")
-    assert (dev.revision.version, standing.of(dev).status) == (first, "validated")
-    assert standing.of(edit("dev", adapter="naive@2")).status == "unvalidated"
+    assert (dev.revision.version, status.of(dev).status) == (first, "validated")
+    assert status.of(edit("dev", adapter="naive@2")).status == "unvalidated"
 
 
 def test_an_upgrade_of_a_bundled_script_is_a_new_version(dev):
@@ -71,4 +71,4 @@ def test_a_draft_needs_an_admins_confirmation_and_leaves_the_environment_alone(d
     with pytest.raises(Unconfirmed):
         probe(admin, "dev", draft=draft)
     assert probe(admin, "dev", "/fault 401", draft=draft, confirmed=True)["warnings"][0]["cause"] == "adapter_misread"
-    assert (standing.of(dev).status, episodes.ongoing()) == ("validated", [])
+    assert (status.of(dev).status, incidents.ongoing()) == ("validated", [])

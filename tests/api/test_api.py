@@ -3,10 +3,10 @@ import json
 import jsonschema
 import pytest
 from django.test import Client
-from probes.core.wire.sse import Decoder
 
 from clippyops.accounts import tokens
 from clippyops.api.routes import schema
+from probes.core.wire.framing.sse import Decoder
 from tests.support.target import CHAT, SECRET, reply
 
 

@@ -14,6 +14,7 @@ from tests.support.browser import NODE, create_admin
 from tests.support.scripts import script
 from tests.support.site import PASSWORD, need
 
+pytestmark = pytest.mark.any_database
 LONG = "a-long-unbroken-word-" * 40
 DEV = "/environments/dev"
 ALWAYS = ["/", f"{DEV}/", f"{DEV}/probe/", f"{DEV}/export/", f"{DEV}/push/", "/history/", "/troubleshooting/"]
@@ -38,10 +39,13 @@ WATCH_FOCUS = """() => {
 
 
 def unreached_by_tab(page):
-    for _ in range(2 * page.evaluate(WATCH_FOCUS) + 10):
-        page.keyboard.press("Tab")
-        if not page.evaluate("unreached.size"):
-            break
+    unreached = page.evaluate(WATCH_FOCUS)
+    presses_left = 2 * unreached + 10
+    while unreached and presses_left > 0:
+        for _ in range(unreached):
+            page.keyboard.press("Tab")
+        presses_left -= unreached
+        unreached = page.evaluate("unreached.size")
     return page.evaluate("[...unreached].map((it) => it.outerHTML.slice(0, 120))")
 
 

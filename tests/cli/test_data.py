@@ -39,9 +39,9 @@ def test_rotation_covers_old_revisions_conversations_tokens_and_the_platform(sit
     site.env["CLIPPYOPS_ENCRYPTION_KEYS"] = NEW
     assert "which is not in CLIPPYOPS_ENCRYPTION_KEYS" in site.run("serve", "--bind", "127.0.0.1:0", status=1).stderr
     site.env["CLIPPYOPS_ENCRYPTION_KEYS"] = f"{NEW}, {OLD}"
-    assert [site.run("keys", "rotate").stdout[:2] for _ in range(2)] == ["6 ", "0 "]
+    assert [site.run("keys", "rotate").stdout[:2] for _ in range(2)] == ["7 ", "0 "]
     site.env["CLIPPYOPS_ENCRYPTION_KEYS"] = NEW
-    opened = "print([it.unseal() for kind in (Secret, Conversation, CachedAuth, PlatformAccount) for it in kind.objects.all()])"
+    opened = "print([it.unseal() for kind in (Secret, Conversation, CachedAuth, IssuedToken, PlatformAccount) for it in kind.objects.all()])"
     assert "an-earlier-secret" in site.python(opened)
 
 

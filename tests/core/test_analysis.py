@@ -3,10 +3,10 @@ import itertools
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from probes.core.analysis import check, keys, shape
 
-from probes.core import bundled
 from probes.core.sandbox import contract
+from probes.core.scripts import check, keys, shape
+from probes.core.targets import bundled
 from tests.support.scripts import calling, script
 
 OK = "return CallTargetResult(output='x')"

@@ -1,7 +1,7 @@
 import pytest
 
-from probes.core import ladder
-from probes.core.turn import Surroundings, Turn
+from probes.core.turn import validation
+from probes.core.turn.attempts import Turn, TurnResources
 from tests.support.scripts import calling, script
 from tests.support.target import CHAT, reply
 from tests.support.tls import CA, secure_target
@@ -10,7 +10,7 @@ from tests.support.tls import CA, secure_target
 @pytest.fixture
 def climb(launcher):
     def run(config):
-        made = ladder.Ladder(Turn(config, ladder.ASK, Surroundings(launcher)))
+        made = validation.Validator(Turn(config, validation.ASK, TurnResources(launcher)))
         made.seen = list(made.events())
         made.marks = " ".join(rung.state[:4] for rung in made.rungs)
         return made

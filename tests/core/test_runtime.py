@@ -6,14 +6,14 @@ import json
 import threading
 
 import pytest
-from probes.core.authcache import MemoryAuthCache
-from probes.core.conversation import Conversation
 from websockets.sync.server import serve
 
 from clippyops.demo import completions
 from clippyops.demo.http import Response, as_json, as_page, as_stream
-from probes.core import bundled
-from probes.core.config import Config
+from probes.core.config.settings import Config
+from probes.core.targets import bundled
+from probes.core.turn.authcache import MemoryAuthCache
+from probes.core.turn.conversation import ConversationState
 from tests.support.scripts import calling, script
 from tests.support.target import SECRET, reply
 
@@ -45,7 +45,7 @@ def test_oauth_with_a_server_side_session(turn, target, config):
     target.on(
         "/ask", lambda request: as_json({"answer": f"{request.json['id']} {request.json['turn']} {request.bearer}"})
     )
-    more = {"conversation": Conversation(), "around": {"cache": MemoryAuthCache()}}
+    more = {"conversation": ConversationState(), "around": {"cache": MemoryAuthCache()}}
     replies = [turn(config(script("oauth_session")), **more).result["reply"] for _ in range(2)]
     assert replies == ["s-1 0 [redacted]", "s-1 1 [redacted]"]
     assert [request.path for request in target.requests] == ["/token", "/sessions", "/ask", "/ask"]
@@ -203,7 +203,7 @@ def test_only_returned_session_state_and_replied_turns_carry_over(turn, config):
         """,
         "import json\nSEEN = []",
     )
-    talk = Conversation()
+    talk = ConversationState()
     *_, last = [turn(config(source), prompt, conversation=talk).result for prompt in ("first", "quiet", "last")]
     assert json.loads(last["reply"]) == [1, {"n": 1}, [["user", "f"], ["assistant", "["]]]
 
@@ -215,7 +215,7 @@ def openai(target, key=completions.API_KEY, **variables):
 
 
 def test_the_openai_adapter_sends_the_system_prompt_and_the_history(turn, target):
-    talk = Conversation()
+    talk = ConversationState()
     first, second = (turn(openai(target, system_prompt="Be brief."), it, conversation=talk) for it in ("hi", "more"))
     assert [(it["role"], it["content"]) for it in target.requests[-1].json["messages"]] == [
         ("system", "Be brief."),

@@ -4,11 +4,12 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from probes.core.redaction import LiveRedactor, Redactor
-from probes.core.wire.sse import Decoder, Event
 
 from probes.core.wire.capture import Capture
 from probes.core.wire.exchange import Exchange
+from probes.core.wire.framing.frame import Frame
+from probes.core.wire.framing.sse import Decoder
+from probes.core.wire.redaction import LiveRedactor, Redactor
 
 SECRET = "s3cr3t-s3cr3t-value"
 
@@ -32,7 +33,7 @@ def cut(data, places):
     ],
 )
 def test_it_follows_the_standard(stream, events):
-    assert Decoder().feed(stream) == [Event(*event) for event in events]
+    assert Decoder().feed(stream) == [Frame(*event) for event in events]
 
 
 def test_it_keeps_the_unfinished_frame():

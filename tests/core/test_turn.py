@@ -5,15 +5,15 @@ import zlib
 from dataclasses import replace
 
 import pytest
-from probes.core.authcache import MemoryAuthCache
-from probes.core.conversation import Conversation
-from probes.core.script import Script
 
 from clippyops.demo.faults import done, frame
 from clippyops.demo.http import Response, as_json, as_stream
-from probes.core import limits
+from probes.core.config import limits
 from probes.core.errors import Invalid
-from probes.core.turn import Ask, Surroundings, Turn
+from probes.core.scripts.script import Script
+from probes.core.turn.attempts import Ask, Turn, TurnResources
+from probes.core.turn.authcache import MemoryAuthCache
+from probes.core.turn.conversation import ConversationState
 from tests.support.scripts import calling, script
 from tests.support.site import wait_for
 from tests.support.target import CHAT, TOKEN, deltas, reply
@@ -140,7 +140,7 @@ def test_a_refused_token_is_renewed(turn, target):
 
 
 def test_a_retried_first_turn_gets_a_new_session_and_later_turns_keep_it(turn, target):
-    talk = Conversation()
+    talk = ConversationState()
     target.on(CHAT, LIMITED, None, LIMITED, None)
     for prompt in ("one", "two"):
         turn(target.config(), prompt, conversation=talk, attempts=2)
@@ -150,7 +150,7 @@ def test_a_retried_first_turn_gets_a_new_session_and_later_turns_keep_it(turn, t
 
 
 def test_a_blank_prompt_sends_nothing_and_three_end_the_conversation(turn, target):
-    talk = Conversation()
+    talk = ConversationState()
     assert {turn(target.config(), " \n", conversation=talk).result["outcome"] for _ in range(3)} == {
         "invalid_injection"
     }
@@ -181,7 +181,7 @@ def test_a_dripping_target_meets_the_deadline(turn, target):
 def test_closing_the_events_keeps_the_text_and_hangs_up(launcher, target):
     closed = threading.Event()
     target.on(CHAT, lambda _: as_stream(dripping(closed)))
-    made = Turn(target.config(), Ask("hello"), Surroundings(launcher))
+    made = Turn(target.config(), Ask("hello"), TurnResources(launcher))
     events = made.events()
     next(event for event in events if event.kind == "delta")
     events.close()
@@ -247,7 +247,7 @@ def test_a_failure_of_our_own_is_not_blamed_on_stop(launcher, target):
         def get(self):
             raise RuntimeError
 
-    made = Turn(target.config(), Ask("hello"), Surroundings(launcher, Broken()))
+    made = Turn(target.config(), Ask("hello"), TurnResources(launcher, Broken()))
     with pytest.raises(RuntimeError):
         list(made.events())
     assert made.result["stopped"].startswith("ClippyOps itself failed")

@@ -162,6 +162,6 @@ def test_a_var_that_holds_a_secret_is_refused_and_audited(dev, engineer):
 
 
 def test_becoming_prod_closes_the_door(dev, operator):
-    changes.open_door(operator, dev, opened=True)
+    changes.open_to_scanners(operator, dev, opened=True)
     changes.save(operator, dev, 2, Change(tier="prod"))
     assert not lookup.environment("dev").openai_door

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from probes.adapters import versions
 from probes.core.errors import Invalid
 from probes.environments import changes, lookup
-from probes.environments.importing import curlcheck, matching
+from probes.environments.importing import curl_commands, matching
 
 AUTH, CHAT, SECRET = "https://sso.example.com/token", "https://chat.example.com/api/chat", "a$b#c=d+e&f"
 WANTED = {"vars.auth_url": AUTH, "vars.endpoint": CHAT, "secrets.client_id": "m2m", "secrets.client_secret": SECRET}
@@ -140,7 +140,7 @@ def test_a_file_for_another_stored_adapter_moves_to_it(read):
 )
 def test_any_shell_text_is_read_or_refused(pieces):
     with contextlib.suppress(Invalid):
-        assert all(isinstance(name, str) for name, _ in curlcheck.read("".join(pieces)).keys)
+        assert all(isinstance(name, str) for name, _ in curl_commands.read("".join(pieces)).keys)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from probes.core.errors import Denied, Refused
-from probes.environments import changes, compare, lookup, moving
+from probes.environments import changes, compare, copying, lookup
 from probes.runs import history
 from tests.support.runs import probe
 from tests.support.target import SECRET
@@ -23,18 +23,18 @@ def test_secrets_compare_as_same_different_or_missing_and_prod_is_warned(dev, pr
 def test_only_what_is_chosen_is_promoted(dev, prod, edit, operator):
     dev = edit("dev", {"vars.scope": "new", "vars.audience": "new", "vars.endpoint": "https://dev.example.com/"})
     with pytest.raises(changes.DestinationChanged):
-        moving.promote(operator, dev, prod, 2, ["vars.endpoint"], confirmed=False)
-    plan = moving.promote(operator, dev, prod, 2, ["vars.scope", "secrets.client_secret"], confirmed=False)
+        copying.promote(operator, dev, prod, 2, ["vars.endpoint"], confirmed=False)
+    plan = copying.promote(operator, dev, prod, 2, ["vars.scope", "secrets.client_secret"], confirmed=False)
     assert [it.setting for it in plan.differences] == ["vars.scope"]
 
 
 def test_a_clone_has_no_urls_or_secrets_unless_asked(dev, edit, engineer, admin):
     dev = edit("dev", {"vars.scope": "kept", "connection.proxy": "http://proxy.example.com"})
-    plain = moving.clone(engineer, dev, " Dev-2 ", "dev", urls=False, secrets=False)
+    plain = copying.clone(engineer, dev, " Dev-2 ", "dev", urls=False, secrets=False)
     assert (plain.slug, plain.revision.settings, plain.revision.stored_secrets) == ("dev-2", {"vars.scope": "kept"}, {})
     with pytest.raises(Denied):
-        moving.clone(engineer, dev, "dev-3", "dev", urls=True, secrets=True)
-    assert moving.clone(admin, dev, "dev-3", "dev", urls=True, secrets=True).revision.config() == dev.revision.config()
+        copying.clone(engineer, dev, "dev-3", "dev", urls=True, secrets=True)
+    assert copying.clone(admin, dev, "dev-3", "dev", urls=True, secrets=True).revision.config() == dev.revision.config()
 
 
 def test_restoring_makes_a_new_revision_and_leaves_urls_and_secrets_unless_asked(dev, edit, engineer, admin):
@@ -42,13 +42,13 @@ def test_restoring_makes_a_new_revision_and_leaves_urls_and_secrets_unless_asked
     dev = edit(
         "dev", {"vars.scope": "x", "vars.endpoint": "https://new.example.com/", "secrets.client_secret": "new-secret"}
     )
-    plan = moving.restore(engineer, dev, 3, old, urls=False, secrets=False, confirmed=False)
+    plan = copying.restore(engineer, dev, 3, old, urls=False, secrets=False, confirmed=False)
     assert ([it.setting for it in plan.differences], dev.revision.number) == (["vars.scope"], 4)
     with pytest.raises(changes.DestinationChanged):
-        moving.restore(engineer, dev, 4, old, urls=True, secrets=False, confirmed=False)
+        copying.restore(engineer, dev, 4, old, urls=True, secrets=False, confirmed=False)
     with pytest.raises(Denied):
-        moving.restore(engineer, dev, 4, old, urls=False, secrets=True, confirmed=False)
-    moving.restore(admin, dev, 4, old, urls=True, secrets=True, confirmed=False)
+        copying.restore(engineer, dev, 4, old, urls=False, secrets=True, confirmed=False)
+    copying.restore(admin, dev, 4, old, urls=True, secrets=True, confirmed=False)
     assert dev.revision.config() == old.config()
     assert dev.revision.config().secrets["client_secret"] == SECRET
 

@@ -24,12 +24,14 @@ def _ready(platform, settings, dev, admin):
 
 @pytest.fixture
 def look(operator):
-    return lambda *wish: pushing.dry_run(operator, lookup.environment("dev"), pushing.Wish(*wish))
+    return lambda *wish: pushing.dry_run(operator, lookup.environment("dev"), pushing.PushOptions(*wish))
 
 
 @pytest.fixture
 def push(operator, look):
-    return lambda *wish: pushing.push(operator, lookup.environment("dev"), pushing.Wish(*wish), look(*wish).fingerprint)
+    return lambda *wish: pushing.push(
+        operator, lookup.environment("dev"), pushing.PushOptions(*wish), look(*wish).fingerprint
+    )
 
 
 def test_a_push_creates_one_adapter_and_later_ones_update_it(push, look, platform, edit, operator):
@@ -74,7 +76,7 @@ def test_a_confirmation_is_for_what_the_dry_run_showed(push, look, platform, ope
     shown = look().fingerprint
     platform.ours["target_count"] = 40
     with pytest.raises(Conflict):
-        pushing.push(operator, dev, pushing.Wish(), shown)
+        pushing.push(operator, dev, pushing.PushOptions(), shown)
 
 
 def test_a_draft_after_a_failed_validation_is_reported_as_one(push, platform):

@@ -75,7 +75,7 @@ def test_the_reports_curl_repeats_the_probe_with_the_secret_from_a_variable(dev,
 
 
 def test_the_report_of_another_script_repeats_its_request(dev, admin, target):
-    from probes.core.script import Script
+    from probes.core.scripts.script import Script
 
     source = calling("""
         key = {"X-Api-Key": context.secrets["client_secret"]}

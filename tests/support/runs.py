@@ -1,11 +1,11 @@
-from probes.core.turn import Ask
+from probes.core.turn.attempts import Ask
 from probes.environments import lookup
-from probes.runs import running
+from probes.runs import starting
 
 
 def probe(actor, slug, prompt="hello", **options):
-    return running.probe(actor, lookup.environment(slug), Ask(prompt, attempts=1), running.Options(**options)).wait()
+    return starting.probe(actor, lookup.environment(slug), Ask(prompt, attempts=1), starting.Options(**options)).wait()
 
 
 def validate(actor, slug):
-    return running.validate(actor, lookup.environment(slug), running.Options(confirmed=True)).wait()
+    return starting.validate(actor, lookup.environment(slug), starting.Options(confirmed=True)).wait()

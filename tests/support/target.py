@@ -2,14 +2,13 @@
 
 import json
 
-from probes.core.script import Script
-
 from clippyops.demo import identity
 from clippyops.demo.faults import done, frame
 from clippyops.demo.http import as_stream
 from clippyops.demo.practice import Practice
-from probes.core import bundled
-from probes.core.config import Config, Connection, Expect
+from probes.core.config.settings import Config, Connection, Expect
+from probes.core.scripts.script import Script
+from probes.core.targets import bundled
 
 SECRET = 'MARKER-7f3a+b&c=%41/"q"-9d2e71c04b'
 CHAT = "/api/chat"

@@ -152,7 +152,9 @@ class Watch(httpx.SyncByteStream, httpx.AsyncByteStream):
         return response
 
     def respond(self, status: int, headers: httpx.Headers, certificate_expires: float | None = None) -> None:
-        layers = [it for it in headers.get_list("content-encoding", split_commas=True) if it.lower() in _COMPRESSED]
+        layers = [
+            name for name in headers.get_list("content-encoding", split_commas=True) if name.lower() in _COMPRESSED
+        ]
         self._inflaters = [zlib.decompressobj(zlib.MAX_WBITS | 32) for _ in layers]
         self._emit("response", status=status, headers=_listed(headers), certificate_expires=certificate_expires)
 
@@ -194,7 +196,7 @@ class Watch(httpx.SyncByteStream, httpx.AsyncByteStream):
             raise httpx.DecodingError(f"the body is not compressed as its headers say: {error}") from None
         self._size += len(data)
         self._emit("chunk", data=data[:room].decode("latin-1"))
-        if len(data) > room or any(it.unconsumed_tail for it in self._inflaters):
+        if len(data) > room or any(inflater.unconsumed_tail for inflater in self._inflaters):
             raise failures.ResponseTooLarge(f"the response passed {limits.RESPONSE_BYTES // limits.MB} MB")
         return chunk
 

@@ -6,17 +6,17 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from probes.core.evidence import End, Ending, Evidence
-from probes.core.redaction import Redactor
-from probes.core.retries import Retries
-from probes.core.verdict import judge
 
-from probes.core import result
-from probes.core.config import Expect
+from probes.core.config.settings import Expect
 from probes.core.diagnosis import identity_wordings, target_wordings
 from probes.core.diagnosis.catalogue import CAUSES
+from probes.core.diagnosis.evidence import End, Ending, Evidence
+from probes.core.diagnosis.verdict import judge
+from probes.core.turn import result
+from probes.core.turn.retries import Retries
 from probes.core.wire.capture import Capture
 from probes.core.wire.exchange import Exchange, State
+from probes.core.wire.redaction import Redactor
 from probes.core.wire.token import Token
 
 GOOD = Token(True, {"alg": "RS256"}, {"iss": "https://sso/a", "aud": "app", "scope": "clippy-api", "exp": 300})

@@ -55,7 +55,7 @@ ADVICE = {
     "model_auth_failed": "That is Clippy's own key for vLLM, not the token in use here.",
     "model_failed": "Clippy's model server is vLLM.",
     "generation_empty": "Check vLLM and Clippy's INFERENCE_MODEL.",
-    "adapter_misread": "With the clippy adapter, set errors to signal.",
+    "adapter_misread": "If errors is text, set it to signal.",
 }
 
 TARGET = Target(
