@@ -167,6 +167,13 @@ class AcceptedToken(models.Model):
         constraints = [models.UniqueConstraint(fields=["endpoint", "environment"], name="one_accepted_token")]
 
 
+class TokenRequest(models.Model):
+    """The redacted requests with which a revision last got a token. A probe on a cached token made none itself."""
+
+    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="+")
+    exchanges = AnyJSON()
+
+
 class Tally(models.Model):
     """Probes counted by day, so that charts and counts cost the same however long the history is."""
 
