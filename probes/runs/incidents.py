@@ -8,16 +8,18 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from probes.audit.actors import Actor, Right
-from probes.core.diagnosis.catalogue import CAUSES, Cause
+from probes.core.diagnosis.catalogue import CAUSES, Cause, Step
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Invalid, NotFound
+from probes.core.targets import bundled
+from probes.core.turn.attempts import Turn
 from probes.core.wire.redaction import Redactor
 from probes.environments import diff, lookup
 from probes.environments.vault import Damaged
+from probes.runs import health, steps
 from probes.runs.models import Incident, Kind, Note, Probe
 
 NOTE_CHARACTERS = 2_000
-_PROOF = (Kind.PROBE, Kind.VALIDATION)  # a test of credentials never reaches the target
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,19 @@ class Story:
     began: list[diff.Difference] | None
     ended: list[diff.Difference] | None
     notes: list[Note]
+    advice: str = ""  # what the target whose script failed adds to the fix
 
     @property
     def cause(self) -> Cause:
         return CAUSES[self.episode.cause]
+
+    @property
+    def fix(self) -> str:
+        return f"{self.cause.fix} {self.advice}".strip()
+
+    @property
+    def needs_fresh_token(self) -> bool:
+        return self.episode.ended_at is None and Step.TOKEN in self.episode.awaited
 
     @property
     def summary(self) -> str:
@@ -40,29 +51,54 @@ class Story:
         return " ".join([f"{fix}.", *(f"{note.author}: {note.text}" for note in self.notes)])
 
 
-def note_probe(probe: Probe) -> None:
+def note_probe(probe: Probe, turn: Turn | None = None) -> None:
+    """End the incidents whose failed steps this probe has passed, and count its own failure in one."""
+    shown = steps.of(probe, turn)
     unended = Incident.objects.filter(environment=probe.environment_id, ended_at=None)
-    if probe.outcome == Outcome.OK and probe.kind in _PROOF:
-        # A slow probe from before the failure proves nothing about it.
-        unended.filter(last_at__lte=probe.started_at).update(ended_at=probe.started_at, ended_revision=probe.revision)
-    elif probe.cause and probe.outcome != Outcome.INVALID_INJECTION:
+    # A slow probe from before a failure proves nothing about it.
+    for incident in unended.filter(last_at__lte=probe.started_at).exclude(cause=probe.cause):
+        _note_passes(incident, probe, shown)
+    if shown.failed:
         incident = unended.filter(cause=probe.cause).first() or _begin(probe)
+        awaited = incident.awaited if incident.pk else set()
         if probe.started_at >= incident.last_at:
+            awaited -= _passed(incident, probe, shown)
             incident.last_at, incident.last_revision = probe.started_at, probe.revision
+        incident.failed_steps = " ".join(sorted(awaited | {shown.failed}))
         incident.count += 1
         incident.save()
         probe.episode = incident
 
 
+def _note_passes(incident: Incident, probe: Probe, shown: steps.Steps) -> None:
+    awaited = incident.awaited - _passed(incident, probe, shown)
+    if awaited == incident.awaited:
+        return
+    if probe.kind == Kind.CREDENTIALS:  # its token is cached, and proves itself when the target accepts it
+        awaited.add(Step.REQUEST)
+    incident.failed_steps = " ".join(sorted(awaited))
+    if not awaited:
+        incident.ended_at, incident.ended_revision = probe.started_at, probe.revision
+    incident.save()
+
+
+def _passed(incident: Incident, probe: Probe, shown: steps.Steps) -> frozenset[Step]:
+    """Each revision has a cache of its own, so a later revision's token was issued after the failure."""
+    if shown.on_cached_token and probe.revision_id > incident.last_revision_id:
+        return shown.passed | {Step.TOKEN}
+    return shown.passed
+
+
 def _begin(probe: Probe) -> Incident:
-    good = Probe.objects.filter(environment=probe.environment_id, outcome=Outcome.OK, kind__in=_PROOF, id__lt=probe.pk)
+    good = health.real_probes(probe.environment).filter(outcome=Outcome.OK, id__lt=probe.pk)
     return Incident(
         environment=probe.environment,
         cause=probe.cause,
         first_at=probe.started_at,
         last_at=probe.started_at,
-        good_revision_id=good.order_by("-id").values_list("revision", flat=True).first(),
+        good_revision_id=good.values_list("revision", flat=True).first(),
         first_revision=probe.revision,
+        last_revision=probe.revision,
     )
 
 
@@ -95,6 +131,7 @@ def stories(found: Iterable[Incident]) -> list[Story]:
             diff.between(revisions[good], revisions[first]) if good else None,
             diff.between(revisions[last], revisions[ended]) if ended else None,
             list(incident.notes.all()),
+            bundled.target(revisions[incident.last_revision_id].script.profile).advice.get(incident.cause, ""),
         )
         for incident, (good, first, last, ended) in zip(found, points, strict=True)
     ]

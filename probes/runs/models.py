@@ -3,9 +3,11 @@ from itertools import combinations
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Lower
 from django.utils import timezone
 
 from probes.audit.fields import AnyJSON, AnyText
+from probes.core.diagnosis.catalogue import CAUSES, Step
 from probes.environments.models import Environment, Revision, Sealed
 from probes.runs.results import Identity, ProbeResult, identified
 
@@ -43,7 +45,7 @@ class MaskedReply(models.Model):
 
 
 class Incident(models.Model):
-    """The failures of one cause in one environment, up to the next probe that passes."""
+    """The failures of one cause in one environment, until the step that failed passes."""
 
     environment = models.ForeignKey(Environment, models.PROTECT, related_name="+")
     cause = models.CharField(max_length=40)
@@ -55,6 +57,7 @@ class Incident(models.Model):
     first_revision = models.ForeignKey(Revision, models.PROTECT, related_name="+")
     last_revision = models.ForeignKey(Revision, models.PROTECT, related_name="+")
     ended_revision = models.ForeignKey(Revision, models.PROTECT, null=True, related_name="+")
+    failed_steps = models.CharField(max_length=40, blank=True)  # those yet to pass, with spaces between them
 
     class Meta:
         db_table = "runs_episode"  # its released name, which the columns that point at it keep too
@@ -64,6 +67,11 @@ class Incident(models.Model):
                 fields=["environment", "cause"], condition=Q(ended_at=None), name="one_open_episode"
             )
         ]
+
+    @property
+    def awaited(self) -> set[Step]:
+        """The steps that must pass to end it. The first release stored none, so there the cause tells."""
+        return {Step(name) for name in self.failed_steps.split()} or {CAUSES[self.cause].step}
 
 
 class Note(models.Model):
@@ -97,15 +105,23 @@ class Probe(models.Model):
     prompt = AnyText(blank=True)
     reply = AnyText(blank=True)
     tool_calls = AnyText(blank=True)  # for search: one "name arguments" line for each call
+    warnings = models.TextField(blank=True)  # their codes, with spaces between them
 
     class Meta:
-        # Each combination of the history's filters, in the order that it pages by. With fewer, common
+        # Each combination of the history's four main filters, in the order that it pages by. With fewer, common
         # values that never occur together, such as ok and 401, cost a scan of up to two seconds.
         indexes = [
             models.Index(fields=[*filters, "id"])
             for count in range(1, 5)
             for filters in combinations(("environment", "outcome", "status", "cause"), count)
-        ] + [models.Index(fields=["episode", "id"])]
+        ] + [
+            # The other filters have one each: all the combinations of eight would be 255 indexes.
+            models.Index(fields=["episode", "id"]),
+            models.Index(fields=["kind", "id"]),
+            models.Index(fields=["started_at", "id"]),
+            models.Index(Lower("user"), "id", name="probes_by_user"),
+            models.Index(fields=["id", "warnings"], condition=~Q(warnings=""), name="probes_with_warnings"),
+        ]
 
     @property
     def result(self) -> ProbeResult | None:
@@ -147,7 +163,7 @@ class Validation(models.Model):
     rungs = AnyJSON()
     user = AnyText()
     at = models.DateTimeField(default=timezone.now)
-    # A later probe failed on its credentials.
+    # The first later probe that failed on its credentials. Whether that still holds is for `health` to say.
     broken_at = models.DateTimeField(null=True)
     broken_by = models.CharField(max_length=40, blank=True)
 

@@ -15,7 +15,7 @@ from probes.core.turn.result import Result
 from probes.core.turn.validation import Validator
 from probes.environments.models import Environment
 from probes.environments.optional import optional
-from probes.runs import accepted_tokens, conversations, incidents
+from probes.runs import accepted_tokens, conversations, incidents, practice
 from probes.runs.models import Kind, Probe, Record, Tally, Validation
 from probes.runs.results import ProbeResult, identified
 
@@ -28,8 +28,8 @@ def finish(probe: Probe, turn: Turn, ladder: Validator | None) -> ProbeResult:
     whole = turn.result
     if ladder:
         whole["passed"], whole["rungs"] = ladder.passed, [check.as_result() for check in ladder.checks]
-    if probe.environment.demo and whole["diagnosis"] and whole["diagnosis"]["cause"] == "connection_refused":
-        whole["diagnosis"]["fix"] = "This is a demo environment, and its practice target runs only with `serve --demo`."
+    if probe.environment.demo and whole["diagnosis"]:
+        practice.advise(whole["diagnosis"])
     conversation = probe.conversation
     for pause in _PAUSES:
         try:
@@ -57,7 +57,7 @@ def _store(probe: Probe, turn: Turn, whole: Result, *, validated: bool) -> None:
         with suppress(Unavailable):  # the key went missing during the turn, which costs only the conversation
             conversations.remember(probe, turn)
     if probe.kind != Kind.DRAFT:
-        incidents.note_probe(probe)
+        incidents.note_probe(probe, turn)
         accepted_tokens.note(probe, turn)
         _judge_validation(probe, whole, validated=validated)
     write(probe, whole)
@@ -66,6 +66,7 @@ def _store(probe: Probe, turn: Turn, whole: Result, *, validated: bool) -> None:
 def fill(probe: Probe, whole: Result) -> None:
     probe.outcome, probe.status = whole["outcome"], whole["status"] if 0 < (whole["status"] or 0) < 1000 else None
     probe.cause = whole["diagnosis"]["cause"] if whole["diagnosis"] else ""
+    probe.warnings = " ".join(dict.fromkeys(warning["cause"] for warning in whole["warnings"]))
     probe.reply = (whole["reply"] or "")[: limits.STORED_CHARACTERS]
     calls = "\n".join(f"{call['name']} {call['arguments']}" for call in whole.get("tool_calls", ()))
     probe.tool_calls = calls[: limits.STORED_CHARACTERS]

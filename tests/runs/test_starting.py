@@ -111,8 +111,9 @@ def test_the_status_follows_changes_validations_time_and_later_failures(dev, eng
     probe(engineer, "dev", "/fault 429")
     assert status() == "validated"
     probe(engineer, "dev", "/fault 401")
-    probe(engineer, "dev")
     assert status() == "failing"
+    probe(engineer, "dev")
+    assert status() == "validated"
     validate(engineer, "dev")
     Validation.objects.update(at=Validation.objects.first().at - timedelta(hours=25))
     assert status() == "stale"

@@ -20,7 +20,7 @@ register = template.Library()
 
 _TONES = {
     "good": ("ok", "validated", "passed", "set", "ACTIVE", "ONLINE"),
-    "bad": ("error", "failing", "failed", "missing", "OFFLINE"),
+    "bad": ("error", "failing", "broken", "failed", "missing", "OFFLINE"),
     "warn": ("partial", "empty", "no_content", "blocked", "stale", "warned", "warning", "DRAFT"),
 }
 

@@ -1,8 +1,8 @@
 """Writes docs/causes.md from the catalogue."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from probes.core.diagnosis.catalogue import CAUSES, PLACES, SYMPTOMS, Cause
+from probes.core.diagnosis.catalogue import CAUSES, PLACES, SYMPTOMS, Cause, Step
 from probes.core.targets.bundled import TARGETS
 
 _HEAD = """\
@@ -13,6 +13,16 @@ _HEAD = """\
 A failed probe gets one of these codes. They are public names, and stay as they are.
 [Diagnosis](diagnosis.md) tells how one is chosen."""
 
+_EFFECTS: dict[str, Callable[[Cause], bool]] = {
+    "It belongs to one prompt, and opens no incident": lambda cause: cause.belongs_to_one_prompt,
+    "No prompt gets past it until it is mended": lambda cause: cause.stops_every_prompt,
+    "Waiting may be enough": lambda cause: cause.transient,
+    "It refuses exports while its incident is open": lambda cause: cause.credentials,
+    "Its incident ends when a fresh token is issued": lambda cause: _ends_with(cause, Step.TOKEN),
+    "Its incident ends when the target accepts a request": lambda cause: _ends_with(cause, Step.REQUEST),
+    "Its incident ends when a whole reply arrives": lambda cause: _ends_with(cause, Step.REPLY),
+}
+
 
 def markdown() -> str:
     causes = CAUSES.values()
@@ -21,6 +31,10 @@ def markdown() -> str:
         for symptom, title in SYMPTOMS.items()
     ]
     parts = [_HEAD, "## By symptom", _table(("Symptom", "Causes"), by_symptom)]
+    by_effect = [
+        (effect, ", ".join(f"`{cause.code}`" for cause in causes if holds(cause))) for effect, holds in _EFFECTS.items()
+    ]
+    parts += ["## By effect", _table(("Effect", "Causes"), by_effect)]
     for place in PLACES:
         failing_there = [cause for cause in causes if cause.hop == place and not cause.warning]
         parts += [f"## Where it failed: {place}", _table_of(failing_there)]
@@ -29,6 +43,10 @@ def markdown() -> str:
         advice = [(f"`{code}`", text) for code, text in target.advice.items()]
         parts += [f"## Advice for the `{target.name}` adapter", _table(("Code", "Added to the fix"), advice)]
     return "\n\n".join(parts) + "\n"
+
+
+def _ends_with(cause: Cause, step: Step) -> bool:
+    return cause.affects_health and cause.step is step
 
 
 def _table_of(causes: list[Cause]) -> str:
