@@ -41,8 +41,10 @@ def find(secret: str) -> Link:
 @transaction.atomic
 def redeem(link: Link, username: str, password: str) -> User:
     # Every link to the same account goes, so that of two people racing, one finds theirs gone.
-    if not Link.objects.filter(user=link.user).delete()[0]:
+    same_account = Link.objects.filter(user=link.user)
+    if link not in same_account.select_for_update().order_by("pk"):
         raise _spent()
+    same_account.delete()
     user = link.user or users.add(SYSTEM, username, Role.ADMIN)
     user.actor("page").record("user.link_used", user.username)
     if password:

@@ -33,6 +33,26 @@ class User(AbstractBaseUser):
     def actor(self, via: str) -> Actor:
         return Actor(self.username, Role(self.role), via, self.may_export_secrets)
 
+    @property
+    def can_sign_in(self) -> bool:
+        return self.is_active and (self.single_sign_on or self.has_usable_password())
+
+    @property
+    def state(self) -> str:
+        if not self.is_active:
+            return "removed"
+        if self.can_sign_in:
+            return "active"
+        return "invited" if self.links.filter(expires_at__gt=timezone.now()).exists() else "needs a link"
+
+    @property
+    def rights(self) -> str:
+        """In words. A page sends them back, to say what its reader saw."""
+        if not self.is_active:
+            return "removed"
+        may = self.may_export_secrets or self.role == Role.ADMIN
+        return f"{self.role}, {'may' if may else 'may not'} export secrets"
+
 
 class Link(models.Model):
     """A one-time link. Without a user, it creates the first administrator."""
@@ -56,3 +76,7 @@ class ApiToken(models.Model):
 
     class Meta:
         ordering = ["-id"]
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at <= timezone.now()

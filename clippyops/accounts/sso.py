@@ -1,18 +1,26 @@
-"""Single sign-on through OpenID Connect. A person is their provider's `sub`, never their mail address."""
+"""Single sign-on through OpenID Connect. A person is their issuer and their `sub`, never their mail address."""
 
+import logging
 import re
 from typing import Any
+from urllib.parse import quote_plus
 
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
+from django.contrib import messages
 from django.db import transaction
 from django.http import HttpRequest
 
 from clippyops.accounts import users
-from clippyops.accounts.models import User
+from clippyops.accounts.claims import Claims
+from clippyops.accounts.models import User, digest
 from clippyops.accounts.trail import STRANGER
 from probes.audit.actors import SYSTEM, Role
 from probes.core.errors import Denied
+
+log = logging.getLogger(__name__)
+_CLIENT_REFUSED = ("invalid_client", "unauthorized_client")
 
 
 def role_for(groups: Any) -> Role | None:
@@ -23,44 +31,75 @@ def role_for(groups: Any) -> Role | None:
 
 
 class SocialAccountAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    def populate_user(self, request: HttpRequest, sociallogin: Any, data: Any) -> Any:
+        """The last hook before allauth looks the account up, which it would do by userinfo's `sub` alone."""
+        claims = Claims.of(sociallogin.account)
+        if not claims.about_one_person:
+            log.error("Single sign-on failed: the ID token and the userinfo endpoint give different values of sub.")
+            raise _turned_away("", "The provider's ID token and its user information are about different people.")
+        sociallogin.account.uid = digest(f"{claims.issuer} {claims.subject}")
+        _bind_to_issuer(sociallogin.account, claims)
+        return super().populate_user(request, sociallogin, data)
+
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
-        data = sociallogin.account.extra_data
-        claims = data.get("id_token", {}) | data.get("userinfo", {})
-        wanted = str(claims.get("preferred_username") or claims.get("email") or claims.get("sub"))
+        claims = Claims.of(sociallogin.account)
         user: User | None = sociallogin.user if sociallogin.is_existing else None
-        role = role_for(_claim(claims, settings.OIDC_GROUPS_CLAIM))
+        name = user.username if user else claims.name
         if sociallogin.state.get("process") == "connect":
-            raise _turned_away(wanted, "Accounts are never linked. Sign out, then sign in with single sign-on.")
+            raise _turned_away(name, "Accounts are never linked. Sign out, then sign in with single sign-on.")
         if user and not user.is_active:
-            raise _turned_away(user.username, "This account has been removed from ClippyOps.")
-        if role is None:
+            raise _turned_away(name, "This account has been removed from ClippyOps.")
+        if not settings.OIDC_ROLES:
+            raise _turned_away(name, "No group has a role in ClippyOps yet. An admin must set CLIPPYOPS_OIDC_ROLES.")
+        if claims.groups is None:
+            raise _turned_away(name, claims.why_no_groups)
+        if (role := role_for(claims.groups)) is None:
             if user:
                 _shut_out(user)
-            raise _turned_away(wanted, "None of your groups has a role in ClippyOps. Ask to be added to one.")
+            raise _turned_away(name, "None of your groups has a role in ClippyOps. Ask to be added to one.")
+        if user:
+            _follow_groups(request, user, role)
+            return
         with transaction.atomic():
-            user = user or users.add(SYSTEM, _free_name(wanted), role)
-            if user.role != role:
-                SYSTEM.record("user.changed", user.username, f"{role}, by their groups")
-            user.role, user.single_sign_on = role, True
-            user.save(update_fields=["role", "single_sign_on"])
-            if not sociallogin.is_existing:
-                sociallogin.user, sociallogin.email_addresses = user, []
-                sociallogin.save(request, connect=True)
+            sociallogin.user, sociallogin.email_addresses = users.add(SYSTEM, _free_name(name), role), []
+            sociallogin.user.single_sign_on = True
+            sociallogin.save(request, connect=True)
 
-    def on_authentication_error(self, request: HttpRequest, provider: Any, error: Any = None, **_: Any) -> None:
-        reason = "was cancelled" if error == "cancelled" else "failed, or took too long"
-        raise _turned_away(
-            "", f"Single sign-on {reason}. Try again; if it recurs, check the CLIPPYOPS_OIDC_* settings."
-        )
+    def on_authentication_error(self, request: HttpRequest, provider: Any, error: Any = None, **details: Any) -> None:
+        said = _what_went_wrong(request, details.get("exception"))
+        log.error("Single sign-on failed: %r", _without_secret(said, provider.app.secret)[:1000])
+        if error == "cancelled":
+            reason = "Single sign-on was cancelled, or the provider did not let you in."
+        elif any(code in said for code in _CLIENT_REFUSED):
+            reason = (
+                "The provider refused ClippyOps itself. "
+                "An admin must check CLIPPYOPS_OIDC_CLIENT_ID and CLIPPYOPS_OIDC_CLIENT_SECRET."
+            )
+        else:
+            reason = "Single sign-on failed, or took too long. Try again; if it recurs, the server's log says why."
+        raise _turned_away("", reason)
 
 
-def _claim(claims: Any, name: str) -> Any:
-    """A name such as `realm_access.roles` is a path, unless a claim has that very name."""
-    if name in claims:
-        return claims[name]
-    for part in name.split("."):
-        claims = claims.get(part) if isinstance(claims, dict) else None
-    return claims
+def _bind_to_issuer(account: Any, claims: Claims) -> None:
+    """An account that is stored under its bare `sub` belongs to the issuer in its last ID token."""
+    for stored in SocialAccount.objects.filter(provider=account.provider, uid=claims.subject):
+        last = Claims.of(stored)
+        if last.subject == claims.subject and (last.issuer == claims.issuer or not last.id_token):
+            stored.uid = account.uid
+            stored.save(update_fields=["uid"])
+
+
+def _what_went_wrong(request: HttpRequest, exception: Exception | None) -> str:
+    if exception:
+        return f"{exception}: {exception.__cause__}" if exception.__cause__ else str(exception)
+    if "error" in request.GET:
+        return f"{request.GET['error']}: {request.GET.get('error_description', '')}"
+    return "The browser came back without a sign-in under way: it took too long, or its cookie is missing."
+
+
+def _without_secret(text: str, secret: str) -> str:
+    """A provider's refusal may quote the request."""
+    return text.replace(secret, "***").replace(quote_plus(secret), "***") if secret else text
 
 
 def _free_name(wanted: str) -> str:
@@ -70,13 +109,28 @@ def _free_name(wanted: str) -> str:
 
 
 @transaction.atomic
+def _follow_groups(request: HttpRequest, user: User, role: Role) -> None:
+    if user.role == role:
+        return
+    if users.is_last_admin(user):
+        SYSTEM.record("user.kept_admin", user.username, f"their groups give {role}, but they are the last admin")
+        messages.warning(request, f"Your groups give you the role {role}. You stay an admin until there is another.")
+        return
+    SYSTEM.record("user.changed", user.username, f"{role}, by their groups (was {user.role})")
+    user.role = role
+    user.save(update_fields=["role"])
+
+
+@transaction.atomic
 def _shut_out(user: User) -> None:
     """Their groups are gone, so their tokens go, and a new password hash ends their sessions."""
-    user.role, user.may_export_secrets = Role.VIEWER, False
+    before = user.rights
+    user.role, user.may_export_secrets = Role.ADMIN if users.is_last_admin(user) else Role.VIEWER, False
     user.set_unusable_password()
     user.save(update_fields=["role", "may_export_secrets", "password"])
     user.tokens.all().delete()
-    SYSTEM.record("user.changed", user.username, "no group has a role any more; tokens revoked")
+    detail = f"{user.role}, with no tokens, since none of their groups has a role (was {before})"
+    SYSTEM.record("user.changed", user.username, detail)
 
 
 def _turned_away(name: str, reason: str) -> Denied:

@@ -43,9 +43,7 @@ def list_users() -> None:
     stored.owner()
     from clippyops.accounts.models import User
 
-    rows = [
-        (person.username, person.role, "active" if person.is_active else "removed") for person in User.objects.all()
-    ]
+    rows = [(person.username, person.role, person.state) for person in User.objects.all()]
     terminal.table([("NAME", "ROLE", "STATE"), *rows])
 
 
@@ -63,12 +61,13 @@ def list_tokens() -> None:
     rows: list[tuple[object, ...]] = [("PUBLIC ID", "USER", "AT MOST", "EXPIRES", "LAST USED", "FOR")]
     for api_token in ApiToken.objects.select_related("owner"):
         used = api_token.used_at.date() if api_token.used_at else "never"
+        expires = f"{api_token.expires_at.date()} (expired)" if api_token.expired else api_token.expires_at.date()
         rows.append(
             (
                 api_token.public_id,
                 api_token.owner.username,
                 api_token.role,
-                api_token.expires_at.date(),
+                expires,
                 used,
                 api_token.name,
             )

@@ -4,15 +4,17 @@ import re
 from datetime import timedelta
 
 import pytest
+from click.testing import CliRunner
 from django.test import Client
 from django.utils import timezone
 
 from clippyops.accounts import links, tokens, users
 from clippyops.accounts.models import ApiToken, Link
+from clippyops.cli import main, stored
 from clippyops.cli.people import ROLES
 from probes.audit.actors import Role
 from probes.audit.models import Entry
-from probes.core.errors import Invalid, Refused
+from probes.core.errors import Invalid, NotFound, Refused
 from tests.support.site import PASSWORD
 
 TWICE = {"password1": PASSWORD, "password2": PASSWORD}
@@ -72,7 +74,11 @@ def test_changing_a_password_ends_the_other_sessions(people, as_role):
 def test_the_last_admin_stays(people, admin, change):
     with pytest.raises(Refused, match="last admin"):
         users.change(admin, people["admin"], may_export_secrets=False, **change)
-    users.add(admin, "second", Role.ADMIN)
+    second = users.add(admin, "second", Role.ADMIN)
+    invitation = links.for_user(admin, second)
+    with pytest.raises(Refused, match="last admin"):
+        users.change(admin, people["admin"], may_export_secrets=False, **change)
+    Client().post(invitation, TWICE)
     users.change(admin, people["admin"], may_export_secrets=False, **change)
     assert Entry.objects.last().subject == "admin"
 
@@ -122,3 +128,72 @@ def test_the_audit_filters_and_downloads(dev, as_role):
     assert (actions("text=client_secret+set"), actions("until=2020-01-01")) == (["environment.changed"], [])
     (row,) = csv.DictReader(io.StringIO(client.get("/audit.csv?kind=denials").getvalue().decode("utf-8-sig")))
     assert (row["actor"], row["subject"]) == ("viewer", "dev")
+
+
+def test_a_new_password_ends_an_unused_link(people, admin):
+    path = links.for_user(admin, people["viewer"])
+    opened = links.find(path.split("/")[2])
+    users.set_password(people["viewer"], PASSWORD)
+    assert Client().get(path).status_code == 404
+    links.for_user(admin, people["viewer"])
+    with pytest.raises(NotFound):
+        links.redeem(opened, "", "another long one")
+
+
+def test_an_expired_token_or_invitation_says_so_wherever_it_is_listed(people, admin, as_role, monkeypatch):
+    monkeypatch.setattr(stored, "owner", lambda: admin)  # the test's database needs no preparing
+    tokens.create(admin, people["admin"], "ci", 1, None, secrets_too=False)
+    links.for_user(admin, users.add(admin, "newcomer", Role.VIEWER))
+
+    def saying(word):
+        shown = {path: as_role("admin").get(path).text for path in ("/account/", "/users/")}
+        shown |= {group: CliRunner().invoke(main, [group, "list"]).output for group in ("token", "user")}
+        return [place for place, text in shown.items() if re.search(rf"[>( ]{word}[<)\n]", text)]
+
+    assert saying("expired") == []
+    assert saying("invited") == ["/users/", "user"]
+    for model in (ApiToken, Link):
+        model.objects.update(expires_at=timezone.now())
+    assert saying("expired") == ["/account/", "/users/", "token"]
+    assert saying("needs a link") == ["/users/", "user"]
+
+
+def open_row(client, user):
+    """The fields that the Users page would send for this user."""
+    row = client.get("/users/").text.partition(f'id="user-{user.pk}"')[2]
+    return {"seen": re.search(r'name="seen" value="([^"]*)"', row)[1], "role": user.role, "action": "save"}
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "rights"),
+    [
+        ({"role": "viewer", "secrets": "on"}, "viewer, may export secrets"),
+        ({"role": "operator"}, "operator, may not export secrets"),
+        ({"action": "remove"}, "removed"),
+    ],
+)
+def test_save_on_a_page_left_open_undoes_nothing(people, admin, as_role, meanwhile, rights):
+    users.change(admin, people["operator"], role=Role.OPERATOR, may_export_secrets=True, active=True)
+    client = as_role("admin")
+    left_open = open_row(client, people["operator"]) | {"secrets": "on"}
+    as_role("admin").post("/users/operator/", meanwhile)
+    assert "was changed in the meantime" in client.post("/users/operator/", left_open, follow=True).text
+    assert users.find("operator").rights == rights
+
+
+def test_remove_on_a_page_left_open_removes_and_gives_no_role_back(people, as_role):
+    client = as_role("admin")
+    left_open = open_row(client, people["operator"])
+    client.post("/users/operator/", left_open | {"role": "viewer"})
+    client.post("/users/operator/", left_open | {"action": "remove"})
+    assert not users.find("operator").is_active
+    assert users.find("operator").role == Role.VIEWER
+
+
+def test_a_change_is_audited_once_with_the_old_rights(people, as_role):
+    client = as_role("admin")
+    fields = open_row(client, people["viewer"]) | {"role": "operator", "secrets": "on"}
+    client.post("/users/viewer/", fields)
+    assert "nothing to change" in client.post("/users/viewer/", fields, follow=True).text
+    entry = Entry.objects.get(action="user.changed")
+    assert entry.detail == "operator, may export secrets (was viewer, may not export secrets)"

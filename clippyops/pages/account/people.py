@@ -37,15 +37,27 @@ def change(request: HttpRequest, name: str) -> HttpResponse:
     user = users.find(name)
     if action == "link":
         return _with_link(request, user)
-    if (role := request.POST.get("role", user.role)) not in Role.values:
+    # The fields beside Remove may be stale, and a removal is wanted whatever has changed since.
+    removing = action == "remove"
+    role = user.role if removing else request.POST.get("role", user.role)
+    if role not in Role.values:
         raise Invalid({"role": f"Use one of {', '.join(Role.values)}."})
     try:
-        users.change(
-            actor, user, role=Role(role), may_export_secrets="secrets" in request.POST, active=action != "remove"
+        changed = users.change(
+            actor,
+            user,
+            role=Role(role),
+            may_export_secrets=not removing and "secrets" in request.POST,
+            active=not removing,
+            seen=None if removing else request.POST.get("seen"),
         )
-        messages.success(request, f"{user.username} is {'saved' if user.is_active else 'removed'}.")
     except Refused as refusal:
         messages.error(request, str(refusal))
+    else:
+        if changed:
+            messages.success(request, f"{user.username} is {'saved' if user.is_active else 'removed'}.")
+        else:
+            messages.info(request, f"There was nothing to change for {user.username} ({user.rights}).")
     return redirect("overview" if user.username == actor.name and user.role != Role.ADMIN else "users")
 
 

@@ -1,4 +1,4 @@
-"""allauth's two OpenID Connect views, with a message for a provider that cannot be reached."""
+"""allauth's two OpenID Connect views, with a message for a provider that cannot be reached or understood."""
 
 import logging
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from clippyops.accounts import discovery
 from probes.core.errors import NotFound, Unavailable
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,11 @@ def step(request: HttpRequest, provider_id: str, view: Callable[..., HttpRespons
     if request.method == "GET" and request.path.endswith("/login/"):
         return redirect("account_login")
     try:
+        discovery.check()
         return view(request, provider_id)
     except OSError as error:  # what requests raises
         log.error("The single sign-on provider cannot be used: %s", error)
         raise Unavailable("The single sign-on provider cannot be reached. Check CLIPPYOPS_OIDC_ISSUER.") from None
+    except (KeyError, TypeError, ValueError):  # what allauth raises when an answer lacks a field, such as `sub`
+        log.exception("The single sign-on provider's answer cannot be read.")
+        raise Unavailable("The single sign-on provider's answer cannot be read. The server's log says why.") from None
