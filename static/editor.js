@@ -1,11 +1,60 @@
-// Trying a draft script from the editor, and not losing it.
+// The editor's page: checking a draft script as it is typed, trying it, and not losing it.
 
+import { codeEditor } from "./code.js";
 import { watchProbe } from "./live.js";
 import { runOnSubmit } from "./run.js";
 
 const form = document.getElementById("editor");
-const { source } = form.elements;
+const { source, name, save, environment, confirmed, csrfmiddlewaretoken } = form.elements;
+const check = document.getElementById("script-check");
+const editor = codeEditor(source, document.getElementById("editor-keys"));
+const PAUSE_MS = 700;
 let leaving = false;
+let pause = null;
+
+function markProblems() {
+  const problems = [...check.querySelectorAll("[data-line]")].map((link) => ({
+    line: Number(link.dataset.line),
+    level: link.dataset.level,
+    message: link.previousElementSibling.textContent,
+  }));
+  editor.mark(problems);
+}
+
+/** If this fails, the last check stays, marked as out of date, and the Check button tells why. */
+async function checkAgain() {
+  const sent = { name: name.value, source: source.value };
+  const body = new URLSearchParams({ ...sent, csrfmiddlewaretoken: csrfmiddlewaretoken.value });
+  const answer = await fetch(location.pathname, { method: "POST", body }).then((response) => response.text()).catch(() => "");
+  const fresh = new DOMParser().parseFromString(answer, "text/html").getElementById(check.id);
+  if (!fresh || sent.source !== source.value || sent.name !== name.value) return;
+  check.replaceChildren(...fresh.children);
+  markProblems();
+}
+
+function checkAfterPause() {
+  document.getElementById("check-outdated").hidden = false;
+  clearTimeout(pause);
+  pause = setTimeout(checkAgain, PAUSE_MS);
+}
+
+function nameSaveButton() {
+  const { ownName } = save.dataset;
+  if (ownName) save.textContent = name.value.trim().toLowerCase() === ownName ? "Save as a new version" : "Save as a new adapter";
+}
+
+markProblems();
+nameSaveButton();
+source.addEventListener("input", checkAfterPause);
+name.addEventListener("input", checkAfterPause); // corrections to keys go by the name
+name.addEventListener("input", nameSaveButton);
+environment.addEventListener("change", () => (confirmed.checked = false)); // it was given for another's secrets
+check.addEventListener("click", (event) => {
+  const link = event.target.closest("[data-line]");
+  if (!link) return;
+  event.preventDefault();
+  editor.goTo(Number(link.dataset.line));
+});
 
 runOnSubmit(form, watchProbe);
 form.addEventListener("submit", (event) => (leaving = !event.defaultPrevented));

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import count
 from pathlib import PurePath
 
 from django.db import transaction
 
-from probes.adapters import versions
+from probes.adapters import corrections, versions
 from probes.adapters.models import Adapter, Version
 from probes.audit.actors import Actor, Right
 from probes.core.config import limits, values
@@ -21,39 +21,28 @@ _RESERVED = (*bundled.KEYS, "new", "try")
 _CANNOT_RUN = ("syntax", "pattern_incomplete")
 
 
+class NameTaken(Conflict):
+    """A script that was meant to be a new adapter has the name of another."""
+
+
 def name_of(filename: str) -> str:
     return re.sub(r"[^a-z0-9_-]+", "-", PurePath(filename).stem.lower()).strip("-_")
+
+
+def name_for_copy(name: str) -> str:
+    """Return a name that no adapter has, for a copy of this one."""
+    candidates = (f"my-{name}-{number}" if number > 1 else f"my-{name}" for number in count(1))
+    return next(candidate for candidate in candidates if not _newest(candidate))
 
 
 def draft(name: str, source: str) -> Script:
     """Return the script with its keys: those that it reads, with the corrections made to its last version."""
     if len(source.encode("utf-8", "surrogatepass")) > limits.SCRIPT_BYTES:
         raise Invalid({"source": f"The script is over the limit of {limits.SCRIPT_BYTES // limits.KB} KB."})
-    name, found = name.strip().lower(), {key.setting: key for key in keys.find(source)}
+    name, found = name.strip().lower(), keys.find(source)
     if last := _newest(name):
-        read_then = {key.setting: key for key in keys.find(last.source)}
-        kept = {key.setting: key for key in last.script.keys}
-        for setting in _corrected_settings(last.adapter):
-            if kept.get(setting) == read_then.get(setting):
-                continue
-            if setting not in kept:
-                found.pop(setting, None)
-            elif setting in found or setting not in read_then:
-                found[setting] = kept[setting]
-    return Script(name, source, tuple(found.values()))
-
-
-def _corrected_settings(adapter: Adapter) -> list[str]:
-    """Return the keys that differ between two versions of one source, which is how a correction is stored.
-
-    Any other stored key is only what some release found, and gives way to what this one finds.
-    """
-    settings = []
-    for newer, older in pairwise(adapter.versions.all()):
-        if newer.source == older.source:
-            before, after = older.script.keys, newer.script.keys
-            settings += [key.setting for key in (*after, *before) if (key in before) != (key in after)]
-    return list(dict.fromkeys(settings))
+        found = corrections.carry_over(last, found)
+    return Script(name, source, found)
 
 
 def save(actor: Actor, name: str, source: str, base: int | None = None) -> Version:
@@ -90,7 +79,12 @@ def _store(actor: Actor, script: Script, base: int | None) -> Version:
     if twice := [name for name in names if names.count(name) > 1]:
         raise Invalid(f"{twice[0]} is there twice. On the platform a key is a var or a secret, and only one.")
     Adapter.objects.select_for_update().filter(name=script.name).first()
-    if base is not None and (last := _newest(script.name)) and last.number != base:
+    last = _newest(script.name)
+    if last and base not in (None, last.number) and last.script != script:  # the same script is a save sent twice
+        if base == 0:
+            raise NameTaken(
+                f"There is an adapter {script.name} already. Choose another name, or edit that one from its own page."
+            )
         raise Conflict(f"{last.author} has saved {last} already. Save again to add this as the version after it.")
     return versions.store(actor, script)
 

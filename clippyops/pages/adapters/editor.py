@@ -1,14 +1,16 @@
 """Editing a script: check it, try it against an environment, save it."""
 
 from django import forms
+from django.contrib.staticfiles import finders
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.views.decorators.http import require_http_methods, require_POST
 
 from clippyops.pages.adapters import library
 from clippyops.pages.parts.forms import ExactText, Form, text_area, text_input
-from clippyops.pages.parts.frame import actor_of, page, submitted
+from clippyops.pages.parts.frame import active_of, actor_of, page, submitted
 from clippyops.pages.probes import probe
-from probes.adapters import uploads
+from probes.adapters import corrections, uploads
+from probes.adapters.models import Version
 from probes.audit.actors import Right
 from probes.core.errors import Conflict, Invalid
 from probes.core.scripts import check
@@ -48,24 +50,47 @@ class EditorForm(Form):
 def edit(request: HttpRequest, name: str = "", number: int = 0) -> HttpResponse:
     actor = actor_of(request)
     actor.require(Right.ADMINISTER, name)
-    initial: dict[str, object] = {"source": _STARTER, "base": 0}
-    if name:
-        start = library.find(name, number)
-        own = {"name": f"my-{name}"} if start.adapter.bundled else {"name": name, "base": uploads.newest_number(name)}
-        initial |= {"source": start.source, **own}
-    form, values = EditorForm(submitted(request), initial=initial), {}
-    if form.is_valid():
+    start = library.find(name, number) if name else None
+    own_name = name if start and not start.adapter.bundled else ""  # the one adapter that this page may add to
+    form, script = EditorForm(submitted(request), initial=_initial(request, start)), None
+    if not form.is_bound:
+        script = uploads.draft(form.initial["name"], form.initial["source"])
+    elif form.is_valid():
         data = form.cleaned_data
         with form.showing_refusals():
             script = uploads.draft(data["name"], data["source"])
-            values = {"problems": check.problems(script.source), "keys": script.keys, "checked": True}
             if "save" in request.POST:
-                return library.saved(request, uploads.save(actor, data["name"], data["source"], data["base"] or 0))
-    if isinstance(conflict := form.refusal, Conflict):
-        form = EditorForm(request.POST.dict() | {"base": uploads.newest_number(script.name)})
+                base = data["base"] if script.name == own_name else 0
+                return library.saved(request, uploads.save(actor, script.name, script.source, base or 0))
+    if isinstance(conflict := form.refusal, Conflict) and not isinstance(conflict, uploads.NameTaken):
+        form = EditorForm(request.POST.dict() | {"base": uploads.newest_number(own_name)})
         form.refuse(conflict)
-    title = f"Edit {name} v{number}" if name else "Write an adapter"
-    return page(request, "adapters/editor", values | {"form": form, "title": title}, form.http_status)
+    values: dict[str, object] = {
+        "form": form,
+        "title": f"Edit {start}" if start else "Write an adapter",
+        "own_name": own_name,
+        "has_code_editor": bool(finders.find("django_ace/ace/ace.js")),
+    }
+    if script:
+        values |= {"script": script, "problems": check.problems(script.source)}
+        values["overruled"] = corrections.overruled_defaults(script)
+    return page(request, "adapters/editor", values, form.http_status)
+
+
+def _initial(request: HttpRequest, start: Version | None) -> dict[str, object]:
+    active = active_of(request, list(lookup.by_name()))
+    initial: dict[str, object] = {
+        "name": "",
+        "source": _STARTER,
+        "base": 0,
+        "environment": active.slug if active else None,
+    }
+    if not start:
+        return initial
+    name = start.adapter.name
+    if start.adapter.bundled:
+        return initial | {"name": uploads.name_for_copy(name), "source": start.source}
+    return initial | {"name": name, "source": start.source, "base": uploads.newest_number(name)}
 
 
 @require_POST

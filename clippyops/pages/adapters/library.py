@@ -1,7 +1,9 @@
 """The list of adapters, and one version of one."""
 
 import difflib
+from collections.abc import Sequence
 from dataclasses import asdict, replace
+from typing import Any
 
 from django import forms
 from django.contrib import messages
@@ -16,13 +18,13 @@ from pygments.lexers import DiffLexer, PythonLexer
 
 from clippyops.pages.parts.forms import ExactText, Form, text_area, text_input
 from clippyops.pages.parts.frame import actor_of, page, submitted
-from probes.adapters import uploads, versions
+from probes.adapters import corrections, uploads, versions
 from probes.adapters.models import Adapter, Version
 from probes.core.config import configfile, limits
-from probes.core.errors import Invalid, NotFound
+from probes.core.errors import Conflict, Invalid, NotFound
 from probes.core.sandbox import confine
 from probes.core.scripts import check
-from probes.core.scripts.script import Key
+from probes.core.scripts.script import Key, Script
 from probes.core.text import visible
 from probes.environments import lookup
 
@@ -35,6 +37,8 @@ class UploadForm(Form):
 
 
 class KeyForm(Form):
+    """One key of `script`, or one to add to it."""
+
     name = forms.CharField(widget=text_input("another key"))
     kind = forms.ChoiceField(choices=[("var", "var"), ("url", "URL var"), ("secret", "secret")], initial="var")
     unset = forms.ChoiceField(
@@ -45,10 +49,21 @@ class KeyForm(Form):
     default = ExactText(widget=text_area(1))
     help = forms.CharField(required=False, max_length=300)
 
+    def __init__(self, *arguments: Any, script: Script | None = None, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.stored_defaults = {key.name: key.default for key in script.keys} if script else {}
+
     @staticmethod
     def initial_of(key: Key) -> dict[str, object]:
         unset = "required" if key.required else "omit" if key.default is None else "default"
         return asdict(key) | {"kind": "secret" if key.secret else "url" if key.url else "var", "unset": unset}
+
+    def clean_default(self) -> str:
+        default: str = self.cleaned_data["default"]
+        typed = default and default != self.stored_defaults.get(self.cleaned_data.get("name", ""))
+        if typed and self.cleaned_data.get("unset") != "default":
+            raise forms.ValidationError("This would never be used. Choose “use the default”, or clear it.")
+        return default
 
     def key(self) -> Key:
         data = self.cleaned_data
@@ -86,13 +101,20 @@ def listing(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def version(request: HttpRequest, name: str, number: int) -> HttpResponse:
     shown, form = find(name, number), Form(submitted(request))
-    rows = KeyForms(submitted(request), initial=[KeyForm.initial_of(key) for key in shown.script.keys])
+    rows = KeyForms(request.POST, form_kwargs={"script": shown.script}) if form.is_bound else _rows(shown.script.keys)
     if form.is_valid() and rows.is_valid():
+        keys = [row.key() for row in rows if row.cleaned_data and row not in rows.deleted_forms]
         with form.showing_refusals():
-            keys = [row.key() for row in rows if row.cleaned_data and row not in rows.deleted_forms]
             return saved(request, uploads.correct(actor_of(request), shown, keys))
+        if isinstance(form.refusal, Conflict):
+            newest = versions.find(name)
+            merged = corrections.merge(shown.script.keys, keys, newest.script.keys)
+            settings = {key.setting for key in merged}
+            rows = _rows(merged, dropped=[key for key in newest.script.keys if key.setting not in settings])
+            form.add_error(None, f"The keys below are those of {newest}, with your changes.")
+            shown = newest
     others = list(shown.adapter.versions.defer("source"))
-    against = request.GET.get("against", str(number - 1))
+    against = request.GET.get("against", str(shown.number - 1))
     earlier = next((other for other in others if str(other.number) == against and other != shown), None)
     values = {
         "version": shown,
@@ -103,7 +125,8 @@ def version(request: HttpRequest, name: str, number: int) -> HttpResponse:
         "diff": _highlighted(text, DiffLexer()) if earlier and (text := _diff(earlier, shown)) else "",
         "problems": check.problems(shown.source),
         "pinned_by": lookup.in_use().filter(current__version=shown),
-        "correctable": shown == others[0] and not shown.adapter.bundled,
+        "correctable": (shown == others[0] or form.is_bound) and not shown.adapter.bundled,
+        "overruled": corrections.overruled_defaults(shown.script),
         "rows": rows,
         "form": form,
     }
@@ -120,6 +143,10 @@ def find(name: str, number: int) -> Version:
 def saved(request: HttpRequest, made: Version) -> HttpResponse:
     messages.success(request, f"This is {made}. Check its keys, then choose it in an environment's settings.")
     return redirect("adapter", made.adapter.name, made.number)
+
+
+def _rows(keys: Sequence[Key], dropped: Sequence[Key] = ()) -> "forms.BaseFormSet[KeyForm]":
+    return KeyForms(initial=[KeyForm.initial_of(key) | {"DELETE": key in dropped} for key in (*keys, *dropped)])
 
 
 def _diff(old: Version, new: Version) -> str:

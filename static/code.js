@@ -1,0 +1,84 @@
+// A code editor in place of a textarea. The textarea stays the form's field, and always holds the same text.
+
+/** Return `goTo(line)` and `mark(problems)`. Without Ace, they work on the textarea itself. */
+export function codeEditor(textarea, keysHelp) {
+  return window.ace ? withAce(textarea, keysHelp) : plain(textarea);
+}
+
+function plain(textarea) {
+  function goTo(line) {
+    const lines = textarea.value.split("\n");
+    const start = lines.slice(0, line - 1).reduce((length, text) => length + text.length + 1, 0);
+    textarea.focus();
+    textarea.setSelectionRange(start, start + (lines[line - 1] ?? "").length);
+    textarea.scrollTop = (line - 1) * parseFloat(getComputedStyle(textarea).lineHeight) - textarea.clientHeight / 2;
+  }
+  return { goTo, mark() {} };
+}
+
+function withAce(textarea, keysHelp) {
+  const box = Object.assign(document.createElement("div"), { className: "code-editor" });
+  textarea.after(box);
+  ace.config.set("useStrictCSP", true); // its styles come from ace.css and ours, and none is inline
+  const editor = ace.edit(box, {
+    value: textarea.value,
+    mode: "ace/mode/python",
+    theme: { cssClass: "ace-clippyops" },
+    newLineMode: "unix",
+    useWorker: false,
+    showPrintMargin: false,
+    showFoldWidgets: false,
+    minLines: 20,
+    maxLines: 32,
+  });
+  // These offer themes whose styles are not loaded, or take a key that the browser needs.
+  editor.commands.removeCommands({ showSettingsMenu: "showSettingsMenu", openCommandPalette: "openCommandPalette", gotoline: "gotoline" });
+
+  const input = editor.textInput.getElement();
+  input.id = `${textarea.id}_editor`;
+  input.setAttribute("aria-describedby", keysHelp.id);
+  textarea.labels[0].htmlFor = input.id;
+  textarea.hidden = true;
+  keysHelp.hidden = false;
+  keepInStep(editor, textarea);
+  letTabLeave(editor);
+
+  const { session } = editor;
+  let markers = [];
+  function mark(problems) {
+    for (const marker of markers) session.removeMarker(marker);
+    markers = problems.map(({ line, level }) => session.highlightLines(line - 1, line - 1, `problem-line ${level}`).id);
+    session.setAnnotations(problems.map(({ line, level, message }) => ({ row: line - 1, type: level, text: message })));
+  }
+  function goTo(line) {
+    editor.gotoLine(line, 0, false);
+    editor.focus();
+    box.scrollIntoView({ block: "nearest" });
+  }
+  return { goTo, mark };
+}
+
+function keepInStep(editor, textarea) {
+  function fromTextarea() {
+    if (textarea.value !== editor.getValue()) editor.session.doc.setValue(textarea.value);
+  }
+  editor.on("change", () => {
+    textarea.value = editor.getValue();
+    textarea.dispatchEvent(new Event("input", { bubbles: true }));
+  });
+  textarea.addEventListener("input", fromTextarea);
+  addEventListener("pageshow", fromTextarea); // after Back, the browser puts the draft into the textarea
+}
+
+/** Tab indents only from a click or a key in the editor until Escape, so that it never traps the keyboard. */
+function letTabLeave(editor) {
+  let editing = false;
+  editor.on("mousedown", () => (editing = true));
+  editor.on("blur", () => (editing = false));
+  function onKey(event) {
+    if (event.key === "Escape") editing = false;
+    else if (event.key === "Tab" && !editing) event.stopPropagation();
+    else if (event.key !== "Shift") editing = true;
+  }
+  editor.container.addEventListener("keydown", onKey, { capture: true });
+}

@@ -1,0 +1,88 @@
+"""The editor's and the keys form's answers, without a browser."""
+
+import pytest
+
+from probes.adapters import uploads, versions
+from tests.support.scripts import script
+
+SOURCE = script("api_key")
+EDIT = "/adapters/mine/1/edit/"
+
+
+@pytest.fixture
+def client(as_role, admin):
+    uploads.save(admin, "mine", SOURCE)
+    return as_role("admin")
+
+
+def fields_of(page):
+    """Return what a browser would send from the keys form."""
+    rows = page.context["rows"]
+    fields = [field for form in (rows.management_form, *rows) for field in form]
+    return {field.html_name: field.value() for field in fields if field.value() not in (None, False)}
+
+
+@pytest.mark.parametrize("path", [EDIT, "/adapters/new/", "/adapters/clippy/1/edit/"])
+def test_another_adapters_name_is_refused_however_often_it_is_sent(client, admin, path):
+    uploads.save(admin, "theirs", script("naive"))
+    typed = {"name": " Theirs", "source": SOURCE + "# typed\n", "base": 1, "save": ""}
+    refused = client.post(path, typed)
+    assert "There is an adapter theirs already" in refused.text
+    assert "# typed" in refused.text
+    assert client.post(path, typed | {"base": refused.context["form"]["base"].value()}).status_code == 409
+    assert versions.find("theirs").number == 1
+
+
+def test_a_draft_is_saved_after_someone_elses_version_only_when_sent_again(client, admin):
+    uploads.save(admin, "mine", SOURCE + "# theirs\n")
+    typed = {"name": "mine", "source": SOURCE + "# typed\n", "base": 1, "save": ""}
+    refused = client.post(EDIT, typed)
+    assert refused.status_code == 409
+    assert client.post(EDIT, typed | {"base": refused.context["form"]["base"].value()}).url == "/adapters/mine/3/"
+
+
+@pytest.mark.parametrize(("name", "saved"), [("mine", "/adapters/mine/2/"), ("copy", "/adapters/copy/1/")])
+def test_a_save_that_is_sent_twice_makes_one_version(client, name, saved):
+    typed = {"name": name, "source": SOURCE + "# typed\n", "base": 1, "save": ""}
+    assert [client.post(EDIT, typed).url for _ in range(2)] == [saved, saved]
+
+
+def test_a_copy_of_a_bundled_adapter_is_offered_a_free_name(client, admin):
+    uploads.save(admin, "my-clippy", SOURCE)
+    assert client.get("/adapters/clippy/1/edit/").context["form"]["name"].value() == "my-clippy-2"
+
+
+def test_try_starts_on_the_active_environment(client, people, prod):
+    people["admin"].active_environment = prod
+    people["admin"].save()
+    assert '<option value="prod" selected>' in client.get(EDIT).text
+
+
+def test_a_conflict_on_the_keys_form_keeps_both_peoples_changes(client, admin):
+    typed = fields_of(client.get("/adapters/mine/1/"))
+    typed |= {"form-0-DELETE": "on", "form-2-help": "How it talks.", "form-3-name": "computed"}
+    uploads.save(admin, "mine", SOURCE.replace('"brief"', '"verbose"'))
+    refused = client.post("/adapters/mine/1/", typed)
+    assert refused.status_code == 409
+    assert 'action="/adapters/mine/2/"' in refused.text
+    assert client.post("/adapters/mine/2/", fields_of(refused)).url == "/adapters/mine/3/"
+    assert [(key.name, key.default, key.help) for key in versions.find("mine").script.keys] == [
+        ("api_key", "", ""),
+        ("style", "verbose", "How it talks."),
+        ("computed", "", ""),
+    ]
+
+
+@pytest.mark.parametrize("unset", ["required", "omit"])
+def test_a_default_that_would_never_be_used_is_refused_and_kept_even_in_a_stale_tab(client, admin, unset):
+    typed = fields_of(client.get("/adapters/mine/1/")) | {"form-0-unset": unset, "form-0-default": "https://typed"}
+    uploads.save(admin, "mine", SOURCE + "# theirs\n")
+    refused = client.post("/adapters/mine/1/", typed)
+    assert refused.status_code == 400
+    assert "This would never be used" in refused.text
+    assert "https://typed" in refused.text
+
+
+def test_a_key_is_made_required_without_clearing_its_old_default(client):
+    client.post("/adapters/mine/1/", fields_of(client.get("/adapters/mine/1/")) | {"form-2-unset": "required"})
+    assert versions.find("mine").script.key("style", secret=False).required
