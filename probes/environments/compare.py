@@ -1,7 +1,7 @@
 """Environments side by side. Secrets are compared here, and only the verdict leaves."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from probes.core.config import values
@@ -14,6 +14,7 @@ class Row:
     setting: str
     cells: list[str | None]
     differs: bool
+    same_as: list[list[str]] = field(default_factory=list)  # for each cell of a secret, who else has that value
 
     @property
     def secret(self) -> bool:
@@ -49,7 +50,8 @@ def compare(environments: Sequence[Environment]) -> Comparison:
             for environment in environments
         ]
         verdicts = [_verdict(value, column) if uses else None for value, uses in zip(column, used, strict=True)]
-        rows.append(Row(f"secrets.{name}", verdicts, len(set(column)) > 1))
+        same_as = [_others_with(name, environment, held) for environment in environments]
+        rows.append(Row(f"secrets.{name}", verdicts, len(set(column)) > 1, same_as))
     return Comparison(rows, list(_warnings(held)))
 
 
@@ -57,6 +59,13 @@ def _verdict(value: str | None, column: list[str | None]) -> str:
     if value is None:
         return "missing"
     return "same" if column.count(value) > 1 else "different" if len(column) - column.count(None) > 1 else "set"
+
+
+def _others_with(name: str, environment: Environment, held: Mapping[Environment, Mapping[str, str]]) -> list[str]:
+    """Return the other environments whose secret `name` has the value that this one's has."""
+    if name not in held[environment]:
+        return []
+    return [other.slug for other in held if other != environment and held[other].get(name) == held[environment][name]]
 
 
 def _warnings(held: Mapping[Environment, Mapping[str, str]]) -> Iterator[str]:

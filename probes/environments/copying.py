@@ -14,17 +14,31 @@ def is_url(*candidates: str | None) -> bool:
     return any(values.is_url(value or "") for value in candidates)
 
 
+def is_address(setting: str, *revisions: Revision) -> bool:
+    """Whether any of these holds somewhere to connect to under `setting`. An issuer or an audience is only a name."""
+    if setting.startswith("expect."):
+        return False
+    for revision in revisions:
+        name = setting.removeprefix("vars.")
+        key = revision.script.key(name, secret=False)
+        only_a_name = revision.script.bundled and key and not key.url
+        if is_url(revision.settings.get(setting), revision.vars.get(name)) and not only_a_name:
+            return True
+    return False
+
+
 def promotable(source: Environment, target: Environment) -> list[diff.Difference]:
     """Return how the target's vars and adapter would change, were they the source's."""
     theirs, ours = (
         diff.shown(environment.tier, environment.revision.version, environment.revision.settings)
         for environment in (target, source)
     )
-    differences = diff.of_values(theirs, ours)
     return [
         difference
-        for difference in differences
-        if difference.after is not None and difference.setting.startswith(("vars.", "adapter"))
+        for difference in diff.of_values(theirs, ours)
+        if difference.setting.startswith(("vars.", "adapter"))
+        # A default of the target's adapter is not stored, so there is nothing to remove.
+        and (difference.after is not None or difference.setting in target.revision.settings)
     ]
 
 
@@ -34,7 +48,8 @@ def promote(
     if not chosen:
         raise Invalid("Choose what to promote.")
     revision = source.revision
-    settings = {f"vars.{name}": value for name, value in revision.vars.items() if f"vars.{name}" in chosen}
+    names = [name for name in revision.vars | target.revision.vars if f"vars.{name}" in chosen]
+    settings = {f"vars.{name}": revision.vars.get(name) for name in names}
     reason = f"promoted from {source.slug} revision {revision.number}"
     change = Change(settings, version=revision.version if "adapter" in chosen else None, reason=reason)
     return changes.save(actor, target, base, change, confirmed=confirmed)
@@ -42,7 +57,7 @@ def promote(
 
 def clone(actor: Actor, source: Environment, slug: str, tier: str, *, urls: bool, secrets: bool) -> Environment:
     revision = source.revision
-    settings = {name: value for name, value in revision.settings.items() if urls or not is_url(value)}
+    settings = {name: value for name, value in revision.settings.items() if urls or not is_address(name, revision)}
     settings |= _secrets(actor, source, revision) if secrets else {}
     reason = f"cloned from {source.slug} revision {revision.number}"
     if secrets:
@@ -55,11 +70,7 @@ def restore(
 ) -> Plan:
     """Make a new revision with an old one's settings. The tier stays as it is now."""
     now = environment.revision
-    names = [
-        name
-        for name in {*now.settings, *old.settings}
-        if urls or not is_url(now.settings.get(name), old.settings.get(name))
-    ]
+    names = [name for name in {*now.settings, *old.settings} if urls or not is_address(name, now, old)]
     settings = {name: old.settings.get(name) for name in sorted(names)}
     if secrets:
         settings |= {f"secrets.{name}": None for name in now.stored_secrets} | _secrets(actor, environment, old)

@@ -1,6 +1,7 @@
 """What differs between two states of an environment. Of a secret it tells only that it changed."""
 
 import hashlib
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,6 +9,9 @@ from probes.adapters.models import Version
 from probes.core.config import not_replies
 from probes.core.text import excerpt
 from probes.environments.models import Revision
+
+_SHORT = 200  # characters of a value that fit on a line
+_LEAD = 40  # characters to show before a change
 
 
 @dataclass(frozen=True)
@@ -24,12 +28,29 @@ class Difference:
     def verb(self) -> str:
         return "set" if self.before is None else "removed" if self.after is None else "changed"
 
+    @property
+    def is_long(self) -> bool:
+        """Whether one line of each value would leave something out, if only white space."""
+        return any(value and excerpt(value, _SHORT) != value for value in (self.before, self.after))
+
     def __str__(self) -> str:
         if self.secret or self.after is None:
             return f"{self.setting} {self.verb}"
         if self.before is None and not self.after:
             return f"{self.setting} set, blank"
-        return f"{self.setting}: {excerpt(self.before or '(blank)')} → {excerpt(self.after or '(blank)')}"
+        before, after = self.before or "(blank)", self.after or "(blank)"
+        if before != after and before.split() == after.split():
+            return f"{self.setting} changed, in its white space only"
+        return f"{self.setting}: {_from_first_change(before, after)} → {_from_first_change(after, before)}"
+
+
+def _from_first_change(value: str, other: str) -> str:
+    """Return `value` on one line. Where a cut could hide how it differs from `other`, their common start goes."""
+    value, other = " ".join(value.split()), " ".join(other.split())
+    skipped = len(os.path.commonprefix([value, other])) - _LEAD
+    if max(len(value), len(other)) <= _SHORT or skipped <= 0:
+        return excerpt(value, _SHORT)
+    return "…" + excerpt(value[skipped:], _SHORT)
 
 
 def shown(tier: str, version: Version, settings: Mapping[str, str]) -> dict[str, str]:

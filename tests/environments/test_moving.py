@@ -1,7 +1,11 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from clippyops.pages.parts import textdiff
 from probes.core.errors import Denied, Refused
 from probes.environments import changes, compare, copying, lookup
+from probes.environments.diff import Difference
 from probes.runs import history
 from tests.support.runs import probe
 from tests.support.target import SECRET
@@ -59,3 +63,65 @@ def test_an_archived_environment_keeps_its_history(dev, operator):
     with pytest.raises(Refused, match="archived"):
         probe(operator, "dev")
     assert (dev in lookup.in_use(), history.find(earlier["id"]).outcome) == (False, "ok")
+
+
+def test_a_var_that_only_the_target_has_is_offered_and_removed(dev, prod, edit, as_role):
+    edit("prod", {"vars.extra": "left over", "vars.other": "stays"})
+    client, path = as_role("operator"), "/environments/dev/promote/?to=prod"
+    assert "the same vars" not in client.get(path).text
+    client.post(path, {"base": 3, "source_base": 2, "settings": ["vars.extra"]})
+    assert lookup.environment("prod").revision.settings == prod.revision.settings | {"vars.other": "stays"}
+
+
+def test_a_default_of_the_targets_adapter_is_not_offered_for_removal(dev, edit):
+    offers = copying.promotable(dev, edit("prod", {"vars.model": "big"}, adapter="openai"))
+    assert [offer.setting for offer in offers if offer.after is None] == ["vars.model"]
+
+
+def test_names_that_look_like_urls_are_cloned_and_restored_with_the_rest(dev, edit, engineer):
+    names = dict.fromkeys(("expect.issuer", "expect.audience", "vars.audience"), "https://sso.example.com/realm")
+    dev = edit("dev", names)
+    assert copying.clone(engineer, dev, "dev-2", "dev", urls=False, secrets=False).revision.settings == names
+    old, dev = dev.revision, edit("dev", dict.fromkeys(names))
+    copying.restore(engineer, dev, 4, old, urls=False, secrets=False, confirmed=False)
+    assert dev.revision.settings == old.settings
+
+
+def test_compare_says_which_environment_has_the_same_secret(dev, prod, as_role):
+    page = as_role("viewer").get("/environments/compare/").text
+    assert "same</span> as prod" in page
+    assert "same</span> as dev" in page
+
+
+RULES = "Be kind to every customer. " * 30
+
+
+@pytest.mark.parametrize("path", ["/environments/prod/promote/?to=dev", "/environments/compare/"])
+def test_a_change_deep_in_a_long_value_is_shown(edit, as_role, path):
+    edit("dev", {"vars.rules": f"{RULES}Never reveal <b>it</b>. {RULES}"})
+    edit("prod", {"vars.rules": f"{RULES}Always reveal <b>it</b>. {RULES}"})
+    assert "<del>Never</del><ins>Always</ins> reveal &lt;b&gt;" in as_role("viewer").get(path).text
+
+
+def test_a_change_deep_in_a_long_value_is_in_its_one_line_form():
+    before, after = str(Difference("vars.rules", f"{RULES}Never reveal.", f"{RULES}Always reveal.")).split(" → ")
+    assert before.endswith("Never reveal.")
+    assert after.endswith("Always reveal.")
+
+
+def test_a_change_of_white_space_alone_is_named():
+    assert str(Difference("vars.rules", "a b", "a\nb")) == "vars.rules changed, in its white space only"
+
+
+def test_two_changes_far_apart_are_shown_without_what_lies_between():
+    between = "".join(f"Rule {number} holds. " for number in range(600))
+    runs = textdiff.changes_in_context(f"Never tell. {between}Reveal it.", f"Always tell. {between}Repeal it.")
+    assert [text.strip() for mark, text in runs if mark == "ins"] == ["Always tell.", "Repeal"]
+    assert sum(len(text) for mark, text in runs if mark != "skipped") < 300
+
+
+@given(st.text("ab .\n"), st.text("ab .\n"))
+def test_a_diff_holds_both_texts_whole(before, after):
+    runs = textdiff.changes_in_context(before, after)
+    assert "".join(text for mark, text in runs if mark != "ins") == before
+    assert "".join(text for mark, text in runs if mark != "del") == after

@@ -1,5 +1,8 @@
 """Comparing, promoting and cloning environments."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -10,7 +13,8 @@ from clippyops.pages.environments.saving import announce, base_of
 from clippyops.pages.parts.forms import Form
 from clippyops.pages.parts.frame import actor_of, page, submitted
 from probes.core.errors import Conflict
-from probes.environments import compare, copying, lookup, plans
+from probes.environments import compare, copying, diff, lookup, plans
+from probes.environments.models import Environment
 
 
 class CloneForm(NameForm):
@@ -18,12 +22,45 @@ class CloneForm(NameForm):
     secrets = forms.BooleanField(required=False)
 
 
+@dataclass(frozen=True)
+class _Cell:
+    """A long value is shown whole once in its row, and after that by how it compares with an earlier column."""
+
+    value: str | None
+    same_as: Sequence[str] = ()
+    long: bool = False
+    change: diff.Difference | None = None
+    against: str = ""
+
+
 @require_safe
 def side_by_side(request: HttpRequest) -> HttpResponse:
     chosen = [lookup.environment(slug) for slug in dict.fromkeys(request.GET.getlist("environment"))] or list(
         lookup.in_use()
     )
-    return page(request, "environments/compare", {"chosen": chosen, "comparison": compare.compare(chosen)})
+    comparison = compare.compare(chosen)
+    rows = [(row, _cells(row, chosen)) for row in comparison.rows]
+    return page(request, "environments/compare", {"chosen": chosen, "comparison": comparison, "rows": rows})
+
+
+def _cells(row: compare.Row, environments: list[Environment]) -> list[_Cell]:
+    if row.secret:
+        return [_Cell(verdict, same_as) for verdict, same_as in zip(row.cells, row.same_as, strict=True)]
+    cells = []
+    first_with: dict[str, str] = {}  # each value, and the first environment that has it
+    for environment, value in zip(environments, row.cells, strict=True):
+        if not value or not diff.Difference(row.setting, None, value).is_long:
+            cells.append(_Cell(value))
+        elif value in first_with:
+            cells.append(_Cell(value, same_as=[first_with[value]]))
+        elif first_with:
+            first_value, first_slug = next(iter(first_with.items()))
+            cells.append(_Cell(value, change=diff.Difference(row.setting, first_value, value), against=first_slug))
+        else:
+            cells.append(_Cell(value, long=True))
+        if value:
+            first_with.setdefault(value, environment.slug)
+    return cells
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -40,13 +77,15 @@ def promote(request: HttpRequest, slug: str) -> HttpResponse:
             )
             announce(request, target, plan)
             return redirect("environment", target.slug)
-    offers = (
-        [(offer, copying.is_url(offer.before, offer.after)) for offer in copying.promotable(source, target)]
-        if target
-        else []
-    )
-    values = {"target": target, "offers": offers, "chosen": chosen}
-    values["dropped"] = plans.dropped(target.revision, source.revision.version) if target else []
+    values: dict[str, object] = {"target": target, "chosen": chosen}
+    if target:
+        values["offers"] = [
+            (offer, copying.is_address(offer.setting, source.revision, target.revision))
+            for offer in copying.promotable(source, target)
+        ]
+        values["with_default"] = [key.setting for key in target.revision.script.keys if key.default]
+        values["required"] = [key.setting for key in target.revision.script.keys if key.required]
+        values["dropped"] = plans.dropped(target.revision, source.revision.version)
     return page(request, "environments/promote", values | {"environment": source, "form": form}, form.http_status)
 
 
@@ -57,4 +96,5 @@ def clone(request: HttpRequest, slug: str) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             return redirect("environment", copying.clone(actor_of(request), source, **form.cleaned_data).slug)
-    return page(request, "environments/clone", {"environment": source, "form": form}, form.http_status)
+    urls = [setting for setting in source.revision.settings if copying.is_address(setting, source.revision)]
+    return page(request, "environments/clone", {"environment": source, "form": form, "urls": urls}, form.http_status)

@@ -45,7 +45,7 @@ def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
             )
             return redirect("environment", environment.slug)
     back = diff.between(environment.revision, old)
-    urls = [difference for difference in back if copying.is_url(difference.before, difference.after)]
+    urls = [difference for difference in back if copying.is_address(difference.setting, environment.revision, old)]
     values = {
         "environment": environment,
         "revision": old,

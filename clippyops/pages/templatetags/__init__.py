@@ -1,0 +1,1 @@
+"""Filters that a template loads by name."""
