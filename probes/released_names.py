@@ -101,6 +101,7 @@ NAMES = {
     "probes.core.config:Expect": "probes.core.config.settings:Expect",
     "probes.core.configfile:load_script": "probes.core.targets.bundled:load_script",
     "probes.core.conversation:Conversation": "probes.core.turn.conversation:ConversationState",
+    "probes.core.curl:options": "probes.core.wire.replay:options",
     "probes.core.curl:token_request": "probes.core.targets.clippy.curl:token_request",
     "probes.core.diagnosis.catalogue:HOPS": "probes.core.diagnosis.catalogue:PLACES",
     "probes.core.diagnosis.stream:upstream_status": "probes.core.diagnosis.error_frames:upstream_status",

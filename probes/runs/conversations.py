@@ -3,12 +3,13 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from django.db import transaction
 from django.db.models import F, Q
 
 from probes.audit.actors import Actor
+from probes.core.config import limits
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Conflict, NotFound, Refused
 from probes.core.turn.attempts import Turn
@@ -37,7 +38,8 @@ def digest(messages: Sequence[tuple[str, str]], before: str = "") -> str:
 
 def _digest_as_shown(messages: Sequence[tuple[str, str]], before: str = "") -> str:
     """A streamed reply can show a secret's first characters before its mask, so those do not count either."""
-    return digest([(role, _from_word_start(text) if role == "assistant" else text) for role, text in messages], before)
+    kept = [(role, text[: limits.STORED_CHARACTERS]) for role, text in messages]
+    return digest([(role, _from_word_start(text) if role == "assistant" else text) for role, text in kept], before)
 
 
 def _from_word_start(reply: str) -> str:
@@ -67,6 +69,8 @@ def resume(actor: Actor, environment: Environment, conversation: Conversation) -
     state = ConversationState(**stored)
     if state.ended:
         raise Ended("This conversation has ended, after three blank prompts in a row. Start a new one.")
+    if sum(len(text) for _, text in state.messages) > limits.CONVERSATION_CHARACTERS:
+        raise Ended("This conversation has ended, because it holds more than 4 MB of text. Start a new one.")
     only_masked = "masked_replies" not in stored  # the first release kept replies as they were shown
     has_mask = any(role == "assistant" and MASK in text for role, text in state.messages)
     if only_masked and has_mask and environment.revision.script.reads_history:
@@ -115,7 +119,7 @@ def add_turn(conversation: Conversation, probe: Probe) -> None:
 def remember(probe: Probe, turn: Turn) -> None:
     state, shown = turn.conversation, turn.conversation.shown_messages
     conversation = probe.conversation or Conversation(revision=probe.revision, owner=probe.user, turns=1)
-    conversation.seal(json.dumps(asdict(state)))
+    conversation.seal(json.dumps(asdict(_as_stored(state))))
     conversation.digest = _digest_as_shown(shown)
     filtered = probe.cause == "content_filtered"  # then a scanner may have been given no text, whatever came first
     if turn.verdict.reply and not filtered:
@@ -129,3 +133,13 @@ def remember(probe: Probe, turn: Turn) -> None:
             conversation=conversation, position=len(shown) - 1, digest=_digest_as_shown(shown[-2:])
         )
     probe.conversation = conversation
+
+
+def _as_stored(state: ConversationState) -> ConversationState:
+    """A conversation keeps as much of a reply as the history does."""
+    most = limits.STORED_CHARACTERS
+    return replace(
+        state,
+        messages=[(role, text[:most]) for role, text in state.messages],
+        masked_replies=[(position, text[:most]) for position, text in state.masked_replies],
+    )

@@ -18,15 +18,28 @@ def this() -> str:
 
 @functools.cache
 def _name_of(pid: int) -> str:
-    """Its start tells a process from a later one with its id, as every restart of a container makes."""
-    return f"{_look_at(pid).start}@{socket.gethostname()}:{pid}"
+    """Its start tells a process from a later one with its id."""
+    return f"{_look_at(pid).start}@{_id_space()}/{socket.gethostname()}:{pid}"
+
+
+@functools.cache
+def _id_space() -> str:
+    """Containers and machines can share a host name. A process id means something in one namespace of one boot."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot}.{Path('/proc/self/ns/pid').stat().st_ino}"
+    except OSError:  # there is no /proc, and so no container
+        return ""
 
 
 def is_gone(process: str) -> bool:
-    """Whether a process that this host ran has ended. Of another host's, nothing is known."""
+    """Whether a process has ended. Of another host's or another container's, nothing is known."""
     start, _, place = process.rpartition("@")
     host, _, pid = place.rpartition(":")
-    if host != socket.gethostname():
+    if host not in (
+        f"{_id_space()}/{socket.gethostname()}",
+        socket.gethostname(),
+    ):  # the first release stored the second
         return False
     seen = _look_at(int(pid))
     try:

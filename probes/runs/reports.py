@@ -1,11 +1,17 @@
-"""A probe as Markdown for a ticket, with a curl command that repeats it."""
+"""A probe as Markdown for a ticket, with curl commands that repeat it."""
 
 import re
+from collections.abc import Iterator
 
-from probes.core.targets import curl
+from probes.core.config import limits
 from probes.core.text import visible
 from probes.core.turn.labels import outcome_label
-from probes.runs.models import Kind, Probe
+from probes.core.turn.result import SIDE_BODY, ExchangeResult
+from probes.core.wire import replay
+from probes.core.wire.exchange import Exchange
+from probes.core.wire.variables import Fill, Given
+from probes.runs import token_requests
+from probes.runs.models import Probe
 from probes.runs.results import ProbeResult
 
 _QUOTED = 2_000
@@ -35,26 +41,46 @@ def markdown(probe: Probe, result: ProbeResult) -> str:
     for title, text in quoted.items():
         if text:
             parts += [f"### {title}", _block(text if len(text) <= _QUOTED else text[:_QUOTED] + "…")]
-    if commands := _reproduction(probe, result):
-        parts += ["### Reproduce", _block(commands, "sh")]
+    if exchanges := _up_to_the_outcome(probe, result):
+        proxy = revision.settings.get("connection.proxy", "")
+        commands = replay.script(exchanges, proxy, "ca.pem" if "connection.ca_bundle" in revision.settings else "")
+        parts += ["### Reproduce", *_cautions(probe, exchanges), _block(commands, "sh")]
     return "\n\n".join(parts) + "\n"
 
 
-def _reproduction(probe: Probe, result: ProbeResult) -> str:
-    revision = probe.revision
-    if revision.script.profile and probe.kind != Kind.DRAFT:
-        if revision.missing:
-            return ""
-        proxy = revision.settings.get("connection.proxy", "")
-        options = curl.options(proxy, "ca.pem" if "connection.ca_bundle" in revision.settings else "")
-        return curl.commands(revision.script.name, revision.vars, probe.prompt or "Hello", options)
-    exchanges = [
-        exchange for attempt in result["attempts"][-1:] for exchange in attempt["exchanges"] if exchange["main"]
-    ]
-    return "".join(
-        curl.replay(exchange["method"], exchange["url"], exchange["request_headers"], exchange["request_body"])
-        for exchange in exchanges
+def _up_to_the_outcome(probe: Probe, result: ProbeResult) -> list[Exchange]:
+    """Return the last attempt's requests, as far as the one that its outcome rests on."""
+    recorded = token_requests.behind(probe, result)
+    for exchange in result["attempts"][-1]["exchanges"] if result["attempts"] else ():
+        recorded = [*recorded, exchange]
+        if exchange["main"]:
+            break
+    return [_as_exchange(exchange) for exchange in recorded]
+
+
+def _as_exchange(recorded: ExchangeResult) -> Exchange:
+    return Exchange(
+        method=recorded["method"],
+        url=recorded["url"],
+        request_headers=recorded["request_headers"],
+        request_body=recorded["request_body"],
+        headers=recorded["headers"],
+        bypassed_proxy=recorded.get("bypassed_proxy", False),
+        fills=[Fill(**fill) for fill in recorded.get("fills", ())],
+        new_ids=recorded.get("new_ids", {}),
+        gives=[Given(**given) for given in recorded.get("gives", ())],
     )
+
+
+def _cautions(probe: Probe, exchanges: list[Exchange]) -> Iterator[str]:
+    earlier = probe.conversation.probes.filter(id__lt=probe.pk).count() if probe.conversation else 0
+    if earlier:
+        yield (
+            f"This was turn {earlier + 1} of a conversation. The commands send this turn alone, with the session and "
+            "the history that it had then, so the answer may differ if the target has forgotten them."
+        )
+    if any(len(exchange.request_body) in (SIDE_BODY, limits.STORED_CHARACTERS) for exchange in exchanges):
+        yield "A request was longer than the history keeps, so its body is cut short here."
 
 
 def _block(text: str, language: str = "text") -> str:

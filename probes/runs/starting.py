@@ -24,7 +24,7 @@ from probes.environments.authcache import StoredAuthCache
 from probes.environments.issued_tokens import StoredIssuedTokens
 from probes.environments.models import Environment, Revision
 from probes.environments.optional import optional
-from probes.runs import accepted_tokens, capacity, conversations, processes, prompts, storing
+from probes.runs import accepted_tokens, capacity, conversations, processes, prompts, storing, token_requests
 from probes.runs.models import Conversation, Kind, Probe, Validation
 from probes.runs.results import ProbeResult
 
@@ -67,6 +67,7 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
         here.stopping,
         cache(lambda: not options.draft and _validated_with_counts(revision, kind)),
         StoredIssuedTokens(revision),
+        lambda: _why_closed(environment),
     )
     stored = options.conversation
     turn = Turn(config, ask, resources, conversations.resume(actor, environment, stored) if stored else options.talk)
@@ -92,6 +93,11 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
         here.give_back()
         raise
     return Run(row, turn)
+
+
+@optional("")
+def _why_closed(environment: Environment) -> str:
+    return Environment.objects.get(pk=environment.pk).why_closed
 
 
 @optional(False)
@@ -152,6 +158,7 @@ class Run:
         finally:
             capacity.here().give_back()
             result = storing.finish(self.probe, self._turn, validator)
+            token_requests.note(self.probe, result)
         yield Event("result", result)
 
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from probes.runs import processes
+from tests.support.site import need, need_program
 
 HOLDER = "from probes.runs import processes; print(processes.this(), flush=True); input()"
 
@@ -37,3 +38,11 @@ def test_nothing_is_concluded_about_another_host(holder):
     process.kill()
     process.wait()
     assert not processes.is_gone(name.replace(f"{socket.gethostname()}:", "elsewhere:"))
+
+
+def test_nothing_is_concluded_about_another_container_with_this_host_name():
+    container = [need_program("unshare"), "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    need(subprocess.run([*container, "true"], capture_output=True).returncode == 0, "the right to make namespaces")
+    holder = subprocess.run([*container, sys.executable, "-c", HOLDER], input="\n", capture_output=True, text=True)
+    assert holder.stdout.endswith(f"{socket.gethostname()}:1\n")
+    assert not processes.is_gone(holder.stdout.strip())

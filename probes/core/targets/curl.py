@@ -1,24 +1,14 @@
-"""Writing an adapter's requests as shell commands. Secrets come from variables, and all else is quoted."""
+"""A bundled target's requests as shell commands, from an environment's vars alone."""
 
 from collections.abc import Mapping, Sequence
-from shlex import quote
 
 from probes.core.errors import Refused
 from probes.core.targets import bundled
-from probes.core.targets.target import NEXT_LINE, CurlForms
+from probes.core.targets.target import CurlForms
+from probes.core.wire.exchange import Exchange
 from probes.core.wire.redaction import MASK
-
-_AUTOMATIC = ("host", "content-length", "accept-encoding", "connection", "user-agent", "accept")
-
-
-def options(proxy: str, ca_file: str) -> str:
-    """`ca_file` is shell text, not a name to quote."""
-    flags = "-sS --globoff --max-time 110"
-    if proxy:
-        flags += f" --proxy {quote(proxy)}"
-    if ca_file:
-        flags += f" --cacert {ca_file}"
-    return flags
+from probes.core.wire.replay import script
+from probes.core.wire.variables import Fill
 
 
 def commands(adapter: str, variables: Mapping[str, str], prompt: str, flags: str) -> str:
@@ -35,21 +25,10 @@ def chat_request(adapter: str, variables: Mapping[str, str], prompt: str, flags:
 
 
 def replay(method: str, url: str, headers: Sequence[tuple[str, str]], body: str) -> str:
-    """Repeat a recorded request. Each value that was redacted becomes a numbered variable."""
-    count = 0
-
-    def word(text: str) -> str:
-        nonlocal count
-        first, *rest = text.split(MASK)
-        numbered = [f'"$SECRET_{count + index}"{quote(part) if part else ""}' for index, part in enumerate(rest, 1)]
-        count += len(rest)
-        return quote(first) + "".join(numbered)
-
-    arguments = [f"curl {options('', '')} -i -N -X {quote(method)} --url {word(url)}"]
-    arguments += [f"-H {word(f'{name}: {value}')}" for name, value in headers if name.lower() not in _AUTOMATIC]
-    arguments += [f"--data-raw {word(body)}"] if body else []
-    needs = f"# Set {', '.join(f'SECRET_{number + 1}' for number in range(count))} first.\n" if count else ""
-    return f"{needs}{NEXT_LINE.join(arguments)}\n"
+    """Repeat one recorded request. Each value that was redacted becomes a numbered variable."""
+    masks = "".join([url, *(value for _, value in headers), body]).count(MASK)
+    fills = [Fill((f"SECRET_{number + 1}",)) for number in range(masks)]
+    return script([Exchange(method=method, url=url, request_headers=list(headers), request_body=body, fills=fills)])
 
 
 def _forms(adapter: str) -> CurlForms:

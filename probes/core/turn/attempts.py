@@ -28,6 +28,7 @@ from probes.core.wire.token import Token
 # A server learns that its client has gone on the second write, and Stop must take under a second.
 _HEARTBEAT_SECONDS = 0.3
 _CLAIM_POLL_SECONDS = 0.03
+_CLOSED_POLL_SECONDS = 1.0
 _RETRY_SPREAD_SECONDS = 1.0  # turns that shared a failure come back for their retry within about this long
 
 
@@ -56,6 +57,7 @@ class TurnResources:
     stopping: threading.Event = field(default_factory=threading.Event)
     counts_expected: Callable[[], bool] = lambda: False  # whether the validated reply had token counts
     issued: IssuedTokens = field(default_factory=MemoryIssuedTokens)
+    why_closed: Callable[[], str] = lambda: ""  # why no more may be sent to the target, such as its being switched off
 
 
 class Turn:
@@ -163,7 +165,8 @@ class Turn:
                 "retry", f"{cause}: " + ("renewing the token" if retry.renew else f"waiting {retry.wait:g} s")
             )
             yield Event("retry", {"cause": cause, "wait": retry.wait, "renew": retry.renew})
-            yield from self._pause(retry.wait)
+            if not (yield from self._wait_to_retry(retry.wait)):
+                return
             self._sharing.since = time.monotonic() - min(retry.wait / 2, _RETRY_SPREAD_SECONDS)
         if self.ask.try_anonymous and (main := self.verdict.main) and main.carries_prompt and main.can_be_anonymous:
             order = {"do": "anonymous", "id": main.id, "without": main.credential_headers}
@@ -171,7 +174,7 @@ class Turn:
 
     def _attempt(self, worker: Worker, auth: Auth | None) -> Iterator[Event]:
         conversation = self.conversation
-        recorder = self.recorder = Recorder(self._base, self.redactor, self._began, auth)
+        recorder = self.recorder = Recorder(self._base, self.redactor, self._began, auth, self.config.secrets)
         worker.send(
             {
                 "do": "attempt",
@@ -243,6 +246,18 @@ class Turn:
         worker.send(order)
         yield from self._listen(worker, recorder)
         return next(iter(recorder.evidence().exchanges), None)
+
+    def _wait_to_retry(self, seconds: float) -> Generator[Event, None, bool]:
+        """Return whether the turn may go on."""
+        until = time.monotonic() + seconds
+        while True:
+            yield from self._pause(min(until - time.monotonic(), _CLOSED_POLL_SECONDS))
+            if reason := self._resources.why_closed():
+                self.why_stopped = f"It was not tried again, because {reason}"
+            if reason or self._resources.stopping.is_set():
+                return False
+            if time.monotonic() >= until:
+                return True
 
     def _pause(self, seconds: float) -> Iterator[Event]:
         until = time.monotonic() + seconds

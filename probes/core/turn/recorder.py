@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from probes.core.wire.capture import Capture
 from probes.core.wire.exchange import Exchange, Headers, State
 from probes.core.wire.redaction import LiveRedactor, Redactor
 from probes.core.wire.token import Token
+from probes.core.wire.tracing import Tracer
 
 T = TypeVar("T")
 _KEPT_EXCHANGES = 30
@@ -31,7 +32,14 @@ class Forged(Exception):
 class Recorder:
     """Records one attempt. `base` holds the evidence that was known before it began."""
 
-    def __init__(self, base: Evidence, redactor: Redactor, began: float, auth: dict[str, Any] | None) -> None:
+    def __init__(
+        self,
+        base: Evidence,
+        redactor: Redactor,
+        began: float,
+        auth: dict[str, Any] | None,
+        secrets: Mapping[str, str] | None = None,
+    ) -> None:
         self.auth = auth
         self.auth_ttl: float | None = None  # set when this attempt got new auth data
         self.session: dict[str, Any] | None = None
@@ -40,6 +48,7 @@ class Recorder:
         self.log = ""
         self.captures: dict[int, Capture] = {}
         self._base = base
+        self._secrets = secrets or {}
         self._redactor = redactor
         self._began = began
         self._now = 0.0
@@ -79,7 +88,11 @@ class Recorder:
             if self.ending:
                 capture.finish(self._now)
             self._teach(capture)
-        token = self._token()
+        token, prompt = self._token(), redactor.reply(self._base.prompt)
+        captures = list(self.captures.values())
+        shown = [capture.redacted(redactor, may_hold_reply=self._may_hold_reply(capture)) for capture in captures]
+        new_session = None if self._base.continued else self.session
+        public = [prompt, json.dumps(prompt, ensure_ascii=False), *self._base.vars.values()]
         output = None if ending.output is None else redactor.reply(ending.output)
         return replace(
             self._base,
@@ -89,11 +102,8 @@ class Recorder:
                 traceback=redactor.scrub(ending.traceback, 8000),
                 output=output,
             ),
-            exchanges=tuple(
-                capture.redacted(redactor, may_hold_reply=self._may_hold_reply(capture))
-                for capture in self.captures.values()
-            ),
-            prompt=redactor.reply(self._base.prompt),
+            exchanges=Tracer(self._secrets, self.auth, public).trace(captures, shown, new_session),
+            prompt=prompt,
             has_auth=self.auth is not None,
             token=Token.read(token, redactor, self._token_seen) if token else None,
             untapped_after=self._untapped_after,

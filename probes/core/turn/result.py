@@ -12,7 +12,7 @@ from probes.core.diagnosis.finding import Diagnosis, ResultWarning
 from probes.core.diagnosis.verdict import Verdict
 from probes.core.wire.exchange import Exchange, Headers
 
-_SIDE_BODY = 8_192
+SIDE_BODY = 8_192
 
 
 class Step(TypedDict):
@@ -47,6 +47,11 @@ class ExchangeResult(TypedDict):
     state: str
     failure_message: str
     main: bool
+    # For the report's curl commands. The first release stored none of these.
+    bypassed_proxy: NotRequired[bool]
+    fills: NotRequired[list[dict[str, Any]]]
+    gives: NotRequired[list[dict[str, Any]]]
+    new_ids: NotRequired[dict[str, str]]
 
 
 class AttemptResult(TypedDict):
@@ -108,6 +113,8 @@ class Attempt:
 
 def build(verdict: Verdict, attempts: Sequence[Attempt], steps: list[Step]) -> Result:
     evidence, main = attempts[-1].evidence if attempts else None, verdict.main
+    # A turn that was stopped while it waited to try again has no exchange of its own to rest on.
+    last_answer = main or (attempts[-1].verdict.main if attempts else None)
     times = {step["name"]: step["at"] for step in steps}
     return {
         "outcome": str(verdict.outcome),
@@ -115,7 +122,7 @@ def build(verdict: Verdict, attempts: Sequence[Attempt], steps: list[Step]) -> R
         "tool_calls": _tool_calls(evidence) if evidence else [],
         "dialect": (main and main.reading.dialect) or None,
         "adapter_output": evidence.ending.output if evidence else None,
-        "status": main.status if main else None,
+        "status": last_answer.status if last_answer else None,
         "diagnosis": verdict.finding.as_diagnosis() if verdict.finding else None,
         "warnings": [warning.as_warning() for warning in verdict.warnings],
         "attempts": [_attempt(number, attempt) for number, attempt in enumerate(attempts, 1)],
@@ -158,7 +165,7 @@ def _attempt(number: int, attempt: Attempt) -> AttemptResult:
 
 def _exchange(exchange: Exchange, *, main: bool) -> ExchangeResult:
     """Only the exchange that the outcome rests on is kept at full length."""
-    room = None if main else _SIDE_BODY
+    room = None if main else SIDE_BODY
     body = exchange.body[:room]
     return {
         "hook": exchange.hook,
@@ -174,4 +181,8 @@ def _exchange(exchange: Exchange, *, main: bool) -> ExchangeResult:
         "state": exchange.state,
         "failure_message": exchange.failure_message,
         "main": main,
+        "bypassed_proxy": exchange.bypassed_proxy,
+        "fills": [asdict(fill) for fill in exchange.fills],
+        "new_ids": exchange.new_ids,
+        "gives": [asdict(given) for given in exchange.gives],
     }

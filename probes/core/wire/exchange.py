@@ -9,6 +9,7 @@ from typing import Any
 from probes.core.text import json_object
 from probes.core.wire.redaction import MASK
 from probes.core.wire.reply import Reading
+from probes.core.wire.variables import Fill, Given
 
 Headers = list[tuple[str, str]]
 _PAGE = re.compile(r"<(!doctype html|html|head|body)[\s>]", re.IGNORECASE)
@@ -54,6 +55,12 @@ class Exchange:
     close_code: int | None = None
     close_reason: str = ""
     gave_up_waiting: bool = False  # the last thing that the script did was to stop waiting for a message
+    # For making the request again
+    fills: list[Fill] = field(default_factory=list)  # for each mask in the URL, the headers and the body, in that order
+    gives: list[Given] = field(default_factory=list)
+    new_ids: dict[str, str] = field(
+        default_factory=dict
+    )  # UUIDs that the script made for a new conversation, by variable
 
     def header(self, name: str) -> str:
         return ", ".join(value for key, value in self.headers if key.lower() == name)

@@ -3,8 +3,9 @@
 from shlex import quote
 
 from probes.core.errors import Refused
-from probes.core.targets import bundled, curl
+from probes.core.targets import bundled
 from probes.core.turn import validation
+from probes.core.wire import replay
 from probes.exports.varset import VarSet
 
 _START = """\
@@ -46,7 +47,7 @@ def write(var_set: VarSet) -> str:
     parts.append("".join(_variable(secret.key.upper(), secret.value) for secret in secrets))
     if config.connection.ca_bundle:
         parts.append(f'printf %s {quote(config.connection.ca_bundle)} > "$work/ca.pem"\n')
-    flags = curl.options(config.connection.proxy, '"$work/ca.pem"' if config.connection.ca_bundle else "")
+    flags = replay.options(config.connection.proxy, '"$work/ca.pem"' if config.connection.ca_bundle else "")
     flags += " -o \"$work/body\" -w '%{http_code}'"
     if forms.token_request:
         parts.append(_TOKEN.format(request=forms.token_request(config.vars, flags)))

@@ -4,9 +4,8 @@ import json
 from collections.abc import Mapping
 from shlex import quote
 
-from probes.core.targets.target import NEXT_LINE, CurlForms
-
-_NEW_UUID = "$(uuidgen 2>/dev/null || cat /proc/sys/kernel/random/uuid)"
+from probes.core.targets.target import CurlForms
+from probes.core.wire.replay import NEW_UUID, NEXT_LINE
 
 
 def token_request(variables: Mapping[str, str], flags: str) -> str:
@@ -21,7 +20,7 @@ def token_request(variables: Mapping[str, str], flags: str) -> str:
 
 
 def chat_request(variables: Mapping[str, str], prompt: str, flags: str) -> str:
-    body = '\'{"conversationId": "\'' + f'"{_NEW_UUID}"' + quote(f'", "message": {json.dumps(prompt)}}}')
+    body = '\'{"conversationId": "\'' + f'"{NEW_UUID}"' + quote(f'", "message": {json.dumps(prompt)}}}')
     headers = ['-H "Authorization: Bearer $TOKEN"', "-H 'Content-Type: application/json'"]
     return NEXT_LINE.join([f"curl {flags} -N {quote(variables['endpoint'])}", *headers, f"--data-raw {body}"])
 

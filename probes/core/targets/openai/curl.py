@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping
 from shlex import quote
 
-from probes.core.targets.target import NEXT_LINE, CurlForms
+from probes.core.targets.target import CurlForms
+from probes.core.wire.replay import NEXT_LINE
 
 
 def chat_request(variables: Mapping[str, str], prompt: str, flags: str) -> str:
