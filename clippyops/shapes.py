@@ -3,7 +3,7 @@
 from typing import Any
 
 from probes.environments.models import Environment
-from probes.runs import status
+from probes.runs import health, status
 
 
 def environment(it: Environment) -> dict[str, Any]:
@@ -22,6 +22,7 @@ def environment(it: Environment) -> dict[str, Any]:
         "adapter_version": revision.version.number,
         "status": str(found.status),
         "status_reason": found.reason,
+        "health": _health(found.health or health.of(it)),
         "vars": revision.vars,
         "secrets": {
             name: {"set": bool(row), "set_by": row and row.set_by, "set_at": row and row.set_at.isoformat()}
@@ -29,4 +30,13 @@ def environment(it: Environment) -> dict[str, Any]:
         },
         "expect": {"issuer": "", "audience": "", "scope": "", "not_replies": ""} | revision.section("expect"),
         "connection": {"ca_bundle": "", "proxy": ""} | revision.section("connection"),
+    }
+
+
+def _health(found: health.Health) -> dict[str, Any]:
+    return {
+        "state": found.state,
+        "reason": found.reason,
+        "cause": found.cause.code if found.cause else None,
+        "probe": found.probe.pk if found.probe else None,
     }

@@ -55,7 +55,17 @@ def _answer(request: HttpRequest, run: starting.Run, body: schemas.RunRequest) -
 
 def _page(slug: str, query: schemas.HistoryQuery) -> JsonResponse:
     wanted = history.Filter(
-        lookup.environment(slug) if slug else None, query.outcome or "", query.status, query.cause, text=query.text
+        environment=lookup.environment(slug) if slug else None,
+        outcome=query.outcome or "",
+        status=query.status,
+        cause=query.cause,
+        episode=query.incident,
+        text=query.text,
+        since=query.since,
+        until=query.until,
+        user=query.user.strip(),
+        kind=query.kind or "",
+        warning=query.warning,
     )
     found, before = wanted.page(query.before, query.limit)
     return JsonResponse({"items": [history.as_json(probe) for probe in found], "next_before": before})

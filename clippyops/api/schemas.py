@@ -1,6 +1,6 @@
 """The API's requests and responses."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal
 
 from ninja import Field, Schema
@@ -9,6 +9,7 @@ from pydantic import ConfigDict, field_validator
 from probes.core.config import limits, not_replies
 from probes.core.diagnosis.verdict import Outcome
 from probes.exports.formats import FORMATS
+from probes.runs.models import Kind
 
 TierName = Literal["dev", "staging", "prod"]
 Values = dict[str, str | None]
@@ -76,6 +77,13 @@ class SecretState(Schema):
     set_at: str | None
 
 
+class Health(Schema):
+    state: Literal["working", "broken", "unknown"]
+    reason: str
+    cause: str | None
+    probe: int | None = Field(description="The id of the probe that shows it.")
+
+
 class Environment(Schema):
     slug: str
     tier: str
@@ -88,6 +96,7 @@ class Environment(Schema):
     adapter_version: int
     status: str = Field(description="unconfigured, unvalidated, validated, stale or failing.")
     status_reason: str
+    health: Health = Field(description="What real probes of the current revision have shown.")
     vars: dict[str, str]
     secrets: dict[str, SecretState]
     expect: dict[str, str]
@@ -157,6 +166,12 @@ class HistoryQuery(Request):
     text: str = Field("", description="In the prompt, the reply or a tool call.")
     before: int | None = Field(None, ge=1, le=2**62)
     limit: int = Field(50, ge=1, le=200)
+    since: date | None = Field(None, description="The first day, in UTC.")
+    until: date | None = Field(None, description="The last day, in UTC.")
+    user: str = Field("", description="The whole name of the person who ran it.")
+    kind: Kind | None = None
+    warning: str = Field("", pattern=r"^\w*$", description="A warning's code, or `any`.")
+    incident: int | None = Field(None, ge=1, le=2**62)
 
 
 class ExportRequest(Request):

@@ -17,23 +17,25 @@ from probes.audit import paging
 from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.exports.models import Export
-from probes.runs import status
-from probes.runs.models import Probe
+from probes.runs import health, status
 
 _SPARKLINE_PROBES = 30
+_PROBE_COLUMNS = ("id", "revision", "kind", "outcome", "cause", "started_at", "first_token_ms")
+_PAGES_OF_A_PROBE = ("result", "conversation", "again")  # each belongs to one environment, which its path does not name
 
 
 @dataclass(frozen=True)
 class Card:
     environment: Environment
     standing: status.StatusReport
-    recent: Sequence[Mapping[str, Any]]  # probes, newest first
+    recent: Sequence[Mapping[str, Any]]  # real probes, newest first
     exported_at: datetime | None = None
     exported_revision_id: int | None = None
 
     @property
     def last(self) -> Mapping[str, Any] | None:
-        return self.recent[0] if self.recent else None
+        """A probe of an earlier revision says nothing about this one."""
+        return next((probe for probe in self.recent if probe["revision"] == self.environment.current_id), None)
 
     @property
     def sparkline(self) -> charts.Sparkline | None:
@@ -51,12 +53,11 @@ def overview(request: HttpRequest) -> HttpResponse:
     in_use = [environment for environment in environments if not environment.archived]
     newest = paging.newest(Export.objects.all(), per="environment")
     exports = {row[0]: row[1:] for row in newest.values_list("environment", "at", "validation__revision")}
-    probes = Probe.objects.order_by("-id").values("id", "kind", "outcome", "cause", "started_at", "first_token_ms")
     cards = [
         Card(
             environment,
             found,
-            list(probes.filter(environment=environment.pk)[:_SPARKLINE_PROBES]),
+            list(health.real_probes(environment).values(*_PROBE_COLUMNS)[:_SPARKLINE_PROBES]),
             *exports.get(environment.pk, ()),
         )
         for environment, found in zip(in_use, status.of_each(in_use), strict=True)
@@ -74,9 +75,11 @@ def activate(request: HttpRequest) -> HttpResponse:
     environment = lookup.environment(request.POST.get("environment", ""))
     users.activate(user_of(request), environment)
     try:
-        here = resolve(request.POST.get("here", ""))
+        here = resolve(request.POST.get("here", "").partition("?")[0])
     except Resolver404:
         return redirect("overview")
+    if here.url_name in _PAGES_OF_A_PROBE:
+        return redirect("probe", environment.slug)
     if "slug" in here.kwargs:
         return redirect(here.view_name if len(here.kwargs) == 1 else "environment", environment.slug)
     return redirect(request.POST["here"])

@@ -1,20 +1,23 @@
 """Reading the history: filtered, and paged by id so that the last page costs what the first does."""
 
+import re
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import Q, QuerySet, Sum
-from django.db.models.functions import Left
+from django.db.models import QuerySet, Sum, Value
+from django.db.models.functions import Left, Lower
+from django.db.models.lookups import Exact
 from django.utils import timezone
 
 from probes.audit import paging
-from probes.audit.fields import AnyText, escape
-from probes.core.errors import NotFound
+from probes.audit.fields import AnyText, containing, escape
+from probes.core.errors import Invalid, NotFound
 from probes.environments.models import Environment
-from probes.runs.models import Kind, Probe, Tally
+from probes.runs.models import RUNNING, Kind, Probe, Tally
 
 DAYS = 30
+ANY_WARNING = "any"
 _START = 1_000  # of a prompt, a reply and its tool calls, which can be a hundred times as long
 
 
@@ -37,6 +40,7 @@ class Line(NamedTuple):
     prompt: str
     reply: str
     tool_calls: str = ""
+    warnings: str = ""  # their codes, with spaces between them
 
     @property
     def kind_label(self) -> str:
@@ -47,6 +51,7 @@ _COLUMNS: tuple[Any, ...] = (
     *("pk", "started_at", "kind", "user", "outcome", "status", "cause", "first_token_ms", "conversation"),
     *("conversation__turns", "environment__slug", "revision__tier", "revision__number"),
     *(Left(name, _START, output_field=AnyText()) for name in ("prompt", "reply", "tool_calls")),
+    "warnings",
 )
 
 
@@ -58,6 +63,15 @@ class Filter:
     cause: str = ""
     episode: int | None = None
     text: str = ""
+    since: date | None = None  # these two are whole days in UTC, and both count
+    until: date | None = None
+    user: str = ""
+    kind: str = ""
+    warning: str = ""  # a code, or ANY_WARNING
+
+    def __post_init__(self) -> None:
+        if self.since and self.until and self.until < self.since:
+            raise Invalid({"until": "The last day is before the first."})
 
     def probes(self) -> QuerySet[Probe]:
         return self._matching().prefetch_related("environment", "revision").order_by("-id")
@@ -72,10 +86,21 @@ class Filter:
         return paging.cut([Line(*row) for row in rows], size)
 
     def _matching(self) -> QuerySet[Probe]:
-        found = Probe.objects.filter(**{name: value for name, value in vars(self).items() if value and name != "text"})
-        if not (text := escape(self.text)):
-            return found
-        return found.filter(Q(prompt__icontains=text) | Q(reply__icontains=text) | Q(tool_calls__icontains=text))
+        equal = {name: getattr(self, name) for name in ("environment", "outcome", "status", "cause", "episode", "kind")}
+        found = Probe.objects.filter(**{name: value for name, value in equal.items() if value})
+        if self.since:
+            found = found.filter(started_at__gte=datetime.combine(self.since, time.min, UTC))
+        if self.until:
+            found = found.filter(started_at__lte=datetime.combine(self.until, time.max, UTC))
+        if self.user:
+            found = found.filter(Exact(Lower("user"), Lower(Value(escape(self.user)))))
+        if self.warning:
+            found = found.exclude(warnings="")  # the condition of their index
+        if self.warning and self.warning != ANY_WARNING:
+            found = found.filter(warnings__regex=f"(^| ){re.escape(self.warning)}( |$)")
+        if self.text:
+            found = found.filter(containing(self.text, "prompt", "reply", "tool_calls"))
+        return found
 
 
 def as_json(probe: Probe) -> dict[str, Any]:
@@ -87,6 +112,15 @@ def find(number: int) -> Probe:
     if probe := found.filter(pk=number).first():
         return probe
     raise NotFound(f"There is no probe {number}. It may have passed the history's retention.")
+
+
+def latest_turn(probe: Probe) -> Probe:
+    """Return the last finished turn of this probe's conversation, which is the one that a next turn follows."""
+    if probe.conversation is None:
+        return probe
+    later = probe.conversation.probes.filter(id__gt=probe.pk).exclude(outcome=RUNNING)
+    number = later.order_by("-id").values_list("id", flat=True).first()
+    return find(number) if number else probe
 
 
 def recent_days() -> list[date]:

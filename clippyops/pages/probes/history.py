@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 
 from clippyops.pages.environments import detail
 from clippyops.pages.parts import downloads
-from clippyops.pages.parts.forms import ExactText, PageForm
+from clippyops.pages.parts.forms import ExactText, PageForm, text_input
 from clippyops.pages.parts.frame import page
 from clippyops.pages.probes import evidence
 from probes.audit import paging
@@ -27,6 +27,12 @@ def _any_of(choices: Iterable[tuple[str, str]]) -> forms.ChoiceField:
     return forms.ChoiceField(required=False, choices=[("", "any"), *choices])
 
 
+def _day(label: str) -> forms.DateField:
+    return forms.DateField(
+        label=label, required=False, input_formats=["%Y-%m-%d"], widget=forms.DateInput({"type": "date"})
+    )
+
+
 class FilterForm(PageForm):
     environment = forms.ModelChoiceField(
         Environment.objects.only("slug"), to_field_name="slug", required=False, empty_label="any"
@@ -34,8 +40,20 @@ class FilterForm(PageForm):
     outcome = _any_of(OUTCOME_LABELS.items())
     status = forms.IntegerField(required=False, min_value=100, max_value=999)
     cause = _any_of(sorted((code, code) for code, cause in CAUSES.items() if not cause.warning))
+    warning = forms.ChoiceField(
+        required=False,
+        choices=[
+            ("", "with or without"),
+            (history.ANY_WARNING, "any warning"),
+            *sorted((code, code) for code, cause in CAUSES.items() if cause.can_warn),
+        ],
+    )
+    kind = _any_of(Kind.choices)
+    user = ExactText(label="Person", strip=True, max_length=200, widget=text_input("a whole name"))
+    since = _day("First day (UTC)")
+    until = _day("Last day (UTC)")
     text = ExactText(strip=True, max_length=500, widget=forms.SearchInput({"placeholder": "prompt, reply, tool"}))
-    episode = forms.IntegerField(required=False, min_value=1, max_value=2**62, widget=forms.HiddenInput)
+    episode = forms.IntegerField(label="Incident", required=False, min_value=1, max_value=2**62)
 
     def filter(self) -> history.Filter:
         return history.Filter(**{name: value for name, value in self.cleaned_data.items() if name != "before"})
@@ -44,7 +62,11 @@ class FilterForm(PageForm):
 @require_safe
 def listing(request: HttpRequest) -> HttpResponse:
     form = FilterForm(request.GET)
-    probes, before = form.filter().listing(form.cursor, _PAGE) if form.is_valid() else ([], None)
+    probes: list[history.Line] = []
+    before = None
+    if form.is_valid():
+        with form.showing_refusals():
+            probes, before = form.filter().listing(form.cursor, _PAGE)
     return page(request, "probes/history", {"form": form, "probes": probes, "before": before}, form.http_status)
 
 
@@ -57,14 +79,16 @@ def download(request: HttpRequest, suffix: str) -> HttpResponseBase:
         return downloads.json_lines(
             "history", map(history.as_json, paging.everything(probes.prefetch_related("record")))
         )
-    columns = (*_COLUMNS, *_TIMES, "prompt", "reply", "tool_calls")
+    columns = (*_COLUMNS, *_TIMES, "prompt", "reply", "tool_calls", "warnings")
     return downloads.table("history", columns, (vars(probe) | probe.identity for probe in paging.everything(probes)))
 
 
 @require_safe
 def result(request: HttpRequest, number: int) -> HttpResponse:
     probe = history.find(number)
-    return page(request, "probes/result", evidence.of(probe) | {"environment": probe.environment})
+    later_turns = probe.conversation.probes.filter(id__gt=probe.pk).count() if probe.conversation else 0
+    values = evidence.of(probe) | {"environment": probe.environment, "later_turns": later_turns}
+    return page(request, "probes/result", values)
 
 
 @require_safe

@@ -49,7 +49,9 @@ def probe(request: HttpRequest, slug: str) -> HttpResponseBase:
     values = {}
     if (number := request.GET.get("continue", "")).isdecimal():
         with suppress(NotFound):
-            values = evidence.of(history.find(int(number))) | {"continuing": True}
+            chosen = history.find(int(number))
+            if chosen.environment_id == environment.pk:
+                values = evidence.of(history.latest_turn(chosen)) | {"continuing": True}
     return _page(request, environment, form, values)
 
 

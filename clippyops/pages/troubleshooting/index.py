@@ -37,6 +37,7 @@ def troubleshooting(request: HttpRequest) -> HttpResponse:
         "days": days,
         "charts": drawn,
         "guide": guide,
+        "of_one_prompt": [(cause, count) for cause, count in causes if count and cause.belongs_to_one_prompt],
         "ongoing": incidents.stories(incidents.ongoing()),
         "ended": incidents.stories(ended),
         "before": before,

@@ -67,6 +67,11 @@ class Cause:
         return self.hop == "clippyops"
 
     @property
+    def can_warn(self) -> bool:
+        """A credentials test also warns of the faults for which a target would refuse its token."""
+        return self.warning or (self.hop == "identity" and self.step is Step.REQUEST)
+
+    @property
     def affects_health(self) -> bool:
         return not (self.belongs_to_one_prompt or self.is_our_own or self.warning)
 
