@@ -1,6 +1,7 @@
 """The audit page and its downloads."""
 
 from datetime import UTC, datetime, time
+from typing import Any
 
 from django import forms
 from django.db.models import Q, QuerySet
@@ -11,6 +12,7 @@ from clippyops.pages.parts import downloads
 from clippyops.pages.parts.forms import PageForm
 from clippyops.pages.parts.frame import page
 from probes.audit import paging
+from probes.audit.fields import containing
 from probes.audit.models import Entry
 
 _PAGE = 50
@@ -28,10 +30,22 @@ _DAY = forms.DateInput({"type": "date"})
 
 class FilterForm(PageForm):
     kind = forms.ChoiceField(required=False, choices=[("", "any"), *((kind, kind) for kind in _KINDS)])
-    actor = forms.CharField(label="Who", required=False)
-    text = forms.CharField(label="Subject or detail", required=False)
+    action = forms.CharField(required=False)
+    person = forms.CharField(label="Who", required=False)
+    actor = forms.CharField(label="Part of a name", required=False)
+    text = forms.CharField(label="Containing", required=False)
     since = forms.DateField(label="From (UTC)", required=False, widget=_DAY)
     until = forms.DateField(label="To (UTC)", required=False, widget=_DAY)
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._names = _recorded("actor")
+        for name, values in (("action", _recorded("action")), ("person", self._names)):
+            # What an address asks for is listed too, or the page would show "any" above no rows.
+            offered = sorted({*values, self.data.get(name, "")} - {""})
+            self.fields[name].widget = forms.Select(choices=[("", "any"), *((value, value) for value in offered)])
+        if not self.data.get("actor"):  # the list of people does its job, unless an address asks for it
+            self.fields["actor"].widget = forms.HiddenInput()
 
     def entries(self) -> QuerySet[Entry]:
         data, found = self.cleaned_data, Entry.objects.all()
@@ -39,15 +53,23 @@ class FilterForm(PageForm):
             found = found.filter(
                 Q(*(("action__startswith", prefix) for prefix in _KINDS[data["kind"]]), _connector=Q.OR)
             )
+        if data["action"]:
+            found = found.filter(action=data["action"].lower())
+        if person := data["person"].casefold():
+            found = found.filter(actor__in=[name for name in self._names if name.casefold() == person])
         if data["actor"]:
-            found = found.filter(actor__icontains=data["actor"])
+            found = found.filter(containing(data["actor"], "actor"))
         if data["text"]:
-            found = found.filter(Q(subject__icontains=data["text"]) | Q(detail__icontains=data["text"]))
+            found = found.filter(containing(data["text"], "action", "subject", "detail"))
         if data["since"]:
             found = found.filter(at__gte=datetime.combine(data["since"], time.min, UTC))
         if data["until"]:
             found = found.filter(at__lte=datetime.combine(data["until"], time.max, UTC))
         return found
+
+
+def _recorded(column: str) -> list[str]:
+    return list(Entry.objects.order_by(column).values_list(column, flat=True).distinct())
 
 
 @require_safe

@@ -15,4 +15,7 @@ class Entry(models.Model):
     detail = AnyText(blank=True)
 
     class Meta:
-        indexes = [models.Index(fields=["action", "id"])]
+        indexes = [
+            models.Index(fields=["action", "id"]),
+            models.Index(fields=["actor", "id"], name="audit_entry_by_actor"),
+        ]
