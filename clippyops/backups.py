@@ -1,41 +1,33 @@
 """Backing up and restoring the embedded database. SQLite's backup API makes both safe while serving."""
 
+import logging
 import os
+import shutil
 import sqlite3
 import tempfile
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from django.conf import settings
-from django.db import connection
+from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
+from clippyops import carrying
+from clippyops.accounts.models import User
+from probes.audit.actors import Role
 from probes.core.errors import Invalid, Refused
 from probes.environments import vault
+from probes.exports.models import PlatformLink
+from probes.runs import storing, upkeep
+from probes.runs.models import RUNNING, Probe, Record
 
+log = logging.getLogger(__name__)
 # Whoever holds a backup must not be able to sign in with it.
 _LEFT_OUT = ("django_session", "accounts_link", "environments_cachedauth", "environments_issuedtoken", "cache")
-# A restore must not undo a shutting out or a switching off, wipe the audit, or give a new probe a running one's id.
-_CARRIED_OVER = """
-UPDATE accounts_user SET is_active = 0
-    WHERE username IN (SELECT username FROM present.accounts_user WHERE NOT is_active);
-DELETE FROM accounts_apitoken WHERE public_id NOT IN (SELECT public_id FROM present.accounts_apitoken)
-    AND EXISTS (SELECT 1 FROM present.accounts_user);
-UPDATE environments_environment AS old SET (enabled, switched_by, switched_at) = (
-    SELECT enabled, switched_by, switched_at FROM present.environments_environment WHERE uid = old.uid
-) WHERE uid IN (SELECT uid FROM present.environments_environment WHERE NOT enabled);
-UPDATE environments_environment SET openai_door = 0
-    WHERE uid IN (SELECT uid FROM present.environments_environment WHERE NOT openai_door);
-INSERT INTO audit_entry (id, at, actor, via, action, subject, detail)
-    SELECT id, at, actor, via, action, subject, detail FROM present.audit_entry
-    WHERE id > (SELECT max(id) FROM main.audit_entry);
-CREATE TEMP TABLE highest AS SELECT name, max(seq) AS seq
-    FROM (SELECT * FROM main.sqlite_sequence UNION ALL SELECT * FROM present.sqlite_sequence) GROUP BY name;
-DELETE FROM main.sqlite_sequence;
-INSERT INTO main.sqlite_sequence SELECT * FROM highest;
-"""
+_EMPTIED = "".join(f"DELETE FROM main.{table};" for table in _LEFT_OUT)
 
 
 def require_data() -> None:
@@ -55,14 +47,13 @@ def back_up(path: Path) -> None:
             (draft := Path(folder, "backup")).touch(mode=0o600)
             with closing(sqlite3.connect(live, timeout=20)) as source, closing(sqlite3.connect(draft)) as copy:
                 source.backup(copy)
-                emptied = "".join(f"DELETE FROM {table};" for table in _LEFT_OUT)
-                copy.executescript(f"PRAGMA journal_mode=DELETE; {emptied} VACUUM;")
+                copy.executescript(f"PRAGMA journal_mode=DELETE; {_EMPTIED} VACUUM;")
             os.replace(draft, path)
     except (OSError, sqlite3.Error) as error:
         raise Refused(f"{path} cannot be written: {getattr(error, 'strerror', error)}.") from None
 
 
-def restore(path: Path) -> Path | None:
+def restore(path: Path, warn: Callable[[str], None] = log.warning) -> Path | None:
     """Replace the database in one transaction, and return where the one that it replaced was put."""
     live = _live()
     settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -74,32 +65,61 @@ def restore(path: Path) -> Path | None:
         _check(source, path)
         source.backup(draft)
         _migrate(draft_path)
-        earlier = _set_aside(live, draft) if live.exists() else None
+        draft.executescript(_EMPTIED)  # a database that was set aside, unlike a backup, has sessions and links
+        with _using(draft_path):
+            _lapse_claims()
+        earlier = _set_aside(live) if live.exists() else None
+        warnings = _carry_over(earlier, draft, Path(folder)) if earlier else []
+        with _using(draft_path):
+            _end_probes()
+            if not any(user.can_sign_in for user in User.objects.filter(role=Role.ADMIN)) and User.objects.exists():
+                warnings.append("No admin can sign in. Add one with `clippyops user add NAME --role admin`.")
         if not live.exists():
             live.touch(mode=0o600)
         with closing(sqlite3.connect(live, timeout=20)) as target:
             draft.backup(target)
+    for warning in warnings:
+        warn(warning)
     return earlier
 
 
-def _migrate(database: Path) -> None:
-    """Upgrade an earlier release's backup before it goes in.
-
-    A running server cannot read its tables as they are, and a later migration would undo part of what is carried over.
-    """
+@contextmanager
+def _using(database: Path) -> Iterator[None]:
+    """Point the models at another file."""
     live = connection.settings_dict["NAME"]
     connection.close()
     connection.settings_dict["NAME"] = str(database)
     try:
-        # Not the `migrate` command: it seeds, and its audit entries would take the ids of those that are carried over.
-        executor = MigrationExecutor(connection)
-        executor.migrate(executor.loader.graph.leaf_nodes())
+        yield
     finally:
         connection.close()
         connection.settings_dict["NAME"] = live
 
 
-def _set_aside(live: Path, draft: sqlite3.Connection) -> Path:
+def _migrate(database: Path) -> None:
+    """Upgrade an earlier release's database, which neither a running server nor the carrying over could read."""
+    with _using(database):
+        # Not the `migrate` command: it seeds, and its audit entries would take the ids of those that are carried over.
+        executor = MigrationExecutor(connection)
+        executor.migrate(executor.loader.graph.leaf_nodes())
+
+
+def _lapse_claims() -> None:
+    """What was under way at the backup is over, though the process that it names may still be serving."""
+    Probe.objects.filter(outcome=RUNNING).update(due_at=timezone.now())
+    PlatformLink.objects.update(process="", claimed_until=None)
+
+
+def _end_probes() -> None:
+    """A probe that was running at the backup gets the result that was carried over, or counts as interrupted."""
+    for record in Record.objects.filter(probe__outcome=RUNNING).select_related("probe"):
+        storing.fill(record.probe, record.result)
+        storing.write(record.probe, record.result)
+        record.save()  # as it was stored, which says whether its reply was cut
+    upkeep.end_orphans()
+
+
+def _set_aside(live: Path) -> Path:
     earlier = settings.DATA_DIR / f"before-restore-{timezone.now():%Y%m%d-%H%M%S-%f}.sqlite3"
     earlier.touch(mode=0o600)
     try:
@@ -112,12 +132,43 @@ def _set_aside(live: Path, draft: sqlite3.Connection) -> Path:
         for suffix in ("-wal", "-shm", ""):
             with suppress(FileNotFoundError):
                 os.replace(f"{live}{suffix}", f"{earlier}{suffix}")
-        return earlier
-    draft.execute("ATTACH ? AS present", [str(earlier)])
-    with suppress(sqlite3.DatabaseError):  # a damaged database has nothing to carry over
-        draft.executescript(_CARRIED_OVER)
-    draft.execute("DETACH present")
     return earlier
+
+
+def _carry_over(earlier: Path, draft: sqlite3.Connection, folder: Path) -> list[str]:
+    """Return what to warn of. Only damage to the present database, which a restore is there to mend, excuses a step."""
+    present = Path(shutil.copy(earlier, folder / "present"))  # the one that is kept stays as its release left it
+    failures: dict[str, Exception] = {}
+    try:
+        _migrate(present)
+        draft.execute("ATTACH ? AS present", [str(present)])
+        (related,) = draft.execute(carrying.SAME_INSTALLATION).fetchone()
+    except (sqlite3.Error, Error) as error:
+        failures["revocations and the audit"] = error
+    else:
+        for step in (carrying.IDS, *carrying.STEPS) if related else (carrying.IDS,):
+            try:
+                draft.executescript(f"BEGIN; {step.sql} COMMIT;")
+            except sqlite3.Error as error:
+                draft.rollback()
+                failures[step.what] = error
+        draft.execute("DETACH present")
+    if not failures:
+        return [] if related else ["The backup is of another installation, so nothing of this one was carried over."]
+    lost = "; ".join(f"{what} ({error})" for what, error in failures.items())
+    if _is_sound(earlier) and _live().exists():
+        earlier.unlink()
+        raise Refused(
+            f"This cannot be carried over from the present database: {lost}. Nothing has been changed. "
+            f"To restore without it, stop the server and move {_live()} away first."
+        )
+    return [f"The database that was replaced is damaged. This is as in the backup, so check it: {lost}."]
+
+
+def _is_sound(path: Path) -> bool:
+    with closing(sqlite3.connect(path)) as database, suppress(sqlite3.Error):
+        return bool(database.execute("PRAGMA integrity_check").fetchone() == ("ok",))
+    return False
 
 
 def _is_database(path: Path) -> bool:

@@ -60,8 +60,8 @@ def restore(file: Path, yes: bool) -> None:
     """Replace the embedded database with the backup in FILE, even while serving.
 
     The database that it replaces is kept in the data folder. Everyone is signed out. The audit,
-    removed users, revoked tokens, and what is switched off stay as they are now. All else goes back
-    to the backup's: settings, history, users, roles and passwords.
+    passwords, and whatever took access away (a removal, a demotion, a revoked token, an environment
+    that is off or archived) stay as they are now. Settings, secrets and history go back to the backup's.
     """
     from clippyops import startup
 
@@ -73,9 +73,13 @@ def restore(file: Path, yes: bool) -> None:
     terminal.confirm(f"Go back to {file}, {written}, and lose the changes since?", yes=yes or not sys.stdin.isatty())
     terminal.progress("Checking and copying…")
     with startup.explained():
-        earlier = backups.restore(file)
+        earlier = backups.restore(file, _warn)
     terminal.say(f"Restored {file}." + (f" The database that it replaced is {earlier}." if earlier else ""))
     try:
         stored.owner().record("data.restored", str(file), written)
     except KeyMissing as missing:
-        terminal.say(f"warning: a backup holds no keys. {str(missing).partition(';')[0]}.", colour="yellow", err=True)
+        _warn(f"A backup holds no keys. {str(missing).partition(';')[0]}.")
+
+
+def _warn(text: str) -> None:
+    terminal.say(f"warning: {text}", colour="yellow", err=True)

@@ -127,7 +127,7 @@ def _set(actor: Actor, environment: Environment, action: str, **fields: object) 
 
 def _write(actor: Actor, environment: Environment, plan: Plan, reason: str) -> Revision:
     revision = environment.revisions.create(
-        number=environment.revision.number + 1,
+        number=max(environment.revision.number, environment.last_lost_revision) + 1,
         tier=plan.tier,
         version=plan.version,
         settings=plan.settings,
@@ -146,5 +146,7 @@ def _write(actor: Actor, environment: Environment, plan: Plan, reason: str) -> R
 
 def _conflict(environment: Environment, base: int) -> Conflict:
     now, then = environment.revision, lookup.revisions().filter(environment=environment, number=base).first()
+    if then is None and 0 < base <= environment.last_lost_revision:
+        return Conflict(f"A backup was restored in the meantime, and {environment.slug} is at revision {now.number}.")
     changed = f" ({'; '.join(map(str, diff.between(then, now)))})" if then else ""
     return Conflict(f"{now.author} saved revision {now.number} of {environment.slug} in the meantime{changed}.")

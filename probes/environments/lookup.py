@@ -37,3 +37,8 @@ def revision(of: Environment, number: int) -> Revision:
     if found := revisions().filter(environment=of, number=number).first():
         return found
     raise NotFound(f"{of.slug} has no revision {number}.")
+
+
+def previous(later: Revision) -> Revision | None:
+    """Return the revision that `later` was made from. A restored backup leaves a gap in the numbers."""
+    return revisions().filter(environment=later.environment_id, number__lt=later.number).order_by("-number").first()

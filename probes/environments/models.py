@@ -47,6 +47,8 @@ class Environment(models.Model):
     archived = models.BooleanField(default=False)
     demo = models.BooleanField(default=False)
     openai_door = models.BooleanField(default=False)
+    # The highest revision number that a restore of the database took away. The audit and exports still name it.
+    last_lost_revision = models.PositiveIntegerField(default=0, db_default=0)
 
     class Meta:
         ordering = ["id"]
