@@ -6,6 +6,7 @@ SCREENSHOTS names a folder to save them in, and has axe look at all four instead
 import itertools
 import os
 import re
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
@@ -26,7 +27,13 @@ FILLED = [
     *("/probes/1/", "/probes/2/", "/probes/4/", "/probes/5/", "/adapters/", "/adapters/naive/2/"),
 ]
 PEOPLE = ["/users/", "/account/", "/audit/", "/api/v1/docs", "/environments/nowhere/"]
-AXE = "axe.run().then(({violations}) => violations.map((v) => [v.impact, v.id, v.nodes[0].html.slice(0, 120)]))"
+# Only serious and critical violations count, so axe need not run lesser rules, or describe what passed.
+AXE = """async () => {
+  const lesser = axe._audit.rules.filter(({ impact }) => ["minor", "moderate"].includes(impact));
+  const rules = Object.fromEntries(lesser.map(({ id }) => [id, { enabled: false }]));
+  const { violations } = await axe.run({ rules, resultTypes: ["violations"], selectors: false });
+  return violations.map(({ impact, id, nodes }) => [impact, id, nodes[0].html.slice(0, 120)]);
+}"""
 # Tabs that are not selected are reached with the arrow keys.
 WATCH_FOCUS = """() => {
   const controls = document.querySelectorAll("a[href], button, input, select, textarea, summary");
@@ -43,18 +50,20 @@ def unreached_by_tab(page):
     presses_left = 2 * unreached + 10
     while unreached and presses_left > 0:
         for _ in range(unreached):
-            page.keyboard.press("Tab")
+            page.keyboard.down("Tab")  # held down, it repeats, at half the cost of a press
+        page.keyboard.up("Tab")
         presses_left -= unreached
         unreached = page.evaluate("unreached.size")
     return page.evaluate("[...unreached].map((it) => it.outerHTML.slice(0, 120))")
 
 
 def review(page, site, paths, label):
-    axe, found = (NODE / "node_modules/axe-core/axe.min.js").read_text(), []
+    found = []
+    if not page.evaluate("'axe' in window"):  # compiled once this way, for all the pages
+        page.add_init_script(path=NODE / "node_modules/axe-core/axe.min.js")
     for path in paths:
         page.goto(site.url + path)
-        page.evaluate(axe)
-        for scheme, width in itertools.product(("light", "dark"), (1280, 375)):
+        for width, scheme in itertools.product((1280, 375), ("light", "dark")):
             page.emulate_media(color_scheme=scheme)
             page.set_viewport_size({"width": width, "height": 800})
             if os.environ.get("SCREENSHOTS") or (scheme, width) in (("light", 1280), ("dark", 375)):
@@ -75,6 +84,14 @@ def review(page, site, paths, label):
 @pytest.fixture(autouse=True)
 def _axe():
     need((NODE / "node_modules").exists(), "`npm install` in tests/node")
+
+
+def test_the_review_finds_faults(page):
+    faulty = '<html lang="en"><title>A</title><p style="color: #eee; width: 900px">Pale</p><input tabindex="-1">'
+    page.route("**/*", lambda route: route.fulfill(body=faulty, content_type="text/html"))
+    found = str(review(page, SimpleNamespace(url="http://127.0.0.1"), ["/"], "faulty"))
+    for fault in ("color-contrast", "'label'", "scrolls sideways", "Tab never reaches"):
+        assert fault in found
 
 
 def test_empty_pages(page, site):
