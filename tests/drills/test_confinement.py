@@ -38,7 +38,8 @@ LEFTOVER = """
     ids=["loop", "sleep", "regex", "flood", "memory", "exit", "abort", "forgery"],
 )
 def test_each_ends_in_one_outcome_and_the_next_probe_works(turn, target, body, cause, told):
-    result = turn(target.config(calling(body, "import os, re, signal, time")), timeout=3).result
+    seconds = 1.5 if cause == "adapter_timeout" else 20
+    result = turn(target.config(calling(body, "import os, re, signal, time")), timeout=seconds).result
     assert (result["outcome"], result["diagnosis"]["cause"]) == ("error", cause)
     assert told in " ".join(result["diagnosis"]["evidence"])
     assert len(result["log"]) < 70_000

@@ -7,9 +7,11 @@ import socket
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from clippyops import streaming
 from clippyops.demo.faults import done
 from clippyops.demo.http import as_stream
 from tests.support.site import Site, descendants, is_running, need, wait_for
@@ -97,14 +99,15 @@ def test_a_client_that_leaves_hangs_up_on_the_target(site, target, way):
 
 @pytest.mark.waits
 def test_a_browser_that_stops_reading_loses_its_probe_and_frees_its_slot(site, target):
-    site.env["CLIPPYOPS_MAX_PROBES"] = "1"
+    assert streaming._STALLED_SECONDS == 20  # the server below is less patient
+    site.env |= {"CLIPPYOPS_MAX_PROBES": "1", "TEST_STALLED_SECONDS": "2"}
     client = site.serve().admin()
     client.configure("dev", target.settings)
     target.on(CHAT, as_stream([deltas("é" * 20_000)] * 220 + [done(1)]), None)
     form, headers = client.form({"prompt": "hello"}), {"Accept": "text/event-stream"}
     with unread(client.build_request("POST", "/environments/dev/probe/", data=form, headers=headers)):
         wait_for(lambda: target.sent_to(CHAT))
-        assert "read nothing for 20 s" in wait_for(lambda: client.history()[0].get("stopped"), 90)
+        assert "read nothing for 2 s" in wait_for(lambda: client.history()[0].get("stopped"), 90)
         assert client.submit("/environments/dev/probe/", prompt="hello").status_code == 302
 
 
@@ -117,10 +120,12 @@ def test_a_restarted_postgresql(postgres, tmp_path, target):
         with client.probing("hello") as response:
             assert "event: delta" in (lines := response.iter_lines())
             postgres.stop()
-            page = client.get("/")
+            with ThreadPoolExecutor() as pool:  # each waits for the database, so let them wait together
+                answers = pool.map(client.get, ("/", "/healthz", "/readyz"))
+                assert "The database cannot be used" in site.run("env", "list", status=1).stderr
+                page, alive, ready = answers
             assert (page.status_code, "database cannot be reached" in page.text) == (503, True)
-            assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
-            assert "The database cannot be used" in site.run("env", "list", status=1).stderr
+            assert (alive.status_code, ready.status_code) == (200, 503)
             postgres.start()
             release.set()
             assert "event: result" in lines
@@ -131,6 +136,7 @@ def test_a_restarted_postgresql(postgres, tmp_path, target):
 @pytest.mark.waits
 def test_a_reply_still_arrives_while_postgresql_stays_away(postgres, tmp_path, target):
     with contextlib.closing(Site(tmp_path, postgres.url)) as site:
+        site.env["TEST_POOL_SECONDS"] = "2"
         client, release = site.serve().admin(), threading.Event()
         client.configure("dev", target.settings)
         target.on(CHAT, held(release))
