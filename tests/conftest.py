@@ -1,6 +1,9 @@
 import contextlib
+import gc
+import os
 
 import pytest
+from django.db import connection
 from django.test import Client
 from hypothesis import settings as hypothesis_settings
 
@@ -13,12 +16,28 @@ from probes.environments import changes, lookup
 from probes.environments.plans import Change
 from tests.support.platform import Platform
 from tests.support.postgres import Postgres, programs
-from tests.support.site import Site, need
+from tests.support.site import POSTGRES, Site, copy_migrated, migrated, need
 from tests.support.target import Target
 
 pytest_plugins = ["tests.support.browser", "tests.support.selection"]
 hypothesis_settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
 hypothesis_settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what has been imported stays, so no collection needs to look at it again
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(django_db_keepdb, django_db_modify_db_settings, worker_id):
+    """Where there are several workers, one migrates and each starts from a copy."""
+    if worker_id == "master":
+        return django_db_keepdb
+    if POSTGRES:
+        connection.settings_dict["TEST"]["TEMPLATE"] = migrated(POSTGRES)
+        return django_db_keepdb
+    copy_migrated(connection.settings_dict["TEST"]["NAME"])
+    return True
 
 
 @pytest.fixture
@@ -28,7 +47,10 @@ def target():
 
 
 @pytest.fixture
-def platform():
+def platform(monkeypatch):
+    # The stand-in has no TLS, and each client would spend a tenth of a second loading the public roots.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", os.environ["TEST_SHARED_DIR"])
     with Platform() as started:
         yield started
 

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.released import interfaces, listings, stored
+from tests.support.once import once
 from tests.support.site import POSTGRES, Site
 
 DATABASE = "data/clippyops.sqlite3"
@@ -24,30 +25,39 @@ def release(request):
 
 # Each way of opening the data gives `then`, which is what the release saw, and `now`, which today's code sees.
 @pytest.fixture(scope="module")
-def folder(release, tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("folder"), postgres="")
-    then = stored.unpack(release, site)
-    return SimpleNamespace(then=then, now=stored.visit(site, "--answers"), site=site)
+def folder(release):
+    def make(path):
+        site = Site(path, postgres="")
+        then = stored.unpack(release, site)
+        return {"then": then, "now": stored.visit(site, "--answers"), "path": str(path)}
+
+    return SimpleNamespace(**once(f"folder-{release}", make))
 
 
 @pytest.fixture(scope="module")
-def backup(release, tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("backup"), postgres="")
-    then = stored.unpack(release, site)
-    for model in NOT_IN_A_BACKUP:
-        del then["rows"][model]
-    (site.folder / DATABASE).unlink()
-    site.run("restore", "backup.sqlite3")
-    return SimpleNamespace(then=then, now=stored.visit(site))
+def backup(release):
+    def make(path):
+        site = Site(path, postgres="")
+        then = stored.unpack(release, site)
+        for model in NOT_IN_A_BACKUP:
+            del then["rows"][model]
+        (site.folder / DATABASE).unlink()
+        site.run("restore", "backup.sqlite3")
+        return {"then": then, "now": stored.visit(site)}
+
+    return SimpleNamespace(**once(f"backup-{release}", make))
 
 
 @pytest.fixture(scope="module")
-def on_postgres(release, tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("postgres"))
-    then = stored.unpack(release, site)
-    site.env["CLIPPYOPS_ENCRYPTION_KEYS"] = ",".join((site.data / "encryption.keys").read_text().split())
-    stored.run(site, "postgres", site.folder / DATABASE)
-    return SimpleNamespace(then=then, now=stored.visit(site))
+def on_postgres(release):
+    def make(path):
+        site = Site(path)
+        then = stored.unpack(release, site)
+        site.env["CLIPPYOPS_ENCRYPTION_KEYS"] = ",".join((site.data / "encryption.keys").read_text().split())
+        stored.run(site, "postgres", site.folder / DATABASE)
+        return {"then": then, "now": stored.visit(site)}
+
+    return SimpleNamespace(**once(f"postgres-{release}", make))
 
 
 # The mark is how `--database-only` selects it.
@@ -116,7 +126,7 @@ def test_an_old_backup_restored_over_upgraded_data_keeps_what_must_not_go_back(f
         with closing(sqlite3.connect(embedded.folder / DATABASE, isolation_level=None)) as database:
             return database.execute(statement).fetchall()
 
-    shutil.copytree(folder.site.folder, embedded.folder, dirs_exist_ok=True)
+    shutil.copytree(folder.path, embedded.folder, dirs_exist_ok=True)
     query("UPDATE environments_environment SET enabled = 0 WHERE slug = 'staging'")
     audit = query("SELECT * FROM audit_entry ORDER BY id")
     last_ids = query("SELECT name, seq FROM sqlite_sequence WHERE name LIKE 'runs%' ORDER BY name")

@@ -5,6 +5,7 @@
 It is a program of its own because Django opens one database in a process. FOLDER is an unpacked `data.tar.xz`.
 """
 
+import gc
 import json
 import sys
 from pathlib import Path
@@ -104,6 +105,7 @@ def _printed(*arguments):
 
 
 def main(folder, *flags):
+    gc.set_threshold(50_000)  # starting makes many objects and little garbage
     startup.prepare()
     visit = Visit(json.loads(Path(folder, "made.json").read_text()))
     seen = visit.stored()

@@ -3,6 +3,7 @@
 import pytest
 
 _USE_THE_SUITES_DATABASE = {"db", "transactional_db", "site"}
+_START_PROGRAMS = {"site", "embedded", "postgres", "page"}
 
 
 def pytest_addoption(parser):
@@ -21,11 +22,28 @@ def pytest_collection_modifyitems(config, items):
         config.hook.pytest_deselected(items=[test for test in items if not uses_the_database(test)])
         items[:] = filter(uses_the_database, items)
 
-    # Each worker begins with an equal slice of the list. A test that mostly waits goes to the head of one,
-    # where its wait overlaps with the others' work.
-    workers = getattr(config, "workerinput", {}).get("workercount", 1)
-    waiting = [test for test in items if test.get_closest_marker("waits")]
-    others = [test for test in items if test not in waiting]
-    for number, test in enumerate(waiting):
-        others.insert(min(number, workers - 1) * (len(items) // workers), test)
-    items[:] = others
+    if workers := getattr(config, "workerinput", {}).get("workercount"):
+        items[:] = _longest_first(items, workers)
+
+
+def _longest_first(tests, workers):
+    """Each worker begins with an equal slice of the list, and takes from the end of another's when it has finished.
+
+    So the long tests are dealt out to the heads of the slices, and the run ends on short ones that share out evenly.
+    """
+    waiting, long, short = [], [], []
+    for test in tests:
+        if test.get_closest_marker("waits"):
+            waiting.append(test)
+        elif _START_PROGRAMS.intersection(test.fixturenames):
+            long.append(test)
+        else:
+            short.append(test)
+    ordered = []
+    for number in range(workers):
+        size = (len(tests) - len(ordered)) // (workers - number)
+        head = (waiting + long)[number::workers]
+        room = max(0, size - len(head))
+        ordered += head + short[:room]
+        del short[:room]
+    return ordered + short

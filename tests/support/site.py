@@ -5,11 +5,13 @@ import json
 import os
 import re
 import shutil
+import sqlite3
+import ssl
 import subprocess
 import sys
-import tempfile
 import time
 import uuid
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -17,6 +19,7 @@ import httpx
 import pytest
 
 from tests.support import forking
+from tests.support.once import once
 
 PROGRAM = str(Path(sys.executable).with_name("clippyops"))
 ROOT = Path(__file__).parents[2]
@@ -68,12 +71,22 @@ def _execute(url, statement):
 
 
 @functools.cache
-def _migrated(postgres):
-    """An installation that has run one command, whose database the others copy."""
-    folder = tempfile.mkdtemp(dir=os.environ["CLIPPYOPS_DATA_DIR"])  # which is removed when the tests end
-    template = Site(Path(folder), postgres, shortcuts=False)
-    template.run("env", "list")
-    return template
+def migrated(postgres):
+    """Return a migrated database for others to copy: its name on PostgreSQL, or else its file."""
+
+    def make(folder):
+        template = Site(folder, postgres)
+        template.run("manage", "shell", "-c", "pass")  # any command migrates first
+        return template._database if postgres else str(template.data / DATABASE)
+
+    return once("migrated-postgres" if postgres else "migrated-sqlite", make)
+
+
+def copy_migrated(path):
+    with closing(sqlite3.connect(migrated(""))) as source, closing(sqlite3.connect(path)) as copy:
+        copy.execute("PRAGMA synchronous=OFF")
+        source.backup(copy)
+    os.chmod(path, 0o600)
 
 
 class Site:
@@ -115,14 +128,13 @@ class Site:
         url = self.env.get("DATABASE_URL")
         if url and POSTGRES and self._postgres == POSTGRES and not _execute(url, _TABLES):
             _execute(POSTGRES, f"DROP DATABASE {self._database}")
-            _execute(POSTGRES, f"CREATE DATABASE {self._database} TEMPLATE {_migrated(POSTGRES)._database}")
+            _execute(POSTGRES, f"CREATE DATABASE {self._database} TEMPLATE {migrated(POSTGRES)}")
         elif not url and not (self.data / DATABASE).exists():
             self.data.mkdir(mode=0o700, exist_ok=True)
-            for file in _migrated("").data.glob(f"{DATABASE}*"):
-                shutil.copy(file, self.data)
+            copy_migrated(self.data / DATABASE)
 
     def run(self, *arguments, stdin="", status=0):
-        if arguments[:1] == ("env",):
+        if arguments[:1] in [("env",), ("adapter",), ("user",), ("token",)]:
             self._copy_database_if_new()
         arguments = [str(argument) for argument in arguments]
         how = {"env": self._variables, "cwd": self.folder, "timeout": 120}
@@ -164,7 +176,9 @@ class Site:
         return re.search(r"http\S+/link/\S+", self.log.read_text())[0]
 
     def client(self):
-        self._clients.append(Visitor(base_url=self.url, timeout=60, trust_env=False))
+        # The site has no TLS, and loading the roots for it would take a tenth of a second.
+        no_roots = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._clients.append(Visitor(base_url=self.url, timeout=60, trust_env=False, verify=no_roots))
         return self._clients[-1]
 
     def admin(self):
