@@ -17,6 +17,8 @@ from probes.runs.results import ProbeResult
 from probes.runs.starting import Run
 
 HEARTBEAT = b":\n\n"
+# In a request's META, a function that says whether another request is waiting for this one's answer.
+STILL_WANTED = "clippyops.still_wanted"
 _STALLED_SECONDS = 20
 
 
@@ -42,7 +44,10 @@ def attended(request: HttpRequest, events: Iterable[Event]) -> Iterator[Event]:
     client = request.META.get("gunicorn.socket")
     for event in events:
         if client and _has_left(client):
-            raise Refused("The client left before the reply came, so the probe was stopped.")
+            still_wanted = request.META.get(STILL_WANTED)
+            if not (still_wanted and still_wanted()):
+                raise Refused("The client left before the reply came, so the probe was stopped.")
+            client = None
         yield event
 
 

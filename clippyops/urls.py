@@ -2,10 +2,10 @@ from allauth.account import views as allauth
 from allauth.socialaccount.providers.openid_connect import views as oidc
 from django.urls import include, path
 
-from clippyops.pages import apidocs, audit, overview
+from clippyops.pages import apidocs, audit, overview, unsent
 from clippyops.pages.account import people, profile, sso, welcome
 from clippyops.pages.adapters import editor, library
-from clippyops.pages.environments import detail, importing, promoting, revisions
+from clippyops.pages.environments import detail, importing, promoting, revisions, validating
 from clippyops.pages.exports import export, push
 from clippyops.pages.probes import fixes, history, probe
 from clippyops.pages.troubleshooting import index
@@ -21,8 +21,8 @@ of_environment = [
     path("act/", detail.act, name="act"),
     path("adopt/", detail.adopt, name="adopt"),
     path("probe/", probe.probe, name="probe"),
-    path("validate/", probe.check, {"start": starting.validate}, name="validate"),
-    path("credentials/", probe.check, {"start": starting.try_credentials}, name="credentials"),
+    path("validate/", validating.check, {"start": starting.validate}, name="validate"),
+    path("credentials/", validating.check, {"start": starting.try_credentials}, name="credentials"),
     path("import/", importing.importing, name="import"),
     path("revisions/", revisions.listing, name="revisions"),
     path("revisions/<int:number>/", revisions.revision, name="revision"),
@@ -67,6 +67,7 @@ urlpatterns = [
     path("audit.jsonl", audit.download, {"suffix": "jsonl"}, name="audit_jsonl"),
     path("api/v1/docs", apidocs.docs, name="api_docs"),
     path("api/v1/", include("clippyops.api.routes")),
+    path("accounts/csrf-token/", unsent.csrf_token),
     # Only these of allauth's views: there is no sign-up and no mail.
     path("accounts/login/", allauth.login, name="account_login"),
     path("accounts/logout/", allauth.logout, name="account_logout"),

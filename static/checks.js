@@ -1,16 +1,15 @@
 // Validating and testing credentials, on an environment's page.
 
+import { isUnsaved } from "./forms.js";
 import { announce } from "./page.js";
 import { duration, refuse, runOnSubmit, showLive } from "./run.js";
 
 const TONES = { passed: "good", warned: "warn", failed: "bad", skipped: "plain" };
 const form = document.getElementById("check");
 const settings = document.getElementById("settings");
-const typed = () => new URLSearchParams(new FormData(settings)).toString();
-const saved = "unsaved" in settings.dataset ? null : typed();
 
 form.addEventListener("submit", (event) => {
-  if (typed() === saved) return;
+  if (!isUnsaved(settings)) return;
   event.preventDefault();
   event.stopImmediatePropagation();
   refuse("Save your changes first: these checks run on the saved settings.");

@@ -1,5 +1,7 @@
 // What every page has: local times, tabs, menus, copy buttons, and a warning about padded secrets.
 
+import "./forms.js";
+
 const stamp = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" });
 const dated = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
@@ -72,12 +74,6 @@ document.addEventListener("input", ({ target }) => {
 document.addEventListener("change", ({ target }) => {
   const stale = document.getElementById(target.form?.dataset.outdates)?.querySelector("button.primary");
   if (stale) Object.assign(stale, { disabled: true, textContent: "Run the dry run again first" });
-});
-
-document.addEventListener("submit", (event) => {
-  const { target, submitter } = event;
-  if (submitter?.dataset.ask && !confirm(submitter.dataset.ask)) event.preventDefault();
-  if (target.dataset.slow) Object.assign(submitter, { disabled: true, textContent: target.dataset.slow });
 });
 
 // A token or a link arrives by POST; with this, a reload does not make another.

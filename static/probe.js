@@ -48,6 +48,7 @@ runOnSubmit(form, watchProbe, (reason) => {
 });
 
 // The prompt comes along to another environment, so that both can be asked the same.
+form.dataset.carried = "";
 document.getElementById("switcher")?.addEventListener("submit", () => sessionStorage.setItem("prompt", prompt.value));
 prompt.value ||= sessionStorage.getItem("prompt") ?? "";
 sessionStorage.removeItem("prompt");

@@ -1,7 +1,10 @@
 // Starting a run from a form, reading its events, and showing the stored result when it ends.
 // A run starts on POST and is read with fetch(): an EventSource would start it again on reconnecting.
 
+import { renewToken } from "./forms.js";
 import { announce, enhance } from "./page.js";
+
+const SIGNED_OUT = "You are signed out. Sign in again in another tab, then retry here.";
 
 export function duration(ms) {
   return ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`;
@@ -11,13 +14,23 @@ export function refuse(message) {
   Object.assign(document.getElementById("refusal"), { textContent: message, hidden: !message });
 }
 
+/** What to tell the person about an error from `post`. */
+export function explain(error) {
+  return error instanceof TypeError ? "The connection to ClippyOps was lost." : error.message;
+}
+
 /** POST a form, with the query string `extra` added, and return the response unless the server refused it. */
-export async function post(url, form, { signal, extra }) {
+export async function post(url, form, { signal, extra, renewed = false }) {
   const body = new URLSearchParams([...new FormData(form), ...new URLSearchParams(extra)]);
   const response = await fetch(url, { method: "POST", body, signal, headers: { Accept: "text/event-stream" } });
-  if (response.redirected) throw new Error("You are signed out. Sign in again in another tab, then retry here.");
+  if (new URL(response.url).pathname === "/accounts/login/") throw new Error(SIGNED_OUT);
   if (response.ok) return response;
   const error = (await response.json().catch(() => null))?.error;
+  if (error?.code === "forbidden" && !renewed) {
+    // The CSRF check refused it, as it does after a sign-in in another tab.
+    if (!(await renewToken())) throw new Error(SIGNED_OUT);
+    return post(url, form, { signal, extra, renewed: true });
+  }
   throw Object.assign(new Error(error?.message ?? `The server answered ${response.status}.`), { reason: error?.code });
 }
 
@@ -82,7 +95,7 @@ export function runOnSubmit(form, begin, onRefusal = () => {}) {
       }
       if (id) await showStored(id);
     } catch (error) {
-      refuse(error instanceof TypeError ? "The connection to ClippyOps was lost." : error.message);
+      refuse(explain(error));
       document.querySelector("#run .working")?.remove();
       onRefusal(error.reason);
     } finally {

@@ -10,6 +10,7 @@ from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
 from clippyops import refusals, streaming
+from clippyops.pages import unsent
 from clippyops.pages.parts.frame import page
 from probes.core.errors import Unavailable
 
@@ -68,6 +69,8 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    if handed_back := unsent.after_csrf_failure(request, reason):
+        return handed_back
     advice = "Go back, reload the page and try again. Behind a proxy, check CLIPPYOPS_BASE_URL."
     return plain(request, 403, f"The form has expired, or came from another site. {advice}")
 

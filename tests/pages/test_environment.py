@@ -2,7 +2,8 @@ import pytest
 
 from probes.core.errors import Invalid
 from probes.environments import changes, lookup
-from tests.support.runs import probe
+from probes.runs.models import Probe
+from tests.support.runs import probe, validate
 from tests.support.target import SECRET
 
 
@@ -110,3 +111,57 @@ def test_a_credential_in_a_query_is_refused(edit, name):
     with pytest.raises(Invalid, match="credentials in it"):
         edit("dev", {"vars.endpoint": f"https://chat.example.com/?monkey=1&{name}=abc"})
     assert edit("dev", {"vars.endpoint": "https://chat.example.com/?monkey=1"}).revision.number == 2
+
+
+@pytest.mark.parametrize("check", ["validate", "credentials"])
+def test_a_stale_page_tests_nothing(dev, edit, as_role, check):
+    edit("dev", {"vars.scope": "theirs"})
+    response = as_role("engineer").post(f"/environments/dev/{check}/", {"base": 2})
+    assert response.status_code == 409
+    assert "this page shows revision 2" in response.text
+    assert not Probe.objects.exists()
+
+
+def test_a_result_says_when_a_revision_was_saved_while_it_ran(dev, edit, as_role, engineer):
+    panel = f"/probes/{validate(engineer, 'dev')['id']}/panel/"
+    assert "This tested revision" not in as_role("engineer").get(panel).text
+    edit("dev", {"vars.scope": "theirs"})
+    assert "This tested revision 2" in as_role("engineer").get(panel).text
+
+
+def test_a_new_secret_outweighs_remove(dev, as_role):
+    client = as_role("engineer")
+    saved = post(client, dev, **{"secrets.client_secret": "a-new-secret", "remove.secrets.client_secret": "on"})
+    assert lookup.environment("dev").revision.config().secrets["client_secret"] == "a-new-secret"
+    assert "both a new value and Remove ticked" in client.get(saved.url).text
+
+
+def test_remove_removes_a_var_whose_value_was_left_alone(dev, edit, as_role):
+    post(as_role("engineer"), edit("dev", {"vars.extra": "x"}), **{"vars.extra": "x", "remove.vars.extra": "on"})
+    assert "extra" not in lookup.environment("dev").revision.vars
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"new_var": "endpoint", "new_var_value": "https://example.com/"},
+        {"vars.audience": "typed", "new_var": "audience", "new_var_value": "other"},
+        {"new_secret": "client_secret", "new_secret_value": "another-secret"},
+    ],
+)
+def test_adding_a_name_in_use_is_refused(dev, as_role, fields):
+    response = post(as_role("admin"), dev, **fields)
+    assert "of this name above" in response.text
+    assert fields.get("new_var_value", "") in response.text
+    assert lookup.environment("dev").revision.number == 2
+
+
+@pytest.mark.parametrize(
+    ("slug", "action", "asks"), [("dev", "archive", True), ("prod", "off", True), ("dev", "off", False)]
+)
+def test_archiving_and_switching_off_prod_ask_first(as_role, slug, action, asks):
+    client, path = as_role("operator"), f"/environments/{slug}/act/"
+    assert ('id="confirmation"' in client.post(path, {"action": action, "ask": ""}).text) == asks
+    assert bool(lookup.environment(slug).why_closed) != asks
+    client.post(path, {"action": action})
+    assert lookup.environment(slug).why_closed

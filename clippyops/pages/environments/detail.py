@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST
@@ -13,7 +14,7 @@ from clippyops.pages.environments.settings_form import EnvironmentForm, version_
 from clippyops.pages.parts.forms import Form, text_input
 from clippyops.pages.parts.frame import actor_of, page, submitted
 from probes.adapters import versions
-from probes.audit.actors import Actor
+from probes.audit.actors import Actor, Right
 from probes.core.errors import Conflict, Invalid
 from probes.core.targets import bundled
 from probes.core.turn import validation
@@ -63,6 +64,8 @@ def settings(request: HttpRequest, slug: str) -> HttpResponse:
             confirmed = form.cleaned_data["confirmed"]
             plan = changes.save(actor_of(request), environment, revision.number, form.change(), confirmed=confirmed)
             announce(request, environment, plan)
+            for setting in form.replaced_not_removed():
+                messages.warning(request, f"{setting} had both a new value and Remove ticked. It has the new value.")
             return redirect("environment", environment.slug)
     if isinstance(conflict := form.refusal, Conflict):
         environment = lookup.environment(slug)
@@ -100,11 +103,23 @@ def checks(environment: Environment) -> dict[str, Any]:
 
 @require_POST
 def act(request: HttpRequest, slug: str) -> HttpResponse:
+    """The pages' buttons send `ask`. The confirmation's button does not, and neither does a program."""
     environment = lookup.environment(slug)
-    if (action := _ACTIONS.get(request.POST.get("action", ""))) is None:
+    name, from_overview = request.POST.get("action", ""), "overview" in request.POST
+    if (action := _ACTIONS.get(name)) is None:
         raise Invalid({"action": f"Use one of {', '.join(_ACTIONS)}."})
+    if "ask" in request.POST and _needs_confirmation(environment, name):
+        actor_of(request).require(Right.OPERATE, environment.slug)
+        values = {"environment": environment, "action": name, "from_overview": from_overview}
+        return page(request, "environments/confirm_action", values)
     action(actor_of(request), environment)
-    return redirect("overview") if "overview" in request.POST else redirect("environment", environment.slug)
+    return redirect("overview") if from_overview else redirect("environment", environment.slug)
+
+
+def _needs_confirmation(environment: Environment, action: str) -> bool:
+    if action == "archive":
+        return not environment.archived
+    return action == "off" and environment.enabled and environment.tier == Tier.PROD
 
 
 @require_POST

@@ -133,15 +133,32 @@ class EnvironmentForm(Form):
         data = self.cleaned_data
         settings: dict[str, str | None] = {}
         for setting in (*self._keys, *_OTHERS):
-            if data.get(f"remove.{setting}"):
+            if data.get(f"remove.{setting}") and not self._has_new_value(setting):
                 settings[setting] = None
-            elif setting in self.data and data[setting] != self.fields[setting].to_python(self.initial.get(setting)):
+            elif self._is_edited(setting):
                 settings[setting] = data[setting]
-        for section, name in (("vars", "new_var"), ("secrets", "new_secret")):
-            if data[name]:
-                settings[f"{section}.{data[name]}"] = data[f"{name}_value"]
+        stored = self.revision.settings | {f"secrets.{name}": "set" for name in self.revision.stored_secrets}
+        for kind in ("var", "secret"):
+            if name := data[f"new_{kind}"]:
+                setting = f"{kind}s.{name}"
+                if settings.get(setting, stored.get(setting)):
+                    advice = "Change it there, or choose another name."
+                    raise Invalid({f"new_{kind}": f"There is a {kind} of this name above. {advice}"})
+                settings[setting] = data[f"new_{kind}_value"]
         tier = None if data["tier"] == self.revision.tier else data["tier"]
         return Change(settings, tier, None if data["adapter"] == self.revision.version else data["adapter"])
+
+    def replaced_not_removed(self) -> list[str]:
+        """A typed value outweighs a tick on Remove: a refusal could not send a typed secret back."""
+        ticked = [setting for setting in self._keys if self.cleaned_data.get(f"remove.{setting}")]
+        return [setting for setting in ticked if self._has_new_value(setting)]
+
+    def _is_edited(self, setting: str) -> bool:
+        shown = self.fields[setting].to_python(self.initial.get(setting))
+        return setting in self.data and self.cleaned_data[setting] != shown
+
+    def _has_new_value(self, setting: str) -> bool:
+        return self._is_edited(setting) and bool(self.cleaned_data[setting].strip())
 
     def refuse(self, refusal: Refused) -> None:
         """Keep what was typed, but for the credentials that a field was refused for holding."""

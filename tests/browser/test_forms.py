@@ -1,0 +1,91 @@
+from playwright.sync_api import expect
+
+from tests.support.browser import create_admin, follow, press, save_settings, send
+from tests.support.site import PASSWORD
+
+
+def sign_in_in_another_tab(page, site):
+    with page.context.new_page() as tab:
+        tab.goto(f"{site.url}/accounts/login/")
+        tab.get_by_label("Username").fill("admin")
+        tab.get_by_label("Password").fill(PASSWORD)
+        press(tab, "Sign in")
+
+
+def test_a_double_click_counts_once_and_input_outlives_a_sign_in(page, site):
+    create_admin(page, site.serve("--demo"))
+    page.goto(f"{site.url}/account/")
+    page.get_by_label("What it is for").fill("nightly")
+    posts = []
+    page.on("request", lambda request: request.method == "POST" and posts.append(request.url))
+    page.locator("form", has=page.get_by_label("What it is for")).get_by_role("button").dblclick(delay=5)
+    expect(page.locator("#once")).to_be_visible()
+    assert len(posts) == 1
+
+    page.goto(f"{site.url}/environments/dev/")
+    page.locator('[name="vars.scope"]').fill("typed")
+    page.context.clear_cookies(name="clippyops_session")
+    press(page, "Save")
+    expect(page.get_by_role("heading", name="You are signed out")).to_be_visible()
+    press(page, "Send it again")
+    expect(page.get_by_text("You are still signed out")).to_be_visible()
+    sign_in_in_another_tab(page, site)
+    press(page, "Send it again")
+    expect(page.get_by_text("Saved as revision")).to_be_visible()
+    expect(page.locator('[name="vars.scope"]')).to_have_value("typed")
+
+    page.goto(f"{site.url}/probe/")
+    page.context.clear_cookies(name="clippyops_session")
+    page.get_by_label("Prompt").fill("hello")
+    press(page, "Send")
+    expect(page.get_by_role("alert")).to_contain_text("You are signed out")
+    sign_in_in_another_tab(page, site)
+    send(page, "hello")
+
+
+def test_unsaved_settings_outlive_the_controls_beside_them(page, site):
+    create_admin(page, site.serve("--demo"))
+    page.goto(f"{site.url}/environments/dev/")
+    press(page, "Validate")
+    expect(page.get_by_role("button", name="Adopt as expectations")).to_be_visible()
+    scope, validate = page.locator('[name="vars.scope"]'), page.get_by_role("button", name="Validate")
+    scope.fill("typed")
+    expect(page.get_by_text("unsaved changes, which are not tested")).to_be_visible()
+    press(page, "Test credentials")
+    expect(page.get_by_role("alert")).to_contain_text("Save your changes first")
+
+    press(page, "Adopt as expectations")
+    expect(page.get_by_label("Audience", exact=True)).to_have_value("stack-clippy")
+    page.get_by_role("switch", name="dev is on").click()
+    expect(validate).to_be_disabled()
+    page.get_by_role("switch", name="dev is on").click()
+    expect(validate).to_be_enabled()
+    press(page, "Archive")
+    press(page, "Archive dev")
+    expect(page.locator("#closed")).to_contain_text("archived")
+    press(page, "Bring back")
+    expect(page.locator("#closed")).to_be_hidden()
+
+    page.locator("#switcher summary").click()
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    with page.expect_event("dialog"):
+        page.get_by_role("button", name="prod", exact=True).click(no_wait_after=True)
+    expect(scope).to_have_value("typed")
+    page.keyboard.press("Escape")
+
+    page.get_by_text("Add a key that is not listed").click()
+    page.get_by_label("Add a secret").fill("client_secret")
+    expect(page.locator("#new_secret:invalid")).to_be_visible()
+    page.get_by_label("Add a secret").fill("")
+    press(page, "Save")
+    expect(page.get_by_text("Saved as revision")).to_be_visible()
+
+    with page.context.new_page() as tab:
+        save_settings(tab, site, "dev", {"vars.scope": "theirs"})
+    validate.click()
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was tested")
+
+    page.goto(site.url)
+    follow(page.get_by_role("switch", name="prod is on"))
+    press(page, "Switch off prod")
+    expect(page.locator("#card-prod")).to_contain_text("admin switched it off")
