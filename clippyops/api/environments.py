@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.http import HttpRequest, JsonResponse
-from ninja import Router
+from ninja import Field, Router
 
 from clippyops import shapes
 from clippyops.api import schemas
@@ -11,11 +11,19 @@ from clippyops.api.auth import actor_of
 from probes.adapters import versions
 from probes.core.errors import Invalid
 from probes.core.targets import bundled
-from probes.environments import changes, lookup
+from probes.environments import changes, lookup, plans, slips
 from probes.environments.plans import Change
 from probes.exports import exporting
 
 router = Router(tags=["Environments"])
+
+
+class SavedEnvironment(schemas.Environment):
+    warnings: list[str] = Field(description="Likely slips in what was saved, such as a var that is never read.")
+
+
+class ExportWithWarnings(schemas.Export):
+    warnings: list[str] = Field(description="What to know before using it. `warning` is the same as one text.")
 
 
 @router.get("/environments", response=list[schemas.Environment])
@@ -23,11 +31,13 @@ def list_environments(request: HttpRequest) -> list[dict[str, Any]]:
     return [shapes.environment(environment) for environment in lookup.in_use()]
 
 
-@router.post("/environments", response={201: schemas.Environment})
+@router.post("/environments", response={201: SavedEnvironment})
 def create_environment(request: HttpRequest, body: schemas.NewEnvironment) -> JsonResponse:
     version = versions.find(body.adapter or bundled.DEFAULT)
-    made = changes.create(actor_of(request), body.slug, body.tier, version, Change(body.flat()))
-    return JsonResponse(shapes.environment(made), status=201)
+    change = Change(body.flat())
+    made = changes.create(actor_of(request), body.slug, body.tier, version, change)
+    plan = plans.make(lookup.revision(made, 1), change)
+    return JsonResponse(shapes.environment(made) | {"warnings": slips.of(change, plan)}, status=201)
 
 
 @router.get("/environments/{slug}", response=schemas.Environment)
@@ -35,13 +45,13 @@ def read_environment(request: HttpRequest, slug: str) -> dict[str, Any]:
     return shapes.environment(lookup.environment(slug))
 
 
-@router.patch("/environments/{slug}", response=schemas.Environment)
+@router.patch("/environments/{slug}", response=SavedEnvironment)
 def change_environment(request: HttpRequest, slug: str, body: schemas.EnvironmentChange) -> dict[str, Any]:
     """Makes a new revision, unless nothing changes."""
     environment = lookup.environment(slug)
     change = Change(body.flat(), body.tier, versions.find(body.adapter) if body.adapter else None)
-    changes.save(actor_of(request), environment, body.revision, change, confirmed=body.confirm)
-    return shapes.environment(environment)
+    plan = changes.save(actor_of(request), environment, body.revision, change, confirmed=body.confirm)
+    return shapes.environment(environment) | {"warnings": slips.of(change, plan)}
 
 
 @router.post("/environments/{slug}/toggle", response=schemas.Environment)
@@ -57,7 +67,7 @@ def toggle_environment(request: HttpRequest, slug: str, body: schemas.Toggle) ->
     return shapes.environment(environment)
 
 
-@router.post("/environments/{slug}/exports", response=schemas.Export)
+@router.post("/environments/{slug}/exports", response=ExportWithWarnings)
 def export_environment(request: HttpRequest, slug: str, body: schemas.ExportRequest) -> dict[str, Any]:
     """Refused with 409 unless it is on and its current revision has passed a recent validation."""
     actor, environment = actor_of(request), lookup.environment(slug)
@@ -66,6 +76,7 @@ def export_environment(request: HttpRequest, slug: str, body: schemas.ExportRequ
         "filename": document.filename,
         "content": document.text,
         "warning": document.warning or None,
+        "warnings": document.warnings,
         "revision": environment.revision.number,
         "validation": document.validation.probe_id,
         "validated_at": document.validation.at,

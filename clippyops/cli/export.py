@@ -45,5 +45,5 @@ def export(slug: str, name: str, with_secrets: bool, output: str) -> None:
                 file.write(document.text.encode())
         except OSError as error:
             raise Refused(f"{output} cannot be written: {error.strerror}.") from None
-    if document.warning:
-        terminal.say(f"warning: {document.warning}", colour="yellow", err=True)
+    for warning in document.warnings:
+        terminal.say(f"warning: {warning}", colour="yellow", err=True)

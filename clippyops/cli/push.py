@@ -1,9 +1,14 @@
 """`clippyops push`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from clippyops.cli import stored, terminal
 from probes.core.errors import Refused
+
+if TYPE_CHECKING:
+    from probes.exports.platform.planning import DryRun
 
 
 @click.command()
@@ -20,6 +25,7 @@ def push(slug: str, channel: str, activate: bool | None, dry_run: bool, yes: boo
     actor, environment = stored.owner_and(slug)
     from probes.exports import exporting
     from probes.exports.platform import planning, pushing
+    from probes.exports.platform.client import PlatformError
 
     if not dry_run:
         exporting.gate(environment)
@@ -29,10 +35,11 @@ def push(slug: str, channel: str, activate: bool | None, dry_run: bool, yes: boo
     how = "a draft" if not plan.activate else f"active on the channel {plan.channel.name}" if plan.channel else "active"
     verb = f"update {plan.var_set.name}, now {plan.status}," if plan.remote else f"create {plan.var_set.name}"
     terminal.say(f"A push would {verb} as {how}. Targets affected: {plan.targets}.")
-    for line in [f"  {difference}" for difference in plan.differences] or ["No drift in what can be compared."]:
-        terminal.say(line)
+    _show_drift(plan)
     for note in plan.notes:
         terminal.say(note, colour="yellow")
+    for caution in plan.cautions:
+        terminal.say(f"warning: {caution}", colour="yellow", err=True)
     if plan.channel is None:
         terminal.say(f"To activate it, give --channel: {planning.listed(plan.channels)}.")
     if dry_run:
@@ -42,8 +49,29 @@ def push(slug: str, channel: str, activate: bool | None, dry_run: bool, yes: boo
     if plan.obstacle:
         raise Refused(plan.obstacle)
     terminal.confirm("Push it?", yes=yes)
-    terminal.progress("Pushing. Activation runs a probe on the platform, which can take two minutes…")
-    pushed = pushing.push(actor, environment, options, plan.fingerprint)
+    terminal.progress("Pushing. Activation runs a probe on the platform, which can take a few minutes…")
+    try:
+        pushed = pushing.push(actor, environment, options, plan.fingerprint)
+    except PlatformError as error:
+        _show_output(error.output)
+        raise
+    _show_output(pushed.output)
     if not pushed.as_wished:
         raise Refused(pushed.message)
     terminal.say(pushed.message)
+
+
+def _show_drift(plan: "DryRun") -> None:
+    if not plan.rows:
+        terminal.say("No drift in what can be compared.")
+    elif plan.remote:
+        for row in plan.rows:
+            terminal.say(f"  {row.setting}\n    On the platform: {row.on_platform}\n    Here:            {row.here}")
+    else:
+        for row in plan.rows:
+            terminal.say(f"  {row.setting}: {row.here}")
+
+
+def _show_output(output: str) -> None:
+    if output:
+        terminal.say(f"What the script did on the platform:\n{output}", err=True)

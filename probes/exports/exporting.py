@@ -7,6 +7,7 @@ from django.db import transaction
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Conflict, Invalid, Refused
 from probes.environments.models import Environment
+from probes.exports import cautions
 from probes.exports.formats import FORMATS, Format
 from probes.exports.models import Export, PlatformLink
 from probes.exports.varset import VarSet
@@ -22,9 +23,15 @@ class NotValidated(Refused):
 class Document:
     filename: str
     text: str = field(repr=False)
-    warning: str
+    warning: str  # all of `warnings`, as one text
     validation: Validation
     var_set: VarSet
+    cautions: tuple[str, ...] = ()  # what holds with or without the secrets
+    withheld: str = ""  # what to know because secrets are left out
+
+    @property
+    def warnings(self) -> list[str]:
+        return [warning for warning in (*self.cautions, self.withheld) if warning]
 
 
 def gate(environment: Environment, revision: int | None = None) -> Validation:
@@ -109,12 +116,14 @@ def _format(name: str) -> Format:
 
 
 def _document(environment: Environment, chosen: Format, validation: Validation, *, with_secrets: bool) -> Document:
-    channel = PlatformLink.objects.filter(environment=environment).values_list("channel_uuid", flat=True).first()
+    channel = PlatformLink.of(environment).channel_uuid
     var_set = VarSet(environment, environment.revision.config(), with_secrets, str(channel or ""))
     filename = chosen.filename.format(environment=environment.slug, adapter=var_set.config.script.name)
     held = {variable.key for variable in var_set.variables}
     absent = ", ".join(key.name for key in var_set.config.script.keys if key.name not in held)
-    warnings = [chosen.withheld] if var_set.withheld else []
+    said = [*cautions.of(environment, for_platform=chosen.for_platform), *chosen.cautions(var_set)]
     if absent:
-        warnings.append(f"Left out, since only the script knows the default: {absent}. Set a value to pin it.")
-    return Document(filename, chosen.write(var_set), " ".join(warnings).strip(), validation, var_set)
+        said.append(f"Left out, since only the script knows the default: {absent}. Set a value to pin it.")
+    withheld = chosen.withheld if var_set.withheld else ""
+    warning = " ".join([*said, withheld]).strip()
+    return Document(filename, chosen.write(var_set), warning, validation, var_set, tuple(said), withheld)

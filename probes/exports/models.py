@@ -15,6 +15,7 @@ class Export(models.Model):
     with_secrets = models.BooleanField()
     user = AnyText()
     at = models.DateTimeField(default=timezone.now)
+    status = models.CharField(max_length=20, blank=True, default="")  # the platform's last answer to a push
 
     class Meta:
         ordering = ["-id"]
@@ -44,3 +45,19 @@ class PlatformLink(models.Model):
     process = models.CharField(max_length=300, blank=True)
     claimed_until = models.DateTimeField(null=True)
     creating_since = models.DateTimeField(null=True)  # a request to create the adapter has had no answer
+    # Sent with no answer, so the platform may hold its secrets or older ones. Only a push that succeeds clears it.
+    unanswered_revision = models.PositiveIntegerField(null=True)
+
+    @classmethod
+    def of(cls, environment: Environment) -> "PlatformLink":
+        """Return the environment's link, or a blank one if it was never pushed."""
+        return cls.objects.filter(environment=environment).first() or cls()
+
+    @property
+    def doubt(self) -> str:
+        if self.unanswered_revision is None:
+            return ""
+        return (
+            f"A push of revision {self.unanswered_revision} has had no clear answer. "
+            "Which secrets the platform holds is unknown until a push succeeds."
+        )

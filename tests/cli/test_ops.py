@@ -21,5 +21,14 @@ def test_from_a_dotenv_file_to_an_active_adapter(site, target, platform):
     assert platform.ours["status"] == "ACTIVE"
     assert "No drift" in site.run("push", "--env", "dev", "--dry-run").stdout
     platform.validation_passes = False
+    platform.ours["description"] = "Edited there"
+    site.run("env", "import", "dev", "-", "--yes", stdin="ERRORS=text")
+    site.run("validate", "--env", "dev")
+    refused = site.run("push", "--env", "dev", "--yes", status=1)
+    assert "On the platform: Edited there" in refused.stdout
+    assert "warning: The script returns errors as output" in refused.stderr
+    assert "no route to host" in refused.stderr
+    assert platform.ours["status"] == "ACTIVE"
+    platform.ours["status"] = "DRAFT"
     assert "status DRAFT" in site.run("push", "--env", "dev", "--yes", status=1).stderr
     assert not [marker for marker in target.markers if marker in "".join(said)]

@@ -6,32 +6,13 @@ import pytest
 from clippyops.demo.http import Response, as_json
 from probes.audit.models import Entry
 from probes.core.errors import Conflict, Refused
-from probes.environments import lookup
 from probes.exports.models import PlatformAccount, PlatformLink
-from probes.exports.platform import account, pushing
+from probes.exports.platform import pushing
 from tests.support.platform import ACCOUNT, ONLINE
 from tests.support.runs import validate
 from tests.support.target import SECRET
 
-
-@pytest.fixture(autouse=True)
-def _ready(platform, settings, dev, admin):
-    for name, url in platform.urls.items():
-        setattr(settings, f"PLATFORM_{name}_URL", url)
-    account.store(admin, account.Account(*ACCOUNT))
-    validate(admin, "dev")
-
-
-@pytest.fixture
-def look(operator):
-    return lambda *wish: pushing.dry_run(operator, lookup.environment("dev"), pushing.PushOptions(*wish))
-
-
-@pytest.fixture
-def push(operator, look):
-    return lambda *wish: pushing.push(
-        operator, lookup.environment("dev"), pushing.PushOptions(*wish), look(*wish).fingerprint
-    )
+pytestmark = pytest.mark.usefixtures("ready")
 
 
 def test_a_push_creates_one_adapter_and_later_ones_update_it(push, look, platform, edit, operator):

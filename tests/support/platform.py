@@ -8,6 +8,10 @@ from tests.support import openapi
 
 ACCOUNT = ["pusher@tsg.example.com", "platform-secret-5511aa", "1234567890"]
 ONLINE, OFFLINE = "11111111-1111-4111-8111-111111111111", "22222222-2222-4222-8222-222222222222"
+TRACEBACK = """Traceback (most recent call last):
+  File "adapter.py", line 31, in authenticate
+httpx.ConnectError: no route to host
+"""
 _SERVICES = {"/adapters": "management", "/channels": "network-broker"}
 
 
@@ -17,6 +21,7 @@ class Platform:
         self.adapters, self.tokens, self.requests, self.violations = {}, [], [], []
         self.surprises = {}  # by method: functions of the usual answer's maker, used once each
         self.validation_passes = True
+        self.failure = {"traceback": TRACEBACK}
         others = [{"uuid": str(uuid.uuid4()), "name": f"other-{number}", "status": "DRAFT"} for number in range(120)]
         self.channels = [*others, {"uuid": ONLINE, "name": "lab", "status": "ONLINE"}]
         self.channels.append({"uuid": OFFLINE, "name": "basement", "status": "OFFLINE"})
@@ -70,6 +75,9 @@ class Platform:
     def _usual(self, request, path):
         if path == "/v1/channels":
             return self._page(request, self.channels)
+        if path == "/v1/adapters/validate":
+            answer = {"validated": True} if self.validation_passes else {"validated": False, **self.failure}
+            return self._checked(answer, "CustomTargetAdapterValidateResponseSchema")
         if (request.method, path) == ("GET", "/v1/adapters"):
             found = [it for it in self.adapters.values() if request.query.get("search", "") in it["name"]]
             return self._page(request, [{name: it[name] for name in ("uuid", "name", "status")} for it in found])
@@ -82,7 +90,8 @@ class Platform:
                 return as_json({"detail": "adapter execution error"}, 400)
             count = self.adapters.get(key, {}).get("target_count", 0)
             status = "ACTIVE" if active and self.validation_passes else "DRAFT"
-            self.adapters[key] = request.json | {
+            stored = {name: value for name, value in request.json.items() if name != "prompt"}
+            self.adapters[key] = stored | {
                 "uuid": key,
                 "tsg_id": ACCOUNT[2],
                 "status": status,
@@ -92,6 +101,11 @@ class Platform:
         hidden = {"value": "**********", "is_redacted": True}
         variables = [it | hidden if it["type"] == "SECRET" else it for it in adapter.get("variables", ())]
         return as_json(adapter | {"variables": variables}, 201 if request.method == "POST" else 200)
+
+    def _checked(self, answer, schema):
+        if openapi.FOLDER.exists():
+            openapi.validate(answer, {"$ref": f"#/components/schemas/{schema}"})
+        return as_json(answer)
 
     def _page(self, request, items):
         skip, limit = int(request.query.get("skip", 0)), int(request.query.get("limit", 10))

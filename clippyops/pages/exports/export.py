@@ -10,8 +10,9 @@ from clippyops.pages.parts.frame import actor_of, page
 from probes.audit.actors import Right
 from probes.core.errors import Refused
 from probes.environments import lookup
-from probes.exports import exporting
+from probes.exports import cautions, exporting
 from probes.exports.formats import FORMATS
+from probes.exports.models import PlatformLink
 
 _RECENT = 10
 
@@ -27,6 +28,7 @@ def export(request: HttpRequest, slug: str) -> HttpResponse:
         "chosen": "form" if by_hand else chosen,
         "format": FORMATS[chosen],
         "recent": environment.exports.select_related("validation__revision")[:_RECENT],
+        "doubt": PlatformLink.of(environment).doubt,
     }
     try:
         values["validation"] = exporting.gate(environment)
@@ -34,6 +36,8 @@ def export(request: HttpRequest, slug: str) -> HttpResponse:
             values["document"] = exporting.preview(actor, environment, chosen)
     except Refused as refusal:
         values["unsupported" if "validation" in values else "refusal"] = refusal
+    if "validation" in values:
+        values["cautions"] = values["document"].cautions if "document" in values else cautions.of(environment)
     return page(request, "exports/export", values)
 
 

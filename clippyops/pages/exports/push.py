@@ -13,6 +13,7 @@ from probes.core.errors import Refused
 from probes.environments import lookup
 from probes.exports.models import PlatformAccount
 from probes.exports.platform import account, pushing
+from probes.exports.platform.client import PlatformError
 
 
 class AccountForm(Form):
@@ -32,7 +33,9 @@ def push(request: HttpRequest, slug: str) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             pushed = pushing.push(actor, environment, options, asked.get("fingerprint", ""))
-            (messages.success if pushed.as_wished else messages.error)(request, pushed.message)
+            if not pushed.as_wished:
+                raise PlatformError(pushed.message, output=pushed.output)
+            messages.success(request, pushed.message)
             return redirect("push", environment.slug)
     values: dict[str, object] = {"environment": environment, "form": form}
     try:

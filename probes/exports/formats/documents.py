@@ -15,6 +15,15 @@ def adapter(var_set: VarSet) -> str:
     return _text(var_set.adapter_body())
 
 
+def adapter_cautions(var_set: VarSet) -> list[str]:
+    if var_set.channel:
+        return []
+    return [
+        "It names no channel, so send it with ?validate=false, which saves a draft. "
+        "To activate it instead, add network_broker_channel_uuid."
+    ]
+
+
 def config(var_set: VarSet) -> str:
     settings, variables = var_set.config, var_set.variables
     script = settings.script

@@ -6,15 +6,20 @@ from probes.core.turn import validation
 from probes.exports.varset import VarSet
 
 _PROVIDER = """\
-terraform {
-  required_providers {
-    prisma-airs = {
-      source  = "cdot65/prisma-airs"
-      version = ">= 0.12"
-    }
-  }
-}
+# Terraform allows one required_providers block in a folder. Add this entry to yours,
+# or uncomment the block in one file.
+#
+# terraform {
+#   required_providers {
+#     prisma-airs = {
+#       source  = "cdot65/prisma-airs"
+#       version = ">= 0.12"
+#     }
+#   }
+# }
 """
+# The provider takes these, and any value that holds ***, for a secret that the platform has masked.
+_MASKS = ("MASKED-BY-SERVICE", "<REDACTED>", "[REDACTED]")
 _ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", '"': '\\"', "\\": "\\\\"}
 _END = "END_OF_SCRIPT"
 
@@ -44,6 +49,20 @@ def write(var_set: VarSet) -> str:
         f"  script = {_script(var_set.config.script.source)}\n}}\n"
     )
     return "\n".join(blocks)
+
+
+def cautions(var_set: VarSet) -> list[str]:
+    said = ["The folder needs one required_providers block for cdot65/prisma-airs. The file has it as a comment."]
+    if masked := [variable.key for variable in var_set.variables if _looks_masked(variable.value or "")]:
+        said.append(
+            f"The provider will refuse {', '.join(masked)}: it takes a value that holds ***, or is a word such as "
+            "[REDACTED], for a masked secret. Change the value, or use a push or the adapter format."
+        )
+    return said
+
+
+def _looks_masked(value: str) -> bool:
+    return "***" in value or value.strip().upper() in _MASKS
 
 
 def _identifier(name: str) -> str:

@@ -12,6 +12,7 @@ from django.conf import settings
 from probes.core.errors import Refused
 from probes.core.text import excerpt, json_object
 from probes.core.wire.redaction import Redactor
+from probes.exports.platform import output
 from probes.exports.platform.account import Account
 
 _PAGE = 100
@@ -21,7 +22,10 @@ _LONGEST_WAIT = 20
 _READ_SECONDS = 20
 _ADVICE = {
     401: "It refused a fresh token. Check the service account.",
-    403: "The service account's role does not allow this. It needs to manage AI Red Teaming.",
+    403: (
+        "Either the service account's role does not allow this (it needs to manage AI Red Teaming), "
+        "the tenant's licence is missing or has expired, or nobody has accepted the EULA."
+    ),
     409: "Another adapter has this name. Rename or remove that one on the platform.",
     422: "It did not accept the request.",
     429: "It is rate limiting. Try again in a while.",
@@ -29,14 +33,18 @@ _ADVICE = {
 
 
 class PlatformError(Refused):
-    """`uncertain` means that the platform may have done what was asked all the same."""
+    """`uncertain` means that the platform may have done what was asked all the same.
+
+    `output` is what the script printed and raised there, redacted.
+    """
 
     code = "platform_error"
 
-    def __init__(self, message: str, status: int | None = None, *, uncertain: bool = False) -> None:
+    def __init__(self, message: str, status: int | None = None, *, uncertain: bool = False, output: str = "") -> None:
         super().__init__(message)
         self.status = status
         self.uncertain = uncertain
+        self.output = output
 
 
 @dataclass(frozen=True)
@@ -46,11 +54,17 @@ class Channel:
     status: str
 
 
+@dataclass(frozen=True)
+class ScriptRun:
+    passed: bool
+    output: str
+
+
 class Platform:
     def __init__(self, account: Account, secrets: Mapping[str, str]) -> None:
         """`secrets` are the environment's, which a 422 can echo."""
         self.redactor = Redactor({**secrets, "platform secret": account.client_secret})
-        self._account = account
+        self._account, self._secrets = account, secrets
         self._http = httpx.Client(timeout=min(_READ_SECONDS, settings.PLATFORM_SECONDS))
         self._token, self._token_ends = "", 0.0
 
@@ -83,6 +97,15 @@ class Platform:
         url = f"{settings.PLATFORM_ADAPTERS_URL}/v1/adapters" + (f"/{adapter_uuid}" if adapter_uuid else "")
         sending = {"json": body, "params": {"validate": activate}, "timeout": settings.PLATFORM_SECONDS}
         return _identified(self._call("PUT" if adapter_uuid else "POST", url, **sending))
+
+    def validate(self, body: dict[str, Any]) -> ScriptRun:
+        """Have the platform run an adapter against the target, without saving it."""
+        asked = {name: body[name] for name in ("script_b64", "network_broker_channel_uuid", "prompt", "variables")}
+        url = f"{settings.PLATFORM_ADAPTERS_URL}/v1/adapters/validate"
+        answer = self._call("POST", url, json=asked, timeout=settings.PLATFORM_SECONDS)
+        if not isinstance(answer.get("validated"), bool):
+            raise _unexpected()
+        return ScriptRun(answer["validated"], output.redacted(answer, self.redactor, self._secrets))
 
     def _pages(self, url: str, **query: str) -> Iterator[dict[str, Any]]:
         skip = 0

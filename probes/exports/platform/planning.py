@@ -11,7 +11,7 @@ from django.utils import timezone
 from probes.core.errors import Invalid, Refused
 from probes.environments import diff, lookup
 from probes.environments.models import Environment
-from probes.exports import exporting
+from probes.exports import cautions, exporting
 from probes.exports.models import PlatformLink
 from probes.exports.platform import drift
 from probes.exports.platform.client import Channel, Platform
@@ -39,6 +39,19 @@ class DryRun:
     differences: list[diff.Difference]
     notes: list[str]
     obstacle: str  # why a push would be refused
+    cautions: list[str] = field(default_factory=list)
+    secret_rows: list[drift.Row] = field(default_factory=list)  # what our own records say of the platform's secrets
+
+    @property
+    def rows(self) -> list[drift.Row]:
+        """All that differs, or may."""
+        compared = {difference.setting: drift.row(difference) for difference in self.differences}
+        return [*compared.values(), *(row for row in self.secret_rows if row.setting not in compared)]
+
+    @property
+    def live(self) -> bool:
+        """Whether scans can use the platform's adapter as it stands."""
+        return self.status == "ACTIVE"
 
     @property
     def targets(self) -> int:
@@ -57,7 +70,7 @@ class DryRun:
 
 def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
     environment, notes = var_set.environment, []
-    link = PlatformLink.objects.filter(environment=environment).first() or PlatformLink()
+    link = PlatformLink.of(environment)
     remote = platform.adapter(str(link.adapter_uuid)) if link.adapter_uuid else None
     if remote is None:
         if link.adapter_uuid:
@@ -79,14 +92,17 @@ def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
 
     if var_set.config.secrets:
         notes.append("Secret values cannot be compared, since the platform never returns them. A push sends them all.")
-    if remote and link.revision and link.revision != environment.revision.number:
-        since = diff.between(lookup.revision(environment, link.revision), environment.revision)
-        notes += [f"Here, {difference} since the last push." for difference in since if difference.secret]
+    changed = _changed_secrets(environment, link) if remote else []
+    notes += [f"Here, {difference} since the last push." for difference in changed]
+    if remote and not remote.get("prompt"):
+        notes.append("The platform did not return its test prompt, so that cannot be compared. A push sends it.")
     if remote and remote.get("status") == "ACTIVE" and not activate:
         notes.append("The adapter is active now, and this push would turn it back into a draft.")
     differences = drift.between(remote, var_set, platform.redactor)
     obstacle = _obstacle(environment, link, channel, activate=activate, exists=remote is not None)
-    return DryRun(var_set, channels, channel, activate, remote, differences, notes, obstacle)
+    said = [link.doubt, *cautions.of(environment)] if link.doubt else cautions.of(environment)
+    secret_rows = _secret_rows(var_set, link, changed) if remote else []
+    return DryRun(var_set, channels, channel, activate, remote, differences, notes, obstacle, said, secret_rows)
 
 
 def listed(channels: list[Channel]) -> str:
@@ -102,6 +118,21 @@ def find_ours(platform: Platform, var_set: VarSet) -> dict[str, Any] | None:
     return next(
         (adapter for adapter in platform.adapters_named(var_set.name) if mark in str(adapter.get("description"))), None
     )
+
+
+def _changed_secrets(environment: Environment, link: PlatformLink) -> list[diff.Difference]:
+    if link.revision is None:
+        return []
+    since = diff.between(lookup.revision(environment, link.revision), environment.revision)
+    return [difference for difference in since if difference.secret]
+
+
+def _secret_rows(var_set: VarSet, link: PlatformLink, changed: list[diff.Difference]) -> list[drift.Row]:
+    here = f"the value of revision {var_set.environment.revision.number}"
+    if link.doubt or link.revision is None:
+        return [drift.Row(f"secrets.{name}", "unknown", here) for name in var_set.config.secrets]
+    pushed = f"last pushed from revision {link.revision}"
+    return [drift.Row(difference.setting, pushed, difference.verb + " since") for difference in changed]
 
 
 def _obstacle(
