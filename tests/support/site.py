@@ -134,7 +134,7 @@ class Site:
             copy_migrated(self.data / DATABASE)
 
     def run(self, *arguments, stdin="", status=0):
-        if arguments[:1] in [("env",), ("adapter",), ("user",), ("token",)]:
+        if arguments[:1] == ("env",):
             self._copy_database_if_new()
         arguments = [str(argument) for argument in arguments]
         how = {"env": self._variables, "cwd": self.folder, "timeout": 120}
