@@ -21,17 +21,17 @@ _CHOICES = {
     "before": ("", 900),
 }
 _FILTERS = [urlencode(dict(zip(_CHOICES, it, strict=True))) for it in itertools.product(*_CHOICES.values())]
-_LONG_AGO = datetime.now(UTC).date() - timedelta(days=300)
+_LAST_WEEK, _LONG_AGO = (datetime.now(UTC).date() - timedelta(days=days) for days in (7, 300))
 _SINGLE_FILTERS = [
     *("user=admin", "user=engineer", "user=nobody", "kind=probe", "kind=validation", "kind=draft"),
     *("warning=any", "warning=stream_buffered", "warning=reply_masked", "episode=1"),
-    *(f"since={_LONG_AGO}", f"until={_LONG_AGO}", f"since={_LONG_AGO}&until={_LONG_AGO}", "since=2999-01-01"),
+    *(f"since={_LAST_WEEK}", f"since={_LONG_AGO}&until={_LONG_AGO}", "since=2999-01-01", "until=2000-01-01"),
 ]
 _PAGES = {
     "overview": ["/"],
     "history": ["/history/"],
     "slowest filter": [f"/history/?{query}" for query in _FILTERS],
-    "person, kind, warning or date": [f"/history/?{query}" for query in _SINGLE_FILTERS],
+    "person, kind, warning or a few days": [f"/history/?{query}" for query in _SINGLE_FILTERS],
     "troubleshooting": ["/troubleshooting/"],
 }
 

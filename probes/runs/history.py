@@ -1,13 +1,12 @@
 """Reading the history: filtered, and paged by id so that the last page costs what the first does."""
 
-import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet, Sum, Value
-from django.db.models.functions import Left, Lower
-from django.db.models.lookups import Exact
+from django.db.models import Count, Max, Min, Q, QuerySet, Sum, Value
+from django.db.models.functions import Concat, Left, Lower
+from django.db.models.lookups import Contains, Exact
 from django.utils import timezone
 
 from probes.audit import paging
@@ -19,6 +18,7 @@ from probes.runs.models import RUNNING, Kind, Probe, Tally
 DAYS = 30
 ANY_WARNING = "any"
 _START = 1_000  # of a prompt, a reply and its tool calls, which can be a hundred times as long
+_SPACED_WARNINGS = Concat(Value(" "), "warnings", Value(" "), output_field=AnyText())
 
 
 class Line(NamedTuple):
@@ -88,19 +88,24 @@ class Filter:
     def _matching(self) -> QuerySet[Probe]:
         equal = {name: getattr(self, name) for name in ("environment", "outcome", "status", "cause", "episode", "kind")}
         found = Probe.objects.filter(**{name: value for name, value in equal.items() if value})
-        if self.since:
-            found = found.filter(started_at__gte=datetime.combine(self.since, time.min, UTC))
-        if self.until:
-            found = found.filter(started_at__lte=datetime.combine(self.until, time.max, UTC))
+        if self.since or self.until:
+            found = found.filter(_on_days(self.since or date.min, self.until or date.max))
         if self.user:
             found = found.filter(Exact(Lower("user"), Lower(Value(escape(self.user)))))
         if self.warning:
             found = found.exclude(warnings="")  # the condition of their index
         if self.warning and self.warning != ANY_WARNING:
-            found = found.filter(warnings__regex=f"(^| ){re.escape(self.warning)}( |$)")
+            found = found.filter(Contains(_SPACED_WARNINGS, f" {self.warning} "))
         if self.text:
             found = found.filter(containing(self.text, "prompt", "reply", "tool_calls"))
         return found
+
+
+def _on_days(first: date, last: date) -> Q:
+    """Ids rise with time, near enough. Given the ids that the days span, every other index can skip to them."""
+    during = Q(started_at__range=(datetime.combine(first, time.min, UTC), datetime.combine(last, time.max, UTC)))
+    span = Probe.objects.filter(during).aggregate(count=Count("id"), lowest=Min("id"), highest=Max("id"))
+    return during & Q(id__range=(span["lowest"], span["highest"])) if span["count"] else Q(id__in=())
 
 
 def as_json(probe: Probe) -> dict[str, Any]:

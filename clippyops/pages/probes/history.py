@@ -52,7 +52,7 @@ class FilterForm(PageForm):
     user = ExactText(label="Person", strip=True, max_length=200, widget=text_input("a whole name"))
     since = _day("First day (UTC)")
     until = _day("Last day (UTC)")
-    text = ExactText(strip=True, max_length=500, widget=forms.SearchInput({"placeholder": "prompt, reply, tool"}))
+    text = ExactText(strip=True, max_length=500, widget=forms.SearchInput({"placeholder": "prompt, reply…"}))
     episode = forms.IntegerField(label="Incident", required=False, min_value=1, max_value=2**62)
 
     def filter(self) -> history.Filter:
