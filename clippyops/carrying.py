@@ -106,6 +106,18 @@ STEPS = (
         """,
     ),
     Step(
+        "what the platform holds",  # a revision that the backup lacks becomes null, which a dry run shows as unknown
+        """
+        INSERT OR REPLACE INTO main.exports_platformlink
+            (environment_id, adapter_uuid, channel_uuid, status, creating_since, unanswered_revision, process, revision)
+            SELECT old.id, adapter_uuid, channel_uuid, status, creating_since, unanswered_revision, '',
+                (SELECT number FROM main.environments_revision WHERE environment_id = old.id AND number = link.revision)
+            FROM present.exports_platformlink AS link
+            JOIN present.environments_environment AS latest ON latest.id = link.environment_id
+            JOIN main.environments_environment AS old USING (uid);
+        """,
+    ),
+    Step(
         "the audit",
         """
         INSERT INTO main.audit_entry (id, at, actor, via, action, subject, detail)

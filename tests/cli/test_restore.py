@@ -21,7 +21,7 @@ from probes.core.errors import Conflict, Refused
 from probes.environments import apps, changes, lookup
 from probes.environments.models import Environment
 from probes.environments.plans import Change
-from probes.exports.models import PlatformAccount
+from probes.exports.models import PlatformAccount, PlatformLink
 from probes.runs import processes, upkeep
 from probes.runs.models import RUNNING, Probe, Record, Tally, Validation
 
@@ -129,6 +129,17 @@ def test_a_revision_number_is_never_given_twice():
     fourth = save_scope("four")
     assert fourth.number == 4
     assert lookup.previous(fourth).number == 1
+
+
+@pytest.mark.parametrize(("pushed", "known"), [(1, 1), (2, None)])
+def test_the_platform_is_not_said_to_hold_what_a_later_push_replaced(pushed, known):
+    PlatformLink.objects.create(environment=lookup.environment("dev"), revision=1, status="DRAFT")
+    backup = back_up()
+    save_scope("two")
+    PlatformLink.objects.update(revision=pushed, status="ACTIVE")
+    restore(backup)
+    assert PlatformLink.objects.get().revision == known
+    assert PlatformLink.objects.get().status == "ACTIVE"
 
 
 def test_a_probe_that_was_running_at_the_backup_is_as_it_is_now():
