@@ -92,14 +92,6 @@ STEPS = (
         """,
     ),
     Step(
-        "validations that were broken since",
-        """
-        UPDATE main.runs_validation AS old SET (broken_at, broken_by) = (
-            SELECT broken_at, broken_by FROM present.runs_validation WHERE id = old.id
-        ) WHERE id IN (SELECT id FROM present.runs_validation WHERE broken_at IS NOT NULL);
-        """,
-    ),
-    Step(
         "the removal of the platform's credentials",
         """
         DELETE FROM main.exports_platformaccount WHERE NOT EXISTS (SELECT 1 FROM present.exports_platformaccount);

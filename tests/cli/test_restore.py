@@ -23,7 +23,7 @@ from probes.environments.models import Environment
 from probes.environments.plans import Change
 from probes.exports.models import PlatformAccount, PlatformLink
 from probes.runs import processes, upkeep
-from probes.runs.models import RUNNING, Probe, Record, Tally, Validation
+from probes.runs.models import RUNNING, Probe, Record, Tally
 
 pytestmark = pytest.mark.skipif(connection.vendor != "sqlite", reason="restore is for the embedded database")
 
@@ -105,16 +105,12 @@ def test_a_restore_that_leaves_no_admin_says_how_to_get_one():
 
 
 def test_what_was_closed_since_stays_closed():
-    probe = start_probe()
-    Validation.objects.create(revision=probe.revision, probe=probe, passed=True, rungs=[])
     PlatformAccount.objects.create(tsg_id="1")
     backup = back_up()
     changes.archive(SYSTEM, lookup.environment("staging"), archived=True)
-    Validation.objects.update(broken_at=timezone.now())
     PlatformAccount.objects.all().delete()
     restore(backup)
     assert lookup.environment("staging").archived
-    assert Validation.objects.get().broken_at
     assert not PlatformAccount.objects.exists()
 
 
