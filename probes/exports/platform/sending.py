@@ -96,8 +96,8 @@ class Sender:
     def _adopt(self, remote: dict[str, Any]) -> None:
         """Keep the adapter's id. If its creation went unanswered, this is the first proof that it took effect."""
         environment, number = self.plan.var_set.environment, self.link.unanswered_revision
-        earlier = Validation.objects.filter(revision__environment=environment, revision__number=number, passed=True)
-        if self.link.creating_since and (validation := earlier.first()):
+        passed = Validation.objects.filter(revision__environment=environment, passed=True)
+        if self.link.creating_since and number and (validation := passed.filter(revision__number=number).first()):
             exporting.record(self.actor, environment, validation, "push", with_secrets=True)
             self._note("push.draft_found", f"An earlier push did create the adapter, with revision {number}'s secrets.")
         self._store(adapter_uuid=remote["uuid"], creating_since=None)
