@@ -26,7 +26,7 @@ async function actInPlace(form, button) {
     const confirmation = fresh.getElementById("confirmation");
     byId("confirmation")?.remove();
     if (confirmation) {
-      byId("availability").append(confirmation);
+      form.closest("#availability > *").after(confirmation);
       return confirmation.querySelector("[data-cancel]").focus();
     }
     refresh(fresh);
