@@ -16,7 +16,7 @@ from clippyops.pages.parts.frame import active_of, page, user_of
 from probes.audit import paging
 from probes.environments import lookup
 from probes.environments.models import Environment
-from probes.exports.models import Export
+from probes.exports.models import Export, PlatformLink
 from probes.runs import health, status
 
 _SPARKLINE_PROBES = 30
@@ -31,6 +31,7 @@ class Card:
     recent: Sequence[Mapping[str, Any]]  # real probes, newest first
     exported_at: datetime | None = None
     exported_revision_id: int | None = None
+    push_unanswered: bool = False
 
     @property
     def last(self) -> Mapping[str, Any] | None:
@@ -52,13 +53,18 @@ def overview(request: HttpRequest) -> HttpResponse:
     environments = list(lookup.environments().prefetch_related("current__secrets"))
     in_use = [environment for environment in environments if not environment.archived]
     newest = paging.newest(Export.objects.all(), per="environment")
-    exports = {row[0]: row[1:] for row in newest.values_list("environment", "at", "validation__revision")}
+    exports = {
+        number: (at, revision)
+        for number, at, revision in newest.values_list("environment", "at", "validation__revision")
+    }
+    unanswered = set(PlatformLink.objects.exclude(unanswered_revision=None).values_list("environment", flat=True))
     cards = [
         Card(
             environment,
             found,
             list(health.real_probes(environment).values(*_PROBE_COLUMNS)[:_SPARKLINE_PROBES]),
-            *exports.get(environment.pk, ()),
+            *exports.get(environment.pk, (None, None)),
+            push_unanswered=environment.pk in unanswered,
         )
         for environment, found in zip(in_use, status.of_each(in_use), strict=True)
     ]

@@ -15,6 +15,7 @@ from probes.core.turn.attempts import Ask
 from probes.environments import lookup
 from probes.environments.models import CachedAuth
 from probes.exports import exporting
+from probes.exports.models import PlatformLink
 from probes.runs import health, incidents, starting, status, upkeep
 from probes.runs.models import Incident, Probe
 from tests.support.runs import probe, validate
@@ -180,6 +181,13 @@ def test_an_outage_leads_the_card_and_the_status_line_but_leaves_the_validation(
         "cause": "app_unavailable",
         "probe": failed["id"],
     }
+
+
+def test_the_card_does_not_say_never_of_a_push_without_an_answer(dev, as_role):
+    PlatformLink.objects.create(environment=dev, unanswered_revision=dev.revision.number)
+    shown = card(as_role("viewer"))
+    assert "A push had no clear answer" in shown
+    assert "Never" not in shown
 
 
 def test_a_good_probe_ends_a_blip_that_refused_a_good_token(dev, engineer, target):

@@ -1,9 +1,10 @@
+from django.apps.registry import Apps
 from django.db import migrations
 
 _BATCH = 200
 
 
-def fill_in_warnings(apps, schema_editor):
+def fill_in_warnings(apps: Apps, schema_editor: object) -> None:
     """Copy the codes of each stored result's warnings to its probe, reading only the results that have any."""
     probes, records = apps.get_model("runs", "Probe").objects, apps.get_model("runs", "Record").objects
     warned = records.filter(result__contains='"warnings":[{').order_by("pk").values_list("pk", "result")
