@@ -58,16 +58,11 @@ def overview(request: HttpRequest) -> HttpResponse:
         for number, at, revision in newest.values_list("environment", "at", "validation__revision")
     }
     unanswered = set(PlatformLink.objects.exclude(unanswered_revision=None).values_list("environment", flat=True))
-    cards = [
-        Card(
-            environment,
-            found,
-            list(health.real_probes(environment).values(*_PROBE_COLUMNS)[:_SPARKLINE_PROBES]),
-            *exports.get(environment.pk, (None, None)),
-            push_unanswered=environment.pk in unanswered,
-        )
-        for environment, found in zip(in_use, status.of_each(in_use), strict=True)
-    ]
+    cards = []
+    for environment, found in zip(in_use, status.of_each(in_use), strict=True):
+        recent = list(health.real_probes(environment).values(*_PROBE_COLUMNS)[:_SPARKLINE_PROBES])
+        exported_at, exported_revision = exports.get(environment.pk, (None, None))
+        cards.append(Card(environment, found, recent, exported_at, exported_revision, environment.pk in unanswered))
     return page(
         request,
         "overview",
