@@ -29,15 +29,16 @@ function withAce(textarea, keysHelp) {
     showPrintMargin: false,
     showFoldWidgets: false,
     minLines: 20,
-    maxLines: 32,
+    maxLines: 28,
   });
   // These offer themes whose styles are not loaded, or take a key that the browser needs.
-  editor.commands.removeCommands({ showSettingsMenu: "showSettingsMenu", openCommandPalette: "openCommandPalette", gotoline: "gotoline" });
+  for (const command of ["showSettingsMenu", "openCommandPalette", "gotoline"]) editor.commands.removeCommand(command);
 
   const input = editor.textInput.getElement();
   input.id = `${textarea.id}_editor`;
+  const label = Object.assign(textarea.labels[0], { id: `${textarea.id}_label`, htmlFor: input.id });
+  input.setAttribute("aria-labelledby", label.id); // Ace keeps rewriting aria-label
   input.setAttribute("aria-describedby", keysHelp.id);
-  textarea.labels[0].htmlFor = input.id;
   textarea.hidden = true;
   keysHelp.hidden = false;
   keepInStep(editor, textarea);

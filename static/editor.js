@@ -1,4 +1,4 @@
-// The editor's page: checking a draft script as it is typed, trying it, and not losing it.
+// The editor's page: checking a draft script as it is typed, and trying it.
 
 import { codeEditor } from "./code.js";
 import { watchProbe } from "./live.js";
@@ -9,7 +9,6 @@ const { source, name, save, environment, confirmed, csrfmiddlewaretoken } = form
 const check = document.getElementById("script-check");
 const editor = codeEditor(source, document.getElementById("editor-keys"));
 const PAUSE_MS = 700;
-let leaving = false;
 let pause = null;
 
 function markProblems() {
@@ -57,9 +56,5 @@ check.addEventListener("click", (event) => {
 });
 
 runOnSubmit(form, watchProbe);
-form.addEventListener("submit", (event) => (leaving = !event.defaultPrevented));
-addEventListener("beforeunload", (event) => {
-  if (!leaving && ("unsaved" in form.dataset || source.value !== source.defaultValue)) event.preventDefault();
-});
 // A result's links lead away from the draft, so they get a tab of their own.
 document.addEventListener("click", ({ target }) => target.closest("#run a")?.setAttribute("target", "_blank"));

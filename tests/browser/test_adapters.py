@@ -18,7 +18,8 @@ def test_an_admin_uploads_edits_tries_and_pins_a_script(page, site, target):
     press(page, "Save the keys as a new version")
 
     follow(page.get_by_role("link", name="Edit", exact=True))
-    page.get_by_label("Script", exact=True).fill(script("naive").replace("ttl=240", "ttl=60"))
+    page.get_by_label("Script", exact=True).press("Control+a")
+    page.keyboard.insert_text(script("naive").replace("ttl=240", "ttl=60"))
     press(page, "Check")
     target.on(CHAT, reply("I will ", "NOT\u2028", "help"))
     press(page, "Try")

@@ -29,13 +29,19 @@ def changes_in_context(before: str, after: str) -> Runs:
     runs = difference(before, after)
     shortened = []
     for index, (mark, text) in enumerate(runs):
-        head = _CONTEXT if index > 0 else 0
-        tail = len(text) - _CONTEXT if index < len(runs) - 1 else len(text)
+        head = _space_near(text, _CONTEXT) if index > 0 else 0
+        tail = _space_near(text, len(text) - _CONTEXT) if index < len(runs) - 1 else len(text)
         if mark == "same" and tail - head > _CONTEXT:
             shortened += [("same", text[:head]), ("skipped", text[head:tail]), ("same", text[tail:])]
         else:
             shortened.append((mark, text))
     return [run for run in shortened if run[1]]
+
+
+def _space_near(text: str, place: int) -> int:
+    """Return where to cut `text`, at about `place`, so as not to split a word."""
+    space = text.find(" ", place, place + _LONGEST_WORD)
+    return space if space >= 0 else place
 
 
 def _common_start(one: str, other: str) -> int:
