@@ -17,7 +17,7 @@ with atheris.instrument_imports(include=["probes"]):
     from probes.core.wire.capture import Capture
     from probes.core.wire.exchange import Exchange
     from probes.core.wire.redaction import MASK, LiveRedactor, Redactor
-    from probes.environments.importing import curl_commands
+    from probes.environments.importing import formats
 
 SCRIPT = {}
 exec(bundled.load("clippy").source, SCRIPT)
@@ -36,8 +36,9 @@ def sse(data):
 
 
 def curl(data):
+    """Whatever can be imported: the text decides which reader gets it."""
     with contextlib.suppress(Invalid):
-        curl_commands.read(data.decode("utf-8", "replace"))
+        formats.read(data.decode("utf-8", "replace"))
 
 
 def script(data):
@@ -66,7 +67,12 @@ SEEDS = {
     ],
     curl: [
         b"A='x'; T=$(curl -s \"http://h/$A\" -u a:b -d 'grant_type=x&client_secret=%41' \\\n | jq)\n"
-        b"curl $'u\\x41' -H 'Authorization: Basic YTpi' --json '{\"a\":\"b\"}' `x`"
+        b"curl $'u\\x41' -H 'Authorization: Basic YTpi' --json '{\"a\":\"b\"}' `x`",
+        b'set K=a^^b\ncurl ^"http://h^" ^\n -H "api-key: %KEY%" -d ^"^{^\\^"model^\\^":1^}^"',
+        b"x: &a {K: v}\nservices:\n  s:\n    environment:\n      <<: *a\n    env: [A=$$b]\n",
+        b"apiVersion: v1\nkind: Secret\ndata:\n  A: YQ==\n---\nenv:\n- name: A\n  value: b\n",
+        b'{"values": [{"key": "a", "value": "b", "enabled": false}], "_postman_variable_scope": "x"}',
+        b"export A='b' # c\n$env:B = \"c\"\n",
     ],
     script: [path.read_bytes() for path in Path(__file__).with_name("scripts").glob("*.py")],
     redaction: [b'Bearer abc+&"defgh\nsee ~ and abc+& ~~ "token": "x" eyJhbGciOiJI.eyJ.x', b"aaaaaaaab\naaa~aa~"],

@@ -72,7 +72,7 @@ def show(slug: str, as_json: bool) -> None:
     "--yes", is_flag=True, help="Apply what the preview shows, a new destination for stored secrets included."
 )
 def import_(slug: str, file: IO[bytes], yes: bool) -> None:
-    """Preview and import a .env file, JSON or curl commands. `-` reads standard input."""
+    """Preview and import a .env file, JSON, YAML or curl commands. `-` reads standard input."""
     text = terminal.read_input(file)
     actor, environment = stored.owner_and(slug)
     from probes.environments import changes

@@ -170,3 +170,20 @@ def test_curly_quotes_are_read_as_straight_ones(read):
         f"curl {AUTH} -d “grant_type=client_credentials” -d ‘client_id=m2m’ --data-urlencode ‘client_secret={SECRET}’"
     )
     assert read(first + SECOND).change.settings == WANTED | {"vars.auth_method": "post"}
+
+
+def test_clippys_own_names_and_its_base_url_are_known(read):
+    settings = read("M2M_SCOPE=x\nbase_url=https://chat.example.com/\nAUDIENCE=<your audience>").change.settings
+    assert settings == {"vars.scope": "x", "vars.endpoint": CHAT}
+
+
+def test_two_tabs_keep_their_own_previews(as_role):
+    client = as_role("admin")
+    tickets = {
+        slug: client.post(f"/environments/{slug}/import/", {"text": f"SCOPE=for-{slug}"}).context["ticket"]
+        for slug in ("dev", "staging")
+    }
+    assert client.post("/environments/staging/import/", {"ticket": tickets["dev"], "base": 1}).status_code == 409
+    for slug, ticket in tickets.items():
+        client.post(f"/environments/{slug}/import/", {"ticket": ticket, "base": 1})
+        assert lookup.environment(slug).revision.vars["scope"] == f"for-{slug}"

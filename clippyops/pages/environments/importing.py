@@ -17,7 +17,8 @@ from probes.environments import changes, lookup, vault
 from probes.environments.importing import matching
 from probes.environments.models import Environment
 
-_PENDING = "import"
+_PENDING = "imports"
+_MOST_PENDING = 10  # each tab has a preview of its own
 
 
 class ImportForm(Form):
@@ -53,7 +54,7 @@ def importing(request: HttpRequest, slug: str) -> HttpResponse:
                 plan = changes.save(
                     actor, environment, base_of(request), found.change, confirmed="confirmed" in request.POST
                 )
-                del request.session[_PENDING]
+                request.session[_PENDING] = [held for held in request.session[_PENDING] if held[0] != ticket]
                 announce(request, environment, plan)
                 return redirect("environment", environment.slug)
     return page(request, "environments/import", {"environment": environment, "form": form, **values}, form.http_status)
@@ -61,12 +62,15 @@ def importing(request: HttpRequest, slug: str) -> HttpResponse:
 
 def _hold(request: HttpRequest, environment: Environment, text: str) -> str:
     ticket = secrets.token_hex(8)
-    request.session[_PENDING] = [ticket, environment.pk, vault.seal(text, f"import/{ticket}")]
+    previews = [*request.session.get(_PENDING, []), [ticket, environment.pk, vault.seal(text, f"import/{ticket}")]]
+    request.session[_PENDING] = previews[-_MOST_PENDING:]
     return ticket
 
 
 def _pending(request: HttpRequest, environment: Environment, ticket: str) -> str:
-    *held, ciphertext = request.session.get(_PENDING, [""])
-    if held != [ticket, environment.pk]:
-        raise Refused("That preview is no longer the latest. Preview the import again.")
-    return vault.unseal(ciphertext, f"import/{ticket}")
+    for *held, ciphertext in request.session.get(_PENDING, []):
+        if held == [ticket, environment.pk]:
+            return vault.unseal(ciphertext, f"import/{ticket}")
+    raise Refused(
+        "That preview has been applied already, or has expired. Preview the import again to see what is left."
+    )

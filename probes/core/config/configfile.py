@@ -35,6 +35,11 @@ class ConfigFile:
 class Pairs(list[tuple[str, Any]]):
     """A JSON object with its repeated keys kept, so that they can be refused."""
 
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The last value of each key, under its name in lower case."""
+        return {name.strip().lower(): value for name, value in self}
+
 
 def decode(data: bytes, limit: int = limits.IMPORT_BYTES) -> str:
     if len(data) > limit:

@@ -1,11 +1,12 @@
 """What ClippyOps knows about a product that it ships a script for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 from probes.core.scripts.script import Key
 
 NEXT_LINE = " \\\n  "  # between the arguments of a long shell command
+ENV_PREFIX = "CLIPPY_"  # what each name in an exported .env file starts with, whatever the adapter
 
 
 @dataclass(frozen=True)
@@ -46,3 +47,7 @@ class Target:
     curl: CurlForms | None = None
     # For the SHA-256 of an earlier release of its script, what the present script mends.
     mends: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # What other tools call each key, and each part that `join_parts` makes a key from, such as a base URL.
+    usual_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Takes imported values and the names of the script's keys. It returns the values, less the parts that it used.
+    join_parts: Callable[[Mapping[str, str], Collection[str]], dict[str, str]] | None = None

@@ -1,104 +1,158 @@
-"""Reading a pair of curl commands: one gets a token, the other chats with it."""
+"""Finding settings in curl commands: one that chats, and perhaps one that gets its token."""
 
-import base64
+import json
 import re
 from collections.abc import Iterator
+from typing import Any
 from urllib.parse import unquote, unquote_plus
 
+from probes.core.errors import Invalid
 from probes.core.text import json_object
-from probes.environments.importing import shell
-from probes.environments.importing.found import Found
-
-_COMMAND = re.compile(
-    r"""^[ \t]*([$%] +)?(export +)?(\w+=)?"?(\$\(|`)?[ \t]*(\S*/)?curl(\.exe)?[ \t\\]""", re.MULTILINE
-)
+from probes.environments.importing import curl_requests, shell
+from probes.environments.importing.curl_requests import Request
+from probes.environments.importing.found import MOST_ENTRIES, Found
 
 _CURLY = re.compile(r"(?:\s-[\w-]{1,20}[ =]|curl |\w=)[“‘]")
-_SHORT = dict(zip("dFHux", ("--data", "--form", "--header", "--user", "--proxy"), strict=True))
-_SHORT_WITH_VALUE = "dFHuxXoAbceEKmwDTUrCyYz"
-_DATA = ("--data", "--data-raw", "--data-binary", "--data-ascii", "--json")
-_LITERAL_DATA = ("--data-urlencode", "--form", "--form-string")
-_WITH_VALUE = (
-    *_DATA,
-    *_LITERAL_DATA,
-    *("--header", "--user", "--proxy", "--url", "--request", "--output", "--user-agent", "--cookie", "--referer"),
-    *("--cacert", "--capath", "--cert", "--key", "--max-time", "--connect-timeout", "--write-out", "--retry"),
-    *("--resolve", "--connect-to", "--noproxy", "--proxy-user", "--dump-header", "--cookie-jar", "--oauth2-bearer"),
-)
+_STRAIGHT = str.maketrans("“”‘’", "\"\"''")
 # An & starts a new field only before one of these, so that one inside a secret stays in it.
 _NEXT_FIELD = re.compile(r"&(?=(?:grant_type|client_id|client_secret|scope|audience|resource)=)")
 _ANY_FIELD = re.compile(r"&(?=[a-z_]{3,}=)")
+_KEY_HEADER = re.compile(r"(?:api[-_]?|subscription-)key$|^x-(?:auth|access|api)-token$", re.IGNORECASE)
+_ROUTINE_HEADERS = ("accept", "content-type", "content-length")
+_ROUTINE_FIELDS = ("grant_type", "messages", "stream", "stream_options")
+_UNIMPORTED_OPTIONS = ("--cert", "--key", "--config", "--proxy-user", "--resolve", "--connect-to")
 
 
 def looks_like_it(text: str) -> bool:
-    return bool(_COMMAND.search(text) and re.search(r"\s(-\w*[dFu]|--(data|json|form))", text))
+    """A setting's value may mention curl, or even run it, and the file is a .env file all the same."""
+    runs_curl = any(shell.runs_curl(line) for line in text.splitlines() if "curl" in line)
+    if not (runs_curl or shell.captures_curl(text)):
+        return False
+    try:
+        requests = curl_requests.of_commands(shell.read_paste(_straightened(text)).commands)
+    except Invalid:
+        return True  # `read` says what is wrong
+    return any(runs_curl or _asks_for_token(request) or _sends_json(request) for request in requests)
 
 
 def read(text: str) -> Found:
-    found = Found("pair of curl commands")
+    paste = shell.read_paste(_straightened(text))
+    requests = curl_requests.of_commands(paste.commands)
+    found = Found("pair of curl commands" if len(requests) == 2 else "curl command")
     if _CURLY.search(text):
-        text = text.translate(str.maketrans("“”‘’", "\"\"''"))
         found.notes.append("Curly quotes, as word processors and chat programs make them, were read as straight ones.")
-    for program, *words in shell.commands(text):
-        if not re.search(r"(^|/)curl(\.exe)?$", program):
-            continue
-        options = list(_options(words))
-        fields, credentials = dict(_fields(options, found)), _credentials(options)
-        urls = [value for name, value in options if name == "--url"]
-        url = next((candidate for candidate in urls if "://" in candidate), next(iter(urls), ""))
-        if "grant_type" in fields or "client_secret" in fields:
-            found.keys += [("auth_url", url), ("auth_method", "basic" if credentials else "post")]
-            found.keys += [(name, value) for name, value in (fields | credentials).items() if name != "grant_type"]
-        elif any(name in _DATA for name, _ in options):
-            found.keys.append(("endpoint", url))
+    gets_token = any(map(_asks_for_token, requests))
+    for request in requests:
+        if _asks_for_token(request):
+            _read_token_request(request, found)
+        elif request.sends_data:
+            _read_chat_request(request, found, gets_token=gets_token)
         else:
             found.notes.append("A command that sends no data was left out.")
-        found.others += [("connection.proxy", value) for name, value in options if name == "--proxy"]
-        if any(name in ("--cacert", "--insecure", "-k") for name, _ in options):
-            found.notes.append("Probes always verify TLS. For a private CA, paste its certificate into the CA bundle.")
+        _read_connection(request, found)
+    # A line of Base64 looks like a variable with no value, and its name may be a secret.
+    found.keys += [
+        (name, value)
+        for name, value in paste.unused_variables.items()
+        if value.strip("=") not in ("", shell.SUBSTITUTED)
+    ]
     found.keys = [(name, _value(name, value or "")) for name, value in found.keys]
-    found.others = [(name, _value(name, value or "")) for name, value in found.others]
     return found
 
 
-def _options(words: list[str]) -> Iterator[tuple[str, str]]:
-    """Yield each option under its long name. A word that is no option is a URL."""
-    remaining = iter(words)
-    for word in remaining:
-        name, equals, attached = word.partition("=")
-        if name in _WITH_VALUE:
-            yield name, attached if equals else next(remaining, "")
-        elif word.startswith("--"):
-            yield word, ""
-        elif word.startswith("-"):
-            for at, letter in enumerate(word[1:], 2):
-                if letter in _SHORT_WITH_VALUE:
-                    yield _SHORT.get(letter, f"-{letter}"), word[at:] or next(remaining, "")
-                    break
-                yield f"-{letter}", ""
+def _straightened(text: str) -> str:
+    return text.translate(_STRAIGHT) if _CURLY.search(text) else text
+
+
+def _asks_for_token(request: Request) -> bool:
+    return not {"grant_type", "client_secret"}.isdisjoint(dict(_fields(request, Found(""))))
+
+
+def _sends_json(request: Request) -> bool:
+    return any(data.is_json for data in request.data)
+
+
+def _read_token_request(request: Request, found: Found) -> None:
+    fields, credentials = dict(_fields(request, found)), request.basic_credentials
+    if credentials:
+        fields["client_id"], fields["client_secret"] = credentials
+    found.keys += [("auth_url", request.url), ("auth_method", "basic" if credentials else "post")]
+    _keep_fields(fields, found)
+    _leave_out_headers(request, found, used="Authorization" if credentials else "")
+
+
+def _read_chat_request(request: Request, found: Found, *, gets_token: bool) -> None:
+    found.keys.append(("endpoint", request.url))
+    fields = dict(_fields(request, found))
+    _keep_fields(fields, found)
+    if system_prompt := _system_prompt(fields.get("messages")):
+        found.keys.append(("system_prompt", system_prompt))
+
+    scheme, _, token = request.header("Authorization").partition(" ")
+    keys = [(name, value) for name, value in request.headers if _KEY_HEADER.search(name)]
+    if scheme.lower() == "bearer" and not gets_token:
+        keys.insert(0, ("Authorization", token.strip()))
+    header = "Authorization" if gets_token else ""
+    if keys:
+        header, key = keys[0]
+        found.keys += [("api_key", key), ("key_header", header)]
+        if header == "Authorization":
+            found.implied.append("key_header")
+    _leave_out_headers(request, found, used=header)
+    if "--user" in request.options:
+        found.leave_out("no setting holds such an option", ["--user"])
+
+
+def _read_connection(request: Request, found: Found) -> None:
+    if "--proxy" in request.options:
+        found.others.append(("connection.proxy", _value("proxy", request.options["--proxy"])))
+    if "--cacert" in request.options or "--insecure" in request.options:
+        found.notes.append("Probes always verify TLS. For a private CA, paste its certificate into the CA bundle.")
+    found.leave_out("curl reads it from a file", request.files)
+    found.leave_out(
+        "no setting holds such an option", [name for name in _UNIMPORTED_OPTIONS if name in request.options]
+    )
+
+
+def _leave_out_headers(request: Request, found: Found, used: str) -> None:
+    names = [name for name, _ in request.headers if name.lower() not in (*_ROUTINE_HEADERS, used.lower())]
+    found.leave_out("no setting holds such a header", names)
+
+
+def _keep_fields(fields: dict[str, Any], found: Found) -> None:
+    for name, value in fields.items():
+        if name in _ROUTINE_FIELDS:
+            continue
+        if isinstance(value, dict | list):
+            found.unknown.append(name)
         else:
-            yield "--url", word
+            found.keys.append((name, value if isinstance(value, str) else json.dumps(value)))
 
 
-def _fields(options: list[tuple[str, str]], found: Found) -> Iterator[tuple[str, str]]:
-    for option, data in options:
-        if option in _DATA and data.lstrip().startswith("{"):
-            yield from (
-                (name, value)
-                for name, value in json_object(data.replace(shell.UNSET, "\\u0000")).items()
-                if isinstance(value, str)
-            )
-        elif option in (*_DATA, *_LITERAL_DATA):
-            parts = _NEXT_FIELD.split(data) if option in _DATA else [data]
-            parts = _ANY_FIELD.split(data) if len(parts) > 1 else parts
-            if re.match(r"\w*@", data):
-                found.notes.append(
-                    f"Left out, since curl reads it from a file: {data.partition('@')[0] or 'the data'}."
-                )
-                continue
-            for name, equals, value in (part.partition("=") for part in parts):
-                if equals:
-                    yield name, _decoded(name, value, found, whole_form=len(parts) > 1) if option in _DATA else value
+def _system_prompt(messages: Any) -> str:
+    first = messages[0] if isinstance(messages, list) and messages else None
+    if not isinstance(first, dict) or first.get("role") not in ("system", "developer"):
+        return ""
+    content = first.get("content")
+    parts = content if isinstance(content, list) else [{"text": content}]
+    return "".join(part["text"] for part in parts if isinstance(part, dict) and isinstance(part.get("text"), str))
+
+
+def _fields(request: Request, found: Found) -> Iterator[tuple[str, Any]]:
+    for data in request.data:
+        if data.is_json:
+            fields = json_object(data.text.replace(shell.UNSET, "\\u0000"))
+            if not fields and data.text.strip() != "{}":
+                found.notes.append("Left out, since it is not valid JSON: the request's body. Check its quotes.")
+            yield from fields.items()
+            continue
+        whole_form = data.raw and bool(_NEXT_FIELD.search(data.text))
+        parts = _ANY_FIELD.split(data.text, MOST_ENTRIES) if whole_form else [data.text]
+        for name, equals, value in (part.partition("=") for part in parts):
+            if equals:
+                yield name, _decoded(name, value, found, whole_form=whole_form) if data.raw else value
+            else:
+                found.notes.append("Left out, since it is neither JSON nor a form: the request's body.")
 
 
 def _decoded(name: str, value: str, found: Found, *, whole_form: bool) -> str:
@@ -111,23 +165,13 @@ def _decoded(name: str, value: str, found: Found, *, whole_form: bool) -> str:
     return unquote(value) if whole_form else value
 
 
-def _credentials(options: list[tuple[str, str]]) -> dict[str, str]:
-    for option, value in options:
-        if option == "--header" and (header := re.fullmatch(r"authorization:\s*basic\s+(.*)", value, re.IGNORECASE)):
-            try:
-                option, value = "--user", base64.b64decode(header[1].strip(), validate=True).decode()
-            except ValueError:
-                option, value = "--user", ":"
-        if option == "--user":
-            name, _, secret = value.partition(":")
-            return {"client_id": name, "client_secret": secret}
-    return {}
-
-
 def _value(name: str, value: str) -> str | None:
     """Return None where the value depends on something that the text does not hold.
 
     A $name inside a longer secret is taken as part of it: nobody builds a secret from pieces.
     """
-    variable = re.fullmatch(rf"{shell.UNSET}\$[\w{{}}]+", value) if name.startswith("client_") else shell.UNSET in value
+    if name.startswith("client_") or name == "api_key":
+        variable = bool(re.fullmatch(rf"{shell.UNSET}\$[\w{{}}:]+", value))
+    else:
+        variable = shell.UNSET in value
     return None if variable or not value or shell.SUBSTITUTED in value else value.replace(shell.UNSET, "")

@@ -1,4 +1,4 @@
-"""Reading JSON: the `--config` file, and the platform's variables list or adapter object."""
+"""Reading JSON and YAML: the `--config` file, the platform's variables or adapter, or another tool's settings."""
 
 import base64
 from typing import Any
@@ -6,20 +6,32 @@ from typing import Any
 from probes.core.config import configfile
 from probes.core.config.configfile import Pairs, scalar
 from probes.core.errors import Invalid
+from probes.environments.importing import other_tools, yamlfile
 from probes.environments.importing.found import Found
 
 
 def read(text: str) -> Found:
-    document = configfile.parse_json(text)
+    return _read(configfile.parse_json(text), "JSON")
+
+
+def read_yaml(text: str) -> Found:
+    documents = yamlfile.parse(text)
+    return _read(documents[0], "YAML") if len(documents) == 1 else other_tools.read(documents, "YAML")
+
+
+def _read(document: Any, language: str) -> Found:
     if not isinstance(document, Pairs):
-        return _variables(Found("variables list"), document)
-    fields = _fields(document)
-    if name := next((name for name in ("variables", "adapter_variable_overrides") if name in fields), None):
-        return _variables(Found("platform adapter", script=_script(fields.get("script_b64"))), fields[name])
+        if isinstance(document, list) and any(map(_is_variable, document)):
+            return _variables(Found("variables list"), document)
+        return other_tools.read([document], language)
+    fields = document.fields
+    if other_tools.kind_of(document):
+        return other_tools.read([document], language)
+    for name in ("variables", "adapter_variable_overrides"):
+        if name in fields and not isinstance(fields[name], Pairs):
+            return _variables(Found("platform adapter", script=_script(fields.get("script_b64"))), fields[name])
     if fields.keys().isdisjoint(configfile.SECTIONS):
-        return Found(
-            "JSON object", [(key, scalar(key, value)) for key, value in document if not isinstance(value, list)]
-        )
+        return other_tools.read([document], language)
 
     file = configfile.read(document)
     found = Found("config file", unknown=file.unknown, adapter=file.adapter)
@@ -33,15 +45,17 @@ def read(text: str) -> Found:
     return found
 
 
-def _fields(pairs: Pairs) -> dict[str, Any]:
-    return {name.strip().lower(): value for name, value in pairs}
+def _is_variable(item: Any) -> bool:
+    """The platform's variables have a key, where other tools' have a name."""
+    fields = item.fields if isinstance(item, Pairs) else {}
+    return "key" in fields or ("value" in fields and "name" not in fields)
 
 
 def _variables(found: Found, items: Any) -> Found:
     if not isinstance(items, list) or isinstance(items, Pairs):
         raise Invalid('The variables must be a list, such as [{"key": "scope", "value": "chat", "type": "VAR"}].')
     for number, item in enumerate(items, 1):
-        fields = _fields(item) if isinstance(item, Pairs) else {}
+        fields = item.fields if isinstance(item, Pairs) else {}
         if not isinstance(key := fields.get("key"), str):
             raise Invalid(f'Item {number} of the variables has no "key".')
         if str(fields.get("type")).upper() == "SECRET":

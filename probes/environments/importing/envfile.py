@@ -5,17 +5,31 @@ import re
 
 from dotenv.parser import Binding, parse_stream
 
-from probes.environments.importing.found import Found
+from probes.core.errors import Invalid
+from probes.environments.importing import windows
+from probes.environments.importing.found import MOST_ENTRIES, Found
 
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,254}", re.ASCII)
 _SEVERAL = re.compile(r"""[ \t]*+[^\s"'#]*+[ \t]++(export +)?[A-Za-z_]\w*+=""")
+# python-dotenv takes time by the square of a run of spaces, so it is never given a long one.
+_MOST_SPACES = 200
+_TOO_MANY_SPACES = re.compile(rf"(?<![^\S\r\n])[^\S\r\n]{{{_MOST_SPACES + 1}}}")
+_MOST_STATEMENTS = 4 * MOST_ENTRIES  # comments are statements too
 
 
 def read(text: str) -> Found:
     found, unreadable = Found(".env file"), []
-    for binding in parse_stream(io.StringIO(text, newline=None)):
+    if spaces := _TOO_MANY_SPACES.search(text):
+        line = len(text[: spaces.end()].splitlines())
+        raise Invalid(f"Line {line} has more than {_MOST_SPACES} spaces in a row. Remove them.")
+    for number, binding in enumerate(parse_stream(io.StringIO(text, newline=None))):
+        if number == _MOST_STATEMENTS:
+            raise Invalid(f"The file has more than {_MOST_STATEMENTS:,} lines.")
         if binding.error or (binding.key and not _is_setting(binding)):
-            unreadable.append(_lines(binding))
+            if assignment := windows.assignment(binding.original.string):
+                found.keys.append(assignment)
+            else:
+                unreadable.append(_lines(binding))
         elif binding.key:
             found.keys.append((binding.key, binding.value))
             if "\\" in binding.original.string and (binding.value or "") not in binding.original.string:

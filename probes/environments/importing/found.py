@@ -1,6 +1,12 @@
 """What a reader finds in a file, before it is matched with an adapter's keys."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+
+from probes.core.text import excerpt
+
+MOST_ENTRIES = 5_000
+_MOST_LISTED = 200
 
 
 @dataclass
@@ -15,3 +21,14 @@ class Found:
     notes: list[str] = field(default_factory=list)
     adapter: str = ""
     script: str | None = None
+    implied: list[str] = field(default_factory=list)  # keys that go without saying where an adapter lacks them
+
+    def leave_out(self, reason: str, names: Iterable[str]) -> None:
+        if text := listed(names):
+            self.notes.append(f"Left out, since {reason}: {text}.")
+
+
+def listed(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    text = ", ".join(excerpt(name, 60) for name in distinct[:_MOST_LISTED])
+    return f"{text} and {len(distinct) - _MOST_LISTED:,} more" if len(distinct) > _MOST_LISTED else text

@@ -1,29 +1,22 @@
-"""Turning a file into a change: recognising its kind, and matching its keys with the adapter's."""
+"""Turning a file into a change, by matching what it holds with the adapter's keys."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from probes.adapters.models import Version
-from probes.core.config import configfile, limits
+from probes.core.config import not_replies
 from probes.core.errors import Invalid
 from probes.core.scripts.script import Key
-from probes.core.text import excerpt
+from probes.core.targets import bundled
 from probes.environments.diff import Difference
-from probes.environments.importing import curl_commands, documents, envfile
-from probes.environments.importing.found import Found
+from probes.environments.importing import formats
+from probes.environments.importing.found import MOST_ENTRIES, Found, listed
+from probes.environments.importing.names import Match, Names
+from probes.environments.importing.placeholders import is_placeholder
 from probes.environments.models import Revision
 from probes.environments.plans import Change
 
-_MOST_ENTRIES = 5_000
-_MASK = re.compile(r"[*•●]{3,}|\[redacted\]", re.IGNORECASE)
-# Each matches a whole value. `$NAME` must look like a variable, since a real secret can start with a $.
-_PLACEHOLDER = re.compile(
-    r"|null|none|redacted|x{3,}|\.{3}|…|todo|(change|replace)[-_ ]?me|your[-_ ][a-z_ -]{2,40}"
-    r"|<[\w .'-]{1,60}>|\$\{[\w.]+(:?[-?=][^}]*)?\}|\$?\{\{[\w. ]+\}\}|\$\([\w /.<-]+\)|%[a-z_]+%"
-    r"|(?-i:\$[A-Z_][A-Z0-9_]*)|\$[a-z_]*(secret|_id|key|token)",
-    re.IGNORECASE,
-)
+_MOST_NOTES = 50
 
 
 @dataclass(frozen=True)
@@ -40,45 +33,109 @@ class Import:
         ]
 
 
+@dataclass(frozen=True)
+class _Entry:
+    name: str  # as the file has it
+    value: str
+    match: Match
+
+
 def read(text: str, revision: Revision) -> Import:
-    if len(text.encode("utf-8", "surrogatepass")) > limits.IMPORT_BYTES:
-        raise Invalid("An import may have 1 MB at most.")
-    text = text.removeprefix("\ufeff")
-    reader = (
-        curl_commands if curl_commands.looks_like_it(text) else documents if configfile.holds_json(text) else envfile
-    )
-    found = reader.read(text)
-    if len(found.keys) > _MOST_ENTRIES:
-        raise Invalid(f"The file has more than {_MOST_ENTRIES:,} keys.")
-    version = _version(found, revision)
-    keys = _by_name(revision.keys_for((version or revision.version).script))
+    found = formats.read(text)
+    found.notes = list(dict.fromkeys(found.notes))[:_MOST_NOTES]
+    moved_to = _version(found, revision)
+    version = moved_to or revision.version
+    keys = {key.name: key for key in revision.keys_for(version.script)}
+    names, target = Names(version.script, list(keys.values())), bundled.target(version.script.profile)
 
-    entries, kept = [(setting, value) for setting, value in found.others if value is not None], []
-    for name, value in found.keys:
-        if (key := _match(name, keys)) is None:
-            found.unknown.append(name)
-        elif value is None or _MASK.fullmatch(value) or (key.secret and _PLACEHOLDER.fullmatch(value.strip())):
-            kept.append(key)
-        else:
-            entries.append((key.setting, value))
-    settings: dict[str, str | None] = {}
-    for setting, value in entries:
-        if settings.setdefault(setting, value) != value:
-            raise Invalid({setting: "It is given twice, with different values. Remove one."})
+    entries, without_value = _entries(found, names, keys)
+    chosen = _chosen(entries, keys, found)
+    values = {name: entry.value for name, entry in chosen.items()}
+    if target.join_parts:
+        values = target.join_parts(values, keys)
+    settings: dict[str, str | None] = {keys[name].setting: value for name, value in values.items() if name in keys}
+    settings |= _other_settings(found, without_value)
+    unused = [name for name in values if name not in keys]
 
-    if names := [key.name for key in kept if key.setting not in settings]:
-        found.notes.append(f"Left as it is, since the value is blank, masked or a placeholder: {_listed(names)}.")
-    hidden = [key.setting for name in found.marked_secret if (key := _match(name, keys)) and not key.secret]
+    if unset := [name for name in without_value if name not in values]:
+        found.notes.append(f"Left as it is, since the value is blank, masked or a placeholder: {listed(unset)}.")
+    if renamed := [entry for name, entry in chosen.items() if entry.match.renamed and name in keys]:
+        found.notes.append(f"Read {', '.join(f'{listed([entry.name])} as {entry.match.name}' for entry in renamed)}.")
+    marked = [match.name for name in set(found.marked_secret) if (match := names.match(name))]
+    hidden = [key.setting for key in keys.values() if key.name in marked and not key.secret]
     if hidden:
-        found.notes.append(f"A secret in the file, but a var of this adapter, so stored in clear: {_listed(hidden)}.")
-    if found.unknown:
-        found.notes.append(f"Left out, since the adapter has no such key: {_listed(found.unknown)}.")
-        found.notes.append(f"Its keys are {_listed([key.name for key in keys.values()]) or 'none'}.")
-    if not (settings or kept or version):
-        kinds = "Import takes a .env file, JSON, or curl commands."
+        found.notes.append(f"A secret in the file, but a var of this adapter, so stored in clear: {listed(hidden)}.")
+    found.unknown += [chosen[name].name if name in chosen else name for name in unused]
+    _note_unknown(found, version, keys)
+    if not (settings or without_value or moved_to):
+        kinds = "Import takes a .env file, JSON, YAML or curl commands."
         raise Invalid(" ".join(["Nothing in it is a setting of this adapter.", *found.notes, kinds]))
-    change = Change(settings, version=version, reason=f"imported from a {found.kind}")
-    return Import(found.kind, change, list(dict.fromkeys(found.notes))[:50], hidden)
+    change = Change(settings, version=moved_to, reason=f"imported from a {found.kind}")
+    return Import(found.kind, change, found.notes, hidden)
+
+
+def _entries(found: Found, names: Names, keys: dict[str, Key]) -> tuple[list[_Entry], list[str]]:
+    """Return the entries that hold a value for the adapter, and the names of those that hold none."""
+    entries, without_value = [], []
+    for name, value in found.keys:
+        if (match := names.match(name)) is None:
+            if name not in found.implied:
+                found.unknown.append(name)
+            continue
+        key = keys.get(match.name)
+        # A blank clears a var only under the var's own name: templates are full of blanks for other tools.
+        if value is None or is_placeholder(value, key) or (match.renamed and not value.strip()):
+            without_value.append(match.name if key else name)
+        else:
+            entries.append(_Entry(name, value, match))
+    return entries, without_value
+
+
+def _chosen(entries: list[_Entry], keys: dict[str, Key], found: Found) -> dict[str, _Entry]:
+    chosen: dict[str, _Entry] = {}
+    passed_over = []
+    for entry in sorted(entries, key=lambda entry: entry.match.guess):
+        first = chosen.setdefault(entry.match.name, entry)
+        if first.value == entry.value:
+            continue
+        if entry.match.guess == first.match.guess:
+            key = keys.get(entry.match.name)
+            raise _given_twice(key.setting if key else entry.match.name, first.name, entry.name)
+        passed_over.append(entry.name)
+    found.leave_out("another name in the file fits the key better", passed_over)
+    return chosen
+
+
+def _other_settings(found: Found, without_value: list[str]) -> dict[str, str]:
+    settings: dict[str, str] = {}
+    for setting, value in found.others:
+        if value is None or (setting != not_replies.SETTING and is_placeholder(value, None)):
+            without_value.append(setting)
+        elif settings.setdefault(setting, value) != value:
+            raise _given_twice(setting)
+    return settings
+
+
+def _given_twice(setting: str, *names: str) -> Invalid:
+    where = f" ({listed(names)})" if names else ""
+    return Invalid({setting: f"It is given twice, with different values{where}. Remove one."})
+
+
+def _note_unknown(found: Found, version: Version, keys: dict[str, Key]) -> None:
+    """An import does not move an environment to a newer script, but says when the file needs one."""
+    if not found.unknown:
+        return
+    found.leave_out("the adapter has no such key", found.unknown)
+    found.notes.append(f"Its keys are {listed(keys) or 'none'}.")
+    newest = version.adapter.versions.first() or version
+    new_keys = [key for key in newest.script.keys if key.name not in keys]
+    names = Names(newest.script, new_keys)
+    matched = {match.name for name in found.unknown[:MOST_ENTRIES] if (match := names.match(name))}
+    if needed := [key.name for key in new_keys if key.name in matched]:
+        found.notes.append(
+            f"These settings need {listed(needed)}, which {version} lacks, so they may not work on it. "
+            f"Choose {newest} in the environment's settings, then import them again."
+        )
 
 
 def _version(found: Found, revision: Revision) -> Version | None:
@@ -93,22 +150,3 @@ def _version(found: Found, revision: Revision) -> Version | None:
     if version is None:
         found.notes.append(f"The file's adapter is not stored here, so {revision.version} stays. An admin can add it.")
     return version
-
-
-def _by_name(keys: Sequence[Key]) -> dict[str, Key]:
-    return {_folded(key.name): key for key in keys} | {key.name: key for key in keys}
-
-
-def _match(name: str, keys: dict[str, Key]) -> Key | None:
-    folded = _folded(name)
-    return keys.get(name.strip()) or keys.get(folded) or keys.get(folded.removeprefix("clippy"))
-
-
-def _folded(name: str) -> str:
-    return re.sub(r"[\s_.-]", "", name.lower())
-
-
-def _listed(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
-    listed = ", ".join(excerpt(name, 60) for name in names[:50])
-    return f"{listed} and more" if len(names) > 50 else listed

@@ -5,17 +5,27 @@ sets is filled in; any other stays as it was typed, behind the mark UNSET.
 """
 
 import re
+from dataclasses import dataclass
 
 from probes.core.config import limits
 from probes.core.errors import Invalid
+from probes.environments.importing import windows
 
 SUBSTITUTED = "$(…)"
 UNSET = "\0"
 _FILL_IN = re.compile(r"<[\w .'-]{1,60}>")  # as in client_secret=<your secret>
 _DEEPEST = 20
+_MOST_STEPS = 300_000
+_MOST_COMMANDS = 500
 _CONTINUATION = re.compile(r"\\[ \t]*\n|(?<=\s)[\^`][ \t]*\n")  # sh, then cmd and PowerShell
-_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
+_VARIABLE = re.compile(r"\$(?:(?:[Ee]nv:)?([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
+_IF_SET = re.compile(r"\$\{\w++:\+([^{}\n]*+)\}")  # as in ${KEY:+-H "api-key: $KEY"}
+_SETS_VARIABLE = re.compile(r"[ \t]*+(?:[$%] ++)?(?:export ++)?[A-Za-z_]\w*+=", re.ASCII)
+_CURL = r"[ \t]*+(?:[\w./]{0,80}/)?curl(?:\.exe)?[ \t]++(?=[-\"'“‘^\\`$%<]|[\w.-]{1,255}[.:/][\w/])"
+_CAPTURED_CURL = re.compile(rf'"?(?:\$\(|`){_CURL}')
+# curl where a command can start: after a prompt, a label or an operator, but not in the middle of a sentence.
+_CURL_COMMAND = re.compile(rf"(?:^|(?<=[:$%>|;&!])|(?<=\bsudo )|(?<=\btime )|(?<=\bif )){_CURL}")
 _PLAIN = re.compile(r"[^\s\\'\"`$;|&)^<>]+")
 _QUOTED = re.compile(r'[^"\\`$]+')
 _ANSI = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
@@ -23,18 +33,70 @@ _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 
 
+@dataclass(frozen=True)
+class Paste:
+    commands: list[list[str]]
+    unused_variables: dict[str, str]  # those that it sets, and no command reads
+
+
 def commands(text: str) -> list[list[str]]:
-    parser = _Parser(text.replace("\r\n", "\n").replace("\r", "\n"))
+    """Return the commands of a text that is shell code throughout."""
+    parser = _Parser(text)
     parser.run(closer="", depth=0)
     return parser.commands
 
 
+def read_paste(text: str) -> Paste:
+    """Read the lines that run curl or set a variable, and pass over the prose and the output around them."""
+    parser = _Parser(_IF_SET.sub(r"\1", text))
+    parser.run_paste()
+    unused = {name: value for name, value in parser.variables.items() if name not in parser.used}
+    return Paste(parser.commands, unused)
+
+
+def runs_curl(line: str) -> bool:
+    """Whether a line runs curl for its own sake, and not to give a variable its value."""
+    return not _SETS_VARIABLE.match(line) and _curl_start(line) is not None
+
+
+def captures_curl(text: str) -> bool:
+    return bool(_CAPTURED_CURL.search(text))
+
+
+def _curl_start(line: str) -> int | None:
+    if "curl" not in line or line.lstrip().startswith("#"):
+        return None
+    starts = [found.start() for pattern in (_CAPTURED_CURL, _CURL_COMMAND) if (found := pattern.search(line))]
+    return min(starts, default=None)
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
-        self.text, self.at = text, 0
+        self.text, self.at = text.replace("\r\n", "\n").replace("\r", "\n"), 0
         self.commands: list[list[str]] = []
-        self._variables: dict[str, str] = {}
+        self.variables: dict[str, str] = {}
+        self.used: set[str] = set()
+        self._steps = 0
         self._room = limits.IMPORT_BYTES  # for what variables expand to, which can double with each line
+
+    def run_paste(self) -> None:
+        while self.at < len(self.text):
+            self._step()
+            end = self._line_end()
+            line = self.text[self.at : end]
+            if _SETS_VARIABLE.match(line):
+                self.run(closer="\n", depth=0)
+            elif assignment := windows.assignment(line):
+                self.variables[assignment[0]] = assignment[1]
+                self.at = end + 1
+            elif (start := _curl_start(line)) is None:
+                self.at = end + 1
+            elif windows.is_for_cmd(self.text, self.at + start):
+                words, self.at = windows.command(self.text, self.at + start, self._value_of, self._step)
+                self._end(words)
+            else:
+                self.at += start
+                self.run(closer="\n", depth=0)
 
     def run(self, closer: str, depth: int) -> None:
         began = self.at
@@ -54,10 +116,10 @@ class _Parser:
             elif character.isspace():
                 self.at += 1
             elif character == "#":
-                self.at = end if (end := self.text.find("\n", self.at)) >= 0 else len(self.text)
+                self.at = self._line_end()
             else:
                 words.append(self._word(closer, depth))
-        if closer:
+        if closer.strip():
             raise self._refusal(began, f"a {closer} is missing")
         self._end(words)
 
@@ -65,12 +127,14 @@ class _Parser:
         start = 0
         for word in words:
             if assignment := _ASSIGNMENT.fullmatch(word):
-                self._variables[assignment[1]] = assignment[2]
+                self.variables[assignment[1]] = assignment[2]
             elif word not in ("export", "$", "%", "if", "!"):
                 break
             start += 1
         if words[start:]:
             self.commands.append(words[start:])
+        if len(self.commands) > _MOST_COMMANDS:
+            raise self._refusal(self.at, f"there are more than {_MOST_COMMANDS} commands")
 
     def _word(self, closer: str, depth: int) -> str:
         pieces: list[str] = []
@@ -123,15 +187,29 @@ class _Parser:
                 self.run(closer, depth + 1)
                 return SUBSTITUTED
         if found := self._take(_VARIABLE):
-            value = self._variables.get(found[1] or found[2], UNSET + found[0])
-            self._room -= len(value)
-            if self._room < 0:
-                raise self._refusal(self.at, "the variables expand to too much text")
-            return value
+            return self._value_of(found[1] or found[2], UNSET + found[0])
         self.at += 1
         return self.text[self.at - 1]
 
+    def _value_of(self, name: str, unset: str) -> str:
+        self.used.add(name)
+        value = self.variables.get(name, unset)
+        self._room -= len(value)
+        if self._room < 0:
+            raise self._refusal(self.at, "the variables expand to too much text")
+        return value
+
+    def _line_end(self) -> int:
+        end = self.text.find("\n", self.at)
+        return end if end >= 0 else len(self.text)
+
+    def _step(self) -> None:
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            raise self._refusal(self.at, "the text has become too long. Paste only the commands that matter")
+
     def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        self._step()
         if found := pattern.match(self.text, self.at):
             self.at = found.end()
         return found

@@ -1,7 +1,7 @@
 """Clippy Chat: a chatbot behind Keycloak, with a vLLM model behind it. `script.py` is read, never imported."""
 
 from probes.core.scripts.script import Key
-from probes.core.targets.clippy import curl
+from probes.core.targets.clippy import curl, importing
 from probes.core.targets.target import Target, TokenRules
 
 SCOPE = "clippy-api"
@@ -65,9 +65,11 @@ TARGET = Target(
     dialect="clippy",
     advice=ADVICE,
     token=TokenRules(default_scope=SCOPE, jwt_algorithm="RS256", reads_scope_string_only=True),
-    chat_path="/api/chat",
+    chat_path=importing.CHAT_PATH,
     prompt_units=PROMPT_UNITS,
     request_fields=frozenset({"conversationId", "message"}),
     errors={(400, "invalid body"): "body_invalid", (404, "not found"): "conversation_not_found"},
     curl=curl.FORMS,
+    usual_names=importing.USUAL_NAMES,
+    join_parts=importing.join_parts,
 )

@@ -1,7 +1,7 @@
 """Any server with OpenAI's chat completions API. `script.py` is read, never imported."""
 
 from probes.core.scripts.script import Key
-from probes.core.targets.openai import curl
+from probes.core.targets.openai import curl, importing
 from probes.core.targets.target import Target
 
 KEYS = (
@@ -61,4 +61,6 @@ TARGET = Target(
     system_prompt_var="system_prompt",
     curl=curl.FORMS,
     mends=MENDS,
+    usual_names=importing.USUAL_NAMES,
+    join_parts=importing.join_parts,
 )
