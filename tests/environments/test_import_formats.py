@@ -259,7 +259,7 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("a: b\n c: d", "not valid YAML.*line 2"),
         ("a: &a [*a]", "no anchor before it"),
         (ALIASES, "too many values"),
-        ("a: " + "[" * 100_000, "nested too deeply"),
+        ("a: " + "[" * 100_000, "nested too deeply|nesting depth"),
         ("A=b\nSCOPE=x" + " " * 400_000 + "y", "Line 2 has more than 200 spaces"),
         ("#\n" * 30_000, "20,000 lines"),
         ("curl -d " + "^" * 900_000, "too long"),

@@ -25,14 +25,14 @@ _UNIMPORTED_OPTIONS = ("--cert", "--key", "--config", "--proxy-user", "--resolve
 
 def looks_like_it(text: str) -> bool:
     """A setting's value may mention curl, or even run it, and the file is a .env file all the same."""
-    runs_curl = any(shell.runs_curl(line) for line in text.splitlines() if "curl" in line)
-    if not (runs_curl or shell.captures_curl(text)):
+    if not shell.may_run_curl(text):
         return False
     try:
-        requests = curl_requests.of_commands(shell.read_paste(_straightened(text)).commands)
+        paste = shell.read_paste(_straightened(text))
+        requests = curl_requests.of_commands(paste.commands)
     except Invalid:
         return True  # `read` says what is wrong
-    return any(runs_curl or _asks_for_token(request) or _sends_json(request) for request in requests)
+    return any(paste.runs_curl or _asks_for_token(request) or _sends_json(request) for request in requests)
 
 
 def read(text: str) -> Found:

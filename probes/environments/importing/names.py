@@ -31,9 +31,9 @@ class Names:
             for target in bundled.TARGETS.values():
                 for name in self._exact.intersection(target.usual_names):
                     self._add(target.usual_names[name], Match(name, guess=True, renamed=True))
-        for prefix in (script.name, ENV_PREFIX, ""):
+        for prefix, renamed in ((script.name, True), (ENV_PREFIX, False), ("", False)):
             for key in keys:
-                self._add([prefix + key.name], Match(key.name))
+                self._add([prefix + key.name], Match(key.name, renamed=renamed))
 
     def match(self, name: str) -> Match | None:
         """A nested name such as `spring.ai.openai.api-key` is known by its end."""

@@ -37,6 +37,7 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 class Paste:
     commands: list[list[str]]
     unused_variables: dict[str, str]  # those that it sets, and no command reads
+    runs_curl: bool  # for its own sake, and not only to give a variable its value
 
 
 def commands(text: str) -> list[list[str]]:
@@ -51,16 +52,13 @@ def read_paste(text: str) -> Paste:
     parser = _Parser(_IF_SET.sub(r"\1", text))
     parser.run_paste()
     unused = {name: value for name, value in parser.variables.items() if name not in parser.used}
-    return Paste(parser.commands, unused)
+    return Paste(parser.commands, unused, parser.runs_curl)
 
 
-def runs_curl(line: str) -> bool:
-    """Whether a line runs curl for its own sake, and not to give a variable its value."""
-    return not _SETS_VARIABLE.match(line) and _curl_start(line) is not None
-
-
-def captures_curl(text: str) -> bool:
-    return bool(_CAPTURED_CURL.search(text))
+def may_run_curl(text: str) -> bool:
+    """A quick look, which spares a file without commands from being read as shell code."""
+    lines = (line for line in text.split("\n") if "curl" in line and not _SETS_VARIABLE.match(line))
+    return bool(_CAPTURED_CURL.search(text)) or any(_curl_start(line) is not None for line in lines)
 
 
 def _curl_start(line: str) -> int | None:
@@ -76,6 +74,7 @@ class _Parser:
         self.commands: list[list[str]] = []
         self.variables: dict[str, str] = {}
         self.used: set[str] = set()
+        self.runs_curl = False
         self._steps = 0
         self._room = limits.IMPORT_BYTES  # for what variables expand to, which can double with each line
 
@@ -91,12 +90,17 @@ class _Parser:
                 self.at = end + 1
             elif (start := _curl_start(line)) is None:
                 self.at = end + 1
-            elif windows.is_for_cmd(self.text, self.at + start):
-                words, self.at = windows.command(self.text, self.at + start, self._value_of, self._step)
-                self._end(words)
             else:
                 self.at += start
-                self.run(closer="\n", depth=0)
+                self._run_curl()
+
+    def _run_curl(self) -> None:
+        self.runs_curl = True
+        if windows.is_for_cmd(self.text, self.at):
+            words, self.at = windows.command(self.text, self.at, self._value_of, self._step)
+            self._end(words)
+        else:
+            self.run(closer="\n", depth=0)
 
     def run(self, closer: str, depth: int) -> None:
         began = self.at
