@@ -70,6 +70,7 @@ def test_promoting_restoring_cloning_and_archiving(page, site):
     press(page, "Clone")
     expect(page.locator('[name="vars.endpoint"]')).to_have_value("")
     press(page, "Archive")
+    press(page, "Archive staging-eu")
     page.goto(site.url)
     expect(page.locator(".environment")).to_have_count(3)
     page.get_by_role("switch", name="staging is on").click()
