@@ -26,7 +26,14 @@ from probes.runs.models import RUNNING, Probe, Record
 
 log = logging.getLogger(__name__)
 # Whoever holds a backup must not be able to sign in with it.
-_LEFT_OUT = ("django_session", "accounts_link", "environments_cachedauth", "environments_issuedtoken", "cache")
+_LEFT_OUT = (
+    "django_session",
+    "accounts_link",
+    "environments_cachedauth",
+    "environments_issuedtoken",
+    "pages_submission",
+    "cache",
+)
 _EMPTIED = "".join(f"DELETE FROM main.{table};" for table in _LEFT_OUT)
 
 

@@ -88,6 +88,7 @@ NAMES = {
     "clippyops.pages.adapters:listing": "clippyops.pages.adapters.library:listing",
     "clippyops.pages.adapters:saved": "clippyops.pages.adapters.library:saved",
     "clippyops.pages.adapters:version": "clippyops.pages.adapters.library:version",
+    "clippyops.pages.probe:check": "clippyops.pages.environments.validating:check",
     "clippyops.pages.troubleshooting:NoteForm": "clippyops.pages.troubleshooting.index:NoteForm",
     "clippyops.pages.troubleshooting:episode": "clippyops.pages.troubleshooting.index:incident",
     "clippyops.pages.troubleshooting:remove_note": "clippyops.pages.troubleshooting.index:remove_note",

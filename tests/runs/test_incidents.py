@@ -82,7 +82,7 @@ def test_the_report_of_another_script_repeats_its_request(dev, admin, target):
         context.http.post(context.vars["endpoint"], json={"q": inference_input.prompt}, headers=key)
         raise_target_error("refused")
     """)
-    reproduce(probe(admin, "dev", "it's $x", draft=Script("mine", source), confirmed=True), SECRET_1=SECRET)
+    reproduce(probe(admin, "dev", "it's $x", draft=Script("mine", source), confirmed=True), CLIENT_SECRET=SECRET)
     first, second = target.sent_to(CHAT)
     assert (second.body, second.headers["X-Api-Key"]) == (first.body, SECRET)
 

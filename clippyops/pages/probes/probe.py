@@ -1,6 +1,5 @@
 """The probe page, and the requests that start a run."""
 
-from collections.abc import Callable
 from contextlib import nullcontext, suppress
 
 from django import forms
@@ -73,15 +72,6 @@ def again(request: HttpRequest, number: int) -> HttpResponse:
         hint = f"The prompt of probe {earlier.pk} holds a secret, and is sent as it was typed. Type here to replace it."
         form.fields["prompt"].widget.attrs["placeholder"] = hint
     return _page(request, environment, form, {"autostart": environment.tier != "prod"})
-
-
-@require_POST
-def check(
-    request: HttpRequest, slug: str, start: Callable[[Actor, Environment, starting.Options], starting.Run]
-) -> HttpResponseBase:
-    """Validate, or test the credentials."""
-    options = starting.Options(confirmed="confirmed" in request.POST)
-    return respond(request, start(actor_of(request), lookup.environment(slug), options))
 
 
 def respond(request: HttpRequest, run: starting.Run) -> HttpResponseBase:
