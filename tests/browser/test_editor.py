@@ -1,7 +1,6 @@
 """The code editor, and the textarea that stands in for it."""
 
 import pytest
-from django.contrib.staticfiles import finders
 from playwright.sync_api import expect
 
 from tests.support.browser import NODE, create_admin, press
@@ -22,7 +21,6 @@ def open_editor(page, site):
 
 
 def test_a_problem_is_found_and_mended_in_the_code_editor(page, site):
-    need(finders.find("django_ace/ace/ace.js"), "django-ace")
     need((NODE / "node_modules").exists(), "`npm install` in tests/node")
     open_editor(page, site)
     field, editor = page.locator("[name=source]"), page.get_by_role("textbox", name="Script")

@@ -49,7 +49,7 @@ def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
     values = {
         "environment": environment,
         "revision": old,
-        "made": diff.between(lookup.revision(environment, number - 1) if number > 1 else None, old),
+        "made": diff.between(lookup.previous(old), old),
         "plain": [
             difference
             for difference in back
