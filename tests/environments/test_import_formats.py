@@ -257,14 +257,16 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("OPENAI_API_KEY=one\nAZURE_OPENAI_API_KEY=two", r"given twice.*\(OPENAI_API_KEY, AZURE_OPENAI_API_KEY\)"),
         (f"OPENAI_BASE_URL={BASE}\nAZURE_OPENAI_ENDPOINT={HOST}", "both an Azure endpoint and a base URL"),
         ("a: b\n c: d", "not valid YAML.*line 2"),
+        ("a:\n\tb: c", "line 2. There is a tab"),
         ("a: &a [*a]", "no anchor before it"),
         (ALIASES, "too many values"),
         ("a: " + "[" * 100_000, "nested too deeply|nesting depth"),
         ("A=b\nSCOPE=x" + " " * 400_000 + "y", "Line 2 has more than 200 spaces"),
+        ("\n" * 60_000, "50,000 lines"),
         ("#\n" * 30_000, "20,000 lines"),
         ("curl -d " + "^" * 900_000, "too long"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_what_is_ambiguous_or_outsize_is_refused(read, text, problem):
     with pytest.raises(Invalid, match=problem):

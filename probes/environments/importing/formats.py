@@ -9,13 +9,17 @@ from probes.environments.importing.found import MOST_ENTRIES, Found
 
 _ENV_LINE = re.compile(r"^(?:export ++|set ++|\$env:)?[\w.-]++ *+=", re.MULTILINE)
 _CURL_LINE = re.compile(r"^(?:\$ )?curl(?:\.exe)? ", re.MULTILINE)
+_MOST_LINES = 50_000
 _FEWEST_YAML_LINES = 3  # fewer may be labels above a command
 
 
 def read(text: str) -> Found:
     if len(text.encode("utf-8", "surrogatepass")) > limits.IMPORT_BYTES:
         raise Invalid("An import may have 1 MB at most.")
-    found = _read(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > _MOST_LINES:
+        raise Invalid(f"An import may have {_MOST_LINES:,} lines at most.")
+    found = _read(text)
     if len(found.keys) + len(found.others) > MOST_ENTRIES:
         raise Invalid(f"The file has more than {MOST_ENTRIES:,} keys.")
     return found

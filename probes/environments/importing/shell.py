@@ -15,7 +15,7 @@ SUBSTITUTED = "$(…)"
 UNSET = "\0"
 _FILL_IN = re.compile(r"<[\w .'-]{1,60}>")  # as in client_secret=<your secret>
 _DEEPEST = 20
-_MOST_STEPS = 300_000
+_MOST_STEPS = 100_000
 _MOST_COMMANDS = 500
 _CONTINUATION = re.compile(r"\\[ \t]*\n|(?<=\s)[\^`][ \t]*\n")  # sh, then cmd and PowerShell
 _VARIABLE = re.compile(r"\$(?:(?:[Ee]nv:)?([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)

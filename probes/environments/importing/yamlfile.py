@@ -34,7 +34,10 @@ def parse(text: str) -> list[Any]:
         return _Builder(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise Invalid(f"This is not valid YAML: {error.problem}, at line {line}.") from None
+        message = f"This is not valid YAML: {error.problem}, at line {line}."
+        if re.search("[\t\xa0]", "".join(text.split("\n")[max(line - 2, 0) : line])):
+            message += " There is a tab or a non-breaking space there, or on the line before. Use plain spaces."
+        raise Invalid(message) from None
     except (yaml.YAMLError, UnicodeError):
         raise Invalid("This is not valid YAML: it holds a control character.") from None
 
