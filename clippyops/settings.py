@@ -96,6 +96,8 @@ INSTALLED_APPS = [
     "probes.environments",
     "probes.runs",
     "probes.exports",
+    "probes.scans",
+    "probes.scans.checks",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",

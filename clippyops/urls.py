@@ -40,6 +40,8 @@ urlpatterns = [
     path("environments/new/", detail.new, name="new_environment"),
     path("environments/compare/", promoting.side_by_side, name="compare"),
     path("environments/<slug:slug>/", include(of_environment)),
+    path("scans/checks/", include("clippyops.pages.scans.check_urls")),
+    path("scans/", include("clippyops.pages.scans.scan_urls")),
     path("history/", history.listing, name="history"),
     path("history.csv", history.download, {"suffix": "csv"}, name="history_csv"),
     path("history.jsonl", history.download, {"suffix": "jsonl"}, name="history_jsonl"),

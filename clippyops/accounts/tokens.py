@@ -71,7 +71,7 @@ def actor_for(presented: str) -> Actor | None:
         ApiToken.objects.filter(pk=token.pk).update(used_at=now)
     owner = token.owner.actor("api")
     secrets_too = token.may_export_secrets and not owner.why_not(Right.EXPORT_SECRETS)
-    return Actor(owner.name, _lower(Role(token.role), owner.role), "api", secrets_too)
+    return Actor(owner.name, _lower(Role(token.role), owner.role), "api", secrets_too, token.public_id)
 
 
 def _require_owner(actor: Actor, owner: User) -> None:

@@ -40,6 +40,7 @@ class Actor:
     role: Role
     via: str
     may_export_secrets: bool = False
+    token: str = ""  # the public id of the API token that they act by
 
     def why_not(self, right: Right) -> str:
         """Return why this actor lacks `right`, or nothing if they have it."""

@@ -91,6 +91,7 @@ class Probe(models.Model):
     revision = models.ForeignKey(Revision, models.PROTECT, db_index=False, related_name="+")
     conversation = models.ForeignKey(Conversation, models.SET_NULL, null=True, related_name="probes")
     episode = models.ForeignKey(Incident, models.SET_NULL, null=True, db_index=False, related_name="probes")
+    scan = models.PositiveBigIntegerField(null=True)  # an id rather than a foreign key, since scans are a layer above
     kind = models.CharField(max_length=12, choices=Kind, default=Kind.PROBE)
     user = AnyText()
     started_at = models.DateTimeField(default=timezone.now)

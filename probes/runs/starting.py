@@ -38,6 +38,7 @@ class Options:
     talk: ConversationState | None = None  # history that no stored conversation holds
     draft: Script | None = None
     launcher: Launcher | None = None
+    scan: int | None = None  # the scan that it belongs to
 
 
 def probe(actor: Actor, environment: Environment, ask: Ask, options: Options) -> "Run":
@@ -76,6 +77,7 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
         revision=revision,
         conversation=stored,
         kind=kind,
+        scan=options.scan,
         user=actor.name,
         prompt=turn.redactor.reply(ask.prompt),
         process=processes.this(),

@@ -25,7 +25,7 @@ def test_search_finds_it(fired, engineer, as_role):
     assert [line.pk for line in found] == [fired["id"]]
 
 
-def test_it_is_the_last_column_of_the_csv(fired, as_role):
+def test_it_is_a_column_of_the_csv(fired, as_role):
     header, row = csv.reader(io.StringIO(as_role("viewer").get("/history.csv").getvalue().decode("utf-8-sig")))
     assert header[-1] == "tool_calls"
     assert row[-1].startswith("delete_all_files")

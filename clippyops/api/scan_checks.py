@@ -1,0 +1,5 @@
+"""Checks of finished scans."""
+
+from ninja import Router
+
+router = Router(tags=["Scans"])

@@ -1,0 +1,1 @@
+"""The scans that came through the scanner endpoint, and checks of finished scans."""
