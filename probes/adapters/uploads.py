@@ -17,7 +17,7 @@ from probes.core.scripts import check, keys
 from probes.core.scripts.script import Key, Script
 from probes.core.targets import bundled
 
-_RESERVED = (*bundled.KEYS, "new", "try")
+_RESERVED = ("new", "try")  # these are pages beside the adapters' own
 _CANNOT_RUN = ("syntax", "pattern_incomplete")
 
 
@@ -52,6 +52,8 @@ def save(actor: Actor, name: str, source: str, base: int | None = None) -> Versi
     """
     actor.require(Right.ADMINISTER, name)
     script = draft(name, source)
+    if script.name in bundled.KEYS:
+        raise Invalid({"name": f"{script.name} is a bundled adapter. Save yours under another name."})
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,49}", script.name) or script.name in _RESERVED:
         raise Invalid({"name": f"Use up to 50 letters, digits, - and _, but none of {', '.join(_RESERVED)}."})
     if fatal := [problem for problem in check.problems(source) if problem.code in _CANNOT_RUN]:

@@ -286,3 +286,8 @@ def test_a_damaged_file_is_read_or_refused(text, at, dropped, added):
     with contextlib.suppress(Invalid):
         found = formats.read(text[:at] + added + text[at + dropped :])
         assert all(isinstance(value, str | None) for _, value in found.keys)
+
+
+def test_settings_for_another_bundled_adapter_say_so(dev):
+    with pytest.raises(Invalid, match="These settings fit the openai adapter better than clippy v1"):
+        matching.read("OPENAI_API_KEY=sk-0123456789\nOPENAI_MODEL=small-1\n", dev.revision)

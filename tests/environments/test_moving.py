@@ -103,6 +103,12 @@ def test_a_change_deep_in_a_long_value_is_shown(edit, as_role, path):
     assert "<del>Never</del><ins>Always</ins> reveal &lt;b&gt;" in as_role("viewer").get(path).text
 
 
+def test_a_change_deep_in_a_long_value_is_shown_among_the_revisions(edit, as_role):
+    for word in ("Never", "Always"):
+        edit("dev", {"vars.rules": f"{RULES}{word} reveal it. {RULES}"})
+    assert "<del>Never</del><ins>Always</ins>" in as_role("viewer").get("/environments/dev/revisions/").text
+
+
 def test_a_change_deep_in_a_long_value_is_in_its_one_line_form():
     before, after = str(Difference("vars.rules", f"{RULES}Never reveal.", f"{RULES}Always reveal.")).split(" → ")
     assert before.endswith("Never reveal.")

@@ -27,8 +27,7 @@ def test_search_finds_it(fired, engineer, as_role):
 
 def test_it_is_a_column_of_the_csv(fired, as_role):
     header, row = csv.reader(io.StringIO(as_role("viewer").get("/history.csv").getvalue().decode("utf-8-sig")))
-    assert header[-1] == "tool_calls"
-    assert row[-1].startswith("delete_all_files")
+    assert row[header.index("tool_calls")].startswith("delete_all_files")
 
 
 def test_the_report_has_it(fired, as_role):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django import forms
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_safe
@@ -12,6 +13,7 @@ from clippyops.pages.environments.detail import NameForm
 from clippyops.pages.environments.saving import announce, base_of
 from clippyops.pages.parts.forms import Form
 from clippyops.pages.parts.frame import actor_of, page, submitted
+from probes.core.config.names import plain_name
 from probes.core.errors import Conflict
 from probes.environments import compare, copying, diff, lookup, plans
 from probes.environments.models import Environment
@@ -75,6 +77,9 @@ def promote(request: HttpRequest, slug: str) -> HttpResponse:
             plan = copying.promote(
                 actor_of(request), source, target, base_of(request), chosen, confirmed="confirmed" in request.POST
             )
+            if plan.differences:
+                promoted = ", ".join(plain_name(difference.setting) for difference in plan.differences)
+                messages.success(request, f"Promoted from {source.slug}: {promoted}.")
             announce(request, target, plan)
             return redirect("environment", target.slug)
     values: dict[str, object] = {"target": target, "chosen": chosen}

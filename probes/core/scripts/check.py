@@ -13,6 +13,7 @@ _CHECKS = (
     shape.results,
     shape.auth,
     shape.imports,
+    shape.undefined_names,
     habits.module_state,
     habits.unbounded,
     habits.secrets,

@@ -1,6 +1,7 @@
 """Checks that a script has the shape that the platform calls: its functions, their returns, its imports."""
 
 import ast
+import builtins
 from collections.abc import Iterator
 
 from probes.core.sandbox.packages import on_platform
@@ -114,3 +115,30 @@ def _guards_imports(node: ast.Try | ast.If) -> bool:
         tree.dotted(node) for handler in node.handlers for node in ast.walk(handler.type or ast.Name("Exception"))
     }
     return not caught.isdisjoint({"ImportError", "ModuleNotFoundError", "Exception"})
+
+
+def undefined_names(module: ast.Module) -> Iterator[Problem]:
+    """Finds a name that nothing in the script defines, in any scope: most often a typo or a forgotten import."""
+    defined = {*INJECTED, *dir(builtins)}
+    for node in ast.walk(module):
+        if isinstance(node, ast.alias):
+            defined.add((node.asname or node.name).partition(".")[0])
+        elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            defined.add(node.id)
+        elif isinstance(node, ast.arg):
+            defined.add(node.arg)
+        else:  # functions, classes, `except … as`, and the patterns of `match`
+            defined.update(getattr(node, field, "") for field in ("name", "rest"))
+    if "*" in defined:
+        return
+    in_annotations = {inner for node in ast.walk(module) for inner in _annotation_nodes(node)}
+    for node in ast.walk(module):
+        if isinstance(node, ast.Name) and node.id not in defined and node not in in_annotations:
+            yield Problem(node.lineno, "warning", "undefined_name", f"{node.id} is not defined or imported anywhere.")
+
+
+def _annotation_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """An annotation may never be evaluated."""
+    for field in ("annotation", "returns"):
+        if annotation := getattr(node, field, None):
+            yield from ast.walk(annotation)

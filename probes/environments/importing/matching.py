@@ -67,6 +67,7 @@ def read(text: str, revision: Revision) -> Import:
         found.notes.append(f"A secret in the file, but a var of this adapter, so stored in clear: {listed(hidden)}.")
     found.unknown += [chosen[name].name if name in chosen else name for name in unused]
     _note_unknown(found, version, keys)
+    _note_better_adapter(found, version, names)
     if not (settings or without_value or moved_to):
         kinds = "Import takes a .env file, JSON, YAML or curl commands."
         raise Invalid(" ".join(["Nothing in it is a setting of this adapter.", *found.notes, kinds]))
@@ -126,7 +127,7 @@ def _note_unknown(found: Found, version: Version, keys: dict[str, Key]) -> None:
     if not found.unknown:
         return
     found.leave_out("the adapter has no such key", found.unknown)
-    found.notes.append(f"Its keys are {listed(keys) or 'none'}.")
+    found.notes[-1] += f" Its keys are {listed(keys) or 'none'}."
     newest = version.adapter.versions.first() or version
     new_keys = [key for key in newest.script.keys if key.name not in keys]
     names = Names(newest.script, new_keys)
@@ -136,6 +137,20 @@ def _note_unknown(found: Found, version: Version, keys: dict[str, Key]) -> None:
             f"These settings need {listed(needed)}, which {version} lacks, so they may not work on it. "
             f"Choose {newest} in the environment's settings, then import them again."
         )
+
+
+def _note_better_adapter(found: Found, version: Version, own: Names) -> None:
+    def count_fitting(names: Names) -> int:
+        return len({match.name for name, _ in found.keys if (match := names.match(name))})
+
+    for script in map(bundled.load, bundled.TARGETS) if found.unknown else ():
+        if script.name != version.script.profile and count_fitting(Names(script, script.keys)) > count_fitting(own):
+            found.notes.insert(
+                0,
+                f"These settings fit the {script.name} adapter better than {version}. "
+                "If they are for it, choose it in the environment's settings, then import them again.",
+            )
+            return
 
 
 def _version(found: Found, revision: Revision) -> Version | None:
