@@ -33,7 +33,7 @@ HALF = "def pre_process(context, inference_input):\n    return PreProcessResult(
         (calling("text = None\ntext = inference_input.prompt.lower()\nreturn text"), 5, "warning", "returns_text"),
         (calling("return CallTargetResult('x') if context else 'none'"), 3, "warning", "returns_text"),
         (
-            calling("async def ask(ws):\n    return await ws.recv(5)\nreturn asyncio.run(ask(1))"),
+            calling("async def ask(ws):\n    return await ws.recv(5)\nreturn asyncio.run(ask(1))", "import asyncio"),
             5,
             "warning",
             "returns_text",
