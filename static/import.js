@@ -1,5 +1,6 @@
 // The preview is fetched, so that what was pasted stays in the box: the server never sends it back.
 
+import { renewToken } from "./forms.js";
 import { announce } from "./page.js";
 
 const form = document.getElementById("import");
@@ -11,8 +12,8 @@ function say(text, className) {
 }
 
 async function fetchPreview() {
+  if (!(await renewToken())) return "You are signed out. Sign in in another tab, and then press Preview again.";
   const response = await fetch(location.pathname, { method: "POST", body: new FormData(form) });
-  if (response.redirected) return "You are signed out. Copy your text, reload this page and sign in.";
   const answer = new DOMParser().parseFromString(await response.text(), "text/html");
   return [...(answer.getElementById("preview") ?? answer.querySelector("main")).children];
 }

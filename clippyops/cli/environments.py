@@ -28,7 +28,7 @@ def list_() -> None:
                 environment.slug,
                 environment.tier,
                 state,
-                status.of(environment).status,
+                status.of(environment).label,
                 environment.revision.version,
                 environment.revision.number,
             )
