@@ -98,6 +98,7 @@ INSTALLED_APPS = [
     "probes.exports",
     "probes.scans",
     "probes.scans.checks",
+    "probes.scans.endpoint",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
