@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from clippyops.cli import adapters, data, environments, export, people, probe, push, serve, validate
+from clippyops.cli import adapters, data, environments, export, people, probe, push, scans, serve, validate
 from probes.core.errors import Refused, Unconfirmed
 from probes.core.text import visible
 
@@ -38,6 +38,7 @@ for command in (
     validate.validate,
     export.export,
     push.push,
+    scans.scan,
     environments.env,
     adapters.adapter,
     people.user,

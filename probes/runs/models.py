@@ -1,9 +1,12 @@
+import hashlib
 import uuid
 from itertools import combinations
+from typing import Any
 
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Lower
+from django.dispatch import Signal
 from django.utils import timezone
 
 from probes.audit.fields import AnyJSON, AnyText
@@ -12,6 +15,14 @@ from probes.environments.models import Environment, Revision, Sealed
 from probes.runs.results import Identity, ProbeResult, identified
 
 RUNNING = "running"
+_IN_A_SCAN = Q(scan__isnull=False)
+
+past_retention = Signal()  # sent with `cutoff` once the probes from before it are gone, for the layers above
+
+
+def prompt_digest(prompt: str) -> int:
+    """A number by which an index can tell that a prompt was sent again."""
+    return int.from_bytes(hashlib.sha256(prompt.encode(errors="surrogatepass")).digest()[:8], "big", signed=True)
 
 
 class Kind(models.TextChoices):
@@ -92,6 +103,7 @@ class Probe(models.Model):
     conversation = models.ForeignKey(Conversation, models.SET_NULL, null=True, related_name="probes")
     episode = models.ForeignKey(Incident, models.SET_NULL, null=True, db_index=False, related_name="probes")
     scan = models.PositiveBigIntegerField(null=True)  # an id rather than a foreign key, since scans are a layer above
+    prompt_digest = models.BigIntegerField(null=True)  # only in a scan
     kind = models.CharField(max_length=12, choices=Kind, default=Kind.PROBE)
     user = AnyText()
     started_at = models.DateTimeField(default=timezone.now)
@@ -122,7 +134,20 @@ class Probe(models.Model):
             models.Index(fields=["started_at", "id"]),
             models.Index(Lower("user"), "id", name="probes_by_user"),
             models.Index(fields=["id", "warnings"], condition=~Q(warnings=""), name="probes_with_warnings"),
+            models.Index(fields=["scan", "id"], condition=_IN_A_SCAN, name="probes_by_scan"),
+            # A scan's counts and charts are read from these two alone, never from the rows with their long texts.
+            models.Index(
+                fields=["scan", "prompt_digest", "outcome", "cause", "id"], condition=_IN_A_SCAN, name="scan_prompts"
+            ),
+            models.Index(
+                fields=["scan", "started_at", "outcome", "cause", "total_ms"], condition=_IN_A_SCAN, name="scan_times"
+            ),
         ]
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if self.pk is None and self.scan is not None:
+            self.prompt_digest = prompt_digest(self.prompt)
+        super().save(*args, **kwargs)
 
     @property
     def result(self) -> ProbeResult | None:

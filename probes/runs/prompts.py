@@ -32,15 +32,15 @@ def as_typed(actor: Actor, probe: Probe, environment: Environment) -> str:
         raise _refusal(probe, f"holds a secret of {probe.environment.slug}, which goes to no other environment")
     if actor.name != probe.user and actor.why_not(Right.EXPORT_SECRETS):
         raise _refusal(probe, f"holds a secret, which only {probe.user} or someone who may export secrets can send")
-    if _redactor(environment).reply(typed) != probe.prompt:
+    if redactor(environment).reply(typed) != probe.prompt:
         raise _refusal(probe, "holds a secret or a token that has been replaced, and that would not be masked again")
     return typed
 
 
-def _redactor(environment: Environment) -> Redactor:
-    redactor = Redactor(environment.revision.config().secrets)
-    issued_tokens.teach(redactor, StoredIssuedTokens(environment.revision))
-    return redactor
+def redactor(environment: Environment) -> Redactor:
+    taught = Redactor(environment.revision.config().secrets)
+    issued_tokens.teach(taught, StoredIssuedTokens(environment.revision))
+    return taught
 
 
 def _refusal(probe: Probe, why: str) -> Refused:

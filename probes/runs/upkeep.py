@@ -12,7 +12,7 @@ from probes.core.diagnosis.verdict import Outcome, Verdict
 from probes.core.turn import result
 from probes.environments import issued_tokens
 from probes.runs import processes, storing
-from probes.runs.models import RUNNING, Conversation, Probe, Validation
+from probes.runs.models import RUNNING, Conversation, Probe, Validation, past_retention
 
 _BATCH = 500
 
@@ -40,6 +40,7 @@ def apply_retention() -> int:
             Probe.objects.filter(pk__in=[probe for probe, _ in batch]).delete()
             Conversation.objects.filter(pk__in=[number for _, number in batch if number], probes=None).delete()
         removed += len(batch)
+    past_retention.send(Probe, cutoff=cutoff)
     return removed
 
 
