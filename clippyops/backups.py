@@ -21,7 +21,7 @@ from probes.audit.actors import Role
 from probes.core.errors import Invalid, Refused
 from probes.environments import vault
 from probes.exports.models import PlatformLink
-from probes.runs import storing, upkeep
+from probes.runs import long_work, storing, upkeep
 from probes.runs.models import RUNNING, Probe, Record
 
 log = logging.getLogger(__name__)
@@ -115,6 +115,7 @@ def _lapse_claims() -> None:
     """What was under way at the backup is over, though the process that it names may still be serving."""
     Probe.objects.filter(outcome=RUNNING).update(due_at=timezone.now())
     PlatformLink.objects.update(process="", claimed_until=None)
+    long_work.interrupt_all("It was under way when the backup that has been restored was made.")
 
 
 def _end_probes() -> None:

@@ -101,8 +101,10 @@ STEPS = (
         "what the platform holds",  # a revision that the backup lacks becomes null, which a dry run shows as unknown
         """
         INSERT OR REPLACE INTO main.exports_platformlink
-            (environment_id, adapter_uuid, channel_uuid, status, creating_since, unanswered_revision, process, revision)
-            SELECT old.id, adapter_uuid, channel_uuid, status, creating_since, unanswered_revision, '',
+            (environment_id, adapter_uuid, channel_uuid, status, creating_since, unanswered_revision,
+                activation_failure, process, revision)
+            SELECT old.id, adapter_uuid, channel_uuid, status, creating_since, unanswered_revision,
+                activation_failure, '',
                 (SELECT number FROM main.environments_revision WHERE environment_id = old.id AND number = link.revision)
             FROM present.exports_platformlink AS link
             JOIN present.environments_environment AS latest ON latest.id = link.environment_id

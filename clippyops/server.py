@@ -14,6 +14,7 @@ from django.db import Error, connection
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 
+from clippyops import background
 from probes.core.errors import Unavailable
 from probes.core.sandbox import confine
 from probes.runs import capacity, upkeep
@@ -78,6 +79,7 @@ def _start_worker(worker: Any) -> None:
     here = capacity.here()
     here.launcher.prepare()
     threading.Thread(target=_keep_up, daemon=True).start()
+    background.start()
 
     def drain(number: int, frame: Any) -> None:
         """Live probes get a few seconds to finish; the rest are recorded as cancelled."""

@@ -64,6 +64,7 @@ PLATFORM_TOKEN_URL = env(
 )
 PLATFORM_ADAPTERS_URL = env("CLIPPYOPS_PLATFORM_ADAPTERS_URL", address, f"{_platform}/mgmt-plane")
 PLATFORM_CHANNELS_URL = env("CLIPPYOPS_PLATFORM_CHANNELS_URL", address, f"{_platform}/data-plane/network-broker")
+PLATFORM_SCANS_URL = env("CLIPPYOPS_PLATFORM_SCANS_URL", address, f"{_platform}/data-plane")
 PLATFORM_SECONDS = env("CLIPPYOPS_PLATFORM_SECONDS", number, "130")  # activating runs a whole turn on the platform
 
 # The web

@@ -21,7 +21,7 @@ os.environ["CLIPPYOPS_DATA_DIR"] = _folder
 os.environ["CLIPPYOPS_SECRET_KEY"] = "a-session-key-for-the-tests-0123456789-abcdefghijklmnopqrstuvwxyz"
 os.environ["CLIPPYOPS_ENCRYPTION_KEYS"] = "an-encryption-key-for-the-tests-0123456789"
 os.environ["CLIPPYOPS_LOG_FORMAT"] = "text"
-for _name in ("TOKEN", "ADAPTERS", "CHANNELS"):  # no test can reach the real platform
+for _name in ("TOKEN", "ADAPTERS", "CHANNELS", "SCANS"):  # no test can reach the real platform
     os.environ[f"CLIPPYOPS_PLATFORM_{_name}_URL"] = "http://127.0.0.1:9"
 os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
 

@@ -44,8 +44,16 @@ def gate(environment: Environment, revision: int | None = None) -> Validation:
         )
     found = status.of(environment)
     if found.status is not status.Status.VALIDATED or found.validation is None:
-        raise NotValidated(f"{environment.slug} is {found.status}. {found.reason} Validate it first.")
+        raise NotValidated(f"{environment.slug} is {found.status}. {_why_not_validated(found)} Validate it first.")
     return found.validation
+
+
+def _why_not_validated(found: status.StatusReport) -> str:
+    cause = found.health.cause if found.health else None
+    if found.status is status.Status.FAILING and found.validation and found.validation.passed and cause:
+        name = f"revision {found.validation.revision.number}"
+        return f"Since {name} was validated, a probe failed on its credentials ({cause.code}). {cause.summary}"
+    return found.reason
 
 
 def preview(actor: Actor, environment: Environment, format_name: str) -> Document:

@@ -47,11 +47,19 @@ class PlatformLink(models.Model):
     creating_since = models.DateTimeField(null=True)  # a request to create the adapter has had no answer
     # Sent with no answer, so the platform may hold its secrets or older ones. Only a push that succeeds clears it.
     unanswered_revision = models.PositiveIntegerField(null=True)
+    activation_failure = AnyText(blank=True, default="")  # why the last push left a draft, if it was to activate
 
     @classmethod
     def of(cls, environment: Environment) -> "PlatformLink":
         """Return the environment's link, or a blank one if it was never pushed."""
         return cls.objects.filter(environment=environment).first() or cls()
+
+    @property
+    def draft_only(self) -> str:
+        if not self.activation_failure:
+            return ""
+        held = "The adapter" if self.revision is None else f"Revision {self.revision}"
+        return f"{held} is on the platform as a draft only: the activation failed. {self.activation_failure}"
 
     @property
     def doubt(self) -> str:

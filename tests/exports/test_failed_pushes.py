@@ -193,3 +193,15 @@ def test_the_page_shows_the_end_of_a_traceback_as_redacted_text(push, look, plat
     assert html.escape("ValueError: <b>bad</b> [redacted] with pin [redacted] \\x1b[2J") in page
     assert "Bearer [redacted]" in page
     assert [token for token in tokens if token in page] == []
+
+
+def test_a_refused_activation_is_still_said_until_a_push_succeeds(push, look, platform, as_role):
+    platform.surprises["PUT"] = [lambda _: as_json({"detail": "adapter execution error"}, 400)]
+    said = str(failure(push, "lab"))
+    assert said.index("The activation failed") < said.index("answered 400")
+    viewer = as_role("viewer")
+    for shown in (viewer.get("/environments/dev/export/").text, " ".join(look().cautions)):
+        for words in ("draft only: the activation failed", "adapter execution error", "licence", "EULA"):
+            assert words in shown
+    push("lab")
+    assert "draft only" not in viewer.get("/environments/dev/export/").text

@@ -28,7 +28,7 @@ def export(request: HttpRequest, slug: str) -> HttpResponse:
         "chosen": "form" if by_hand else chosen,
         "format": FORMATS[chosen],
         "recent": environment.exports.select_related("validation__revision")[:_RECENT],
-        "doubt": PlatformLink.of(environment).doubt,
+        "link": PlatformLink.of(environment),
     }
     try:
         values["validation"] = exporting.gate(environment)

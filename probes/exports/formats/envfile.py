@@ -1,5 +1,6 @@
 """The .env format."""
 
+from probes.core.targets.target import ENV_PREFIX
 from probes.exports.varset import VarSet
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
@@ -13,7 +14,7 @@ def write(var_set: VarSet) -> str:
         "# For a dotenv reader with interpolation off. Do not source it: a shell quotes differently.",
     ]
     for variable in variables:
-        name = f"CLIPPY_{variable.key.upper()}" if folded.count(variable.key.upper()) == 1 else variable.key
+        name = ENV_PREFIX + variable.key.upper() if folded.count(variable.key.upper()) == 1 else variable.key
         lines.append(f"{name}={_quoted('<your secret>' if variable.value is None else variable.value)}")
     return "\n".join(lines) + "\n"
 

@@ -1,8 +1,11 @@
 """The platform's HTTP API: tokens, paging, retries, and its answers in plain words."""
 
+import functools
+import os
+import ssl
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,15 +13,13 @@ import httpx
 from django.conf import settings
 
 from probes.core.errors import Refused
-from probes.core.text import excerpt, json_object
+from probes.core.text import excerpt, json_object, parse_json
 from probes.core.wire.redaction import Redactor
 from probes.exports.platform import output
 from probes.exports.platform.account import Account
 
 _PAGE = 100
 _MOST_PAGES = 100
-_TRIES = 4
-_LONGEST_WAIT = 20
 _READ_SECONDS = 20
 _ADVICE = {
     401: "It refused a fresh token. Check the service account.",
@@ -60,12 +61,22 @@ class ScriptRun:
     output: str
 
 
+@dataclass(frozen=True)
+class Patience:
+    """How long a request that is refused for now is kept up. The defaults suit a person who waits for a page."""
+
+    tries: int = 4
+    longest_wait: float = 20
+    wait: Callable[[float], None] = time.sleep
+
+
 class Platform:
-    def __init__(self, account: Account, secrets: Mapping[str, str]) -> None:
+    def __init__(self, account: Account, secrets: Mapping[str, str], patience: Patience | None = None) -> None:
         """`secrets` are the environment's, which a 422 can echo."""
         self.redactor = Redactor({**secrets, "platform secret": account.client_secret})
-        self._account, self._secrets = account, secrets
-        self._http = httpx.Client(timeout=min(_READ_SECONDS, settings.PLATFORM_SECONDS))
+        self._account, self._secrets, self._patience = account, secrets, patience or Patience()
+        tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+        self._http = httpx.Client(timeout=min(_READ_SECONDS, settings.PLATFORM_SECONDS), verify=tls)
         self._token, self._token_ends = "", 0.0
 
     def close(self) -> None:
@@ -104,35 +115,46 @@ class Platform:
         url = f"{settings.PLATFORM_ADAPTERS_URL}/v1/adapters/validate"
         answer = self._call("POST", url, json=asked, timeout=settings.PLATFORM_SECONDS)
         if not isinstance(answer.get("validated"), bool):
-            raise _unexpected()
+            raise unexpected()
         return ScriptRun(answer["validated"], output.redacted(answer, self.redactor, self._secrets))
 
+    def read(self, url: str) -> Any:
+        return parse_json(self._answer("GET", url).text)
+
     def _pages(self, url: str, **query: str) -> Iterator[dict[str, Any]]:
+        return map(_identified, self.items(url, _MOST_PAGES, **query))
+
+    def items(self, url: str, most_pages: int, **query: str) -> Iterator[Any]:
+        """Yield the items of a list, reading a page at a time."""
         skip = 0
-        for _ in range(_MOST_PAGES):
+        for _ in range(most_pages):
             page = self._call("GET", url, params={"skip": skip, "limit": _PAGE, **query})
             if page.keys().isdisjoint(("data", "pagination")):  # a maintenance page is not an empty list
-                raise _unexpected()
+                raise unexpected()
             items, total = page.get("data") or [], (page.get("pagination") or {}).get("total_items")
-            yield from map(_identified, items)
+            yield from items
             skip += len(items)
             if not items or (isinstance(total, int) and skip >= total):
                 return
         raise PlatformError("The platform's list does not end.")
 
     def _call(self, method: str, url: str, **options: Any) -> dict[str, Any]:
+        return json_object(self._answer(method, url, **options).text)
+
+    def _answer(self, method: str, url: str, **options: Any) -> httpx.Response:
         """A 401 and a 429 mean that nothing was done, so any request is repeated; a 5xx repeats only a GET."""
-        renewed = False
-        for tries in range(1, _TRIES + 1):
+        renewed, patience = False, self._patience
+        for tries in range(1, patience.tries + 1):
             response = self._send(method, url, headers={"Authorization": f"Bearer {self._bearer()}"}, **options)
             status, hint = response.status_code, response.headers.get("Retry-After", "")
             if response.is_success:
-                return json_object(response.text)
+                return response
             wait = float(hint) if hint.isdecimal() else 2.0 ** (tries - 1)
+            may_pass = status == 429 or (status >= 502 and method == "GET")
             if status == 401 and not renewed:
                 self._token_ends, renewed = 0, True
-            elif (status == 429 or (status >= 502 and method == "GET")) and wait <= _LONGEST_WAIT and tries < _TRIES:
-                time.sleep(wait)
+            elif may_pass and wait <= patience.longest_wait and tries < patience.tries:
+                patience.wait(wait)
             else:
                 break
         raise PlatformError(
@@ -187,14 +209,20 @@ class Platform:
         return f"“{excerpt(self.redactor.scrub(str(said), 4000), 400)}”."
 
 
+@functools.cache
+def _tls_context(*_roots: str | None) -> ssl.SSLContext:
+    """Loading the roots takes a tenth of a second. httpx finds them by the variables that are this cache's key."""
+    return httpx.create_ssl_context()
+
+
 def _identified(item: Any) -> dict[str, Any]:
     """Its id goes into URLs, so it must really be a UUID."""
     try:
         return dict(item, uuid=str(uuid.UUID(item["uuid"])))
     except (KeyError, TypeError, ValueError, AttributeError):
-        raise _unexpected() from None
+        raise unexpected() from None
 
 
-def _unexpected() -> PlatformError:
+def unexpected() -> PlatformError:
     advice = "Try again in a while, or check the platform's addresses."
     return PlatformError(f"The platform's answer is not what its API describes. {advice}", uncertain=True)

@@ -100,7 +100,8 @@ def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
         notes.append("The adapter is active now, and this push would turn it back into a draft.")
     differences = drift.between(remote, var_set, platform.redactor)
     obstacle = _obstacle(environment, link, channel, activate=activate, exists=remote is not None)
-    said = [link.doubt, *cautions.of(environment)] if link.doubt else cautions.of(environment)
+    draft_only = link.draft_only if remote and remote.get("status") != "ACTIVE" else ""
+    said = [caution for caution in (draft_only, link.doubt, *cautions.of(environment)) if caution]
     secret_rows = _secret_rows(var_set, link, changed) if remote else []
     return DryRun(var_set, channels, channel, activate, remote, differences, notes, obstacle, said, secret_rows)
 

@@ -17,7 +17,7 @@ from probes.runs.models import Validation
 
 _CAUSES = (
     "Check that the channel's client has its adapter sidecar switched on (Helm chart 1.4.0 or later), "
-    "and that the sidecar can reach the target."
+    "that the sidecar can reach the target, that the tenant's licence is valid, and that its EULA has been accepted."
 )
 _SCRIPT_FAILED = (400, 422)  # what the platform may answer when it could not run the script
 
@@ -122,7 +122,7 @@ class Sender:
         except PlatformError as error:
             if error.uncertain:
                 raise _explained(error, "Whether it was activated is unknown: a dry run shows its status.") from None
-            raise self._refusal(error, "The activation failed, so it stays a draft.") from None
+            raise self._refusal(error, "The activation failed, so it stays a draft.", left_a_draft=True) from None
 
     def _update(self, adapter_uuid: str) -> dict[str, Any]:
         earlier = self.link.unanswered_revision
@@ -137,12 +137,17 @@ class Sender:
                 )
                 raise _explained(error, doubt) from None
             self._store(unanswered_revision=earlier)
-            raise self._refusal(error, "The adapter was not updated.") from None
+            result = "The adapter was not updated."
+            if self.plan.activate:
+                result = f"The activation failed. {result}"
+            raise self._refusal(error, result, left_a_draft=self.plan.activate and not self.plan.live) from None
 
-    def _refusal(self, error: PlatformError, result: str) -> PlatformError:
-        if not (self.plan.activate and error.status in _SCRIPT_FAILED):
-            return _explained(error, result)
-        return PlatformError(f"{error} {result} {_CAUSES}", error.status, output=self._failure_output())
+    def _refusal(self, error: PlatformError, result: str, *, left_a_draft: bool) -> PlatformError:
+        script_failed = self.plan.activate and error.status in _SCRIPT_FAILED
+        reason = f"{error} {_CAUSES}" if script_failed else str(error)
+        if left_a_draft:
+            self._store(activation_failure=reason)
+        return PlatformError(f"{result} {reason}", error.status, output=self._failure_output() if script_failed else "")
 
     def _failure_output(self) -> str:
         """An activation does not say why it failed, but a validation does."""
@@ -163,6 +168,8 @@ class Sender:
             message += f" Its own validation failed, so scans cannot use it, but it keeps the secrets. {_CAUSES}"
         with transaction.atomic():
             self._record(answer)
+            if not_activated:
+                self._store(activation_failure=f"The platform's own validation of it failed. {_CAUSES}")
             self.actor.record("pushed", self._slug, f"{message} Targets affected: {plan.targets}.")
         return Pushed(answer["uuid"], status, as_wished, message, self._failure_output() if not_activated else "")
 
@@ -176,6 +183,7 @@ class Sender:
             revision=self._revision,
             creating_since=None,
             unanswered_revision=None,
+            activation_failure="",
         )
         if self._export is None:
             self._export = exporting.record(self.actor, var_set.environment, self.validation, "push", with_secrets=True)
