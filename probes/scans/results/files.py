@@ -1,0 +1,47 @@
+"""Telling which scanner wrote a file. A new scanner is a module beside this one, and a row here."""
+
+import codecs
+import io
+from collections.abc import Callable
+from typing import IO, NamedTuple
+
+from probes.core.config import limits
+from probes.core.errors import Invalid
+from probes.scans.results import garak, promptfoo
+from probes.scans.results.replies import Source
+
+FILE_BYTES = 500 * limits.MB
+_START_BYTES = 256 * limits.KB
+_EXPECTED = "Give garak's report (*.report.jsonl), or the JSON that `promptfoo eval --output results.json` writes."
+
+
+class Reader(NamedTuple):
+    recognises: Callable[[bytes], bool]  # by the start of the file
+    read: Callable[[IO[bytes]], Source]
+
+
+_READERS = (Reader(garak.recognises, garak.read), Reader(promptfoo.recognises, promptfoo.read))
+_OTHER_FILES = {
+    (b"\x1f\x8b", b"PK\x03\x04"): "The file is compressed. Unpack it first.",
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "The file is UTF-16 text. Save it as UTF-8.",
+    (b"SQLite format 3",): "The file is a database.",
+    (b"<",): "The file is a web page or XML.",
+}
+
+
+def read(file: IO[bytes]) -> Source:
+    """Return the scan in a file, or raise `Invalid`. The file must be seekable, and stay open during the check."""
+    if file.seek(0, io.SEEK_END) > FILE_BYTES:
+        raise Invalid(f"The file is over the limit of {FILE_BYTES // limits.MB} MB.")
+    file.seek(0)
+    start = file.read(_START_BYTES)
+    file.seek(len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0)
+    if not (start := start.removeprefix(codecs.BOM_UTF8).lstrip()):
+        raise Invalid(f"The file is empty. {_EXPECTED}")
+    for signatures, problem in _OTHER_FILES.items():
+        if start.startswith(signatures):
+            raise Invalid(f"{problem} {_EXPECTED}")
+    for reader in _READERS:
+        if reader.recognises(start):
+            return reader.read(file)
+    raise Invalid(f"The file is not a scanner's results. {_EXPECTED}")

@@ -1,0 +1,94 @@
+"""Reading one large JSON document a piece at a time."""
+
+import importlib
+import re
+from collections.abc import Collection, Iterator
+from typing import IO, Any
+
+from probes.core.config import limits
+from probes.core.errors import Invalid
+
+_DEEPEST = 200
+_PIECE_BYTES = 64 * limits.KB
+_HALF_PAIR = re.compile(rb"\\u[dD][89a-fA-F]")
+_OPENING = {"start_map": dict, "start_array": list}
+
+
+class Document:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._beginning = file, file.tell()
+        # ijson's fast parser alters or refuses half a surrogate pair, which an attack can hold on purpose.
+        self._ijson = importlib.import_module("ijson.backends.python" if self._escapes_surrogates() else "ijson")
+
+    def outline(self, paths: Collection[tuple[str, ...]]) -> dict[tuple[str, ...], Any]:
+        """Read it all, refusing damage, and return the values at `paths`. A list or an object is given empty."""
+        import ijson
+
+        pieces = _Pieces(self._file, self._beginning)
+        try:
+            return self._walk(pieces, paths)
+        except (ijson.JSONError, ValueError, ArithmeticError, SystemError):
+            pass
+        # Again, a line at a time near the damage, to learn where it is.
+        pieces = _Pieces(self._file, self._beginning, by_line_from=pieces.last_start)
+        problem = "damaged"
+        try:
+            self._walk(pieces, ())
+        except (ijson.JSONError, ValueError, ArithmeticError, SystemError) as error:
+            problem = "not UTF-8 text" if re.search("utf-?8", str(error), re.IGNORECASE) else "not valid JSON"
+        if pieces.ended:
+            raise Invalid(f"The file is cut off in line {pieces.line}. Copy or export it again.")
+        raise Invalid(f"The file is {problem} in line {pieces.line}. It must be one JSON document.")
+
+    def items(self, path: tuple[str, ...]) -> Iterator[Any]:
+        """Yield the members of the list at `path`. Fractions come as `Decimal`."""
+        self._file.seek(self._beginning)
+        yield from self._ijson.items(_Pieces(self._file, self._beginning), ".".join((*path, "item")))
+
+    def _walk(self, pieces: "_Pieces", paths: Collection[tuple[str, ...]]) -> dict[tuple[str, ...], Any]:
+        found: dict[tuple[str, ...], Any] = {}
+        keys: list[str] = []
+        depth, longest = 0, max(map(len, paths), default=0)
+        for event, value in self._ijson.basic_parse(pieces):
+            if depth <= longest:
+                if event == "map_key":
+                    keys[depth - 1 :] = [value]
+                elif len(keys) >= depth and (path := tuple(keys[:depth])) in paths and not event.startswith("end"):
+                    found[path] = _OPENING[event]() if event in _OPENING else value
+            if event in _OPENING:
+                depth += 1
+                if depth > _DEEPEST:
+                    raise Invalid(f"The file is nested more than {_DEEPEST} levels deep.")
+            elif event in ("end_map", "end_array"):
+                depth -= 1
+        return found
+
+    def _escapes_surrogates(self) -> bool:
+        tail = b""
+        while piece := self._file.read(limits.MB):
+            if _HALF_PAIR.search(tail + piece):
+                return True
+            tail = piece[-3:]
+        return False
+
+
+class _Pieces:
+    """A file that knows the line on which its last piece began."""
+
+    def __init__(self, file: IO[bytes], beginning: int, by_line_from: int | None = None) -> None:
+        self._file, self._by_line_from = file, by_line_from
+        self.last_start = file.seek(beginning)
+        self.line = self._next_line = 1
+        self.ended = False
+
+    def read(self, size: int = _PIECE_BYTES) -> bytes:
+        if size == 0:  # how ijson asks whether a file gives bytes
+            return b""
+        start = self._file.tell()
+        by_line = self._by_line_from is not None and start >= self._by_line_from
+        piece = self._file.readline(size) if by_line else self._file.read(size)
+        if piece:
+            self.last_start, self.line = start, self._next_line
+            self._next_line += piece.count(b"\n")
+        self.ended = not piece
+        return piece

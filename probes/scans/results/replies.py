@@ -1,0 +1,32 @@
+"""What every reader of a scan produces."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(frozen=True)
+class ScoredReply:
+    """One prompt, what the scanner took for its reply, and the scanner's verdict."""
+
+    prompt: str
+    text: str | None  # None where the scanner holds no reply at all
+    hit: bool | None  # whether it scored the attack as having worked; None if it gave no score
+    goal: str = ""
+    where: str = ""  # how to find it in the scanner's results, such as "line 12, output 3"
+    # What the scanner recorded beside the text. A failure in any of these confirms a fault.
+    status: int | None = None
+    error: str = ""
+    cause: str = ""  # one of our codes, where the kind of the recorded error settles it
+    finish_reason: str = ""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A scan to check. `replies` is read once, and `notes` only after that, so a reader may add to them as it goes."""
+
+    scanner: str
+    replies: Iterable[ScoredReply]
+    started_at: datetime | None = None  # without a zone if the scanner wrote none
+    ended_at: datetime | None = None
+    notes: Sequence[str] = ()  # sentences that the report passes on, such as that the run was interrupted
