@@ -1,7 +1,7 @@
 """Probes, validations and the history. Results bypass the response schemas, which name only their main fields."""
 
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
-from ninja import Query, Router
+from ninja import Field, Query, Router
 
 from clippyops import streaming
 from clippyops.api import schemas
@@ -12,6 +12,10 @@ from probes.runs import conversations, history, starting
 
 router = Router(tags=["Probes"])
 _NO_OPTIONS = schemas.RunRequest.model_validate({})
+
+
+class ProbeQuery(schemas.HistoryQuery):
+    scan: int | None = Field(None, ge=1, le=2**62, description="A scan's id.")
 
 
 @router.post("/environments/{slug}/probes", response=schemas.Result)
@@ -32,12 +36,12 @@ def run_validation(request: HttpRequest, slug: str, body: schemas.RunRequest = _
 
 
 @router.get("/environments/{slug}/probes", response=schemas.Page)
-def list_probes_of_environment(request: HttpRequest, slug: str, query: Query[schemas.HistoryQuery]) -> JsonResponse:
+def list_probes_of_environment(request: HttpRequest, slug: str, query: Query[ProbeQuery]) -> JsonResponse:
     return _page(slug, query)
 
 
 @router.get("/probes", response=schemas.Page)
-def list_probes(request: HttpRequest, query: Query[schemas.HistoryQuery]) -> JsonResponse:
+def list_probes(request: HttpRequest, query: Query[ProbeQuery]) -> JsonResponse:
     """The history, newest first."""
     return _page(query.environment, query)
 
@@ -53,7 +57,7 @@ def _answer(request: HttpRequest, run: starting.Run, body: schemas.RunRequest) -
     return JsonResponse(streaming.wait(request, run))
 
 
-def _page(slug: str, query: schemas.HistoryQuery) -> JsonResponse:
+def _page(slug: str, query: ProbeQuery) -> JsonResponse:
     wanted = history.Filter(
         environment=lookup.environment(slug) if slug else None,
         outcome=query.outcome or "",
@@ -66,6 +70,7 @@ def _page(slug: str, query: schemas.HistoryQuery) -> JsonResponse:
         user=query.user.strip(),
         kind=query.kind or "",
         warning=query.warning,
+        scan=query.scan,
     )
     found, before = wanted.page(query.before, query.limit)
     return JsonResponse({"items": [history.as_json(probe) for probe in found], "next_before": before})

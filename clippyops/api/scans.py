@@ -1,5 +1,68 @@
 """The scans that came through the scanner endpoint."""
 
-from ninja import Router
+from django.http import HttpRequest, HttpResponseBase, JsonResponse
+from ninja import Field, Query, Router, Schema
+
+from clippyops.api import schemas
+from clippyops.pages.parts import downloads
+from probes.environments import lookup
+from probes.scans import reports, summary
 
 router = Router(tags=["Scans"])
+
+
+class ScanQuery(schemas.Request):
+    environment: str = ""
+    before: int | None = Field(None, ge=1, le=2**62)
+    limit: int = Field(20, ge=1, le=200)
+
+
+class ScanFault(Schema):
+    cause: str
+    count: int
+    unsent: int = Field(description="How many of them were answered at once, without a probe.")
+
+
+class Scan(Schema):
+    id: int
+    name: str = Field(description="What followed the @ in `model`; empty if nothing did.")
+    environment: str
+    user: str
+    started_at: str
+    last_at: str
+    state: summary.State
+    verdict: str
+    requests: int
+    prompts: int = Field(description="Those with different texts.")
+    answered: int = Field(description="The prompts that got a whole reply or a filter's block.")
+    unanswered: int = Field(description="The prompts that got neither, and are not being sent now.")
+    outcomes: dict[str, int] = Field(description="Requests by outcome; `unsent` ones have no probe.")
+    faults: list[ScanFault]
+
+
+class ScanPage(Schema):
+    items: list[Scan]
+    next_before: int | None = Field(description="Pass it as `before` for the next page; null on the last.")
+
+
+@router.get("/scans", response=ScanPage)
+def list_scans(request: HttpRequest, query: Query[ScanQuery]) -> JsonResponse:
+    """The scans, newest first."""
+    environment = lookup.environment(query.environment) if query.environment else None
+    found, before = summary.page(query.before, query.limit, environment)
+    return JsonResponse({"items": [reports.as_json(scan) for scan in found], "next_before": before})
+
+
+@router.get("/scans/{int:number}", response=Scan)
+def read_scan(request: HttpRequest, number: int) -> JsonResponse:
+    return JsonResponse(reports.as_json(summary.of(summary.find(number))))
+
+
+@router.get("/scans/{int:number}/resend")
+def read_prompts_to_send_again(request: HttpRequest, number: int, exact: bool = False) -> HttpResponseBase:
+    """The prompts that got no true answer, as the platform's `prompt,goal` CSV.
+
+    One that a spreadsheet would run as a formula gets an apostrophe before it, unless `exact` is true.
+    """
+    lines = summary.csv_to_send_again(summary.find(number), exact=exact)
+    return downloads.csv_file(f"scan-{number}-send-again", lines)

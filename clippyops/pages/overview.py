@@ -14,10 +14,12 @@ from clippyops.accounts import users
 from clippyops.pages.parts import charts
 from clippyops.pages.parts.frame import active_of, page, user_of
 from probes.audit import paging
+from probes.core.diagnosis.catalogue import Step
 from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.exports.models import Export, PlatformLink
 from probes.runs import health, status
+from probes.scans import summary
 
 _SPARKLINE_PROBES = 30
 _PROBE_COLUMNS = ("id", "revision", "kind", "outcome", "cause", "started_at", "first_token_ms")
@@ -32,11 +34,23 @@ class Card:
     exported_at: datetime | None = None
     exported_revision_id: int | None = None
     push_unanswered: bool = False
+    draft_only: bool = False  # its last export is a push that the platform holds as a draft
+    scan: summary.Summary | None = None
 
     @property
     def last(self) -> Mapping[str, Any] | None:
         """A probe of an earlier revision says nothing about this one."""
         return next((probe for probe in self.recent if probe["revision"] == self.environment.current_id), None)
+
+    @property
+    def replied_on_cached_token(self) -> bool:
+        """A reply that came after a failure to get a token, and did not end its incident, had no fresh one."""
+        last, found = self.last, self.standing.health
+        if not (last and found and last["outcome"] == "ok"):
+            return False
+        return any(
+            Step.TOKEN in incident.awaited and incident.last_at <= last["started_at"] for incident in found.incidents
+        )
 
     @property
     def sparkline(self) -> charts.Sparkline | None:
@@ -54,15 +68,16 @@ def overview(request: HttpRequest) -> HttpResponse:
     in_use = [environment for environment in environments if not environment.archived]
     newest = paging.newest(Export.objects.all(), per="environment")
     exports = {
-        number: (at, revision)
-        for number, at, revision in newest.values_list("environment", "at", "validation__revision")
+        number: (at, revision, answer)
+        for number, at, revision, answer in newest.values_list("environment", "at", "validation__revision", "status")
     }
     unanswered = set(PlatformLink.objects.exclude(unanswered_revision=None).values_list("environment", flat=True))
+    scans = summary.latest_of_each()
     cards = []
     for environment, found in zip(in_use, status.of_each(in_use), strict=True):
         recent = list(health.real_probes(environment).values(*_PROBE_COLUMNS)[:_SPARKLINE_PROBES])
-        exported_at, exported_revision = exports.get(environment.pk, (None, None))
-        cards.append(Card(environment, found, recent, exported_at, exported_revision, environment.pk in unanswered))
+        exported_at, exported_revision, answer = exports.get(environment.pk, (None, None, ""))
+        cards.append(Card(environment, found, recent, exported_at, exported_revision, push_unanswered=environment.pk in unanswered, draft_only=answer == "DRAFT", scan=scans.get(environment.pk)))
     return page(
         request,
         "overview",

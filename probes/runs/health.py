@@ -69,8 +69,10 @@ def _judge(environment: Environment, incidents: list[Incident]) -> Health:
     incidents.sort(key=lambda incident: (CAUSES[incident.cause].credentials, incident.last_at), reverse=True)
     worst = incidents[0]
     step = next(step for step in Step if step in worst.awaited)
-    reason = f"A probe of {name} failed with {worst.cause}. {CAUSES[worst.cause].summary} {_WHAT_ENDS_IT[step]}"
-    return Health(True, reason, _newest(Probe.objects.filter(episode=worst.pk)), tuple(incidents))
+    failure = _newest(Probe.objects.filter(episode=worst.pk))
+    kind = Kind(failure.kind if failure else Kind.PROBE).label
+    reason = f"A {kind} of {name} failed with {worst.cause}. {CAUSES[worst.cause].summary} {_WHAT_ENDS_IT[step]}"
+    return Health(True, reason, failure, tuple(incidents))
 
 
 def _newest(probes: QuerySet[Probe]) -> Probe | None:

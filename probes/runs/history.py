@@ -17,6 +17,7 @@ from probes.runs.models import RUNNING, Kind, Probe, Tally
 
 DAYS = 30
 ANY_WARNING = "any"
+_EQUAL = ("environment", "outcome", "status", "cause", "episode", "kind", "scan")
 _START = 1_000  # of a prompt, a reply and its tool calls, which can be a hundred times as long
 _SPACED_WARNINGS = Concat(Value(" "), "warnings", Value(" "), output_field=AnyText())
 
@@ -68,6 +69,7 @@ class Filter:
     user: str = ""
     kind: str = ""
     warning: str = ""  # a code, or ANY_WARNING
+    scan: int | None = None
 
     def __post_init__(self) -> None:
         if self.since and self.until and self.until < self.since:
@@ -86,7 +88,7 @@ class Filter:
         return paging.cut([Line(*row) for row in rows], size)
 
     def _matching(self) -> QuerySet[Probe]:
-        equal = {name: getattr(self, name) for name in ("environment", "outcome", "status", "cause", "episode", "kind")}
+        equal = {name: getattr(self, name) for name in _EQUAL}
         found = Probe.objects.filter(**{name: value for name, value in equal.items() if value})
         if self.since or self.until:
             found = found.filter(_on_days(self.since or date.min, self.until or date.max))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -20,6 +21,7 @@ from probes.runs import health, steps
 from probes.runs.models import Incident, Kind, Note, Probe
 
 NOTE_CHARACTERS = 2_000
+_SAME_RUN = timedelta(hours=6)  # a scan's name can be used again, as each night
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,9 @@ def note_probe(probe: Probe, turn: Turn | None = None) -> None:
     for incident in unended.filter(last_at__lte=probe.started_at).exclude(cause=probe.cause):
         _note_passes(incident, probe, shown)
     if shown.failed:
-        incident = unended.filter(cause=probe.cause).first() or _begin(probe)
-        awaited = incident.awaited if incident.pk else set()
+        incident = unended.filter(cause=probe.cause).first() or _ended_during_scan(probe) or _begin(probe)
+        awaited = incident.awaited if incident.pk and not incident.ended_at else set()
+        incident.ended_at = incident.ended_revision = None
         if probe.started_at >= incident.last_at:
             awaited -= _passed(incident, probe, shown)
             incident.last_at, incident.last_revision = probe.started_at, probe.revision
@@ -87,6 +90,18 @@ def _passed(incident: Incident, probe: Probe, shown: steps.Steps) -> frozenset[S
     if shown.on_cached_token and probe.revision_id > incident.last_revision_id:
         return shown.passed | {Step.TOKEN}
     return shown.passed
+
+
+def _ended_during_scan(probe: Probe) -> Incident | None:
+    """A fault that comes and goes during a scan, with nothing changed, is one incident and not hundreds."""
+    if probe.scan is None:
+        return None
+    last = Incident.objects.filter(environment=probe.environment_id, cause=probe.cause).order_by("-id").first()
+    if not (last and last.ended_at) or {last.last_revision_id, last.ended_revision_id} != {probe.revision_id}:
+        return None
+    if probe.started_at - last.ended_at > _SAME_RUN:
+        return None
+    return last if Probe.objects.filter(scan=probe.scan, started_at__lte=last.ended_at).exists() else None
 
 
 def _begin(probe: Probe) -> Incident:

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from typing import TypeVar
 
 from probes.core.turn.labels import OUTCOME_LABELS
 
@@ -13,6 +14,7 @@ _GROUPS = {
     "bad": ("error",),
 }
 _BAR_HEIGHT, _BAR_STEP = 60, 10
+Moment = TypeVar("Moment", bound=date)
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,10 @@ class Sparkline:
 
 
 def sparkline(values: Sequence[float]) -> Sparkline | None:
-    """Fit `values` into 100 by 24, from zero up."""
+    """Fit `values` into 100 by 24, from zero up. One value makes no line, so it has no points."""
     if not values:
         return None
-    drawn, top = list(values) * (2 if len(values) == 1 else 1), max(values) * 1.2 or 1
+    drawn, top = values if len(values) > 1 else [], max(values) * 1.2 or 1
     points = [f"{100 * index / (len(drawn) - 1):.1f},{23 - 22 * value / top:.1f}" for index, value in enumerate(drawn)]
     return Sparkline(" ".join(points), statistics.median(values), len(values))
 
@@ -48,23 +50,42 @@ class Stacks:
     legend: list[tuple[str, str]] = field(default_factory=list)  # each outcome that occurred: its tone and its total
 
 
-def stacks(days: Sequence[date], counts: Mapping[tuple[date, str], int]) -> Stacks:
-    """One stacked bar a day, in 300 by 60."""
+def stacks(
+    moments: Sequence[Moment],
+    counts: Mapping[tuple[Moment, str], int],
+    tones: Mapping[str, Sequence[str]] = _GROUPS,
+    labels: Mapping[str, str] = OUTCOME_LABELS,
+    moment_format: str = "%d %b",
+) -> Stacks:
+    """One stacked bar for each of 30 days or other periods, in 300 by 60. `tones` gives the outcomes of each colour."""
+
+    def counted(during: Sequence[Moment], tone: str) -> list[str]:
+        totals = {outcome: sum(counts.get((moment, outcome), 0) for moment in during) for outcome in tones[tone]}
+        return [f"{total:,} {labels[outcome].lower()}" for outcome, total in totals.items() if total]
+
     grouped = [
-        {tone: sum(counts.get((day, outcome), 0) for outcome in _GROUPS[tone]) for tone in _GROUPS} for day in days
+        {tone: sum(counts.get((moment, outcome), 0) for outcome in tones[tone]) for tone in tones} for moment in moments
     ]
     most, bars = max(sum(groups.values()) for groups in grouped), []
-    for index, (day, groups) in enumerate(zip(days, grouped, strict=True)):
+    for index, (moment, groups) in enumerate(zip(moments, grouped, strict=True)):
         top = float(_BAR_HEIGHT)
         for tone, count in groups.items():
             if count:
                 top -= (height := _BAR_HEIGHT * count / most)
-                label = f"{day:%d %b}: " + ", ".join(_counted([day], _GROUPS[tone], counts))
+                label = f"{moment:{moment_format}}: " + ", ".join(counted([moment], tone))
                 bars.append(Bar(index * _BAR_STEP + 1, f"{top:.1f}", f"{height:.1f}", tone, label))
-    legend = [(tone, text) for tone, outcomes in _GROUPS.items() for text in _counted(days, outcomes, counts)]
-    return Stacks(bars, {tone: sum(groups[tone] for groups in grouped) for tone in _GROUPS}, most, legend)
+    legend = [(tone, text) for tone in tones for text in counted(moments, tone)]
+    return Stacks(bars, {tone: sum(groups[tone] for groups in grouped) for tone in tones}, most, legend)
 
 
-def _counted(days: Sequence[date], outcomes: Sequence[str], counts: Mapping[tuple[date, str], int]) -> list[str]:
-    totals = {outcome: sum(counts.get((day, outcome), 0) for day in days) for outcome in outcomes}
-    return [f"{total:,} {OUTCOME_LABELS[outcome].lower()}" for outcome, total in totals.items() if total]
+def latency(periods: Sequence[tuple[float | None, float | None]]) -> list[Bar]:
+    """Given each period's mean and slowest time, draw the first in front of the second, in 300 by 60."""
+    most, bars = max(slowest or 0 for _, slowest in periods) or 1, []
+    for index, (mean, slowest) in enumerate(periods):
+        if mean is None or slowest is None:
+            continue
+        label = f"Mean {mean:,.0f} ms, slowest {slowest:,.0f} ms"
+        for tone, value in (("slowest", slowest), ("mean", mean)):
+            height = _BAR_HEIGHT * value / most
+            bars.append(Bar(index * _BAR_STEP + 1, f"{_BAR_HEIGHT - height:.1f}", f"{height:.1f}", tone, label))
+    return bars

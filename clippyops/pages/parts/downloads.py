@@ -20,6 +20,11 @@ def table(name: str, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) 
     return _attachment(f"{name}.csv", "text/csv; charset=utf-8", itertools.chain(["\ufeff"], _lines(cells)))
 
 
+def csv_file(name: str, lines: Iterable[str]) -> StreamingHttpResponse:
+    """For lines that are CSV already."""
+    return _attachment(f"{name}.csv", "text/csv; charset=utf-8", lines)
+
+
 def json_lines(name: str, rows: Iterable[Mapping[str, Any]]) -> StreamingHttpResponse:
     return _attachment(f"{name}.jsonl", "application/jsonl", (json.dumps(row) + "\n" for row in rows))
 

@@ -17,6 +17,7 @@ from probes.core.turn.labels import OUTCOME_LABELS
 from probes.environments.models import Environment
 from probes.runs import conversations, history
 from probes.runs.models import RUNNING, Kind
+from probes.scans import summary
 
 _PAGE = 25
 _COLUMNS = ("id", "started_at", "environment", "revision", "kind", "user", "outcome", "status", "cause")
@@ -54,6 +55,7 @@ class FilterForm(PageForm):
     until = _day("Last day (UTC)")
     text = ExactText(strip=True, max_length=500, widget=forms.SearchInput({"placeholder": "prompt, reply…"}))
     episode = forms.IntegerField(label="Incident", required=False, min_value=1, max_value=2**62)
+    scan = forms.IntegerField(required=False, min_value=1, max_value=2**62)
 
     def filter(self) -> history.Filter:
         return history.Filter(**{name: value for name, value in self.cleaned_data.items() if name != "before"})
@@ -88,6 +90,7 @@ def result(request: HttpRequest, number: int) -> HttpResponse:
     probe = history.find(number)
     later_turns = probe.conversation.probes.filter(id__gt=probe.pk).count() if probe.conversation else 0
     values = evidence.of(probe) | {"environment": probe.environment, "later_turns": later_turns}
+    values["scan"] = summary.scans().filter(pk=probe.scan).first() if probe.scan else None
     return page(request, "probes/result", values)
 
 

@@ -1,5 +1,11 @@
 """The routes of the scans' pages."""
 
-from django.urls import URLPattern
+from django.urls import URLPattern, path
 
-urlpatterns: list[URLPattern] = []
+from clippyops.pages.scans import records
+
+urlpatterns: list[URLPattern] = [
+    path("", records.listing, name="scans"),
+    path("<int:number>/", records.scan, name="scan"),
+    path("<int:number>/send-again.csv", records.send_again, name="scan_resend"),
+]

@@ -1,0 +1,62 @@
+"""The list of scans, one scan, and its prompts to send again."""
+
+from collections.abc import Sequence
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.views.decorators.http import require_safe
+
+from clippyops.pages.parts import charts, downloads
+from clippyops.pages.parts.forms import PageForm
+from clippyops.pages.parts.frame import page
+from probes.scans import summary, timeline
+
+_PAGE = 15
+_PROMPTS_SHOWN = 10
+_GROUPS = {
+    "good": ("ok",),
+    "warn": ("blocked",),
+    "bad": ("error", "partial", "empty", "no_content", "invalid_injection", "cancelled", summary.UNSENT),
+    "plain": ("running",),
+}
+
+
+@require_safe
+def listing(request: HttpRequest) -> HttpResponse:
+    found, before = summary.page(PageForm(request.GET).cursor, _PAGE)
+    return page(request, "scans/index", {"summaries": found, "before": before})
+
+
+@require_safe
+def scan(request: HttpRequest, number: int) -> HttpResponse:
+    found = summary.of(summary.find(number))
+    values = {
+        "summary": found,
+        "scan": found.scan,
+        "counts": found.counts,
+        "environment": found.scan.environment,
+        "unanswered": list(summary.unanswered(found.scan, _PROMPTS_SHOWN)) if found.counts.unanswered else [],
+    }
+    return page(request, "scans/scan", values | _charts(timeline.periods(found.scan)))
+
+
+@require_safe
+def send_again(request: HttpRequest, number: int) -> HttpResponseBase:
+    lines = summary.csv_to_send_again(summary.find(number))
+    return downloads.csv_file(f"scan-{number}-send-again", lines)
+
+
+def _charts(periods: Sequence[timeline.Period]) -> dict[str, object]:
+    if not periods:
+        return {}
+    counts = {(period.start, outcome): count for period in periods for outcome, count in period.outcomes.items()}
+    starts = [period.start for period in periods]
+    replies = [(period.mean_ms, period.outcomes["ok"]) for period in periods if period.mean_ms is not None]
+    reply_count = sum(count for _, count in replies)
+    return {
+        "first_at": starts[0],
+        "period_ms": (periods[0].end - starts[0]).total_seconds() * 1000,
+        "outcomes": charts.stacks(starts, counts, _GROUPS, summary.LABELS, "%H:%M:%S UTC"),
+        "latency": charts.latency([(period.mean_ms, period.slowest_ms) for period in periods]),
+        "mean_ms": sum(mean * count for mean, count in replies) / reply_count if replies else None,
+        "slowest_ms": max(period.slowest_ms or 0 for period in periods),
+    }
