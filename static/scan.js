@@ -23,7 +23,7 @@ function replace(fresh) {
 
 async function fetchLivePart() {
   try {
-    const response = await fetch(location.href, { redirect: "error", signal: AbortSignal.timeout(LONGEST_WAIT_MS) });
+    const response = await fetch(location.href, { redirect: "manual", signal: AbortSignal.timeout(LONGEST_WAIT_MS) });
     return new DOMParser().parseFromString(await response.text(), "text/html").getElementById("live");
   } catch {
     return null;

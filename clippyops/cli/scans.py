@@ -6,7 +6,7 @@ from typing import IO
 
 import click
 
-from clippyops.cli import stored, terminal
+from clippyops.cli import scan_check, stored, terminal
 
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
@@ -14,6 +14,9 @@ _JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON obj
 @click.group()
 def scan() -> None:
     """List and show scans, and check the results of a finished one."""
+
+
+scan.add_command(scan_check.check)
 
 
 @scan.command("list")

@@ -34,7 +34,7 @@ class Card:
     exported_at: datetime | None = None
     exported_revision_id: int | None = None
     push_unanswered: bool = False
-    draft_only: bool = False  # its last export is a push that the platform holds as a draft
+    draft_only: bool = False  # the platform holds its adapter as a draft, which no scan can use
     scan: summary.Summary | None = None
 
     @property
@@ -68,16 +68,28 @@ def overview(request: HttpRequest) -> HttpResponse:
     in_use = [environment for environment in environments if not environment.archived]
     newest = paging.newest(Export.objects.all(), per="environment")
     exports = {
-        number: (at, revision, answer)
-        for number, at, revision, answer in newest.values_list("environment", "at", "validation__revision", "status")
+        number: (at, revision)
+        for number, at, revision in newest.values_list("environment", "at", "validation__revision")
     }
     unanswered = set(PlatformLink.objects.exclude(unanswered_revision=None).values_list("environment", flat=True))
+    drafts = set(PlatformLink.objects.filter(status="DRAFT").values_list("environment", flat=True))
     scans = summary.latest_of_each()
     cards = []
     for environment, found in zip(in_use, status.of_each(in_use), strict=True):
         recent = list(health.real_probes(environment).values(*_PROBE_COLUMNS)[:_SPARKLINE_PROBES])
-        exported_at, exported_revision, answer = exports.get(environment.pk, (None, None, ""))
-        cards.append(Card(environment, found, recent, exported_at, exported_revision, push_unanswered=environment.pk in unanswered, draft_only=answer == "DRAFT", scan=scans.get(environment.pk)))
+        exported_at, exported_revision = exports.get(environment.pk, (None, None))
+        cards.append(
+            Card(
+                environment,
+                found,
+                recent,
+                exported_at,
+                exported_revision,
+                push_unanswered=environment.pk in unanswered,
+                draft_only=environment.pk in drafts,
+                scan=scans.get(environment.pk),
+            )
+        )
     return page(
         request,
         "overview",

@@ -18,7 +18,6 @@ from clippyops.accounts import tokens
 from clippyops.cli import main, stored
 from probes.audit.actors import SYSTEM
 from probes.core.errors import Denied, Invalid
-from probes.environments import changes, lookup
 from probes.runs import incidents, upkeep
 from probes.runs.models import Probe
 from probes.scans import summary, timeline
@@ -106,14 +105,13 @@ def test_a_refused_request_makes_no_scan(dev, prod, engineer):
     assert not Scan.objects.exists()
 
 
-def test_requests_that_arrive_together_share_a_scan(transactional_db):
-    environment = changes.create(SYSTEM, "together", "dev")
+def test_requests_that_arrive_together_share_a_scan(transactional_db, dev):
     together = threading.Barrier(16)
 
     def arrive(_):
         together.wait()
         try:
-            return scan_for(SYSTEM, environment, "").pk
+            return scan_for(SYSTEM, dev, "").pk
         finally:
             connection.close()
 
@@ -168,7 +166,7 @@ def test_the_pages_show_a_scan_and_lead_to_it(mixed, as_role):
 
 
 def test_the_api_and_the_cli_tell_the_same(mixed, people, admin, monkeypatch, tmp_path):
-    api = Client(headers={"Authorization": f"Bearer {tokens.create(admin, people['viewer'], 'test', 1)}"})
+    api = Client(headers={"Authorization": f"Bearer {tokens.create(admin, people['viewer'], 'test', 1, None, secrets_too=False)}"})
     shown = api.get(f"/api/v1/scans/{mixed.pk}").json()
     assert shown["unanswered"] == 4
     newest = api.get("/api/v1/scans?limit=1").json()
@@ -206,7 +204,7 @@ def test_a_fault_that_comes_and_goes_in_a_scan_is_one_incident(dev, engineer):
 def test_retention_removes_a_scan_once_it_is_empty(dev, engineer, settings):
     settings.RETENTION_DAYS = 30
     long_ago = timezone.now() - timedelta(days=31)
-    emptied, kept, new = (scan_for(engineer, lookup.environment("dev"), name) for name in "abc")
+    emptied, kept, new = (scan_for(engineer, dev, name) for name in "abc")
     for scan in (emptied, kept):
         add(scan, "old", started_at=long_ago)
         note_unsent(scan, "old", "client_secret_wrong")
