@@ -1,9 +1,9 @@
 import sys
 from pathlib import Path
 
-from benchmarks import history, latency, load, size
+from benchmarks import history, latency, load, scan, size
 
-PARTS = {"latency": latency, "load": load, "size": size, "history": history}
+PARTS = {"latency": latency, "load": load, "scan": scan, "size": size, "history": history}
 
 
 def ticks() -> tuple[int, int]:

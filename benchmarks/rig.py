@@ -74,12 +74,13 @@ class Rig:
         self.client = site.serve().admin()
         self.vars = {"auth_url": target_url + identity.TOKEN_PATH, "endpoint": f"{target_url}/api/chat"}
         self.secrets = {"client_id": identity.CLIENT_ID, "client_secret": identity.CLIENT_SECRET}
-        settings = {f"vars.{name}": it for name, it in self.vars.items()} | {
-            f"secrets.{name}": it for name, it in self.secrets.items()
-        }
         for slug in ("dev", "staging", "prod"):
-            self.client.configure(slug, settings)
+            self.configure(slug)
         self._cookies = {"Cookie": "; ".join(f"{name}={it}" for name, it in self.client.cookies.items())}
+
+    def configure(self, slug: str, **other_vars: str) -> None:
+        settings = {f"vars.{name}": value for name, value in (self.vars | other_vars).items()}
+        self.client.configure(slug, settings | {f"secrets.{name}": value for name, value in self.secrets.items()})
 
     def state(self) -> dict[str, Any]:
         return dict(httpx.get(f"{self.target_url}/state", trust_env=False, verify=False).json())  # loads no CAs
@@ -107,7 +108,7 @@ def started(postgres: str = "") -> Iterator[Rig]:
     with (
         tempfile.TemporaryDirectory(dir=Path.home()) as folder,  # /tmp can be in memory, where a commit costs nothing
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as target,
-        contextlib.closing(Site(Path(folder), postgres)) as site,
+        contextlib.closing(Site(Path(folder), postgres, shortcuts=False)) as site,
     ):
         yield Rig(site, target.stdout.readline().strip())
 
