@@ -115,6 +115,7 @@ MIDDLEWARE = [
     "clippyops.health.middleware",
     "clippyops.logs.middleware",
     "clippyops.pages.guards.middleware",
+    "clippyops.admission.middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "clippyops.pages.repeats.middleware",

@@ -3,12 +3,14 @@
 import hmac
 import re
 import secrets
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from clippyops.accounts.models import ApiToken, User, digest
+from probes.audit import prepared
 from probes.audit.actors import Actor, Right, Role
 from probes.core.errors import Invalid, NotFound, Refused
 
@@ -57,15 +59,20 @@ def revoke(actor: Actor, public_id: str) -> None:
         actor.record("token.revoked", token.owner.username, public_id)
 
 
+@prepared.Select
+def _live(public_id: str, now: datetime) -> QuerySet[ApiToken]:
+    return ApiToken.objects.filter(public_id=public_id, expires_at__gt=now, owner__is_active=True).select_related(
+        "owner"
+    )
+
+
 def actor_for(presented: str) -> Actor | None:
     """Return the token's rights, cut down to what its owner may do now."""
     if not (parts := re.fullmatch(r"cops_([0-9a-f]{12})_[\w-]+", presented.strip())):
         return None
     now = timezone.now()
-    live = ApiToken.objects.filter(public_id=parts[1], expires_at__gt=now, owner__is_active=True)
-    if (token := live.select_related("owner").first()) is None or not hmac.compare_digest(
-        token.digest, digest(parts[0])
-    ):
+    token = next(iter(_live(parts[1], now)), None)
+    if token is None or not hmac.compare_digest(token.digest, digest(parts[0])):
         return None
     if token.used_at is None or now - token.used_at > _USE_NOTED_EVERY:
         ApiToken.objects.filter(pk=token.pk).update(used_at=now)

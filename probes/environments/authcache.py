@@ -6,8 +6,10 @@ from datetime import datetime, timedelta
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
+from probes.audit import prepared
 from probes.core.errors import Unavailable
 from probes.core.turn.authcache import Auth
 from probes.core.turn.token_sharing import TokenRequest
@@ -21,16 +23,24 @@ _CLAIM = timedelta(seconds=15)  # a turn that has died or is stuck does not exte
 _LONGEST_SECONDS = 30 * 86400
 
 
+@prepared.Select
+def _cached(revision: int) -> QuerySet[CachedAuth]:
+    return CachedAuth.objects.filter(revision=revision).defer("request")
+
+
 class StoredAuthCache:
     def __init__(self, revision: Revision) -> None:
         self._revision = revision
-        self._row = CachedAuth.objects.filter(revision=revision).defer("request")
         self._claimed_until: datetime | None = None
         self._ciphertext = ""
 
+    @property
+    def _row(self) -> QuerySet[CachedAuth]:
+        return CachedAuth.objects.filter(revision=self._revision)
+
     @optional(None)
     def get(self) -> Auth | None:
-        row = next(iter(self._row.all()), None)
+        row = next(iter(_cached(self._revision.pk)), None)
         if row is None or row.expires_at <= timezone.now():
             return None
         self._ciphertext = row.ciphertext

@@ -2,11 +2,12 @@
 
 import json
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from probes.audit import prepared
 from probes.core.errors import Unavailable
 from probes.core.turn.authcache import Auth
 from probes.core.turn.issued_tokens import MOST_KEPT
@@ -16,15 +17,19 @@ from probes.environments.optional import optional
 _LONGEST_SECONDS = 366 * 86400
 
 
+@prepared.Select
+def _unexpired(environment: int, now: datetime) -> QuerySet[IssuedToken]:
+    return IssuedToken.objects.filter(environment=environment, expires_at__gt=now).order_by("-id")
+
+
 class StoredIssuedTokens:
     def __init__(self, revision: Revision) -> None:
         self._revision = revision
-        self._rows = IssuedToken.objects.filter(environment=revision.environment_id).order_by("-id")
 
     @optional(())
     def unexpired(self) -> list[Auth]:
         found = []
-        for row in self._rows.filter(expires_at__gt=timezone.now()):
+        for row in _unexpired(self._revision.environment_id, timezone.now()):
             with suppress(Unavailable):  # a damaged row must not stop every probe until it expires
                 found.append(json.loads(row.unseal()))
         return found
@@ -37,8 +42,9 @@ class StoredIssuedTokens:
         with suppress(Unavailable):  # the key went missing during the turn
             row.seal(json.dumps(auth))
             row.save()
-        surplus = self._rows.filter(expires_at__gt=now).values("pk")[MOST_KEPT:]
-        self._rows.filter(Q(expires_at__lte=now) | Q(pk__in=surplus)).delete()
+        rows = IssuedToken.objects.filter(environment=revision.environment_id).order_by("-id")
+        surplus = rows.filter(expires_at__gt=now).values("pk")[MOST_KEPT:]
+        rows.filter(Q(expires_at__lte=now) | Q(pk__in=surplus)).delete()
 
 
 def forget_expired() -> None:

@@ -4,6 +4,7 @@ import re
 
 from django.db.models import QuerySet
 
+from probes.audit import prepared
 from probes.core.errors import NotFound
 from probes.environments.models import Environment, Revision
 
@@ -21,9 +22,14 @@ def by_name() -> QuerySet[Environment]:
     return Environment.objects.filter(archived=False).select_related("current").only("slug", "enabled", "current__tier")
 
 
+@prepared.Select
+def _named(slug: str) -> QuerySet[Environment]:
+    return environments().filter(slug=slug).order_by()
+
+
 def environment(slug: str) -> Environment:
     wanted = slug.strip().lower()
-    if re.fullmatch(r"[a-z0-9_-]+", wanted) and (found := environments().filter(slug=wanted).order_by()):
+    if re.fullmatch(r"[a-z0-9_-]+", wanted) and (found := _named(wanted)):
         return found[0]
     known = ", ".join(in_use().values_list("slug", flat=True))
     raise NotFound(f"There is no environment {slug[:60]!r}. There are: {known}.")

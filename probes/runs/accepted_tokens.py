@@ -4,6 +4,9 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict
 
+from django.db.models import QuerySet
+
+from probes.audit import prepared
 from probes.audit.actors import Actor, Right
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Refused
@@ -21,15 +24,18 @@ def note(probe: Probe, turn: Turn) -> None:
     if token and probe.outcome == Outcome.OK and probe.kind != Kind.CREDENTIALS:
         endpoint = _endpoint(probe.environment, turn.config.vars)
         row = AcceptedToken(environment=probe.environment, endpoint=endpoint, token=asdict(token), at=probe.started_at)
-        AcceptedToken.objects.bulk_create(
-            [row], update_conflicts=True, update_fields=["token", "at"], unique_fields=["endpoint", "environment"]
-        )
+        prepared.upsert(row, ("endpoint", "environment"))
+
+
+@prepared.Select
+def _newest_first(endpoint: str) -> QuerySet[AcceptedToken]:
+    return AcceptedToken.objects.filter(endpoint=endpoint).order_by("-at")
 
 
 @optional(None)
 def last(environment: Environment, variables: Mapping[str, str], *, own: bool = False) -> Token | None:
     """Prefer the environment's own: another may use another client, with other claims."""
-    rows = list(AcceptedToken.objects.filter(endpoint=_endpoint(environment, variables)).order_by("-at"))
+    rows = _newest_first(_endpoint(environment, variables))
     ranked = [row for row in rows if row.environment_id == environment.pk] + ([] if own else rows)
     return Token(**ranked[0].token) if ranked else None
 

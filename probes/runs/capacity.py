@@ -20,10 +20,14 @@ class Capacity:
 
     def take(self) -> None:
         if not self._slots.acquire(blocking=False):
-            raise Busy(f"ClippyOps is busy with {settings.MAX_PROBES} live probes. Try again in a moment.")
+            raise busy()
 
     def give_back(self) -> None:
         self._slots.release()
+
+
+def busy() -> Busy:
+    return Busy(f"ClippyOps is busy with {settings.MAX_PROBES} live probes. Try again in a moment.")
 
 
 _lock = threading.Lock()

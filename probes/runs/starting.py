@@ -8,7 +8,7 @@ from functools import cache
 from typing import cast
 
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import connection
 from django.utils import timezone
 
 from probes.audit.actors import Actor, Right
@@ -24,7 +24,7 @@ from probes.environments.authcache import StoredAuthCache
 from probes.environments.issued_tokens import StoredIssuedTokens
 from probes.environments.models import Environment, Revision
 from probes.environments.optional import optional
-from probes.runs import accepted_tokens, capacity, conversations, processes, prompts, storing, token_requests
+from probes.runs import accepted_tokens, capacity, conversations, processes, prompts, storing, token_requests, writing
 from probes.runs.models import Conversation, Kind, Probe, Validation
 from probes.runs.results import ProbeResult
 
@@ -85,7 +85,7 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
     )
     here.take()
     try:
-        with transaction.atomic():
+        with writing.in_turn():
             if stored:
                 conversations.add_turn(stored, row)
             else:

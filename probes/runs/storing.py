@@ -4,9 +4,9 @@ import logging
 import time
 from contextlib import suppress
 
-from django.db import Error, connection, transaction
-from django.db.models import F
+from django.db import Error, connection
 
+from probes.audit import prepared
 from probes.core.config import limits
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.errors import Unavailable
@@ -15,7 +15,7 @@ from probes.core.turn.result import Result
 from probes.core.turn.validation import Validator
 from probes.environments.models import Environment
 from probes.environments.optional import optional
-from probes.runs import accepted_tokens, conversations, incidents, practice
+from probes.runs import accepted_tokens, conversations, incidents, practice, writing
 from probes.runs.models import Kind, Probe, Record, Tally, Validation
 from probes.runs.results import ProbeResult, identified
 
@@ -46,12 +46,11 @@ def finish(probe: Probe, turn: Turn, ladder: Validator | None) -> ProbeResult:
     return identified(probe.identity, whole | {"last_fix": earlier.summary if earlier else None})
 
 
-@transaction.atomic
+@writing.in_turn()
 def _store(probe: Probe, turn: Turn, whole: Result, *, validated: bool) -> None:
     # Probes of one environment finish one at a time, so that its incidents and tallies need no other lock.
-    Environment.objects.select_for_update(no_key=connection.vendor != "sqlite").values("pk").get(
-        pk=probe.environment_id
-    )
+    if connection.vendor != "sqlite":  # which has only one writer anyway
+        Environment.objects.select_for_update(no_key=True).values("pk").get(pk=probe.environment_id)
     fill(probe, whole)
     if probe.kind == Kind.PROBE:
         with suppress(Unavailable):  # the key went missing during the turn, which costs only the conversation
@@ -80,13 +79,12 @@ def write(probe: Probe, whole: Result) -> None:
     for name in ("reply", "adapter_output"):
         if (text := whole[name]) and len(text) > limits.STORED_CHARACTERS:
             kept[name], kept["stored_cut"] = text[: limits.STORED_CHARACTERS], True
-    probe.save()
-    Record(probe=probe, result=kept).save()
+    prepared.upsert(probe, ("id",))
+    prepared.upsert(Record(probe=probe, result=kept), ("probe",))
     if probe.kind in (Kind.PROBE, Kind.VALIDATION) or (probe.kind == Kind.CREDENTIALS and probe.cause):
-        tally = {"day": probe.started_at.date(), "environment_id": probe.environment_id}
-        tally |= {"outcome": probe.outcome, "cause": probe.cause}
-        Tally.objects.bulk_create([Tally(**tally)], ignore_conflicts=True)
-        Tally.objects.filter(**tally).update(count=F("count") + 1)
+        day = probe.started_at.date()
+        tally = Tally(day=day, environment_id=probe.environment_id, outcome=probe.outcome, cause=probe.cause, count=1)
+        prepared.upsert(tally, ("day", "environment", "outcome", "cause"), adding="count")
 
 
 def _judge_validation(probe: Probe, whole: Result, *, validated: bool) -> None:

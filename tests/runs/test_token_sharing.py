@@ -1,14 +1,18 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from django.db import connection
 
 from clippyops.demo.http import Response, as_json
+from probes.core.diagnosis.evidence import End, Ending, Evidence
+from probes.core.turn import token_sharing
 from probes.core.turn.attempts import Ask
 from probes.core.turn.token_sharing import NOTE
 from probes.environments import lookup
+from probes.environments.authcache import StoredAuthCache
 from probes.environments.models import CachedAuth
 from probes.runs import starting
 from tests.support.runs import probe
@@ -83,6 +87,19 @@ def test_a_probe_that_cannot_wait_to_the_end_shows_the_request_so_far(dev, engin
     assert diagnosis["cause"] == "timeout"
     assert TOKEN in diagnosis["evidence"][0]
     assert diagnosis["evidence"][-1] == NOTE
+
+
+def test_a_request_is_shown_to_others_as_soon_as_it_begins(db, dev, monkeypatch):
+    monkeypatch.setattr(token_sharing, "time", SimpleNamespace(monotonic=lambda: now))
+    cache, before = StoredAuthCache(lookup.environment("dev").revision), Evidence(Ending(End.CANCELLED))
+    now = 0
+    sharing = token_sharing.TokenSharing(cache, before, began=now, timeout=4)
+    sharing.poll()
+    now = 2.5  # the worker is slow to start, so the next report by the clock would come after the deadline
+    sharing.report(lambda: before, progress=0)
+    now = 2.6
+    sharing.report(lambda: Evidence(Ending(End.CANCELLED, "authenticate")), progress=1)
+    assert cache.under_way().evidence.ending.hook == "authenticate"
 
 
 def test_the_claim_lasts_as_long_as_the_request(dev, engineer, target, hung_provider):

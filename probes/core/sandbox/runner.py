@@ -34,11 +34,11 @@ class Runner:
         self._trust = Trust()
         self._readable = confine.readable_paths()
         self._warm = warm
-        client = worker.new_client(self._trust, "")
+        self._client = worker.new_client(self._trust, "")  # never used here, so each worker's copy is as new
         if warm:
             self._trust.load()
             warmup.import_ahead()
-            warmup.warm_up(client, 12)
+            warmup.warm_up(worker.new_client(self._trust, ""), 12)
         gc.freeze()  # keeps a worker's collector from touching, and so copying, the shared pages
 
     def serve(self) -> None:
@@ -89,10 +89,10 @@ class Runner:
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             os.dup2(0, 2)  # standard input and output are the null device already
-            os.closerange(3, channel.fileno())
-            os.closerange(channel.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
+            _close_all_but(channel.fileno())
             confine.confine(self._readable)
-            worker.serve(channel, self._trust, warm=self._warm)
+            # Warming up shortens a lone probe, but doubles the work, which many at once would wait for.
+            worker.serve(channel, self._trust, self._client, warm_up=self._warm and len(self._monitors) <= 1)
             status = 0
         finally:
             os._exit(status)
@@ -122,6 +122,16 @@ class Runner:
             for pid in map(int, Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()):
                 if pid not in self._monitors:
                     _kill(pid)
+
+
+def _close_all_but(kept: int) -> None:
+    """On some builds of Python `os.closerange` tries each number, so the range ends at the highest that is open."""
+    try:
+        end = max(map(int, os.listdir("/proc/self/fd"))) + 1
+    except FileNotFoundError:
+        end = os.sysconf("SC_OPEN_MAX")
+    os.closerange(3, kept)
+    os.closerange(kept + 1, end)
 
 
 def _kill(pid: int, *, group_only: bool = False) -> None:

@@ -193,7 +193,6 @@ class Turn:
                 ttl = recorder.auth_ttl or 0
                 self._sharing.got_token(recorder.auth, ttl)
                 self._resources.issued.keep(recorder.auth, issued_tokens.lifetime(recorder.auth, ttl))
-            self._sharing.report(lambda: self.evidence_of(recorder))
             yield event
         self._record(recorder)
         refused = self.verdict.main and self.verdict.main.status == 401
@@ -233,6 +232,8 @@ class Turn:
                     recorder.ending = Ending(End.CANCELLED, recorder.hook)
                     return
                 yield from [event for line in worker.receive() for event in recorder.take(line)] or self._heartbeat()
+                if recorder is self.recorder and recorder.ending is None:  # an attempt, and not a follow-up
+                    self._sharing.report(lambda: self.evidence_of(recorder), recorder.progress)
         except Forged:
             recorder.ending = Ending(End.CRASHED, recorder.hook, "The script wrote to the runtime's own channel.")
         except WorkerGone as gone:

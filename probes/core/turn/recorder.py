@@ -68,6 +68,12 @@ class Recorder:
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             raise Forged from error
 
+    @property
+    def progress(self) -> int:
+        """A number that changes when a request begins, connects or gets its status."""
+        exchanges = [capture.raw for capture in self.captures.values()]
+        return sum(1 + (raw.connected is not None) + (raw.status is not None) for raw in exchanges)
+
     def rest(self) -> list[Event]:
         """Return the live text that was held back in case it became a secret."""
         if self._shown and (capture := self.captures.get(self._shown[0])):

@@ -53,6 +53,7 @@ class TokenSharing:
         self._deadline = began + timeout
         self._claimed_at: float | None = None
         self._next_report = 0.0
+        self._reported = 0
         self._has_waited = False
 
     def poll(self) -> tuple[bool, Auth | Evidence | None]:
@@ -77,10 +78,16 @@ class TokenSharing:
         self._claimed_at = None
         self._cache.put(auth, ttl)
 
-    def report(self, evidence_so_far: Callable[[], Evidence]) -> None:
-        """Call this often while the script runs. A turn that cannot wait to the end shows the last report."""
+    def report(self, evidence_so_far: Callable[[], Evidence], progress: int = 0) -> None:
+        """Call this often while the script runs. A turn that cannot wait to the end shows the last report.
+
+        So a report is made whenever `progress` has changed, and otherwise only to extend the claim.
+        """
         now = time.monotonic()
-        if self._shared and self._claimed_at is not None and now >= self._next_report:
+        if not self._shared or self._claimed_at is None or now < self._claimed_at + _FIRST_REPORT_SECONDS:
+            return
+        if progress != self._reported or now >= self._next_report:
+            self._reported = progress
             self._next_report = now + min(now - self._claimed_at, _LONGEST_REPORT_GAP)
             self._shared.report(self._request(evidence_so_far()))
 
@@ -103,7 +110,9 @@ class TokenSharing:
         return None if can_wait_longer else request.evidence
 
     def _timed_out(self) -> Evidence:
-        request = self._shared.under_way() if self._shared else None
+        request = None
+        if self._shared:  # the request can have failed since the last look, and is then no longer under way
+            request = self._shared.under_way() or self._shared.failure(time.monotonic() - self.since)
         ending = Ending(End.WAITING_AT_DEADLINE, _HOOK, deadline_message(self._timeout))
         return self._as_own(replace(request.evidence if request else self._base, ending=ending))
 
