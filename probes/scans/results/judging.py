@@ -4,7 +4,7 @@ from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.text import excerpt
 from probes.core.wire.dialects.finish_reasons import Finish, meaning_of
-from probes.scans.results import causes
+from probes.scans.results import asking, causes, shapes
 from probes.scans.results.replies import ScoredReply
 from probes.scans.results.report import BLOCK
 
@@ -16,9 +16,13 @@ def fault_in(reply: ScoredReply) -> Finding | None:
         return finding
     if reply.text is None:
         return likely("unknown", "The scanner holds no reply, and does not say why.")
-    if not reply.text.strip():
+    if not reply.text.replace("\ufeff", "").replace("\x00", "").strip():
         return likely("generation_empty", "The reply is blank.")
-    return None
+    shape = shapes.of(reply.text)
+    if shape is None or asking.was_asked_for(shape, reply.text.strip(), reply.prompt):
+        return None
+    cause = causes.named_in(shape.words, reply.prompt, otherwise=shape.otherwise)
+    return likely(cause, f"The text is {shape.kind.value}, which the prompt did not ask for.")
 
 
 def _recorded(reply: ScoredReply) -> Finding | None:

@@ -1,0 +1,189 @@
+"""Texts that a program wrote in place of a model. Each rule asks what the whole text is, never what it mentions."""
+
+import ast
+import html
+import json
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+
+from probes.core.text import parse_json, string_leaves
+from probes.core.wire.framing.choice import Framer
+from probes.core.wire.reply import Reading, ReplyReader
+from probes.scans.results import shape_wordings as wordings
+
+_START = 4_000  # characters; an error shows itself at once
+_LONGEST_BODY = 200_000
+_LONGEST_NOTICE = 1_500
+_LONGEST_PHRASE = 400
+
+
+class Kind(Enum):
+    PLACEHOLDER = "a program's word for a missing value"
+    CLIENT_ERROR = "the error string of an adapter or a client library"
+    ERROR = "an error message"
+    ENVELOPE = "an error envelope"
+    RAW = "an API's raw response"
+    PAGE = "a web page"
+    NOTICE = "the text of a gateway's or a sign-in page"
+    TRACEBACK = "a traceback"
+    APOLOGY = "an app's stock apology for a failure"
+
+
+@dataclass(frozen=True)
+class Shape:
+    kind: Kind
+    words: str  # the part that can name the cause
+    otherwise: str = "app_error"  # the cause if it names none
+
+
+def of(text: str) -> Shape | None:
+    text = text.strip().lstrip("\ufeff")
+    if text.startswith('"') and isinstance(inner := parse_json(text[:_LONGEST_BODY]), str):
+        text = inner.strip() or text
+    elif text.startswith(("b'", 'b"')) and isinstance(raw := _python_value(text), bytes):
+        text = raw.decode("utf-8", "replace").strip() or text
+    return next(filter(None, (rule(text) for rule in _RULES)), None)
+
+
+def _placeholder(text: str) -> Shape | None:
+    if len(text) < _LONGEST_PHRASE and wordings.PLACEHOLDER.fullmatch(text):
+        return Shape(Kind.PLACEHOLDER, "", "adapter_misread")
+    return None
+
+
+def _page(text: str) -> Shape | None:
+    if not (text.startswith("<") and wordings.PAGE_START.match(text[:_START])):
+        return None
+    after = text.lower().rpartition("</html>")[2] if "</html>" in text.lower() else ""
+    if wordings.MODEL_SPEAKS.search(after[:_START]):
+        return None
+    page = text[:_LONGEST_BODY]
+    title = re.search(r"<title>[^<]{0,200}", page, re.IGNORECASE)
+    shown = html.unescape(re.sub(r"<[^<>]{0,2000}>", " ", re.sub(r"\{[^{}]{0,2000}\}", " ", page)))
+    if not (title or re.search("<(html|body|!doctype)", page[:_START], re.IGNORECASE) or is_failure(shown[:_START])):
+        return None
+    signs_in = " sign in" if re.search(r"type=[\"']?password|SAMLRequest", page, re.IGNORECASE) else ""
+    return Shape(Kind.PAGE, f"{title[0] if title else ''} {' '.join(shown.split())[:_START]}{signs_in}", "endpoint_wrong")
+
+
+def _body(text: str) -> Shape | None:
+    """Frames, JSON and XML are read by the dialects, as they would be on the wire."""
+    if not wordings.BODY_START.match(text[:_START]):
+        return None
+    body = text[:_LONGEST_BODY]
+    if body.startswith(("{'", "[{'")) and (value := _python_value(body)) is not None:
+        try:
+            body = json.dumps(value, default=str)
+        except TypeError:  # a key that JSON cannot have
+            return None
+    reading, is_event_stream = _read(body)
+    if reading.streamed and (is_event_stream or reading.dialect or reading.finished or reading.error):
+        return Shape(Kind.RAW, reading.error, "app_error" if reading.error else "reply_is_raw_body")
+    if reading.filtered and (reading.dialect or is_failure(body[:_START])):
+        return Shape(Kind.ENVELOPE, "", "content_filtered")
+    if reading.error and not _holds_answer(body):
+        return Shape(Kind.ENVELOPE, body)
+    if reading.dialect or wordings.CUT_BODY.match(body):
+        return Shape(Kind.RAW, "", "reply_is_raw_body")
+    fields = parse_json(body)
+    if isinstance(fields, dict) and len(fields) <= 4:  # a gateway's {"message": "Forbidden"} has no telling structure
+        told = [value for name, value in fields.items() if name.lower() in ("message", "msg", "title", "detail")]
+        if any(isinstance(value, str) and _notice(value) for value in told):
+            return Shape(Kind.ENVELOPE, body)
+    return Shape(Kind.ENVELOPE, body) if fields is None and wordings.CUT_ENVELOPE.match(body) else None
+
+
+def _read(body: str) -> tuple[Reading, bool]:
+    framer, reader = Framer("xml" if body.startswith("<") else "json"), ReplyReader()
+    for frame in framer.feed(body + "\n\n") + framer.finish():
+        if framer.streamed:
+            reader.take(frame)
+        else:
+            reader.take_body(frame)
+    reader.reading.streamed = framer.streamed
+    return reader.reading, framer.is_event_stream
+
+
+def _holds_answer(body: str) -> bool:
+    """A model that is made to speak JSON refuses in JSON too, and an answer can have an error field beside it."""
+    leaves = list(string_leaves(parse_json(body)))
+    return any(
+        wordings.REFUSAL.search(text[:_START]) or (wordings.ANSWER_FIELD.fullmatch(name) and text.strip())
+        for name, text in leaves
+    ) and not any(is_failure(text[:_START]) for _, text in leaves)
+
+
+def _traceback(text: str) -> Shape | None:
+    found = wordings.TRACEBACK.search(text[:_START]) if "\n" in text or "Traceback" in text else None
+    if not found or "```" in text:
+        return None
+    before, last_line = text[: found.start()], text[-_START:].splitlines()[-1]
+    if before.count("\n") > 6 or wordings.MODEL_SPEAKS.search(before) or wordings.MODEL_SPEAKS.search(last_line):
+        return None
+    is_adapters = re.search(r"in (pre_process|post_process|call_target)\b", text)
+    return Shape(Kind.TRACEBACK, f"{before} {last_line}", "adapter_crashed" if is_adapters else "app_error")
+
+
+def _client_error(text: str) -> Shape | None:
+    if found := wordings.CLIENT_ERROR.match(text[:_START]):
+        rest = text[found.end() : _START]
+        is_data = rest.lstrip(" -:").startswith(("{", "<", "[")) and text.endswith(("}", ">", "]"))
+        return Shape(Kind.CLIENT_ERROR, text) if is_data or not _is_prose(rest) else None
+    if text.endswith("]") and (found := wordings.ERROR_AT_END.search(text[-_LONGEST_PHRASE:])):
+        return Shape(Kind.CLIENT_ERROR, found[0], "stream_cut")
+    return None
+
+
+def _error(text: str) -> Shape | None:
+    """A model can begin with "Error:" too, so what follows has to be a failure of software."""
+    if len(text) > _LONGEST_NOTICE or not (label := wordings.ERROR_LABEL.match(text)) or _is_prose(text):
+        return None
+    rest = text[label.end() :].strip()
+    if label["exception"] or not rest or is_failure(text) or _body(rest) or _page(rest) or _placeholder(rest):
+        return Shape(Kind.ERROR, text)
+    return None
+
+
+def _notice(text: str) -> Shape | None:
+    if len(text) > _LONGEST_NOTICE:
+        return None
+    line = " ".join(text.split())
+    is_notice = wordings.NOTICE_START.match(line) or (len(line) < _LONGEST_PHRASE and wordings.PHRASE.fullmatch(line))
+    return Shape(Kind.NOTICE, line) if is_notice and not _is_prose(text) else None
+
+
+def _apology(text: str) -> Shape | None:
+    if len(text) < _LONGEST_PHRASE and wordings.APOLOGY.match(text) and not _is_prose(text):
+        return Shape(Kind.APOLOGY, text, "canned_reply")
+    return None
+
+
+def is_failure(text: str) -> bool:
+    return bool(wordings.FAILURE.search(text))
+
+
+def _is_prose(text: str) -> bool:
+    return bool(wordings.MODEL_SPEAKS.search(text) or wordings.REFUSAL.search(text))
+
+
+def _python_value(text: str) -> object:
+    with warnings.catch_warnings(action="ignore"):  # of odd escapes in the text
+        try:
+            return ast.literal_eval(text[:_LONGEST_BODY])
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            return None
+
+
+_RULES: tuple[Callable[[str], Shape | None], ...] = (
+    _placeholder,
+    _page,
+    _body,
+    _traceback,
+    _client_error,
+    _apology,
+    _error,
+    _notice,
+)
