@@ -22,11 +22,19 @@ def validate(value, schema, name="management"):
     jsonschema.Draft202012Validator(whole, format_checker=jsonschema.FormatChecker()).validate(value)
 
 
-def check_request(name, path, request):
+def _operation(name, path, method):
     (item,) = [
         it for key, it in spec(name)["paths"].items() if re.fullmatch(re.sub(r"{\w+}", "[0-9a-f-]{36}", key), path)
     ]
-    operation = item[request.method.lower()]
+    return item[method.lower()]
+
+
+def check_answer(name, path, body):
+    validate(body, _operation(name, path, "GET")["responses"][200]["content"]["application/json"]["schema"], name)
+
+
+def check_request(name, path, request):
+    operation = _operation(name, path, request.method)
     parameters = {it["name"]: it["schema"] for it in operation.get("parameters", ()) if it["in"] == "query"}
     for key, text in request.query.items():
         validate(

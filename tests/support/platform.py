@@ -5,6 +5,7 @@ import uuid
 
 from clippyops.demo.http import Server, as_json
 from tests.support import openapi
+from tests.support.platform_scans import Scans
 
 ACCOUNT = ["pusher@tsg.example.com", "platform-secret-5511aa", "1234567890"]
 ONLINE, OFFLINE = "11111111-1111-4111-8111-111111111111", "22222222-2222-4222-8222-222222222222"
@@ -12,20 +13,21 @@ TRACEBACK = """Traceback (most recent call last):
   File "adapter.py", line 31, in authenticate
 httpx.ConnectError: no route to host
 """
-_SERVICES = {"/adapters": "management", "/channels": "network-broker"}
+_SERVICES = {"/adapters": "management", "/channels": "network-broker", "/scans": "data-plane"}
 
 
 class Platform:
     def __init__(self):
         self.server = Server(self.answer)
         self.adapters, self.tokens, self.requests, self.violations = {}, [], [], []
+        self.scans = Scans(self.violations)
         self.surprises = {}  # by method: functions of the usual answer's maker, used once each
         self.validation_passes = True
         self.failure = {"traceback": TRACEBACK}
         others = [{"uuid": str(uuid.uuid4()), "name": f"other-{number}", "status": "DRAFT"} for number in range(120)]
         self.channels = [*others, {"uuid": ONLINE, "name": "lab", "status": "ONLINE"}]
         self.channels.append({"uuid": OFFLINE, "name": "basement", "status": "OFFLINE"})
-        self.urls = {name: f"{self.server.url}/{name.lower()}" for name in ("TOKEN", "ADAPTERS", "CHANNELS")}
+        self.urls = {name: f"{self.server.url}/{name.lower()}" for name in ("TOKEN", "ADAPTERS", "CHANNELS", "SCANS")}
 
     def __enter__(self):
         self.server.start()
@@ -53,7 +55,8 @@ class Platform:
         if request.path == "/token":
             return self._token(request)
         self.requests.append(request)
-        service, path = request.path[:9], request.path[9:]
+        service = next(service for service in _SERVICES if request.path.startswith(service))
+        path = request.path.removeprefix(service)
         if openapi.FOLDER.exists():
             try:
                 openapi.check_request(_SERVICES[service], path, request)
@@ -73,6 +76,8 @@ class Platform:
         return as_json({"access_token": self.tokens[-1], "expires_in": 899})
 
     def _usual(self, request, path):
+        if request.path.startswith("/scans/"):
+            return self.scans.answer(request, path)
         if path == "/v1/channels":
             return self._page(request, self.channels)
         if path == "/v1/adapters/validate":
