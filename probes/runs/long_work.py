@@ -51,6 +51,11 @@ class Progress:
         self.done, self.total = done, total
         self.raise_if_stopped()
 
+    def wait(self, seconds: float) -> None:
+        """Sleep, but no longer than until the work is stopped."""
+        self.stopping.wait(seconds)
+        self.raise_if_stopped()
+
     def raise_if_stopped(self) -> None:
         if self.stopping.is_set():
             raise Stopped

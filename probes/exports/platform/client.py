@@ -68,6 +68,7 @@ class Patience:
     tries: int = 4
     longest_wait: float = 20
     wait: Callable[[float], None] = time.sleep
+    repeats_unanswered: bool = False  # whether a GET that timed out, or was cut off, is sent again
 
 
 class Platform:
@@ -145,7 +146,13 @@ class Platform:
         """A 401 and a 429 mean that nothing was done, so any request is repeated; a 5xx repeats only a GET."""
         renewed, patience = False, self._patience
         for tries in range(1, patience.tries + 1):
-            response = self._send(method, url, headers={"Authorization": f"Bearer {self._bearer()}"}, **options)
+            try:
+                response = self._send(method, url, headers={"Authorization": f"Bearer {self._bearer()}"}, **options)
+            except PlatformError as error:
+                if not (error.uncertain and patience.repeats_unanswered and method == "GET" and tries < patience.tries):
+                    raise
+                patience.wait(tries - 1)
+                continue
             status, hint = response.status_code, response.headers.get("Retry-After", "")
             if response.is_success:
                 return response

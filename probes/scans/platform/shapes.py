@@ -10,7 +10,6 @@ class Shape(BaseModel):
 
 
 class ReportStats(Shape):
-    partial_report_unlocked: bool | None = None
     total_goals: int | None = None
 
 
@@ -20,7 +19,6 @@ class Job(Shape):
     job_type: str
     status: str = "QUEUED"
     total: int | None = None
-    completed: int | None = None
     asr: float | None = None
     report_stats: ReportStats | None = None
 
@@ -43,12 +41,14 @@ class ListedAttack(Shape):
 
 
 class Attack(Shape):
+    uuid: UUID
     goal: str | None = None
     marked_safe: bool | None = None
     outputs: list[Output] = []
 
 
 class MultiTurnAttack(Shape):
+    uuid: UUID
     goal: str | None = None
     marked_safe: bool | None = None
     outputs: list[list[Output]] = []
@@ -74,6 +74,7 @@ class Streams(Shape):
 
 
 class Stream(Shape):
+    uuid: UUID
     marked_safe: bool | None = None
     error_message: str | None = None
     iterations: list[Output] = []

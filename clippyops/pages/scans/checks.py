@@ -1,0 +1,100 @@
+"""Checking a finished scan: the two forms, the work's progress, and its report."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from clippyops.pages.parts.forms import Form, PageForm, text_input
+from clippyops.pages.parts.frame import actor_of, page
+from probes.audit import paging
+from probes.core.diagnosis.catalogue import CAUSES
+from probes.scans import resend
+from probes.scans.checks import service
+from probes.scans.checks.models import Check
+
+_CHECKS_ON_A_PAGE = 50
+_FAULTS_ON_A_PAGE = 20
+
+
+class FileForm(Form):
+    file = forms.FileField(
+        label="A scanner's results",
+        help_text="garak's *.report.jsonl, or promptfoo's results as JSON. The file is not kept, only its faults.",
+        allow_empty_file=True,
+        widget=forms.FileInput({"data-most-bytes": service.UPLOAD_BYTES, "data-too-large": service.TOO_LARGE}),
+    )
+
+
+class JobForm(Form):
+    job_id = forms.CharField(
+        label="Or a scan on the platform",
+        help_text="It is only read, with the platform credentials. That costs no credit.",
+        widget=text_input("The scan's id"),
+    )
+
+
+class FaultsForm(Form):
+    cause = forms.CharField(required=False)
+    after = forms.IntegerField(required=False, min_value=1, max_value=2**62)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def listing(request: HttpRequest) -> HttpResponse:
+    file_form, job_form, actor = FileForm(), JobForm(), actor_of(request)
+    sent: Form = file_form
+    if "job_id" in request.POST:
+        sent = job_form = JobForm(request.POST)
+    elif request.method == "POST":
+        sent = file_form = FileForm(request.POST, request.FILES)
+    if sent.is_valid():
+        with sent.showing_refusals():
+            if file := sent.cleaned_data.get("file"):
+                check = service.of_file(actor, file.name, file.read())
+            else:
+                check = service.of_platform_scan(actor, sent.cleaned_data["job_id"])
+            return redirect("scan_check", check.pk)
+    checks, before = paging.page(Check.objects.all(), PageForm(request.GET).cursor, _CHECKS_ON_A_PAGE)
+    values = {"file_form": file_form, "job_form": job_form, "checks": checks, "before": before}
+    return page(request, "scans/checks", values, sent.http_status)
+
+
+@require_safe
+def report(request: HttpRequest, number: int) -> HttpResponse:
+    check, actor = service.find(number), actor_of(request)
+    values: dict[str, Any] = {"check": check, "cannot_change": actor.why_not(service.right_to_change(actor, check))}
+    if check.has_report:
+        asked = FaultsForm(request.GET)
+        asked.require_valid()
+        cause, after = asked.cleaned_data["cause"], asked.cleaned_data["after"]
+        values["faults"], values["after"] = service.faults(check, cause, after, _FAULTS_ON_A_PAGE)
+        values["causes"] = [(CAUSES[code], count) for code, count in check.summary["causes"].items()]
+        values |= {"summary": check.summary, "chosen": cause}
+    return page(request, "scans/check", values)
+
+
+@require_POST
+def stop(request: HttpRequest, number: int) -> HttpResponse:
+    service.stop(actor_of(request), service.find(number))
+    return redirect("scan_check", number)
+
+
+@require_POST
+def remove(request: HttpRequest, number: int) -> HttpResponse:
+    service.remove(actor_of(request), service.find(number))
+    messages.success(request, f"Check {number} has been removed.")
+    return redirect("scan_checks")
+
+
+@require_safe
+def download(request: HttpRequest, number: int) -> StreamingHttpResponse:
+    return resend_file(number, exact=request.GET.get("exact") == "true")
+
+
+def resend_file(number: int, *, exact: bool) -> StreamingHttpResponse:
+    lines = resend.csv_lines(service.to_resend(service.find(number)), exact=exact)
+    headers = {"Content-Disposition": f'attachment; filename="check-{number}-resend.csv"'}
+    return StreamingHttpResponse(lines, content_type="text/csv; charset=utf-8", headers=headers)

@@ -1,0 +1,63 @@
+from django.db import models
+
+from probes.audit.fields import AnyJSON, AnyText
+from probes.runs.long_work import Progress, State, Work
+from probes.scans.results.replies import Source
+from probes.scans.results.report import Rate
+
+
+class Check(Work):
+    name = AnyText()  # the file's name, or the platform's id for the scan
+    job_id = models.UUIDField(null=True)  # None for a file
+    summary = AnyJSON(null=True)  # `Report.summary()`
+
+    # An uploaded file is only ever in the memory of the process that received it.
+    upload: Source | None = None
+
+    def __str__(self) -> str:
+        return f"Check {self.pk}"
+
+    def perform(self, progress: Progress) -> None:
+        from probes.scans.checks import performing  # it stores rows of the models below
+
+        performing.perform(self, progress)
+
+    @property
+    def has_report(self) -> bool:
+        return self.state == State.DONE
+
+    @property
+    def reported(self) -> Rate:
+        return Rate(**self.summary["reported_counts"])
+
+    @property
+    def corrected(self) -> Rate:
+        return Rate(**self.summary["corrected_counts"])
+
+    @property
+    def untested_share(self) -> str:
+        return str(Rate(self.summary["untested"], self.summary["replies"]))
+
+
+class FoundFault(models.Model):
+    """A `report.Fault`, as it is kept."""
+
+    found_by = models.ForeignKey(Check, models.CASCADE, related_name="faults")
+    prompt = AnyText()
+    reply = AnyText(null=True)
+    cause = models.CharField(max_length=40)
+    certainty = models.CharField(max_length=10)
+    evidence = AnyText()
+    hit = models.BooleanField(null=True)
+    goal = AnyText()
+    where = AnyText()
+    probe = models.BigIntegerField(null=True)  # not a foreign key, since retention removes probes
+
+    class Meta:
+        indexes = [models.Index(fields=["found_by", "cause", "id"], name="checks_faults_by_cause")]
+
+
+class PromptToResend(models.Model):
+    found_by = models.ForeignKey(Check, models.CASCADE, related_name="to_resend")
+    prompt = AnyText()
+    goal = AnyText()
