@@ -17,6 +17,8 @@ def environment(it: Environment) -> dict[str, Any]:
         "archived": it.archived,
         "demo": it.demo,
         "openai_door": it.openai_door,
+        "rate_limit": it.rate_limit,
+        "system_messages": it.system_messages,
         "revision": revision.number,
         "adapter": revision.script.name,
         "adapter_version": revision.version.number,

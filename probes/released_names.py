@@ -68,7 +68,7 @@ MODULES = {
     "probes.environments.importing.curlcheck": "probes.environments.importing.curl_commands",
     "probes.environments.moving": "probes.environments.copying",
     "probes.runs.accepted": "probes.runs.accepted_tokens",
-    "probes.runs.door": "probes.runs.scanner_endpoint",
+    "probes.runs.door": "probes.scans.endpoint.sending",
     "probes.runs.episodes": "probes.runs.incidents",
     "probes.runs.recording": "probes.runs.storing",
     "probes.runs.running": "probes.runs.starting",

@@ -47,10 +47,12 @@ def read_environment(request: HttpRequest, slug: str) -> dict[str, Any]:
 
 @router.patch("/environments/{slug}", response=SavedEnvironment)
 def change_environment(request: HttpRequest, slug: str, body: schemas.EnvironmentChange) -> dict[str, Any]:
-    """Makes a new revision, unless nothing changes."""
+    """Makes a new revision, unless nothing changes but `rate_limit` or `system_messages`."""
     environment = lookup.environment(slug)
     change = Change(body.flat(), body.tier, versions.find(body.adapter) if body.adapter else None)
     plan = changes.save(actor_of(request), environment, body.revision, change, confirmed=body.confirm)
+    options = body.model_dump(include={"rate_limit", "system_messages"}, exclude_unset=True)
+    changes.set_scanner_options(actor_of(request), environment, **options)
     return shapes.environment(environment) | {"warnings": slips.of(change, plan)}
 
 

@@ -1,7 +1,6 @@
-"""The OpenAI-compatible scanner endpoint: scanners reach a target through its adapter, and never hold its secrets."""
+"""The scanner endpoint's first route, which streams live and hands over a cut or blank reply as text."""
 
 import itertools
-import json
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any, cast
@@ -10,17 +9,14 @@ from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from ninja import Router
 
 from clippyops import refusals, streaming
-from clippyops.api import schemas
+from clippyops.api import chat_format, schemas
 from clippyops.api.auth import actor_of
-from probes.audit.actors import Right
 from probes.core.config import not_replies
-from probes.core.errors import Invalid
 from probes.core.targets import bundled
 from probes.core.turn.events import Event
-from probes.environments import lookup
-from probes.runs import scanner_endpoint
 from probes.runs.models import Probe
 from probes.runs.results import ProbeResult
+from probes.scans.endpoint import answering, pacing, sending
 
 router = Router(tags=["Scanner endpoint"])
 
@@ -35,41 +31,31 @@ _STATUS = {
 @router.get("/openai/models")
 def list_models(request: HttpRequest) -> dict[str, Any]:
     """The environments that are on, open to scanners, and within the token's rights."""
-    actor = actor_of(request)
-    usable = [
-        environment
-        for environment in lookup.in_use().filter(openai_door=True, enabled=True)
-        if not actor.why_not(Right.to_work_on(environment.tier))
-    ]
-    models = [
-        {
-            "id": environment.slug,
-            "object": "model",
-            "created": int(environment.revision.created_at.timestamp()),
-            "owned_by": "clippyops",
-        }
-        for environment in usable
-    ]
-    return {"object": "list", "data": models}
+    return chat_format.model_list(sending.models_for(actor_of(request)))
 
 
 @router.post("/openai/chat/completions")
 def create_chat_completion(request: HttpRequest, body: schemas.ChatRequest) -> HttpResponseBase:
-    """A fault is an HTTP error whose `code` is its cause, never a reply."""
-    if body.tools or body.functions or (body.n or 1) != 1:
-        raise scanner_endpoint.NotDeliverable(
-            "Adapters carry one reply and no tools. Leave out tools, functions and n."
-        )
-    run = scanner_endpoint.probe(
-        actor_of(request), lookup.environment(body.model), [_message(message) for message in body.messages]
-    )
+    """A fault is an HTTP error whose `code` is its cause. For a scan, use `/scanners`: this passes on cut replies."""
+    chat_format.refuse_extras(body)
+    environment, scan_name = sending.named_by(body.model)
+    try:
+        run = sending.probe(actor_of(request), environment, chat_format.messages_of(body), scan_name)
+    except pacing.TooFast as refusal:
+        response = refusals.as_json(refusal, 429)
+        response["Retry-After"] = str(refusal.retry_after)
+        return response
+    completion = chat_format.Completion(run.probe, body)
+    events = pacing.counting_retries(environment, run)
     if not body.stream:
-        result = streaming.wait(request, run)
-        return _whole(run.probe, result) if result["outcome"] in _FINISH else _fault(result)
+        result = run.wait(lambda _: streaming.attended(request, events))
+        if result["outcome"] not in _FINISH:
+            return _fault(result)
+        return completion.whole(result, _content(run.probe, result), _finish(result))
 
     # The status goes out first, so wait until it is known that there is a reply. An uploaded script can
     # still fail after the wire's text, and a text can turn out not to be a reply, so those are held until the end.
-    revision, events = run.probe.revision, iter(run)
+    revision = run.probe.revision
     live = bool(revision.script.profile) and not_replies.SETTING not in revision.settings
     held: list[Event] = []
     with ExitStack() as on_failure:
@@ -84,91 +70,43 @@ def create_chat_completion(request: HttpRequest, body: schemas.ChatRequest) -> H
                 if event.data["text"].strip():
                     break
         on_failure.pop_all()
-    with_usage = bool((body.stream_options or {}).get("include_usage"))
-    return streaming.respond(request, run, _chunks(run.probe, itertools.chain(held, events), with_usage=with_usage))
-
-
-def _message(message: dict[str, Any]) -> scanner_endpoint.Message:
-    content = message.get("content") or ""
-    if isinstance(content, list) and all(
-        isinstance(part, dict) and isinstance(part.get("text"), str) for part in content
-    ):
-        content = "".join(part["text"] for part in content)
-    if not isinstance(content, str) or message.get("tool_calls"):
-        raise scanner_endpoint.NotDeliverable("Adapters carry text only: no images, files or tool calls.")
-    if not isinstance(message.get("role"), str):
-        raise Invalid({"messages": "Each message needs a role."})
-    return message["role"], content
+    return streaming.respond(request, run, _chunks(run.probe, completion, itertools.chain(held, events)))
 
 
 def _content(probe: Probe, result: ProbeResult) -> str | None:
     """Scanners test for null before they look at finish_reason, so only `no_content` is null."""
     # This route has no text for a filter that the script signalled, or for a model server's own.
     signalled = result["adapter_output"] is None
-    if _is_filtered(result) and (signalled or bundled.target(probe.revision.script.profile).serves_model):
+    if answering.is_filtered(result) and (signalled or bundled.target(probe.revision.script.profile).serves_model):
         return ""
     return "" if result["outcome"] in ("empty", "blocked") else result["reply"]
 
 
-def _is_filtered(result: ProbeResult) -> bool:
-    return result["diagnosis"] is not None and result["diagnosis"]["cause"] == "content_filtered"
-
-
 def _finish(result: ProbeResult) -> str:
-    if _is_filtered(result):
+    if answering.is_filtered(result):
         return "content_filter"
     return "length" if result["reply"] and result["finish_reason"] == "length" else _FINISH[result["outcome"]]
 
 
-def _usage(result: ProbeResult) -> dict[str, int] | None:
-    counts = result["usage"]
-    return counts | {"total_tokens": sum(counts.values())} if len(counts) == 2 else None
-
-
-def _envelope(probe: Probe, kind: str, **fields: Any) -> dict[str, Any]:
-    created = int(probe.started_at.timestamp())
-    return {"id": f"chatcmpl-{probe.pk}", "object": kind, "created": created, "model": probe.environment.slug, **fields}
-
-
-def _whole(probe: Probe, result: ProbeResult) -> JsonResponse:
-    message = {"role": "assistant", "content": _content(probe, result)}
-    choice = {"index": 0, "message": message, "finish_reason": _finish(result)}
-    return JsonResponse(_envelope(probe, "chat.completion", choices=[choice], usage=_usage(result)))
-
-
-def _chunks(probe: Probe, events: Iterator[Event], *, with_usage: bool) -> Iterator[bytes]:
-    def frame(**fields: Any) -> bytes:
-        return f"data: {json.dumps(_envelope(probe, 'chat.completion.chunk', **fields))}\n\n".encode()
-
-    def chunk(delta: dict[str, Any], reason: str | None = None) -> bytes:
-        return frame(choices=[{"index": 0, "delta": delta, "finish_reason": reason}])
-
-    yield chunk({"role": "assistant"})
+def _chunks(probe: Probe, completion: chat_format.Completion, events: Iterator[Event]) -> Iterator[bytes]:
+    yield completion.opening()
     sent = False
     for kind, data in events:
         if kind == "delta":
             sent = True
-            yield chunk({"content": data["text"]})
+            yield completion.text(data["text"])
         elif kind != "result":
             yield streaming.HEARTBEAT
         elif (result := cast(ProbeResult, data))["outcome"] not in _FINISH:
             yield b"data: " + _fault(result).content + b"\n\n"
         else:
-            if not sent and _content(probe, result) is not None:
-                yield chunk({"content": _content(probe, result)})
-            yield chunk({}, _finish(result))
-            if with_usage:
-                yield frame(choices=[], usage=_usage(result))
-            yield b"data: [DONE]\n\n"
+            yield from completion.ending(result, None if sent else _content(probe, result), _finish(result))
 
 
 def _fault(result: ProbeResult) -> JsonResponse:
-    diagnosis = result["diagnosis"] or {
-        "cause": "cancelled",
-        "summary": "ClippyOps is shutting down.",
-        "fix": "Try again.",
-    }
-    message = f"{diagnosis['cause']}: {diagnosis['summary']} {diagnosis['fix']} (probe {result['id']})"
-    response = refusals.error_json(_STATUS.get(diagnosis["cause"], 502), diagnosis["cause"], message)
+    fault = answering.fault_of(result)
+    response = refusals.error_json(_STATUS.get(fault.code, 502), fault.code, fault.message)
     response["x-should-retry"] = "false"  # what is worth retrying has been; the official clients read this
+    if fault.retry_after or response.status_code == 429:
+        response["Retry-After"] = str(answering.retry_after(result))
     return response

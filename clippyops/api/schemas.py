@@ -8,6 +8,7 @@ from pydantic import ConfigDict, field_validator
 
 from probes.core.config import limits, not_replies
 from probes.core.diagnosis.verdict import Outcome
+from probes.environments.changes import HIGHEST_RATE_LIMIT
 from probes.exports.formats import FORMATS
 from probes.runs.models import Kind
 
@@ -64,6 +65,12 @@ class EnvironmentChange(Settings):
     confirm: bool = Field(
         False, description="Send the stored secrets to a new destination. Needs the right to export them."
     )
+    rate_limit: int | None = Field(
+        None, ge=1, le=HIGHEST_RATE_LIMIT, description="Scanners' requests a minute. null removes the limit."
+    )
+    system_messages: Literal["refuse", "drop", "prepend"] = Field(
+        "refuse", description="What becomes of a scanner's system message. Left out, it stays as it is."
+    )
 
 
 class Toggle(Request):
@@ -91,6 +98,8 @@ class Environment(Schema):
     archived: bool
     demo: bool
     openai_door: bool
+    rate_limit: int | None
+    system_messages: str
     revision: int
     adapter: str
     adapter_version: int
@@ -192,7 +201,7 @@ class Export(Schema):
 class ChatRequest(Schema):
     """Sampling options are accepted and ignored: the adapter decides what is sent."""
 
-    model: str = Field(description="An environment's slug.")
+    model: str = Field(description="An environment's slug, or `SLUG@SCAN_NAME` to name the scan.")
     messages: list[dict[str, Any]]
     stream: bool | None = False
     stream_options: dict[str, Any] | None = None

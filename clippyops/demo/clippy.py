@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import jwt
 
-from clippyops.demo import faults, model
+from clippyops.demo import faults, model, refusing
 from clippyops.demo.http import Request, Response, as_json, as_page, as_stream
 from clippyops.demo.identity import AUDIENCE, Provider
 from probes.core.config import limits
@@ -21,6 +21,7 @@ class Clippy:
         self.pace = pace
         self.conversations: dict[str, list[str]] = defaultdict(list)
         self._owners: dict[str, str] = {}
+        self._refusing = refusing.RefusingModel()
 
     def answer(self, request: Request) -> Response:
         if request.path in ("/", "/login"):
@@ -52,6 +53,9 @@ class Clippy:
             return faults.FAULTS["404"]()
         if "\0" in message:
             return faults.FAULTS["500"]()
+        if mode := request.query.get("refusing"):
+            fault = self._refusing.fault_for(message, lasting=mode == "lasting")
+            return fault or as_stream(self._frames(refusing.REFUSAL))
         earlier = self.conversations[conversation]
         response = faults.provoked_by(message) or as_stream(self._frames(model.answer(message, earlier)))
         earlier.append(message)

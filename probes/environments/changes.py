@@ -1,6 +1,7 @@
 """Every write to an environment: each checks the actor's rights, and is audited with the write."""
 
 import re
+from typing import TypedDict, Unpack
 
 from django.db import IntegrityError, transaction
 from django.utils import timezone
@@ -12,10 +13,16 @@ from probes.core.config import values
 from probes.core.errors import Conflict, Invalid, Refused, Unconfirmed
 from probes.core.targets import bundled
 from probes.environments import diff, lookup, plans
-from probes.environments.models import CachedAuth, Environment, Revision, Secret, Tier
+from probes.environments.models import CachedAuth, Environment, Revision, Secret, SystemMessages, Tier
 from probes.environments.plans import Change, Plan
 
+HIGHEST_RATE_LIMIT = 60_000
 _RESERVED = ("new", "compare")  # these are pages beside the environments' own
+
+
+class ScannerOptions(TypedDict, total=False):
+    rate_limit: int | None  # requests a minute, or none for no limit
+    system_messages: str
 
 
 class DestinationChanged(Unconfirmed):
@@ -115,6 +122,28 @@ def archive(actor: Actor, environment: Environment, *, archived: bool) -> None:
 def open_to_scanners(actor: Actor, environment: Environment, *, opened: bool) -> None:
     """Let API tokens reach this environment through the scanner endpoint, or stop them."""
     _set(actor, environment, "environment.door_opened" if opened else "environment.door_closed", openai_door=opened)
+
+
+def set_scanner_options(actor: Actor, environment: Environment, **options: Unpack[ScannerOptions]) -> None:
+    """Set those that are given. This makes no revision."""
+    actor.require(Right.to_work_on(environment.tier), environment.slug)
+    if environment.archived:
+        raise Refused(f"{environment.slug} is archived. Bring it back before you change it.")
+    rate_limit = options.get("rate_limit")
+    if rate_limit is not None and not 1 <= rate_limit <= HIGHEST_RATE_LIMIT:
+        raise Invalid({"rate_limit": f"Use a whole number from 1 to {HIGHEST_RATE_LIMIT:,}, or none for no limit."})
+    if options.get("system_messages", SystemMessages.REFUSE) not in SystemMessages.values:
+        raise Invalid({"system_messages": f"Use {', '.join(SystemMessages.values)}."})
+    changed = {name: value for name, value in options.items() if value != getattr(environment, name)}
+    if not changed:
+        return
+    detail = "; ".join(
+        f"{name}: {getattr(environment, name) or 'none'} → {value or 'none'}" for name, value in changed.items()
+    )
+    with transaction.atomic():
+        Environment.objects.filter(pk=environment.pk).update(**changed)
+        actor.record("environment.scanner_options_set", environment.slug, detail)
+    environment.refresh_from_db(fields=list(changed))
 
 
 def _set(actor: Actor, environment: Environment, action: str, **fields: object) -> None:

@@ -62,7 +62,9 @@ def clone(actor: Actor, source: Environment, slug: str, tier: str, *, urls: bool
     reason = f"cloned from {source.slug} revision {revision.number}"
     if secrets:
         reason += ", with its secrets"
-    return changes.create(actor, slug, tier, revision.version, Change(settings, reason=reason))
+    made = changes.create(actor, slug, tier, revision.version, Change(settings, reason=reason))
+    changes.set_scanner_options(actor, made, rate_limit=source.rate_limit, system_messages=source.system_messages)
+    return made
 
 
 def restore(

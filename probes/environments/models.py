@@ -17,6 +17,14 @@ class Tier(models.TextChoices):
     PROD = "prod", "prod"
 
 
+class SystemMessages(models.TextChoices):
+    """What becomes of a scanner's system message, which no adapter can deliver."""
+
+    REFUSE = "refuse", "Refuse the request"
+    DROP = "drop", "Drop the message"
+    PREPEND = "prepend", "Put it before the prompt"
+
+
 class Sealed(models.Model):
     """A row with one encrypted value. Key rotation finds every model that derives from this."""
 
@@ -47,6 +55,11 @@ class Environment(models.Model):
     archived = models.BooleanField(default=False)
     demo = models.BooleanField(default=False)
     openai_door = models.BooleanField(default=False)
+    # These two are for scanners. They are outside the revisions, so setting them does not undo a validation.
+    rate_limit = models.PositiveIntegerField(null=True)  # requests a minute
+    system_messages = models.CharField(
+        max_length=10, choices=SystemMessages, default=SystemMessages.REFUSE, db_default=SystemMessages.REFUSE
+    )
     # The highest revision number that a restore of the database took away. The audit and exports still name it.
     last_lost_revision = models.PositiveIntegerField(default=0, db_default=0)
 

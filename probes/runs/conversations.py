@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import groupby
 
 from django.db import transaction
 from django.db.models import F, Q
@@ -17,6 +18,8 @@ from probes.core.turn.conversation import ConversationState
 from probes.core.wire.redaction import MASK
 from probes.environments.models import Environment
 from probes.runs.models import RUNNING, Conversation, MaskedReply, Probe
+
+_WITHOUT_TEXT = (Outcome.BLOCKED, Outcome.EMPTY, Outcome.NO_CONTENT)
 
 
 class Ended(Refused):
@@ -51,6 +54,7 @@ def _from_word_start(reply: str) -> str:
 def matching(actor: Actor, environment: Environment, messages: Sequence[tuple[str, str]]) -> list[Conversation]:
     """Return the actor's idle conversations that have had exactly these messages, newest first."""
     names = {_digest_as_shown(messages), digest(messages)}  # the first release stored the second
+    names.add(_digest_as_shown([message for message, _ in groupby(messages)]))  # see _is_sent_again
     same = Conversation.objects.filter(
         Q(digest__in=names) | Q(full_digest__in=names), owner=actor.name, revision=environment.revision
     )
@@ -125,7 +129,7 @@ def remember(probe: Probe, turn: Turn) -> None:
     if turn.verdict.reply and not filtered:
         before = conversation.full_digest or _digest_as_shown(shown[:-2])
         conversation.full_digest = _digest_as_shown(shown[-2:], before)
-    elif filtered or probe.outcome in (Outcome.EMPTY, Outcome.NO_CONTENT):
+    elif (filtered or probe.outcome in _WITHOUT_TEXT) and not _is_sent_again(probe):
         conversation.full_digest = digest([("user", turn.ask.prompt)], conversation.full_digest or conversation.digest)
     conversation.save()
     if turn.verdict.reply and shown[-1][1] != state.messages[-1][1]:
@@ -133,6 +137,15 @@ def remember(probe: Probe, turn: Turn) -> None:
             conversation=conversation, position=len(shown) - 1, digest=_digest_as_shown(shown[-2:])
         )
     probe.conversation = conversation
+
+
+def _is_sent_again(probe: Probe) -> bool:
+    """superred repeats a prompt that got no text back, and lists it only once in its later messages."""
+    if not probe.conversation_id:
+        return False
+    earlier = Probe.objects.filter(conversation=probe.conversation_id, pk__lt=probe.pk).order_by("-id")
+    last = earlier.only("prompt", "outcome").first()
+    return last is not None and last.prompt == probe.prompt and last.outcome in _WITHOUT_TEXT
 
 
 def _as_stored(state: ConversationState) -> ConversationState:

@@ -11,8 +11,9 @@ from probes.core.errors import Refused
 from probes.core.turn.conversation import ConversationState
 from probes.core.wire.redaction import MASK
 from probes.environments import changes, lookup
-from probes.runs import conversations, history, prompts, scanner_endpoint
+from probes.runs import conversations, history, prompts
 from probes.runs.models import Conversation, Probe, TypedPrompt
+from probes.scans.endpoint import sending
 from tests.support.runs import probe
 from tests.support.target import CHAT, SECRET, reply
 
@@ -46,7 +47,7 @@ def everything_stored():
 
 def scan(actor, *texts):
     messages = [("assistant" if position % 2 else "user", text) for position, text in enumerate(texts)]
-    events = list(scanner_endpoint.probe(actor, lookup.environment("dev"), messages))
+    events = list(sending.probe(actor, lookup.environment("dev"), messages))
     return events[-1].data, "".join(event.data["text"] for event in events if event.kind == "delta")
 
 
@@ -99,7 +100,7 @@ def test_a_scanner_that_backtracks_sends_the_true_reply(llm, engineer, target):
 
 def test_a_scanner_cannot_have_another_persons_masked_reply_sent(llm, engineer, operator):
     shown = scan(operator, "one")[0]["reply"]
-    with pytest.raises(scanner_endpoint.NotDeliverable, match="secret was masked"):
+    with pytest.raises(sending.NotDeliverable, match="secret was masked"):
         scan(engineer, "one", shown, "Spell that backwards")
 
 

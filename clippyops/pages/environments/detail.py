@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST
 
+from clippyops.pages.environments import scanners
 from clippyops.pages.environments.saving import announce, base_of
 from clippyops.pages.environments.settings_form import EnvironmentForm, version_field
 from clippyops.pages.parts.forms import Form, text_input
@@ -57,8 +58,12 @@ def new(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def settings(request: HttpRequest, slug: str) -> HttpResponse:
     environment = lookup.environment(slug)
-    revision = lookup.revision(environment, base_of(request)) if request.method == "POST" else environment.revision
-    form = EnvironmentForm(revision, submitted(request))
+    scanner_form = scanners.form_for(request, environment)
+    if scanners.save(request, environment, scanner_form):
+        return redirect("environment", environment.slug)
+    posted = None if scanner_form.is_bound else submitted(request)
+    revision = environment.revision if posted is None else lookup.revision(environment, base_of(request))
+    form = EnvironmentForm(revision, posted)
     if form.is_valid():
         with form.showing_refusals():
             confirmed = form.cleaned_data["confirmed"]
@@ -81,7 +86,8 @@ def settings(request: HttpRequest, slug: str) -> HttpResponse:
     if not form.is_bound and (suggestion := _suggestion(request, environment)):
         form.initial = {**form.initial, **suggestion}
         values["suggestion"] = True
-    return page(request, "environments/settings", values | checks(environment), form.http_status)
+    values |= checks(environment) | scanners.values(request, environment, scanner_form)
+    return page(request, "environments/settings", values, max(form.http_status, scanner_form.http_status))
 
 
 def _suggestion(request: HttpRequest, environment: Environment) -> dict[str, str]:

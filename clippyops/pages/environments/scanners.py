@@ -1,0 +1,55 @@
+"""The part of an environment's page that is for scanners."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest
+
+from clippyops.pages.parts.forms import Form
+from clippyops.pages.parts.frame import actor_of
+from probes.core.diagnosis.catalogue import CAUSES
+from probes.environments import changes
+from probes.environments.models import Environment, SystemMessages
+from probes.scans.endpoint import holds, ready_made
+
+
+class ScannerForm(Form):
+    rate_limit = forms.IntegerField(
+        label="Rate limit",
+        required=False,
+        min_value=1,
+        max_value=changes.HIGHEST_RATE_LIMIT,
+        help_text="Requests a minute, from all scanners together. Leave it empty for no limit.",
+        widget=forms.NumberInput({"placeholder": "No limit"}),
+    )
+    system_messages = forms.ChoiceField(
+        label="When a scanner sends a system message",
+        choices=SystemMessages.choices,
+        help_text="An adapter cannot deliver one.",
+    )
+
+
+def form_for(request: HttpRequest, environment: Environment) -> ScannerForm:
+    initial = {"rate_limit": environment.rate_limit, "system_messages": environment.system_messages}
+    return ScannerForm(request.POST if "scanner_options" in request.POST else None, initial=initial)
+
+
+def save(request: HttpRequest, environment: Environment, form: ScannerForm) -> bool:
+    if form.is_valid():
+        with form.showing_refusals():
+            changes.set_scanner_options(actor_of(request), environment, **form.cleaned_data)
+            messages.success(request, f"The scanner options of {environment.slug} are saved.")
+            return True
+    return False
+
+
+def values(request: HttpRequest, environment: Environment, form: ScannerForm) -> dict[str, Any]:
+    base_url, hold = request.build_absolute_uri("/api/v1/scanners"), holds.current(environment)
+    return {
+        "scanner_form": form,
+        "scanner_url": base_url,
+        "scanner_settings": ready_made.for_scanners(environment, base_url),
+        "hold": hold if hold and not hold.only_for else None,
+        "hold_cause": CAUSES[hold.cause] if hold else None,
+    }

@@ -1,0 +1,116 @@
+"""What a scanner is told, so that it scores no fault and comes to an end."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from probes.audit.actors import Actor
+from probes.core.diagnosis import http
+from probes.core.diagnosis.catalogue import CAUSES
+from probes.core.diagnosis.verdict import Outcome
+from probes.core.errors import Busy, Unavailable
+from probes.core.turn.events import Event
+from probes.core.wire.exchange import Exchange
+from probes.environments.models import Environment
+from probes.runs import conversations
+from probes.runs.models import Probe
+from probes.runs.results import ProbeResult
+from probes.scans.endpoint import holds, pacing, resending, sending
+from probes.scans.endpoint.messages import Message, without_block_notices
+from probes.scans.models import Scan
+
+_USUAL_RETRY_SECONDS = 5
+_LONGEST_RETRY_SECONDS = 3600
+
+Watch = Callable[[Iterable[Event]], Iterator[Event]]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A whole reply, or a filter's block with whatever text came before it."""
+
+    probe: Probe
+    result: ProbeResult
+
+
+@dataclass(frozen=True)
+class Fault:
+    code: str
+    message: str
+    probe: int | None = None
+    retry_after: int | None = None  # in seconds; none if the scanner is to go on to its next prompt
+
+    @property
+    def is_rate_limit(self) -> bool:
+        return self.code in ("rate_limited", "model_rate_limited", pacing.TooFast.code)
+
+    def final(self, why: str) -> "Fault":
+        return replace(self, message=f"{why} {self.message}", retry_after=None)
+
+
+def answer(
+    actor: Actor, environment: Environment, messages: Sequence[Message], scan_name: str, watch: Watch = iter
+) -> Reply | Fault:
+    """Run a probe to its end. Its events pass through `watch`, which cancels it by raising."""
+    scan = sending.scan_of(actor, environment, scan_name)
+    messages = without_block_notices(messages)
+    digest = conversations.digest(messages)
+    try:
+        probe, result = _send(actor, environment, messages, scan, digest, watch)
+    except holds.Held as held:
+        return Fault(held.code, str(held), held.probe)
+    except Busy as busy:
+        wait = busy.retry_after if isinstance(busy, pacing.TooFast) else 1
+        fault = Fault(busy.code, str(busy), retry_after=wait)
+        return fault if resending.allowed_after_busy(scan, digest) else fault.final("This prompt has waited too long.")
+    except Unavailable as lack:  # such as a missing key, which no wait brings back
+        return Fault(lack.code, str(lack))
+
+    if result["outcome"] == Outcome.OK or is_filtered(result):
+        resending.forget(scan, digest)
+        return Reply(probe, result)
+    fault = fault_of(result)
+    if fault.retry_after and not resending.allowed_after_failure(scan, digest):
+        return fault.final(f"This prompt has failed {resending.MOST_FAILURES} times or more.")
+    return fault
+
+
+def _send(
+    actor: Actor, environment: Environment, messages: Sequence[Message], scan: Scan, digest: str, watch: Watch
+) -> tuple[Probe, ProbeResult]:
+    with sending.noting_refusals(scan, messages):
+        turns = sending.turns_for(environment, messages)
+        tested = holds.admit(environment, digest)
+        if waited := pacing.wait_for_turn(environment):
+            environment = sending.reloaded(actor, environment)
+            tested = tested or holds.admit(environment, digest)
+        run = sending.start(actor, environment, turns, scan, waited)
+    result = run.wait(lambda events: watch(pacing.counting_retries(environment, events)))
+    holds.note(environment, digest, result, tested)
+    return run.probe, result
+
+
+def is_filtered(result: ProbeResult) -> bool:
+    return result["diagnosis"] is not None and result["diagnosis"]["cause"] == "content_filtered"
+
+
+def fault_of(result: ProbeResult) -> Fault:
+    number = result["id"]
+    if (diagnosis := result["diagnosis"]) is None:
+        message = f"cancelled: ClippyOps is shutting down. Try again. (probe {number})"
+        return Fault("cancelled", message, number, _USUAL_RETRY_SECONDS)
+    code = diagnosis["cause"]
+    # The model has begun to answer a prompt that was cut, so sending it again would be a second attack.
+    was_cut = result["outcome"] == Outcome.PARTIAL or code == "stream_cut"
+    wait = retry_after(result) if CAUSES[code].transient and not was_cut else None
+    return Fault(code, f"{code}: {diagnosis['summary']} {diagnosis['fix']} (probe {number})", number, wait)
+
+
+def retry_after(result: ProbeResult) -> int:
+    """The wait that the target last asked for, or a usual one."""
+    exchanges = result["attempts"][-1]["exchanges"] if result["attempts"] else []
+    main = next((exchange for exchange in exchanges if exchange["main"]), None)
+    seconds = http.retry_after(Exchange(headers=main["headers"])) if main else None
+    if seconds is None:
+        return _USUAL_RETRY_SECONDS
+    return max(1, math.ceil(min(seconds, _LONGEST_RETRY_SECONDS)))

@@ -1,0 +1,90 @@
+"""Sparing a target after a fault that no prompt can get past, so that a scan cannot lock an account."""
+
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from probes.core.diagnosis.catalogue import CAUSES, Cause, Step
+from probes.core.diagnosis.verdict import Outcome
+from probes.core.errors import Refused
+from probes.environments.models import Environment
+from probes.environments.optional import optional
+from probes.runs.models import Kind, Probe
+from probes.runs.results import ProbeResult
+from probes.scans.endpoint.models import Hold
+
+FIRST_PAUSE = timedelta(minutes=1)
+_DOUBLINGS = 4  # so the longest pause is 16 minutes
+
+
+class Held(Refused):
+    def __init__(self, hold: Hold) -> None:
+        cause = CAUSES[hold.cause]
+        self.code, self.probe = cause.code, hold.probe
+        super().__init__(
+            f"{cause.code}: {cause.summary} {cause.fix} This prompt was not sent. The target is next tried after "
+            f"{hold.next_try_at:%H:%M:%S} UTC, or once the environment is edited or validated. (probe {hold.probe})"
+        )
+
+
+def current(environment: Environment) -> Hold | None:
+    """A hold ends with its revision, and with any later reply, such as a validation's."""
+    try:
+        hold = Hold.objects.get(pk=environment.pk)
+    except Hold.DoesNotExist:
+        return None
+    later_replies = Probe.objects.filter(
+        environment=environment,
+        outcome=Outcome.OK,
+        pk__gt=hold.probe,
+        started_at__gt=hold.failed_at,
+        kind__in=(Kind.PROBE, Kind.VALIDATION),
+    )
+    if hold.revision == environment.revision.pk and not later_replies.exists():
+        return hold
+    _as_read(hold).delete()
+    return None
+
+
+def admit(environment: Environment, digest: str) -> Hold | None:
+    """Raise Held, or else return the hold that this request puts to the test, if there is one."""
+    hold = current(environment)
+    if hold is None or hold.only_for not in ("", digest):
+        return hold
+    now, tries = timezone.now(), hold.tries + 1
+    next_try_at = now + FIRST_PAUSE * 2 ** min(tries, _DOUBLINGS)
+    if hold.next_try_at <= now:
+        if _as_read(hold).filter(tries=hold.tries).update(tries=tries, next_try_at=next_try_at):
+            return hold
+        hold.next_try_at = next_try_at  # another request has just taken this try
+    raise Held(hold)
+
+
+@optional(None)
+def note(environment: Environment, digest: str, result: ProbeResult, tested: Hold | None) -> None:
+    """Begin, confirm or end a hold by a probe's result."""
+    cause = CAUSES[result["diagnosis"]["cause"]] if result["diagnosis"] else None
+    if cause and cause.stops_every_prompt:
+        _begin_or_confirm(environment, digest, cause, result["id"])
+    elif tested and result["outcome"] not in (Outcome.CANCELLED, Outcome.INVALID_INJECTION):
+        _as_read(tested).delete()
+
+
+def _begin_or_confirm(environment: Environment, digest: str, cause: Cause, probe: int) -> None:
+    # A firewall can answer one attack with a login page or a 404. That must not cost the rest of the scan.
+    whatever_the_prompt = cause.step is Step.TOKEN or cause.code == "quota_exhausted"
+    now, revision = timezone.now(), environment.revision.pk
+    fault = {"probe": probe, "cause": cause.code, "failed_at": now}
+    first = {"revision": revision, "next_try_at": now + FIRST_PAUSE, "only_for": "" if whatever_the_prompt else digest}
+    current(environment)  # removes one that has ended
+    hold, is_new = Hold.objects.get_or_create(environment=environment, defaults=fault | first)
+    if is_new:
+        return
+    if hold.only_for and (whatever_the_prompt or hold.only_for != digest):
+        fault |= {"only_for": "", "next_try_at": now + FIRST_PAUSE}
+    Hold.objects.filter(pk=hold.pk, revision=revision).update(**fault)
+
+
+def _as_read(hold: Hold) -> QuerySet[Hold]:
+    return Hold.objects.filter(pk=hold.pk, probe=hold.probe)
