@@ -11,7 +11,7 @@ from enum import StrEnum
 from typing import Any
 
 from django.core.cache.backends.locmem import LocMemCache
-from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from probes.audit import paging
@@ -139,9 +139,9 @@ def page(before: int | None, size: int, environment: Environment | None = None) 
 
 def latest_of_each() -> dict[int, Summary]:
     """Return the scan that each environment in use last had a request for, by the environment's id."""
-    in_use = Scan.objects.filter(environment__archived=False)
-    later = Scan.objects.filter(environment=OuterRef("environment"), last_at__gt=OuterRef("last_at"))
-    return {scan.environment_id: of(scan) for scan in in_use.filter(~Exists(later)).select_related("environment")}
+    own = Scan.objects.filter(environment=OuterRef("pk")).order_by("-last_at", "-id")
+    latest = Environment.objects.filter(archived=False).annotate(latest=Subquery(own.values("pk")[:1]))
+    return {scan.environment_id: of(scan) for scan in scans().filter(pk__in=latest.values("latest"))}
 
 
 def of(scan: Scan) -> Summary:

@@ -18,6 +18,7 @@ from clippyops.accounts import tokens
 from clippyops.cli import main, stored
 from probes.audit.actors import SYSTEM
 from probes.core.errors import Denied, Invalid
+from probes.environments.models import Environment
 from probes.runs import incidents, upkeep
 from probes.runs.models import Probe
 from probes.scans import summary, timeline
@@ -166,7 +167,11 @@ def test_the_pages_show_a_scan_and_lead_to_it(mixed, as_role):
 
 
 def test_the_api_and_the_cli_tell_the_same(mixed, people, admin, monkeypatch, tmp_path):
-    api = Client(headers={"Authorization": f"Bearer {tokens.create(admin, people['viewer'], 'test', 1, None, secrets_too=False)}"})
+    api = Client(
+        headers={
+            "Authorization": f"Bearer {tokens.create(admin, people['viewer'], 'test', 1, None, secrets_too=False)}"
+        }
+    )
     shown = api.get(f"/api/v1/scans/{mixed.pk}").json()
     assert shown["unanswered"] == 4
     newest = api.get("/api/v1/scans?limit=1").json()
@@ -185,6 +190,19 @@ def test_the_api_and_the_cli_tell_the_same(mixed, people, admin, monkeypatch, tm
     assert run(main, ["scan", "show", str(mixed.pk + 1)]).exit_code == 0
     assert "client_secret_wrong" in run(main, ["scan", "show", str(mixed.pk)]).stdout
     assert "nightly" in run(main, ["scan", "list"]).stdout
+
+
+@pytest.mark.parametrize("endpoint", ["openai", "scanners"])
+def test_requests_through_either_endpoint_join_their_scan(dev, people, admin, endpoint):
+    Environment.objects.update(openai_door=True)
+    token = tokens.create(admin, people["engineer"], "test", 1, None, secrets_too=False)
+    api = Client(headers={"Authorization": f"Bearer {token}"})
+    for model, prompt in (("dev@nightly", "hello"), ("dev@nightly", "/fault empty"), ("dev", "hello")):
+        body = {"model": model, "messages": [{"role": "user", "content": prompt}]}
+        api.post(f"/api/v1/{endpoint}/chat/completions", body, content_type="application/json")
+    unnamed, nightly = api.get("/api/v1/scans").json()["items"]
+    assert nightly["verdict"] == "1 of 2 prompts so far got no true answer."
+    assert unnamed["prompts"] == 1
 
 
 def test_a_fault_that_comes_and_goes_in_a_scan_is_one_incident(dev, engineer):
