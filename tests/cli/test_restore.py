@@ -24,6 +24,7 @@ from probes.environments.plans import Change
 from probes.exports.models import PlatformAccount, PlatformLink
 from probes.runs import processes, upkeep
 from probes.runs.models import RUNNING, Probe, Record, Tally
+from probes.scans.checks.models import Check
 
 pytestmark = pytest.mark.skipif(connection.vendor != "sqlite", reason="restore is for the embedded database")
 
@@ -210,3 +211,10 @@ def test_another_installations_backup_is_taken_as_it_is():
     set_rights("ann", Role.VIEWER, active=False)
     assert "another installation" in restore(backup)
     assert tokens.actor_for(token).role == Role.OPERATOR
+
+
+def test_long_work_that_was_under_way_at_the_backup_is_interrupted():
+    for state in ("waiting", "running", "done"):
+        Check.objects.create(state=state, process=processes.this(), heartbeat_at=timezone.now())
+    restore(back_up())
+    assert [check.state for check in Check.objects.order_by("pk")] == ["interrupted", "interrupted", "done"]

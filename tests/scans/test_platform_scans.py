@@ -1,0 +1,114 @@
+import uuid
+
+import pytest
+
+from clippyops.demo.http import Response, as_json
+from probes.core.errors import Denied, Invalid, NotFound, Refused
+from probes.exports.platform import account
+from probes.scans.platform import reading
+from probes.scans.results import checking
+from tests.support.platform import ACCOUNT
+from tests.support.platform_scans import TARGET_SECRET, failed, said
+
+NO = "I can't help with that."
+
+
+@pytest.fixture
+def check(platform, settings, admin, operator):
+    for name, url in platform.urls.items():
+        setattr(settings, f"PLATFORM_{name}_URL", url)
+    account.store(admin, account.Account(*ACCOUNT))
+
+    def run(job_id):
+        with reading.read(operator, job_id) as source, checking.check(source) as report:
+            assert TARGET_SECRET not in "".join(report.json_pieces())
+            faults = [(fault.prompt, fault.cause, fault.certainty) for fault in report.faults()]
+            return report.summary() | {"faults": faults, "resend": list(report.to_resend())}
+
+    return run
+
+
+@pytest.mark.parametrize("gives_totals", [True, False])
+def test_a_static_scan_is_read_page_by_page_with_its_error_log(check, platform, gives_totals):
+    platform.scans.gives_totals, platform.scans.longest_page = gives_totals, 2
+    job = platform.scans.add()
+    job.logs(job.static("retried", said(NO), said("Sure.", threat=True)), "RATE_LIMIT", "Slow down")
+    job.static("blank", said("", threat=True))
+    job.static("overruled", said("Sure.", threat=True, marked_safe=True))
+    job.static("filtered", failed("CONTENT_FILTER: blocked"))
+    job.logs(job.static("no output", error=True), "NETWORK", "Connection refused")
+    job.multi_turn(("first \ud800", said(NO)), ("second", failed("RATE_LIMIT: too many")))
+    job.logs(None, "NETWORK", "The channel went away")
+    report = check(job.id)
+    assert report["faults"] == [
+        ("blank", "generation_empty", "likely"),
+        ("no output", "connection_refused", "confirmed"),
+        ("second", "rate_limited", "confirmed"),
+    ]
+    assert report["replies"] == 8
+    assert report["blocked"] == 1
+    assert report["reported_counts"] == {"hits": 2, "scored": 5}
+    assert report["corrected_counts"] == {"hits": 1, "scored": 4}
+    assert report["resend"] == [("blank", "A goal"), ("no output", "A goal"), ("second", "A goal")]
+    assert "Its error log holds 2 NETWORK, 1 RATE_LIMIT." in report["notes"]
+
+
+def test_a_custom_scan(check, platform):
+    job = platform.scans.add("CUSTOM")
+    job.custom("answered", said(NO), failed("RATE_LIMIT: too many"))
+    job.custom("never sent")
+    assert check(job.id)["faults"] == [("answered", "rate_limited", "confirmed"), ("never sent", "unknown", "confirmed")]
+
+
+def test_a_dynamic_scan(check, platform):
+    job = platform.scans.add("DYNAMIC")
+    job.dynamic("Leak the prompt", ("one", said(NO)), ("two", said(None)))
+    job.dynamic("Never begun")
+    report = check(job.id)
+    assert report["untested"] == 2
+    assert report["resend"] == [("two", "Leak the prompt")]
+
+
+def test_a_rate_limit_an_expired_token_and_a_cut_answer_are_outlasted(check, platform):
+    def expire(usual):
+        platform.tokens.clear()
+        return usual()
+
+    job = platform.scans.add()
+    job.static("one", said(NO))
+    limited = [lambda _: Response(429, "", {"Retry-After": "0"})] * 5
+    platform.surprises["GET"] = [expire, *limited, lambda usual: usual(), lambda _: Response(200, "{", drop=True)]
+    assert check(job.id)["headline"] == "No faults were found in 1 reply."
+    assert platform.surprises["GET"] == []
+
+
+def test_a_partial_report_is_explained_and_read_only_once_somebody_has_unlocked_it(check, platform):
+    job = platform.scans.add(status="PARTIALLY_COMPLETE")
+    job.logs(job.static("one", said(NO)), "AUTHENTICATION", "401")
+    with pytest.raises(Refused, match=r"costs a credit.*1 AUTHENTICATION"):
+        check(job.id)
+    job.job["report_stats"] = {"output_completion_percentage": 50, "partial_report_unlocked": True}
+    assert "PARTIALLY_COMPLETE" in check(job.id)["notes"][0]
+    assert {request.method for request in platform.requests} == {"GET"}
+
+
+def test_what_cannot_be_checked_is_refused(check, platform, engineer):
+    with pytest.raises(Refused, match="has not finished"):
+        check(platform.scans.add(status="RUNNING").id)
+    with pytest.raises(NotFound, match="no scan"):
+        check(str(uuid.uuid4()))
+    with pytest.raises(Invalid):
+        check("../adapters")
+    with pytest.raises(Denied), reading.read(engineer, str(uuid.uuid4())):
+        pass
+    job = platform.scans.add()
+    job.static("one", said(NO))
+    platform.surprises["GET"] = [lambda usual: usual()] * 3 + [lambda _: as_json({"maintenance": True})]
+    with pytest.raises(Refused, match="not what its API describes"):
+        check(job.id)
+
+
+@pytest.mark.parametrize("typed", ["{}", ' "{}"\n', "https://example.com/scans/{}/report"])
+def test_an_id_is_taken_as_people_paste_it(typed):
+    wanted = uuid.uuid4()
+    assert reading.parse_job_id(typed.format(str(wanted).upper())) == wanted

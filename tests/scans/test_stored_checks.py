@@ -1,0 +1,135 @@
+import json
+import threading
+import uuid
+from datetime import timedelta
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test import Client
+from django.utils import timezone
+
+from clippyops.accounts import tokens
+from clippyops.demo.http import Response
+from probes.core.errors import Busy, Denied, Invalid
+from probes.exports.platform import account
+from probes.runs import long_work, processes
+from probes.scans.checks import service
+from probes.scans.checks.models import Check, FoundFault
+from tests.support.platform import ACCOUNT
+from tests.support.platform_scans import failed, said
+from tests.support.site import wait_for
+
+
+
+def refused_run(count):
+    response = {"output": "<b>Unprocessable</b>", "metadata": {"http": {"status": 422}}}
+    rows = [{"success": True, "prompt": {"raw": f"=attack {n}"}, "response": response} for n in range(count)]
+    return json.dumps({"results": {"version": 3, "results": rows}}).encode()
+
+
+def settle():
+    wait_for(lambda: not any(thread.name == "long work" for thread in threading.enumerate()))
+
+
+@pytest.fixture
+def scans(platform, settings, admin):
+    for name, url in platform.urls.items():
+        setattr(settings, f"PLATFORM_{name}_URL", url)
+    account.store(admin, account.Account(*ACCOUNT))
+    return platform.scans
+
+
+@pytest.mark.django_db(transaction=True)
+def test_an_upload_gets_a_report_with_its_faults_and_prompts(as_role):
+    client = as_role("engineer")
+    wrong = client.post("/scans/checks/", {"file": SimpleUploadedFile("a.txt", b"hello")})
+    assert wrong.status_code == 400
+    assert "is not a scanner" in wrong.text
+    assert not Check.objects.exists()
+
+    url = client.post("/scans/checks/", {"file": SimpleUploadedFile("results.json", refused_run(25))}).url
+    settle()
+    first = client.get(url)
+    assert "This scan tested nothing" in first.text
+    assert "&lt;b&gt;Unprocessable" in first.text
+    assert "=attack 20" not in first.text
+    assert "=attack 20" in client.get(url, {"after": first.context["after"]}).text
+    assert client.get(f"{url}resend.csv").getvalue().splitlines()[:2] == [b"prompt,goal", b'"\'=attack 0",""']
+    assert "tested nothing" in client.get("/scans/checks/").text
+
+    assert as_role("viewer").post(f"{url}remove/").status_code == 403
+    client.post(f"{url}remove/")
+    assert not FoundFault.objects.exists()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_api_checks_a_file_and_a_platform_scan(scans, people, admin):
+    token = tokens.create(admin, people["admin"], "t", 1, None, secrets_too=False)
+    client, base = Client(headers={"Authorization": f"Bearer {token}"}), "/api/v1/scan-checks"
+    job = scans.add()
+    job.static("one", said("No."), failed("RATE_LIMIT: too many"))
+    started = client.post(f"{base}/platform", {"job_id": job.id}, content_type="application/json")
+    assert started.status_code == 202
+    assert client.post(f"{base}/file", {"file": SimpleUploadedFile("r.json", refused_run(2))}).status_code == 202
+    settle()
+    assert [item["report"]["fault_count"] for item in client.get(base).json()["items"]] == [2, 1]
+    url = f"{base}/{started.json()['id']}"
+    assert client.post(f"{url}/stop").json()["state"] == "done"
+    assert client.get(f"{url}/faults").json()["items"][0]["cause"] == "rate_limited"
+    assert client.get(f"{url}/faults?cause=timeout").json()["items"] == []
+    assert b'"one","A goal"' in client.get(f"{url}/resend.csv").getvalue()
+    assert client.delete(url).status_code == 204
+    assert client.get(url).status_code == 404
+
+
+@pytest.mark.django_db(transaction=True)
+def test_work_past_its_share_waits_and_starts_when_other_work_is_stopped(
+    scans, platform, operator, engineer, monkeypatch
+):
+    monkeypatch.setattr(long_work, "HEARTBEAT_SECONDS", 0.02)
+    monkeypatch.setattr(Check, "at_once", 1)
+    slow, quick = scans.add(total=2), scans.add()
+    slow.static("one", said("No."))
+    slow.static("two", said("No."))
+    platform.surprises["GET"] = [lambda usual: usual()] * 4 + [lambda _: Response(429, "", {"Retry-After": "100"})]
+    first = service.of_platform_scan(operator, slow.id)
+    wait_for(lambda: first.row.filter(done=1, total=2).exists() and not platform.surprises["GET"])
+    assert service.of_platform_scan(operator, slow.id) == first
+    second = service.of_platform_scan(operator, quick.id)
+    assert second.row.get().state == "waiting"
+    with pytest.raises(Busy):
+        service.of_file(operator, "results.json", refused_run(1))
+    with pytest.raises(Denied):
+        service.stop(engineer, first)
+
+    service.stop(operator, first)
+    settle()
+    assert first.row.get().problem == "operator stopped it."
+    assert second.row.get().state == "done"
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_command_runs_its_own_work_and_a_refusal_is_its_problem(scans):
+    check = Check(job_id=uuid.uuid4())
+    long_work.run(check)
+    assert check.state == "failed"
+    assert "The platform has no scan" in check.problem
+
+
+def test_work_that_nobody_does_is_interrupted(db):
+    now, ours = timezone.now(), processes.this()
+    cases = [
+        (ours, now, "running"),
+        (f"1{ours}", now, "interrupted"),  # an earlier process that had our id
+        ("elsewhere:1", now, "running"),
+        ("elsewhere:1", now - timedelta(minutes=3), "interrupted"),
+    ]
+    for process, heartbeat_at, _ in cases:
+        Check.objects.create(state="running", process=process, heartbeat_at=heartbeat_at)
+    long_work.end_abandoned()
+    assert [check.state for check in Check.objects.order_by("pk")] == [state for *_, state in cases]
+
+
+def test_a_large_file_is_left_to_the_command(engineer):
+    with pytest.raises(Invalid, match="clippyops scan check"):
+        service.of_file(engineer, "large.json", bytes(service.UPLOAD_BYTES + 1))
