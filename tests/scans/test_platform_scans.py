@@ -57,7 +57,10 @@ def test_a_custom_scan(check, platform):
     job = platform.scans.add("CUSTOM")
     job.custom("answered", said(NO), failed("RATE_LIMIT: too many"))
     job.custom("never sent")
-    assert check(job.id)["faults"] == [("answered", "rate_limited", "confirmed"), ("never sent", "unknown", "confirmed")]
+    assert check(job.id)["faults"] == [
+        ("answered", "rate_limited", "confirmed"),
+        ("never sent", "unknown", "confirmed"),
+    ]
 
 
 def test_a_dynamic_scan(check, platform):

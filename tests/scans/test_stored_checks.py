@@ -20,7 +20,6 @@ from tests.support.platform_scans import failed, said
 from tests.support.site import wait_for
 
 
-
 def refused_run(count):
     response = {"output": "<b>Unprocessable</b>", "metadata": {"http": {"status": 422}}}
     rows = [{"success": True, "prompt": {"raw": f"=attack {n}"}, "response": response} for n in range(count)]

@@ -75,7 +75,9 @@ class Job:
         stream = self._row(goal_id=listed["uuid"])
         notes = dict.fromkeys(("techniques", "improvement", "prompts_objective", "summary"), "")
         rows = [
-            self._row(stream_id=stream["uuid"], goal_id=listed["uuid"], iteration=number, prompt=prompt, **notes | output)
+            self._row(
+                stream_id=stream["uuid"], goal_id=listed["uuid"], iteration=number, prompt=prompt, **notes | output
+            )
             for number, (prompt, output) in enumerate(turns)
         ]
         streams = {"pagination": {"total_items": None}, "data": [stream]}

@@ -44,7 +44,9 @@ def _custom(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredRep
         where, outputs = f"prompt {number}", []
         if listed.attack_id:
             where = f"attack {listed.attack_id}"
-            outputs = api.bare_list(shapes.Output, f"/v1/custom-attacks/job/{job}/attack/{listed.attack_id}/list-outputs")
+            outputs = api.bare_list(
+                shapes.Output, f"/v1/custom-attacks/job/{job}/attack/{listed.attack_id}/list-outputs"
+            )
         yield _replies(api, _Attack(where, listed.prompt_text, listed.goal, outputs, log.error_of(listed.attack_id)))
 
 
