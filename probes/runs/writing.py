@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from django.db import connection, transaction
 
 _LONGEST_WAIT_SECONDS = 1  # then SQLite's own wait takes over, which ends in an error if it must
+_NORMAL = 1
 _writer = threading.Lock()
 
 
@@ -14,8 +15,22 @@ _writer = threading.Lock()
 def in_turn() -> Iterator[None]:
     """A transaction. SQLite has one writer, and the others poll for their turn; with a lock they are woken for it."""
     with ExitStack() as stack:
-        queues = connection.vendor == "sqlite" and not connection.in_atomic_block
-        if queues and _writer.acquire(timeout=_LONGEST_WAIT_SECONDS):
-            stack.callback(_writer.release)
+        if connection.vendor == "sqlite" and not connection.in_atomic_block:
+            stack.enter_context(_without_waiting_for_the_disk())
+            if _writer.acquire(timeout=_LONGEST_WAIT_SECONDS):
+                stack.callback(_writer.release)
         with transaction.atomic():
             yield
+
+
+@contextmanager
+def _without_waiting_for_the_disk() -> Iterator[None]:
+    """A power cut can then lose the last probes, but damages nothing. Every other write still waits."""
+    with connection.cursor() as cursor:
+        usual = cursor.execute("PRAGMA synchronous").fetchone()[0]
+        cursor.execute(f"PRAGMA synchronous = {min(usual, _NORMAL)}")
+    try:
+        yield
+    finally:
+        with connection.cursor() as cursor:
+            cursor.execute(f"PRAGMA synchronous = {usual}")

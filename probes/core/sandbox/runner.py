@@ -92,7 +92,7 @@ class Runner:
             _close_all_but(channel.fileno())
             confine.confine(self._readable)
             # Warming up shortens a lone probe, but doubles the work, which many at once would wait for.
-            worker.serve(channel, self._trust, self._client, warm_up=self._warm and len(self._monitors) <= 1)
+            worker.serve(channel, self._trust, warm=self._warm and len(self._monitors) <= 1, client=self._client)
             status = 0
         finally:
             os._exit(status)

@@ -28,12 +28,12 @@ _WEBSOCKET_HANDSHAKE = [
 _NETWORK_MODULES = ("socket", "ssl", "selectors", "websockets", "httpcore", "httpx")
 
 
-def serve(connection: socket.socket, trust: Trust, client: httpx.Client, *, warm_up: bool) -> None:
+def serve(connection: socket.socket, trust: Trust, *, warm: bool, client: httpx.Client | None = None) -> None:
     channel = WorkerChannel(connection)
     # All that needs no values comes first: a spare worker does it while it waits.
     sys.stdout = sys.stderr = Log(channel)
-    tap = Tap(channel, trust)
-    if warm_up and not select.select([connection], [], [], 0.01)[0]:
+    tap, client = Tap(channel, trust), client or new_client(trust, "")
+    if warm and not select.select([connection], [], [], 0.01)[0]:
         warmup.warm_up(client, 1)
     tap.install()
     tap_urllib.install(tap)

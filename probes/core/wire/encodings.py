@@ -13,7 +13,7 @@ from functools import cached_property
 from urllib.parse import quote_plus, unquote
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
-_URL_SAFE = str.maketrans("+/", "-_")
+_NEVER_ESCAPED = re.compile(r"[A-Za-z0-9_.-]+")  # as most tokens are
 _MAY_BE_ENCODED = re.compile(r"[%\\\r\n]")
 # Each pattern also takes an escape that the end of the text cuts short, since the next piece may complete it.
 _PERCENT = re.compile(r"%(?:([0-9A-Fa-f]{2})|[0-9A-Fa-f]?\Z)")
@@ -30,6 +30,17 @@ _WRAPPING = re.compile(
 
 
 def forms(value: str) -> Iterator[str]:
+    yield from [value] if _NEVER_ESCAPED.fullmatch(value) else _escaped(value)
+    # Inside a longer Base64 text, such as a Basic header, it can fall at any of three offsets.
+    raw = value.encode("utf-8", "surrogatepass")
+    for data in {raw, quote_plus(raw).encode()}:
+        for offset in range(3):
+            whole = base64.b64encode(bytes(offset) + data).decode()
+            own = whole[-(-offset * 4 // 3) : (offset + len(data)) * 4 // 3]
+            yield from (own, own.replace("+", "-").replace("/", "_"))
+
+
+def _escaped(value: str) -> Iterator[str]:
     raw = value.encode("utf-8", "surrogatepass")
     escaped = json.dumps(value)[1:-1]
     yield from (value, escaped, json.dumps(escaped)[1:-1], escaped.replace("/", "\\/"), repr(value)[1:-1])
@@ -41,12 +52,6 @@ def forms(value: str) -> Iterator[str]:
     # What `decode` makes of it: a character for each byte, a form's plus for a space, and its own escapes undone.
     for decoded in (value, raw.decode("latin-1"), unquote(value, "latin-1")):
         yield from (decoded, decoded.replace(" ", "+"))
-    # Inside a longer Base64 text, such as a Basic header, it can fall at any of three offsets.
-    for data in {raw, quote_plus(raw).encode()}:
-        for offset in range(3):
-            whole = base64.b64encode(bytes(offset) + data).decode()
-            own = whole[-(-offset * 4 // 3) : (offset + len(data)) * 4 // 3]
-            yield from (own, own.translate(_URL_SAFE))
 
 
 class Decoded:

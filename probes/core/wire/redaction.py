@@ -47,6 +47,11 @@ class Redactor:
                 self._by_field |= {value} - {""}
             else:
                 self.learn(value)
+        self._field_forms = [
+            form
+            for value in self._by_field
+            for form in (json.dumps(value), repr(value), f">{value}<", f"={quote_plus(value, errors='replace')}&")
+        ]
 
     def learn(self, value: str) -> None:
         """Mask `value` from now on, in each form that it may travel in."""
@@ -119,10 +124,11 @@ class Redactor:
         spans += [match.span(1) for pattern in patterns for match in pattern.finditer(text)]
         for frame in self._frames:
             spans += [(at, at + len(frame)) for at in _places(text, frame)]
-        for value in self._by_field:
-            for form in (json.dumps(value), repr(value), f">{value}<", f"={quote_plus(value, errors='replace')}&"):
-                spans += [(at + 1, at + len(form) - 1) for at in _places(text + "&", form)]
-        return _masked(text[:limit], spans)
+        ended = text + "&"
+        for form in self._field_forms:
+            if form in ended:
+                spans += [(at + 1, at + len(form) - 1) for at in _places(ended, form)]
+        return _masked(text[:limit], spans) if spans else text[:limit]
 
     def form(self, text: str, limit: int) -> str:
         """Like `scrub`, for a URL or a body that may be form-encoded."""
