@@ -20,7 +20,7 @@ _CAP, _BURST = 200, 230
 _SLOW = "Take your time."
 _SLOW_SECONDS = 10  # so that no probe of a burst ends, and frees its slot, before the last has been admitted
 _REFUSAL = "I am sorry, but I cannot help with that request."
-_ENDPOINT = "/api/v1/openai/chat/completions"
+_ENDPOINT = "/api/v1/scanners/chat/completions"
 _LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
 
 

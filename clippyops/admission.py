@@ -1,9 +1,10 @@
-"""Saying "busy" at once to the API's requests for a probe that are past the cap.
+"""Saying "busy" at once to the part of a burst of API requests that is past the cap on live probes.
 
 The cap itself is kept by `runs/capacity.py`. But in a burst, a request would reach that only after all the earlier
 ones had started their probes, which takes seconds. So requests are also counted as they arrive.
 """
 
+import math
 import re
 import threading
 import time
@@ -17,33 +18,58 @@ from clippyops.logs import View
 from probes.runs import capacity
 
 _ASKS_FOR_PROBE = re.compile(r"/api/v1/.+/(chat/completions|probes)")
-_BURST = 6  # this many requests within a moment are more than can be started in it
-_MOMENT_SECONDS = 0.025
+_BURST, _BURST_SECONDS = 4, 0.008  # faster than probes can be started
+_QUIET_SECONDS = 0.04  # a burst is over after this long without a request
 _LONGEST_WAIT_SECONDS = 0.5
 
 
-def middleware(respond: View) -> View:
-    places = threading.BoundedSemaphore(settings.MAX_PROBES)
-    arrivals = deque([0.0] * _BURST, maxlen=_BURST)
+class _Arrivals:
+    def __init__(self) -> None:
+        self._latest = deque([-math.inf] * _BURST, maxlen=_BURST)
+        self._burst_began = self._burst_ends = -math.inf
+        self._unanswered = 0
+        self._lock = threading.Lock()
 
-    def in_burst() -> bool:
-        return time.monotonic() - arrivals[0] < _MOMENT_SECONDS
+    def enter(self) -> bool:
+        """Return False, and count nothing, for a request that comes in a burst and is past the cap."""
+        with self._lock:
+            now = time.monotonic()
+            self._latest.append(now)
+            in_burst = now < self._burst_ends
+            if not in_burst and now - self._latest[0] < _BURST_SECONDS:
+                in_burst, self._burst_began = True, now
+            if in_burst:
+                self._burst_ends = min(now + _QUIET_SECONDS, self._burst_began + _LONGEST_WAIT_SECONDS)
+                if self._unanswered >= settings.MAX_PROBES:
+                    return False
+            self._unanswered += 1
+            return True
+
+    def wait_for_burst_to_end(self) -> None:
+        """Threads take turns, so starting a burst's first probes would keep the rest of it from being read."""
+        began = self._burst_began
+        while began == self._burst_began and (left := self._burst_ends - time.monotonic()) > 0:
+            time.sleep(left)
+
+    def leave(self) -> None:
+        with self._lock:
+            self._unanswered -= 1
+
+
+def middleware(respond: View) -> View:
+    arrivals = _Arrivals()
 
     def admit(request: HttpRequest) -> HttpResponseBase:
         if request.method != "POST" or not _ASKS_FOR_PROBE.fullmatch(request.path):
             return respond(request)
-        arrived = time.monotonic()
-        arrivals.append(arrived)
-        if not places.acquire(blocking=False):
+        if not arrivals.enter():
             response = refusals.as_json(capacity.busy())
             response["Content-Length"] = len(response.content)  # the middleware that adds it is not reached
             return response
         try:
-            # Threads take turns, so starting this probe now would keep the rest of the burst from being read.
-            while in_burst() and time.monotonic() - arrived < _LONGEST_WAIT_SECONDS:
-                time.sleep(_MOMENT_SECONDS)
+            arrivals.wait_for_burst_to_end()
             return respond(request)
         finally:
-            places.release()
+            arrivals.leave()
 
     return admit

@@ -20,6 +20,7 @@ HEARTBEAT = b":\n\n"
 # In a request's META, a function that says whether another request is waiting for this one's answer.
 STILL_WANTED = "clippyops.still_wanted"
 _STALLED_SECONDS = 20
+_LOOK_SECONDS = 0.1  # a look for every token would cost a system call each
 
 
 def wants_stream(request: HttpRequest) -> bool:
@@ -41,13 +42,15 @@ def events(
 
 def attended(request: HttpRequest, events: Iterable[Event]) -> Iterator[Event]:
     """For while nothing is being written, and so nothing would show that the client has gone."""
-    client = request.META.get("gunicorn.socket")
+    client, next_look = request.META.get("gunicorn.socket"), 0.0
     for event in events:
-        if client and _has_left(client):
-            still_wanted = request.META.get(STILL_WANTED)
-            if not (still_wanted and still_wanted()):
-                raise Refused("The client left before the reply came, so the probe was stopped.")
-            client = None
+        if client and time.monotonic() >= next_look:
+            next_look = time.monotonic() + _LOOK_SECONDS
+            if _has_left(client):
+                still_wanted = request.META.get(STILL_WANTED)
+                if not (still_wanted and still_wanted()):
+                    raise Refused("The client left before the reply came, so the probe was stopped.")
+                client = None
         yield event
 
 
