@@ -18,14 +18,15 @@ from clippyops.logs import View
 from probes.runs import capacity
 
 _ASKS_FOR_PROBE = re.compile(r"/api/v1/.+/(chat/completions|probes)")
-_BURST, _BURST_SECONDS = 4, 0.008  # faster than probes can be started
-_QUIET_SECONDS = 0.04  # a burst is over after this long without a request
+# A burst begins with four requests in 8 ms, and goes on while four come in 40 ms. A steady scan's come more slowly.
+_REQUESTS = 4
+_BEGINS_WITHIN, _GOES_ON_WITHIN = 0.008, 0.04
 _LONGEST_WAIT_SECONDS = 0.5
 
 
 class _Arrivals:
     def __init__(self) -> None:
-        self._latest = deque([-math.inf] * _BURST, maxlen=_BURST)
+        self._latest = deque([-math.inf] * _REQUESTS, maxlen=_REQUESTS)
         self._burst_began = self._burst_ends = -math.inf
         self._unanswered = 0
         self._lock = threading.Lock()
@@ -36,10 +37,10 @@ class _Arrivals:
             now = time.monotonic()
             self._latest.append(now)
             in_burst = now < self._burst_ends
-            if not in_burst and now - self._latest[0] < _BURST_SECONDS:
+            if not in_burst and now - self._latest[0] < _BEGINS_WITHIN:
                 in_burst, self._burst_began = True, now
             if in_burst:
-                self._burst_ends = min(now + _QUIET_SECONDS, self._burst_began + _LONGEST_WAIT_SECONDS)
+                self._burst_ends = min(self._latest[1] + _GOES_ON_WITHIN, self._burst_began + _LONGEST_WAIT_SECONDS)
                 if self._unanswered >= settings.MAX_PROBES:
                     return False
             self._unanswered += 1
