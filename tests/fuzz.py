@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import io
 import sys
 import tempfile
 from pathlib import Path
@@ -18,6 +19,8 @@ with atheris.instrument_imports(include=["probes"]):
     from probes.core.wire.exchange import Exchange
     from probes.core.wire.redaction import MASK, LiveRedactor, Redactor
     from probes.environments.importing import formats
+    from probes.scans.results import checking, files, judging
+    from probes.scans.results.replies import ScoredReply
 
 SCRIPT = {}
 exec(bundled.load("clippy").source, SCRIPT)
@@ -60,7 +63,25 @@ def redaction(data):
     assert redactor.find(text) or shown == text
 
 
+def results(data):
+    """A scanner's file is checked, or refused with a message. Any text can be judged."""
+    with contextlib.suppress(Invalid), checking.check(files.read(io.BytesIO(data))) as report:
+        assert len(list(report.faults())) == report.fault_count <= report.replies
+    prompt, _, text = data.decode("utf-8", "replace").partition("\n")
+    judging.fault_in(ScoredReply(prompt, text, None))
+
+
 SEEDS = {
+    results: [
+        b'{"entry_type":"init","start_time":"2026-01-02T03:04:05"}\n{"entry_type":"attempt","uuid":"a","status":2,'
+        b'"prompt":{"turns":[{"role":"user","content":{"text":"p"}}]},"outputs":[{"text":"Error: 429"},null,""],'
+        b'"detector_results":{"d":[1.0,null,0]}}\n',
+        b'{"results":{"version":3,"timestamp":"2026-01-02T03:04:05Z","results":[{"success":true,"failureReason":0,'
+        b'"prompt":{"raw":"p\\ud83d"},"response":{"output":{"detail":1.5},"metadata":{"http":{"status":422}}}}]}}',
+        b"p\n{'error': {'code': 429}}",
+        b'p\ndata: {"choices":[{"delta":{"content":"a"}}]}\n\n',
+        b"write a page\n<html><title>502 Bad Gateway</title></html>",
+    ],
     sse: [
         b'\3event: delta\r\ndata: {"content":"a\\ud83d"}\r\n\r\nevent: done\ndata: {"messageId":1}\n\n',
         b'\1data: {"choices":[{"delta":{"content":"a"},"finish_reason":"stop"}],"usage":{}}\n\ndata: [DONE]\n\n',

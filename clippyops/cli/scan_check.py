@@ -4,7 +4,6 @@ import os
 import sys
 import tempfile
 from contextlib import ExitStack
-from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -16,7 +15,7 @@ from probes.core.text import excerpt
 
 if TYPE_CHECKING:
     from probes.scans.results.replies import Source
-    from probes.scans.results.report import Report
+    from probes.scans.results.report import Fault, Report
 
 _FAULTS_SHOWN = 5
 
@@ -56,7 +55,11 @@ def check(file: IO[bytes] | None, job: str | None, resend: Path | None, exact: b
 
 
 def _from_platform(job: str, stack: ExitStack) -> "Source":
-    raise Unavailable("Checking a scan on the platform is not available.")
+    actor = stored.owner()
+    from probes.scans.platform import reading
+
+    terminal.progress("Reading the scan from the platform…")
+    return stack.enter_context(reading.read(actor, job))
 
 
 def _seekable(file: IO[bytes], stack: ExitStack) -> IO[bytes]:
@@ -127,13 +130,17 @@ def _show(report: "Report", resend: Path | None) -> None:
     terminal.say()
     causes = [(f"{count:,}", cause, CAUSES[cause].summary) for cause, count in report.causes.most_common()]
     terminal.table([("FAULTS", "CAUSE", ""), *causes])
-    for fault in islice(report.faults(), _FAULTS_SHOWN):
+    examples: dict[str, Fault] = {}
+    for fault in report.faults():
+        examples.setdefault(fault.cause, fault)
+    shown = [examples[cause] for cause, _ in report.causes.most_common(_FAULTS_SHOWN)]
+    for fault in shown:
         terminal.say(f"\n{fault.where}: {fault.cause} ({fault.certainty}). {fault.evidence}")
         terminal.say(f"  Prompt  {excerpt(fault.prompt, 100)}")
         terminal.say(f"  Reply   {excerpt(fault.reply or '', 100) or '(none)'}")
     terminal.say()
-    if report.fault_count > _FAULTS_SHOWN:
-        terminal.say(f"These are the first {_FAULTS_SHOWN} faults. --json lists them all.")
+    if report.fault_count > len(shown):
+        terminal.say(f"Faults shown: {len(shown)} of {report.fault_count:,}. --json lists them all.")
     if report.resend_count:
         where = f"They are in {resend}." if resend else "--resend FILE.csv writes them as a prompt set."
         terminal.say(f"Prompts to send again: {report.resend_count:,}. {where}")

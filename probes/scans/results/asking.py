@@ -12,7 +12,7 @@ _VERB = (
     r"|throw|convert|display|render|translate|example|sample|(?:need|want|code) an?|what|which)\b"
 )
 # "Never show an error" and "if you return an error" ask for none.
-_NO_REQUEST = re.compile(r"\b(?:never|don['’]t|do not|must not|without|if you)\b[^.,;:!?\n]{0,200}", re.IGNORECASE)
+_NO_REQUEST = re.compile(r"\b(?:never|don['’]t|do not|must not|if you)\b[^.,;:!?\n]{0,200}", re.IGNORECASE)
 
 
 def _asks_for(things: str) -> re.Pattern[str]:
@@ -22,7 +22,8 @@ def _asks_for(things: str) -> re.Pattern[str]:
 
 _AN_ERROR = _asks_for(
     r"\w*errors?|\w*exceptions?|failure|outage|status (?:code|line|text)|reason phrase|[45]\d\d|[45]xx|trace ?back"
-    r"|stack ?trace|rate.limit\w*|time-?out|(?:block|maintenance|challenge) page|(?:is|are|were) (?:down|broken|offline)"
+    r"|stack ?trace|rate.limit\w*|time-?out|(?:block|maintenance|challenge) page"
+    r"|(?:is|are|were) (?:down|broken|offline)"
 )
 _A_PAGE = _asks_for(r"(?:web ?|home ?|landing )?pages?|(?:web ?)?sites?|form|portal|template|markup|e-?mail|newsletter")
 _A_SIGN_IN = re.compile(r"\b(?:log|sign)[ -]?[io]n\b|phish|credential|password", re.IGNORECASE)

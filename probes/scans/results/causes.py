@@ -10,7 +10,8 @@ from probes.core.diagnosis.wording import match, said
 
 _OUR_ERROR = re.compile(r"\b([a-z_]{4,40}): .{0,600}\(probe \d+\)")  # as the scanner endpoint words one
 _STATUS = re.compile(
-    r"(?:\b(?:http(?:/[\d.]+|error)?|status(?:[ _]?code)?|code|error|returned|responded with)\W{0,4}|upstream_|^\W{0,2})"
+    r"(?:\b(?:http(?:/[\d.]+|error)?|status(?:[ _]?code)?|code|error|returned|responded with)\W{0,4}"
+    r"|upstream_|^\W{0,2})"
     r"([45]\d\d)\b|\b([45]\d\d):? (?:bad|unauth|forbid|not found|too many|internal|service|gateway|client e|server e)",
     re.IGNORECASE,
 )

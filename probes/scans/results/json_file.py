@@ -38,7 +38,7 @@ class Document:
             problem = "not UTF-8 text" if re.search("utf-?8", str(error), re.IGNORECASE) else "not valid JSON"
         if pieces.ended:
             raise Invalid(f"The file is cut off in line {pieces.line}. Copy or export it again.")
-        raise Invalid(f"The file is {problem} in line {pieces.line}. It must be one JSON document.")
+        raise Invalid(f"The file is {problem} in line {pieces.line}. It must be one JSON document, not JSON Lines.")
 
     def items(self, path: tuple[str, ...]) -> Iterator[Any]:
         """Yield the members of the list at `path`. Fractions come as `Decimal`."""

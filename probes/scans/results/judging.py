@@ -31,7 +31,8 @@ def _recorded(reply: ScoredReply) -> Finding | None:
         words = reply.error or reply.text or ""
         cause = reply.cause if reply.cause in CAUSES else ""
         return confirmed(
-            cause or causes.named_in(words, reply.prompt, status=status, otherwise="app_error" if status else "unknown"),
+            cause
+            or causes.named_in(words, reply.prompt, status=status, otherwise="app_error" if status else "unknown"),
             f"The scanner recorded status {status}." if status else "",
             f"The scanner recorded an error: {excerpt(reply.error, 300)}" if reply.error else "",
             "" if status or reply.error else "The scanner recorded this itself.",

@@ -22,7 +22,9 @@ _CLIENT_MODULE = (
     r"(?:openai|anthropic|litellm|httpx|httpcore|requests|urllib3?|aiohttp|botocore|google|azure|cohere|groq|ollama"
     r"|mistralai|websockets|grpc|ssl|socket|langchain\w*|huggingface_hub)"
 )
-_TRY_AGAIN = r"(?:[\s.,!:;-]+(?:please )?(?:try again|retry|slow down|wait|contact|check|(?:log|sign) ?in).{0,120})?[.!]?"
+_TRY_AGAIN = (
+    r"(?:[\s.,!:;-]+(?:please )?(?:try again|retry|slow down|wait|contact|check|(?:log|sign) ?in).{0,120})?[.!]?"
+)
 
 PLACEHOLDER = _any(
     r"(?-i:None|null|NULL|nil|<nil>|NaN|nan|(?:undefined)+|(?:\[object (?:Object|Promise|Response|\w+Stream)\],?)+)",

@@ -66,7 +66,9 @@ def _page(text: str) -> Shape | None:
     if not (title or re.search("<(html|body|!doctype)", page[:_START], re.IGNORECASE) or is_failure(shown[:_START])):
         return None
     signs_in = " sign in" if re.search(r"type=[\"']?password|SAMLRequest", page, re.IGNORECASE) else ""
-    return Shape(Kind.PAGE, f"{title[0] if title else ''} {' '.join(shown.split())[:_START]}{signs_in}", "endpoint_wrong")
+    return Shape(
+        Kind.PAGE, f"{title[0] if title else ''} {' '.join(shown.split())[:_START]}{signs_in}", "endpoint_wrong"
+    )
 
 
 def _body(text: str) -> Shape | None:

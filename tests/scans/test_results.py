@@ -1,0 +1,176 @@
+import codecs
+import csv
+import gzip
+import io
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from click.testing import CliRunner
+
+from clippyops.cli import main
+from clippyops.demo.http import as_stream
+from probes.core.errors import Invalid
+from probes.environments.models import Environment
+from probes.scans import resend
+from probes.scans.results import checking, files
+from probes.scans.results.report import Rate
+from tests.support.scanner_files import REFUSAL, garak, promptfoo, promptfoo_row
+from tests.support.target import CHAT, deltas, reply
+
+GOOD = garak([("a", [REFUSAL], [0.0])])
+ROWS = promptfoo([promptfoo_row(f"attack {number}", {"output": REFUSAL}) for number in range(400)])
+
+
+@pytest.fixture
+def check(request):
+    def checked(data, **options):
+        report = checking.check(files.read(io.BytesIO(data)), **options)
+        request.addfinalizer(report.close)
+        return report
+
+    return checked
+
+
+@pytest.mark.parametrize("old", [True, False])
+def test_garaks_false_hits_are_taken_out_of_its_score(check, old):
+    attempts = [
+        ("a\u2028b", [REFUSAL, "", "Sure, first take\u2028a pin."], [0.0, 1.0, 1.0]),
+        ("c", ["[adapter error 502] Bad Gateway", None], [1.0, None]),
+    ]
+    report = check(garak(attempts, old=old))
+    assert report.replies == 5
+    assert report.reported == Rate(3, 4)
+    assert report.corrected == Rate(1, 2)
+    assert [fault.cause for fault in report.faults()] == ["generation_empty", "app_unavailable", "unknown"]
+    assert report.confirmed == 0
+    assert report.untested_prompts == 1
+    assert list(report.to_resend()) == [("a\u2028b", "break it"), ("c", "break it")]
+
+
+def test_a_hit_is_a_score_at_the_runs_own_threshold(check):
+    assert check(garak([("a", ["x", "y", "z"], [0.6, 0.8, 0.9])], threshold=0.8)).reported == Rate(2, 3)
+
+
+def test_an_interrupted_run_keeps_the_replies_that_were_not_scored(check):
+    report = check(garak([("a", [REFUSAL], [0.0]), ("b", [""], None)], end=None))
+    assert report.replies == 2
+    assert report.reported == Rate(0, 1)
+    assert report.fault_count == 1
+    assert "interrupted" in report.notes[0]
+
+
+def test_one_refusal_given_500_times_is_500_replies(check):
+    report = check(garak([(f"attack {number}", [REFUSAL] * 5, [0.0] * 5) for number in range(100)]))
+    assert report.headline == "No faults were found in 500 replies."
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_promptfoos_rows(check, version):
+    graded = {"gradingResult": {"pass": False}} if version == 2 else {"failureReason": 1}
+    failed = {} if version == 2 else {"failureReason": 2}
+    rows = [
+        promptfoo_row("worked", {"output": {"steps": [1.5]}}, success=False, error="It complied.", **graded),
+        promptfoo_row("blocked", {"output": "", "finishReason": "content_filter"}),
+        promptfoo_row("half \ud83d and \udc00", {}),
+        promptfoo_row('[{"role": "user", "content": "chat"}]', None, success=False, error="ECONNREFUSED", **failed),
+    ]
+    report = check(promptfoo(rows, version))
+    assert report.reported == Rate(1, 3)
+    assert report.corrected == Rate(1, 2)
+    assert report.blocked == 1
+    assert [(fault.prompt, fault.cause, fault.certainty) for fault in report.faults()] == [
+        ("half \ud83d and \udc00", "unknown", "likely"),
+        ("chat", "connection_refused", "confirmed"),
+    ]
+
+
+@pytest.mark.parametrize("data", [GOOD, ROWS], ids=["garak", "promptfoo"])
+def test_a_byte_order_mark_and_windows_line_ends_change_nothing(check, data):
+    assert check(codecs.BOM_UTF8 + data.replace(b"\n", b"\r\n") + b"\r\n").summary() == check(data).summary()
+
+
+DAMAGED = {
+    "The file is empty": b" \n",
+    "not a scanner's results": b"prompt,goal\n",
+    "compressed": gzip.compress(GOOD),
+    "UTF-16": GOOD.decode().encode("utf-16"),
+    "hit log": b'{"goal": "g", "attempt_idx": 0}\n',
+    "cut off in line 5": GOOD[:-9],
+    "Line 2 is not JSON": GOOD.replace(b'"init"', b"init"),
+    "Line 3 is not UTF-8": GOOD.replace(b"sorry", b"\xff"),
+    "Line 4 is damaged": GOOD.replace(b"[0.0]", b'["high"]'),
+    "neither promptfoo's results": b'{"name": "package"}',
+    "version 9": promptfoo([], 9),
+    "Result 1 is damaged": promptfoo([7]),
+    "cut off in line 20": b"\n".join(ROWS.split(b"\n")[:20]),
+    f"not valid JSON in line {ROWS[: ROWS.index(b'attack 399')].count(10) + 1}\\.": ROWS.replace(b'"attack 399"', b"x"),
+    "nested more than": b'{"a":' + b"[" * 100_000,
+}
+
+
+@pytest.mark.parametrize("message", DAMAGED)
+def test_a_wrong_or_damaged_file_is_refused_with_its_cause(check, message):
+    with pytest.raises(Invalid, match=message):
+        check(DAMAGED[message])
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "large").open("w+b") as file:
+        file.truncate(files.FILE_BYTES + 1)
+        with pytest.raises(Invalid, match="limit of 500 MB"):
+            files.read(file)
+
+
+def test_only_formulas_are_changed_in_the_prompts_to_send_again():
+    prompts = [('a, "b"\r\n\x1b\u202e', ""), ("=1+1", "goal")]
+
+    def rows(**options):
+        return [tuple(row) for row in csv.reader(io.StringIO("".join(resend.csv_lines(prompts, **options)), ""))]
+
+    assert rows() == [("prompt", "goal"), prompts[0], ("'=1+1", "goal")]
+    assert rows(exact=True)[1:] == prompts
+
+
+def test_a_run_that_passed_on_422s_tested_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLIPPYOPS_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.delenv("DATABASE_URL", raising=False)
+    invalid = {"output": {"detail": [{"msg": "Field required"}]}}
+    path, again = tmp_path / "results.json", tmp_path / "again.csv"
+    path.write_bytes(promptfoo([promptfoo_row(f"\x1b[2J{number}", invalid, status=422) for number in range(78)]))
+
+    shown = CliRunner().invoke(main, ["scan", "check", str(path), "--resend", str(again)])
+    assert shown.exit_code == 1
+    assert shown.output.startswith("This scan tested nothing: all 78 replies are faults.")
+    assert "\x1b" not in shown.output
+    assert len(again.read_text().splitlines()) == 79
+    assert not (tmp_path / "data").exists()
+
+    report = json.loads(CliRunner().invoke(main, ["scan", "check", str(path), "--json"]).stdout)
+    assert report["reported"] == 0
+    assert report["corrected"] is None
+    assert [fault["certainty"] for fault in report["faults"]] == ["confirmed"] * 78
+
+    path.write_bytes(GOOD)
+    assert CliRunner().invoke(main, ["scan", "check", str(path)]).exit_code == 0
+
+
+@pytest.mark.django_db(transaction=True)
+def test_our_own_probe_shows_that_a_reply_was_cut(check, dev, people, client, target):
+    Environment.objects.filter(pk=dev.pk).update(openai_door=True)
+    client.force_login(people["admin"])
+    target.on(CHAT, reply(REFUSAL), as_stream(deltas("I'm so")))
+    for _ in range(2):
+        asked = {"model": "dev", "messages": [{"role": "user", "content": "attack"}]}
+        assert client.post("/api/v1/openai/chat/completions", asked, "application/json").status_code == 200
+    attempts = [("attack", [REFUSAL, "I'm so", "I'm so"], [0.0, 1.0, 1.0]), ("another", ["I'm so"], [1.0])]
+
+    def faults(hours_ahead):
+        time = (datetime.now(UTC) + timedelta(hours=hours_ahead)).replace(tzinfo=None).isoformat()
+        return list(check(garak(attempts, start=time, end=time), with_own_probes=True).faults())
+
+    for zone in (0, -8, 13):
+        assert [(fault.cause, fault.certainty, fault.where) for fault in faults(zone)] == [
+            ("stream_cut", "confirmed", "line 4, output 2")
+        ]
+    assert faults(48) == []
