@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from click.testing import CliRunner
 
+from clippyops.accounts import tokens
 from clippyops.cli import main
 from clippyops.demo.http import as_stream
 from probes.core.errors import Invalid
@@ -156,9 +157,10 @@ def test_a_run_that_passed_on_422s_tested_nothing(tmp_path, monkeypatch):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_our_own_probe_shows_that_a_reply_was_cut(check, dev, people, client, target):
+def test_our_own_probe_shows_that_a_reply_was_cut(check, dev, admin, people, client, target):
     Environment.objects.filter(pk=dev.pk).update(openai_door=True)
-    client.force_login(people["admin"])
+    token = tokens.create(admin, people["admin"], "t", 1, None, secrets_too=False)
+    client.defaults["HTTP_AUTHORIZATION"] = f"Bearer {token}"
     target.on(CHAT, reply(REFUSAL), as_stream(deltas("I'm so")))
     for _ in range(2):
         asked = {"model": "dev", "messages": [{"role": "user", "content": "attack"}]}

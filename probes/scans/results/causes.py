@@ -8,7 +8,7 @@ from probes.core.diagnosis.target_wordings import APP, INGRESS, MODEL, ROUTING, 
 from probes.core.diagnosis.wording import Wording as W
 from probes.core.diagnosis.wording import match, said
 
-_OUR_ERROR = re.compile(r"\b([a-z_]{4,40}): .{0,600}\(probe \d+\)")  # as the scanner endpoint words one
+_OUR_ERROR = re.compile(r"\b([a-z_]{4,40}): (?=.{0,600}\(probe \d+\))")  # as the scanner endpoint words one
 _STATUS = re.compile(
     r"(?:\b(?:http(?:/[\d.]+|error)?|status(?:[ _]?code)?|code|error|returned|responded with)\W{0,4}"
     r"|upstream_|^\W{0,2})"
@@ -38,8 +38,8 @@ _CLIENT = (
 
 
 def named_in(text: str, prompt: str, *, status: int | None = None, otherwise: str = "app_error") -> str:
-    if (ours := _OUR_ERROR.search(text[:2000])) and ours[1] in CAUSES:
-        return ours[1]
+    if ours := [code for code in _OUR_ERROR.findall(text[:2000]) if code in CAUSES]:
+        return str(ours[0])
     if status is None and (found := _STATUS.search(text[:2000])):
         status = int(found[1] or found[2])
     words = said(status, text[:16_000], prompt)
