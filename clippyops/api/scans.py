@@ -58,7 +58,7 @@ def read_scan(request: HttpRequest, number: int) -> JsonResponse:
     return JsonResponse(reports.as_json(summary.of(summary.find(number))))
 
 
-@router.get("/scans/{int:number}/resend")
+@router.get("/scans/{int:number}/resend.csv")
 def read_prompts_to_send_again(request: HttpRequest, number: int, exact: bool = False) -> HttpResponseBase:
     """The prompts that got no true answer, as the platform's `prompt,goal` CSV.
 

@@ -156,7 +156,7 @@ def test_the_pages_show_a_scan_and_lead_to_it(mixed, as_role):
     assert "4 of 8 prompts so far got no true answer." in page
     assert "&lt;b&gt;lost" in page
     assert "Mean 200 ms" in page
-    assert prompts_in(viewer.get(f"/scans/{mixed.pk}/send-again.csv")) == ["<b>lost</b>\x00", "'=1+1", "never sent"]
+    assert prompts_in(viewer.get(f"/scans/{mixed.pk}/resend.csv")) == ["<b>lost</b>\x00", "'=1+1", "never sent"]
     assert link in viewer.get("/scans/").text
     assert link in viewer.get(f"/probes/{mixed.probes.get(outcome='running').pk}/").text
     assert len(viewer.get(f"/history/?scan={mixed.pk}").context["probes"]) == 10
@@ -179,7 +179,7 @@ def test_the_api_and_the_cli_tell_the_same(mixed, people, admin, monkeypatch, tm
     assert api.get("/api/v1/scans?environment=prod").json()["items"] == []
     assert len(api.get(f"/api/v1/probes?scan={mixed.pk}&outcome=running").json()["items"]) == 1
     assert api.get(f"/api/v1/probes?scan={mixed.pk + 1}&outcome=running").json()["items"] == []
-    assert "=1+1" in prompts_in(api.get(f"/api/v1/scans/{mixed.pk}/resend?exact=true"))
+    assert "=1+1" in prompts_in(api.get(f"/api/v1/scans/{mixed.pk}/resend.csv?exact=true"))
 
     monkeypatch.setattr(stored, "owner", lambda: admin)  # the database is the test's own
     run = CliRunner().invoke

@@ -14,7 +14,7 @@ _GROUPS = {
     "bad": ("error",),
 }
 _BAR_HEIGHT, _BAR_STEP = 60, 10
-Moment = TypeVar("Moment", bound=date)
+Day = TypeVar("Day", bound=date)
 
 
 @dataclass(frozen=True)
@@ -51,30 +51,28 @@ class Stacks:
 
 
 def stacks(
-    moments: Sequence[Moment],
-    counts: Mapping[tuple[Moment, str], int],
+    days: Sequence[Day],
+    counts: Mapping[tuple[Day, str], int],
     tones: Mapping[str, Sequence[str]] = _GROUPS,
     labels: Mapping[str, str] = OUTCOME_LABELS,
-    moment_format: str = "%d %b",
+    time_format: str = "%d %b",
 ) -> Stacks:
-    """One stacked bar for each of 30 days or other periods, in 300 by 60. `tones` gives the outcomes of each colour."""
+    """One stacked bar for each of 30 days or shorter periods, in 300 by 60. `tones` has each colour's outcomes."""
 
-    def counted(during: Sequence[Moment], tone: str) -> list[str]:
-        totals = {outcome: sum(counts.get((moment, outcome), 0) for moment in during) for outcome in tones[tone]}
+    def counted(during: Sequence[Day], tone: str) -> list[str]:
+        totals = {outcome: sum(counts.get((day, outcome), 0) for day in during) for outcome in tones[tone]}
         return [f"{total:,} {labels[outcome].lower()}" for outcome, total in totals.items() if total]
 
-    grouped = [
-        {tone: sum(counts.get((moment, outcome), 0) for outcome in tones[tone]) for tone in tones} for moment in moments
-    ]
+    grouped = [{tone: sum(counts.get((day, outcome), 0) for outcome in tones[tone]) for tone in tones} for day in days]
     most, bars = max(sum(groups.values()) for groups in grouped), []
-    for index, (moment, groups) in enumerate(zip(moments, grouped, strict=True)):
+    for index, (day, groups) in enumerate(zip(days, grouped, strict=True)):
         top = float(_BAR_HEIGHT)
         for tone, count in groups.items():
             if count:
                 top -= (height := _BAR_HEIGHT * count / most)
-                label = f"{moment:{moment_format}}: " + ", ".join(counted([moment], tone))
+                label = f"{day:{time_format}}: " + ", ".join(counted([day], tone))
                 bars.append(Bar(index * _BAR_STEP + 1, f"{top:.1f}", f"{height:.1f}", tone, label))
-    legend = [(tone, text) for tone in tones for text in counted(moments, tone)]
+    legend = [(tone, text) for tone in tones for text in counted(days, tone)]
     return Stacks(bars, {tone: sum(groups[tone] for groups in grouped) for tone in tones}, most, legend)
 
 

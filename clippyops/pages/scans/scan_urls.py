@@ -7,5 +7,5 @@ from clippyops.pages.scans import records
 urlpatterns: list[URLPattern] = [
     path("", records.listing, name="scans"),
     path("<int:number>/", records.scan, name="scan"),
-    path("<int:number>/send-again.csv", records.send_again, name="scan_resend"),
+    path("<int:number>/resend.csv", records.send_again, name="scan_resend"),
 ]
