@@ -23,7 +23,7 @@ _FAULTS_ON_A_PAGE = 20
 class FileForm(Form):
     file = forms.FileField(
         label="A scanner's results",
-        help_text="garak's *.report.jsonl, or promptfoo's results as JSON. The file is not kept, only its faults.",
+        help_text=f"garak's *.report.jsonl, or promptfoo's JSON. Only its faults are kept. {service.TOO_LARGE}",
         allow_empty_file=True,
         widget=forms.FileInput({"data-most-bytes": service.UPLOAD_BYTES, "data-too-large": service.TOO_LARGE}),
     )

@@ -28,7 +28,7 @@ class ErrorLog:
         except PlatformError as error:
             if error.status not in (403, 404):
                 raise
-            self._refusal = f"Its error log could not be read: the platform answered {error.status}."
+            self._refusal = f"The scan's error log could not be read: the platform answered {error.status}."
 
     def error_of(self, attack_id: UUID | None) -> str:
         return self._by_attack.get(attack_id, "") if attack_id else ""
@@ -38,4 +38,4 @@ class ErrorLog:
         if self._refusal:
             return self._refusal
         counts = ", ".join(f"{count:,} {kind}" for kind, count in self._types.most_common())
-        return f"Its error log holds {counts}." if counts else "Its error log is empty."
+        return f"The scan's error log holds {counts}." if counts else "The scan's error log is empty."
