@@ -50,7 +50,7 @@ def _reply(reply: answering.Reply, body: schemas.ChatRequest) -> HttpResponse:
 
 
 def _fault(fault: answering.Fault) -> JsonResponse:
-    body = {"error": {"code": fault.code, "message": fault.message, "fields": {}, "probe": fault.probe}}
+    body: dict[str, Any] = {"error": {"code": fault.code, "message": fault.message, "fields": {}, "probe": fault.probe}}
     if fault.retry_after is None:
         return JsonResponse(body, status=424, headers={"x-should-retry": "false"})
     status = 429 if fault.is_rate_limit else 503
