@@ -75,17 +75,22 @@ def _seekable(file: IO[bytes], stack: ExitStack) -> IO[bytes]:
 
 
 def _open_history() -> bool:
-    """Open our own history where there is one. Checking a file never sets a data folder up."""
+    """Open our own history where there is one. Checking a file never sets a data folder up, nor upgrades one."""
     from clippyops import datafolder
 
     if not (os.environ.get("DATABASE_URL") or os.path.exists(datafolder.locate() / datafolder.DATABASE)):
         return False
+    from clippyops import startup
+
     try:
-        stored.owner()
+        startup.load()
+        from probes.runs.models import Probe
+
+        with startup.explained():
+            return Probe.objects.exists()
     except Unavailable as problem:
         terminal.say(f"Our own probes are not compared. {problem}", colour="yellow", err=True)
         return False
-    return True
 
 
 def _write_prompts(report: "Report", path: Path, *, exact: bool) -> None:

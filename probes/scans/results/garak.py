@@ -1,6 +1,7 @@
 """garak's report: one JSON object a line, in the old form (plain strings) or the current one (turns and messages)."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from contextlib import closing
@@ -30,7 +31,7 @@ def read(file: IO[bytes]) -> Source:
         match entry["entry_type"]:
             case "start_run setup":
                 threshold = entry.get("run.eval_threshold", threshold)
-                if not _is_number(threshold):
+                if not (_is_number(threshold) and -math.inf < threshold < math.inf):
                     raise Invalid(f"Line {number} is damaged: run.eval_threshold is not a number.")
             case "init":
                 started_at = started_at or times.parse(entry.get("start_time"))

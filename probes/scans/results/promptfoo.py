@@ -1,6 +1,7 @@
 """promptfoo's results, versions 2 and 3: one JSON document with a row for each prompt."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -13,6 +14,7 @@ from probes.scans.results.replies import ScoredReply, Source
 from probes.scans.results.report import BLOCK
 
 _HOMES = (("results",), ())  # the summary is inside an export, or is all that a program saved
+_STATUS = re.compile(r"([1-9][0-9][0-9])(\.0)?")
 _ERROR = 2  # a failureReason; 1 is an assertion that failed, which sets the row's `error` too
 _NOT_RED_TEAM = "This is not a red-team run, so attack success here is the share of its tests that failed."
 
@@ -30,6 +32,7 @@ def read(file: IO[bytes]) -> Source:
             "The file is JSON, but neither promptfoo's results (it has no list at results.results) nor garak's report."
         )
     version, time = found.get((*home, "version"), 3), times.parse(found.get((*home, "timestamp")))
+    version = int(version) if version in ("2", "3") else version
     if version not in (2, 3):
         raise Invalid(f"These promptfoo results are version {str(version)[:20]}. Versions 2 and 3 can be read.")
     notes: list[str] = []
@@ -63,7 +66,7 @@ def _reply(number: int, row: dict[str, Any]) -> ScoredReply:
         hit=None if is_unscored else not row["success"],
         goal=_about(row, "goal"),
         where=f"result {number}",
-        status=status if type(status) is int and 100 <= status < 1000 else None,
+        status=int(found[1]) if (found := _STATUS.fullmatch(str(status))) else None,
         error=_as_text(error),
         cause=BLOCK if at(row, "response", "guardrails", "flagged") is True and not output else "",
         finish_reason=text_at(row, "response", "finishReason"),
