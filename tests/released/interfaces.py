@@ -82,7 +82,8 @@ def operations():
                     lines.append(f"{NEEDS}{parameter['in']}.{parameter['name']}")
             for name, body in {"request": operation.get("requestBody", {}), **operation["responses"]}.items():
                 if name != "default" and "content" in body:
-                    lines += _schema_fields(body["content"]["application/json"]["schema"], str(name))
+                    (content,) = body["content"].values()
+                    lines += _schema_fields(content["schema"], str(name))
     return sections
 
 

@@ -1,28 +1,12 @@
-"""Every route and API operation, for every role and for a stranger. A route that is not listed here fails."""
-
-import json
-
-import pytest
-from django.db import transaction
-from django.test import Client
-from django.urls import URLResolver, get_resolver, resolve
-
-from clippyops.accounts import tokens
-from clippyops.api.routes import schema
 from probes.adapters import uploads
-from probes.audit.actors import Role
 from probes.environments import changes
+from tests.routes.tables import API, CHAT, DEV, PROD
 from tests.support.results import suggest
 from tests.support.runs import probe, validate
 from tests.support.scripts import script
 
-ROLES = ["stranger", *Role.values]
-DEV, PROD, API = "/environments/dev", "/environments/prod", "/api/v1"
 SAVE = {"base": 2, "adapter": "{version}", "vars.scope": "x"}
-CHAT = {"messages": [{"role": "user", "content": "hi"}]}
-
-# The least role that gets through, the request, and its data.
-TABLE = [
+ROWS = [
     ("stranger", "GET /accounts/login/"),
     ("stranger", "GET /accounts/logout/"),
     ("stranger", "POST /accounts/oidc/sso/login/"),
@@ -117,65 +101,26 @@ TABLE = [
     ("engineer", f"POST {API}/openai/chat/completions", CHAT | {"model": "dev"}),
     ("operator", f"POST {API}/openai/chat/completions", CHAT | {"model": "prod"}),
 ]
-ANY_ID = dict.fromkeys(
-    ("probe", "replied", "advised", "conversation", "episode", "own_note", "others_note", "admins_token"), 1
-)
 
 
-def routes(resolver, prefix=""):
-    for pattern in resolver.url_patterns:
-        yield from (
-            routes(pattern, prefix + str(pattern.pattern))
-            if isinstance(pattern, URLResolver)
-            else [prefix + str(pattern.pattern)]
-        )
-
-
-def test_the_table_knows_every_route_and_operation():
-    requests = [row[1].format(**ANY_ID).partition("?")[0].split() for row in TABLE]
-    walked = {(method, resolve(path).route) for method, path in requests}
-    assert {route for _, route in walked} == set(routes(get_resolver()))
-    operations = {(method.upper(), path) for path, item in schema()["paths"].items() for method in item}
-    assert operations <= {(method, "/" + route.replace("<", "{").replace(">", "}")) for method, route in walked}
-
-
-@pytest.mark.parametrize("role", ROLES)
-def test_each_route_admits_its_roles_and_no_other(role, people, as_role, admin, dev, prod, target):
+def prepare(world):
+    admin = world.admin
     failed = probe(admin, "dev", "/fault 502")
     replied = validate(admin, "dev")
     suggest(failed["id"], "vars.audience", "chat")
     uploads.save(admin, "mine", script("api_key"))
-    for environment in (dev, prod):
+    for environment in (world.dev, world.prod):
         changes.open_to_scanners(admin, environment, opened=True)
-    held = {name: tokens.create(admin, user, "t", 1, None, secrets_too=True) for name, user in people.items()}
-    ids = failed | {"probe": failed["id"], "version": dev.revision.version_id, "admins_token": held["admin"][5:17]}
-    episode = as_role("viewer").get(f"/probes/{failed['id']}/").context["story"].episode
-    own, others = (episode.notes.create(author=author, text="a note") for author in (role, "someone else"))
-    ids |= {"replied": replied["id"], "advised": failed["id"]}
-    ids |= {"episode": episode.pk, "own_note": own.pk, "others_note": others.pk}
-    browser = Client() if role == "stranger" else as_role(role)
-    bearer = {"Authorization": f"Bearer {held[role]}"} if role in held else {}
-
-    for least, request, *data in TABLE:
-        (method, path), data = request.format(**ids).split(), data[0] if data else {}
-        with transaction.atomic():
-            if path.startswith(API) and not path.endswith("docs"):
-                response = Client().generic(method, path, json.dumps(data), "application/json", headers=bearer)
-            else:
-                filled = {name: str(value).format(**ids) for name, value in data.items()}
-                response = browser.post(path, filled) if method == "POST" else browser.get(path)
-            body = response.getvalue().decode()
-            transaction.set_rollback(True)
-        status, to = response.status_code, response.get("Location", "")
-        turned_away = status in (401, 403) or to.startswith("/accounts/login/?next=")
-        assert turned_away == (ROLES.index(role) < ROLES.index(least)), f"{request}: {status}"
-        assert turned_away or status < 400 or least == "stranger" or "push" in path, (
-            f"{request}: {status} {body[-600:]}"
-        )
-        assert "with_secrets" in data or "key" in data or not any(marker in body for marker in target.markers), request
-
-
-def test_a_control_that_a_role_cannot_use_says_why(as_role, dev):
-    page = as_role("viewer").get(f"{DEV}/").text
-    assert 'disabled title="Probing, validating and editing needs the engineer role; yours is viewer."' in page
-    assert '<p class="because">Switching, archiving, exporting and pushing needs the operator role' in page
+    episode = world.as_role("viewer").get(f"/probes/{failed['id']}/").context["story"].episode
+    own, others = (episode.notes.create(author=author, text="a note") for author in (world.role, "someone else"))
+    return {
+        "probe": failed["id"],
+        "conversation": failed["conversation"],
+        "version": world.dev.revision.version_id,
+        "admins_token": world.tokens["admin"][5:17],
+        "replied": replied["id"],
+        "advised": failed["id"],
+        "episode": episode.pk,
+        "own_note": own.pk,
+        "others_note": others.pk,
+    }

@@ -1,0 +1,42 @@
+import io
+import json
+import uuid
+
+from probes.runs import long_work
+from probes.scans import recording
+from probes.scans.checks.models import Check
+from probes.scans.results import files
+from tests.routes.tables import API, CHAT
+
+RESULTS = json.dumps({"results": {"version": 3, "results": [{"success": True, "prompt": {"raw": "hi"}}]}}).encode()
+JOB = {"job_id": str(uuid.UUID(int=1))}
+ROWS = [
+    ("viewer", f"GET {API}/scanners/models"),
+    ("engineer", f"POST {API}/scanners/chat/completions", CHAT | {"model": "dev"}),
+    ("operator", f"POST {API}/scanners/chat/completions", CHAT | {"model": "prod"}),
+    *(("viewer", f"GET /scans/{rest}") for rest in ("", "{scan}/", "{scan}/resend.csv")),
+    *(("viewer", f"GET {API}/scans{rest}") for rest in ("", "/{scan}", "/{scan}/resend.csv")),
+    *(("viewer", f"GET /scans/checks/{rest}") for rest in ("", "{check}/", "{check}/resend.csv")),
+    ("engineer", "POST /scans/checks/", {"file": RESULTS}),
+    ("operator", "POST /scans/checks/", JOB),
+    *(("operator", f"POST /scans/checks/{{check}}/{action}/") for action in ("stop", "remove")),
+    *(("engineer", f"POST /scans/checks/{{own_check}}/{action}/") for action in ("stop", "remove")),
+    *(
+        ("viewer", f"GET {API}/scan-checks{rest}")
+        for rest in ("", "/{check}", "/{check}/faults", "/{check}/resend.csv")
+    ),
+    ("engineer", f"POST {API}/scan-checks/file", {"file": RESULTS}),
+    ("operator", f"POST {API}/scan-checks/platform", JOB),
+    ("operator", f"POST {API}/scan-checks/{{check}}/stop"),
+    ("operator", f"DELETE {API}/scan-checks/{{check}}"),
+]
+
+
+def prepare(world):
+    ids = {"scan": recording.scan_for(world.admin, world.dev, "nightly").pk}
+    for name, user in {"check": "someone else", "own_check": world.role}.items():
+        check = Check(name="results.json", user=user)
+        check.upload = files.read(io.BytesIO(RESULTS))
+        long_work.run(check)
+        ids[name] = check.pk
+    return ids
