@@ -1,9 +1,9 @@
 import sys
 from pathlib import Path
 
-from benchmarks import history, latency, load, scan, size
+from benchmarks import history, latency, load, scan, scan_check, size
 
-PARTS = {"latency": latency, "load": load, "scan": scan, "size": size, "history": history}
+PARTS = {"latency": latency, "load": load, "scan": scan, "scan_check": scan_check, "size": size, "history": history}
 
 
 def ticks() -> tuple[int, int]:

@@ -5,6 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from probes.adapters.models import Version
+from probes.audit import prepared
 from probes.audit.fields import AnyJSON, AnyText
 from probes.core.config.settings import Config, Connection, Expect
 from probes.core.scripts.script import Key, Script
@@ -135,7 +136,9 @@ class Revision(models.Model):
 
     @cached_property
     def stored_secrets(self) -> dict[str, Secret]:
-        return {secret.name: secret for secret in sorted(self.secrets.all(), key=lambda secret: secret.name)}
+        prefetched = "secrets" in getattr(self, "_prefetched_objects_cache", ())
+        secrets = self.secrets.all() if prefetched else _secrets_of(self.pk)
+        return {secret.name: secret for secret in sorted(secrets, key=lambda secret: secret.name)}
 
     @property
     def keys(self) -> list[Key]:
@@ -163,6 +166,12 @@ class Revision(models.Model):
             Expect(**self.section("expect")),
             Connection(**self.section("connection")),
         )
+
+
+@prepared.Select
+def _secrets_of(revision: int) -> models.QuerySet[Secret]:
+    links = Revision.secrets.through.objects.filter(revision=revision)
+    return Secret.objects.filter(pk__in=links.values("secret"))
 
 
 class CachedAuth(Sealed):

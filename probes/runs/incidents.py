@@ -8,6 +8,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.db.models import QuerySet
 
+from probes.audit import prepared
 from probes.audit.actors import Actor, Right
 from probes.core.diagnosis.catalogue import CAUSES, Cause, Step
 from probes.core.diagnosis.verdict import Outcome
@@ -53,15 +54,25 @@ class Story:
         return " ".join([f"{fix}.", *(f"{note.author}: {note.text}" for note in self.notes)])
 
 
+@prepared.Select
+def _unended(environment: int) -> QuerySet[Incident]:
+    return Incident.objects.filter(environment=environment, ended_at=None)
+
+
 def note_probe(probe: Probe, turn: Turn | None = None) -> None:
     """End the incidents whose failed steps this probe has passed, and count its own failure in one."""
     shown = steps.of(probe, turn)
-    unended = Incident.objects.filter(environment=probe.environment_id, ended_at=None)
+    unended = _unended(probe.environment_id)
     # A slow probe from before a failure proves nothing about it.
-    for incident in unended.filter(last_at__lte=probe.started_at).exclude(cause=probe.cause):
-        _note_passes(incident, probe, shown)
+    for incident in unended:
+        if incident.last_at <= probe.started_at and incident.cause != probe.cause:
+            _note_passes(incident, probe, shown)
     if shown.failed:
-        incident = unended.filter(cause=probe.cause).first() or _ended_during_scan(probe) or _begin(probe)
+        incident = (
+            next((incident for incident in unended if incident.cause == probe.cause), None)
+            or _ended_during_scan(probe)
+            or _begin(probe)
+        )
         awaited = incident.awaited if incident.pk and not incident.ended_at else set()
         incident.ended_at = incident.ended_revision = None
         if probe.started_at >= incident.last_at:

@@ -3,9 +3,12 @@
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
+from probes.audit import prepared
 from probes.audit.actors import Actor, Right
+from probes.audit.fields import escape
 from probes.core.config import limits
 from probes.core.errors import Invalid
 from probes.environments.models import Environment
@@ -14,6 +17,11 @@ from probes.runs.models import prompt_digest
 from probes.scans.models import IDLE, NAME_CHARACTERS, Scan, UnsentPrompt
 
 _WRITE_EVERY = timedelta(seconds=5)
+
+
+@prepared.Select
+def _with_key(environment: int, key: str) -> QuerySet[Scan]:
+    return Scan.objects.filter(environment=environment, key=key).order_by()
 
 
 def scan_for(actor: Actor, environment: Environment, name: str) -> Scan:
@@ -27,11 +35,8 @@ def scan_for(actor: Actor, environment: Environment, name: str) -> Scan:
         raise Invalid({"model": f"A scan's name, after the @, has at most {NAME_CHARACTERS} printable characters."})
     key = f"name {name.casefold()}" if name else f"token {actor.token} of {actor.name}"
     now = timezone.now()
-    try:
-        scan = Scan.objects.get(environment=environment.pk, key=key)
-    except Scan.DoesNotExist:
-        return _begin(actor, environment, name, key)
-    if not name and scan.idle:
+    scan = next(iter(_with_key(environment.pk, escape(key))), None)
+    if scan is None or (not name and scan.idle):
         return _begin(actor, environment, name, key)
     if now - scan.last_at > _WRITE_EVERY:
         Scan.objects.filter(pk=scan.pk, last_at__lt=now).update(last_at=now)

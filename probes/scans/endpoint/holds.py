@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from probes.audit import prepared
 from probes.core.diagnosis.catalogue import CAUSES, Cause, Step
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Refused
@@ -28,11 +29,14 @@ class Held(Refused):
         )
 
 
+@prepared.Select
+def _hold_on(environment: int) -> QuerySet[Hold]:
+    return Hold.objects.filter(pk=environment)
+
+
 def current(environment: Environment) -> Hold | None:
     """A hold ends with its revision, and with any later reply, such as a validation's."""
-    try:
-        hold = Hold.objects.get(pk=environment.pk)
-    except Hold.DoesNotExist:
+    if (hold := next(iter(_hold_on(environment.pk)), None)) is None:
         return None
     later_replies = Probe.objects.filter(
         environment=environment,

@@ -3,9 +3,10 @@
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from probes.audit import prepared
 from probes.environments.optional import optional
 from probes.scans.endpoint.models import Unanswered
 from probes.scans.models import IDLE, Scan
@@ -27,9 +28,13 @@ def allowed_after_busy(scan: Scan, digest: str) -> bool:
 
 @optional(None)
 def forget(scan: Scan, digest: str) -> None:
-    counted = Unanswered.objects.filter(scan=scan.pk, digest=digest)
-    if counted.exists():  # nearly always false, and a read does not wait for SQLite's one writer
+    for counted in _counted(scan.pk, digest):  # nearly always none, and a read does not wait for SQLite's one writer
         counted.delete()
+
+
+@prepared.Select
+def _counted(scan: int, digest: str) -> QuerySet[Unanswered]:
+    return Unanswered.objects.filter(scan=scan, digest=digest)
 
 
 @transaction.atomic

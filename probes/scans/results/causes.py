@@ -3,7 +3,7 @@
 import re
 
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.diagnosis.statuses import _BY_STATUS
+from probes.core.diagnosis.statuses import BY_STATUS
 from probes.core.diagnosis.target_wordings import APP, INGRESS, MODEL, ROUTING, TOKEN
 from probes.core.diagnosis.wording import Wording as W
 from probes.core.diagnosis.wording import match, said
@@ -15,7 +15,7 @@ _STATUS = re.compile(
     r"([45]\d\d)\b|\b([45]\d\d):? (?:bad|unauth|forbid|not found|too many|internal|service|gateway|client e|server e)",
     re.IGNORECASE,
 )
-_CAUSE_BY_STATUS = {status: finding.cause for status, finding in _BY_STATUS.items()} | {
+_CAUSE_BY_STATUS = {status: finding.cause for status, finding in BY_STATUS.items()} | {
     401: "api_key_refused",
     529: "model_failed",
     **dict.fromkeys(range(300, 309), "redirected"),
