@@ -36,7 +36,8 @@ def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, 
     press_copy(page, "Copy client_secret")
     assert page.evaluate("navigator.clipboard.readText()") == SECRET
 
-    tab(page, "Push")
+    tab(page, "Export")
+    follow(page.get_by_role("link", name="Push"))
     follow(page.locator("main").get_by_role("link", name="Platform credentials"))
     for label, value in zip(("Client id", "Client secret", "TSG id"), ACCOUNT, strict=True):
         page.get_by_label(label).fill(value)
@@ -60,11 +61,12 @@ def test_promoting_restoring_cloning_and_archiving(page, site):
     press(page, "Promote to staging")
     expect(page.locator('[name="vars.scope"]')).to_have_value("clippy-api")
 
-    tab(page, "Revisions")
+    tab(page, "Changes")
     follow(page.get_by_role("link", name="Revision 2"))
     press(page, "Restore")
     expect(page.locator('[name="vars.scope"]')).to_have_value("profile")
 
+    tab(page, "Changes")
     follow(page.get_by_role("link", name="Clone"))
     page.get_by_label("Name").fill("staging-eu")
     press(page, "Clone")

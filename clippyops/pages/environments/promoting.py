@@ -42,7 +42,9 @@ def side_by_side(request: HttpRequest) -> HttpResponse:
     )
     comparison = compare.compare(chosen)
     rows = [(row, _cells(row, chosen)) for row in comparison.rows]
-    return page(request, "environments/compare", {"chosen": chosen, "comparison": comparison, "rows": rows})
+    origin = lookup.environment(slug) if (slug := request.GET.get("from")) else None  # whose tabs the page shows
+    values = {"chosen": chosen, "comparison": comparison, "rows": rows, "origin": origin}
+    return page(request, "environments/compare", values | ({"active": origin} if origin else {}))
 
 
 def _cells(row: compare.Row, environments: list[Environment]) -> list[_Cell]:
