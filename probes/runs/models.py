@@ -1,5 +1,6 @@
 import hashlib
 import uuid
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -11,6 +12,7 @@ from django.utils import timezone
 
 from probes.audit.fields import AnyJSON, AnyText
 from probes.core.diagnosis.catalogue import CAUSES, Step
+from probes.core.drill.report import Report
 from probes.environments.models import Environment, Revision, Sealed
 from probes.runs.results import Identity, ProbeResult, identified
 
@@ -195,6 +197,34 @@ class Validation(models.Model):
 
     class Meta:
         ordering = ["-id"]
+
+
+class DrillManager(models.Manager["Drill"]):
+    def standing_for(self, revision: Revision) -> "Drill | None":
+        """A drill that could not run says nothing of the script, so it never hides one that did."""
+        return self.filter(revision=revision).order_by("-judged", "-id").first()
+
+    def keep(self, probe: Probe, report: Report) -> "Drill":
+        return self.create(
+            revision=probe.revision, probe=probe, user=probe.user, judged=bool(report.faults), result=report.as_json()
+        )
+
+
+class Drill(models.Model):
+    """A fault drill of a revision's own script. `probe` is its real turn, for as long as the history keeps that."""
+
+    revision = models.ForeignKey(Revision, models.PROTECT, related_name="drills")
+    probe = models.ForeignKey(Probe, models.SET_NULL, null=True, related_name="+")
+    judged = models.BooleanField()  # false if it could not run
+    result = AnyJSON()
+    user = AnyText()
+    at = models.DateTimeField(default=timezone.now)
+
+    objects = DrillManager()
+
+    @cached_property
+    def report(self) -> Report:
+        return Report.from_json(self.result)
 
 
 class AcceptedToken(models.Model):
