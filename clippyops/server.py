@@ -14,7 +14,7 @@ from django.db import Error, connection
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 
-from clippyops import background
+from clippyops import admission, background
 from probes.core.errors import Unavailable
 from probes.core.sandbox import confine
 from probes.runs import capacity, upkeep
@@ -76,6 +76,7 @@ def _log_our_way(arbiter: Any) -> None:
 
 def _start_worker(worker: Any) -> None:
     confine.die_with_parent()
+    admission.listeners.extend(worker.sockets)
     here = capacity.here()
     here.launcher.prepare()
     threading.Thread(target=_keep_up, daemon=True).start()

@@ -1,56 +1,60 @@
-from types import SimpleNamespace
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.http import HttpResponse
 
 from clippyops import admission
+from tests.support.site import wait_for
 
 SCAN = "/api/v1/scanners/chat/completions"
 
 
 @pytest.fixture
-def send(rf, settings, monkeypatch):
-    """Send requests `gap` seconds apart, each while all the earlier ones are unanswered. Return their statuses."""
+def listener(monkeypatch, settings):
     settings.MAX_PROBES = 5
-    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(admission, "time", clock)
-    monkeypatch.setattr(admission._Arrivals, "wait_for_burst_to_end", lambda self: None)
-    unsent, statuses = [], []
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        monkeypatch.setattr(admission, "listeners", [listening])
+        monkeypatch.setattr(admission, "_LONGEST_WAIT_SECONDS", 30)
+        yield listening
 
-    @admission.middleware
-    def respond(request):
-        send_the_rest()
-        return HttpResponse()
 
-    def send_the_rest():
-        while unsent:
-            request, gap = unsent.pop()
-            clock.now += gap
-            statuses.append(respond(request).status_code)
-
-    def send(count, gap, method="POST", path=SCAN):
-        statuses.clear()
-        unsent.extend((rf.generic(method, path), gap) for _ in range(count))
-        send_the_rest()
-        return sorted(statuses)
-
-    return send
+def burst(admit, listener, request, *, answered_meanwhile):
+    """Send eight requests while a connection waits to be accepted, and return their statuses."""
+    with socket.create_connection(listener.getsockname()), ThreadPoolExecutor(8) as pool:
+        answers = [pool.submit(admit, request) for _ in range(8)]
+        wait_for(lambda: sum(answer.done() for answer in answers) == answered_meanwhile)
+        listener.accept()[0].close()
+    return sorted(answer.result().status_code for answer in answers)
 
 
 @pytest.mark.parametrize("path", [SCAN, "/api/v1/openai/chat/completions", "/api/v1/environments/dev/probes"])
-def test_the_part_of_a_burst_that_is_past_the_cap_is_refused(send, path):
-    assert send(8, gap=0.001, path=path) == [200] * 5 + [503] * 3
+def test_the_part_of_a_burst_that_is_past_the_cap_is_refused_first(listener, rf, path):
+    admit = admission.middleware(lambda request: HttpResponse())
+    for _ in range(2):  # an answered request frees its place
+        assert burst(admit, listener, rf.post(path), answered_meanwhile=3) == [200] * 5 + [503] * 3
 
 
-def test_an_answered_request_frees_its_place(send):
-    send(8, gap=0.001)
-    assert send(5, gap=0.001) == [200] * 5
+def test_outside_a_burst_the_endpoint_itself_decides(listener, rf):
+    reached, finish = threading.Semaphore(0), threading.Event()
 
+    @admission.middleware
+    def admit(request):
+        reached.release()
+        finish.wait(30)
+        return HttpResponse()
 
-def test_outside_a_burst_the_endpoint_itself_decides(send):
-    assert send(8, gap=0.05) == [200] * 8
+    with ThreadPoolExecutor(8) as pool:
+        answers = []
+        for _ in range(8):
+            answers.append(pool.submit(admit, rf.post(SCAN)))
+            assert reached.acquire(timeout=30)
+        finish.set()
+    assert [answer.result().status_code for answer in answers] == [200] * 8
 
 
 @pytest.mark.parametrize(("method", "path"), [("POST", "/api/v1/environments/dev/toggle"), ("GET", SCAN)])
-def test_other_requests_are_not_counted(send, method, path):
-    assert send(8, gap=0.001, method=method, path=path) == [200] * 8
+def test_other_requests_are_not_counted(listener, rf, method, path):
+    admit = admission.middleware(lambda request: HttpResponse())
+    assert burst(admit, listener, rf.generic(method, path), answered_meanwhile=8) == [200] * 8
