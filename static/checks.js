@@ -1,4 +1,4 @@
-// Validating and testing credentials, on an environment's page.
+// Validating and testing credentials, on an environment's Settings and Readiness tabs.
 
 import { isUnsaved } from "./forms.js";
 import { announce } from "./page.js";
@@ -6,10 +6,10 @@ import { duration, refuse, runOnSubmit, showLive } from "./run.js";
 
 const TONES = { passed: "good", warned: "warn", failed: "bad", skipped: "plain" };
 const form = document.getElementById("check");
-const settings = document.getElementById("settings");
+const settings = document.getElementById("settings"); // only on the Settings tab
 
 form.addEventListener("submit", (event) => {
-  if (!isUnsaved(settings)) return;
+  if (!settings || !isUnsaved(settings)) return;
   event.preventDefault();
   event.stopImmediatePropagation();
   refuse("Save your changes first: these checks run on the saved settings.");
@@ -31,7 +31,7 @@ runOnSubmit(form, (button) => {
 
 // A diagnosis can link to a key that only a draft script reads, which has no field yet.
 const [, kind, name] = /^#(var|secret)s\.([\w.-]+)$/.exec(location.hash) ?? [];
-if (name && !document.getElementById(location.hash.slice(1)) && !("unsaved" in settings.dataset)) {
+if (settings && name && !document.getElementById(location.hash.slice(1)) && !("unsaved" in settings.dataset)) {
   settings.elements[`new_${kind}`].value = name;
   settings.querySelector("details").open = true;
   settings.elements[`new_${kind}_value`].focus();

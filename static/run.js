@@ -94,6 +94,7 @@ export function runOnSubmit(form, begin, onRefusal = () => {}) {
         if (error.name !== "AbortError") throw error;
       }
       if (id) await showStored(id);
+      if (id && "reloads" in form.dataset) location.reload(); // the rest of the page rests on the result too
     } catch (error) {
       refuse(explain(error));
       document.querySelector("#run .working")?.remove();

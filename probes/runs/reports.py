@@ -32,7 +32,7 @@ def markdown(probe: Probe, result: ProbeResult) -> str:
         parts += [
             f"### Cause: `{diagnosis['cause']}` ({diagnosis['certainty']}; where it failed: {diagnosis['hop']})",
             diagnosis["summary"] + (f" Other possible causes: {others}." if others else ""),
-            _block("\n".join(diagnosis["evidence"])),
+            code_block("\n".join(diagnosis["evidence"])),
             "**Fix:** " + visible(diagnosis["fix"]).replace("<", "\\<").replace("[", "\\["),
         ]
     warnings = "\n".join(f"{warning['cause']}: {warning['summary']}" for warning in result["warnings"])
@@ -40,11 +40,11 @@ def markdown(probe: Probe, result: ProbeResult) -> str:
     quoted = {"Warnings": warnings, "Prompt": probe.prompt, "Reply": result["reply"], "Tool calls": calls}
     for title, text in quoted.items():
         if text:
-            parts += [f"### {title}", _block(text if len(text) <= _QUOTED else text[:_QUOTED] + "…")]
+            parts += [f"### {title}", code_block(text if len(text) <= _QUOTED else text[:_QUOTED] + "…")]
     if exchanges := _up_to_the_outcome(probe, result):
         proxy = revision.settings.get("connection.proxy", "")
         commands = replay.script(exchanges, proxy, "ca.pem" if "connection.ca_bundle" in revision.settings else "")
-        parts += ["### Reproduce", *_cautions(probe, exchanges), _block(commands, "sh")]
+        parts += ["### Reproduce", *_cautions(probe, exchanges), code_block(commands, "sh")]
     return "\n\n".join(parts) + "\n"
 
 
@@ -83,6 +83,7 @@ def _cautions(probe: Probe, exchanges: list[Exchange]) -> Iterator[str]:
         yield "A request was longer than the history keeps, so its body is cut short here."
 
 
-def _block(text: str, language: str = "text") -> str:
+def code_block(text: str, language: str = "text") -> str:
+    """Fence `text` so that nothing in it can end the block."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{visible(text).rstrip()}\n{fence}"
