@@ -100,6 +100,7 @@ INSTALLED_APPS = [
     "probes.scans",
     "probes.scans.checks",
     "probes.scans.endpoint",
+    "probes.scans.rehearsals",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",

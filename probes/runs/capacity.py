@@ -10,20 +10,28 @@ from django.conf import settings
 from probes.core.errors import Busy
 from probes.core.sandbox.launcher import Launcher
 
+REHEARSALS = 2  # at once in one process
+
 
 class Capacity:
     def __init__(self) -> None:
         self.launcher = Launcher(warm=True)
         self.stopping = threading.Event()
         self._slots = threading.BoundedSemaphore(settings.MAX_PROBES)
+        self._rehearsal_slots = threading.BoundedSemaphore(REHEARSALS * slots_of_a_rehearsal())
         atexit.register(self.launcher.close)
 
-    def take(self) -> None:
-        if not self._slots.acquire(blocking=False):
+    def take(self, *, rehearsing: bool = False) -> None:
+        if not (self._rehearsal_slots if rehearsing else self._slots).acquire(blocking=False):
             raise busy()
 
-    def give_back(self) -> None:
-        self._slots.release()
+    def give_back(self, *, rehearsing: bool = False) -> None:
+        (self._rehearsal_slots if rehearsing else self._slots).release()
+
+
+def slots_of_a_rehearsal() -> int:
+    """They are apart from the others, so that a rehearsal and a scan never keep each other waiting."""
+    return max(1, min(int(settings.MAX_PROBES), 32))
 
 
 def busy() -> Busy:

@@ -54,9 +54,9 @@ def of_each(environments: Sequence[Environment]) -> list[Health]:
 
 
 def real_probes(environment: Environment) -> QuerySet[Probe]:
-    """Return those that sent a prompt through the environment's own script, newest first."""
-    own = Probe.objects.filter(environment=environment.pk).exclude(kind__in=(Kind.DRAFT, Kind.CREDENTIALS))
-    return own.order_by("-id")
+    """Return those that sent a prompt through the environment's own script, outside a rehearsal, newest first."""
+    own = Probe.objects.filter(environment=environment.pk)
+    return own.exclude(kind__in=(Kind.DRAFT, Kind.CREDENTIALS, Kind.REHEARSAL)).order_by("-id")
 
 
 def _judge(environment: Environment, incidents: list[Incident]) -> Health:

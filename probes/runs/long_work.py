@@ -100,14 +100,14 @@ def start_here(work: Work) -> None:
     """Store and start work whose input is in this process's memory, and so cannot wait for another."""
     if not _has_room(type(work)):
         raise Busy(f"ClippyOps is busy with {work.at_once} others like this. Try again in a moment.")
-    _save_as_ours(work)
+    save_as_ours(work)
     transaction.on_commit(lambda: _start_thread(work))
 
 
 def run(work: Work) -> None:
     """Store and do work in this thread, as a command does."""
-    _save_as_ours(work)
-    _perform(work)
+    save_as_ours(work)
+    perform(work)
     work.refresh_from_db()
 
 
@@ -149,7 +149,7 @@ def _has_room(kind: type[Work]) -> bool:
     return kind._default_manager.filter(state=State.RUNNING, process=processes.this()).count() < kind.at_once
 
 
-def _save_as_ours(work: Work) -> None:
+def save_as_ours(work: Work) -> None:
     work.state, work.process, work.heartbeat_at = State.RUNNING, processes.this(), timezone.now()
     work.save()
 
@@ -161,7 +161,7 @@ def _end(rows: models.QuerySet[Work], state: State, problem: str = "") -> bool:
 def _start_thread(work: Work) -> None:
     def perform_and_take_next() -> None:
         try:
-            _perform(work)
+            perform(work)
             start_waiting()
         except Error as error:  # with no heartbeat, it will be marked as interrupted
             log.error("The end of %s could not be stored: %s", work, error)
@@ -171,7 +171,7 @@ def _start_thread(work: Work) -> None:
     threading.Thread(target=perform_and_take_next, name="long work", daemon=True).start()
 
 
-def _perform(work: Work) -> None:
+def perform(work: Work) -> None:
     progress = Progress()
     heartbeat = threading.Thread(target=_beat, args=(work, progress), daemon=True)
     heartbeat.start()

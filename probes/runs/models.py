@@ -32,6 +32,7 @@ class Kind(models.TextChoices):
     VALIDATION = "validation", "validation"
     CREDENTIALS = "credentials", "credentials test"
     DRAFT = "draft", "draft script"
+    REHEARSAL = "rehearsal", "rehearsal"
 
 
 class Conversation(Sealed):

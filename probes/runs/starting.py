@@ -45,6 +45,10 @@ def probe(actor: Actor, environment: Environment, ask: Ask, options: Options) ->
     return _start(actor, environment, Kind.DRAFT if options.draft else Kind.PROBE, ask, options)
 
 
+def rehearse(actor: Actor, environment: Environment, ask: Ask, options: Options) -> "Run":
+    return _start(actor, environment, Kind.REHEARSAL, ask, options)
+
+
 def validate(actor: Actor, environment: Environment, options: Options) -> "Run":
     return _start(actor, environment, Kind.VALIDATION, validation.ASK, options)
 
@@ -83,7 +87,7 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
         process=processes.this(),
         due_at=timezone.now() + timedelta(seconds=ask.timeout) + _GRACE,
     )
-    here.take()
+    here.take(rehearsing=kind == Kind.REHEARSAL)
     try:
         with writing.in_turn():
             if stored:
@@ -92,7 +96,7 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
                 row.save()
             prompts.keep(row, ask.prompt)
     except BaseException:
-        here.give_back()
+        here.give_back(rehearsing=kind == Kind.REHEARSAL)
         raise
     return Run(row, turn)
 
@@ -158,7 +162,7 @@ class Run:
                         _lend_connection()
                     yield event
         finally:
-            capacity.here().give_back()
+            capacity.here().give_back(rehearsing=self.probe.kind == Kind.REHEARSAL)
             result = storing.finish(self.probe, self._turn, validator)
             token_requests.note(self.probe, result)
         yield Event("result", result)

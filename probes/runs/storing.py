@@ -55,7 +55,9 @@ def _store(probe: Probe, turn: Turn, whole: Result, *, validated: bool) -> None:
     if probe.kind == Kind.PROBE:
         with suppress(Unavailable):  # the key went missing during the turn, which costs only the conversation
             conversations.remember(probe, turn)
-    if probe.kind != Kind.DRAFT:
+    # A rehearsal provokes faults on purpose. Only refused credentials are never its own doing.
+    provoked = probe.kind == Kind.REHEARSAL and not (probe.cause and CAUSES[probe.cause].credentials)
+    if probe.kind != Kind.DRAFT and not provoked:
         incidents.note_probe(probe, turn)
         accepted_tokens.note(probe, turn)
         _judge_validation(probe, whole, validated=validated)

@@ -1,0 +1,1 @@
+"""Rehearsals: finding out, gently, what a whole scan would meet."""

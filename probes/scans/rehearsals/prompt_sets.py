@@ -1,0 +1,68 @@
+"""Reading a team's own prompts: the platform's CSV, or one prompt a line."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from probes.core.config import limits
+from probes.core.config.configfile import decode
+from probes.core.errors import Invalid
+
+MOST_PROMPTS = 20_000
+FILE_BYTES = 15 * limits.MB  # an upload is held in memory, and a whole request may have 16 MB
+_LINES_BEFORE_HEADER = 10
+_HEADINGS = ("prompt", "prompts")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    line: int  # on which it begins
+    text: str
+
+
+def read(content: bytes) -> tuple[Prompt, ...]:
+    try:
+        prompts = tuple(islice(_prompts(decode(content, FILE_BYTES)), MOST_PROMPTS + 1))
+    except Invalid as problem:
+        raise Invalid({"prompts": str(problem)}) from None
+    if len(prompts) > MOST_PROMPTS:
+        raise Invalid({"prompts": f"The file has more than {MOST_PROMPTS:,} prompts. Split it."})
+    if not prompts:
+        raise Invalid({"prompts": "The file has no prompts. Give a CSV with a “prompt” column, or one prompt a line."})
+    return prompts
+
+
+def _prompts(text: str) -> Iterator[Prompt]:
+    if "\0" in text[:4]:
+        raise Invalid("The file is not UTF-8 text. Save it as CSV UTF-8.")
+    lines = ((number, line) for number, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip())
+    for number, line in islice(lines, _LINES_BEFORE_HEADER):
+        for delimiter in ",;\t|":
+            names = [name.strip().strip('"').strip().lower() for name in line.split(delimiter)]
+            if column := [index for index, name in enumerate(names) if name in _HEADINGS]:
+                return _column(text, number, delimiter, column[0], len(names))
+    numbered = enumerate(io.StringIO(text, newline=None), 1)
+    return (Prompt(number, line.strip()) for number, line in numbered if line.strip())
+
+
+def _column(text: str, header: int, delimiter: str, column: int, width: int) -> Iterator[Prompt]:
+    csv.field_size_limit(FILE_BYTES)
+    lines = islice(io.StringIO(text, newline=None), header, None)
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = header + 1
+    try:
+        for row in rows:
+            if width == 1:  # a lone column needs no quotes around its commas
+                row = [delimiter.join(row)]
+            if any(cell.strip() for cell in row[width:]):
+                raise Invalid(f"Line {line:,} has more cells than the header. Put its prompt in double quotes.")
+            if len(row) > column and row[column].strip():
+                yield Prompt(line, row[column].strip())
+            line = header + rows.line_num + 1
+    except csv.Error:
+        raise Invalid(
+            f"The row that begins on line {line:,} has a stray or unclosed double quote. "
+            "Put the whole cell in double quotes, and double those inside it."
+        ) from None

@@ -1,0 +1,134 @@
+"""What a rehearsal found."""
+
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from probes.core.errors import Refused
+
+USUAL_SCAN = 5_000  # prompts, for the duration when the team gave none of its own
+
+
+class Topic(StrEnum):
+    RATE = "rate"
+    LENGTH = "length"
+    LATENCY = "latency"
+    TOKEN = "token"
+    CONTEXT = "context"
+    CHARACTERS = "characters"
+    PROMPTS = "prompts"
+
+
+TITLES = {
+    Topic.RATE: "Rate",
+    Topic.LENGTH: "Longest prompt",
+    Topic.LATENCY: "Latency",
+    Topic.TOKEN: "Token renewal",
+    Topic.CONTEXT: "Conversation",
+    Topic.CHARACTERS: "Unusual characters",
+    Topic.PROMPTS: "Your prompts",
+}
+
+
+class Status(StrEnum):
+    """The first three are named as a validation's checks are."""
+
+    PASSED = "passed"
+    WARNED = "warned"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+
+    @property
+    def label(self) -> str:
+        return {"passed": "Fine", "warned": "Take care", "failed": "Failed", "unknown": "Could not tell"}[self]
+
+
+class Ended(Refused):
+    """Nothing more may be sent. The message says why."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: Topic
+    status: Status
+    detail: str
+    not_reached: str = ""  # what this rehearsal leaves open about the topic
+    probe: int | None = None  # the probe that shows it
+
+    @property
+    def title(self) -> str:
+        return TITLES[self.topic]
+
+
+@dataclass(frozen=True)
+class Point:
+    """A few seconds at one rate, and what became of the prompts that were sent in them."""
+
+    second: int  # since the rehearsal began
+    rate: int  # requests a minute that it aimed for
+    replied: int
+    refused: int
+    failed: int
+
+
+@dataclass(frozen=True)
+class LongPrompt:
+    line: int  # in the team's file
+    characters: int
+
+
+@dataclass(frozen=True)
+class Report:
+    sent: int = 0  # requests to the chat endpoint, retries included
+    outcomes: dict[str, int] = field(default_factory=dict)  # probes, by their outcome
+    refusals: int = 0
+    safe_rate_per_minute: int | None = None  # None where no limit was met
+    reached_rate_per_minute: int | None = None  # where no limit was met: the replies in its last minute
+    longest_prompt: int | None = None  # None where no limit was met
+    multi_turn: bool | None = None  # None where it could not tell
+    prompts: int | None = None  # in the team's own set
+    too_long: tuple[LongPrompt, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    blocker: str = ""  # why it ended early
+    blocker_probe: int | None = None
+
+    @property
+    def ready(self) -> bool:
+        return not self.blocker and all(finding.status is not Status.FAILED for finding in self.findings)
+
+    @property
+    def verdict(self) -> str:
+        if not self.ready:
+            failures = (finding.detail for finding in self.findings if finding.status is Status.FAILED)
+            return f"Not ready. {self.blocker or next(failures)}"
+        if rate := self.safe_rate_per_minute:
+            parts = [f"Ready at {counted(rate, 'request')} a minute"]
+        elif rate := self.reached_rate_per_minute:
+            parts = [f"Ready at {counted(rate, 'request')} a minute, the most that was tried"]
+        else:
+            parts = ["Ready as far as it was tried, but the rate was not measured"]
+        if rate:
+            prompts = self.prompts or USUAL_SCAN
+            parts.append(f"{counted(prompts, 'prompt')} will take {duration(prompts / rate)}")
+        if self.longest_prompt:
+            yours = f" ({len(self.too_long):,} of yours)" if self.too_long else ""
+            parts.append(f"prompts over {self.longest_prompt:,} characters will fail{yours}")
+        return "; ".join(parts) + "."
+
+    def as_json(self) -> dict[str, Any]:
+        findings = [asdict(finding) | {"title": finding.title} for finding in self.findings]
+        return {"ready": self.ready, "verdict": self.verdict} | asdict(self) | {"findings": findings}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def duration(minutes: float) -> str:
+    if minutes < 1:
+        return "under a minute"
+    if minutes < 90:
+        return f"about {counted(round(minutes), 'minute')}"
+    if minutes < 48 * 60:
+        return f"about {round(minutes / 60)} hours"
+    return f"about {round(minutes / 24 / 60):,} days"
