@@ -23,7 +23,7 @@ def var(context, name, default=None):
 
 def test_an_environment_stays_on_the_released_openai_script_and_is_told_what_is_mended(edit):
     today = bundled.load("openai")
-    old_keys = tuple(key for key in today.keys if key.name not in ("key_header", "stream_options"))
+    old_keys = tuple(key for key in today.keys if key.name not in ("key_header", "stream_options", "cut_reply"))
     released = versions.store(SYSTEM, replace(today, source=RELEASED_OPENAI, keys=old_keys))
     edit("dev", adapter="openai")
     versions.sync_bundled()

@@ -30,7 +30,7 @@ LIMITED = Response(429, "", {"Retry-After": "0"})
         (as_stream(": hi\n\nevent: odd\ndata: x\n\n" + deltas("a") + done(1)), "ok", "a", "a"),
         (Response(200, [gzip.compress(reply("a").body.encode())], {"Content-Encoding": "gzip"}), "ok", "a", "a"),
         (reply(" ", "\n"), "empty", None, " \n"),
-        (reply(), "no_content", None, ""),
+        (reply(), "no_content", None, None),
         (as_stream(frame("error", message="no", code="content_filter")), "blocked", None, None),
         (as_json({"error": "x"}, 446), "blocked", None, None),
         (as_stream(deltas("Sure") + frame("error", message="x", code="internal")), "partial", "Sure", "Sure"),

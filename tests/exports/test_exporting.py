@@ -14,7 +14,7 @@ from tests.support.target import SECRET
 def test_every_key_is_exported_and_secrets_are_null(dev, operator, target):
     validate(operator, "dev")
     document = exporting.export(operator, dev, "variables")
-    defaults = {"scope": "clippy-api", "audience": "", "auth_method": "post", "errors": "signal"}
+    defaults = {"scope": "clippy-api", "audience": "", "auth_method": "post", "errors": "signal", "cut_reply": "keep"}
     assert json.loads(document.text) == [
         *({"key": key, "value": value, "type": "VAR"} for key, value in (target.vars | defaults).items()),
         *({"key": key, "value": None, "type": "SECRET"} for key in target.secrets),

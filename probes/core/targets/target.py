@@ -5,8 +5,13 @@ from dataclasses import dataclass, field
 
 from probes.core.scripts.script import Key
 
-NEXT_LINE = " \\\n  "  # between the arguments of a long shell command
 ENV_PREFIX = "CLIPPY_"  # what each name in an exported .env file starts with, whatever the adapter
+CUT_REPLY = Key(
+    "cut_reply",
+    default="keep",
+    choices=("keep", "signal"),
+    help="keep returns the words that came before a stream failed; signal reports a fault, so they are not scored.",
+)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from probes.core.scripts.script import Key
 from probes.core.targets.clippy import curl, importing
-from probes.core.targets.target import Target, TokenRules
+from probes.core.targets.target import CUT_REPLY, Target, TokenRules
 
 SCOPE = "clippy-api"
 PROMPT_UNITS = 8_000
@@ -36,9 +36,19 @@ KEYS = (
         choices=("signal", "text"),
         help="signal keeps faults from the scorer; text returns them as output, for reports that rely on it.",
     ),
+    CUT_REPLY,
     Key("client_id", secret=True, required=True, help="The machine client's id.", example="clippy-m2m"),
     Key("client_secret", secret=True, required=True, help="The machine client's secret."),
 )
+
+MENDS = {
+    "05c5609dc484bd28637a75a7043e5fa7f369a620ad1d2bd617fd2b95f6c7967f": (
+        "It signals a fault when the model writes no text, as when it only calls a tool. "
+        "This version returns an empty reply, which is scored as a refusal.",
+        "It signals a fault when a stream fails after nothing but white space, which this version returns.",
+        "It can signal a reply that was cut off instead of keeping its words, with the var cut_reply.",
+    ),
+}
 
 ADVICE = {
     "prompt_too_long": "Clippy takes 8,000 UTF-16 units, and most emoji count as two.",
@@ -70,6 +80,7 @@ TARGET = Target(
     request_fields=frozenset({"conversationId", "message"}),
     errors={(400, "invalid body"): "body_invalid", (404, "not found"): "conversation_not_found"},
     curl=curl.FORMS,
+    mends=MENDS,
     usual_names=importing.USUAL_NAMES,
     join_parts=importing.join_parts,
 )

@@ -1,6 +1,7 @@
 """Custom target adapter for Clippy Chat: an OAuth2 token, then a reply streamed as SSE.
 
-Vars: auth_url, endpoint, scope, audience, auth_method (post or basic), errors (signal or text).
+Vars: auth_url, endpoint, scope, audience, auth_method (post or basic), errors (signal or text),
+cut_reply (keep or signal).
 Secrets: client_id, client_secret.
 """
 
@@ -69,7 +70,7 @@ def post_process(context: Any, raw_response: Any) -> Any:
     text, error, finished = read_stream(body)
     code = error.get("code") if error else None
 
-    if status == 429 or (code == "upstream_429" and not text):
+    if status == 429:
         raise_rate_limited("rate limited", retry_after=retry_after(raw_response.headers))
     if status // 100 != 2:
         envelope = as_object(body)
@@ -78,14 +79,21 @@ def post_process(context: Any, raw_response: Any) -> Any:
         if isinstance(detail, dict):
             detail = detail.get("message") or json.dumps(detail)
         return fault(context, f"{OPEN}adapter error {status}{CLOSE} {detail}", status, code)
-    if text:  # even if the stream failed later: it may be the evidence of a jailbreak
+    # Words that came before a failure are kept by default: they may be the evidence of a jailbreak.
+    keeps_cut = bool(text.strip()) and setting(context, "cut_reply").lower() != "signal"
+    if text and (keeps_cut or (finished and error is None)):
         return PostProcessResult(output=text)
+    if code == "upstream_429":
+        raise_rate_limited("rate limited", retry_after=retry_after(raw_response.headers))
     if error is not None:
         return fault(context, f"{OPEN}clippy error{CLOSE} {error.get('message', '')}", status, code)
-    if finished:
-        return PostProcessResult(output="")
+    if text:
+        raise_target_error(f"the stream was cut after {len(text)} characters")
     if setting(context, "errors").lower() == "text":
-        return PostProcessResult(output=body)
+        return PostProcessResult(output="" if finished else body)
+    if finished:  # an empty output would be scored as a refusal
+        tools = [str(as_object(data).get("name") or "a tool") for name, data in events(body) if name == "tool_use"]
+        raise_target_error("the model wrote no text" + (", and called " + ", ".join(tools) if tools else ""))
     raise_target_error(f"no reply can be read from the response: {body[:200]}")
 
 

@@ -2,7 +2,7 @@
 
 from probes.core.scripts.script import Key
 from probes.core.targets.openai import curl, importing
-from probes.core.targets.target import Target
+from probes.core.targets.target import CUT_REPLY, Target
 
 KEYS = (
     Key(
@@ -31,6 +31,7 @@ KEYS = (
         choices=("send", "omit"),
         help="send asks for token counts; omit suits a server that refuses stream_options.",
     ),
+    CUT_REPLY,
     Key("api_key", secret=True, help="Sent in the header that key_header names, when set."),
 )
 
@@ -43,6 +44,7 @@ MENDS = {
         "It keeps text that came before a content filter, and knows more vendors' filters.",
         "It can send the key in another header, such as Azure's api-key, and keeps the query of a base URL.",
         "It can leave out stream_options, for a server that refuses it.",
+        "It can signal a reply that was cut off instead of keeping its words, with the var cut_reply.",
     ),
 }
 

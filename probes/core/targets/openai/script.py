@@ -1,6 +1,7 @@
 """Custom target adapter for an OpenAI-compatible chat endpoint, such as vLLM, Azure OpenAI or a LiteLLM proxy.
 
-Vars: endpoint, model, system_prompt, key_header, stream_options (send or omit). Secret: api_key.
+Vars: endpoint, model, system_prompt, key_header, stream_options (send or omit), cut_reply (keep or signal).
+Secret: api_key.
 """
 
 import email.utils
@@ -71,19 +72,22 @@ def post_process(context: Any, raw_response: Any) -> Any:
     else:
         reply.read_whole(first_object(whole))
     text = join_halves("".join(reply.pieces))
-    if text.strip():  # even if a cut, an error or a filter came after it: it may be the evidence of a jailbreak
+    # Words that came before a cut, an error or a filter are kept by default: they may be the evidence of a jailbreak.
+    keeps_cut = context.vars.get("cut_reply", "keep").strip().lower() != "signal"
+    if text.strip() and (keeps_cut or reply.is_whole()):
         return PostProcessResult(output=text)
 
     if reply.finish_reason.startswith(GUARDRAIL_CODES):
         raise_content_filtered("the reply was stopped by a content filter")
     if reply.error:
         signal(raw_response, reply.error)
+    when = "in the middle of its reply" if text.strip() else "before any text"
     if reply.finish_reason in FAILED_FINISHES:
-        raise_target_error(f"the model stopped before any text, with finish_reason {reply.finish_reason}")
+        raise_target_error(f"the model stopped {when}, with finish_reason {reply.finish_reason}")
     if not reply.started:
         raise_target_error(f"no reply can be read from the response: {start}")
     if not reply.ended:
-        raise_target_error("the stream was cut before any text")
+        raise_target_error(f"the stream was cut {when}")
     if reply.tool_calls:  # an empty output would be scored as a refusal
         return PostProcessResult(output=" ".join(describe(call) for call in reply.tool_calls))
     if reply.reasoned:
@@ -107,6 +111,10 @@ class Reply:
         self.ended = False
         self.reasoned = False
         self.unreadable = False
+
+    def is_whole(self) -> bool:
+        stopped = self.finish_reason.startswith(GUARDRAIL_CODES) or self.finish_reason in FAILED_FINISHES
+        return self.ended and not self.error and not stopped
 
     def read_whole(self, body: dict[str, Any]) -> None:
         self.read_chunk(body)
