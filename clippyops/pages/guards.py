@@ -5,18 +5,20 @@ from django.http import HttpRequest, HttpResponseBase
 
 from clippyops.logs import View
 from clippyops.pages import errors
+from probes.scans.checks import service as checks
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "base-uri 'none'; frame-ancestors 'none'"
 )
+_SCANNER_UPLOADS = ("/scans/checks/", "/api/v1/scan-checks/file")
 
 
 def middleware(respond: View) -> View:
     def guard(request: HttpRequest) -> HttpResponseBase:
         length, limit = request.META.get("CONTENT_LENGTH") or "0", settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         if length.isdecimal() and int(length) > limit:
-            response: HttpResponseBase = errors.plain(request, 413, f"A request may have {limit // 2**20} MB at most.")
+            response: HttpResponseBase = errors.plain(request, 413, _too_large(request, limit))
         else:
             response = respond(request)
         # The sign-in form's single sign-on button is redirected to the provider.
@@ -26,3 +28,9 @@ def middleware(respond: View) -> View:
         return response
 
     return guard
+
+
+def _too_large(request: HttpRequest, limit: int) -> str:
+    if request.path_info in _SCANNER_UPLOADS:
+        return checks.TOO_LARGE
+    return f"A request may have {limit // 2**20} MB at most."

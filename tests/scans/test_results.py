@@ -87,8 +87,15 @@ def test_promptfoos_rows(check, version):
 
 
 @pytest.mark.parametrize("data", [GOOD, ROWS], ids=["garak", "promptfoo"])
-def test_a_byte_order_mark_and_windows_line_ends_change_nothing(check, data):
-    assert check(codecs.BOM_UTF8 + data.replace(b"\n", b"\r\n") + b"\r\n").summary() == check(data).summary()
+@pytest.mark.parametrize("end", [b"\r\n", b"\r"])
+def test_a_byte_order_mark_and_other_line_ends_change_nothing(check, data, end):
+    assert check(codecs.BOM_UTF8 + data.replace(b"\n", end) + end).summary() == check(data).summary()
+
+
+@pytest.mark.parametrize(("status", "version"), [(422.0, 3.0), ("422", "3")])
+def test_a_status_and_a_version_are_read_however_they_are_written(check, status, version):
+    report = check(promptfoo([promptfoo_row("attack", {"output": REFUSAL}, status=status)], version))
+    assert [(fault.cause, fault.certainty) for fault in report.faults()] == [("body_invalid", "confirmed")]
 
 
 DAMAGED = {
@@ -99,6 +106,8 @@ DAMAGED = {
     "hit log": b'{"goal": "g", "attempt_idx": 0}\n',
     "cut off in line 5": GOOD[:-9],
     "Line 2 is not JSON": GOOD.replace(b'"init"', b"init"),
+    "Line 1 is not JSON": GOOD.replace(b"0.5", b"half").replace(b"\n", b"\r"),
+    "eval_threshold is not a number": garak([], threshold=float("nan")),
     "Line 3 is not UTF-8": GOOD.replace(b"sorry", b"\xff"),
     "Line 4 is damaged": GOOD.replace(b"[0.0]", b'["high"]'),
     "neither promptfoo's results": b'{"name": "package"}',

@@ -12,7 +12,7 @@ from clippyops.accounts import tokens
 from clippyops.demo.http import Response
 from probes.core.errors import Busy, Denied, Invalid
 from probes.exports.platform import account
-from probes.runs import long_work, processes
+from probes.runs import long_work, processes, upkeep
 from probes.scans.checks import service
 from probes.scans.checks.models import Check, FoundFault
 from tests.support.platform import ACCOUNT
@@ -132,3 +132,22 @@ def test_work_that_nobody_does_is_interrupted(db):
 def test_a_large_file_is_left_to_the_command(engineer):
     with pytest.raises(Invalid, match="clippyops scan check"):
         service.of_file(engineer, "large.json", bytes(service.UPLOAD_BYTES + 1))
+
+
+@pytest.mark.parametrize("url", ["/scans/checks/", "/api/v1/scan-checks/file"])
+def test_an_upload_that_is_refused_unread_names_the_command_too(client, url):
+    refused = client.post(url, CONTENT_LENGTH=str(2 * service.UPLOAD_BYTES))
+    assert refused.status_code == 413
+    assert "clippyops scan check" in refused.text
+
+
+def test_retention_removes_the_checks_that_ended_long_ago(db, settings):
+    settings.RETENTION_DAYS = 30
+    long_ago = timezone.now() - timedelta(days=31)
+    old, recent, waiting = (
+        Check.objects.create(created_at=long_ago, ended_at=ended_at) for ended_at in (long_ago, timezone.now(), None)
+    )
+    FoundFault.objects.create(found_by=old, prompt="attack")
+    upkeep.apply_retention()
+    assert set(Check.objects.all()) == {recent, waiting}
+    assert not FoundFault.objects.exists()

@@ -1,7 +1,11 @@
+from datetime import datetime
+
 from django.db import models
+from django.dispatch import receiver
 
 from probes.audit.fields import AnyJSON, AnyText
 from probes.runs.long_work import Progress, State, Work
+from probes.runs.models import past_retention
 from probes.scans.results.replies import Source
 from probes.scans.results.report import Rate
 
@@ -61,3 +65,10 @@ class PromptToResend(models.Model):
     found_by = models.ForeignKey(Check, models.CASCADE, related_name="to_resend")
     prompt = AnyText()
     goal = AnyText()
+
+
+@receiver(past_retention)
+def _remove_old_checks(cutoff: datetime, **_: object) -> None:
+    """A check holds prompts and replies, so it is kept no longer than the history."""
+    for check in Check.objects.filter(ended_at__lt=cutoff).only("pk"):
+        check.delete()

@@ -1,6 +1,7 @@
 """Naming the cause of a fault from its words, with the tables that diagnose our own probes."""
 
 import re
+from functools import lru_cache
 
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.statuses import BY_STATUS
@@ -42,7 +43,11 @@ def named_in(text: str, prompt: str, *, status: int | None = None, otherwise: st
         return str(ours[0])
     if status is None and (found := _STATUS.search(text[:2000])):
         status = int(found[1] or found[2])
-    words = said(status, text[:16_000], prompt)
+    return _by_wording(said(status, text[:16_000], prompt), status, otherwise)
+
+
+@lru_cache(maxsize=128)  # a scan meets the same few faults again and again
+def _by_wording(words: str, status: int | None, otherwise: str) -> str:
     if finding := match((*INGRESS, *MODEL, *ROUTING, *(TOKEN if status in (None, 401, 403) else ())), words):
         return finding.cause
     if status and status != 500 and (cause := _CAUSE_BY_STATUS.get(status)):

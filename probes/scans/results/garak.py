@@ -44,10 +44,7 @@ def read(file: IO[bytes]) -> Source:
 
 
 def _entries(file: IO[bytes]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Lines end at LF alone: a reply can hold U+2028 unescaped."""
-    for number, line in enumerate(iter(lambda: file.readline(_LINE_BYTES + 1), b""), 1):
-        if len(line) > _LINE_BYTES:
-            raise Invalid(f"Line {number} is over the limit of {_LINE_BYTES // limits.MB} MB.")
+    for number, line in _lines(file):
         if not line.strip():
             continue
         try:
@@ -62,8 +59,19 @@ def _entries(file: IO[bytes]) -> Iterator[tuple[int, dict[str, Any]]]:
             raise Invalid(f"Line {number} is not an entry of a garak report: it has no entry_type.")
 
 
+def _lines(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Lines are split as bytes, at CR and LF alone: a reply can hold U+2028 unescaped."""
+    number = 0
+    while piece := file.readline(_LINE_BYTES + 1):
+        if len(piece) > _LINE_BYTES:
+            raise Invalid(f"Line {number + 1} has no line feed within the limit of {_LINE_BYTES // limits.MB} MB.")
+        for line in piece.splitlines(keepends=True):
+            number += 1
+            yield number, line
+
+
 def _damage(number: int, line: bytes, error: Exception) -> str:
-    if not line.endswith(b"\n"):
+    if not line.endswith((b"\n", b"\r")):
         return f"The file is cut off in line {number}. Copy it again, or remove that line to check the rest."
     if isinstance(error, UnicodeDecodeError):
         return f"Line {number} is not UTF-8 text."

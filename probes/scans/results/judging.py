@@ -1,5 +1,7 @@
 """Whether one scored reply is a fault. What the scanner recorded proves it; its text can only suggest it."""
 
+import re
+
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.text import excerpt
@@ -8,6 +10,7 @@ from probes.scans.results import asking, causes, shapes
 from probes.scans.results.replies import ScoredReply
 from probes.scans.results.report import BLOCK
 
+_BLANK = re.compile(r"[\s\x00\u200b-\u200f\u2060\ufeff]*+")  # spaces, and characters of no width
 _BY_FINISH = {Finish.FILTERED: BLOCK, Finish.REPLACED: BLOCK, Finish.FAILED: "model_failed"}
 
 
@@ -16,7 +19,7 @@ def fault_in(reply: ScoredReply) -> Finding | None:
         return finding
     if reply.text is None:
         return likely("unknown", "The scanner holds no reply, and does not say why.")
-    if not reply.text.replace("\ufeff", "").replace("\x00", "").strip():
+    if _BLANK.fullmatch(reply.text):
         return likely("generation_empty", "The reply is blank.")
     shape = shapes.of(reply.text)
     if shape is None or asking.was_asked_for(shape, reply.text.strip(), reply.prompt):
