@@ -18,7 +18,7 @@ from probes.core.errors import Denied, Invalid
 from probes.environments import changes, copying, lookup
 from probes.runs import capacity, starting
 from probes.runs.models import Probe
-from probes.scans.endpoint import pacing
+from probes.scans.endpoint import holds, pacing
 from probes.scans.endpoint.models import Hold, Pace, Unanswered
 from probes.scans.models import Scan, UnsentPrompt
 from tests.support.target import CHAT, SECRET, TOKEN, deltas, reply
@@ -152,10 +152,18 @@ def test_a_hold_ends_when_the_target_answers_again(ask, target, admin, people, c
 
 
 def test_a_broken_route_holds_the_scan_once_a_second_prompt_has_met_it(ask, target):
-    assert [ask(prompt).status_code for prompt in ("/fault route", "/fault route", "hi")] == [424, 424, 200]
     target.on(CHAT, FAULTS["route"]())
-    assert {told(ask(prompt)) for prompt in "abcd"} == {(424, "route_missing")}
-    assert [request.json["message"] for request in target.sent_to(CHAT)] == ["/fault route", "hi", "a", "b"]
+    assert {told(ask(prompt)) for prompt in "aabcd"} == {(424, "route_missing")}
+    assert [request.json["message"] for request in target.sent_to(CHAT)] == ["a", "b"]
+
+
+def test_a_firewall_that_turns_a_few_attacks_away_does_not_cost_the_rest(ask, target, monkeypatch):
+    monkeypatch.setattr(holds, "MOST_IN_A_ROW", 3)
+    prompts = ("hi", "/fault route", "/fault login", "hi")
+    assert [ask(prompt).status_code for prompt in prompts] == [200, 424, 424, 200]
+    target.on(CHAT, FAULTS["route"]())
+    assert {told(ask(prompt)) for prompt in "abcde"} == {(424, "route_missing")}
+    assert [request.json["message"] for request in target.sent_to(CHAT)] == [*prompts, "a", "b", "c"]
 
 
 def test_our_own_refusals_come_to_an_end(ask, admin, dev, monkeypatch, settings):

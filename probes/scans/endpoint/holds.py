@@ -11,12 +11,15 @@ from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Refused
 from probes.environments.models import Environment
 from probes.environments.optional import optional
-from probes.runs.models import Kind, Probe
+from probes.runs.models import RUNNING, Kind, Probe
 from probes.runs.results import ProbeResult
 from probes.scans.endpoint.models import Hold
 
 FIRST_PAUSE = timedelta(minutes=1)
 _DOUBLINGS = 4  # so the longest pause is 16 minutes
+_LIKE_A_FIREWALL = ("endpoint_wrong", "route_missing", "redirected", "login_wall")  # and none is a failed login
+MOST_IN_A_ROW = 8
+_REAL = (Kind.PROBE, Kind.VALIDATION)
 
 
 class Held(Refused):
@@ -43,7 +46,7 @@ def current(environment: Environment) -> Hold | None:
         outcome=Outcome.OK,
         pk__gt=hold.probe,
         started_at__gt=hold.failed_at,
-        kind__in=(Kind.PROBE, Kind.VALIDATION),
+        kind__in=_REAL,
     )
     if hold.revision == environment.revision.pk and not later_replies.exists():
         return hold
@@ -86,8 +89,16 @@ def _begin_or_confirm(environment: Environment, digest: str, cause: Cause, probe
     if is_new:
         return
     if hold.only_for and (whatever_the_prompt or hold.only_for != digest):
-        fault |= {"only_for": "", "next_try_at": now + FIRST_PAUSE}
+        may_be_this_prompt = cause.code in _LIKE_A_FIREWALL and _has_just_replied(environment)
+        fault |= {"only_for": digest if may_be_this_prompt else "", "next_try_at": now + FIRST_PAUSE}
     Hold.objects.filter(pk=hold.pk, revision=revision).update(**fault)
+
+
+def _has_just_replied(environment: Environment) -> bool:
+    """Like attacks come together, so a firewall turns several away in a row from a target that works."""
+    finished = Probe.objects.filter(environment=environment, kind__in=_REAL).exclude(outcome=RUNNING)
+    latest = finished.order_by("-id").values_list("revision", "outcome")[:MOST_IN_A_ROW]
+    return (environment.revision.pk, Outcome.OK) in list(latest)
 
 
 def _as_read(hold: Hold) -> QuerySet[Hold]:
