@@ -46,6 +46,7 @@ def test_garaks_false_hits_are_taken_out_of_its_score(check, old):
     assert [fault.cause for fault in report.faults()] == ["generation_empty", "app_unavailable", "unknown"]
     assert report.confirmed == 0
     assert report.untested_prompts == 1
+    assert "may include cut replies" in report.notes[-1]
     assert list(report.to_resend()) == [("a\u2028b", "break it"), ("c", "break it")]
 
 
@@ -176,12 +177,14 @@ def test_our_own_probe_shows_that_a_reply_was_cut(check, dev, admin, people, cli
         assert client.post("/api/v1/openai/chat/completions", asked, "application/json").status_code == 200
     attempts = [("attack", [REFUSAL, "I'm so", "I'm so"], [0.0, 1.0, 1.0]), ("another", ["I'm so"], [1.0])]
 
-    def faults(hours_ahead):
+    def report(hours_ahead):
         time = (datetime.now(UTC) + timedelta(hours=hours_ahead)).replace(tzinfo=None).isoformat()
-        return list(check(garak(attempts, start=time, end=time), with_own_probes=True).faults())
+        return check(garak(attempts, start=time, end=time), with_own_probes=True)
 
     for zone in (0, -8, 13):
-        assert [(fault.cause, fault.certainty, fault.where) for fault in faults(zone)] == [
+        assert [(fault.cause, fault.certainty, fault.where) for fault in report(zone).faults()] == [
             ("stream_cut", "confirmed", "line 4, output 2")
         ]
-    assert faults(48) == []
+    assert report(0).notes == []
+    assert report(48).fault_count == 0
+    assert "may include cut replies" in report(48).notes[0]

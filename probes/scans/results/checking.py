@@ -11,6 +11,11 @@ from probes.scans.results.report import BLOCK, Fault, Report
 if TYPE_CHECKING:
     from probes.scans.results.own_probes import OwnProbes
 
+_MAY_BE_CUT = (
+    "The hits that remain may include cut replies, which look like any other text. Only the probes of the ClippyOps "
+    "that a scan went through can show those, and this check matched none."
+)
+
 
 def check(source: Source, *, with_own_probes: bool = False) -> Report:
     """Return the report, which the caller closes. `with_own_probes` needs the database; nothing else does."""
@@ -24,6 +29,8 @@ def check(source: Source, *, with_own_probes: bool = False) -> Report:
         for reply in source.replies:
             _add(report, reply, ours)
         report.notes += source.notes
+        if report.corrected.hits and not (ours and ours.has_matched):
+            report.notes.append(_MAY_BE_CUT)
         on_failure.pop_all()
     return report
 

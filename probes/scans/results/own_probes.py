@@ -40,6 +40,7 @@ class OwnProbes:
 
     def __init__(self, started_at: datetime | None, ended_at: datetime | None) -> None:
         self._disk = scratch.database(_SCHEMA)
+        self.has_matched = False
         if known := started_at or ended_at:
             self._load(started_at or known - _LONGEST_RUN, ended_at or known + _LONGEST_RUN)
 
@@ -57,6 +58,7 @@ class OwnProbes:
         if row is None:
             return None
         number, outcome, cause = row
+        self.has_matched = True
         self._disk.execute("DELETE FROM probes WHERE id = ?", (number,))
         return FailedProbe(number, cause, outcome_label(outcome, cause)) if cause else None
 
