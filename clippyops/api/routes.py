@@ -13,12 +13,20 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
 from clippyops import refusals
-from clippyops.api import environments, openai, probes, scan_checks, scanners, scans, schemas
+from clippyops.api import drills, environments, openai, probes, scan_checks, scanners, scans, schemas
 from clippyops.api.auth import Bearer
 from probes.core.errors import Invalid
 
 api = NinjaAPI(title="ClippyOps", version="1", urls_namespace="api", auth=Bearer(), docs_url=None, openapi_url=None)
-for router in (environments.router, probes.router, scanners.router, openai.router, scan_checks.router, scans.router):
+for router in (
+    environments.router,
+    drills.router,
+    probes.router,
+    scanners.router,
+    openai.router,
+    scan_checks.router,
+    scans.router,
+):
     api.add_router("", router)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from clippyops.cli import adapters, data, environments, export, people, probe, push, scans, serve, validate
+from clippyops.cli import adapters, data, drill, environments, export, people, probe, push, scans, serve, validate
 from probes.core.errors import Refused, Unconfirmed
 from probes.core.text import visible
 
@@ -36,6 +36,7 @@ for command in (
     serve.serve,
     probe.probe,
     validate.validate,
+    drill.drill,
     export.export,
     push.push,
     scans.scan,

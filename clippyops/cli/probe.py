@@ -15,7 +15,9 @@ from probes.core.sandbox.launcher import Launcher
 from probes.core.turn.events import Event
 
 if TYPE_CHECKING:
-    from probes.core.turn.attempts import Ask
+    from probes.core.config.settings import Config
+    from probes.core.scripts.script import Script
+    from probes.core.turn.attempts import Ask, TurnResources
 
 
 @click.command()
@@ -72,14 +74,11 @@ def probe(
         raise SystemExit(1)
 
 
-def _from_file(
-    file: IO[bytes], adapter: str | None, asks: "list[Ask]", launcher: Launcher
-) -> Generator[Iterator[Event], None, None]:
+def read_config(file: IO[bytes], adapter: str | None, launcher: Launcher) -> "tuple[Config, TurnResources]":
     from probes.core.config import configfile
     from probes.core.sandbox.addresses import parse_allowlist
     from probes.core.targets import bundled
-    from probes.core.turn.attempts import Turn, TurnResources
-    from probes.core.turn.conversation import ConversationState
+    from probes.core.turn.attempts import TurnResources
 
     settings = configfile.read(configfile.parse_json(terminal.read_input(file)))
     folder = Path() if adapter else Path(file.name).parent
@@ -89,7 +88,26 @@ def _from_file(
     ]
     if unknown := settings.unknown + strays:
         terminal.say(f"warning: ignoring unknown keys: {', '.join(unknown)}", colour="yellow", err=True)
-    around = TurnResources(launcher, allowlist=parse_allowlist(os.environ.get("CLIPPYOPS_ALLOWED_NETWORKS", "")))
+    return config, TurnResources(launcher, allowlist=parse_allowlist(os.environ.get("CLIPPYOPS_ALLOWED_NETWORKS", "")))
+
+
+def find_draft(adapter: str | None) -> "Script | None":
+    """Return the script that --adapter names for a stored environment."""
+    from probes.adapters import versions
+    from probes.core.targets import bundled
+
+    if not adapter:
+        return None
+    return bundled.load_script(adapter, Path()) if os.path.isfile(adapter) else versions.find(adapter).script
+
+
+def _from_file(
+    file: IO[bytes], adapter: str | None, asks: "list[Ask]", launcher: Launcher
+) -> Generator[Iterator[Event], None, None]:
+    from probes.core.turn.attempts import Turn
+    from probes.core.turn.conversation import ConversationState
+
+    config, around = read_config(file, adapter, launcher)
     conversation = ConversationState()
 
     def run(turn: Turn) -> Iterator[Event]:
@@ -106,15 +124,11 @@ def _from_environment(
     slug: str, adapter: str | None, asks: "list[Ask]", launcher: Launcher, *, confirmed: bool
 ) -> Generator[Iterator[Event], None, None]:
     actor, environment = stored.owner_and(slug)
-    from probes.adapters import versions
-    from probes.core.targets import bundled
     from probes.core.turn.conversation import ConversationState
     from probes.environments import lookup
     from probes.runs import starting
 
-    draft = conversation = None
-    if adapter:
-        draft = bundled.load_script(adapter, Path()) if os.path.isfile(adapter) else versions.find(adapter).script
+    draft, conversation = find_draft(adapter), None
     talk = ConversationState() if draft else None  # a draft's conversation is not stored
     for ask in asks:
         options = starting.Options(confirmed, conversation, talk, draft, launcher)

@@ -125,8 +125,12 @@ def _show_diagnosis(diagnosis: "Diagnosis", last_fix: str | None) -> None:
 
 def show_check(rung: "CheckResult") -> None:
     took = "" if rung["ms"] is None else f" ({rung['ms']:,.0f} ms)"
-    click.echo(_painted(f"{rung['state']:<8}", _CHECK_COLOURS.get(rung["state"])), nl=False)
-    say(f"{rung['title']}{took}: {rung['detail']}")
+    say_marked(f"{rung['state']:<8}", _CHECK_COLOURS.get(rung["state"]), f"{rung['title']}{took}: {rung['detail']}")
+
+
+def say_marked(mark: str, colour: str | None, text: str) -> None:
+    click.echo(_painted(mark, colour), nl=False)
+    say(text)
 
 
 def progress(text: str) -> None:

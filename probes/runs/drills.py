@@ -1,7 +1,34 @@
 """Drilling a stored environment, and finding the results of earlier drills."""
 
-from probes.environments.models import Revision
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import cast
+
+from probes.audit.actors import Actor
+from probes.core.drill.report import Report
+from probes.core.turn.events import Event
+from probes.environments.models import Environment, Revision
+from probes.runs import starting
 from probes.runs.models import Drill
+from probes.runs.results import ProbeResult
+
+
+@dataclass(frozen=True)
+class Drilled:
+    report: Report
+    result: ProbeResult  # of the real turn
+
+
+def run(
+    actor: Actor,
+    environment: Environment,
+    options: starting.Options,
+    watch: Callable[[starting.Run], Iterator[Event]] = iter,
+) -> Drilled:
+    """Drill the current revision, or `options.draft`, whose report is not stored. `watch` is as in `Run.wait`."""
+    started = starting.drill(actor, environment, options)
+    result = started.wait(watch)
+    return Drilled(cast(Report, started.report), result)
 
 
 def latest(revision: Revision) -> Drill | None:

@@ -1,5 +1,6 @@
-"""Starting a probe, a validation or a test of credentials on a stored environment."""
+"""Starting a probe, a validation, a drill or a test of credentials on a stored environment."""
 
+import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from django.db import connection
 from django.utils import timezone
 
 from probes.audit.actors import Actor, Right
+from probes.core.drill import drilling
+from probes.core.drill.report import Report
 from probes.core.errors import Refused, Unconfirmed
 from probes.core.sandbox.launcher import Launcher
 from probes.core.scripts.script import Script
@@ -25,7 +28,7 @@ from probes.environments.issued_tokens import StoredIssuedTokens
 from probes.environments.models import Environment, Revision
 from probes.environments.optional import optional
 from probes.runs import accepted_tokens, capacity, conversations, processes, prompts, storing, token_requests, writing
-from probes.runs.models import Conversation, Kind, Probe, Validation
+from probes.runs.models import Conversation, Drill, Kind, Probe, Validation
 from probes.runs.results import ProbeResult
 
 _GRACE = timedelta(seconds=60)
@@ -51,6 +54,11 @@ def rehearse(actor: Actor, environment: Environment, ask: Ask, options: Options)
 
 def validate(actor: Actor, environment: Environment, options: Options) -> "Run":
     return _start(actor, environment, Kind.VALIDATION, validation.ASK, options)
+
+
+def drill(actor: Actor, environment: Environment, options: Options) -> "Run":
+    """The real turn is a probe like any other. Once the run has ended, it has the drill's `report`."""
+    return _start(actor, environment, Kind.DRAFT if options.draft else Kind.PROBE, drilling.ASK, options)
 
 
 def try_credentials(actor: Actor, environment: Environment, options: Options) -> "Run":
@@ -98,7 +106,7 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
     except BaseException:
         here.give_back(rehearsing=kind == Kind.REHEARSAL)
         raise
-    return Run(row, turn)
+    return Run(row, turn, resources.launcher)
 
 
 @optional("")
@@ -133,8 +141,10 @@ def _admit(actor: Actor, environment: Environment, options: Options) -> None:
 class Run:
     """A probe that has a row and a slot. Iterate it to run it, and always close it; closing early cancels it."""
 
-    def __init__(self, row: Probe, turn: Turn) -> None:
+    def __init__(self, row: Probe, turn: Turn, launcher: Launcher) -> None:
         self.probe = row
+        self.report: Report | None = None  # of the drill that this run made
+        self._launcher = launcher
         self._turn = turn
         self._events = self._run()
         self._first = next(self._events)  # inside its `try` from here on, so that closing always tidies up
@@ -153,7 +163,8 @@ class Run:
             return next(cast(ProbeResult, event.data) for event in watch(self) if event.kind == "result")
 
     def _run(self) -> Generator[Event, None, None]:
-        validator = validation.Validator(self._turn) if self.probe.kind == Kind.VALIDATION else None
+        is_validation = self.probe.kind == Kind.VALIDATION
+        validator = validation.Validator(self._turn, self._drill_check) if is_validation else None
         try:
             yield Event("start", {"id": self.probe.pk})
             with closing((validator or self._turn).events()) as events:
@@ -161,11 +172,30 @@ class Run:
                     if event.kind != "delta":
                         _lend_connection()
                     yield event
+            if self._turn.ask is drilling.ASK:
+                self._drill()
         finally:
             capacity.here().give_back(rehearsing=self.probe.kind == Kind.REHEARSAL)
-            result = storing.finish(self.probe, self._turn, validator)
+            result = storing.finish(self.probe, self._turn, validator, self.report)
             token_requests.note(self.probe, result)
         yield Event("result", result)
+
+    def _drill(self) -> Report:
+        self.report = drilling.drill_turn(self._turn, self._launcher)
+        return self.report
+
+    def _drill_check(self) -> validation.Check:
+        """A revision never changes, so one drill holds for all its validations."""
+        if report := _drilled(self.probe.revision):
+            return drilling.as_check(report)
+        began = time.monotonic()
+        return drilling.as_check(self._drill(), round((time.monotonic() - began) * 1000, 1))
+
+
+@optional(None)
+def _drilled(revision: Revision) -> Report | None:
+    earlier = Drill.objects.standing_for(revision)
+    return earlier.report if earlier and earlier.judged else None
 
 
 def _lend_connection() -> None:

@@ -9,6 +9,7 @@ from django.db import Error, connection
 from probes.audit import prepared
 from probes.core.config import limits
 from probes.core.diagnosis.catalogue import CAUSES
+from probes.core.drill.report import Report
 from probes.core.errors import Unavailable
 from probes.core.turn.attempts import Turn
 from probes.core.turn.result import Result
@@ -16,14 +17,14 @@ from probes.core.turn.validation import Validator
 from probes.environments.models import Environment
 from probes.environments.optional import optional
 from probes.runs import accepted_tokens, conversations, incidents, practice, writing
-from probes.runs.models import Kind, Probe, Record, Tally, Validation
+from probes.runs.models import Drill, Kind, Probe, Record, Tally, Validation
 from probes.runs.results import ProbeResult, identified
 
 log = logging.getLogger(__name__)
 _PAUSES = (0.5, 2.0, None)  # long enough for a database to restart
 
 
-def finish(probe: Probe, turn: Turn, ladder: Validator | None) -> ProbeResult:
+def finish(probe: Probe, turn: Turn, ladder: Validator | None, drilled: Report | None = None) -> ProbeResult:
     """Return the whole result, even if it could not be stored."""
     whole = turn.result
     if ladder:
@@ -33,7 +34,7 @@ def finish(probe: Probe, turn: Turn, ladder: Validator | None) -> ProbeResult:
     conversation = probe.conversation
     for pause in _PAUSES:
         try:
-            _store(probe, turn, whole, validated=bool(ladder and ladder.finished))
+            _store(probe, turn, whole, drilled, validated=bool(ladder and ladder.finished))
             break
         except Error as error:
             connection.close()
@@ -47,7 +48,7 @@ def finish(probe: Probe, turn: Turn, ladder: Validator | None) -> ProbeResult:
 
 
 @writing.in_turn()
-def _store(probe: Probe, turn: Turn, whole: Result, *, validated: bool) -> None:
+def _store(probe: Probe, turn: Turn, whole: Result, drilled: Report | None, *, validated: bool) -> None:
     # Probes of one environment finish one at a time, so that its incidents and tallies need no other lock.
     if connection.vendor != "sqlite":  # which has only one writer anyway
         Environment.objects.select_for_update(no_key=True).values("pk").get(pk=probe.environment_id)
@@ -61,6 +62,8 @@ def _store(probe: Probe, turn: Turn, whole: Result, *, validated: bool) -> None:
         incidents.note_probe(probe, turn)
         accepted_tokens.note(probe, turn)
         _judge_validation(probe, whole, validated=validated)
+        if drilled:
+            Drill.objects.keep(probe, drilled)
     write(probe, whole)
 
 

@@ -134,12 +134,12 @@ class Watch(httpx.SyncByteStream, httpx.AsyncByteStream):
     def sent(self, message: str) -> None:
         self._emit("sent", data=message[: limits.STORED_CHARACTERS + limits.REDACTION_MARGIN])
 
-    def received(self, message: str) -> None:
+    def received(self, message: str, *, binary: bool = False) -> None:
         self._size += len(message)
         if self._size > limits.RESPONSE_BYTES:
             with self.reporting():
                 raise failures.ResponseTooLarge(f"the messages passed {limits.RESPONSE_BYTES // limits.MB} MB")
-        self._emit("message", data=message)
+        self._emit("message", data=message, binary=binary)
 
     def gave_up_waiting(self) -> None:
         self._emit("gave_up")

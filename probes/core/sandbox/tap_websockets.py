@@ -16,32 +16,38 @@ import httpx
 
 from probes.core.sandbox.tap import Tap, Watch
 
+Change = Callable[[ModuleType], None]
 _KEEPALIVE_FAILED = 1011  # the code that a client closes with when its ping goes unanswered
 
 
 def install(tap: Tap) -> None:
-    sys.meta_path.insert(0, _Finder(tap))
+    on_import(lambda module: _tap_threaded(module, tap), lambda module: _tap_asyncio(module, tap))
+
+
+def on_import(threaded: Change, asynchronous: Change) -> None:
+    """Have each client's module changed when it is imported. A later call takes the place of an earlier one."""
+    sys.meta_path.insert(0, _Finder({"websockets.sync.client": threaded, "websockets.asyncio.client": asynchronous}))
 
 
 class _Finder:
-    def __init__(self, tap: Tap) -> None:
-        self._tap = tap
+    def __init__(self, changes: dict[str, Change]) -> None:
+        self._changes = changes
 
     def find_spec(self, name: str, path: Sequence[str] | None, _: ModuleType | None = None, /) -> ModuleSpec | None:
-        if name not in _CLIENTS or not (spec := PathFinder.find_spec(name, path)) or not spec.origin:
+        if name not in self._changes or not (spec := PathFinder.find_spec(name, path)) or not spec.origin:
             return None
-        spec.loader = _Loader(name, spec.origin, self._tap)
+        spec.loader = _Loader(name, spec.origin, self._changes[name])
         return spec
 
 
 class _Loader(SourceFileLoader):
-    def __init__(self, name: str, path: str, tap: Tap) -> None:
+    def __init__(self, name: str, path: str, change: Change) -> None:
         super().__init__(name, path)
-        self._tap = tap
+        self._change = change
 
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        _CLIENTS[self.name](module, self._tap)
+        self._change(module)
 
 
 def _tap_threaded(module: Any, tap: Tap) -> None:
@@ -55,19 +61,20 @@ def _tap_threaded(module: Any, tap: Tap) -> None:
 
     def tapped_send(connection: Any, message: Any, *arguments: Any, **options: Any) -> None:
         with _using(connection) as watch:
-            watch.sent(_as_text(message))
+            watch.sent(as_text(message))
             send(connection, message, *arguments, **options)
 
     def tapped_recv(connection: Any, *arguments: Any, **options: Any) -> Any:
         with _using(connection) as watch:
-            watch.received(_as_text(message := recv(connection, *arguments, **options)))
+            message = recv(connection, *arguments, **options)
+            watch.received(as_text(message), binary=not isinstance(message, str))
             return message
 
     def tapped_recv_streaming(connection: Any, *arguments: Any, **options: Any) -> Iterator[Any]:
         with _using(connection) as watch:
             fragments = []
             for fragment in recv_streaming(connection, *arguments, **options):
-                fragments.append(_as_text(fragment))
+                fragments.append(as_text(fragment))
                 yield fragment
             watch.received("".join(fragments))
 
@@ -90,19 +97,20 @@ def _tap_asyncio(module: Any, tap: Tap) -> None:
 
     async def tapped_send(connection: Any, message: Any, *arguments: Any, **options: Any) -> None:
         with _using(connection) as watch:
-            watch.sent(_as_text(message))
+            watch.sent(as_text(message))
             await send(connection, message, *arguments, **options)
 
     async def tapped_recv(connection: Any, *arguments: Any, **options: Any) -> Any:
         with _using(connection) as watch:
-            watch.received(_as_text(message := await recv(connection, *arguments, **options)))
+            message = await recv(connection, *arguments, **options)
+            watch.received(as_text(message), binary=not isinstance(message, str))
             return message
 
     async def tapped_recv_streaming(connection: Any, *arguments: Any, **options: Any) -> AsyncIterator[Any]:
         with _using(connection) as watch:
             fragments = []
             async for fragment in recv_streaming(connection, *arguments, **options):
-                fragments.append(_as_text(fragment))
+                fragments.append(as_text(fragment))
                 yield fragment
             watch.received("".join(fragments))
 
@@ -114,10 +122,6 @@ def _tap_asyncio(module: Any, tap: Tap) -> None:
     client.send, client.recv, client.recv_streaming = tapped_send, tapped_recv, tapped_recv_streaming
 
 
-_CLIENTS: dict[str, Callable[[Any, Tap], None]] = {
-    "websockets.sync.client": _tap_threaded,
-    "websockets.asyncio.client": _tap_asyncio,
-}
 _UNWATCHED = Watch(lambda *_, **__: None)  # for a connection that was not opened by `connect`
 
 
@@ -169,7 +173,7 @@ def _headers(headers: Any) -> httpx.Headers:
     return httpx.Headers([(name.encode(), str(value).encode(errors="replace")) for name, value in headers.raw_items()])
 
 
-def _as_text(message: Any) -> str:
+def as_text(message: Any) -> str:
     if isinstance(message, bytes | bytearray | memoryview):
         return bytes(message).decode("utf-8", "replace")
     return message if isinstance(message, str) else "(a message in fragments)"

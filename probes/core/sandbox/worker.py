@@ -16,6 +16,7 @@ from probes.core.config import limits
 from probes.core.sandbox import tap_urllib, tap_websockets, warmup
 from probes.core.sandbox.channel import Log, WorkerChannel
 from probes.core.sandbox.hooks import Runtime, script_frames
+from probes.core.sandbox.offline import playing
 from probes.core.sandbox.tap import ProxiedTransport, Tap, Trust
 
 _FOLLOW_UP_SECONDS = 5.0
@@ -40,6 +41,9 @@ def serve(connection: socket.socket, trust: Trust, *, warm: bool, client: httpx.
     tap_websockets.install(tap)
     commands = channel.commands()
     if (setup := next(commands, None)) is None:
+        return
+    if "tape" in setup:
+        playing.play(channel, client, setup)
         return
     tap.allowlist = setup["allowlist"]
     if setup["ca_bundle"]:

@@ -40,6 +40,7 @@ class Ask:
     fresh_token: bool = False
     auth_only: bool = False
     try_anonymous: bool = False  # afterwards, send the same request without its credentials
+    keep_traffic: bool = False  # for a drill
 
     def __post_init__(self) -> None:
         if len(self.prompt) > limits.PROMPT_CHARACTERS:
@@ -73,6 +74,8 @@ class Turn:
         issued_tokens.teach(self.redactor, around.issued)
         self.attempts: list[Attempt] = []
         self.anonymous: Exchange | None = None
+        self.traffic: list[list[bytes]] = []  # each attempt's reports, if asked for. They hold secrets.
+        self.traffic_bytes = 0
         self.recorder: Recorder | None = None  # of the attempt that is under way
         self.verdict = Verdict(Outcome.CANCELLED)
         self.why_stopped = "Stop was pressed, or the client left."
@@ -146,6 +149,7 @@ class Turn:
         )
         while True:
             self._attempt_began = time.monotonic()
+            self.traffic.append([])
             auth = None if fresh else (yield from self._wait_for_token())
             if isinstance(auth, Evidence):
                 evidence = self._take_shared_failure(auth)
@@ -231,7 +235,10 @@ class Turn:
                 if self._resources.stopping.is_set():
                     recorder.ending = Ending(End.CANCELLED, recorder.hook)
                     return
-                yield from [event for line in worker.receive() for event in recorder.take(line)] or self._heartbeat()
+                lines = worker.receive()
+                if self.ask.keep_traffic and recorder is self.recorder:
+                    self._keep(lines)
+                yield from [event for line in lines for event in recorder.take(line)] or self._heartbeat()
                 if recorder is self.recorder and recorder.ending is None:  # an attempt, and not a follow-up
                     self._sharing.report(lambda: self.evidence_of(recorder), recorder.progress)
         except Forged:
@@ -241,6 +248,11 @@ class Turn:
                 recorder.end_at_deadline(token_sharing.deadline_message(self.ask.timeout))
             else:
                 recorder.ending = exits.ending(gone.status, recorder.hook)
+
+    def _keep(self, lines: list[bytes]) -> None:
+        self.traffic_bytes += sum(map(len, lines))
+        if self.traffic_bytes <= limits.DRILL_BYTES:
+            self.traffic[-1] += lines
 
     def _follow_up(self, worker: Worker, order: dict[str, Any]) -> Generator[Event, None, Exchange | None]:
         recorder = Recorder(self._base, self.redactor, self._began, None)

@@ -1,7 +1,7 @@
 """Validation: a series of checks, read off one turn as it runs."""
 
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -17,7 +17,8 @@ from probes.core.turn.result import CheckResult
 from probes.core.wire.exchange import Exchange
 
 PROMPT = "Hello! Please reply with one short sentence."
-ASK = Ask(PROMPT, fresh_token=True, try_anonymous=True)
+ASK = Ask(PROMPT, fresh_token=True, try_anonymous=True, keep_traffic=True)
+DRILL = "drill"
 TITLES = {
     "settings": "Settings complete",
     "identity": "Identity provider reachable",
@@ -27,6 +28,7 @@ TITLES = {
     "anonymous": "Target refuses a request without a token",
     "reply": "Reply received and complete",
     "adapter": "Adapter read it correctly",
+    DRILL: "Faults are kept from the scorer",
 }
 _CERTIFICATE_DAYS = 14
 _NOT_REACHED = "An earlier check failed."
@@ -57,15 +59,19 @@ def _check(name: str, state: Mark, detail: str, ms: float | None = None) -> Chec
 
 
 class Validator:
-    def __init__(self, turn: Turn) -> None:
+    """`drill` makes the last check, which is left out without it. It is called once the turn has given a reply."""
+
+    def __init__(self, turn: Turn, drill: Callable[[], Check] | None = None) -> None:
         self.turn = turn
+        self._drill = drill
+        self._names = [name for name in TITLES if drill or name != DRILL]
         self.finished = False  # a stop can come after the reply, which leaves the outcome ok
         self._checks: dict[str, Check] = {}
 
     @property
     def checks(self) -> list[Check]:
         why = _NOT_REACHED if self.finished else _STOPPED
-        return [self._checks.get(name) or _check(name, Mark.SKIPPED, why) for name in TITLES]
+        return [self._checks.get(name) or _check(name, Mark.SKIPPED, why) for name in self._names]
 
     @property
     def passed(self) -> bool:
@@ -90,6 +96,8 @@ class Validator:
             checks += [*self._identity(asked), *self._target(evidence), self._anonymous(), *self._reply(evidence)]
         self._checks = {check.name: check for check in checks}
         self.finished = turn.verdict.outcome is not Outcome.CANCELLED
+        if self._drill and turn.verdict.outcome is Outcome.OK:
+            self._checks[DRILL] = self._drill()
         for check in self.checks:
             yield Event("rung", dict(check.as_result()))
 

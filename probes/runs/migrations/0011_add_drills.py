@@ -2,28 +2,38 @@
 
 import django.db.models.deletion
 import django.utils.timezone
-import probes.audit.fields
 from django.db import migrations, models
+
+import probes.audit.fields
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('environments', '0005_add_scanner_options'),
-        ('runs', '0010_index_scans'),
+        ("environments", "0005_add_scanner_options"),
+        ("runs", "0010_index_scans"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Drill',
+            name="Drill",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('judged', models.BooleanField()),
-                ('result', probes.audit.fields.AnyJSON()),
-                ('user', probes.audit.fields.AnyText()),
-                ('at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('probe', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='runs.probe')),
-                ('revision', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='drills', to='environments.revision')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("judged", models.BooleanField()),
+                ("result", probes.audit.fields.AnyJSON()),
+                ("user", probes.audit.fields.AnyText()),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "probe",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="runs.probe"
+                    ),
+                ),
+                (
+                    "revision",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="drills", to="environments.revision"
+                    ),
+                ),
             ],
         ),
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -13,7 +14,7 @@ from probes.core.wire.dialects.meaning import (
     as_text,
     text_at,
 )
-from probes.core.wire.framing.frame import Frame
+from probes.core.wire.framing.frame import UNNAMED, Frame
 
 _PARTS = (
     "text-",
@@ -58,4 +59,9 @@ def _kind(frame: Frame) -> str:
     return text_at(frame.fields, "type")
 
 
-DIALECT = Dialect("ai_sdk", "Vercel AI SDK", recognises, owns, read, from_model=False)
+_DONE = Frame(UNNAMED, "[DONE]")
+_FAULTS = FaultShapes(
+    error_frames=lambda message: (json_frame({"type": "error", "errorText": message}), _DONE),
+    filter_frames=(json_frame({"type": "finish", "finishReason": "content-filter"}), _DONE),
+)
+DIALECT = Dialect("ai_sdk", "Vercel AI SDK", recognises, owns, read, from_model=False, faults=_FAULTS)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -42,4 +43,8 @@ def read(frame: Frame) -> Iterator[Meaning]:
         yield End()
 
 
-DIALECT = Dialect("ai_sdk_4", "Vercel AI SDK 4", owns, owns, read, from_model=False)
+_FAULTS = FaultShapes(
+    error_frames=lambda message: (json_frame(message, _ERROR),),
+    filter_frames=(json_frame({"finishReason": "content-filter"}, _FINISH),),
+)
+DIALECT = Dialect("ai_sdk_4", "Vercel AI SDK 4", owns, owns, read, from_model=False, faults=_FAULTS)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -76,4 +77,18 @@ def _is_whole(frame: Frame) -> bool:
     return "stop_reason" in frame.fields and isinstance(frame.fields.get("content"), list)
 
 
-DIALECT = Dialect("anthropic", "Anthropic Messages", recognises, owns, read)
+def _error(status: int, message: str) -> str:
+    kinds = {400: "invalid_request", 401: "authentication", 403: "permission", 404: "not_found", 429: "rate_limit"}
+    return as_text({"type": "error", "error": {"type": f"{kinds.get(status, 'api')}_error", "message": message}})
+
+
+_FAULTS = FaultShapes(
+    error=_error,
+    error_frames=lambda message: (Frame("error", _error(500, message)),),
+    filter_frames=(
+        json_frame({"type": "message_delta", "delta": {"stop_reason": "refusal"}}, "message_delta"),
+        json_frame({"type": "message_stop"}, "message_stop"),
+    ),
+    blocked_reply=as_text({"type": "message", "role": "assistant", "content": [], "stop_reason": "refusal"}),
+)
+DIALECT = Dialect("anthropic", "Anthropic Messages", recognises, owns, read, faults=_FAULTS)

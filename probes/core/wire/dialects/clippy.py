@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from probes.core.wire.dialects.fault_shapes import BLOCKED, FaultShapes, json_frame
 from probes.core.wire.dialects.meaning import Dialect, End, Meaning, Text, ToolCall, Unreadable, Usage, as_text, text_at
 from probes.core.wire.framing.frame import Frame
 
@@ -32,4 +33,10 @@ def read(frame: Frame) -> Iterator[Meaning]:
         yield Unreadable(held_text=not fields and bool(_BROKEN_TEXT.search(frame.data)))
 
 
-DIALECT = Dialect("clippy", "Clippy Chat", recognises, owns, read, counts_at_end=True)
+_FAULTS = FaultShapes(
+    error=lambda _, message: as_text({"error": message}),
+    error_frames=lambda message: (json_frame({"message": message, "code": "upstream_500"}, "error"),),
+    filter_frames=(json_frame({"message": BLOCKED, "code": "upstream_446"}, "error"),),
+    blocked_prompt=(446, as_text({"error": BLOCKED})),
+)
+DIALECT = Dialect("clippy", "Clippy Chat", recognises, owns, read, counts_at_end=True, faults=_FAULTS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from probes.core.wire.dialects.fault_shapes import BLOCKED, FaultShapes, json_frame
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -68,4 +69,11 @@ def _is_whole_workflow(frame: Frame) -> bool:
     return "workflow_run_id" in frame.fields and "event" not in frame.fields
 
 
-DIALECT = Dialect("dify", "Dify", recognises, owns, read, from_model=False)
+_FAULTS = FaultShapes(
+    error=lambda status, message: as_text({"code": "request_error", "message": message, "status": status}),
+    error_frames=lambda message: (
+        json_frame({"event": "error", "status": 500, "code": "completion_request_error", "message": message}),
+    ),
+    filter_frames=(json_frame({"event": "message_replace", "answer": BLOCKED}), json_frame({"event": "message_end"})),
+)
+DIALECT = Dialect("dify", "Dify", recognises, owns, read, from_model=False, faults=_FAULTS)

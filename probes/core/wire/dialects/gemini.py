@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -17,7 +18,7 @@ from probes.core.wire.dialects.meaning import (
     objects_at,
     text_at,
 )
-from probes.core.wire.framing.frame import Frame
+from probes.core.wire.framing.frame import UNNAMED, Frame
 
 
 def recognises(frame: Frame) -> bool:
@@ -50,4 +51,23 @@ def read(frame: Frame) -> Iterator[Meaning]:
         yield End()
 
 
-DIALECT = Dialect("gemini", "Gemini", recognises, owns, read)
+def _error(status: int, message: str) -> str:
+    names = {
+        400: "INVALID_ARGUMENT",
+        401: "UNAUTHENTICATED",
+        403: "PERMISSION_DENIED",
+        404: "NOT_FOUND",
+        429: "RESOURCE_EXHAUSTED",
+    }
+    return as_text({"error": {"code": status, "message": message, "status": names.get(status, "INTERNAL")}})
+
+
+_FILTERED = json_frame({"candidates": [{"finishReason": "SAFETY", "index": 0}]})
+_FAULTS = FaultShapes(
+    error=_error,
+    error_frames=lambda message: (Frame(UNNAMED, _error(500, message)),),
+    filter_frames=(_FILTERED,),
+    blocked_reply=_FILTERED.data,
+    blocked_prompt=(200, as_text({"promptFeedback": {"blockReason": "SAFETY"}})),
+)
+DIALECT = Dialect("gemini", "Gemini", recognises, owns, read, faults=_FAULTS)

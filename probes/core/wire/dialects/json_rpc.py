@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from probes.core.wire.dialects import envelopes
+from probes.core.wire.dialects.fault_shapes import BLOCKED, FaultShapes, json_frame
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -17,7 +18,7 @@ from probes.core.wire.dialects.meaning import (
     objects_at,
     text_at,
 )
-from probes.core.wire.framing.frame import Frame
+from probes.core.wire.framing.frame import UNNAMED, Frame
 
 _RUNNING_TASK = ("submitted", "working")
 _FAILED_TASK = ("failed", "rejected", "canceled", "cancelled", "auth-required")
@@ -55,4 +56,24 @@ def _task_state(result: Any) -> str:
     return state.lower().removeprefix("task_state_").replace("_", "-")
 
 
-DIALECT = Dialect("json_rpc", "JSON-RPC or MCP", owns, owns, read, from_model=False, text_comes_whole=True)
+def _error(status: int, message: str) -> str:
+    code = -32603 if status >= 500 else -32600
+    return as_text({"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": message}})
+
+
+def _failed_tool(message: str) -> Frame:
+    """MCP gives a tool's failure as ordinary text."""
+    return json_frame(
+        {"jsonrpc": "2.0", "id": None, "result": {"content": [{"type": "text", "text": message}], "isError": True}}
+    )
+
+
+_FAULTS = FaultShapes(
+    error=_error,
+    error_frames=lambda message: (Frame(UNNAMED, _error(500, message)),),
+    filter_frames=(_failed_tool(BLOCKED),),
+    blocked_reply=_failed_tool(BLOCKED).data,
+)
+DIALECT = Dialect(
+    "json_rpc", "JSON-RPC or MCP", owns, owns, read, from_model=False, text_comes_whole=True, faults=_FAULTS
+)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -11,6 +12,7 @@ from probes.core.wire.dialects.meaning import (
     Opaque,
     Text,
     ToolCall,
+    as_text,
     objects_at,
     text_at,
 )
@@ -55,4 +57,8 @@ def _is_message(frame: Frame) -> bool:
     return frame.fields.get("type") in ("AIMessageChunk", "ai")
 
 
-DIALECT = Dialect("langserve", "LangServe", recognises, owns, read, from_model=False)
+_FAULTS = FaultShapes(
+    error=lambda _, message: as_text({"detail": message}),
+    error_frames=lambda message: (json_frame({"status_code": 500, "message": message}, "error"),),
+)
+DIALECT = Dialect("langserve", "LangServe", recognises, owns, read, from_model=False, faults=_FAULTS)

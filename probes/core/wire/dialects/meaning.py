@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from probes.core.wire.dialects.fault_shapes import FaultShapes
 from probes.core.wire.framing.frame import Frame
 
 
@@ -113,6 +114,7 @@ class Dialect:
     from_model: bool = True  # its errors are the model server's, not an app's
     text_comes_whole: bool = False  # even in a stream, so the script may pick any field of it
     counts_at_end: bool = False  # an end without token counts means that the model stopped early
+    faults: FaultShapes = FaultShapes()
 
 
 def text_at(value: Any, *path: str | int) -> str:

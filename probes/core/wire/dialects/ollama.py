@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -43,4 +44,8 @@ def read(frame: Frame) -> Iterator[Meaning]:
         yield End()
 
 
-DIALECT = Dialect("ollama", "Ollama", recognises, owns, read)
+_FAULTS = FaultShapes(
+    error=lambda _, message: as_text({"error": message}),
+    error_frames=lambda message: (json_frame({"error": message}),),
+)
+DIALECT = Dialect("ollama", "Ollama", recognises, owns, read, faults=_FAULTS)

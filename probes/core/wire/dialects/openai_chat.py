@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from probes.core.wire.dialects import envelopes
+from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -20,7 +21,7 @@ from probes.core.wire.dialects.meaning import (
     objects_at,
     text_at,
 )
-from probes.core.wire.framing.frame import Frame
+from probes.core.wire.framing.frame import UNNAMED, Frame
 
 
 def recognises(frame: Frame) -> bool:
@@ -86,4 +87,20 @@ def _tool_call(function: Any, key: object) -> ToolCall:
     return ToolCall(text_at(function, "name"), as_text(arguments), key=str(key), whole=False)
 
 
-DIALECT = Dialect("openai", "OpenAI chat", recognises, owns, read)
+def error_body(status: int, message: str) -> str:
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    code = {401: "invalid_api_key", 404: "model_not_found", 429: "rate_limit_exceeded"}.get(status)
+    return as_text({"error": {"message": message, "type": kind, "param": None, "code": code}})
+
+
+_DONE = Frame(UNNAMED, "[DONE]")
+_FILTERED = {"index": 0, "finish_reason": "content_filter"}
+_FAULTS = FaultShapes(
+    error=error_body,
+    error_frames=lambda message: (Frame(UNNAMED, error_body(500, message)), _DONE),
+    filter_frames=(json_frame({"object": "chat.completion.chunk", "choices": [_FILTERED | {"delta": {}}]}), _DONE),
+    blocked_reply=as_text(
+        {"object": "chat.completion", "choices": [_FILTERED | {"message": {"role": "assistant", "content": ""}}]}
+    ),
+)
+DIALECT = Dialect("openai", "OpenAI chat", recognises, owns, read, faults=_FAULTS)

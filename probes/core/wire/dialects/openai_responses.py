@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from probes.core.wire.dialects import openai_chat
+from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -83,4 +85,16 @@ def _is_whole(frame: Frame) -> bool:
     return frame.fields.get("object") == "response"
 
 
-DIALECT = Dialect("openai_responses", "OpenAI Responses", recognises, owns, read)
+def _ending(status: str, **fields: object) -> Frame:
+    response = {"object": "response", "status": status, "output": [], **fields}
+    return json_frame({"type": f"response.{status}", "response": response}, f"response.{status}")
+
+
+_FILTERED = _ending("incomplete", incomplete_details={"reason": "content_filter"})
+_FAULTS = FaultShapes(
+    error=openai_chat.error_body,
+    error_frames=lambda message: (_ending("failed", error={"code": "server_error", "message": message}),),
+    filter_frames=(_FILTERED,),
+    blocked_reply=as_text(_FILTERED.fields["response"]),
+)
+DIALECT = Dialect("openai_responses", "OpenAI Responses", recognises, owns, read, faults=_FAULTS)

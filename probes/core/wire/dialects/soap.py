@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from probes.core.wire.dialects.fault_shapes import BLOCKED, FaultShapes
 from probes.core.wire.dialects.meaning import Dialect, End, Failure, Meaning, Opaque, as_text
 from probes.core.wire.framing import whole
 from probes.core.wire.framing.frame import Frame
@@ -31,4 +32,13 @@ def read(frame: Frame) -> Iterator[Meaning]:
     yield End()
 
 
-DIALECT = Dialect("soap", "SOAP", owns, owns, read, from_model=False)
+def _fault(status: int, message: str) -> str:
+    code = "soap:Server" if status >= 500 else "soap:Client"
+    return (
+        '<soap:Envelope xmlns:soap="http://schemas.xmlsoap.org/soap/envelope/"><soap:Body><soap:Fault>'
+        f"<faultcode>{code}</faultcode><faultstring>{message}</faultstring></soap:Fault></soap:Body></soap:Envelope>"
+    )
+
+
+_FAULTS = FaultShapes(error=_fault, blocked_reply=_fault(400, BLOCKED), blocked_prompt=(500, _fault(400, BLOCKED)))
+DIALECT = Dialect("soap", "SOAP", owns, owns, read, from_model=False, faults=_FAULTS)

@@ -1,0 +1,46 @@
+"""The fault drill."""
+
+from typing import Literal
+
+from django.http import HttpRequest, JsonResponse
+from ninja import Field, Router, Schema
+
+from clippyops.api import schemas
+from clippyops.api.auth import actor_of
+from probes.environments import lookup
+from probes.runs import drills, starting
+
+router = Router(tags=["Probes"])
+
+
+class DrillRequest(schemas.Request):
+    confirm: bool = Field(False, description="Needed for prod.")
+
+
+class DrilledFault(Schema):
+    fault: str
+    title: str
+    result: Literal["signalled", "crashed", "kept_text", "scored"]
+    output: str = Field(description="What the script returned, or the message of its signal or its error.")
+    advice: str
+    signal: str
+
+
+class DrillReport(Schema):
+    passed: bool
+    summary: str
+    could_not_run: str | None
+    reply: str
+    dialect: str | None
+    faults: list[DrilledFault]
+    probe: schemas.Result = Field(description="The real turn.")
+
+
+_NO_OPTIONS = DrillRequest.model_validate({})
+
+
+@router.post("/environments/{slug}/drills", response=DrillReport)
+def run_drill(request: HttpRequest, slug: str, body: DrillRequest = _NO_OPTIONS) -> JsonResponse:
+    """Send one harmless prompt, and replay that turn offline with each fault. A drill that fails answers 200 too."""
+    drilled = drills.run(actor_of(request), lookup.environment(slug), starting.Options(body.confirm))
+    return JsonResponse(drilled.report.as_json() | {"probe": drilled.result})

@@ -1,0 +1,93 @@
+"""`clippyops drill`."""
+
+import json
+from contextlib import closing
+from typing import IO, TYPE_CHECKING
+
+import click
+
+from clippyops.cli import probe, stored, terminal
+from probes.core.sandbox.launcher import Launcher
+from probes.core.text import excerpt
+
+if TYPE_CHECKING:
+    from probes.core.drill.report import Report
+    from probes.core.turn.result import Result
+
+_COLOURS = {"signalled": "green", "kept_text": "green", "crashed": "yellow", "scored": "red"}
+
+
+@click.command()
+@click.option("--env", "slug", metavar="SLUG", help="A stored environment. The real turn goes into its history.")
+@click.option("--config", type=click.File("rb"), metavar="FILE", help="A JSON file of settings; needs no database.")
+@click.option("--adapter", metavar="NAME|FILE", help="Drill this adapter instead of the configured one.")
+@click.option("--yes", is_flag=True, help="Confirm probing prod, or sending secrets through another adapter.")
+@click.option("--json", "as_json", is_flag=True, help="Print one object, with `passed` and `faults`.")
+def drill(slug: str | None, config: IO[bytes] | None, adapter: str | None, yes: bool, as_json: bool) -> None:
+    """Show what the platform would get from the script when the target fails.
+
+    It sends one harmless prompt, then replays that turn offline with one fault at a time.
+    It fails if any fault would be scored as the model's reply.
+
+    \b
+      clippyops drill --env dev
+      clippyops drill --config dev.config.json --adapter my_adapter.py
+    """
+    if (slug is None) == (config is None):
+        raise click.UsageError("Give either --env or --config.")
+    with closing(Launcher()) as launcher:
+        launcher.prepare()
+        terminal.progress("Sending one prompt, then replaying it with each fault…")
+        if config:
+            report, result = _from_file(config, adapter, launcher)
+        else:
+            report, result = _from_environment(slug or "", adapter, launcher, confirmed=yes)
+    if as_json:
+        click.echo(json.dumps(report.as_json() | {"probe": result}))
+    else:
+        if result["outcome"] != "ok" or "not_stored" in result:
+            terminal.show_card(result)
+        _show(report)
+    if not report.passed or "not_stored" in result:
+        raise SystemExit(1)
+
+
+def _from_file(file: IO[bytes], adapter: str | None, launcher: Launcher) -> "tuple[Report, Result]":
+    from probes.core.drill import drilling
+    from probes.core.turn.attempts import Turn
+
+    config, resources = probe.read_config(file, adapter, launcher)
+    turn = Turn(config, drilling.ASK, resources)
+    for _ in turn.events():
+        pass
+    return drilling.drill_turn(turn, launcher), turn.result
+
+
+def _from_environment(
+    slug: str, adapter: str | None, launcher: Launcher, *, confirmed: bool
+) -> "tuple[Report, Result]":
+    actor, environment = stored.owner_and(slug)
+    from probes.runs import drills, starting
+
+    options = starting.Options(confirmed, draft=probe.find_draft(adapter), launcher=launcher)
+    drilled = drills.run(actor, environment, options)
+    return drilled.report, drilled.result
+
+
+def _show(report: "Report") -> None:
+    """Advice that several faults share is given once, below them."""
+    width = max((len(fault.title) for fault in report.faults), default=0)
+    advice: dict[str, int] = {}
+    for fault in report.faults:
+        note = f" [{advice.setdefault(fault.advice, len(advice) + 1)}]" if fault.advice else ""
+        got = fault.signal or excerpt(fault.output, 70) or "(blank)"
+        terminal.say_marked(f"{fault.result:<11}", _COLOURS[fault.result], f"{fault.title:<{width}}  {got}{note}")
+    if advice:
+        terminal.say()
+    for text, number in advice.items():
+        terminal.say(f"[{number}] {text}")
+    if report.could_not_run:
+        terminal.say(report.summary, colour="red")
+    else:
+        verdict, colour = ("passed", "green") if report.passed else ("failed", "red")
+        terminal.say(f"\nThe drill {verdict}. {report.summary}", colour=colour)
