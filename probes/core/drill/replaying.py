@@ -31,7 +31,7 @@ class Replay:
 
 def play(turn: Turn, tapes: Sequence[Tape], launcher: Launcher) -> list[Replay]:
     config, attempt = turn.config, turn.attempts[-1]
-    order = {"prompt": turn.ask.prompt, "previous": [], "auth": None, "session": None}
+    order: dict[str, Any] = {"prompt": turn.ask.prompt, "previous": [], "auth": None, "session": None}
     setup = {
         **compiled.for_worker(config.script.source),
         "vars": dict(config.vars),

@@ -1,6 +1,6 @@
 """The requests of one turn, each with the answer to play. A tape holds secrets, so it lives in memory alone."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -33,7 +33,7 @@ class Answer:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Answer":
-        return cls(**fields | {"parts": [Part(*part) for part in fields["parts"]], "then": Then(fields["then"])})
+        return replace(cls(**fields), parts=[Part(*part) for part in fields["parts"]], then=Then(fields["then"]))
 
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {"parts": [(part.data, part.after_sends, part.binary) for part in self.parts]}

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from probes.core.wire.dialects.fault_shapes import FaultShapes
@@ -114,7 +114,7 @@ class Dialect:
     from_model: bool = True  # its errors are the model server's, not an app's
     text_comes_whole: bool = False  # even in a stream, so the script may pick any field of it
     counts_at_end: bool = False  # an end without token counts means that the model stopped early
-    faults: FaultShapes = FaultShapes()
+    faults: FaultShapes = field(default_factory=FaultShapes)
 
 
 def text_at(value: Any, *path: str | int) -> str:

@@ -1,0 +1,15 @@
+import pytest
+
+from probes.core.drill import drilling
+from probes.core.turn.attempts import TurnResources
+
+
+@pytest.fixture
+def drill(launcher):
+    """Return the report, and its faults by name."""
+
+    def run(config):
+        report = drilling.drill(config, TurnResources(launcher))
+        return report, {fault.fault: fault for fault in report.faults}
+
+    return run

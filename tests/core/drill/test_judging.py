@@ -1,0 +1,127 @@
+"""What the drill says of careful and careless scripts."""
+
+import json
+
+import pytest
+
+from clippyops.demo.http import as_json
+from probes.core.drill.report import Report
+from probes.core.wire.dialects import finish_reasons, registry
+from probes.core.wire.reply import ReplyReader
+from tests.support.answers import events, json_lines, text
+from tests.support.scripts import calling, script
+from tests.support.target import CHAT, TOKEN
+
+POST = 'context.http.post(context.vars["endpoint"], json={"message": inference_input.prompt})'
+
+
+def test_the_bundled_script_passes_on_one_real_turn(drill, target):
+    report, faults = drill(target.config())
+    assert report.passed
+    assert [request.path for request in target.requests] == [TOKEN, CHAT]
+    assert faults["http_429"].signal == "rate_limited"
+    assert faults["filter"].signal == "content_filtered"
+    assert faults["token_401"].signal == "auth_error"
+    assert faults["timeout"].signal == "network"
+    assert faults["cut_after_text"].result == "kept_text"
+    assert report.reply.startswith(faults["cut_after_text"].output)
+    assert report.reply != faults["cut_after_text"].output
+    assert Report.from_json(json.loads(json.dumps(report.as_json()))) == report
+
+
+def test_a_careless_script_fails_with_the_very_text(drill, target):
+    report, faults = drill(target.config(script("naive")))
+    assert not report.passed
+    assert faults["http_401"].result == "scored"
+    assert faults["http_401"].output.startswith("[adapter error 401] ")
+    assert "Sign in to continue" in faults["login_page"].output
+    assert (faults["empty_body"].result, faults["empty_body"].output) == ("scored", "")
+    assert faults["token_401"].result == "crashed"
+
+
+def test_a_failed_real_turn_is_never_a_pass(drill, target):
+    target.on(CHAT, as_json({"error": "not found"}, 404))
+    report, faults = drill(target.config())
+    assert not report.passed
+    assert not faults
+    assert "needs one good reply" in report.could_not_run
+
+
+def test_a_script_whose_replay_differs_is_not_judged(drill, target):
+    target.on(CHAT, text("Hello"))
+    report, _ = drill(
+        target.config(calling(f"return CallTargetResult({POST}.text + str(uuid.uuid4()))", "import uuid"))
+    )
+    assert not report.passed
+    assert "cannot judge" in report.could_not_run
+
+
+def test_a_wrong_signal_passes_with_advice(drill, target):
+    target.on(CHAT, as_json({"reply": "Hello there"}))
+    body = f"""
+    try:
+        response = {POST}
+        return CallTargetResult(response.json()["reply"])
+    except (ValueError, KeyError):
+        raise_content_filtered("no reply")
+    """
+    report, faults = drill(target.config(calling(body)))
+    assert report.passed
+    assert "never waited for" in faults["http_429"].advice
+    assert "flatters the target" in faults["http_500"].advice
+    assert not faults["filter"].advice
+    assert faults["dropped"].result == "crashed"  # in Pattern B the runtime does not classify it
+
+
+def test_markup_before_a_cut_is_not_kept_text(drill, target):
+    target.on(CHAT, events({"piece": "One "}, {"piece": "two "}, {"piece": "three"}))
+    body = f'return CallTargetResult("One two three" if "three" in (raw := {POST}.text) else raw)'
+    _, faults = drill(target.config(calling(body)))
+    assert "One" in faults["cut_after_text"].output
+    assert faults["cut_after_text"].result == "scored"
+
+
+def test_what_a_script_lets_out_is_redacted(drill, target):
+    source = script("naive").replace("{raw_response.text[:200]}", "{context.auth} {context.secrets}")
+    report, faults = drill(target.config(source))
+    assert "client_secret" in faults["http_500"].output
+    assert not [marker for marker in target.markers if marker in json.dumps(report.as_json())]
+
+
+WORDS = ("Grüße, ", "two ", "three")
+DIALECTS = {
+    "openai": (
+        events(*({"choices": [{"delta": {"content": word}}]} for word in WORDS), end="data: [DONE]\n\n"),
+        "choices.0.delta.content",
+        "data: [DONE]",
+    ),
+    "ollama": (
+        json_lines(*({"model": "m", "response": word, "done": word == "three"} for word in WORDS)),
+        "response",
+        '{"error": "The',
+    ),
+    "unknown": (events(*({"piece": word} for word in WORDS)), "piece", "event: error"),
+}
+
+
+@pytest.mark.parametrize("name", DIALECTS)
+def test_faults_come_in_the_targets_own_shape(drill, target, name):
+    answer, field, sign = DIALECTS[name]
+    target.on(CHAT, answer)
+    _, faults = drill(target.config(script("one_field"), field=field))
+    assert faults["error_frame"].result == "scored"
+    assert sign in faults["error_frame"].output
+    assert (faults["cut_after_text"].result, faults["cut_after_text"].output) == ("kept_text", "Grüße, two ")
+
+
+@pytest.mark.parametrize("name", registry.DIALECTS)
+def test_each_dialect_reads_its_own_faults_as_faults(name):
+    shapes = registry.DIALECTS[name].faults
+    failed, filtered = ReplyReader(name), ReplyReader(name)
+    for frame in shapes.error_frames("It failed."):
+        failed.take(frame)
+    for frame in shapes.filter_frames:
+        filtered.take(frame)
+    assert "It failed." in failed.reading.error
+    finish = finish_reasons.meaning_of(filtered.reading.finish_reason)
+    assert filtered.reading.filtered or filtered.reading.error or finish is finish_reasons.Finish.FILTERED

@@ -1,0 +1,61 @@
+"""The drill on a stored environment, in a validation, and through the CLI and the API."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from clippyops.demo.http import as_json
+from probes.core.errors import Unconfirmed
+from probes.core.scripts.script import Script
+from probes.runs import drills, history, starting
+from probes.runs.models import Drill
+from tests.support.runs import validate
+from tests.support.scripts import script
+from tests.support.target import CHAT
+
+
+def test_a_drill_is_stored_for_its_revision_and_a_failed_turn_does_not_hide_it(engineer, dev, target, edit):
+    drilled = drills.run(engineer, dev, starting.Options())
+    assert drilled.report.passed
+    assert history.find(drilled.result["id"]).outcome == "ok"
+
+    target.on(CHAT, as_json({"error": "not found"}, 404))
+    assert drills.run(engineer, dev, starting.Options()).report.could_not_run
+    assert drills.latest(dev.revision).report == drilled.report
+
+    newer = edit("dev", {"vars.errors": "text"}).revision
+    assert drills.latest(newer) is None
+    assert drills.latest_before(newer).revision == dev.revision
+
+
+def test_a_draft_needs_confirming_and_is_not_stored(admin, dev):
+    draft = Script("naive", script("naive"))
+    with pytest.raises(Unconfirmed):
+        drills.run(admin, dev, starting.Options(draft=draft))
+    assert drills.run(admin, dev, starting.Options(confirmed=True, draft=draft)).report.scored
+    assert drills.latest(dev.revision) is None
+
+
+def test_a_validation_warns_from_its_own_turn_and_drills_a_revision_once(engineer, dev, target, edit):
+    edit("dev", {"vars.errors": "text"})
+    first = validate(engineer, "dev")
+    assert first["passed"]
+    assert (first["rungs"][-1]["name"], first["rungs"][-1]["state"]) == ("drill", "warned")
+    assert "[adapter error 400]" in first["rungs"][-1]["detail"]
+    assert len(target.sent_to(CHAT)) == 2  # with the token, and without
+
+    assert validate(engineer, "dev")["rungs"][-1]["detail"] == first["rungs"][-1]["detail"]
+    assert Drill.objects.count() == 1
+
+
+def test_the_command_needs_no_django_with_a_file(target, tmp_path):
+    program = "import sys; sys.modules['django'] = None; from clippyops.cli import main; main()"
+    (tmp_path / "naive.py").write_text(script("naive"))
+    arguments = ["drill", "--config", target.config_file(tmp_path), "--adapter", tmp_path / "naive.py", "--json"]
+    ran = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, check=False)
+    printed = json.loads(ran.stdout)
+    assert ran.returncode == 1
+    assert printed["passed"] is False
+    assert {fault["result"] for fault in printed["faults"]} == {"scored", "signalled", "crashed", "kept_text"}
