@@ -1,0 +1,46 @@
+"""Whether a whole scan of an environment will come out true."""
+
+from datetime import datetime
+
+from django.http import HttpRequest, HttpResponseBase, JsonResponse
+from ninja import Field, Router, Schema
+
+from clippyops.pages.parts import downloads
+from probes.environments import lookup
+from probes.scans import readiness, readiness_reports
+
+router = Router(tags=["Readiness"])
+
+
+class ReadinessStep(Schema):
+    title: str
+    state: readiness.State
+    summary: str
+    revision: int | None = Field(description="The revision that it ran on; null if it has never run.")
+    at: datetime | None
+    user: str | None
+    why_out_of_date: str = Field(description="Empty unless `state` is `out_of_date`.")
+
+
+class Readiness(Schema):
+    environment: str
+    revision: int
+    answer: readiness.Answer = Field(description="Whether a whole scan will come out true.")
+    reason: str
+    next_step: readiness.NextStep
+    validation: ReadinessStep
+    drill: ReadinessStep
+    rehearsal: ReadinessStep
+
+
+@router.get("/environments/{slug}/readiness", response=Readiness)
+def read_readiness(request: HttpRequest, slug: str) -> JsonResponse:
+    """Validation, drill and rehearsal, taken together. It sends nothing to the target."""
+    return JsonResponse(readiness_reports.as_json(readiness.of(lookup.environment(slug))))
+
+
+@router.get("/environments/{slug}/readiness.md")
+def read_readiness_report(request: HttpRequest, slug: str) -> HttpResponseBase:
+    """The same in full, as Markdown for a ticket."""
+    found = readiness.of(lookup.environment(slug))
+    return downloads.markdown(f"{found.environment.slug}-readiness", readiness_reports.markdown(found))

@@ -1,0 +1,1 @@
+"""The Readiness tab, and the pages of the drill and the rehearsal."""

@@ -1,0 +1,239 @@
+"""Whether a whole scan will come out true: validation, drill and rehearsal, taken together."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from django.conf import settings
+from django.utils import timezone
+
+from probes.environments.models import Environment
+from probes.runs import drills, long_work, status
+from probes.runs.models import Drill, Validation
+from probes.runs.status import Status, StatusReport
+from probes.scans.rehearsals.models import Rehearsal
+
+LONGEST_AGE = timedelta(days=30)  # of a drill and of a rehearsal; a validation's is a setting
+
+
+class State(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    OUT_OF_DATE = "out_of_date"
+    NEVER_RUN = "never_run"
+    NO_RESULT = "no_result"  # it was stopped, or could not run
+    UNDER_WAY = "under_way"
+
+    @property
+    def label(self) -> str:
+        return self.replace("_", " ")
+
+
+class Answer(StrEnum):
+    YES = "yes"
+    NO = "no"
+    UNKNOWN = "unknown"
+
+    @property
+    def sentence(self) -> str:
+        return {
+            Answer.YES: "Yes: a whole scan should come out true.",
+            Answer.NO: "No: a scan started now would not come out true.",
+            Answer.UNKNOWN: "It is not known yet whether a scan would come out true.",
+        }[self]
+
+
+class NextStep(StrEnum):
+    CONFIGURE = "configure"
+    SWITCH_ON = "switch_on"
+    SEE_INCIDENT = "see_incident"
+    SEE_CAUSE = "see_cause"
+    VALIDATE = "validate"
+    MEND_SCRIPT = "mend_script"
+    DRILL = "drill"
+    SEE_REHEARSAL = "see_rehearsal"
+    REHEARSE = "rehearse"
+    SET_RATE_LIMIT = "set_rate_limit"
+    EXPORT = "export"
+
+    @property
+    def label(self) -> str:
+        return _NEXT_STEPS[self]
+
+
+_NEXT_STEPS = {
+    NextStep.CONFIGURE: "Fill in the settings",
+    NextStep.SWITCH_ON: "Make it available again",
+    NextStep.SEE_INCIDENT: "See the incident",
+    NextStep.SEE_CAUSE: "See the cause and its fix",
+    NextStep.VALIDATE: "Validate",
+    NextStep.MEND_SCRIPT: "Mend the script",
+    NextStep.DRILL: "Run the drill",
+    NextStep.SEE_REHEARSAL: "See the rehearsal",
+    NextStep.REHEARSE: "Rehearse",
+    NextStep.SET_RATE_LIMIT: "Set the rate limit",
+    NextStep.EXPORT: "Export it",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    state: State
+    summary: str  # it may quote the target
+    revision: int | None = None
+    at: datetime | None = None
+    user: str | None = None
+    why_out_of_date: str = ""
+
+
+@dataclass(frozen=True)
+class Readiness:
+    environment: Environment
+    answer: Answer
+    reason: str  # it may quote the target
+    next_step: NextStep
+    steps: dict[str, Step]  # validation, drill and rehearsal
+    status: StatusReport
+    validation: Validation | None
+    drill: Drill | None
+    rehearsal: Rehearsal | None
+
+
+def of(environment: Environment) -> Readiness:
+    revision, found = environment.revision, status.of(environment)
+    validation = found.validation or _earlier_validation(environment)
+    drill = drills.latest(revision) or drills.latest_before(revision)
+    rehearsal = _standing_rehearsal(environment)
+    steps = {
+        "validation": _validation_step(environment, validation),
+        "drill": _drill_step(environment, drill),
+        "rehearsal": rehearsal_step(environment, rehearsal),
+    }
+    answer, reason, next_step = _against(found, steps) or _open(steps) or _ready(steps, rehearsal)
+    if environment.why_closed:
+        answer = Answer.UNKNOWN if answer is Answer.YES else answer
+        reason, next_step = environment.why_closed, NextStep.SWITCH_ON
+    return Readiness(environment, answer, reason, next_step, steps, found, validation, drill, rehearsal)
+
+
+def rehearsals_of(environment: Environment, count: int) -> list[Rehearsal]:
+    """The newest first."""
+    return list(Rehearsal.objects.filter(environment=environment).select_related("revision").order_by("-pk")[:count])
+
+
+def why_rate_is_outdated(rehearsal: Rehearsal) -> str:
+    """Return why the rate that it measured should not become the limit any more, or nothing if it may."""
+    if why := rehearsal_step(rehearsal.environment, rehearsal).why_out_of_date:
+        return why
+    finished = Rehearsal.objects.filter(environment=rehearsal.environment, state=long_work.State.DONE)
+    if later := finished.filter(pk__gt=rehearsal.pk).order_by("-pk").first():
+        return f"{later} has measured the target since."
+    return ""
+
+
+_Verdict = tuple[Answer, str, NextStep]
+
+
+def _against(found: StatusReport, steps: dict[str, Step]) -> _Verdict | None:
+    """What is known to be wrong comes before what has not been tried."""
+    if found.status is Status.UNCONFIGURED:
+        return Answer.NO, found.reason, NextStep.CONFIGURE
+    if steps["validation"].state is State.FAILED:
+        return Answer.NO, steps["validation"].summary, NextStep.SEE_CAUSE
+    if found.health and found.health.broken:
+        return Answer.NO, found.health.reason, NextStep.SEE_INCIDENT
+    if found.status is Status.FAILING:
+        return Answer.NO, found.reason, NextStep.VALIDATE
+    if steps["drill"].state is State.FAILED:
+        return Answer.NO, steps["drill"].summary, NextStep.MEND_SCRIPT
+    if steps["rehearsal"].state is State.FAILED:
+        return Answer.NO, steps["rehearsal"].summary, NextStep.SEE_REHEARSAL
+    return None
+
+
+def _open(steps: dict[str, Step]) -> _Verdict | None:
+    for step, next_step in zip(steps.values(), (NextStep.VALIDATE, NextStep.DRILL, NextStep.REHEARSE), strict=True):
+        name = step.title.lower()
+        if step.state is State.UNDER_WAY:
+            return Answer.UNKNOWN, f"The {name} is under way.", NextStep.SEE_REHEARSAL
+        if step.state is State.OUT_OF_DATE:
+            return Answer.UNKNOWN, f"The {name} is out of date. {step.why_out_of_date}", next_step
+        if step.state is State.NEVER_RUN:
+            return Answer.UNKNOWN, f"The {name} has never been run.", next_step
+        if step.state is State.NO_RESULT:
+            return Answer.UNKNOWN, step.summary, next_step
+    return None
+
+
+def _ready(steps: dict[str, Step], rehearsal: Rehearsal | None) -> _Verdict:
+    report, reason = rehearsal and rehearsal.report, steps["rehearsal"].summary
+    if rehearsal and report and (rate := report.safe_rate_per_minute):
+        limit = rehearsal.environment.rate_limit
+        if limit is None or limit > rate:
+            return Answer.YES, f"{reason} Nothing holds a scan to that rate yet.", NextStep.SET_RATE_LIMIT
+    elif report and not report.reached_rate_per_minute:
+        return Answer.UNKNOWN, "The rehearsal did not measure a rate. Let it send more requests.", NextStep.REHEARSE
+    return Answer.YES, reason, NextStep.EXPORT
+
+
+def _earlier_validation(environment: Environment) -> Validation | None:
+    return Validation.objects.filter(revision__environment=environment).select_related("revision").first()
+
+
+def _standing_rehearsal(environment: Environment) -> Rehearsal | None:
+    """One that was cut short does not hide a whole one of the current revision."""
+    newest_first = Rehearsal.objects.filter(environment=environment).order_by("-pk")
+    cut_short = (long_work.State.STOPPED, long_work.State.INTERRUPTED)
+    return newest_first.filter(revision=environment.revision).exclude(state__in=cut_short).first() or newest_first.first()
+
+
+def _validation_step(environment: Environment, validation: Validation | None) -> Step:
+    if validation is None:
+        return Step("Validation", State.NEVER_RUN, "It gets a fresh token and sends one harmless prompt.")
+    state, summary = State.PASSED, "One prompt got a whole reply, and the adapter read it correctly."
+    if not validation.passed:
+        failed = next((check for check in validation.rungs if check["state"] == "failed"), None)
+        where = f" at “{failed['title']}”: {failed['detail']}" if failed else "."
+        state, summary = State.FAILED, f"The validation failed{where}"
+    step = Step("Validation", state, summary, validation.revision.number, validation.at, validation.user)
+    hours = settings.VALIDATION_HOURS
+    return _dated(step, environment, timedelta(hours=hours), f"{hours:g} hours")
+
+
+def _drill_step(environment: Environment, drill: Drill | None) -> Step:
+    if drill is None:
+        summary = "It sends one harmless prompt, then replays that turn to the script offline, one fault at a time."
+        return Step("Drill", State.NEVER_RUN, summary)
+    report = drill.report
+    state = State.PASSED if report.passed else State.FAILED if report.scored else State.NO_RESULT
+    return _dated(Step("Drill", state, report.summary, drill.revision.number, drill.at, drill.user), environment)
+
+
+def rehearsal_step(environment: Environment, rehearsal: Rehearsal | None) -> Step:
+    if rehearsal is None:
+        summary = "With harmless prompts, it finds the rate that the target sustains and the longest prompt it takes."
+        return Step("Rehearsal", State.NEVER_RUN, summary)
+    at = rehearsal.ended_at or rehearsal.created_at
+    step = Step("Rehearsal", State.UNDER_WAY, rehearsal.stage, rehearsal.revision.number, at, rehearsal.user)
+    if rehearsal.under_way:
+        return step
+    if rehearsal.state == long_work.State.DONE and (report := rehearsal.report):
+        step = replace(step, state=State.PASSED if report.ready else State.FAILED, summary=report.verdict)
+    else:
+        step = replace(step, state=State.NO_RESULT, summary=f"The rehearsal did not finish: {rehearsal.problem}")
+    return _dated(step, environment)
+
+
+def _dated(
+    step: Step, environment: Environment, longest: timedelta = LONGEST_AGE, in_words: str = f"{LONGEST_AGE.days} days"
+) -> Step:
+    """Age takes a pass away, but not a failure: nothing has shown that it was mended."""
+    current = environment.revision.number
+    if step.revision != current:
+        why = f"It is of revision {step.revision}, and {environment.slug} is now at revision {current}."
+    elif step.state is State.PASSED and step.at and timezone.now() - step.at > longest:
+        why = f"It is over {in_words} old."
+    else:
+        return step
+    return replace(step, state=State.OUT_OF_DATE, why_out_of_date=why)
