@@ -23,6 +23,7 @@ of_environment = [
     path("probe/", probe.probe, name="probe"),
     path("validate/", validating.check, {"start": starting.validate}, name="validate"),
     path("credentials/", validating.check, {"start": starting.try_credentials}, name="credentials"),
+    path("", include("clippyops.pages.readiness.urls")),
     path("import/", importing.importing, name="import"),
     path("revisions/", revisions.listing, name="revisions"),
     path("revisions/<int:number>/", revisions.revision, name="revision"),

@@ -19,13 +19,17 @@ from probes.runs import starting
 def check(
     request: HttpRequest, slug: str, start: Callable[[Actor, Environment, starting.Options], starting.Run]
 ) -> HttpResponseBase:
-    """A page names the revision that it shows, since the result appears beside those values."""
     environment = lookup.environment(slug)
+    require_shown_revision(request, environment)
+    options = starting.Options(confirmed="confirmed" in request.POST)
+    return respond(request, start(actor_of(request), environment, options))
+
+
+def require_shown_revision(request: HttpRequest, environment: Environment) -> None:
+    """A page names the revision that it shows, since the result appears beside those values."""
     current = environment.revision
     if "base" in request.POST and (shown := base_of(request)) != current.number:
         raise Conflict(
             f"Nothing was tested: this page shows revision {shown}, and {current.author} has since saved "
             f"revision {current.number}. Reload the page to see it, then try again."
         )
-    options = starting.Options(confirmed="confirmed" in request.POST)
-    return respond(request, start(actor_of(request), environment, options))

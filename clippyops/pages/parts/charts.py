@@ -7,13 +7,16 @@ from datetime import date
 from typing import TypeVar
 
 from probes.core.turn.labels import OUTCOME_LABELS
+from probes.scans.rehearsals.report import Point
 
 _GROUPS = {
     "good": ("ok",),
     "warn": ("partial", "empty", "no_content", "blocked"),
     "bad": ("error",),
 }
+_RATE_OUTCOMES = {"good": "replied", "warn": "refused", "bad": "failed"}
 _BAR_HEIGHT, _BAR_STEP = 60, 10
+_FEWEST_PLACES = 30
 Day = TypeVar("Day", bound=date)
 
 
@@ -87,3 +90,30 @@ def latency(periods: Sequence[tuple[float | None, float | None]]) -> list[Bar]:
             height = _BAR_HEIGHT * value / most
             bars.append(Bar(index * _BAR_STEP + 1, f"{_BAR_HEIGHT - height:.1f}", f"{height:.1f}", tone, label))
     return bars
+
+
+@dataclass(frozen=True)
+class Rates:
+    bars: list[Bar]
+    width: int
+    highest: int
+    legend: list[tuple[str, str]]
+    first_refused_at: int | None
+
+
+def rates(points: Sequence[Point]) -> Rates | None:
+    """One bar for each point of a rehearsal, as high as its rate and shared among its outcomes, in `width` by 60."""
+    if not points:
+        return None
+    highest, bars = max(point.rate for point in points), []
+    for index, point in enumerate(points):
+        top, sent = float(_BAR_HEIGHT), point.replied + point.refused + point.failed
+        for tone, outcome in _RATE_OUTCOMES.items():
+            if count := getattr(point, outcome):
+                top -= (height := _BAR_HEIGHT * point.rate / highest * count / sent)
+                label = f"After {point.second} s, at {point.rate:,} a minute: {count:,} {outcome}"
+                bars.append(Bar(index * _BAR_STEP + 1, f"{top:.1f}", f"{height:.1f}", tone, label))
+    totals = {tone: sum(getattr(point, outcome) for point in points) for tone, outcome in _RATE_OUTCOMES.items()}
+    legend = [(tone, f"{total:,} {_RATE_OUTCOMES[tone]}") for tone, total in totals.items() if total]
+    first_refused_at = next((point.rate for point in points if point.refused), None)
+    return Rates(bars, max(len(points), _FEWEST_PLACES) * _BAR_STEP, highest, legend, first_refused_at)

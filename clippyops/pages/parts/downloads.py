@@ -1,4 +1,4 @@
-"""Streamed downloads, as CSV and as JSON Lines."""
+"""Streamed downloads, as CSV, JSON Lines and Markdown."""
 
 import csv
 import io
@@ -27,6 +27,10 @@ def csv_file(name: str, lines: Iterable[str]) -> StreamingHttpResponse:
 
 def json_lines(name: str, rows: Iterable[Mapping[str, Any]]) -> StreamingHttpResponse:
     return _attachment(f"{name}.jsonl", "application/jsonl", (json.dumps(row) + "\n" for row in rows))
+
+
+def markdown(name: str, text: str) -> StreamingHttpResponse:
+    return _attachment(f"{name}.md", "text/markdown; charset=utf-8", [text])
 
 
 def _cell(value: Any) -> Any:

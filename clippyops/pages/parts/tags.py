@@ -21,7 +21,7 @@ register = template.Library()
 _TONES = {
     "good": ("ok", "validated", "passed", "set", "ACTIVE", "ONLINE"),
     "bad": ("error", "failing", "broken", "failed", "missing", "OFFLINE"),
-    "warn": ("partial", "empty", "no_content", "blocked", "stale", "warned", "warning", "DRAFT"),
+    "warn": ("partial", "empty", "no_content", "blocked", "stale", "warned", "warning", "out of date", "no result", "DRAFT"),
 }
 
 
@@ -73,15 +73,16 @@ def when(moment: datetime | None) -> SafeString | str:
 
 @register.filter
 def badge(state: str) -> SafeString:
-    return _badge(state, state)
+    return labelled_badge(state, state)
 
 
 @register.simple_tag
 def outcome_badge(outcome: str, cause: str | None = "", kind: str = "") -> SafeString:
-    return _badge(outcome, labels.outcome_label(outcome, cause, kind))
+    return labelled_badge(outcome, labels.outcome_label(outcome, cause, kind))
 
 
-def _badge(state: str, label: str) -> SafeString:
+@register.simple_tag
+def labelled_badge(state: str, label: str) -> SafeString:
     tone = next((tone for tone, states in _TONES.items() if state in states), "plain")
     return format_html('<span class="badge {}">{}</span>', tone, label)
 

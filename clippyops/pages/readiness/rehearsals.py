@@ -58,7 +58,7 @@ def start(request: HttpRequest, slug: str) -> HttpResponse:
             return redirect("rehearsal", environment.slug, rehearsal.pk)
     if request.FILES and "prompts" not in form.errors:
         form.add_error("prompts", "The file was not kept. Choose it again.")
-    values = {"environment": environment, "form": form, "latest": service.latest(environment), "sample": service.SAMPLE}
+    values = {"environment": environment, "form": form, "latest": service.latest(environment)}
     return page(request, "readiness/rehearse", values, form.http_status)
 
 

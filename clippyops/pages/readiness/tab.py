@@ -43,10 +43,13 @@ def drill(request: HttpRequest, slug: str) -> HttpResponse:
 
 def _page(request: HttpRequest, slug: str, form: Form) -> HttpResponse:
     environment = lookup.environment(slug)
+    found = readiness.of(environment)
+    checks = found.validation.rungs if found.validation else []
     values = {
         "environment": environment,
         "form": form,
-        "readiness": readiness.of(environment),
+        "readiness": found,
+        "warned_checks": sum(check["state"] == validation.Mark.WARNED for check in checks),
         "rehearsals": readiness.rehearsals_of(environment, _REHEARSALS_LISTED),
         "titles": validation.TITLES,
     }
