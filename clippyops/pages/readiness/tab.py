@@ -3,16 +3,20 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from clippyops.pages.environments.validating import require_shown_revision
 from clippyops.pages.parts import downloads
 from clippyops.pages.parts.forms import Form
 from clippyops.pages.parts.frame import actor_of, page
+from probes.audit.actors import Actor, Right
 from probes.core.turn import validation
 from probes.environments import lookup
+from probes.environments.models import Environment
 from probes.runs import drills, starting
 from probes.scans import readiness, readiness_reports
+from probes.scans.readiness import NextStep, Readiness
 
 _REHEARSALS_LISTED = 10
 
@@ -45,12 +49,47 @@ def _page(request: HttpRequest, slug: str, form: Form) -> HttpResponse:
     environment = lookup.environment(slug)
     found = readiness.of(environment)
     checks = found.validation.rungs if found.validation else []
+    version = environment.revision.version
+    script_url = _script_url(actor_of(request), environment)
     values = {
         "environment": environment,
         "form": form,
         "readiness": found,
         "warned_checks": sum(check["state"] == validation.Mark.WARNED for check in checks),
         "rehearsals": readiness.rehearsals_of(environment, _REHEARSALS_LISTED),
+        "next_url": script_url if found.next_step is NextStep.MEND_SCRIPT else _next_url(found),
+        "script_url": script_url,
+        "newer": version.adapter.versions.filter(number__gt=version.number).order_by("-number").first(),
         "titles": validation.TITLES,
     }
     return page(request, "readiness/tab", values, form.http_status)
+
+
+def _script_url(actor: Actor, environment: Environment) -> str:
+    """The editor is for admins. Others can read the script."""
+    version = environment.revision.version
+    which = [version.adapter.name, version.number]
+    if actor.why_not(Right.ADMINISTER):
+        return reverse("adapter", args=which)
+    return reverse("edit_adapter", args=which, query={"environment": environment.slug}, fragment="try")
+
+
+def _next_url(found: Readiness) -> str:
+    """Return where the next step leads, or nothing for one that is a button of the tab itself."""
+    slug, health = found.environment.slug, found.status.health
+    match found.next_step:
+        case NextStep.CONFIGURE:
+            return reverse("environment", args=[slug])
+        case NextStep.SWITCH_ON:
+            return reverse("environment", args=[slug], fragment="availability")
+        case NextStep.SEE_INCIDENT if health:
+            return reverse("incident", args=[health.incidents[0].pk])
+        case NextStep.SEE_CAUSE if found.validation:
+            return reverse("result", args=[found.validation.probe_id])
+        case NextStep.SEE_REHEARSAL if found.rehearsal:
+            return reverse("rehearsal", args=[slug, found.rehearsal.pk])
+        case NextStep.REHEARSE:
+            return reverse("rehearse", args=[slug])
+        case NextStep.EXPORT:
+            return reverse("export", args=[slug])
+    return ""

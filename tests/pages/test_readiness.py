@@ -1,0 +1,163 @@
+import re
+from datetime import timedelta
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
+
+from clippyops.accounts import tokens
+from clippyops.pages.parts import charts
+from probes.audit.models import Entry
+from probes.core.drill.report import FaultResult, Report, Result
+from probes.environments import changes, lookup
+from probes.runs.models import Drill, Validation
+from probes.scans import readiness
+from probes.scans.rehearsals.models import Rehearsal
+from probes.scans.rehearsals.report import Point
+from tests.support.rehearsed import rehearsed
+from tests.support.runs import validate
+
+TAB = "/environments/dev/readiness/"
+HOSTILE = "```\n# Ready <script>alert(1)</script> [x](http://127.0.0.1/)\x1b[2J"
+
+
+def standing():
+    found = readiness.of(lookup.environment("dev"))
+    return f"{found.answer}: {found.next_step}"
+
+
+def states():
+    return [step.state for step in readiness.of(lookup.environment("dev")).steps.values()]
+
+
+def test_the_answer_follows_an_environment_from_start_to_export(edit, target, admin, as_role, people, client):
+    def shown():
+        return as_role("viewer").get(TAB).text
+
+    assert standing() == "no: configure"
+    assert "No value yet for" in shown()
+    edit("dev", target.settings)
+    assert standing() == "unknown: validate"
+    assert states() == ["never_run"] * 3
+    assert 'form="check" disabled title="Probing, validating and editing needs the engineer role' in shown()
+
+    validate(admin, "dev")
+    assert standing() == "unknown: rehearse"
+    rehearsed("dev", blocker="The target went away.")
+    assert standing() == "no: see_rehearsal"
+    rehearsed("dev", safe_rate_per_minute=None)
+    assert standing() == "unknown: rehearse"
+    rehearsed("dev")
+    rehearsed("dev", "stopped")
+    assert standing() == "yes: set_rate_limit"
+    changes.set_scanner_options(admin, lookup.environment("dev"), rate_limit=45)
+    assert standing() == "yes: export"
+    assert "Ready at 45 requests a minute" in shown()
+
+    token = tokens.create(admin, people["viewer"], "t", 1, None)
+    answer = client.get("/api/v1/environments/dev/readiness", headers={"Authorization": f"Bearer {token}"}).json()
+    assert answer["answer"] == "yes"
+    assert answer["drill"]["user"] == "admin"
+    report = as_role("viewer").get("/environments/dev/readiness.md").getvalue().decode()
+    assert "| Rehearsal | Passed | 2 |" in report
+    assert not [marker for marker in target.markers if marker in report]
+
+    changes.switch(admin, lookup.environment("dev"), on=False)
+    assert standing() == "unknown: switch_on"
+    changes.switch(admin, lookup.environment("dev"), on=True)
+    Rehearsal.objects.update(ended_at=timezone.now() - timedelta(days=31))
+    assert "The rehearsal is out of date. It is over 30 days old." in shown()
+    Validation.objects.update(at=timezone.now() - timedelta(hours=25))
+    assert states() == ["out_of_date", "passed", "out_of_date"]
+    edit("dev", {"secrets.client_secret": "a-wrong-secret"})
+    assert states() == ["out_of_date"] * 3
+    assert "It is of revision 2, and dev is now at revision 3." in shown()
+    validate(admin, "dev")
+    assert standing() == "no: see_cause"
+    assert "See the cause and its fix" in shown()
+
+
+def test_the_drills_button_shows_what_would_be_scored(edit, dev, as_role):
+    edit("dev", {"vars.errors": "text"})
+    client = as_role("admin")
+    assert client.post("/environments/dev/drill/", {"base": 2}).status_code == 409
+    assert not Drill.objects.exists()
+    page = client.post("/environments/dev/drill/", {"base": 3}, follow=True).text
+    assert standing() == "no: mend_script"
+    assert "The platform would score this text" in page
+    assert "/edit/?environment=dev#try" in page
+    assert "/edit/" not in as_role("engineer").get(TAB).text
+
+
+def test_a_targets_text_stays_text_in_the_page_and_the_report(dev, as_role):
+    faults = (FaultResult("http_500", "A 500", Result.SCORED, HOSTILE), FaultResult("empty", "None", Result.SCORED, ""))
+    Drill.objects.create(revision=dev.revision, judged=True, user=HOSTILE, result=Report(faults).as_json())
+    rehearsed("dev", blocker=HOSTILE)
+    page = as_role("viewer").get(TAB).text
+    assert "<script>alert" not in page
+    assert "would score a blank reply" in page
+    report = as_role("viewer").get("/environments/dev/readiness.md").getvalue().decode()
+    assert "<script>" in report
+    assert "\x1b" not in report
+    assert "<script>" not in re.sub(r"(?ms)^(`{3,})text$.*?^\1`*$", "", report)
+
+
+@pytest.mark.parametrize(
+    ("slug", "sent", "status", "said"),
+    [
+        ("dev", {"count": 0}, 400, "greater than or equal to 1"),
+        ("dev", {"prompts": b"\n\n"}, 400, "The file has no prompts"),
+        ("dev", {"base": 1, "prompts": b"hello"}, 409, "The file was not kept"),
+        ("prod", {}, 409, "Confirm that you mean to rehearse"),
+    ],
+)
+def test_a_refused_rehearsal_keeps_what_was_typed(dev, prod, as_role, target, slug, sent, status, said):
+    data = {"count": 50, "max_rate": 77} | sent
+    if "prompts" in data:
+        data["prompts"] = SimpleUploadedFile("prompts.txt", data["prompts"])
+    response = as_role("operator").post(f"/environments/{slug}/rehearse/", data)
+    assert said in response.text
+    assert response.status_code == status
+    assert 'value="77"' in response.text
+    assert not Rehearsal.objects.exists()
+
+
+def test_the_rate_becomes_the_limit_once_and_never_from_a_stale_tab(dev, admin, as_role, edit):
+    def adopt(rehearsal, shown=""):
+        address = f"/environments/dev/rehearsals/{rehearsal.pk}/rate/"
+        return as_role("engineer").post(address, {"shown_limit": shown}, follow=True).text
+
+    earlier, latest = rehearsed("dev", safe_rate_per_minute=90), rehearsed("dev")
+    assert f"{latest} has measured the target since" in adopt(earlier)
+    changes.set_scanner_options(admin, dev, rate_limit=10)
+    assert "has been set to 10 a minute since" in adopt(latest)
+    assert lookup.environment("dev").rate_limit == 10
+    for _ in range(2):
+        assert "The rate limit of dev is now 45 a minute." in adopt(latest, 10)
+    assert Entry.objects.filter(action="environment.scanner_options_set", actor="engineer").count() == 1
+    edit("dev", {"vars.scope": "other"})
+    assert "The rate limit was not changed" in adopt(latest, 45)
+    assert as_role("viewer").get(f"/environments/prod/rehearsals/{latest.pk}/").status_code == 404
+
+
+def test_a_bar_is_as_high_as_its_rate_and_shared_among_its_outcomes():
+    chart = charts.rates([Point(0, 60, 5, 0, 0), Point(5, 120, 6, 2, 0), Point(10, 120, 0, 0, 0)])
+    assert [(bar.tone, bar.height) for bar in chart.bars] == [("good", "30.0"), ("good", "45.0"), ("warn", "15.0")]
+    assert chart.legend == [("good", "11 replied"), ("warn", "2 refused")]
+    assert chart.first_refused_at == 120
+
+
+@pytest.mark.parametrize(
+    ("path", "tab"),
+    [
+        ("dev/import/", "Settings"),
+        ("dev/rehearse/", "Readiness"),
+        ("dev/push/", "Export"),
+        ("dev/promote/", "Changes"),
+        ("dev/clone/", "Changes"),
+        ("compare/?from=dev", "Changes"),
+    ],
+)
+def test_a_page_marks_the_tab_that_it_is_reached_from(as_role, path, tab):
+    tabs = as_role("viewer").get(f"/environments/{path}").text.partition('aria-label="This environment"')[2]
+    assert re.findall(r'aria-current="page">(\w+)', tabs.partition("</nav>")[0]) == [tab]
