@@ -185,7 +185,9 @@ def _standing_rehearsal(environment: Environment) -> Rehearsal | None:
     """One that was cut short does not hide a whole one of the current revision."""
     newest_first = Rehearsal.objects.filter(environment=environment).order_by("-pk")
     cut_short = (long_work.State.STOPPED, long_work.State.INTERRUPTED)
-    return newest_first.filter(revision=environment.revision).exclude(state__in=cut_short).first() or newest_first.first()
+    return (
+        newest_first.filter(revision=environment.revision).exclude(state__in=cut_short).first() or newest_first.first()
+    )
 
 
 def _validation_step(environment: Environment, validation: Validation | None) -> Step:

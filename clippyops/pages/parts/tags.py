@@ -21,7 +21,18 @@ register = template.Library()
 _TONES = {
     "good": ("ok", "validated", "passed", "set", "ACTIVE", "ONLINE"),
     "bad": ("error", "failing", "broken", "failed", "missing", "OFFLINE"),
-    "warn": ("partial", "empty", "no_content", "blocked", "stale", "warned", "warning", "out of date", "no result", "DRAFT"),
+    "warn": (
+        "partial",
+        "empty",
+        "no_content",
+        "blocked",
+        "stale",
+        "warned",
+        "warning",
+        "out of date",
+        "no result",
+        "DRAFT",
+    ),
 }
 
 
