@@ -13,7 +13,7 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
 from clippyops import refusals
-from clippyops.api import drills, environments, openai, probes, scan_checks, scanners, scans, schemas
+from clippyops.api import drills, environments, openai, probes, readiness, scan_checks, scanners, scans, schemas
 from clippyops.api.auth import Bearer
 from probes.core.errors import Invalid
 
@@ -22,6 +22,7 @@ for router in (
     environments.router,
     drills.router,
     probes.router,
+    readiness.router,
     scanners.router,
     openai.router,
     scan_checks.router,
