@@ -38,7 +38,7 @@ class Answer(StrEnum):
     def sentence(self) -> str:
         return {
             Answer.YES: "Yes: a whole scan should come out true.",
-            Answer.NO: "No: a scan started now would not come out true.",
+            Answer.NO: "No: a scan started now could not be trusted.",
             Answer.UNKNOWN: "It is not known yet whether a scan would come out true.",
         }[self]
 

@@ -85,9 +85,9 @@ def _drill(report: DrillReport) -> Iterator[str]:
 def _rehearsal(report: RehearsalReport) -> Iterator[str]:
     yield f"Requests sent: {report.sent:,}. Refused for their rate: {report.refusals:,}."
     if report.findings:
-        yield _lines(
-            *(f"[{found.status.label}] {found.title}: {found.detail} {found.not_reached}" for found in report.findings)
-        )
+        yield _lines(*(f"[{found.status.label}] {found.title}: {found.detail}" for found in report.findings))
+    if open_ends := [f"{found.title}: {found.not_reached}" for found in report.findings if found.not_reached]:
+        yield from ("### Not reached", _lines(*open_ends))
     if report.too_long:
         lines = ", ".join(str(prompt.line) for prompt in report.too_long[:_LONG_PROMPTS])
         more = len(report.too_long) - _LONG_PROMPTS
