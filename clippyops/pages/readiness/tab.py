@@ -37,7 +37,8 @@ def drill(request: HttpRequest, slug: str) -> HttpResponse:
     environment, form = lookup.environment(slug), Form(request.POST)
     with form.showing_refusals():
         require_shown_revision(request, environment)
-        report = drills.run(actor_of(request), environment, starting.Options(confirmed="confirmed" in request.POST))
+        options = starting.Options(confirmed="confirmed" in request.POST)
+        report = drills.run(actor_of(request), environment, options).report
         # The tab goes on showing an earlier drill if this one could not run, so the message says which happened.
         if report.could_not_run:
             messages.warning(request, report.summary)
