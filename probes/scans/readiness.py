@@ -7,7 +7,7 @@ from enum import StrEnum
 from django.conf import settings
 from django.utils import timezone
 
-from probes.environments.models import Environment
+from probes.environments.models import Environment, Revision
 from probes.runs import drills, long_work, status
 from probes.runs.models import Drill, Validation
 from probes.runs.status import Status, StatusReport
@@ -49,6 +49,7 @@ class NextStep(StrEnum):
     SEE_INCIDENT = "see_incident"
     SEE_CAUSE = "see_cause"
     VALIDATE = "validate"
+    SIGNAL_ERRORS = "signal_errors"
     MEND_SCRIPT = "mend_script"
     DRILL = "drill"
     SEE_REHEARSAL = "see_rehearsal"
@@ -67,6 +68,7 @@ _NEXT_STEPS = {
     NextStep.SEE_INCIDENT: "See the incident",
     NextStep.SEE_CAUSE: "See the cause and its fix",
     NextStep.VALIDATE: "Validate",
+    NextStep.SIGNAL_ERRORS: "Set errors to signal",
     NextStep.MEND_SCRIPT: "Mend the script",
     NextStep.DRILL: "Run the drill",
     NextStep.SEE_REHEARSAL: "See the rehearsal",
@@ -110,7 +112,7 @@ def of(environment: Environment) -> Readiness:
         "drill": _drill_step(environment, drill),
         "rehearsal": rehearsal_step(environment, rehearsal),
     }
-    answer, reason, next_step = _against(found, steps) or _open(steps) or _ready(steps, rehearsal)
+    answer, reason, next_step = _against(revision, found, steps) or _open(steps) or _ready(steps, rehearsal)
     if environment.why_closed:
         answer = Answer.UNKNOWN if answer is Answer.YES else answer
         reason, next_step = environment.why_closed, NextStep.SWITCH_ON
@@ -135,7 +137,7 @@ def why_rate_is_outdated(rehearsal: Rehearsal) -> str:
 _Verdict = tuple[Answer, str, NextStep]
 
 
-def _against(found: StatusReport, steps: dict[str, Step]) -> _Verdict | None:
+def _against(revision: Revision, found: StatusReport, steps: dict[str, Step]) -> _Verdict | None:
     """What is known to be wrong comes before what has not been tried."""
     if found.status is Status.UNCONFIGURED:
         return Answer.NO, found.reason, NextStep.CONFIGURE
@@ -146,6 +148,9 @@ def _against(found: StatusReport, steps: dict[str, Step]) -> _Verdict | None:
     if found.status is Status.FAILING:
         return Answer.NO, found.reason, NextStep.VALIDATE
     if steps["drill"].state is State.FAILED:
+        if revision.version.adapter.bundled and revision.settings.get("vars.errors") == "text":
+            reason = f"{steps['drill'].summary} The var errors is text, which tells the script to return them."
+            return Answer.NO, reason, NextStep.SIGNAL_ERRORS
         return Answer.NO, steps["drill"].summary, NextStep.MEND_SCRIPT
     if steps["rehearsal"].state is State.FAILED:
         return Answer.NO, steps["rehearsal"].summary, NextStep.SEE_REHEARSAL

@@ -54,7 +54,7 @@ def test_the_answer_follows_an_environment_from_start_to_export(edit, target, ad
     assert standing() == "yes: export"
     assert "Ready at 45 requests a minute" in shown()
 
-    token = tokens.create(admin, people["viewer"], "t", 1, None)
+    token = tokens.create(admin, people["viewer"], "t", 1, None, secrets_too=False)
     answer = client.get("/api/v1/environments/dev/readiness", headers={"Authorization": f"Bearer {token}"}).json()
     assert answer["answer"] == "yes"
     assert answer["drill"]["user"] == "admin"
@@ -83,9 +83,16 @@ def test_the_drills_button_shows_what_would_be_scored(edit, dev, as_role):
     assert client.post("/environments/dev/drill/", {"base": 2}).status_code == 409
     assert not Drill.objects.exists()
     page = client.post("/environments/dev/drill/", {"base": 3}, follow=True).text
-    assert standing() == "no: mend_script"
+    assert standing() == "no: signal_errors"
     assert "The platform would score this text" in page
-    assert "/edit/?environment=dev#try" in page
+    assert "[adapter error 401]" in page
+
+
+def test_a_failed_drill_leads_to_the_editor_for_those_who_may_edit(dev, as_role):
+    report = Report((FaultResult("http_500", "A 500", Result.SCORED, "Oops"),))
+    Drill.objects.create(revision=dev.revision, judged=True, user="admin", result=report.as_json())
+    assert standing() == "no: mend_script"
+    assert "/edit/?environment=dev#try" in as_role("admin").get(TAB).text
     assert "/edit/" not in as_role("engineer").get(TAB).text
 
 

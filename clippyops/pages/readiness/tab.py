@@ -83,6 +83,8 @@ def _next_url(found: Readiness) -> str:
             return reverse("environment", args=[slug])
         case NextStep.SWITCH_ON:
             return reverse("environment", args=[slug], fragment="availability")
+        case NextStep.SIGNAL_ERRORS:
+            return reverse("environment", args=[slug], fragment="vars.errors")
         case NextStep.SEE_INCIDENT if health:
             return reverse("incident", args=[health.incidents[0].pk])
         case NextStep.SEE_CAUSE if found.validation:
