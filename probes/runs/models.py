@@ -206,6 +206,7 @@ class DrillManager(models.Manager["Drill"]):
         return self.filter(revision=revision).order_by("-judged", "-id").first()
 
     def keep(self, probe: Probe, report: Report) -> "Drill":
+        self.filter(revision=probe.revision, judged=False).delete()  # or each validation might add another
         return self.create(
             revision=probe.revision, probe=probe, user=probe.user, judged=bool(report.faults), result=report.as_json()
         )

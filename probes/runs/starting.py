@@ -106,7 +106,7 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
     except BaseException:
         here.give_back(rehearsing=kind == Kind.REHEARSAL)
         raise
-    return Run(row, turn, resources.launcher)
+    return Run(row, turn, options.launcher)
 
 
 @optional("")
@@ -141,7 +141,7 @@ def _admit(actor: Actor, environment: Environment, options: Options) -> None:
 class Run:
     """A probe that has a row and a slot. Iterate it to run it, and always close it; closing early cancels it."""
 
-    def __init__(self, row: Probe, turn: Turn, launcher: Launcher) -> None:
+    def __init__(self, row: Probe, turn: Turn, launcher: Launcher | None = None) -> None:
         self.probe = row
         self.report: Report | None = None  # of the drill that this run made
         self._launcher = launcher
@@ -181,7 +181,7 @@ class Run:
         yield Event("result", result)
 
     def _drill(self) -> Report:
-        self.report = drilling.drill_turn(self._turn, self._launcher)
+        self.report = drilling.drill_turn(self._turn, self._launcher or capacity.here().launcher)
         return self.report
 
     def _drill_check(self) -> validation.Check:

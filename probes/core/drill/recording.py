@@ -28,7 +28,7 @@ class Recording:
 def of(turn: Turn, main: Exchange) -> Recording:
     """A retry runs on the token of an earlier attempt, so that attempt's token requests come first."""
     last = len(turn.attempts) - 1
-    fresh = next((number for number in range(last, 0, -1) if turn.attempts[number].token != "cached"), 0)
+    fresh = max((number for number, attempt in enumerate(turn.attempts) if attempt.token == "fresh"), default=last)
     calls, output = _read(turn.traffic[-1])
     exchanges = list(turn.attempts[last].evidence.exchanges)
     if fresh != last:

@@ -1,0 +1,26 @@
+"""Hundreds of tests validate the same few scripts, and a drill costs a third of a second. Each is drilled once."""
+
+import re
+
+import pytest
+
+from probes.core.drill import drilling
+from probes.core.turn import validation
+
+_reports = {}
+
+
+@pytest.fixture(autouse=True)
+def _drill_each_validated_script_once(monkeypatch):
+    drill_turn = drilling.drill_turn
+
+    def remembered(turn, launcher):
+        if turn.ask is not validation.ASK:
+            return drill_turn(turn, launcher)
+        without_ports = re.sub(r"127\.0\.0\.1:\d+", "", str(sorted(turn.config.vars.items())))
+        key = turn.config.script.source, without_ports, turn.result["dialect"], turn.result["adapter_output"]
+        if key not in _reports:
+            _reports[key] = drill_turn(turn, launcher)
+        return _reports[key]
+
+    monkeypatch.setattr(drilling, "drill_turn", remembered)
