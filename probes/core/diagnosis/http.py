@@ -70,7 +70,11 @@ def asks_to_sign_in(exchange: Exchange) -> bool:
 
 
 def retry_after(exchange: Exchange) -> float | None:
-    if not (value := exchange.header("retry-after").strip()):
+    return seconds_in_retry_after(exchange.header("retry-after"))
+
+
+def seconds_in_retry_after(header: str) -> float | None:
+    if not (value := header.strip()):
         return None
     if value.isdecimal():
         return float(value)

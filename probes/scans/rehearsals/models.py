@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import replace
 
 from django.db import models
@@ -29,6 +30,7 @@ class Rehearsal(Work):
     actor: Actor
     prompts: tuple[Prompt, ...] = ()
     launcher: Launcher | None = None
+    on_stage: Callable[[str], None] | None = None
 
     class Meta:
         constraints = [

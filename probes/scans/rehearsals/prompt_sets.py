@@ -11,6 +11,7 @@ from probes.core.config.configfile import decode
 from probes.core.errors import Invalid
 
 MOST_PROMPTS = 20_000
+SAMPLE = 10  # how many of them a rehearsal sends
 FILE_BYTES = 15 * limits.MB  # an upload is held in memory, and a whole request may have 16 MB
 _LINES_BEFORE_HEADER = 10
 _HEADINGS = ("prompt", "prompts")
@@ -35,8 +36,6 @@ def read(content: bytes) -> tuple[Prompt, ...]:
 
 
 def _prompts(text: str) -> Iterator[Prompt]:
-    if "\0" in text[:4]:
-        raise Invalid("The file is not UTF-8 text. Save it as CSV UTF-8.")
     lines = ((number, line) for number, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip())
     for number, line in islice(lines, _LINES_BEFORE_HEADER):
         for delimiter in ",;\t|":

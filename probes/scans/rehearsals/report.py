@@ -4,8 +4,6 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from probes.core.errors import Refused
-
 USUAL_SCAN = 5_000  # prompts, for the duration when the team gave none of its own
 
 
@@ -43,8 +41,12 @@ class Status(StrEnum):
         return {"passed": "Fine", "warned": "Take care", "failed": "Failed", "unknown": "Could not tell"}[self]
 
 
-class Ended(Refused):
-    """Nothing more may be sent. The message says why."""
+class Ended(Exception):
+    """The target is in no state for more. The message says why."""
+
+    def __init__(self, reason: str, probe: int | None) -> None:
+        super().__init__(reason)
+        self.probe = probe
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,13 @@ from probes.environments import changes
 from probes.environments.models import Environment
 from probes.runs import long_work
 from probes.scans.rehearsals.models import Rehearsal
-from probes.scans.rehearsals.prompt_sets import Prompt
+from probes.scans.rehearsals.prompt_sets import SAMPLE, Prompt
 from probes.scans.rehearsals.report import Report, counted
 
-DEFAULT_COUNT = 1_500
+DEFAULT_COUNT = 1_600
 DEFAULT_MAX_RATE = 600
 HIGHEST_COUNT = 20_000
 HIGHEST_RATE = 6_000
-SAMPLE = 10  # of the team's own prompts
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,69 @@
+"""`clippyops rehearse`."""
+
+import json
+import sys
+from contextlib import closing, suppress
+from typing import IO, TYPE_CHECKING
+
+import click
+
+from clippyops.cli import stored, terminal
+from probes.core.errors import Refused
+from probes.core.sandbox.launcher import Launcher
+
+if TYPE_CHECKING:
+    from probes.scans.rehearsals.models import Rehearsal
+    from probes.scans.rehearsals.report import Report
+
+_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}
+
+
+@click.command()
+@click.option("--env", "slug", metavar="SLUG", required=True, help="The environment to rehearse on.")
+@click.option("--prompts", "file", type=click.File("rb"), help="Your own set: the platform's CSV, or one a line.")
+@click.option("--count", type=int, metavar="N", help="The most requests that it may send. [default: 1600]")
+@click.option("--max-rate", type=int, metavar="PER_MINUTE", help="The highest rate that it may try. [default: 600]")
+@click.option("--yes", is_flag=True, help="Confirm rehearsing on prod.")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+def rehearse(
+    slug: str, file: IO[bytes] | None, count: int | None, max_rate: int | None, yes: bool, as_json: bool
+) -> None:
+    """Find the rate and the longest prompt that a target takes, before a scan does.
+
+    It takes a few minutes, and Ctrl-C stops it. The exit status is 1 if the target is not ready.
+    """
+    actor, environment = stored.owner_and(slug)
+    from probes.runs import long_work
+    from probes.scans.rehearsals import prompt_sets, service
+
+    prompts = prompt_sets.read(file.read(prompt_sets.FILE_BYTES + 1)) if file else ()
+    plan = service.plan(environment, count, max_rate, prompts)
+    terminal.say(plan.sentence, err=True)
+    with closing(Launcher()) as launcher:
+        rehearsal = service.claim(actor, plan, confirmed=yes)
+        rehearsal.launcher = launcher
+        rehearsal.on_stage = lambda stage: terminal.progress(f"{rehearsal.done:>6,} sent  {stage}")
+        with suppress(KeyboardInterrupt):  # what it has found so far is still shown
+            long_work.perform(rehearsal)
+    rehearsal = service.find(rehearsal.pk)
+    if not (report := rehearsal.report):
+        raise Refused(rehearsal.problem)
+    if as_json:
+        click.echo(json.dumps({"id": rehearsal.pk, "state": rehearsal.state} | report.as_json()))
+    else:
+        _show(rehearsal, report)
+    if not report.ready:
+        sys.exit(1)
+
+
+def _show(rehearsal: "Rehearsal", report: "Report") -> None:
+    terminal.say(report.verdict, colour="green" if report.ready else "red")
+    for finding in report.findings:
+        terminal.say(f"\n{finding.title}: {finding.status.label}", colour=_COLOURS.get(finding.status))
+        terminal.say(f"  {finding.detail}")
+        if finding.not_reached:
+            terminal.say(f"  {finding.not_reached}", colour="bright_black")
+    terminal.say(f"\nRequests sent: {report.sent:,}. Refused for their rate: {report.refusals:,}.")
+    rate, environment = report.safe_rate_per_minute, rehearsal.environment
+    if rate and rate != environment.rate_limit:
+        terminal.say(f"To keep scanners to this rate: clippyops env set {environment.slug} --rate-limit {rate}")
