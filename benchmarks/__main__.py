@@ -1,9 +1,10 @@
 import sys
 from pathlib import Path
 
-from benchmarks import history, latency, load, scan, scan_check, size
+from benchmarks import history, latency, load, rehearsal, scan, scan_check, size
 
 PARTS = {"latency": latency, "load": load, "scan": scan, "scan_check": scan_check, "size": size, "history": history}
+ONLY_WHEN_NAMED = {"rehearsal": rehearsal}
 
 
 def ticks() -> tuple[int, int]:
@@ -16,7 +17,7 @@ shares = []
 print("| Work | Measured | Baseline | Target | Met |\n| --- | --- | --- | --- | --- |")
 for name in sys.argv[1:] or PARTS:
     before = ticks()
-    for *cells, met in PARTS[name].run():
+    for *cells, met in (PARTS | ONLY_WHEN_NAMED)[name].run():
         print("| " + " | ".join([*cells, "yes" if met else "**no**"]) + " |", flush=True)
     used, stolen = (now - then for now, then in zip(ticks(), before, strict=True))
     shares.append(f"{stolen / (used + stolen):.0%} in `{name}`")

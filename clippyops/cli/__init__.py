@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from clippyops.cli import adapters, data, drill, environments, export, people, probe, push, scans, serve, validate
+from clippyops.cli import adapters, data, drill, environments, export, people, probe, push, rehearse, scans, serve, validate
 from probes.core.errors import Refused, Unconfirmed
 from probes.core.text import visible
 
@@ -37,6 +37,7 @@ for command in (
     probe.probe,
     validate.validate,
     drill.drill,
+    rehearse.rehearse,
     export.export,
     push.push,
     scans.scan,

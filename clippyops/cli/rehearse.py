@@ -2,14 +2,13 @@
 
 import json
 import sys
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import IO, TYPE_CHECKING
 
 import click
 
 from clippyops.cli import stored, terminal
 from probes.core.errors import Refused
-from probes.core.sandbox.launcher import Launcher
 
 if TYPE_CHECKING:
     from probes.scans.rehearsals.models import Rehearsal
@@ -39,12 +38,10 @@ def rehearse(
     prompts = prompt_sets.read(file.read(prompt_sets.FILE_BYTES + 1)) if file else ()
     plan = service.plan(environment, count, max_rate, prompts)
     terminal.say(plan.sentence, err=True)
-    with closing(Launcher()) as launcher:
-        rehearsal = service.claim(actor, plan, confirmed=yes)
-        rehearsal.launcher = launcher
-        rehearsal.on_stage = lambda stage: terminal.progress(f"{rehearsal.done:>6,} sent  {stage}")
-        with suppress(KeyboardInterrupt):  # what it has found so far is still shown
-            long_work.perform(rehearsal)
+    rehearsal = service.claim(actor, plan, confirmed=yes)
+    rehearsal.on_progress = lambda sent, stage: terminal.progress(f"{sent:>6,} sent  {stage}")
+    with suppress(KeyboardInterrupt):  # what it has found so far is still shown
+        long_work.perform(rehearsal)
     rehearsal = service.find(rehearsal.pk)
     if not (report := rehearsal.report):
         raise Refused(rehearsal.problem)
@@ -66,4 +63,4 @@ def _show(rehearsal: "Rehearsal", report: "Report") -> None:
     terminal.say(f"\nRequests sent: {report.sent:,}. Refused for their rate: {report.refusals:,}.")
     rate, environment = report.safe_rate_per_minute, rehearsal.environment
     if rate and rate != environment.rate_limit:
-        terminal.say(f"To keep scanners to this rate: clippyops env set {environment.slug} --rate-limit {rate}")
+        terminal.say(f"The Readiness tab of {environment.slug} can make {rate:,} a minute its rate limit.")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import jwt
 
-from clippyops.demo import faults, model, refusing
+from clippyops.demo import faults, limiting, model, refusing
 from clippyops.demo.http import Request, Response, as_json, as_page, as_stream
 from clippyops.demo.identity import AUDIENCE, Provider
 from probes.core.config import limits
@@ -16,12 +16,13 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 class Clippy:
-    def __init__(self, provider: Provider, pace: float) -> None:
+    def __init__(self, provider: Provider, pace: float, rate_limit: int | None = None) -> None:
         self.provider = provider
         self.pace = pace
         self.conversations: dict[str, list[str]] = defaultdict(list)
         self._owners: dict[str, str] = {}
         self._refusing = refusing.RefusingModel()
+        self._bucket = limiting.Bucket(rate_limit) if rate_limit else None
 
     def answer(self, request: Request) -> Response:
         if request.path in ("/", "/login"):
@@ -57,7 +58,10 @@ class Clippy:
             fault = self._refusing.fault_for(message, lasting=mode == "lasting")
             return fault or as_stream(self._frames(refusing.REFUSAL))
         earlier = self.conversations[conversation]
-        response = faults.provoked_by(message) or as_stream(self._frames(model.answer(message, earlier)))
+        fault = faults.provoked_by(message)
+        if not fault and self._bucket and (refusal := self._bucket.refusal()):
+            return refusal
+        response = fault or as_stream(self._frames(model.answer(message, earlier)))
         earlier.append(message)
         return response
 

@@ -6,7 +6,7 @@ import time
 
 from clippyops.demo.http import Response
 
-_BURST = 20  # so that a person who probes by hand never meets it
+_BURST = 30  # so that a person who probes by hand never meets it
 
 
 class Bucket:

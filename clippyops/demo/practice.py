@@ -7,13 +7,15 @@ from clippyops.demo.clippy import Clippy
 from clippyops.demo.http import Request, Response, Server
 from clippyops.demo.identity import Provider
 
+RATE_LIMIT = 60  # a minute, under `serve --demo`, for a rehearsal to find
+
 
 class Practice:
-    def __init__(self, port: int = 0, pace: float = 0.04) -> None:
+    def __init__(self, port: int = 0, pace: float = 0.04, rate_limit: int | None = None) -> None:
         self.server = Server(self.answer, port)
         self.url = self.server.url
         self.provider = Provider(self.url)
-        self.clippy = Clippy(self.provider, pace)
+        self.clippy = Clippy(self.provider, pace, rate_limit)
 
     def answer(self, request: Request) -> Response:
         if "/realms/" in request.path:
@@ -26,9 +28,9 @@ class Practice:
 def main(port: int) -> None:
     """Print the URL, and serve until standard input closes, which it does however the parent ends."""
     try:
-        practice = Practice(port)
+        practice = Practice(port, rate_limit=RATE_LIMIT)
     except OSError:  # another program has taken the port since last time
-        practice = Practice()
+        practice = Practice(rate_limit=RATE_LIMIT)
     practice.server.start()
     print(practice.url, flush=True)
     sys.stdin.read()

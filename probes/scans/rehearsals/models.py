@@ -5,7 +5,6 @@ from django.db import models
 
 from probes.audit.actors import Actor
 from probes.audit.fields import AnyJSON, AnyText
-from probes.core.sandbox.launcher import Launcher
 from probes.environments.models import Environment, Revision
 from probes.runs import capacity
 from probes.runs.long_work import UNDER_WAY, Progress, State, Work
@@ -29,8 +28,7 @@ class Rehearsal(Work):
     # These are only ever in the memory of the process that runs it.
     actor: Actor
     prompts: tuple[Prompt, ...] = ()
-    launcher: Launcher | None = None
-    on_stage: Callable[[str], None] | None = None
+    on_progress: Callable[[int, str], None] | None = None  # given the requests sent, and the stage
 
     class Meta:
         constraints = [

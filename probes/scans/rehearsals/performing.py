@@ -15,6 +15,8 @@ from probes.scans.rehearsals.pacer import CountReached, Pacer
 from probes.scans.rehearsals.probing import ProbeLine
 from probes.scans.rehearsals.report import Ended, Finding, Report, Status, Topic
 
+_TELL_SECONDS = 10
+
 
 def perform(rehearsal: Rehearsal, progress: Progress) -> None:
     _Performance(rehearsal, progress).run()
@@ -23,10 +25,11 @@ def perform(rehearsal: Rehearsal, progress: Progress) -> None:
 class _Performance:
     def __init__(self, rehearsal: Rehearsal, progress: Progress) -> None:
         self._rehearsal, self._progress = rehearsal, progress
-        self._line = ProbeLine(rehearsal, progress, self._store_progress)
+        self._line = ProbeLine(rehearsal, progress, self._tick)
         self._pacer = Pacer(self._line, rehearsal.count, rehearsal.max_rate, capacity.slots_of_a_rehearsal())
         self._report = Report(prompts=len(rehearsal.prompts) or None)
         self._findings: list[Finding | None] = []
+        self._told_at = 0.0
 
     def run(self) -> None:
         unreached = "The rehearsal ended before this."
@@ -105,14 +108,19 @@ class _Performance:
         return observed.token(self._pacer.answers, token, kept_for)
 
     def _tell(self, stage: str) -> None:
-        self._rehearsal.stage = stage
+        self._rehearsal.stage, self._told_at = stage, self._line.now()
         self._store_progress()
-        if self._rehearsal.on_stage:
-            self._rehearsal.on_stage(stage)
+        if self._rehearsal.on_progress:
+            self._rehearsal.on_progress(self._pacer.sent, stage)
+
+    def _tick(self) -> None:
+        if self._line.now() - self._told_at >= _TELL_SECONDS:
+            self._tell(self._rehearsal.stage)
+        else:
+            self._store_progress()
 
     @optional(None)
     def _store_progress(self) -> None:
         self._progress.done, self._progress.total = self._pacer.sent, self._rehearsal.count
-        self._rehearsal.done = self._pacer.sent
         points = [asdict(point) for point in self._pacer.points()]
         self._rehearsal.row.update(stage=self._rehearsal.stage, stored_points=points)

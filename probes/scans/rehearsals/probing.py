@@ -81,7 +81,7 @@ class ProbeLine:
     def _probe(self, environment: Environment, question: Question) -> Answer | None:
         if self._closing.is_set():
             return None
-        options = starting.Options(confirmed=True, talk=question.talk, launcher=self._rehearsal.launcher)
+        options = starting.Options(confirmed=True, talk=question.talk)
         try:
             run = starting.rehearse(self._rehearsal.actor, environment, Ask(question.text, attempts=1), options)
             result = self._follow(run, question)
