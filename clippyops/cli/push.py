@@ -8,20 +8,40 @@ from clippyops.cli import stored, terminal
 from probes.core.errors import Refused
 
 if TYPE_CHECKING:
+    from probes.exports.platform.drift import Row
     from probes.exports.platform.planning import DryRun
+    from probes.exports.platform.target_planning import TargetPlan
 
 
 @click.command()
 @click.option("--env", "slug", metavar="SLUG", required=True, help="The environment to push.")
 @click.option("--channel", default="", metavar="NAME|UUID", help="The network broker channel; by default the last one.")
 @click.option("--active/--draft", "activate", default=None, help="By default it is activated if it has a channel.")
+@click.option("--target", is_flag=True, help="Also create or update the target that uses the adapter.")
+@click.option("--target-name", default="", metavar="NAME", help="By default the last one, or the adapter's name.")
+@click.option("--industry", default="", metavar="TEXT", help="The target's industry. It is needed to activate one.")
+@click.option("--use-case", default="", metavar="TEXT", help="The target's use case. It is needed to activate one.")
+@click.option("--take-over", is_flag=True, help="Replace the connection of a target that does not use this adapter.")
 @click.option("--dry-run", is_flag=True, help="Only show how the platform differs from this environment.")
 @click.option("--yes", is_flag=True, help="Confirm the push.")
-def push(slug: str, channel: str, activate: bool | None, dry_run: bool, yes: bool) -> None:
+def push(
+    slug: str,
+    channel: str,
+    activate: bool | None,
+    dry_run: bool,
+    yes: bool,
+    target: bool = False,
+    target_name: str = "",
+    industry: str = "",
+    use_case: str = "",
+    take_over: bool = False,
+) -> None:
     """Create or update an environment's adapter on the platform, secrets included.
 
     It uses the stored platform credentials, or PANW_MGMT_CLIENT_ID, _CLIENT_SECRET and _TSG_ID.
     """
+    if not target and (target_name or industry or use_case or take_over):
+        raise click.UsageError("--target-name, --industry, --use-case and --take-over need --target.")
     actor, environment = stored.owner_and(slug)
     from probes.exports import exporting
     from probes.exports.platform import planning, pushing
@@ -30,15 +50,20 @@ def push(slug: str, channel: str, activate: bool | None, dry_run: bool, yes: boo
     if not dry_run:
         exporting.gate(environment)
     terminal.progress("Asking the platform…")
-    options = pushing.PushOptions(channel, activate)
+    of_target = pushing.TargetOptions(target_name, industry, use_case, take_over) if target else None
+    options = pushing.PushOptions(channel, activate, of_target)
     plan = pushing.dry_run(actor, environment, options)
     how = "a draft" if not plan.activate else f"active on the channel {plan.channel.name}" if plan.channel else "active"
     verb = f"update {plan.var_set.name}, now {plan.status}," if plan.remote else f"create {plan.var_set.name}"
     terminal.say(f"A push would {verb} as {how}. Targets affected: {plan.targets}.")
+    for name in plan.target_names:
+        terminal.say(f"  target: {name}")
     _show_drift(plan)
     for note in plan.notes:
         terminal.say(note, colour="yellow")
-    for caution in plan.cautions:
+    if plan.target:
+        _show_target(plan.target)
+    for caution in plan.cautions + (plan.target.cautions if plan.target else []):
         terminal.say(f"warning: {caution}", colour="yellow", err=True)
     if plan.channel is None:
         terminal.say(f"To activate it, give --channel: {planning.listed(plan.channels)}.")
@@ -64,11 +89,21 @@ def push(slug: str, channel: str, activate: bool | None, dry_run: bool, yes: boo
 def _show_drift(plan: "DryRun") -> None:
     if not plan.rows:
         terminal.say("No drift in what can be compared.")
-    elif plan.remote:
-        for row in plan.rows:
+    _show_rows(plan.rows, exists=plan.remote is not None)
+
+
+def _show_target(target: "TargetPlan") -> None:
+    terminal.say(f"It would {target.summary}. No scan is started.")
+    _show_rows(target.rows, exists=target.remote is not None)
+    terminal.say(f"Rate limit: {target.wanted.scan.rate_text}.")
+    terminal.say(f"Multi-turn: {target.wanted.scan.multi_turn_text}.")
+
+
+def _show_rows(rows: "list[Row]", *, exists: bool) -> None:
+    for row in rows:
+        if exists:
             terminal.say(f"  {row.setting}\n    On the platform: {row.on_platform}\n    Here:            {row.here}")
-    else:
-        for row in plan.rows:
+        else:
             terminal.say(f"  {row.setting}: {row.here}")
 
 

@@ -34,7 +34,7 @@ class PlatformAccount(Sealed):
 
 
 class PlatformLink(models.Model):
-    """The platform's adapter for an environment."""
+    """The platform's adapter, and its target, for an environment."""
 
     environment = models.OneToOneField(Environment, models.PROTECT, related_name="+")
     adapter_uuid = models.UUIDField(null=True)
@@ -48,11 +48,25 @@ class PlatformLink(models.Model):
     # Sent with no answer, so the platform may hold its secrets or older ones. Only a push that succeeds clears it.
     unanswered_revision = models.PositiveIntegerField(null=True)
     activation_failure = AnyText(blank=True, default="")  # why the last push left a draft, if it was to activate
+    # The target that a push last made or updated. The name is stored first, so that a lost answer can be looked for.
+    target_uuid = models.UUIDField(null=True)
+    target_name = AnyText(blank=True, default="")
+    target_creating_since = models.DateTimeField(null=True)  # a request to create the target has had no answer
+    target_failure = AnyText(blank=True, default="")  # what went wrong with the last push of the target
 
     @classmethod
     def of(cls, environment: Environment) -> "PlatformLink":
         """Return the environment's link, or a blank one if it was never pushed."""
         return cls.objects.filter(environment=environment).first() or cls()
+
+    def store(self, **fields: object) -> None:
+        """Write these fields alone, so that the claim is left as it is."""
+        PlatformLink.objects.filter(pk=self.pk).update(**fields)
+        self.refresh_from_db(fields=list(fields))
+
+    @property
+    def target_problem(self) -> str:
+        return f"The last push of the target did not succeed. {self.target_failure}" if self.target_failure else ""
 
     @property
     def draft_only(self) -> str:

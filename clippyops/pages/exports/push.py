@@ -4,6 +4,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
 from clippyops.pages.parts.forms import Form, secret_input, text_input
@@ -29,15 +30,19 @@ def push(request: HttpRequest, slug: str) -> HttpResponse:
     """A GET is the dry run; a POST confirms the one that it names."""
     environment, actor, form = lookup.environment(slug), actor_of(request), Form(submitted(request))
     asked = request.POST or request.GET
-    options = pushing.PushOptions(asked.get("channel", ""), {"active": True, "draft": False}.get(asked.get("as", "")))
+    target = pushing.TargetOptions(
+        asked.get("target_name", ""), asked.get("industry", ""), asked.get("use_case", ""), "take_over" in asked
+    )
+    activate = {"active": True, "draft": False}.get(asked.get("as", ""))
+    options = pushing.PushOptions(asked.get("channel", ""), activate, target if "target" in asked else None)
     if form.is_valid():
         with form.showing_refusals():
             pushed = pushing.push(actor, environment, options, asked.get("fingerprint", ""))
             if not pushed.as_wished:
                 raise PlatformError(pushed.message, output=pushed.output)
             messages.success(request, pushed.message)
-            return redirect("push", environment.slug)
-    values: dict[str, object] = {"environment": environment, "form": form}
+            return redirect(reverse("push", args=[environment.slug], query={"target": "on"} if options.target else None))
+    values: dict[str, object] = {"environment": environment, "form": form, "asked": target}
     try:
         values["plan"] = None if actor.why_not(Right.OPERATE) else pushing.dry_run(actor, environment, options)
     except Refused as refusal:

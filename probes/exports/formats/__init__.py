@@ -39,7 +39,7 @@ FORMATS = {
     "terraform": Format(
         terraform.write,
         "{environment}.tf",
-        "A prisma-airs_red_team_adapter resource, with its secrets as sensitive variables.",
+        "A prisma-airs_red_team_adapter resource, with its secrets as sensitive variables, and its target.",
         "The secrets' variables have no default. Set each as TF_VAR_<name>, to a value without ***.",
         terraform.cautions,
     ),

@@ -3,6 +3,7 @@
 import re
 
 from probes.core.turn import validation
+from probes.exports import scan_settings
 from probes.exports.varset import VarSet
 
 _PROVIDER = """\
@@ -48,11 +49,57 @@ def write(var_set: VarSet) -> str:
         f"  variables = {{\n{''.join(entries)}  }}\n\n"
         f"  script = {_script(var_set.config.script.source)}\n}}\n"
     )
-    return "\n".join(blocks)
+    return "\n".join([*blocks, _target(var_set)])
+
+
+def _target(var_set: VarSet) -> str:
+    """It waits for a variable, since it needs a channel and an active adapter, which a plain apply does not have."""
+    label, channel = _identifier(var_set.name), _channel_variable(var_set)
+    adapter, scan = f"prisma-airs_red_team_adapter.{label}", scan_settings.of(var_set.environment)
+    return f"""\
+# Set this to a channel's UUID to get the target too.
+variable "{channel}" {{
+  type    = string
+  default = null
+}}
+
+# The provider has no arguments for these, so set them on the platform.
+#   Rate limit: {scan.rate_text}.
+#   Multi-turn: {scan.multi_turn_text}.
+resource "prisma-airs_red_team_target" "{label}" {{
+  count = var.{channel} == null ? 0 : 1
+
+  name                        = {_string(var_set.name)}
+  description                 = {_string(var_set.description)}
+  target_type                 = "APPLICATION"
+  api_endpoint_type           = "NETWORK_BROKER"
+  network_broker_channel_uuid = var.{channel}
+
+  adapter {{
+    uuid = {adapter}.id
+  }}
+
+  lifecycle {{
+    precondition {{
+      condition     = {adapter}.validate
+      error_message = "A target needs an active adapter. Give the adapter a channel, and set its validate to true."
+    }}
+  }}
+}}
+"""
+
+
+def _channel_variable(var_set: VarSet) -> str:
+    """The secrets' variables begin with the adapter's name, so none of them can have this one."""
+    return f"target_channel_{_identifier(var_set.name)}"
 
 
 def cautions(var_set: VarSet) -> list[str]:
     said = ["The folder needs one required_providers block for cdot65/prisma-airs. The file has it as a comment."]
+    said.append(
+        f"The target is made only if you set the variable {_channel_variable(var_set)}. The provider cannot set its "
+        "rate limit or multi-turn support, so the file has them as a comment. A push can set both."
+    )
     if masked := [variable.key for variable in var_set.variables if _looks_masked(variable.value or "")]:
         said.append(
             f"The provider will refuse {', '.join(masked)}: it takes a value that holds ***, or is a word such as "

@@ -21,13 +21,14 @@ from probes.exports.platform.account import Account
 _PAGE = 100
 _MOST_PAGES = 100
 _READ_SECONDS = 20
+_TARGETS = "/v1/target"
 _ADVICE = {
     401: "It refused a fresh token. Check the service account.",
     403: (
         "Either the service account's role does not allow this (it needs to manage AI Red Teaming), "
         "the tenant's licence is missing or has expired, or nobody has accepted the EULA."
     ),
-    409: "Another adapter has this name. Rename or remove that one on the platform.",
+    409: "Another {kind} has this name. Rename or remove that one on the platform.",
     422: "It did not accept the request.",
     429: "It is rate limiting. Try again in a while.",
 }
@@ -46,6 +47,10 @@ class PlatformError(Refused):
         self.status = status
         self.uncertain = uncertain
         self.output = output
+
+    def after(self, result: str) -> "PlatformError":
+        """Return this error with what came of the request in front of it."""
+        return PlatformError(f"{result} {self}", self.status, uncertain=self.uncertain)
 
 
 @dataclass(frozen=True)
@@ -91,8 +96,17 @@ class Platform:
         ]
 
     def adapter(self, adapter_uuid: str) -> dict[str, Any] | None:
+        return self._one(f"{settings.PLATFORM_ADAPTERS_URL}/v1/adapters/{adapter_uuid}")
+
+    def target(self, target_uuid: str) -> dict[str, Any] | None:
+        return self._one(f"{settings.PLATFORM_ADAPTERS_URL}{_TARGETS}/{target_uuid}")
+
+    def targets(self, **query: str) -> list[dict[str, Any]]:
+        return list(self._pages(f"{settings.PLATFORM_ADAPTERS_URL}{_TARGETS}", **query))
+
+    def _one(self, url: str) -> dict[str, Any] | None:
         try:
-            return _identified(self._call("GET", f"{settings.PLATFORM_ADAPTERS_URL}/v1/adapters/{adapter_uuid}"))
+            return _identified(self._call("GET", url))
         except PlatformError as error:
             if error.status == 404:
                 return None
@@ -106,9 +120,15 @@ class Platform:
         return [adapter for adapter in map(self.adapter, same) if adapter]
 
     def save(self, adapter_uuid: str | None, body: dict[str, Any], *, activate: bool) -> dict[str, Any]:
-        url = f"{settings.PLATFORM_ADAPTERS_URL}/v1/adapters" + (f"/{adapter_uuid}" if adapter_uuid else "")
+        return self._save("/v1/adapters", adapter_uuid, body, activate=activate)
+
+    def save_target(self, target_uuid: str | None, body: dict[str, Any], *, activate: bool) -> dict[str, Any]:
+        return self._save(_TARGETS, target_uuid, body, activate=activate)
+
+    def _save(self, path: str, known_uuid: str | None, body: dict[str, Any], *, activate: bool) -> dict[str, Any]:
+        url = f"{settings.PLATFORM_ADAPTERS_URL}{path}" + (f"/{known_uuid}" if known_uuid else "")
         sending = {"json": body, "params": {"validate": activate}, "timeout": settings.PLATFORM_SECONDS}
-        return _identified(self._call("PUT" if adapter_uuid else "POST", url, **sending))
+        return _identified(self._call("PUT" if known_uuid else "POST", url, **sending))
 
     def validate(self, body: dict[str, Any]) -> ScriptRun:
         """Have the platform run an adapter against the target, without saving it."""
@@ -164,8 +184,9 @@ class Platform:
                 patience.wait(wait)
             else:
                 break
+        advice = _ADVICE.get(status, "").format(kind="target" if _TARGETS in url else "adapter")
         raise PlatformError(
-            f"The platform answered {status}: {self._said(response)} {_ADVICE.get(status, '')}".strip(),
+            f"The platform answered {status}: {self._said(response)} {advice}".strip(),
             status,
             uncertain=status >= 500,
         )

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
 from typing import Any
 
 from django.utils import timezone
@@ -13,12 +12,13 @@ from probes.environments import diff, lookup
 from probes.environments.models import Environment
 from probes.exports import cautions, exporting
 from probes.exports.models import PlatformLink
-from probes.exports.platform import drift
+from probes.exports.platform import affected, drift, target_planning
+from probes.exports.platform.affected import Affected
 from probes.exports.platform.client import Channel, Platform
+from probes.exports.platform.target_planning import CREATION_LANDS_WITHIN, TargetOptions, TargetPlan
 from probes.exports.varset import VarSet
 
 _LISTED = 5
-_CREATION_LANDS_WITHIN = timedelta(minutes=2)
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class PushOptions:
 
     channel: str = ""
     activate: bool | None = None
+    target: TargetOptions | None = None  # None leaves the platform's targets alone
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class DryRun:
     obstacle: str  # why a push would be refused
     cautions: list[str] = field(default_factory=list)
     secret_rows: list[drift.Row] = field(default_factory=list)  # what our own records say of the platform's secrets
+    target_names: list[str] = field(default_factory=list)  # of the targets that use the adapter now
+    target: TargetPlan | None = None
 
     @property
     def rows(self) -> list[drift.Row]:
@@ -55,7 +58,7 @@ class DryRun:
 
     @property
     def targets(self) -> int:
-        return int((self.remote or {}).get("target_count") or 0)
+        return max(int((self.remote or {}).get("target_count") or 0), len(self.target_names))
 
     @property
     def status(self) -> str:
@@ -65,7 +68,8 @@ class DryRun:
     def fingerprint(self) -> str:
         """Names what was shown, so that a confirmation cannot apply to something else."""
         shown = [self.var_set.environment.revision.pk, self.activate, self.status, self.targets, repr(self.differences)]
-        return hashlib.sha256(json.dumps(shown).encode()).hexdigest()
+        of_targets = [self.target_names, self.target.shown if self.target else None]
+        return hashlib.sha256(json.dumps([*shown, *of_targets]).encode()).hexdigest()
 
 
 def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
@@ -103,7 +107,21 @@ def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
     draft_only = link.draft_only if remote and remote.get("status") != "ACTIVE" else ""
     said = [caution for caution in (draft_only, link.doubt, *cautions.of(environment)) if caution]
     secret_rows = _secret_rows(var_set, link, changed) if remote else []
-    return DryRun(var_set, channels, channel, activate, remote, differences, notes, obstacle, said, secret_rows)
+    plan = DryRun(var_set, channels, channel, activate, remote, differences, notes, obstacle, said, secret_rows)
+    return _with_targets(platform, plan, wish.target, link)
+
+
+def _with_targets(platform: Platform, plan: DryRun, options: TargetOptions | None, link: PlatformLink) -> DryRun:
+    adapter_uuid = plan.remote["uuid"] if plan.remote else None
+    keys = {row.setting.partition(".")[2] for row in plan.rows if row.setting.startswith(("vars.", "secrets."))}
+    touched = affected.by_change(platform, adapter_uuid, keys) if adapter_uuid else Affected()
+    said = [caution for caution in (*plan.cautions, link.target_problem, *touched.cautions) if caution]
+    plan = replace(plan, target_names=touched.names, cautions=said)
+    if options is None:
+        return plan
+    target = target_planning.look(platform, plan.var_set, adapter_uuid, options)
+    inactive = "" if plan.activate else "A target needs an active adapter. Choose a channel, and do not push a draft."
+    return replace(plan, target=target, obstacle=plan.obstacle or inactive or target.obstacle)
 
 
 def listed(channels: list[Channel]) -> str:
@@ -147,6 +165,6 @@ def _obstacle(
         return "Choose a channel to activate the adapter, or push it as a draft."
     if activate and channel and channel.status != "ONLINE":
         return f"The channel {channel.name} is {channel.status}. Bring it online, choose another, or push a draft."
-    if not exists and link.creating_since and timezone.now() - link.creating_since < _CREATION_LANDS_WITHIN:
+    if not exists and link.creating_since and timezone.now() - link.creating_since < CREATION_LANDS_WITHIN:
         return "The last request to create this adapter got no answer, and may still land. Try again in two minutes."
     return ""

@@ -70,12 +70,12 @@ class Sender:
 
     def _create(self) -> dict[str, Any]:
         var_set, earlier = self.plan.var_set, self.link.unanswered_revision
-        self._store(creating_since=timezone.now(), unanswered_revision=self._revision)
+        self.link.store(creating_since=timezone.now(), unanswered_revision=self._revision)
         try:
             draft = self.platform.save(None, var_set.adapter_body(), activate=False)
         except PlatformError as error:
             if not error.uncertain:
-                self._store(creating_since=None, unanswered_revision=earlier)
+                self.link.store(creating_since=None, unanswered_revision=earlier)
                 raise _explained(error, "No adapter was created.") from None
             if not (landed := self._landed()):
                 doubt = "It may have taken effect all the same, secrets included: a dry run looks for the adapter."
@@ -100,7 +100,7 @@ class Sender:
         if self.link.creating_since and number and (validation := passed.filter(revision__number=number).first()):
             exporting.record(self.actor, environment, validation, "push", with_secrets=True)
             self._note("push.draft_found", f"An earlier push did create the adapter, with revision {number}'s secrets.")
-        self._store(adapter_uuid=remote["uuid"], creating_since=None)
+        self.link.store(adapter_uuid=remote["uuid"], creating_since=None)
 
     def _try_first(self) -> None:
         """A failed activation would turn the adapter into a draft, and stop every target that uses it."""
@@ -126,7 +126,7 @@ class Sender:
 
     def _update(self, adapter_uuid: str) -> dict[str, Any]:
         earlier = self.link.unanswered_revision
-        self._store(unanswered_revision=self._revision)  # beforehand, since this process may not live to see the answer
+        self.link.store(unanswered_revision=self._revision)  # beforehand, since this process may not live to see the answer
         try:
             return self.platform.save(adapter_uuid, self.plan.var_set.adapter_body(), activate=self.plan.activate)
         except PlatformError as error:
@@ -136,7 +136,7 @@ class Sender:
                     "so which ones it holds is unknown until a push succeeds."
                 )
                 raise _explained(error, doubt) from None
-            self._store(unanswered_revision=earlier)
+            self.link.store(unanswered_revision=earlier)
             result = "The adapter was not updated."
             if self.plan.activate:
                 result = f"The activation failed. {result}"
@@ -146,7 +146,7 @@ class Sender:
         script_failed = self.plan.activate and error.status in _SCRIPT_FAILED
         reason = f"{error} {_CAUSES}" if script_failed else str(error)
         if left_a_draft:
-            self._store(activation_failure=reason)
+            self.link.store(activation_failure=reason)
         return PlatformError(f"{result} {reason}", error.status, output=self._failure_output() if script_failed else "")
 
     def _failure_output(self) -> str:
@@ -169,14 +169,14 @@ class Sender:
         with transaction.atomic():
             self._record(answer)
             if not_activated:
-                self._store(activation_failure=f"The platform's own validation of it failed. {_CAUSES}")
+                self.link.store(activation_failure=f"The platform's own validation of it failed. {_CAUSES}")
             self.actor.record("pushed", self._slug, f"{message} Targets affected: {plan.targets}.")
         return Pushed(answer["uuid"], status, as_wished, message, self._failure_output() if not_activated else "")
 
     def _record(self, answer: dict[str, Any]) -> None:
         """The platform has taken this revision. A push leaves one export, however many steps it has."""
         var_set = self.plan.var_set
-        self._store(
+        self.link.store(
             adapter_uuid=answer["uuid"],
             channel_uuid=var_set.channel or None,
             status=_status(answer),
@@ -193,10 +193,6 @@ class Sender:
     def _note(self, action: str, step: str) -> None:
         self._done.append(step)
         self.actor.record(action, self._slug, step)
-
-    def _store(self, **fields: object) -> None:
-        PlatformLink.objects.filter(pk=self.link.pk).update(**fields)
-        self.link.refresh_from_db(fields=list(fields))
 
 
 def _status(answer: dict[str, Any]) -> str:
