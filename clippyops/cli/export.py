@@ -45,5 +45,7 @@ def export(slug: str, name: str, with_secrets: bool, output: str) -> None:
                 file.write(document.text.encode())
         except OSError as error:
             raise Refused(f"{output} cannot be written: {error.strerror}.") from None
+    if document.drill and document.drill.passed:
+        terminal.say(document.drill.text, err=True)
     for warning in document.warnings:
         terminal.say(f"warning: {warning}", colour="yellow", err=True)

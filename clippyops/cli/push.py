@@ -63,7 +63,10 @@ def push(
         terminal.say(note, colour="yellow")
     if plan.target:
         _show_target(plan.target)
-    for caution in plan.cautions + (plan.target.cautions if plan.target else []):
+    drill = plan.drill
+    if drill.passed:
+        terminal.say(drill.text)
+    for caution in (*plan.cautions, *drill.warnings, *(plan.target.cautions if plan.target else ())):
         terminal.say(f"warning: {caution}", colour="yellow", err=True)
     if plan.channel is None:
         terminal.say(f"To activate it, give --channel: {planning.listed(plan.channels)}.")

@@ -1,13 +1,14 @@
 """The gate that every export and push passes, and the record that each leaves."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Conflict, Invalid, Refused
 from probes.environments.models import Environment
-from probes.exports import cautions
+from probes.exports import cautions, drill_result
+from probes.exports.drill_result import DrillResult
 from probes.exports.formats import FORMATS, Format
 from probes.exports.models import Export, PlatformLink
 from probes.exports.varset import VarSet
@@ -28,10 +29,12 @@ class Document:
     var_set: VarSet
     cautions: tuple[str, ...] = ()  # what holds with or without the secrets
     withheld: str = ""  # what to know because secrets are left out
+    drill: DrillResult | None = None  # for a file that the platform runs
 
     @property
     def warnings(self) -> list[str]:
-        return [warning for warning in (*self.cautions, self.withheld) if warning]
+        of_drill = self.drill.warnings if self.drill else []
+        return [warning for warning in (*self.cautions, *of_drill, self.withheld) if warning]
 
 
 def gate(environment: Environment, revision: int | None = None) -> Validation:
@@ -133,5 +136,6 @@ def _document(environment: Environment, chosen: Format, validation: Validation, 
     if absent:
         said.append(f"Left out, since only the script knows the default: {absent}. Set a value to pin it.")
     withheld = chosen.withheld if var_set.withheld else ""
-    warning = " ".join([*said, withheld]).strip()
-    return Document(filename, chosen.write(var_set), warning, validation, var_set, tuple(said), withheld)
+    drill = drill_result.of(environment.revision) if chosen.for_platform else None
+    document = Document(filename, chosen.write(var_set), "", validation, var_set, tuple(said), withheld, drill)
+    return replace(document, warning=" ".join(document.warnings))

@@ -6,6 +6,7 @@ import uuid
 from clippyops.demo.http import Server, as_json
 from tests.support import openapi
 from tests.support.platform_scans import Scans
+from tests.support.platform_targets import Targets
 
 ACCOUNT = ["pusher@tsg.example.com", "platform-secret-5511aa", "1234567890"]
 ONLINE, OFFLINE = "11111111-1111-4111-8111-111111111111", "22222222-2222-4222-8222-222222222222"
@@ -21,6 +22,7 @@ class Platform:
         self.server = Server(self.answer)
         self.adapters, self.tokens, self.requests, self.violations = {}, [], [], []
         self.scans = Scans(self.violations)
+        self.targets = Targets(self)
         self.surprises = {}  # by method: functions of the usual answer's maker, used once each
         self.validation_passes = True
         self.failure = {"traceback": TRACEBACK}
@@ -64,6 +66,8 @@ class Platform:
                 self.violations.append(repr(violation))
         if request.bearer not in self.tokens:
             return as_json({"message": "expired"}, 401)
+        if path.startswith("/v1/target"):
+            return self.targets.answer(request, path)
         queue = self.surprises.get(request.method)
         return (queue.pop(0) if queue else lambda usual: usual())(lambda: self._usual(request, path))
 

@@ -10,7 +10,7 @@ from clippyops.pages.parts.frame import actor_of, page
 from probes.audit.actors import Right
 from probes.core.errors import Refused
 from probes.environments import lookup
-from probes.exports import cautions, exporting
+from probes.exports import cautions, drill_result, exporting
 from probes.exports.formats import FORMATS
 from probes.exports.models import PlatformLink
 
@@ -38,6 +38,7 @@ def export(request: HttpRequest, slug: str) -> HttpResponse:
         values["unsupported" if "validation" in values else "refusal"] = refusal
     if "validation" in values:
         values["cautions"] = values["document"].cautions if "document" in values else cautions.of(environment)
+        values["drill"] = drill_result.of(environment.revision)
     return page(request, "exports/export", values)
 
 

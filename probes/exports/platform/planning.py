@@ -10,7 +10,8 @@ from django.utils import timezone
 from probes.core.errors import Invalid, Refused
 from probes.environments import diff, lookup
 from probes.environments.models import Environment
-from probes.exports import cautions, exporting
+from probes.exports import cautions, drill_result, exporting
+from probes.exports.drill_result import DrillResult
 from probes.exports.models import PlatformLink
 from probes.exports.platform import affected, drift, target_planning
 from probes.exports.platform.affected import Affected
@@ -50,6 +51,10 @@ class DryRun:
         """All that differs, or may."""
         compared = {difference.setting: drift.row(difference) for difference in self.differences}
         return [*compared.values(), *(row for row in self.secret_rows if row.setting not in compared)]
+
+    @property
+    def drill(self) -> DrillResult:
+        return drill_result.of(self.var_set.environment.revision)
 
     @property
     def live(self) -> bool:
