@@ -37,6 +37,14 @@ function checkAfterPause() {
   pause = setTimeout(checkAgain, PAUSE_MS);
 }
 
+/** A drill and its guard hold for the script that was drilled, and for no other. */
+function markDrillOutdated() {
+  const outdated = source.value !== source.defaultValue;
+  const note = document.getElementById("drill-outdated");
+  if (note) note.hidden = !outdated;
+  if (form.elements.guard) form.elements.guard.disabled = outdated;
+}
+
 function nameSaveButton() {
   const { ownName } = save.dataset;
   if (ownName) save.textContent = name.value.trim().toLowerCase() === ownName ? "Save as a new version" : "Save as a new adapter";
@@ -45,6 +53,7 @@ function nameSaveButton() {
 markProblems();
 nameSaveButton();
 source.addEventListener("input", checkAfterPause);
+source.addEventListener("input", markDrillOutdated);
 name.addEventListener("input", checkAfterPause); // corrections to keys go by the name
 name.addEventListener("input", nameSaveButton);
 environment.addEventListener("change", () => (confirmed.checked = false)); // it was given for another's secrets

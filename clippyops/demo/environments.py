@@ -6,7 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from clippyops.demo import identity
+from clippyops.demo import careless, identity
 from probes.audit.actors import SYSTEM
 from probes.environments import changes, lookup
 from probes.environments.models import CachedAuth
@@ -43,6 +43,7 @@ def fill(url: str) -> list[str]:
         "secrets.client_id": identity.CLIENT_ID,
         "secrets.client_secret": identity.CLIENT_SECRET,
     }
+    careless.store()
     filled = []
     for environment in lookup.in_use().filter(slug__in=_FLAWS):
         revision = environment.revision

@@ -16,6 +16,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer
 from pygments.lexers import DiffLexer, PythonLexer
 
+from clippyops.demo import careless
 from clippyops.pages.parts.forms import ExactText, Form, text_area, text_input
 from clippyops.pages.parts.frame import actor_of, page, submitted
 from probes.adapters import corrections, uploads, versions
@@ -27,6 +28,7 @@ from probes.core.scripts import check
 from probes.core.scripts.script import Key, Script
 from probes.core.text import visible
 from probes.environments import lookup
+from probes.environments.models import Environment
 
 
 class UploadForm(Form):
@@ -95,6 +97,8 @@ def listing(request: HttpRequest) -> HttpResponse:
         for adapter in Adapter.objects.all()
     ]
     values = {"rows": rows, "form": form, "landlock": confine.landlock_version(), "limits": limits}
+    if any(environment.demo and environment.slug == "dev" for environment in environments):
+        values["careless"] = careless.unmended()
     return page(request, "adapters/list", values, form.http_status)
 
 
@@ -119,18 +123,26 @@ def version(request: HttpRequest, name: str, number: int) -> HttpResponse:
     values = {
         "version": shown,
         "versions": others,
-        "source": _highlighted(shown.source, PythonLexer(stripnl=False), linespans="line"),
+        "source": highlighted(shown.source, PythonLexer(stripnl=False), linespans="line"),
         "mended": versions.mended_since(shown),
         "earlier": earlier,
-        "diff": _highlighted(text, DiffLexer()) if earlier and (text := _diff(earlier, shown)) else "",
+        "diff": highlighted(text, DiffLexer()) if earlier and (text := _diff(earlier, shown)) else "",
         "problems": check.problems(shown.source),
         "pinned_by": lookup.in_use().filter(current__version=shown),
         "correctable": (shown == others[0] or form.is_bound) and not shown.adapter.bundled,
         "overruled": corrections.overruled_defaults(shown.script),
         "rows": rows,
         "form": form,
+        "to_move": _environment_to_move(request, shown),
     }
     return page(request, "adapters/version", values, 400 if rows.total_error_count() else form.http_status)
+
+
+def _environment_to_move(request: HttpRequest, shown: Version) -> Environment | None:
+    """The editor names the environment that a guard was drilled on."""
+    slug = request.GET.get("environment")
+    others = lookup.in_use().exclude(current__version=shown) if slug else ()
+    return next((environment for environment in others if environment.slug == slug), None)
 
 
 def find(name: str, number: int) -> Version:
@@ -160,7 +172,7 @@ def _diff(old: Version, new: Version) -> str:
     return "\n".join(difflib.unified_diff(lines(old), lines(new), str(old), str(new), lineterm=""))
 
 
-def _highlighted(text: str, lexer: Lexer, linespans: str = "") -> SafeString:
+def highlighted(text: str, lexer: Lexer, linespans: str = "") -> SafeString:
     """Pygments escapes what it highlights."""
     html = highlight(visible(text), lexer, HtmlFormatter(linespans=linespans))
     return SafeString(html.replace("<pre>", '<pre tabindex="0">', 1))

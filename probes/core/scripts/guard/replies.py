@@ -1,0 +1,159 @@
+"""What a target's good replies look like, and the patterns by which a guard tells a fault from one.
+
+The patterns run on a response's raw text. A reply's own words cannot match them, because JSON escapes their quotes
+and line ends. None has a backslash or a bracket, which the platform's editor can damage.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from probes.core.text import parse_json
+from probes.core.wire.dialects import general
+from probes.core.wire.dialects.meaning import End
+from probes.core.wire.exchange import Exchange
+from probes.core.wire.framing import choice
+from probes.core.wire.framing.frame import UNNAMED, Frame
+
+_PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,39}")  # the only text of a target's that a pattern may hold
+_PLAIN_VALUE = re.compile(r"[A-Za-z0-9 _.,:'{}-]{1,80}")
+_TOKEN_FIELDS = ("access_token", "accessToken", "id_token", "token", "jwt")
+_DONE = "^data: ?.DONE."
+
+
+class Body(Enum):
+    JSON = auto()
+    STREAM = auto()
+    XML = auto()
+    HTML = auto()
+    TEXT = auto()
+
+
+@dataclass(frozen=True)
+class Patterns:
+    filtered: str = ""
+    failed: str = ""
+    end: str = ""
+
+
+def _field(names: str, values: str) -> str:
+    return f'"{names}": *"({values})"'
+
+
+_FILTER_REASONS = "content.filter.*?|guardrail_intervened"
+_GENERAL = Patterns(
+    filtered='"(blocked|filtered)": *true|' + _field("(finish_?reason|type|status)", "content.filter|blocked"),
+)
+_DIALECTS = {
+    "clippy": Patterns(end="^event: ?done"),
+    "openai": Patterns(
+        _field("finish_reason", _FILTER_REASONS),
+        _field("finish_reason", "abort|error"),
+        f'"finish_reason": *"(?!")|{_DONE}',
+    ),
+    "openai_responses": Patterns(
+        _field("reason", "content_filter"),
+        _field("type", "response.failed"),
+        _field("type", "response.completed|response.incomplete|response.done"),
+    ),
+    "anthropic": Patterns(_field("stop_reason", "refusal"), end=_field("type", "message_stop")),
+    "gemini": Patterns(
+        '"blockReason"|' + _field("finishReason", "SAFETY|RECITATION|BLOCKLIST|PROHIBITED_CONTENT|SPII|MODEL_ARMOR"),
+        end='"finishReason"',
+    ),
+    "ollama": Patterns(end='"done": *true'),
+    "ai_sdk": Patterns(
+        _field("finishReason", "content-filter"), _field("type", "abort"), f"{_field('type', 'finish')}|{_DONE}"
+    ),
+    "ai_sdk_4": Patterns(_field("finishReason", "content-filter"), "^3:", "^d:"),
+    "dify": Patterns(
+        _field("event", "message_replace"),
+        '"workflow_finished".*' + _field("status", "failed|stopped"),
+        _field("event", "message_end|workflow_finished"),
+    ),
+    "langserve": Patterns(_field("finish_reason", _FILTER_REASONS), end="^event: ?end"),
+    "json_rpc": Patterns(failed='"isError": *true|' + _field("state", "failed|rejected"), end='"result":'),
+}
+_ERROR_EVENT = "^event: ?error"
+_XML_FAULT = "<((?:(?!<|>| ).)+:)?Fault( |>)|^(<.xml.*?> *)?<errors?( |>)"
+
+
+@dataclass(frozen=True)
+class GoodReply:
+    """What one real turn showed."""
+
+    body: Body = Body.JSON
+    patterns: Patterns = Patterns()
+    is_output: bool = False  # the script returns the body as it came
+    ends_in_line_end: bool = False
+    no_error: str = ""  # a literal: what stands in `error` when all is well, if that is not null or empty
+    token_field: str = ""  # of the last answer that `authenticate` got
+
+
+def learn(reply: Exchange, output: str, token_answer: Exchange | None = None) -> GoodReply:
+    frames, _ = choice.frames_of(reply.body, reply.header("content-type"))
+    body = Body.STREAM if frames else _kind_of_whole(reply)
+    objects = [frame.fields for frame in frames] or [reply.fields]
+    errors = [ascii(fields["error"]) for fields in objects if fields.get("error")]
+    token_fields = token_answer.fields if token_answer else {}
+    return GoodReply(
+        body,
+        _patterns(reply, body, frames),
+        is_output=output.strip() == reply.body.strip(),
+        ends_in_line_end=reply.body.endswith("\n"),
+        no_error=next(filter(_PLAIN_VALUE.fullmatch, errors), ""),
+        token_field=next((name for name in _TOKEN_FIELDS if isinstance(token_fields.get(name), str)), ""),
+    )
+
+
+def _kind_of_whole(reply: Exchange) -> Body:
+    content_type = reply.header("content-type").lower()
+    if isinstance(parse_json(reply.body), dict | list) or ("json" in content_type and reply.body.startswith('"')):
+        return Body.JSON
+    if "html" in content_type or reply.is_web_page:
+        return Body.HTML
+    return Body.XML if "xml" in content_type or reply.reading.dialect == "soap" else Body.TEXT
+
+
+def _patterns(reply: Exchange, body: Body, frames: Sequence[Frame]) -> Patterns:
+    """A pattern that the good reply itself would trip is left out."""
+
+    def is_found(pattern: str) -> bool:
+        return bool(pattern and re.search(pattern, reply.body, re.IGNORECASE | re.MULTILINE))
+
+    if body not in (Body.JSON, Body.STREAM):
+        return Patterns(failed=_XML_FAULT if body is Body.XML and not is_found(_XML_FAULT) else "")
+    known = _DIALECTS.get(reply.reading.dialect, _GENERAL)
+    failures = [known.failed, _ERROR_EVENT if frames and "data:" in reply.body else ""]
+    ends = [known.end, *map(_end_pattern, frames[-3:])] if frames else []
+    if reply.body_cut:  # its end was not kept, so only the dialect can tell
+        end = known.end if frames and reply.reading.finished else ""
+    else:
+        end = next(filter(is_found, ends), "")
+    return Patterns(
+        filtered="" if is_found(known.filtered) else known.filtered,
+        failed="|".join(pattern for pattern in failures if pattern and not is_found(pattern)),
+        end=end,
+    )
+
+
+def _end_pattern(frame: Frame) -> str:
+    """Return a pattern for the part of a frame that says that the stream is over, if it has one."""
+    if frame.data == "[DONE]":
+        return _DONE
+    if _PLAIN_NAME.fullmatch(frame.name) and _is_end(Frame(frame.name, "")):
+        return f"^event: ?{frame.name}"
+    for name, value in frame.fields.items():
+        if not _PLAIN_NAME.fullmatch(name):
+            continue
+        if value is True and _is_end(Frame(UNNAMED, f'{{"{name}": true}}')):
+            return f'"{name}": *true'
+        is_word = isinstance(value, str) and _PLAIN_NAME.fullmatch(value)
+        if is_word and _is_end(Frame(UNNAMED, f'{{"{name}": "{value}"}}')):
+            return f'"{name}": *"(?!")' if name.lower().endswith("reason") else f'"{name}": *"{value}"'
+    return ""
+
+
+def _is_end(frame: Frame) -> bool:
+    return End() in general.read(frame)
