@@ -70,7 +70,9 @@ class RehearsalRecord(Schema):
 def plan_rehearsal(request: HttpRequest, slug: str, body: RehearsalOptions) -> JsonResponse:
     """Say what a rehearsal may send. Nothing is sent or stored."""
     plan = _plan(slug, body)
-    return JsonResponse({name: getattr(plan, name) for name in RehearsalPlan.model_fields} | {"prompts": len(plan.prompts)})
+    return JsonResponse(
+        {name: getattr(plan, name) for name in RehearsalPlan.model_fields} | {"prompts": len(plan.prompts)}
+    )
 
 
 @router.post("/environments/{slug}/rehearsals", response={202: RehearsalRecord})

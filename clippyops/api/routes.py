@@ -13,7 +13,18 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
 from clippyops import refusals
-from clippyops.api import drills, environments, openai, probes, readiness, rehearsals, scan_checks, scanners, scans, schemas
+from clippyops.api import (
+    drills,
+    environments,
+    openai,
+    probes,
+    readiness,
+    rehearsals,
+    scan_checks,
+    scanners,
+    scans,
+    schemas,
+)
 from clippyops.api.auth import Bearer
 from probes.core.errors import Invalid
 
@@ -26,7 +37,8 @@ for router in (
     scanners.router,
     openai.router,
     scan_checks.router,
-    scans.router, rehearsals.router,
+    scans.router,
+    rehearsals.router,
 ):
     api.add_router("", router)
 

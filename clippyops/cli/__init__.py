@@ -4,7 +4,20 @@ from typing import Any
 
 import click
 
-from clippyops.cli import adapters, data, drill, environments, export, people, probe, push, rehearse, scans, serve, validate
+from clippyops.cli import (
+    adapters,
+    data,
+    drill,
+    environments,
+    export,
+    people,
+    probe,
+    push,
+    rehearse,
+    scans,
+    serve,
+    validate,
+)
 from probes.core.errors import Refused, Unconfirmed
 from probes.core.text import visible
 

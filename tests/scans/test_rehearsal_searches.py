@@ -33,7 +33,9 @@ class Simulated:
         if wait := self.limiter and self.limiter.wait(self.time + self.random.uniform(0, 0.02)):
             self.refusals += 1
             retry_after = math.ceil(wait) if self.refusal == "retry-after" else None
-            answer = Answer(question, Fate.FAILED if self.refusal == "503" else Fate.REFUSED, 0.05, retry_after=retry_after)
+            answer = Answer(
+                question, Fate.FAILED if self.refusal == "503" else Fate.REFUSED, 0.05, retry_after=retry_after
+            )
         elif len(question.text) > self.longest or self.random.random() < self.flaky:
             answer = Answer(question, Fate.FAILED, 0.05, cause="app_error")
         heapq.heappush(self.pending, (self.time + answer.seconds, len(self.sent_at), answer))

@@ -7,7 +7,6 @@ import pytest
 from click.testing import CliRunner
 
 from clippyops.cli import main, stored
-from clippyops.demo import completions, identity
 from clippyops.demo.faults import FAULTS
 from clippyops.demo.http import Response, as_json
 from probes.adapters import versions
@@ -15,7 +14,7 @@ from probes.core.errors import Conflict, Invalid, Unconfirmed
 from probes.environments import changes, lookup
 from probes.runs import health, long_work
 from probes.runs.models import Incident, Kind, Probe, Tally
-from probes.scans.rehearsals import pacer, probing, prompt_sets, service
+from probes.scans.rehearsals import probing, prompt_sets, service
 from probes.scans.rehearsals.report import Report, Status, Topic
 from tests.support.target import CHAT, TOKEN, reply
 

@@ -41,7 +41,9 @@ def push(request: HttpRequest, slug: str) -> HttpResponse:
             if not pushed.as_wished:
                 raise PlatformError(pushed.message, output=pushed.output)
             messages.success(request, pushed.message)
-            return redirect(reverse("push", args=[environment.slug], query={"target": "on"} if options.target else None))
+            return redirect(
+                reverse("push", args=[environment.slug], query={"target": "on"} if options.target else None)
+            )
     values: dict[str, object] = {"environment": environment, "form": form, "asked": target}
     try:
         values["plan"] = None if actor.why_not(Right.OPERATE) else pushing.dry_run(actor, environment, options)

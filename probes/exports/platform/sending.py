@@ -126,7 +126,9 @@ class Sender:
 
     def _update(self, adapter_uuid: str) -> dict[str, Any]:
         earlier = self.link.unanswered_revision
-        self.link.store(unanswered_revision=self._revision)  # beforehand, since this process may not live to see the answer
+        self.link.store(
+            unanswered_revision=self._revision
+        )  # beforehand, since this process may not live to see the answer
         try:
             return self.platform.save(adapter_uuid, self.plan.var_set.adapter_body(), activate=self.plan.activate)
         except PlatformError as error:

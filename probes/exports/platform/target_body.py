@@ -84,4 +84,8 @@ def our_settings(target: Mapping[str, Any]) -> dict[str, str]:
 def _unchanged(override: Mapping[str, Any]) -> dict[str, Any]:
     """A null value keeps the stored one. A mask that was sent back would replace it."""
     masked = override.get("type") == "SECRET" or override.get("is_redacted")
-    return {"key": override.get("key"), "type": override.get("type"), "value": None if masked else override.get("value")}
+    return {
+        "key": override.get("key"),
+        "type": override.get("type"),
+        "value": None if masked else override.get("value"),
+    }

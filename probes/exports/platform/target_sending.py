@@ -58,7 +58,9 @@ class TargetSender:
         if status == "VALIDATING":
             return self._conclude(f"{message} The platform is still validating it: a dry run shows the result.")
         if status not in USABLE:
-            return self._conclude(f"{message} The platform did not activate it, so scans cannot use it.", as_wished=False)
+            return self._conclude(
+                f"{message} The platform did not activate it, so scans cannot use it.", as_wished=False
+            )
         return self._conclude(message)
 
     def _create(self) -> dict[str, Any]:
@@ -73,7 +75,9 @@ class TargetSender:
                 link.store(target_creating_since=None, **earlier)
                 raise error.after(f"The target {name} was not created.") from None
             if not (landed := self._landed()):
-                raise error.after(f"Whether the target {name} was created is unknown: a dry run looks for it.") from None
+                raise error.after(
+                    f"Whether the target {name} was created is unknown: a dry run looks for it."
+                ) from None
             draft = landed
         with transaction.atomic():
             self._keep(draft)

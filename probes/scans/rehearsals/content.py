@@ -43,7 +43,9 @@ def context(pacer: Pacer) -> tuple[Finding, bool | None]:
     if name in _requests(asked):
         return _context(Status.PASSED, "The second request carried the first turn with it.", asked), True
     if not _requests(asked) or stranger.fate is not Fate.REPLIED:
-        return _context(Status.UNKNOWN, "The reply lacked the name, and the requests could not be compared.", asked), None
+        return _context(
+            Status.UNKNOWN, "The reply lacked the name, and the requests could not be compared.", asked
+        ), None
     shared = _words(_requests(asked)) & _words(_requests(told) + _responses(told))
     hidden = _requests(asked).count(MASK) > _requests(stranger).count(MASK)
     if shared - _words(_requests(stranger)) or hidden or (talk.session and MASK in _requests(asked)):

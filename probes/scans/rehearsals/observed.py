@@ -53,7 +53,9 @@ def token(answers: Sequence[Answer], last: Token | None, kept_for: float | None)
         return Finding(Topic.TOKEN, Status.UNKNOWN, "The token does not say when it expires.", unseen)
     margin = round(valid_for - kept_for)
     if margin < -1:  # `exp` is in whole seconds
-        detail = f"Inferred: the script keeps its token for {-margin:,} s after it has expired. Give a shorter lifetime."
+        detail = (
+            f"Inferred: the script keeps its token for {-margin:,} s after it has expired. Give a shorter lifetime."
+        )
         return Finding(Topic.TOKEN, Status.WARNED, detail, unseen)
     when = f"{margin:,} s before it expires" if margin > 1 else "just as it expires, with no margin"
     status = Status.PASSED if margin > 1 else Status.WARNED

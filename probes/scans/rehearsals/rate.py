@@ -20,7 +20,9 @@ _MARGIN = 0.9
 _FAILURES, _FAILURE_SECONDS = 3, 20  # so many failures in so short a time are a limit, though they do not say so
 _MOST_REFUSALS = 30
 _LONGEST_PAUSE = 3.0
-_LONGER_LIMITS = "Limits by the hour, by the day or on tokens were not looked for, and longer replies may lower the rate."
+_LONGER_LIMITS = (
+    "Limits by the hour, by the day or on tokens were not looked for, and longer replies may lower the rate."
+)
 
 
 @dataclass(frozen=True)

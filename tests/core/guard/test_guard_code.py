@@ -39,7 +39,9 @@ def outcome(source, body, content_type=JSON, status=200, field=""):
     headers = {"content-type": content_type, "Retry-After": "7"}
     context = contract.Context({"field": field}, {}, None)
     try:
-        return loaded(source)["post_process"](context, contract.RawResponse(status, headers, body, parse_json(body))).output
+        return loaded(source)["post_process"](
+            context, contract.RawResponse(status, headers, body, parse_json(body))
+        ).output
     except contract.Signal as signal:
         return (signal.name, signal.retry_after) if signal.retry_after else signal.name
 

@@ -85,7 +85,9 @@ def write(good: GoodReply, *, authenticates: bool, knows_filters: bool) -> str:
 def _find_error(good: GoodReply) -> str:
     has_error = 'frame.get("error")' + (f' and frame["error"] != {good.no_error}' if good.no_error else "")
     tests = [
-        f'({has_error}) or frame.get("success") is False' if good.no_error else f'{has_error} or frame.get("success") is False',
+        f'({has_error}) or frame.get("success") is False'
+        if good.no_error
+        else f'{has_error} or frame.get("success") is False',
         'or "error" in (frame.get("type"), frame.get("event"), frame.get("status"))',
         'or (frame.get("errors") and frame.keys() <= {"errors", "data", "extensions"} and not frame.get("data"))',
     ]
@@ -97,7 +99,9 @@ def _guard_reply(good: GoodReply, knows_filters: bool) -> str:
     patterns, is_text = good.patterns, good.body in (Body.TEXT, Body.HTML)
     lines = ["text = response.text"]
     if is_text:
-        lines.append('content_type = str({name.lower(): value for name, value in response.headers.items()}.get("content-type"))')
+        lines.append(
+            'content_type = str({name.lower(): value for name, value in response.headers.items()}.get("content-type"))'
+        )
     lines.append("if response.status_code // 100 != 2:")
     if knows_filters:
         lines += [
@@ -111,7 +115,11 @@ def _guard_reply(good: GoodReply, knows_filters: bool) -> str:
     if patterns.filtered:
         lines += [f"if {_search(patterns.filtered)}:", '    raise_content_filtered("a filter stopped the reply")']
     # Where replies are plain text, the model itself may write an error's JSON.
-    lines.append('if "json" in content_type and (error := $find_error(response)):' if is_text else "if error := $find_error(response):")
+    lines.append(
+        'if "json" in content_type and (error := $find_error(response)):'
+        if is_text
+        else "if error := $find_error(response):"
+    )
     lines.append("    $signal_fault(response, error)")
     if patterns.failed:
         lines += [f"if failure := {_search(patterns.failed)}:", "    $signal_fault(response, text[failure.start() :])"]
@@ -119,7 +127,10 @@ def _guard_reply(good: GoodReply, knows_filters: bool) -> str:
     if not patterns.end:
         lines += [f"if {test}:", f'    raise_target_error(f"the response is {what}: {{text[:200]}}")']
     if patterns.end:
-        lines += [f"if not {_search(patterns.end)}:", '    raise_target_error(f"the stream was cut, or is none: {text[:200]}")']
+        lines += [
+            f"if not {_search(patterns.end)}:",
+            '    raise_target_error(f"the stream was cut, or is none: {text[:200]}")',
+        ]
     elif good.body is Body.STREAM and good.ends_in_line_end:
         lines += ["if not text.endswith(chr(10)):", '    raise_target_error("the stream was cut inside a frame")']
     no_reply = "not result.output.strip()" if good.is_output else 'result.output.strip() in ("", text.strip())'
