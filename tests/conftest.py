@@ -19,7 +19,7 @@ from tests.support.postgres import Postgres, programs
 from tests.support.site import POSTGRES, Site, copy_migrated, migrated, need
 from tests.support.target import Target
 
-pytest_plugins = ["tests.support.browser", "tests.support.selection"]
+pytest_plugins = ["tests.support.browser", "tests.support.drills", "tests.support.selection"]
 hypothesis_settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
 hypothesis_settings.load_profile("quick")
 

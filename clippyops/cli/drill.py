@@ -11,6 +11,7 @@ from probes.core.sandbox.launcher import Launcher
 from probes.core.text import excerpt
 
 if TYPE_CHECKING:
+    from probes.core.drill.guarding import Offer
     from probes.core.drill.report import Report
     from probes.core.turn.result import Result
 
@@ -22,8 +23,22 @@ _COLOURS = {"signalled": "green", "kept_text": "green", "crashed": "yellow", "sc
 @click.option("--config", type=click.File("rb"), metavar="FILE", help="A JSON file of settings; needs no database.")
 @click.option("--adapter", metavar="NAME|FILE", help="Drill this adapter instead of the configured one.")
 @click.option("--yes", is_flag=True, help="Confirm probing prod, or sending secrets through another adapter.")
+@click.option(
+    "--guard",
+    "guard_file",
+    type=click.File("wb", lazy=True),
+    metavar="FILE",
+    help="If the drill fails, write the script with a guard to this file, and show what was added.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one object, with `passed` and `faults`.")
-def drill(slug: str | None, config: IO[bytes] | None, adapter: str | None, yes: bool, as_json: bool) -> None:
+def drill(
+    slug: str | None,
+    config: IO[bytes] | None,
+    adapter: str | None,
+    yes: bool,
+    guard_file: IO[bytes] | None,
+    as_json: bool,
+) -> None:
     """Show what the platform would get from the script when the target fails.
 
     It sends one harmless prompt, then replays that turn offline with one fault at a time.
@@ -31,7 +46,7 @@ def drill(slug: str | None, config: IO[bytes] | None, adapter: str | None, yes: 
 
     \b
       clippyops drill --env dev
-      clippyops drill --config dev.config.json --adapter my_adapter.py
+      clippyops drill --config dev.config.json --adapter my_adapter.py --guard guarded.py
     """
     if (slug is None) == (config is None):
         raise click.UsageError("Give either --env or --config.")
@@ -39,39 +54,42 @@ def drill(slug: str | None, config: IO[bytes] | None, adapter: str | None, yes: 
         launcher.prepare()
         terminal.progress("Sending one prompt, then replaying it with each fault…")
         if config:
-            report, result = _from_file(config, adapter, launcher)
+            report, result, offer = _from_file(config, adapter, launcher)
         else:
-            report, result = _from_environment(slug or "", adapter, launcher, confirmed=yes)
+            report, result, offer = _from_environment(slug or "", adapter, launcher, confirmed=yes)
     if as_json:
         click.echo(json.dumps(report.as_json() | {"probe": result}))
     else:
         if result["outcome"] != "ok" or "not_stored" in result:
             terminal.show_card(result)
         _show(report)
+    if offer:
+        _show_offer(offer, guard_file)
     if not report.passed or "not_stored" in result:
         raise SystemExit(1)
 
 
-def _from_file(file: IO[bytes], adapter: str | None, launcher: Launcher) -> "tuple[Report, Result]":
-    from probes.core.drill import drilling
+def _from_file(file: IO[bytes], adapter: str | None, launcher: Launcher) -> "tuple[Report, Result, Offer | None]":
+    from probes.core.drill import drilling, guarding
     from probes.core.turn.attempts import Turn
 
     config, resources = probe.read_config(file, adapter, launcher)
     turn = Turn(config, drilling.ASK, resources)
     for _ in turn.events():
         pass
-    return drilling.drill_turn(turn, launcher), turn.result
+    report = drilling.drill_turn(turn, launcher)
+    return report, turn.result, guarding.offer(turn, report, launcher)
 
 
 def _from_environment(
     slug: str, adapter: str | None, launcher: Launcher, *, confirmed: bool
-) -> "tuple[Report, Result]":
+) -> "tuple[Report, Result, Offer | None]":
     actor, environment = stored.owner_and(slug)
     from probes.runs import drills, starting
 
     options = starting.Options(confirmed, draft=probe.find_draft(adapter), launcher=launcher)
-    drilled = drills.run(actor, environment, options)
-    return drilled.report, drilled.result
+    drilled = drills.run(actor, environment, options, guard=True)
+    return drilled.report, drilled.result, drilled.offer
 
 
 def _show(report: "Report") -> None:
@@ -91,3 +109,14 @@ def _show(report: "Report") -> None:
     else:
         verdict, colour = ("passed", "green") if report.passed else ("failed", "red")
         terminal.say(f"\nThe drill {verdict}. {report.summary}", colour=colour)
+
+
+def _show_offer(offer: "Offer", file: IO[bytes] | None) -> None:
+    """It goes to standard error, so that --json still prints one object."""
+    if offer.source and file:
+        file.write(offer.source.encode())
+        terminal.say(f"\n{offer.diff}\n\n{offer.summary} The guarded script is in {file.name}.", err=True)
+    elif offer.source:
+        terminal.say(f"{offer.summary} Add --guard FILE to see and save it.", err=True)
+    else:
+        terminal.say(offer.summary, err=True)

@@ -1,5 +1,6 @@
 """Making other people's text safe to show, without hiding what it holds."""
 
+import difflib
 import json
 import re
 from collections.abc import Iterator
@@ -45,3 +46,8 @@ def string_leaves(value: Any) -> Iterator[tuple[str, str]]:
             pending.extend(reversed(item.items()))
         elif isinstance(item, list):
             pending.extend((key, element) for element in reversed(item))
+
+
+def unified_diff(old: str, new: str, old_name: str, new_name: str) -> str:
+    old_lines, new_lines = (text.replace("\r\n", "\n").split("\n") for text in (old, new))
+    return "\n".join(difflib.unified_diff(old_lines, new_lines, old_name, new_name, lineterm=""))

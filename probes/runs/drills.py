@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from probes.audit.actors import Actor
+from probes.core.drill.guarding import Offer
 from probes.core.drill.report import Report
 from probes.core.turn.events import Event
 from probes.environments.models import Environment, Revision
@@ -17,6 +18,7 @@ from probes.runs.results import ProbeResult
 class Drilled:
     report: Report
     result: ProbeResult  # of the real turn
+    offer: Offer | None = None
 
 
 def run(
@@ -24,11 +26,13 @@ def run(
     environment: Environment,
     options: starting.Options,
     watch: Callable[[starting.Run], Iterator[Event]] = iter,
+    *,
+    guard: bool = False,
 ) -> Drilled:
     """Drill the current revision, or `options.draft`, whose report is not stored. `watch` is as in `Run.wait`."""
     started = starting.drill(actor, environment, options)
     result = started.wait(watch)
-    return Drilled(cast(Report, started.report), result)
+    return Drilled(cast(Report, started.report), result, started.guard() if guard else None)
 
 
 def latest(revision: Revision) -> Drill | None:

@@ -13,7 +13,7 @@ from django.db import connection
 from django.utils import timezone
 
 from probes.audit.actors import Actor, Right
-from probes.core.drill import drilling
+from probes.core.drill import drilling, guarding
 from probes.core.drill.report import Report
 from probes.core.errors import Refused, Unconfirmed
 from probes.core.sandbox.launcher import Launcher
@@ -161,6 +161,12 @@ class Run:
         """Return the result. The events pass through `watch`, which cancels the probe by raising."""
         with closing(self):
             return next(cast(ProbeResult, event.data) for event in watch(self) if event.kind == "result")
+
+    def guard(self) -> guarding.Offer | None:
+        """Return what can be offered for a script that this run's drill failed."""
+        if not self.report:
+            return None
+        return guarding.offer(self._turn, self.report, self._launcher or capacity.here().launcher)
 
     def _run(self) -> Generator[Event, None, None]:
         is_validation = self.probe.kind == Kind.VALIDATION

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import NODE, create_admin, press
+from tests.support.browser import NODE, create_admin, follow, press
 from tests.support.scripts import script
 from tests.support.site import need
 
@@ -70,3 +70,19 @@ def test_a_problem_is_reached_in_the_textarea_when_the_code_editor_does_not_load
     page.keyboard.type("# mended")
     expect(page.get_by_label("Script", exact=True)).to_have_value(LONG_SCRIPT.replace("import numpy", "# mended"))
     expect(page.get_by_text("The check found nothing.")).to_be_visible()
+
+
+def test_the_careless_sample_is_drilled_and_saved_with_its_guard(page, site):
+    create_admin(page, site.serve("--demo"))
+    page.goto(f"{site.url}/adapters/")
+    follow(page.get_by_role("link", name="Drill the careless sample"))
+    press(page, "Drill")
+    expect(page.locator("#drill")).to_contain_text("would be given the secrets of dev")
+
+    page.get_by_label("Give this script").check()
+    press(page, "Drill")
+    expect(page.locator("#drill")).to_contain_text("faults would be scored as the model's reply")
+    press(page, "Save with the guard")
+    expect(page.get_by_text("This is careless-sample v2")).to_be_visible()
+    expect(page.get_by_text("dev stays on clippy")).to_be_visible()
+    assert site.json("drill", "--env", "dev", "--adapter", "careless-sample", "--yes")["passed"]

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.any_database
 LONG = "a-long-unbroken-word-" * 40
 DEV = "/environments/dev"
 ALWAYS = ["/", f"{DEV}/", f"{DEV}/probe/", f"{DEV}/export/", f"{DEV}/push/", "/history/", "/troubleshooting/"]
+ALWAYS += [f"{DEV}/readiness/", "/scans/"]
 EMPTY = [*ALWAYS, f"{DEV}/import/", f"{DEV}/clone/", "/environments/new/", "/platform/", "/adapters/new/", "/nowhere/"]
 FILLED = [
     *ALWAYS,

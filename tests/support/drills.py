@@ -14,9 +14,9 @@ _reports = {}
 def _drill_each_validated_script_once(monkeypatch):
     drill_turn = drilling.drill_turn
 
-    def remembered(turn, launcher):
+    def remembered(turn, launcher, source=""):
         if turn.ask is not validation.ASK:
-            return drill_turn(turn, launcher)
+            return drill_turn(turn, launcher, source)
         without_ports = re.sub(r"127\.0\.0\.1:\d+", "", str(sorted(turn.config.vars.items())))
         key = turn.config.script.source, without_ports, turn.result["dialect"], turn.result["adapter_output"]
         if key not in _reports:

@@ -1,9 +1,10 @@
-"""Editing a script: check it, try it against an environment, save it."""
+"""Editing a script: check it, try it or drill it against an environment, save it."""
 
 from django import forms
 from django.contrib.staticfiles import finders
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.views.decorators.http import require_http_methods, require_POST
+from pygments.lexers import DiffLexer
 
 from clippyops.pages.adapters import library
 from clippyops.pages.parts.forms import ExactText, Form, text_area, text_input
@@ -11,13 +12,14 @@ from clippyops.pages.parts.frame import active_of, actor_of, page, submitted
 from clippyops.pages.probes import probe
 from probes.adapters import corrections, uploads
 from probes.adapters.models import Version
-from probes.audit.actors import Right
-from probes.core.errors import Conflict, Invalid
+from probes.audit.actors import Actor, Right
+from probes.core.errors import Conflict, Invalid, Refused
 from probes.core.scripts import check
 from probes.core.turn import validation
 from probes.core.turn.attempts import Ask
 from probes.environments import lookup
-from probes.runs import starting
+from probes.environments.models import Environment
+from probes.runs import drills, starting
 
 _STARTER = """\
 def pre_process(context, inference_input):
@@ -44,6 +46,8 @@ class EditorForm(Form):
     environment = forms.ModelChoiceField(lookup.in_use(), to_field_name="slug", required=False, empty_label=None)
     prompt = ExactText(initial=validation.PROMPT, widget=text_area(2))
     confirmed = forms.BooleanField(required=False)
+    guarded = ExactText()  # the script with the guard that the last drill offered
+    drilled = forms.CharField(required=False)  # the digest of the script that it was offered for
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -53,19 +57,27 @@ def edit(request: HttpRequest, name: str = "", number: int = 0) -> HttpResponse:
     start = library.find(name, number) if name else None
     own_name = name if start and not start.adapter.bundled else ""  # the one adapter that this page may add to
     form, script = EditorForm(submitted(request), initial=_initial(request, start)), None
+    values: dict[str, object] = {}
     if not form.is_bound:
         script = uploads.draft(form.initial["name"], form.initial["source"])
     elif form.is_valid():
         data = form.cleaned_data
         with form.showing_refusals():
             script = uploads.draft(data["name"], data["source"])
+            base = (data["base"] or 0) if script.name == own_name else 0
             if "save" in request.POST:
-                base = data["base"] if script.name == own_name else 0
-                return library.saved(request, uploads.save(actor, script.name, script.source, base or 0))
+                return library.saved(request, uploads.save(actor, script.name, script.source, base))
+            if "guard" in request.POST:
+                if data["drilled"] != script.digest:
+                    raise Invalid({"source": "The script has changed since its guard was made. Drill it again."})
+                made = uploads.save(actor, script.name, data["guarded"], base)
+                return library.saved(request, made, data["environment"])
+            if "drill" in request.POST:
+                values |= _drill(actor, form)
     if isinstance(conflict := form.refusal, Conflict) and not isinstance(conflict, uploads.NameTaken):
         form = EditorForm(request.POST.dict() | {"base": uploads.newest_number(own_name)})
         form.refuse(conflict)
-    values: dict[str, object] = {
+    values |= {
         "form": form,
         "title": f"Edit {start}" if start else "Write an adapter",
         "own_name": own_name,
@@ -77,13 +89,29 @@ def edit(request: HttpRequest, name: str = "", number: int = 0) -> HttpResponse:
     return page(request, "adapters/editor", values, form.http_status)
 
 
+def _drill(actor: Actor, form: EditorForm) -> dict[str, object]:
+    try:
+        drilled = drills.run(actor, *_draft_and_where(form), guard=True)
+    except Refused as refusal:
+        return {"drill_refusal": str(refusal)}
+    diff = library.highlighted(drilled.offer.diff, DiffLexer()) if drilled.offer else ""
+    return {"report": drilled.report, "offer": drilled.offer, "guard_diff": diff}
+
+
+def _draft_and_where(form: EditorForm) -> tuple[Environment, starting.Options]:
+    if not (form.is_valid() and (data := form.cleaned_data)["environment"]):
+        raise Invalid({"environment": "Choose the environment to try it against."})
+    draft = uploads.draft(data["name"] or "draft", data["source"])
+    return data["environment"], starting.Options(confirmed=data["confirmed"], draft=draft)
+
+
 def _initial(request: HttpRequest, start: Version | None) -> dict[str, object]:
     active = active_of(request, list(lookup.by_name()))
     initial: dict[str, object] = {
         "name": "",
         "source": _STARTER,
         "base": 0,
-        "environment": active.slug if active else None,
+        "environment": request.GET.get("environment") or (active.slug if active else None),
     }
     if not start:
         return initial
@@ -97,9 +125,6 @@ def _initial(request: HttpRequest, start: Version | None) -> dict[str, object]:
 def try_draft(request: HttpRequest) -> HttpResponseBase:
     actor, form = actor_of(request), EditorForm(request.POST)
     actor.require(Right.ADMINISTER)
-    if not (form.is_valid() and (data := form.cleaned_data)["environment"]):
-        raise Invalid({"environment": "Choose the environment to try it against."})
-    options = starting.Options(
-        confirmed=data["confirmed"], draft=uploads.draft(data["name"] or "draft", data["source"])
-    )
-    return probe.respond(request, starting.probe(actor, data["environment"], Ask(data["prompt"], attempts=1), options))
+    environment, options = _draft_and_where(form)
+    ask = Ask(form.cleaned_data["prompt"], attempts=1)
+    return probe.respond(request, starting.probe(actor, environment, ask, options))

@@ -1,6 +1,5 @@
 """The list of adapters, and one version of one."""
 
-import difflib
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -9,6 +8,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.safestring import SafeString
 from django.views.decorators.http import require_http_methods
 from pygments import highlight
@@ -26,7 +26,7 @@ from probes.core.errors import Conflict, Invalid, NotFound
 from probes.core.sandbox import confine
 from probes.core.scripts import check
 from probes.core.scripts.script import Key, Script
-from probes.core.text import visible
+from probes.core.text import unified_diff, visible
 from probes.environments import lookup
 from probes.environments.models import Environment
 
@@ -152,9 +152,10 @@ def find(name: str, number: int) -> Version:
         raise NotFound(f"There is no version {number} of {name}.") from None
 
 
-def saved(request: HttpRequest, made: Version) -> HttpResponse:
+def saved(request: HttpRequest, made: Version, drilled_on: Environment | None = None) -> HttpResponse:
     messages.success(request, f"This is {made}. Check its keys, then choose it in an environment's settings.")
-    return redirect("adapter", made.adapter.name, made.number)
+    query = {"environment": drilled_on.slug} if drilled_on else None
+    return redirect(reverse("adapter", args=[made.adapter.name, made.number], query=query))
 
 
 def _rows(keys: Sequence[Key], dropped: Sequence[Key] = ()) -> "forms.BaseFormSet[KeyForm]":
@@ -162,14 +163,14 @@ def _rows(keys: Sequence[Key], dropped: Sequence[Key] = ()) -> "forms.BaseFormSe
 
 
 def _diff(old: Version, new: Version) -> str:
-    def lines(version: Version) -> list[str]:
+    def with_keys(version: Version) -> str:
         keys = [
             f"# key {key.setting}: required={key.required} default={key.default!r} url={key.url} {key.help}"
             for key in version.script.keys
         ]
-        return [*version.source.replace("\r\n", "\n").split("\n"), *keys]
+        return "\n".join([version.source, *keys])
 
-    return "\n".join(difflib.unified_diff(lines(old), lines(new), str(old), str(new), lineterm=""))
+    return unified_diff(with_keys(old), with_keys(new), str(old), str(new))
 
 
 def highlighted(text: str, lexer: Lexer, linespans: str = "") -> SafeString:

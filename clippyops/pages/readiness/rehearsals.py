@@ -29,7 +29,7 @@ class RehearsalForm(Form):
         label="Your own prompts (optional)",
         help_text=(
             "The platform's CSV, or one prompt a line. The report says which are too long, "
-            f"and up to {service.SAMPLE} of them are really sent."
+            f"and up to {prompt_sets.SAMPLE} of them are really sent."
         ),
         required=False,
         allow_empty_file=True,

@@ -26,9 +26,12 @@ def drill(config: Config, resources: TurnResources) -> Report:
     return drill_turn(turn, resources.launcher)
 
 
-def drill_turn(turn: Turn, launcher: Launcher) -> Report:
-    """Drill a first turn that has ended, and was asked for a fresh token and to keep its traffic. Nothing is sent."""
-    verdict, redactor = turn.verdict, turn.redactor
+def drill_turn(turn: Turn, launcher: Launcher, source: str = "") -> Report:
+    """Drill a first turn that has ended, and was asked for a fresh token and to keep its traffic. Nothing is sent.
+
+    With `source`, the turn is replayed to that script instead of the one that made it.
+    """
+    verdict, redactor, source = turn.verdict, turn.redactor, source or turn.config.script.source
     if verdict.outcome is not Outcome.OK:
         finding = verdict.finding
         why = finding.summary or CAUSES[finding.cause].summary if finding else f"It ended as {verdict.outcome}."
@@ -40,7 +43,7 @@ def drill_turn(turn: Turn, launcher: Launcher) -> Report:
         return _cannot_judge(f"the turn's traffic is over the limit of {limits.DRILL_BYTES // limits.MB} MB.", shown)
 
     recorded = recording.of(turn, verdict.main)
-    [control] = replaying.play(turn, [Tape(recorded.calls)], launcher)
+    [control] = replaying.play(turn, source, [Tape(recorded.calls)], launcher)
     if control.ending.output != recorded.output:
         for state in control.states:
             redactor.learn_fields(state, opaque=True)
@@ -50,7 +53,7 @@ def drill_turn(turn: Turn, launcher: Launcher) -> Report:
 
     reply = RealReply(recorded, is_literal=turn.attempts[-1].evidence.output_is_literal)
     planned = faults.for_turn(recorded, reply)
-    replays = replaying.play(turn, [fault.tape for fault in planned], launcher)
+    replays = replaying.play(turn, source, [fault.tape for fault in planned], launcher)
     results = []
     for fault, replay in zip(planned, replays, strict=True):
         if replay.ending.kind is End.RUNNER_LOST:  # what the script would have returned is not known

@@ -29,11 +29,11 @@ class Replay:
     states: tuple[Any, ...] = ()  # the auth data and the session that the script made, which may hold new credentials
 
 
-def play(turn: Turn, tapes: Sequence[Tape], launcher: Launcher) -> list[Replay]:
+def play(turn: Turn, source: str, tapes: Sequence[Tape], launcher: Launcher) -> list[Replay]:
     config, attempt = turn.config, turn.attempts[-1]
     order: dict[str, Any] = {"prompt": turn.ask.prompt, "previous": [], "auth": None, "session": None}
     setup = {
-        **compiled.for_worker(config.script.source),
+        **compiled.for_worker(source),
         "vars": dict(config.vars),
         "secrets": dict(config.secrets),
         "order": order | {"auth_only": False, "first_turn": True},

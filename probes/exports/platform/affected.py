@@ -37,7 +37,7 @@ def overridden(target: Mapping[str, Any], keys: Collection[str]) -> str:
 
 
 def _hidden_changes(platform: Platform, targets: list[dict[str, Any]], changed_keys: Collection[str]) -> list[str]:
-    cautions = []
+    cautions: list[str] = []
     for listed in targets[:_MOST_READ]:
         try:
             target = platform.target(listed["uuid"])
