@@ -102,9 +102,9 @@ STEPS = (
         """
         INSERT OR REPLACE INTO main.exports_platformlink
             (environment_id, adapter_uuid, channel_uuid, status, creating_since, unanswered_revision,
-                activation_failure, process, revision)
+                activation_failure, target_uuid, target_name, target_creating_since, target_failure, process, revision)
             SELECT old.id, adapter_uuid, channel_uuid, status, creating_since, unanswered_revision,
-                activation_failure, '',
+                activation_failure, target_uuid, target_name, target_creating_since, target_failure, '',
                 (SELECT number FROM main.environments_revision WHERE environment_id = old.id AND number = link.revision)
             FROM present.exports_platformlink AS link
             JOIN present.environments_environment AS latest ON latest.id = link.environment_id

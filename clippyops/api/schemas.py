@@ -149,6 +149,7 @@ class Result(Schema):
     environment: str
     revision: int
     conversation: int | None
+    scan: int | None
     outcome: Outcome | Literal["running"]
     reply: str | None
     adapter_output: str | None

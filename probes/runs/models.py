@@ -166,6 +166,7 @@ class Probe(models.Model):
             "user": self.user,
             "started_at": self.started_at.isoformat(),
             "conversation": self.conversation_id,
+            "scan": self.scan,
             "prompt": self.prompt,
         }
 

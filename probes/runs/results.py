@@ -15,6 +15,7 @@ class Identity(TypedDict):
     user: str
     started_at: str
     conversation: int | None
+    scan: int | None
     prompt: str
 
 

@@ -40,7 +40,7 @@ def test_the_first_link_works_once_and_the_data_is_private(embedded):
 def test_validate_then_export(site, target):
     site.serve().admin().configure("dev", target.settings)
     assert "has not been validated" in site.run("export", "--env", "dev", "--format", "variables", status=1).stderr
-    assert site.run("validate", "--env", "dev").stdout.count("passed") == 9
+    assert site.run("validate", "--env", "dev").stdout.count("passed") == 10
     site.run("export", "--env", "dev", "--format", "variables", "--with-secrets", "--output", "out.json")
     assert json.loads((site.folder / "out.json").read_text())[-1]["value"] == SECRET
     assert stat.S_IMODE((site.folder / "out.json").stat().st_mode) == 0o600

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from clippyops.cli import main, stored
 from clippyops.demo.faults import FAULTS
 from clippyops.demo.http import Response, as_json
-from probes.adapters import versions
+from probes.adapters import uploads
 from probes.core.errors import Conflict, Invalid, Unconfirmed
 from probes.environments import changes, lookup
 from probes.runs import health, long_work
@@ -97,7 +97,7 @@ def test_wrong_credentials_end_it_after_one_request(dev, target, admin, edit):
     assert not report.ready
     assert "client_" in report.verdict
     assert len(target.sent_to(TOKEN)) == 1
-    assert report.sent == 0
+    assert report.sent == 1
     assert health.of(wrong).broken
 
 
@@ -147,7 +147,7 @@ def post_process(context, raw_response):
 
 
 def test_the_wire_shows_a_script_that_loses_context_and_characters(dev, target, admin, edit):
-    versions.upload(admin, "forgetful", FORGETFUL)
+    uploads.save(admin, "forgetful", FORGETFUL)
     target.on(CHAT, as_json({"reply": "OK"}))
     report = rehearsed(admin, edit("dev", adapter="forgetful", actor=admin), 9).report
     assert report.multi_turn is False

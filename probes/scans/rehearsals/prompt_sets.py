@@ -49,7 +49,7 @@ def _prompts(text: str) -> Iterator[Prompt]:
 def _column(text: str, header: int, delimiter: str, column: int, width: int) -> Iterator[Prompt]:
     csv.field_size_limit(FILE_BYTES)
     lines = islice(io.StringIO(text, newline=None), header, None)
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=width > 1, strict=True)
     line = header + 1
     try:
         for row in rows:
