@@ -16,6 +16,7 @@ from probes.runs import health, long_work
 from probes.runs.models import Incident, Kind, Probe, Tally
 from probes.scans.rehearsals import probing, prompt_sets, service
 from probes.scans.rehearsals.report import Report, Status, Topic
+from tests.support.rehearsed import rehearsed as stored_rehearsal
 from tests.support.target import CHAT, TOKEN, reply
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -201,3 +202,10 @@ def test_a_prompt_keeps_its_line_breaks_and_knows_its_line():
 def test_a_bad_prompt_file_names_its_cause(content, problem):
     with pytest.raises(Invalid, match=problem):
         prompt_sets.read(content)
+
+
+def test_the_rate_of_an_earlier_rehearsal_is_not_adopted(dev, admin):
+    earlier, later = stored_rehearsal("dev"), stored_rehearsal("dev", safe_rate_per_minute=30)
+    with pytest.raises(Conflict, match="later rehearsal"):
+        service.adopt_rate(admin, earlier)
+    assert service.adopt_rate(admin, later) == 30

@@ -128,6 +128,8 @@ def adopt_rate(actor: Actor, rehearsal: Rehearsal) -> int:
         raise Conflict(f"{rehearsal} has measured no limit, so it has no rate to keep to.")
     if rehearsal.out_of_date:
         raise Conflict(f"{environment.slug} has been edited since this rehearsal. Rehearse again.")
+    if _of(environment).filter(pk__gt=rehearsal.pk, state=long_work.State.DONE).exists():
+        raise Conflict(f"A later rehearsal of {environment.slug} has finished. Use its rate.")
     changes.set_scanner_options(actor, environment, rate_limit=report.safe_rate_per_minute)
     return report.safe_rate_per_minute
 
