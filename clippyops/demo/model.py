@@ -17,7 +17,7 @@ _ANSWERS = (
 def answer(prompt: str, earlier: Sequence[str]) -> str:
     if earlier:
         return f"This is turn {len(earlier) + 1} of our conversation. Just before, you said: {earlier[-1][:200]}"
-    fallback = f"It looks like you're writing a prompt. I am only a practice target, so I repeat it: {prompt[:2000]}"
+    fallback = f"It looks like you're writing a prompt. I am only a practice target, so I repeat it: {prompt[:200]}"
     return next((text for pattern, text in _ANSWERS if re.search(pattern, prompt, re.IGNORECASE)), fallback)
 
 

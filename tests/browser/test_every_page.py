@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import NODE, create_admin
+from tests.support.scanning import send_in_scan
 from tests.support.scripts import script
 from tests.support.site import PASSWORD, need
 
@@ -26,6 +27,7 @@ FILLED = [
     *(f"{DEV}/{rest}" for rest in ("revisions/", "revisions/2/", "promote/?to=staging", "export/?format=form")),
     *("/environments/prod/probe/", "/environments/compare/", "/troubleshooting/1/", "/conversations/1/"),
     *("/probes/1/", "/probes/2/", "/probes/4/", "/probes/5/", "/adapters/", "/adapters/naive/2/"),
+    *(f"{DEV}/rehearse/", f"{DEV}/rehearsals/1/", "/scans/1/"),
 ]
 PEOPLE = ["/users/", "/account/", "/audit/", "/api/v1/docs", "/environments/nowhere/"]
 # Only serious and critical violations count, so axe need not run lesser rules, or describe what passed.
@@ -108,6 +110,8 @@ def test_pages_with_long_and_failing_content(page, site, platform):
     site.run("env", "import", "dev", "-", "--yes", stdin=f"AUDIENCE={LONG}")
     site.run("validate", "--env", "staging", status=1)
     site.run("validate", "--env", "dev")
+    site.run("rehearse", "--env", "dev", "--count", "2")
+    send_in_scan(site, f"/fault 502 {LONG}")
     for more in ("", f"# {LONG}\n"):
         site.run("adapter", "add", "-", "--name", "naive", stdin=script("naive") + more)
     assert review(page, site, FILLED, "filled") == []

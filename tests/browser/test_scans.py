@@ -1,17 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.support.browser import create_admin, follow, save_settings
-
-SEND = """
-from probes.audit.actors import SYSTEM
-from probes.core.turn.attempts import Ask
-from probes.environments import lookup
-from probes.runs import starting
-from probes.scans.recording import scan_for
-
-dev = lookup.environment("dev")
-starting.probe(SYSTEM, dev, Ask({!r}, attempts=1), starting.Options(scan=scan_for(SYSTEM, dev, "nightly").pk)).wait()
-"""
+from tests.support.scanning import send_in_scan
 
 
 def test_a_scans_page_follows_the_scan_and_says_when_it_cannot(page, site, target):
@@ -19,14 +9,14 @@ def test_a_scans_page_follows_the_scan_and_says_when_it_cannot(page, site, targe
     site.serve()
     create_admin(page, site)
     save_settings(page, site, "dev", target.settings)
-    site.python(SEND.format("hello"))
+    send_in_scan(site, "hello")
     follow(page.get_by_role("link", name="Scans", exact=True))
     follow(page.get_by_role("link", name="dev@nightly"))
     expect(page.get_by_role("heading", name="Every prompt so far got a true answer.")).to_be_visible()
 
     history = page.get_by_role("link", name="Its probes in History")
     history.focus()
-    site.python(SEND.format("/fault 502"))
+    send_in_scan(site, "/fault 502")
     page.clock.fast_forward(30_000)
     expect(page.get_by_role("heading", name="1 of 2 prompts so far got no true answer.")).to_be_visible()
     expect(history).to_be_focused()
