@@ -54,7 +54,7 @@ def rehearse(
 
 
 def _show(rehearsal: "Rehearsal", report: "Report") -> None:
-    terminal.say(report.verdict, colour="green" if report.ready else "red")
+    terminal.say(report.verdict, colour="yellow" if report.inconclusive else "green" if report.ready else "red")
     for finding in report.findings:
         terminal.say(f"\n{finding.title}: {finding.status.label}", colour=_COLOURS.get(finding.status))
         terminal.say(f"  {finding.detail}")

@@ -21,7 +21,7 @@ class State(StrEnum):
     FAILED = "failed"
     OUT_OF_DATE = "out_of_date"
     NEVER_RUN = "never_run"
-    NO_RESULT = "no_result"  # it was stopped, or could not run
+    NO_RESULT = "no_result"  # it was stopped, could not run, or measured no rate
     UNDER_WAY = "under_way"
 
     @property
@@ -177,8 +177,6 @@ def _ready(steps: dict[str, Step], rehearsal: Rehearsal | None) -> _Verdict:
         limit = rehearsal.environment.rate_limit
         if limit is None or limit > rate:
             return Answer.YES, f"{reason} Nothing holds a scan to that rate yet.", NextStep.SET_RATE_LIMIT
-    elif report and not report.reached_rate_per_minute:
-        return Answer.UNKNOWN, "The rehearsal did not measure a rate. Let it send more requests.", NextStep.REHEARSE
     return Answer.YES, reason, NextStep.EXPORT
 
 
@@ -226,7 +224,8 @@ def rehearsal_step(environment: Environment, rehearsal: Rehearsal | None) -> Ste
     if rehearsal.under_way:
         return step
     if rehearsal.state == long_work.State.DONE and (report := rehearsal.report):
-        step = replace(step, state=State.PASSED if report.ready else State.FAILED, summary=report.verdict)
+        state = State.NO_RESULT if report.inconclusive else State.PASSED if report.ready else State.FAILED
+        step = replace(step, state=state, summary=report.verdict)
     else:
         step = replace(step, state=State.NO_RESULT, summary=f"The rehearsal did not finish: {rehearsal.problem}")
     return _dated(step, environment)

@@ -111,7 +111,7 @@ def test_pages_with_long_and_failing_content(page, site, platform):
     site.run("validate", "--env", "staging", status=1)
     site.run("validate", "--env", "dev")
     site.run("rehearse", "--env", "dev", "--count", "2")
-    send_in_scan(site, f"/fault 502 {LONG}")
+    send_in_scan(site, "/fault 502")
     for more in ("", f"# {LONG}\n"):
         site.run("adapter", "add", "-", "--name", "naive", stdin=script("naive") + more)
     assert review(page, site, FILLED, "filled") == []

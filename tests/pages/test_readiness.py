@@ -45,8 +45,10 @@ def test_the_answer_follows_an_environment_from_start_to_export(edit, target, ad
     assert standing() == "unknown: rehearse"
     rehearsed("dev", blocker="The target went away.")
     assert standing() == "no: see_rehearsal"
-    rehearsed("dev", safe_rate_per_minute=None)
+    too_short = rehearsed("dev", safe_rate_per_minute=None)
     assert standing() == "unknown: rehearse"
+    assert states() == ["passed", "passed", "no_result"]
+    assert as_role("viewer").get(f"/environments/dev/rehearsals/{too_short.pk}/").text.count("Not measured") == 2
     rehearsed("dev")
     rehearsed("dev", "stopped")
     assert standing() == "yes: set_rate_limit"

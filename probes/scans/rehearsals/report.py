@@ -99,6 +99,15 @@ class Report:
         return not self.blocker and all(finding.status is not Status.FAILED for finding in self.findings)
 
     @property
+    def inconclusive(self) -> bool:
+        """Nothing failed, but it ended before any rate was tried."""
+        return self.ready and not (self.safe_rate_per_minute or self.reached_rate_per_minute)
+
+    @property
+    def length_was_settled(self) -> bool:
+        return any(it.topic is Topic.LENGTH and it.status is not Status.UNKNOWN for it in self.findings)
+
+    @property
     def verdict(self) -> str:
         if not self.ready:
             failures = (finding.detail for finding in self.findings if finding.status is Status.FAILED)
@@ -108,7 +117,7 @@ class Report:
         elif rate := self.reached_rate_per_minute:
             parts = [f"Ready at {counted(rate, 'request')} a minute, the most that was tried"]
         else:
-            parts = ["Ready as far as it was tried, but the rate was not measured"]
+            parts = ["Nothing failed as far as it was tried, but the rate was not measured"]
         if rate:
             prompts = self.prompts or USUAL_SCAN
             parts.append(f"{counted(prompts, 'prompt')} will take {duration(prompts / rate)}")
