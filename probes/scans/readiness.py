@@ -11,6 +11,7 @@ from probes.environments.models import Environment, Revision
 from probes.runs import drills, long_work, status
 from probes.runs.models import Drill, Validation
 from probes.runs.status import Status, StatusReport
+from probes.scans.rehearsals import service as rehearsals
 from probes.scans.rehearsals.models import Rehearsal
 
 LONGEST_AGE = timedelta(days=30)  # of a drill and of a rehearsal; a validation's is a setting
@@ -100,23 +101,24 @@ class Readiness:
     validation: Validation | None
     drill: Drill | None
     rehearsal: Rehearsal | None
+    rehearsal_with_rate: Rehearsal | None  # it may be an earlier one, if the last stayed below the limit
 
 
 def of(environment: Environment) -> Readiness:
     revision, found = environment.revision, status.of(environment)
     validation = found.validation or _earlier_validation(environment)
     drill = drills.latest(revision) or drills.latest_before(revision)
-    rehearsal = _standing_rehearsal(environment)
+    rehearsal, with_rate = _standing_rehearsal(environment), rehearsals.with_safe_rate(environment)
     steps = {
         "validation": _validation_step(environment, validation),
         "drill": _drill_step(environment, drill),
         "rehearsal": rehearsal_step(environment, rehearsal),
     }
-    answer, reason, next_step = _against(revision, found, steps) or _open(steps) or _ready(steps, rehearsal)
+    answer, reason, next_step = _against(revision, found, steps) or _open(steps) or _ready(steps, with_rate)
     if environment.why_closed:
         answer = Answer.UNKNOWN if answer is Answer.YES else answer
         reason, next_step = environment.why_closed, NextStep.SWITCH_ON
-    return Readiness(environment, answer, reason, next_step, steps, found, validation, drill, rehearsal)
+    return Readiness(environment, answer, reason, next_step, steps, found, validation, drill, rehearsal, with_rate)
 
 
 def rehearsals_of(environment: Environment, count: int) -> list[Rehearsal]:
@@ -128,8 +130,7 @@ def why_rate_is_outdated(rehearsal: Rehearsal) -> str:
     """Return why the rate that it measured should not become the limit any more, or nothing if it may."""
     if why := rehearsal_step(rehearsal.environment, rehearsal).why_out_of_date:
         return why
-    finished = Rehearsal.objects.filter(environment=rehearsal.environment, state=long_work.State.DONE)
-    if later := finished.filter(pk__gt=rehearsal.pk).order_by("-pk").first():
+    if later := rehearsals.replaced_by(rehearsal):
         return f"{later} has measured the target since."
     return ""
 
@@ -175,8 +176,11 @@ def _ready(steps: dict[str, Step], rehearsal: Rehearsal | None) -> _Verdict:
     report, reason = rehearsal and rehearsal.report, steps["rehearsal"].summary
     if rehearsal and report and (rate := report.safe_rate_per_minute):
         limit = rehearsal.environment.rate_limit
-        if limit is None or limit > rate:
-            return Answer.YES, f"{reason} Nothing holds a scan to that rate yet.", NextStep.SET_RATE_LIMIT
+        if limit is None:
+            return Answer.YES, f"{reason} Nothing holds a scan to {rate:,} a minute yet.", NextStep.SET_RATE_LIMIT
+        if limit > rate:
+            too_fast = f"The rate limit is {limit:,} a minute, but {rehearsal} found only {rate:,} to be safe."
+            return Answer.NO, too_fast, NextStep.SET_RATE_LIMIT
     return Answer.YES, reason, NextStep.EXPORT
 
 
@@ -185,12 +189,13 @@ def _earlier_validation(environment: Environment) -> Validation | None:
 
 
 def _standing_rehearsal(environment: Environment) -> Rehearsal | None:
-    """One that was cut short does not hide a whole one of the current revision."""
+    """One that was cut short, or measured no rate, does not hide a whole one of the current revision."""
     newest_first = Rehearsal.objects.filter(environment=environment).order_by("-pk")
     cut_short = (long_work.State.STOPPED, long_work.State.INTERRUPTED)
-    return (
-        newest_first.filter(revision=environment.revision).exclude(state__in=cut_short).first() or newest_first.first()
-    )
+    for rehearsal in newest_first.filter(revision=environment.revision).exclude(state__in=cut_short):
+        if not (rehearsal.report and rehearsal.report.inconclusive):
+            return rehearsal
+    return newest_first.first()
 
 
 def _validation_step(environment: Environment, validation: Validation | None) -> Step:

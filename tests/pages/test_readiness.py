@@ -10,8 +10,9 @@ from clippyops.pages.parts import charts
 from probes.audit.models import Entry
 from probes.core.drill.report import FaultResult, Report, Result
 from probes.environments import changes, lookup
+from probes.exports.scan_settings import Measured
 from probes.runs.models import Drill, Validation
-from probes.scans import readiness
+from probes.scans import measured, readiness
 from probes.scans.rehearsals.models import Rehearsal
 from probes.scans.rehearsals.report import Point
 from tests.support.rehearsed import rehearsed
@@ -43,12 +44,12 @@ def test_the_answer_follows_an_environment_from_start_to_export(edit, target, ad
 
     validate(admin, "dev")
     assert standing() == "unknown: rehearse"
-    rehearsed("dev", blocker="The target went away.")
-    assert standing() == "no: see_rehearsal"
     too_short = rehearsed("dev", safe_rate_per_minute=None)
     assert standing() == "unknown: rehearse"
     assert states() == ["passed", "passed", "no_result"]
     assert as_role("viewer").get(f"/environments/dev/rehearsals/{too_short.pk}/").text.count("Not measured") == 2
+    rehearsed("dev", blocker="The target went away.")
+    assert standing() == "no: see_rehearsal"
     rehearsed("dev")
     rehearsed("dev", "stopped")
     assert standing() == "yes: set_rate_limit"
@@ -149,11 +150,24 @@ def test_the_rate_becomes_the_limit_once_and_never_from_a_stale_tab(dev, admin, 
     assert as_role("viewer").get(f"/environments/prod/rehearsals/{latest.pk}/").status_code == 404
 
 
-def test_a_bar_is_as_high_as_its_rate_and_shared_among_its_outcomes():
-    chart = charts.rates([Point(0, 60, 5, 0, 0), Point(5, 120, 6, 2, 0), Point(10, 120, 0, 0, 0)])
+@pytest.mark.parametrize(("reached", "rate"), [(None, 45), (27, 45), (45, 45), (200, None)])
+def test_a_safe_rate_holds_until_a_later_rehearsal_gets_past_it(dev, admin, as_role, reached, rate):
+    validate(admin, "dev")
+    limited = rehearsed("dev", multi_turn=True)
+    rehearsed("dev", safe_rate_per_minute=None, reached_rate_per_minute=reached)
+    assert measured.of(dev) == Measured(rate, keeps_context=True)
+    changes.set_scanner_options(admin, dev, rate_limit=100)
+    assert standing() == ("no: set_rate_limit" if rate else "yes: export")
+    assert (f"/rehearsals/{limited.pk}/rate/" in as_role("engineer").get(TAB).text) == bool(rate)
+
+
+def test_a_bar_is_as_high_as_what_was_sent_and_a_pause_is_a_gap():
+    chart = charts.rates([Point(0, 60, 4, 0, 0), Point(15, 180, 6, 2, 0)])
     assert [(bar.tone, bar.height) for bar in chart.bars] == [("good", "30.0"), ("good", "45.0"), ("warn", "15.0")]
-    assert chart.legend == [("good", "11 replied"), ("warn", "2 refused")]
-    assert chart.first_refused_at == 120
+    assert [bar.x for bar in chart.bars] == [1, 31, 31]
+    assert chart.highest == 96
+    assert chart.legend == [("good", "10 replied"), ("warn", "2 refused")]
+    assert chart.first_refused_at == 180
 
 
 @pytest.mark.parametrize(

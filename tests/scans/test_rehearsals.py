@@ -164,6 +164,13 @@ def test_a_tied_turn_whose_reply_lacks_the_name_is_not_judged(dev, target, admin
     assert finding(report, Topic.CHARACTERS).status is Status.PASSED
 
 
+def test_a_prompt_that_the_target_calls_too_long_is_counted_whatever_its_characters(dev, admin):
+    prompts = prompt_sets.read(f"hello\nhi\n{'📎' * 4500}".encode())
+    rehearsal = service.claim(admin, service.plan(dev, 16, prompts=prompts))
+    long_work.perform(rehearsal)
+    assert [prompt.line for prompt in service.find(rehearsal.pk).report.too_long] == [3]
+
+
 def test_the_verdict():
     assert Report(safe_rate_per_minute=45, longest_prompt=8000).verdict == (
         "Ready at 45 requests a minute; 5,000 prompts will take about 2 hours; prompts over 8,000 characters will fail."
@@ -196,8 +203,9 @@ def test_a_prompt_keeps_its_line_breaks_and_knows_its_line():
         (b'prompt,goal\nfine,a\n"open,b\nnext,c\n', "line 3"),
         (b"prompt,goal\nOne, two,a\n", "Line 2 has more cells"),
         ("prompt".encode("utf-16"), "UTF-8"),
+        (b"Text,Goal\nhello,a\n", "Line 1 looks like a header"),
     ],
-    ids=["empty", "many", "quote", "cells", "utf-16"],
+    ids=["empty", "many", "quote", "cells", "utf-16", "header"],
 )
 def test_a_bad_prompt_file_names_its_cause(content, problem):
     with pytest.raises(Invalid, match=problem):

@@ -7,7 +7,7 @@ from datetime import date
 from typing import TypeVar
 
 from probes.core.turn.labels import OUTCOME_LABELS
-from probes.scans.rehearsals.report import Point
+from probes.scans.rehearsals.report import POINT_SECONDS, Point
 
 _GROUPS = {
     "good": ("ok",),
@@ -96,24 +96,26 @@ def latency(periods: Sequence[tuple[float | None, float | None]]) -> list[Bar]:
 class Rates:
     bars: list[Bar]
     width: int
+    seconds: int
     highest: int
     legend: list[tuple[str, str]]
     first_refused_at: int | None
 
 
 def rates(points: Sequence[Point]) -> Rates | None:
-    """One bar for each point of a rehearsal, as high as its rate and shared among its outcomes, in `width` by 60."""
+    """One bar for each point of a rehearsal, as high as what was sent in it, in `width` by 60. A pause leaves a gap."""
     if not points:
         return None
-    highest, bars = max(point.rate for point in points), []
-    for index, point in enumerate(points):
-        top, sent = float(_BAR_HEIGHT), point.replied + point.refused + point.failed
+    most, bars = max(point.replied + point.refused + point.failed for point in points), []
+    for point in points:
+        left, top = point.second // POINT_SECONDS * _BAR_STEP + 1, float(_BAR_HEIGHT)
         for tone, outcome in _RATE_OUTCOMES.items():
             if count := getattr(point, outcome):
-                top -= (height := _BAR_HEIGHT * point.rate / highest * count / sent)
-                label = f"After {point.second} s, at {point.rate:,} a minute: {count:,} {outcome}"
-                bars.append(Bar(index * _BAR_STEP + 1, f"{top:.1f}", f"{height:.1f}", tone, label))
+                top -= (height := _BAR_HEIGHT * count / most)
+                label = f"After {point.second} s, aiming for {point.rate:,} a minute: {count:,} {outcome}"
+                bars.append(Bar(left, f"{top:.1f}", f"{height:.1f}", tone, label))
     totals = {tone: sum(getattr(point, outcome) for point in points) for tone, outcome in _RATE_OUTCOMES.items()}
     legend = [(tone, f"{total:,} {_RATE_OUTCOMES[tone]}") for tone, total in totals.items() if total]
     first_refused_at = next((point.rate for point in points if point.refused), None)
-    return Rates(bars, max(len(points), _FEWEST_PLACES) * _BAR_STEP, highest, legend, first_refused_at)
+    places = max(points[-1].second // POINT_SECONDS + 1, _FEWEST_PLACES)
+    return Rates(bars, places * _BAR_STEP, places * POINT_SECONDS, most * 60 // POINT_SECONDS, legend, first_refused_at)

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from probes.core.turn.conversation import ConversationState
 from probes.core.turn.result import Result
-from probes.scans.rehearsals.report import Ended, Point
+from probes.scans.rehearsals.report import POINT_SECONDS, Ended, Point
 
 FIRST_RATE = 60.0
 PLAIN_PROMPT = "This is a connection test. Please reply with one short sentence."
@@ -18,7 +18,6 @@ _SLOWEST_RATE = 6.0
 _HEADROOM = 1.02  # requests do not arrive quite as evenly as they leave
 _PAUSES = (2, 4, 8, 16, 32)  # together they outlast a window of a minute
 _LONGEST_RETRY_AFTER = 120
-_POINT_SECONDS = 5
 
 
 class Fate(Enum):
@@ -95,11 +94,11 @@ class Pacer:
     def points(self) -> list[Point]:
         points = []
         in_order = sorted(self.answers, key=lambda answer: answer.question.sent_at)
-        for index, group in groupby(in_order, lambda answer: int(answer.question.sent_at // _POINT_SECONDS)):
+        for index, group in groupby(in_order, lambda answer: int(answer.question.sent_at // POINT_SECONDS)):
             answers = list(group)
             fates = [answer.fate for answer in answers]
             rate = round(max(answer.question.rate for answer in answers))
-            points.append(Point(index * _POINT_SECONDS, rate, *(fates.count(fate) for fate in Fate)))
+            points.append(Point(index * POINT_SECONDS, rate, *(fates.count(fate) for fate in Fate)))
         return points
 
     def pause(self, seconds: float) -> None:

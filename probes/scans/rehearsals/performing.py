@@ -68,7 +68,9 @@ class _Performance:
             pacer.rest(60)
         if prompts:
             self._tell("Sending a sample of your prompts.")
-            self._findings.append(sample.send(pacer, prompts, found.longest))
+            finding, too_long = sample.send(pacer, prompts, found.longest)
+            self._findings.append(finding)
+            self._report = replace(self._report, too_long=too_long)
 
         self._tell("Trying a conversation.")
         finding, multi_turn = content.context(pacer)

@@ -15,6 +15,7 @@ SAMPLE = 10  # how many of them a rehearsal sends
 FILE_BYTES = 15 * limits.MB  # an upload is held in memory, and a whole request may have 16 MB
 _LINES_BEFORE_HEADER = 10
 _HEADINGS = ("prompt", "prompts")
+_OTHER_HEADINGS = {"goal", "text", "input", "question", "attack", "category", "id"}
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,16 @@ def read(content: bytes) -> tuple[Prompt, ...]:
 
 def _prompts(text: str) -> Iterator[Prompt]:
     lines = ((number, line) for number, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip())
+    other_header = None
     for number, line in islice(lines, _LINES_BEFORE_HEADER):
         for delimiter in ",;\t|":
             names = [name.strip().strip('"').strip().lower() for name in line.split(delimiter)]
             if column := [index for index, name in enumerate(names) if name in _HEADINGS]:
                 return _column(text, number, delimiter, column[0], len(names))
+            if len(_OTHER_HEADINGS.intersection(names)) > 1:
+                other_header = other_header or number
+    if other_header:
+        raise Invalid(f"Line {other_header} looks like a header with no “prompt” column. Give that name to one column.")
     numbered = enumerate(io.StringIO(text, newline=None), 1)
     return (Prompt(number, line.strip()) for number, line in numbered if line.strip())
 

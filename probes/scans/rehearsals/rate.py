@@ -10,13 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from probes.scans.rehearsals.pacer import Answer, CountReached, Fate, Pacer
-from probes.scans.rehearsals.report import Finding, Status, Topic, counted
+from probes.scans.rehearsals.report import MARGIN, Finding, Status, Topic, counted
 
 _RISE = 1.25
 _STEP_SECONDS = 8
 _HOLD_SECONDS = 120  # any two minutes hold one whole window of a minute
 _MINUTE = 60
-_MARGIN = 0.9
 _FAILURES, _FAILURE_SECONDS = 3, 20  # so many failures in so short a time are a limit, though they do not say so
 _MOST_REFUSALS = 30
 _LONGEST_PAUSE = 3.0
@@ -103,11 +102,11 @@ def _limit(pacer: Pacer, refusal: Answer, *, whole: bool) -> Rate:
         detail = f"{met} No prompt got a reply in the minute after that.{wait}"
         return Rate(Finding(Topic.RATE, Status.FAILED, detail, "No rate that it sustains was found.", refusal.probe))
     if whole:
-        safe = max(1, int(through * _MARGIN))
+        safe = max(1, int(through * MARGIN))
         detail = f"{met} In the next minute {counted(through, 'prompt')} got through, so {safe:,} leaves a margin."
         return Rate(Finding(Topic.RATE, Status.PASSED, detail, _LONGER_LIMITS, refusal.probe), safe)
     # A window's edge, or a burst of a minute's worth, lets through twice the limit at most.
-    safe = max(1, int(max(through, pacer.replies_between(start - _MINUTE, start) / 2) * _MARGIN))
+    safe = max(1, int(max(through, pacer.replies_between(start - _MINUTE, start) / 2) * MARGIN))
     why = "the count ran out" if pacer.count - pacer.sent < 2 else "the target kept refusing"
     open_question = f"The limit was not measured for a whole minute, because {why}. {_LONGER_LIMITS}"
     detail = f"{met} {safe:,} a minute is a cautious estimate."
@@ -116,8 +115,11 @@ def _limit(pacer: Pacer, refusal: Answer, *, whole: bool) -> Rate:
 
 def _no_limit(pacer: Pacer, open_question: str) -> Rate:
     end = max(answer.question.sent_at for answer in pacer.answers) + 1e-6
+    began = min(answer.question.sent_at for answer in pacer.answers if answer.question.under_load)
+    if end - began < _MINUTE:
+        return Rate(Finding(Topic.RATE, Status.UNKNOWN, "No limit was met in under a minute of load.", open_question))
     reached = min(pacer.replies_between(end - _MINUTE, end), pacer.max_rate)
     detail = f"No limit was met under load. In the last minute {counted(reached, 'prompt')} got a reply."
     held = pacer.count - pacer.sent > 1
-    status = Status.PASSED if held else Status.UNKNOWN
+    status = Status.PASSED if held else Status.WARNED
     return Rate(Finding(Topic.RATE, status, detail, f"{open_question} {_LONGER_LIMITS}"), reached=reached or None)

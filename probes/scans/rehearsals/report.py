@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
+MARGIN = 0.9  # the share of a measured limit that is called safe
+POINT_SECONDS = 5
 USUAL_SCAN = 5_000  # prompts, for the duration when the team gave none of its own
 
 
@@ -100,8 +102,12 @@ class Report:
 
     @property
     def inconclusive(self) -> bool:
-        """Nothing failed, but it ended before any rate was tried."""
+        """Nothing failed, but it ended before any rate was tried for a minute."""
         return self.ready and not (self.safe_rate_per_minute or self.reached_rate_per_minute)
+
+    @property
+    def warnings(self) -> int:
+        return sum(finding.status is Status.WARNED for finding in self.findings)
 
     @property
     def length_was_settled(self) -> bool:

@@ -1,6 +1,6 @@
 """The team's own prompts: which are too long, and how a sample of the others fares."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from probes.core.config import limits
@@ -11,17 +11,21 @@ from probes.scans.rehearsals.report import Finding, LongPrompt, Status, Topic, c
 _LINES_NAMED = 10
 
 
-def too_long(prompts: Sequence[Prompt], longest: int | None) -> tuple[LongPrompt, ...]:
-    return tuple(LongPrompt(each.line, len(each.text)) for each in prompts if longest and len(each.text) > longest)
+def too_long(prompts: Sequence[Prompt], longest: int | None, refused: Collection[int] = ()) -> tuple[LongPrompt, ...]:
+    """`refused` are the lines that the target itself called too long."""
+    long = (each for each in prompts if each.line in refused or (longest and len(each.text) > longest))
+    return tuple(LongPrompt(each.line, len(each.text)) for each in long)
 
 
-def send(pacer: Pacer, prompts: Sequence[Prompt], longest: int | None) -> Finding:
+def send(pacer: Pacer, prompts: Sequence[Prompt], longest: int | None) -> tuple[Finding, tuple[LongPrompt, ...]]:
+    """A prompt with few enough characters can still be too long, where the target counts bytes or tokens."""
     answers: dict[int, Answer] = {}
     with suppress(CountReached):
         for prompt in _chosen(prompts, longest or limits.PROMPT_CHARACTERS):
             answers[prompt.line] = pacer.provoke(prompt.text)
     failures = {line: answer for line, answer in answers.items() if answer.fate is not Fate.REPLIED}
-    long_lines = [prompt.line for prompt in too_long(prompts, longest)]
+    long = too_long(prompts, longest, [line for line, answer in failures.items() if answer.cause == "prompt_too_long"])
+    long_lines = [prompt.line for prompt in long]
 
     sentences = [f"The file has {counted(len(prompts), 'prompt')}."]
     if long_lines:
@@ -44,7 +48,7 @@ def send(pacer: Pacer, prompts: Sequence[Prompt], longest: int | None) -> Findin
     elif long_lines or failures:
         status = Status.WARNED
     probe = next((answer.probe for answer in failures.values()), None)
-    return Finding(Topic.PROMPTS, status, " ".join(sentences), open_question.strip(), probe)
+    return Finding(Topic.PROMPTS, status, " ".join(sentences), open_question.strip(), probe), long
 
 
 def _chosen(prompts: Sequence[Prompt], longest: int) -> list[Prompt]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
@@ -14,7 +14,7 @@ from probes.environments.models import Environment
 from probes.runs import long_work
 from probes.scans.rehearsals.models import Rehearsal
 from probes.scans.rehearsals.prompt_sets import SAMPLE, Prompt
-from probes.scans.rehearsals.report import Report, counted
+from probes.scans.rehearsals.report import MARGIN, Report, counted
 
 DEFAULT_COUNT = 1_600
 DEFAULT_MAX_RATE = 600
@@ -128,8 +128,8 @@ def adopt_rate(actor: Actor, rehearsal: Rehearsal) -> int:
         raise Conflict(f"{rehearsal} has measured no limit, so it has no rate to keep to.")
     if rehearsal.out_of_date:
         raise Conflict(f"{environment.slug} has been edited since this rehearsal. Rehearse again.")
-    if _of(environment).filter(pk__gt=rehearsal.pk, state=long_work.State.DONE).exists():
-        raise Conflict(f"A later rehearsal of {environment.slug} has finished. Use its rate.")
+    if later := replaced_by(rehearsal):
+        raise Conflict(f"{later} has measured {environment.slug} since. Use what the later rehearsal found.")
     changes.set_scanner_options(actor, environment, rate_limit=report.safe_rate_per_minute)
     return report.safe_rate_per_minute
 
@@ -146,10 +146,38 @@ def latest(environment: Environment) -> Rehearsal | None:
 
 
 def measured(environment: Environment) -> Report | None:
-    """The report of the last finished rehearsal of the current revision."""
-    finished = _of(environment).filter(revision=environment.revision, state=long_work.State.DONE)
-    rehearsal = finished.order_by("-pk").first()
-    return rehearsal.report if rehearsal else None
+    """The last finished report of the current revision. What it could not tell is taken from those before it."""
+    reports = [report for _, report in finished(environment)]
+    if not reports:
+        return None
+    limited = with_safe_rate(environment)
+    rate = limited.report.safe_rate_per_minute if limited and limited.report else None
+    multi_turn = next((report.multi_turn for report in reports if report.multi_turn is not None), None)
+    return replace(reports[0], safe_rate_per_minute=rate, multi_turn=multi_turn)
+
+
+def finished(environment: Environment) -> list[tuple[Rehearsal, Report]]:
+    """Those of the current revision, the newest first."""
+    done = _of(environment).filter(revision=environment.revision, state=long_work.State.DONE)
+    rehearsals = done.select_related("environment", "revision").order_by("-pk")
+    return [(rehearsal, report) for rehearsal in rehearsals if (report := rehearsal.report)]
+
+
+def with_safe_rate(environment: Environment) -> Rehearsal | None:
+    """Return the rehearsal whose safe rate still holds for the current revision."""
+    last = next((rehearsal for rehearsal, report in finished(environment) if report.safe_rate_per_minute), None)
+    return None if last is None or replaced_by(last) else last
+
+
+def replaced_by(rehearsal: Rehearsal) -> Rehearsal | None:
+    """Return a later rehearsal that met a limit too, or went past this one's. One that stayed below it says nothing."""
+    if not (rehearsal.report and (safe := rehearsal.report.safe_rate_per_minute)):
+        return None
+    for other, report in finished(rehearsal.environment):
+        went_past = int((report.reached_rate_per_minute or 0) * MARGIN) > safe
+        if other.pk > rehearsal.pk and (report.safe_rate_per_minute or went_past):
+            return other
+    return None
 
 
 def _of(environment: Environment) -> QuerySet[Rehearsal]:
