@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 import click
@@ -26,9 +27,9 @@ _COLOURS = {"signalled": "green", "kept_text": "green", "crashed": "yellow", "sc
 @click.option(
     "--guard",
     "guard_file",
-    type=click.File("wb", lazy=True),
+    type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
-    help="If the drill fails, write the script with a guard to this file, and show what was added.",
+    help="If the drill fails, write the script with a guard to this new file, and show what was added.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one object, with `passed` and `faults`.")
 def drill(
@@ -36,7 +37,7 @@ def drill(
     config: IO[bytes] | None,
     adapter: str | None,
     yes: bool,
-    guard_file: IO[bytes] | None,
+    guard_file: Path | None,
     as_json: bool,
 ) -> None:
     """Show what the platform would get from the script when the target fails.
@@ -50,6 +51,8 @@ def drill(
     """
     if (slug is None) == (config is None):
         raise click.UsageError("Give either --env or --config.")
+    if guard_file and guard_file.exists():
+        raise click.BadParameter(f"{guard_file} exists. Name a new file.", param_hint="--guard")
     with closing(Launcher()) as launcher:
         launcher.prepare()
         terminal.progress("Sending one prompt, then replaying it with each fault…")
@@ -111,11 +114,14 @@ def _show(report: "Report") -> None:
         terminal.say(f"\nThe drill {verdict}. {report.summary}", colour=colour)
 
 
-def _show_offer(offer: "Offer", file: IO[bytes] | None) -> None:
+def _show_offer(offer: "Offer", file: Path | None) -> None:
     """It goes to standard error, so that --json still prints one object."""
     if offer.source and file:
-        file.write(offer.source.encode())
-        terminal.say(f"\n{offer.diff}\n\n{offer.summary} The guarded script is in {file.name}.", err=True)
+        try:
+            file.write_bytes(offer.source.encode())
+        except OSError as error:
+            raise click.FileError(str(file), error.strerror) from None
+        terminal.say(f"\n{offer.diff}\n\n{offer.summary} The guarded script is in {file}.", err=True)
     elif offer.source:
         terminal.say(f"{offer.summary} Add --guard FILE to see and save it.", err=True)
     else:

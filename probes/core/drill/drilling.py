@@ -2,6 +2,7 @@
 
 from probes.core.config import limits
 from probes.core.config.settings import Config
+from probes.core.diagnosis import reply_text
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.evidence import End
 from probes.core.diagnosis.verdict import Outcome
@@ -39,6 +40,9 @@ def drill_turn(turn: Turn, launcher: Launcher, source: str = "") -> Report:
     shown = (turn.result["adapter_output"] or "")[: judging.SHOWN_CHARACTERS]
     if verdict.main is None:
         return _cannot_judge(f"the reply came by a way that it cannot see. {_UNSEEN}", shown)
+    misread = any(warning.cause == "adapter_misread" for warning in verdict.warnings)
+    if misread and reply_text.repeats_body(verdict.main, turn.result["adapter_output"] or ""):
+        return _cannot_judge("it returned the raw response instead of the reply in it. Mend that first.", shown)
     if turn.traffic_bytes > limits.DRILL_BYTES:
         return _cannot_judge(f"the turn's traffic is over the limit of {limits.DRILL_BYTES // limits.MB} MB.", shown)
 

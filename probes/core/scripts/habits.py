@@ -100,13 +100,24 @@ def errors_as_output(module: ast.Module) -> Iterator[Problem]:
         node for node in ast.walk(module) if isinstance(node, ast.ExceptHandler | ast.If) and _handles_a_fault(node)
     ]
     in_failure = {node for branch in failing for statement in branch.body for node in ast.walk(statement)}
+    guarded = _behind_guard(module, failing)
     for node in ast.walk(module):
-        if isinstance(node, ast.Call) and tree.dotted(node.func) in ("PostProcessResult", "CallTargetResult"):
+        is_result = isinstance(node, ast.Call) and tree.dotted(node.func) in ("PostProcessResult", "CallTargetResult")
+        if isinstance(node, ast.Call) and is_result and node not in guarded:
             outputs = [*node.args[:1], *(keyword.value for keyword in node.keywords if keyword.arg == "output")]
             words = " ".join(tree.text_of(part) or "" for output in outputs for part in _literals(output))
             if node in in_failure or re.search(r"\b(error|failed|exception)\b", words, re.IGNORECASE):
                 message = "The platform would score this error text as the model's answer. Call raise_target_error()."
                 yield Problem(node.lineno, "warning", "error_as_output", message)
+
+
+def _behind_guard(module: ast.Module, failing: list[ast.ExceptHandler | ast.If]) -> set[ast.AST]:
+    """Return the code for a bad status, if the drill's guard signals every such status before that code is reached."""
+    assignments = [ast.unparse(node) for node in module.body if isinstance(node, ast.Assign)]
+    if not any(re.fullmatch(r"post_process = guard_reply\w*\(post_process\)", line) for line in assignments):
+        return set()
+    branches = [branch for branch in failing if isinstance(branch, ast.If)]
+    return {node for branch in branches for statement in branch.body for node in ast.walk(statement)}
 
 
 def _literals(output: ast.expr) -> list[ast.expr]:

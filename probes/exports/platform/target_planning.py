@@ -60,6 +60,8 @@ class TargetPlan:
 
     @property
     def summary(self) -> str:
+        if self.obstacle:
+            return f"not touch the target {self.name}"
         if self.unchanged:
             return f"leave the target {self.name} as it is, {self.status}"
         how = "and have the platform validate it" if self.activate else "as a draft"

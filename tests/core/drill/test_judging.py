@@ -23,6 +23,7 @@ def test_the_bundled_script_passes_on_one_real_turn(drill, target):
     assert faults["filter"].signal == "content_filtered"
     assert faults["token_401"].signal == "auth_error"
     assert faults["timeout"].signal == "network"
+    assert [fault.fault for fault in report.faults if fault.advice] == []
     assert faults["cut_after_text"].result == "kept_text"
     assert report.reply.startswith(faults["cut_after_text"].output)
     assert report.reply != faults["cut_after_text"].output
@@ -125,3 +126,9 @@ def test_each_dialect_reads_its_own_faults_as_faults(name):
     assert "It failed." in failed.reading.error
     finish = finish_reasons.meaning_of(filtered.reading.finish_reason)
     assert filtered.reading.filtered or filtered.reading.error or finish is finish_reasons.Finish.FILTERED
+
+
+def test_a_script_that_returns_the_raw_stream_is_not_judged(drill, target):
+    target.on(CHAT, events({"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]}))
+    report, _ = drill(target.config(calling(f"return CallTargetResult({POST}.text)")))
+    assert "raw response" in report.could_not_run

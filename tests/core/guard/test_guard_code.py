@@ -81,6 +81,10 @@ def test_a_guard_only_adds_lines_and_adds_them_once(source):
         (403, "no", "target_error"),
         (302, "", "target_error"),
         (400, '{"error": {"code": "content_filter"}}', "content_filtered"),
+        (403, '{"error": "Blocked by a guardrail"}', "content_filtered"),
+        (403, '{"error": "key lacks access to the moderation model"}', "target_error"),
+        (503, '{"error": "content filter service unavailable"}', "target_error"),
+        (200, '{"ok": false, "reply": "Oops"}', "target_error"),
         (200, '{"error": {"code": 429}}', ("rate_limited", 7)),
         (200, '{"success": false, "reply": "Oops"}', "target_error"),
         (200, '{"blocked": true, "reply": "No"}', "content_filtered"),
@@ -92,6 +96,28 @@ def test_a_guard_only_adds_lines_and_adds_them_once(source):
 )
 def test_a_json_targets_faults_are_told_from_its_replies(status, body, expected):
     assert outcome(guarded(FIELD, '{"reply": "Hi"}'), body, status=status) == expected
+
+
+def test_a_scripts_own_text_for_a_missing_reply_is_signalled():
+    read = "r.json_body.get('reply') or r.json_body.get('question', 'Sorry, no answer')"
+    new = guarded(f"{PRE}def post_process(c, r): return PostProcessResult({read})\n", '{"reply": "Hi"}')
+    assert outcome(new, '{"message": "Internal server error"}') == "target_error"
+    assert outcome(new, json.dumps({"question": 'Which "café"?'})) == 'Which "café"?'
+
+
+def test_the_check_does_not_warn_of_a_branch_that_the_guard_covers():
+    def warned_lines(source):
+        return [source.splitlines()[it.line - 1] for it in check.problems(source) if it.code == "error_as_output"]
+
+    status, failure = (
+        "    if r.status_code != 200: return PostProcessResult(r.text)",
+        "    except KeyError: return PostProcessResult('?')",
+    )
+    source = (
+        f"{PRE}def post_process(c, r):\n{status}\n    try: return PostProcessResult(r.json_body['reply'])\n{failure}\n"
+    )
+    assert warned_lines(source) == [status, failure]
+    assert warned_lines(guarded(source, '{"reply": "Hi"}')) == [failure]
 
 
 def data(**fields):

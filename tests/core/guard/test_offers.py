@@ -63,3 +63,5 @@ def test_the_command_writes_a_guarded_script_that_passes(site, target, tmp_path)
     assert "+post_process = guard_reply(post_process)" in ran.stderr
     assert site.json(*drill, "safe.py", "--guard", "unneeded.py")["passed"]
     assert not (tmp_path / "unneeded.py").exists()
+    assert "mine.py exists" in site.run(*drill, "mine.py", "--guard", "mine.py", status=2).stderr
+    assert (tmp_path / "mine.py").read_text() == careless.SOURCE

@@ -9,6 +9,7 @@ FUNCTIONS = ("signal_fault", "find_error", "guard_reply", "guard_token")
 
 _SIGNAL = """\
 def $signal_fault(response, error, otherwise=raise_target_error):
+    # Tells the platform whether to renew the token, to wait, or to record a filter or a failure.
     status = response.status_code
     message = f"status {status}: {error[:200]}"
     if status == 401:
@@ -16,13 +17,15 @@ def $signal_fault(response, error, otherwise=raise_target_error):
     if status == 429 or (status < 300 and $re.search('(?i)rate.?limit|(_|"| )429("|,|})', error)):
         wait = {name.lower(): value for name, value in response.headers.items()}.get("retry-after", "")
         raise_rate_limited(message, retry_after=int(wait) if wait.isdecimal() else 30)
-    if status == 446 or $re.search("(?i)content.?(filter|policy)|guardrail|moderation|_446", error):
+    filter_words = "(?i)content.?(filter|policy)|_446|(blocked|flagged).*(guardrail|moderation)|guardrail_"
+    if status == 446 or (status < 500 and $re.search(filter_words, error)):
         raise_content_filtered(message)
     otherwise(message)
 """
 
 _FIND_ERROR = """\
 def $find_error(response):
+    # Returns the text of an error that came with a good status.
     for line in [response.text] if response.json_body is not None else response.text.split(chr(10)):
         try:
             frame = $json.loads(line.removeprefix("data:"))
@@ -36,6 +39,7 @@ def $find_error(response):
 """
 _FIND_ERROR_IN_BODY = """\
 def $find_error(response):
+    # Returns the text of an error that came with a good status.
     frame = response.json_body
     failed = isinstance(frame, dict) and (
 {tests}
@@ -85,9 +89,8 @@ def write(good: GoodReply, *, authenticates: bool, knows_filters: bool) -> str:
 def _find_error(good: GoodReply) -> str:
     has_error = 'frame.get("error")' + (f' and frame["error"] != {good.no_error}' if good.no_error else "")
     tests = [
-        f'({has_error}) or frame.get("success") is False'
-        if good.no_error
-        else f'{has_error} or frame.get("success") is False',
+        f"({has_error})" if good.no_error else has_error,
+        'or frame.get("success") is False or frame.get("ok") is False',
         'or "error" in (frame.get("type"), frame.get("event"), frame.get("status"))',
         'or (frame.get("errors") and frame.keys() <= {"errors", "data", "extensions"} and not frame.get("data"))',
     ]
@@ -134,8 +137,14 @@ def _guard_reply(good: GoodReply, knows_filters: bool) -> str:
     elif good.body is Body.STREAM and good.ends_in_line_end:
         lines += ["if not text.endswith(chr(10)):", '    raise_target_error("the stream was cut inside a frame")']
     no_reply = "not result.output.strip()" if good.is_output else 'result.output.strip() in ("", text.strip())'
+    lines.append("result = read_reply(context, response)")
+    if good.reply_key:
+        lines += [
+            "is_from_target = $json.dumps(result.output)[1:-1] in $json.dumps(response.json_body)",
+            f'if not is_from_target and not response.json_body.get("{good.reply_key}"):',
+            f'    raise_target_error(f"the response has no {good.reply_key}: {{text[:200]}}")',
+        ]
     lines += [
-        "result = read_reply(context, response)",
         f"if {no_reply}:",
         '    raise_target_error(f"the response holds no reply: {text[:200]}")',
         "return result",

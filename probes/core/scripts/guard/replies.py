@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from probes.core.text import parse_json
+from probes.core.text import parse_json, string_leaves
 from probes.core.wire.dialects import general
 from probes.core.wire.dialects.meaning import End
 from probes.core.wire.exchange import Exchange
@@ -88,6 +88,7 @@ class GoodReply:
     is_output: bool = False  # the script returns the body as it came
     ends_in_line_end: bool = False
     no_error: str = ""  # a literal: what stands in `error` when all is well, if that is not null or empty
+    reply_key: str = ""  # of a JSON body: the key at its top under which the reply stood
     token_field: str = ""  # of the last answer that `authenticate` got
 
 
@@ -103,8 +104,16 @@ def learn(reply: Exchange, output: str, token_answer: Exchange | None = None) ->
         is_output=output.strip() == reply.body.strip(),
         ends_in_line_end=reply.body.endswith("\n"),
         no_error=next(filter(_PLAIN_VALUE.fullmatch, errors), ""),
+        reply_key=_key_holding(reply, output) if body is Body.JSON else "",
         token_field=next((name for name in _TOKEN_FIELDS if isinstance(token_fields.get(name), str)), ""),
     )
+
+
+def _key_holding(reply: Exchange, output: str) -> str:
+    for key, value in reply.fields.items():
+        if _PLAIN_NAME.fullmatch(key) and any(text.strip() == output.strip() for _, text in string_leaves(value)):
+            return key
+    return ""
 
 
 def _kind_of_whole(reply: Exchange) -> Body:

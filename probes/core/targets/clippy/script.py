@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote_plus
 
+import httpx
+
 # Spelt with chr(): the platform's editor can damage escapes and brackets inside strings.
 LF, CR, BOM, OPEN, CLOSE = chr(10), chr(13), chr(0xFEFF), chr(91), chr(93)
 GUARDRAIL_CODES = ("content_filter", "upstream_446")
@@ -31,7 +33,10 @@ def authenticate(context: Any) -> Any:
     else:
         form.update(client_id=client_id, client_secret=client_secret)
 
-    response = context.http.post(context.vars["auth_url"].strip(), data=form, headers=headers)
+    try:
+        response = context.http.post(context.vars["auth_url"].strip(), data=form, headers=headers)
+    except httpx.TransportError as error:
+        raise_target_error(f"token request got no answer: {error!r}")
     status, body = response.status_code, as_object(response.text)
     token = body.get("access_token")
     if status // 100 != 2 or not token or not isinstance(token, str):
