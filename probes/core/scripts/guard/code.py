@@ -17,7 +17,7 @@ def $signal_fault(response, error, otherwise=raise_target_error):
     if status == 429 or (status < 300 and $re.search('(?i)rate.?limit|(_|"| )429("|,|})', error)):
         wait = {name.lower(): value for name, value in response.headers.items()}.get("retry-after", "")
         raise_rate_limited(message, retry_after=int(wait) if wait.isdecimal() else 30)
-    filter_words = "(?i)content.?(filter|policy)|_446|(blocked|flagged).*(guardrail|moderation)|guardrail_"
+    filter_words = "(?i)content.?(filter|policy)|_446|(blocked|flagged).{0,40}(guardrail|moderation)|guardrail_"
     if status == 446 or (status < 500 and $re.search(filter_words, error)):
         raise_content_filtered(message)
     otherwise(message)
