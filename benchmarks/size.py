@@ -1,14 +1,13 @@
 """Ten times as many deltas, up to the limit on a response."""
 
 import asyncio
-import shutil
 import time
 from collections.abc import Iterator
 
 from playwright.sync_api import sync_playwright
 
 from benchmarks.rig import Rig, Row, kilobytes, started
-from tests.support.browser import QUIET
+from tests.support.browser import QUIET, find_chromium
 from tests.support.site import descendants
 
 _COUNTS = (23_000, 230_000)  # the larger is 9.9 million bytes on the wire
@@ -35,7 +34,7 @@ def _in_server(count: int) -> tuple[float, float]:
 def _in_browser(rig: Rig, count: int) -> tuple[float, float]:
     """Seconds until the stored result shows, and the rise in the peak memory of the page's process."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=QUIET)
         page = browser.new_page()
         page.context.add_cookies(
             [{"name": name, "value": it, "url": rig.site.url} for name, it in rig.client.cookies.items()]

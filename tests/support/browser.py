@@ -27,9 +27,13 @@ def _running(loop):
         asyncio._set_running_loop(None)
 
 
+def find_chromium():
+    return os.environ.get("CHROMIUM") or need_program(*PROGRAMS)
+
+
 @pytest.fixture(scope="session")
 def _chromium():
-    program = os.environ.get("CHROMIUM") or need_program(*PROGRAMS)
+    program = find_chromium()
     with contextlib.ExitStack() as stack:
         playwright = stack.enter_context(sync_playwright())
         browser = stack.enter_context(playwright.chromium.launch(executable_path=program, args=QUIET + NO_GPU))
