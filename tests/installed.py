@@ -8,6 +8,8 @@ from pathlib import Path
 
 from tests.support.site import Site
 
+CLIPPY_VARS = ["auth_url", "endpoint", "scope", "audience", "auth_method", "errors", "cut_reply"]
+
 with tempfile.TemporaryDirectory() as folder, contextlib.closing(Site(Path(folder))) as site:
     site.program = [sys.argv[1]]
     client = site.serve("--demo").admin()
@@ -18,5 +20,6 @@ with tempfile.TemporaryDirectory() as folder, contextlib.closing(Site(Path(folde
         assert "event: delta" in list(response.iter_lines())
     assert client.history()[0]["reply"].startswith("Hi, I am Clippy")
     site.run("validate", "--env", "dev")
-    assert len(json.loads(site.run("export", "--env", "dev", "--format", "variables").stdout)) == 8
+    exported = json.loads(site.run("export", "--env", "dev", "--format", "variables").stdout)
+    assert [variable["key"] for variable in exported] == [*CLIPPY_VARS, "client_id", "client_secret"]
     print(f"{sys.argv[1]} did the main job")
