@@ -3,9 +3,11 @@ from playwright.sync_api import expect
 from tests.support.browser import create_admin, follow, save_settings
 from tests.support.scanning import send_in_scan
 
+# On a busy machine the page waits up to 30 seconds between refreshes.
+NEXT_REFRESH_MS = 60_000
+
 
 def test_a_scans_page_follows_the_scan_and_says_when_it_cannot(page, site, target):
-    page.clock.install()
     site.serve()
     create_admin(page, site)
     save_settings(page, site, "dev", target.settings)
@@ -17,13 +19,12 @@ def test_a_scans_page_follows_the_scan_and_says_when_it_cannot(page, site, targe
     history = page.get_by_role("link", name="Its probes in History")
     history.focus()
     send_in_scan(site, "/fault 502")
-    page.clock.fast_forward(30_000)
-    expect(page.get_by_role("heading", name="1 of 2 prompts so far got no true answer.")).to_be_visible()
+    verdict = page.get_by_role("heading", name="1 of 2 prompts so far got no true answer.")
+    expect(verdict).to_be_visible(timeout=NEXT_REFRESH_MS)
     expect(history).to_be_focused()
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the prompts to send again").click()
     assert download.value.path().read_text() == 'prompt,goal\n"/fault 502",""\n'
 
     page.context.clear_cookies()
-    page.clock.fast_forward(30_000)
-    expect(page.get_by_text("This page is out of date")).to_be_visible()
+    expect(page.get_by_text("This page is out of date")).to_be_visible(timeout=NEXT_REFRESH_MS)
