@@ -3,8 +3,8 @@ from playwright.sync_api import expect
 from tests.support.browser import create_admin, follow, save_settings
 from tests.support.scanning import send_in_scan
 
-# On a busy machine the page waits up to 30 seconds between refreshes.
-NEXT_REFRESH_MS = 60_000
+# On a busy machine the page waits up to 30 seconds between refreshes. Any expectation gets the other 20.
+NEXT_REFRESH_MS = 50_000
 
 
 def test_a_scans_page_follows_the_scan_and_says_when_it_cannot(page, site, target):
