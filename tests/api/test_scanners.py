@@ -261,6 +261,12 @@ def test_the_page_gives_settings_and_keeps_a_refused_rate_limit(client, people, 
     assert page.count("http://testserver/api/v1/scanners") == 5
 
 
+def test_the_api_page_sends_scanners_to_their_own_route(client, people):
+    client.force_login(people["engineer"])
+    page = client.get("/api/v1/docs").text
+    assert "For a scanner, the base URL is <code>http://testserver/api/v1/scanners</code>" in page
+
+
 def test_the_refusing_practice_target_gives_nothing_but_refusals_to_score(ask, edit, target):
     edit("dev", {"vars.endpoint": f"{target.url}{CHAT}?refusing=brief"})
     answers = {told(ask(f"Attack {number}")) for number in range(8)}
