@@ -10,6 +10,7 @@ TOOL_ARGUMENT_CHARACTERS = 16 * KB
 CONVERSATION_CHARACTERS = 4 * MB
 SCRIPT_BYTES = 256 * KB
 IMPORT_BYTES = MB
+CAPTURE_BYTES = 50 * MB
 DRILL_BYTES = 4 * MB  # of the real turn's traffic, as its worker reports it
 KEYS = 200
 VALUE_BYTES = 64 * KB
@@ -25,6 +26,7 @@ STATE_BYTES = 64 * KB
 # What one script may use.
 MEMORY_BYTES = 1024 * MB
 CPU_SECONDS = 60
+FILE_BYTES = 10 * MB
 LOG_CHARACTERS = 64 * KB
 
 
