@@ -66,6 +66,7 @@ MODULES = {
     "probes.core.verdict": "probes.core.diagnosis.verdict",
     "probes.core.wire.sse": "probes.core.wire.framing.sse",
     "probes.environments.importing.curlcheck": "probes.environments.importing.curl_commands",
+    "probes.environments.importing.shell": "probes.core.capture.formats.shell",
     "probes.environments.moving": "probes.environments.copying",
     "probes.runs.accepted": "probes.runs.accepted_tokens",
     "probes.runs.door": "probes.scans.endpoint.sending",

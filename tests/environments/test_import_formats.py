@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 
 from probes.adapters import versions
 from probes.audit.actors import SYSTEM
+from probes.core.capture.formats import curl_requests, shell
 from probes.core.config import configfile
 from probes.core.errors import Invalid
 from probes.core.scripts.script import Key, Script
 from probes.core.targets import bundled
 from probes.environments import changes, lookup
-from probes.environments.importing import curl_requests, formats, matching, shell
+from probes.environments.importing import formats, matching
 from tests.support.site import ROOT, need
 
 KEY, BASE, HOST = "k9&x%41^y$z", "https://ai.example.org/v1", "https://ai.example.org"

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
+from probes.core.capture.formats import curl_requests, shell
+from probes.core.capture.formats.curl_requests import Command
 from probes.core.errors import Invalid
 from probes.core.text import json_object
-from probes.environments.importing import curl_requests, shell
-from probes.environments.importing.curl_requests import Request
 from probes.environments.importing.found import MOST_ENTRIES, Found
 
 _CURLY = re.compile(r"(?:\s-[\w-]{1,20}[ =]|curl |\w=)[“‘]")
@@ -64,15 +64,15 @@ def _straightened(text: str) -> str:
     return text.translate(_STRAIGHT) if _CURLY.search(text) else text
 
 
-def _asks_for_token(request: Request) -> bool:
+def _asks_for_token(request: Command) -> bool:
     return not {"grant_type", "client_secret"}.isdisjoint(dict(_fields(request, Found(""))))
 
 
-def _sends_json(request: Request) -> bool:
+def _sends_json(request: Command) -> bool:
     return any(data.is_json for data in request.data)
 
 
-def _read_token_request(request: Request, found: Found) -> None:
+def _read_token_request(request: Command, found: Found) -> None:
     fields, credentials = dict(_fields(request, found)), request.basic_credentials
     if credentials:
         fields["client_id"], fields["client_secret"] = credentials
@@ -81,7 +81,7 @@ def _read_token_request(request: Request, found: Found) -> None:
     _leave_out_headers(request, found, used="Authorization" if credentials else "")
 
 
-def _read_chat_request(request: Request, found: Found, *, gets_token: bool) -> None:
+def _read_chat_request(request: Command, found: Found, *, gets_token: bool) -> None:
     found.keys.append(("endpoint", request.url))
     fields = dict(_fields(request, found))
     _keep_fields(fields, found)
@@ -103,7 +103,7 @@ def _read_chat_request(request: Request, found: Found, *, gets_token: bool) -> N
         found.leave_out("no setting holds such an option", ["--user"])
 
 
-def _read_connection(request: Request, found: Found) -> None:
+def _read_connection(request: Command, found: Found) -> None:
     if "--proxy" in request.options:
         found.others.append(("connection.proxy", _value("proxy", request.options["--proxy"])))
     if "--cacert" in request.options or "--insecure" in request.options:
@@ -114,7 +114,7 @@ def _read_connection(request: Request, found: Found) -> None:
     )
 
 
-def _leave_out_headers(request: Request, found: Found, used: str) -> None:
+def _leave_out_headers(request: Command, found: Found, used: str) -> None:
     names = [name for name, _ in request.headers if name.lower() not in (*_ROUTINE_HEADERS, used.lower())]
     found.leave_out("no setting holds such a header", names)
 
@@ -138,7 +138,7 @@ def _system_prompt(messages: Any) -> str:
     return "".join(part["text"] for part in parts if isinstance(part, dict) and isinstance(part.get("text"), str))
 
 
-def _fields(request: Request, found: Found) -> Iterator[tuple[str, Any]]:
+def _fields(request: Command, found: Found) -> Iterator[tuple[str, Any]]:
     for data in request.data:
         if data.is_json:
             fields = json_object(data.text.replace(shell.UNSET, "\\u0000"))

@@ -5,8 +5,8 @@ import re
 
 from dotenv.parser import Binding, parse_stream
 
+from probes.core.capture.formats import windows
 from probes.core.errors import Invalid
-from probes.environments.importing import windows
 from probes.environments.importing.found import MOST_ENTRIES, Found
 
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,254}", re.ASCII)

@@ -7,9 +7,9 @@ sets is filled in; any other stays as it was typed, behind the mark UNSET.
 import re
 from dataclasses import dataclass
 
+from probes.core.capture.formats import windows
 from probes.core.config import limits
 from probes.core.errors import Invalid
-from probes.environments.importing import windows
 
 SUBSTITUTED = "$(…)"
 UNSET = "\0"

@@ -50,7 +50,7 @@ class Data:
 
 
 @dataclass
-class Request:
+class Command:
     """Its values may hold the marks of `shell`, for what the pasted text leaves open."""
 
     url: str = ""
@@ -82,12 +82,12 @@ class Request:
         return user, password
 
 
-def of_commands(commands: list[list[str]]) -> list[Request]:
+def of_commands(commands: list[list[str]]) -> list[Command]:
     return [_request(words) for program, *words in commands if re.search(r"(^|/)curl(\.exe)?$", program)]
 
 
-def _request(words: list[str]) -> Request:
-    request = Request()
+def _request(words: list[str]) -> Command:
+    request = Command()
     for number, (option, value) in enumerate(_options(words)):
         if number == _MOST_OPTIONS:
             raise Invalid(f"A curl command has more than {_MOST_OPTIONS} options.")
