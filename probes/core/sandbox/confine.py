@@ -19,6 +19,8 @@ _LINUX = sys.platform == "linux"
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _SET_PDEATHSIG, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 1, 36, 38
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
+_REMOVE_DIR, _REMOVE_FILE, _MAKE_DIR, _MAKE_FILE, _TRUNCATE = 1 << 4, 1 << 5, 1 << 7, 1 << 8, 1 << 14
+_OWN_FOLDER = _READ_FILE | _WRITE_FILE | _READ_DIR | _REMOVE_DIR | _REMOVE_FILE | _MAKE_DIR | _MAKE_FILE | _TRUNCATE
 _FILE_RIGHTS_BY_VERSION = {1: 13, 2: 14, 3: 15, 4: 15}  # later versions have at least 16
 _SCOPE_SOCKETS_AND_SIGNALS = 3
 
@@ -51,23 +53,26 @@ def adopt_orphans() -> None:
     _prctl(_SET_CHILD_SUBREAPER, 1)
 
 
-def confine(readable: list[str]) -> None:
+def confine(readable: list[str], writable: str | None = None) -> None:
     for limit, soft, hard in (
         (resource.RLIMIT_AS, limits.MEMORY_BYTES, limits.MEMORY_BYTES),
         (resource.RLIMIT_CPU, limits.CPU_SECONDS, limits.CPU_SECONDS + 1),
+        (resource.RLIMIT_FSIZE, limits.FILE_BYTES, limits.FILE_BYTES),
         (resource.RLIMIT_CORE, 0, 0),
     ):
         with contextlib.suppress(ValueError):  # already lower, or macOS, which has no address space limit
             resource.setrlimit(limit, (soft, hard))
     if version := landlock_version():
-        _landlock(version, readable)
+        _landlock(version, readable, writable)
 
 
-def _landlock(version: int, readable: list[str]) -> None:
+def _landlock(version: int, readable: list[str], writable: str | None) -> None:
     handled = (1 << _FILE_RIGHTS_BY_VERSION.get(version, 16)) - 1
     attributes = struct.pack("QQQ", handled, 0, _SCOPE_SOCKETS_AND_SIGNALS if version >= 6 else 0)
     ruleset = _checked(_libc.syscall(_CREATE_RULESET, attributes, ctypes.c_size_t(len(attributes)), 0))
     rules = {path: _EXECUTE | _READ_FILE | (_READ_DIR if os.path.isdir(path) else 0) for path in readable}
+    if writable:
+        rules[writable] = _OWN_FOLDER & handled
     for path, rights in (rules | {os.devnull: _READ_FILE | _WRITE_FILE}).items():
         with contextlib.suppress(FileNotFoundError, PermissionError):
             descriptor = os.open(path, os.O_PATH)

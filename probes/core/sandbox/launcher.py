@@ -13,15 +13,17 @@ import threading
 from typing import Any
 
 from probes.core.config import limits
+from probes.core.sandbox import folders
 
 _START = """\
 import os, socket, sys
-sys.path[:] = sys.argv[3:]
+sys.path[:] = sys.argv[4:]
 sys.modules["httpx._main"] = None  # httpx's command line tool, which is slow to import
 from probes.core.sandbox.runner import Runner
-Runner(socket.socket(fileno=int(sys.argv[1])), warm=sys.argv[2] == "warm").serve()
+Runner(socket.socket(fileno=int(sys.argv[1])), warm=sys.argv[2] == "warm", folder_prefix=sys.argv[3]).serve()
 os._exit(0)
 """
+_INHERITED = ("LD_LIBRARY_PATH", "TMPDIR", "TEMP", "TMP")  # some Pythons need the first; tempfile reads the others
 _MOMENT_MICROSECONDS = 310_000
 _LONGEST_LINE = 13 * limits.RESPONSE_BYTES  # JSON writes an emoji in twelve characters
 
@@ -106,6 +108,7 @@ class Launcher:
     def __init__(self, *, warm: bool = False) -> None:
         self._warm = warm
         self._lock = threading.Lock()
+        self._folder_prefix = folders.new_prefix()
         self._control: socket.socket | None = None
         self._spare: Worker | None = None
         self.process: subprocess.Popen[bytes] | None = None
@@ -133,9 +136,7 @@ class Launcher:
         with self._lock:
             if self._spare:
                 self._spare.close()
-            if self._control and self.process:
-                self._control.close()
-                self.process.wait()
+            self._end_runner()
             self._spare = self._control = self.process = None
 
     def _request(self) -> Worker:
@@ -148,18 +149,23 @@ class Launcher:
                 socket.send_fds(self._start(), [b"."], theirs)
         return Worker(channel, monitor)
 
-    def _start(self) -> socket.socket:
+    def _end_runner(self) -> None:
         if self._control and self.process:
             self._control.close()
-            self.process.wait()
+            if self.process.wait():
+                folders.remove_all(self._folder_prefix)
+
+    def _start(self) -> socket.socket:
+        self._end_runner()
         self._control, theirs = socket.socketpair()
         paths = [os.path.abspath(path) for path in sys.path]
-        loader = {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}  # some Pythons need it
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        arguments = [str(theirs.fileno()), "warm" if self._warm else "cold", self._folder_prefix, *paths]
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-I", "-c", _START, str(theirs.fileno()), "warm" if self._warm else "cold", *paths],
+                [sys.executable, "-I", "-c", _START, *arguments],
                 pass_fds=[theirs.fileno()],
-                env={"MALLOC_ARENA_MAX": "2", "PATH": os.defpath, "LC_ALL": "C.UTF-8", **loader},
+                env={"MALLOC_ARENA_MAX": "2", "PATH": os.defpath, "LC_ALL": "C.UTF-8", **inherited},
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,

@@ -16,7 +16,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from probes.core.sandbox import confine, warmup, worker
+from probes.core.sandbox import confine, folders, warmup, worker
 from probes.core.sandbox.tap import Trust
 
 
@@ -24,10 +24,12 @@ from probes.core.sandbox.tap import Trust
 class Monitor:
     connection: socket.socket
     deadline: float = math.inf
+    folder: str | None = None
 
 
 class Runner:
-    def __init__(self, control: socket.socket, *, warm: bool) -> None:
+    def __init__(self, control: socket.socket, *, warm: bool, folder_prefix: str = "") -> None:
+        self._folder_prefix = folder_prefix or folders.new_prefix()
         self._control = control
         self._monitors: dict[int, Monitor] = {}
         self._selector = selectors.DefaultSelector()
@@ -72,16 +74,17 @@ class Runner:
         if not message:
             return False
         channel, monitor = (socket.socket(fileno=descriptor) for descriptor in descriptors)
+        folder = folders.make(self._folder_prefix)
         with channel:
             if not (pid := os.fork()):
-                self._become_worker(channel)
-        self._monitors[pid] = Monitor(monitor)
+                self._become_worker(channel, folder)
+        self._monitors[pid] = Monitor(monitor, folder=folder)
         self._selector.register(monitor, selectors.EVENT_READ, pid)
         with contextlib.suppress(OSError):
             monitor.sendall(b"%d\n" % pid)
         return True
 
-    def _become_worker(self, channel: socket.socket) -> None:
+    def _become_worker(self, channel: socket.socket, folder: str | None) -> None:
         status = 70
         try:
             os.setpgid(0, 0)  # not a session: Linux gives each of those as much CPU as the whole server
@@ -90,7 +93,9 @@ class Runner:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             os.dup2(0, 2)  # standard input and output are the null device already
             _close_all_but(channel.fileno())
-            confine.confine(self._readable)
+            if folder:
+                folders.use(folder)
+            confine.confine(self._readable, folder)
             # Warming up shortens a lone probe, but doubles the work, which many at once would wait for.
             worker.serve(channel, self._trust, warm=self._warm and len(self._monitors) <= 1, client=self._client)
             status = 0
@@ -110,11 +115,15 @@ class Runner:
                 pid, status = ended
                 if monitor := self._monitors.pop(pid, None):
                     _kill(pid, group_only=True)
+                    self._kill_orphans()
+                    if monitor.folder:
+                        folders.remove(monitor.folder)
                     with contextlib.suppress(KeyError):
                         self._selector.unregister(monitor.connection)
                     with monitor.connection, contextlib.suppress(OSError):
                         monitor.connection.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
-                self._kill_orphans()
+                else:
+                    self._kill_orphans()
 
     def _kill_orphans(self) -> None:
         """A process that left its worker's group becomes the runner's child when the worker dies."""
