@@ -1,0 +1,1 @@
+"""Finding the reply in a captured response, and writing the code that reads it."""
