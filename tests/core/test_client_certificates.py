@@ -1,10 +1,8 @@
 """A script's own client certificate and CA, against a real nginx."""
 
-import json
-
 import pytest
 
-from  import Response
+from clippyops.demo.http import as_json
 from probes.core.drill import drilling
 from probes.core.turn.attempts import TurnResources
 from tests.support import gateways
@@ -16,7 +14,7 @@ SCRIPT = script("client_certificate")
 
 @pytest.fixture
 def nginx(target, tmp_path):
-    target.on("/ask", Response(200, json.dumps({"answer": "Hello there, how can I help you today?"})))
+    target.on("/ask", as_json({"answer": "Hello there, how can I help you today?"}))
     with gateways.mutual_tls(tmp_path, target.url) as url:
         yield url
 
