@@ -8,14 +8,12 @@ const LONGEST_WAIT_MS = 30_000;
 
 const live = () => document.getElementById("live");
 const verdict = () => document.getElementById("verdict")?.textContent;
-let shown = "";
 
 function replace(fresh) {
-  if (fresh.outerHTML === shown || !getSelection().isCollapsed) return;
-  shown = fresh.outerHTML;
+  enhance(fresh);
+  if (fresh.isEqualNode(live()) || !getSelection().isCollapsed) return;
   const focused = live().contains(document.activeElement) && document.activeElement.href;
   const before = verdict();
-  enhance(fresh);
   live().replaceWith(fresh);
   [...fresh.querySelectorAll("a")].find((link) => link.href === focused)?.focus({ preventScroll: true });
   if (verdict() !== before && !fresh.querySelector(".working")) announce(verdict());

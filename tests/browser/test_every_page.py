@@ -38,12 +38,13 @@ AXE = """async () => {
   return violations.map(({ impact, id, nodes }) => [impact, id, nodes[0].html.slice(0, 120)]);
 }"""
 # Tabs that are not selected are reached with the arrow keys.
+# A live page replaces its controls when it refreshes, so each is known by its place among them.
 WATCH_FOCUS = """() => {
-  const controls = document.querySelectorAll("a[href], button, input, select, textarea, summary");
   const usable = (it) => it.checkVisibility() && !it.matches(":disabled, [role=tab][aria-selected=false]");
+  const controls = () => [...document.querySelectorAll("a[href], button, input, select, textarea, summary")];
   document.activeElement.blur();
-  window.unreached = new Set([...controls].filter(usable));
-  addEventListener("focusin", ({ target }) => unreached.delete(target));
+  window.unreached = new Map([...controls().entries()].filter(([, control]) => usable(control)));
+  addEventListener("focusin", ({ target }) => unreached.delete(controls().indexOf(target)));
   return unreached.size;
 }"""
 
@@ -57,7 +58,7 @@ def unreached_by_tab(page):
         page.keyboard.up("Tab")
         presses_left -= unreached
         unreached = page.evaluate("unreached.size")
-    return page.evaluate("[...unreached].map((it) => it.outerHTML.slice(0, 120))")
+    return page.evaluate("[...unreached.values()].map((it) => it.outerHTML.slice(0, 120))")
 
 
 def review(page, site, paths, label):

@@ -18,6 +18,11 @@ def test_a_scans_page_follows_the_scan_and_says_when_it_cannot(page, site, targe
 
     history = page.get_by_role("link", name="Its probes in History")
     history.focus()
+    page.evaluate("window.firstShown = document.getElementById('live')")
+    for _ in range(2):  # the second is asked for only once the first has been dealt with
+        page.wait_for_event("requestfinished", lambda request: request.url == page.url, timeout=NEXT_REFRESH_MS)
+    kept_unless_changed = "firstShown.isConnected || !firstShown.isEqualNode(document.getElementById('live'))"
+    assert page.evaluate(kept_unless_changed), "a refresh that brought nothing new replaced the page"
     send_in_scan(site, "/fault 502")
     verdict = page.get_by_role("heading", name="1 of 2 prompts so far got no true answer.")
     expect(verdict).to_be_visible(timeout=NEXT_REFRESH_MS)
