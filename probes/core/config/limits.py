@@ -11,6 +11,7 @@ CONVERSATION_CHARACTERS = 4 * MB
 SCRIPT_BYTES = 256 * KB
 IMPORT_BYTES = MB
 CAPTURE_BYTES = 50 * MB
+COMMAND_BYTES = 5 * MB  # of a capture that is not a HAR
 DRILL_BYTES = 4 * MB  # of the real turn's traffic, as its worker reports it
 KEYS = 200
 VALUE_BYTES = 64 * KB

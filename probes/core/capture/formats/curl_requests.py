@@ -11,13 +11,17 @@ _SHORT = {
     "A": "--user-agent",
     "E": "--cert",
     "F": "--form",
+    "G": "--get",
     "H": "--header",
+    "I": "--head",
     "K": "--config",
+    "T": "--upload-file",
     "U": "--proxy-user",
     "X": "--request",
     "b": "--cookie",
     "d": "--data",
     "e": "--referer",
+    "g": "--globoff",
     "k": "--insecure",
     "u": "--user",
     "x": "--proxy",
@@ -33,6 +37,14 @@ _WITH_VALUE = {
     *("--header", "--user", "--proxy", "--url", "--request", "--output", "--config", "--pass", "--max-redirs"),
     *("--cacert", "--capath", "--cert", "--key", "--max-time", "--connect-timeout", "--write-out", "--retry"),
     *("--resolve", "--connect-to", "--noproxy", "--proxy-user", "--dump-header", "--cookie-jar", "--oauth2-bearer"),
+    *("--upload-file", "--url-query", "--cert-type", "--key-type", "--proxy-header", "--proxy-cacert", "--range"),
+    *("--retry-delay", "--retry-max-time", "--limit-rate", "--interface", "--unix-socket", "--aws-sigv4", "--ciphers"),
+}
+# How each data option names a file to read. The others take an @ as text.
+_FROM_FILE = {
+    **dict.fromkeys(("--data", "--data-binary", "--data-ascii", "--json"), re.compile(r"()@(.*)", re.DOTALL)),
+    "--data-urlencode": re.compile(r"(\w*+)@(.*)", re.DOTALL),
+    "--form": re.compile(r"([^=]*+)=[@<](?![\w .'-]{1,60}>)(.*)", re.DOTALL),
 }
 _MOST_OPTIONS = 500
 
@@ -43,6 +55,7 @@ class Data:
 
     text: str
     raw: bool
+    option: str = field(default="--data", compare=False)
 
     @property
     def is_json(self) -> bool:
@@ -57,6 +70,8 @@ class Command:
     headers: list[tuple[str, str]] = field(default_factory=list, repr=False)
     data: list[Data] = field(default_factory=list, repr=False)
     files: list[str] = field(default_factory=list)  # what curl would read from a file: "the data", or a field's name
+    file_names: list[str] = field(default_factory=list)  # the names of those files
+    query: list[str] = field(default_factory=list, repr=False)  # from --url-query
     options: dict[str, str] = field(default_factory=dict, repr=False)  # all the others, under their long names
 
     @property
@@ -96,6 +111,9 @@ def _request(words: list[str]) -> Command:
                 request.url = value
         elif option == "--header" and value.startswith("@"):
             request.files.append("some headers")
+            request.file_names.append(value[1:])
+        elif option == "--url-query":
+            request.query.append(value)
         elif option == "--header":
             name, colon, content = value.partition(":")
             if colon:
@@ -106,10 +124,11 @@ def _request(words: list[str]) -> Command:
             request.headers.append((_AS_HEADER[option], value))
         elif option not in (*_RAW_DATA, *_FIELD_DATA):
             request.options[option] = value
-        elif from_file := re.match(r"(\w*+)@", value):
+        elif option in _FROM_FILE and (from_file := _FROM_FILE[option].match(value)):
             request.files.append(from_file[1] or "the data")
+            request.file_names.append(from_file[2])
         else:
-            request.data.append(Data(value, raw=option in _RAW_DATA))
+            request.data.append(Data(value, raw=option in _RAW_DATA, option=option))
     return request
 
 

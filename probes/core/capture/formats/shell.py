@@ -17,6 +17,8 @@ _FILL_IN = re.compile(r"<[\w .'-]{1,60}>")  # as in client_secret=<your secret>
 _DEEPEST = 20
 _MOST_STEPS = 100_000
 _MOST_COMMANDS = 500
+_CAPTURE_ALLOWANCE = 10  # "Copy all as cURL" gives this many times as much as an import may hold
+_CHARACTERS_IN_A_STEP = 100
 _CONTINUATION = re.compile(r"\\[ \t]*\n|(?<=\s)[\^`][ \t]*\n")  # sh, then cmd and PowerShell
 _VARIABLE = re.compile(r"\$(?:(?:[Ee]nv:)?([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
@@ -29,8 +31,15 @@ _CURL_COMMAND = re.compile(rf"(?:^|(?<=[:$%>|;&!])|(?<=\bsudo )|(?<=\btime )|(?<
 _PLAIN = re.compile(r"[^\s\\'\"`$;|&)^<>]+")
 _QUOTED = re.compile(r'[^"\\`$]+')
 _ANSI = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
-_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|.)", re.DOTALL)
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
+_ESCAPE = re.compile(
+    r"(?P<bytes>(?:\\x[0-9a-fA-F]{1,2}|\\[0-3]?[0-7]{1,2})++)|(?P<units>(?:\\u[0-9a-fA-F]{4})++)"
+    r"|\\U(?P<point>00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|\\(?P<letter>.)",
+    re.DOTALL,
+)
+_ESCAPES = dict(zip("ntrabefv\\'\"?", "\n\t\r\a\b\x1b\f\v\\'\"?", strict=True))
+_CMD_NAME = re.compile(r"%[A-Z_]{3}[A-Z0-9_]*%")  # other text between two % is likelier to be URL-encoded
+_CURLY = re.compile(r"(?:\s-[\w-]{1,20}[ =]|curl |\w=)[“‘]")
+_STRAIGHT = str.maketrans("“”‘’", "\"\"''")
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,7 @@ class Paste:
     commands: list[list[str]]
     unused_variables: dict[str, str]  # those that it sets, and no command reads
     runs_curl: bool  # for its own sake, and not only to give a variable its value
+    computed: dict[str, list[list[str]]]  # for each variable that is set by $(…), the commands in it
 
 
 def commands(text: str) -> list[list[str]]:
@@ -47,12 +57,30 @@ def commands(text: str) -> list[list[str]]:
     return parser.commands
 
 
-def read_paste(text: str) -> Paste:
-    """Read the lines that run curl or set a variable, and pass over the prose and the output around them."""
-    parser = _Parser(_IF_SET.sub(r"\1", text))
+def read_paste(text: str, *, for_capture: bool = False) -> Paste:
+    """Read the lines that run curl or set a variable, and pass over the prose and the output around them.
+
+    A capture may be longer, and in it every variable whose value is not known stays behind the mark UNSET.
+    """
+    parser = _Parser(_IF_SET.sub(r"\1", text), for_capture=for_capture)
     parser.run_paste()
     unused = {name: value for name, value in parser.variables.items() if name not in parser.used}
-    return Paste(parser.commands, unused, parser.runs_curl)
+    return Paste(parser.commands, unused, parser.runs_curl, parser.computed)
+
+
+def straightened(text: str) -> str:
+    """Undo the curly quotes that word processors and chat programs put around a command's arguments."""
+    return text.translate(_STRAIGHT) if _CURLY.search(text) else text
+
+
+def first_curl(text: str) -> int | None:
+    """Return where the first curl command starts."""
+    at = 0
+    for line in text.split("\n"):
+        if (start := _curl_start(line)) is not None:
+            return at + start
+        at += len(line) + 1
+    return None
 
 
 def may_run_curl(text: str) -> bool:
@@ -69,19 +97,23 @@ def _curl_start(line: str) -> int | None:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, for_capture: bool = False) -> None:
         self.text, self.at = text.replace("\r\n", "\n").replace("\r", "\n"), 0
         self.commands: list[list[str]] = []
         self.variables: dict[str, str] = {}
         self.used: set[str] = set()
         self.runs_curl = False
+        self.computed: dict[str, list[list[str]]] = {}
+        self._last_substitution: list[list[str]] = []
+        self._for_capture = for_capture
+        self._allowance = _CAPTURE_ALLOWANCE if for_capture else 1
         self._steps = 0
         self._room = limits.IMPORT_BYTES  # for what variables expand to, which can double with each line
 
     def run_paste(self) -> None:
         while self.at < len(self.text):
-            self._step()
             end = self._line_end()
+            self._step(1 + (end - self.at) // _CHARACTERS_IN_A_STEP)
             line = self.text[self.at : end]
             if _SETS_VARIABLE.match(line):
                 self.run(closer="\n", depth=0)
@@ -132,13 +164,15 @@ class _Parser:
         for word in words:
             if assignment := _ASSIGNMENT.fullmatch(word):
                 self.variables[assignment[1]] = assignment[2]
+                if SUBSTITUTED in assignment[2]:
+                    self.computed[assignment[1]] = self._last_substitution
             elif word not in ("export", "$", "%", "if", "!"):
                 break
             start += 1
         if words[start:]:
             self.commands.append(words[start:])
-        if len(self.commands) > _MOST_COMMANDS:
-            raise self._refusal(self.at, f"there are more than {_MOST_COMMANDS} commands")
+        if len(self.commands) > (most := _MOST_COMMANDS * self._allowance):
+            raise self._refusal(self.at, f"there are more than {most:,} commands")
 
     def _word(self, closer: str, depth: int) -> str:
         pieces: list[str] = []
@@ -188,7 +222,9 @@ class _Parser:
         for opener, closer in (("$(", ")"), ("`", "`")):
             if self.text.startswith(opener, self.at):
                 self.at += len(opener)
+                earlier = len(self.commands)
                 self.run(closer, depth + 1)
+                self._last_substitution = self.commands[earlier:]
                 return SUBSTITUTED
         if found := self._take(_VARIABLE):
             return self._value_of(found[1] or found[2], UNSET + found[0])
@@ -198,6 +234,8 @@ class _Parser:
     def _value_of(self, name: str, unset: str) -> str:
         self.used.add(name)
         value = self.variables.get(name, unset)
+        if self._for_capture and (SUBSTITUTED in value or (value == unset and _CMD_NAME.fullmatch(unset))):
+            value = f"{UNSET}${{{name}}}"
         self._room -= len(value)
         if self._room < 0:
             raise self._refusal(self.at, "the variables expand to too much text")
@@ -207,9 +245,9 @@ class _Parser:
         end = self.text.find("\n", self.at)
         return end if end >= 0 else len(self.text)
 
-    def _step(self) -> None:
-        self._steps += 1
-        if self._steps > _MOST_STEPS:
+    def _step(self, steps: int = 1) -> None:
+        self._steps += steps
+        if self._steps > _MOST_STEPS * self._allowance:
             raise self._refusal(self.at, "the text has become too long. Paste only the commands that matter")
 
     def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
@@ -224,4 +262,14 @@ class _Parser:
 
 
 def _unescaped(escape: re.Match[str]) -> str:
-    return chr(int(escape[1][1:], 16)) if len(escape[1]) > 1 else _ESCAPES.get(escape[1], escape[0])
+    if escape["letter"]:
+        return _ESCAPES.get(escape["letter"], escape[0])
+    if escape["point"]:
+        return chr(int(escape["point"], 16))
+    if escape["units"]:  # Firefox and Safari write an emoji as the two halves of a surrogate pair
+        return bytes.fromhex(escape["units"].replace("\\u", "")).decode("utf-16-be", "replace")
+    codes = bytes(int(code[1:], 16) if code[0] == "x" else int(code, 8) for code in escape["bytes"].split("\\")[1:])
+    try:
+        return codes.decode()
+    except UnicodeDecodeError:  # Burp writes é as its two bytes, and Firefox and Safari write it as \xe9
+        return codes.decode("latin-1")

@@ -9,6 +9,10 @@ _SIGNS = re.compile(r"\s\^[ \t]*+\n|%[A-Z_]{3,}+%")
 _PIECE = re.compile(r'\^[ \t]*+\n(?P<blank>\n?)|\^(?P<escaped>.?)|(?P<plain>"[^"\n]*+"?|[^"^|&>\n]++)')
 _VARIABLE = re.compile(r"%([A-Za-z_]\w{2,}+)%")
 _ARGUMENT_PIECE = re.compile(r'(?P<slashes>\\++)(?P<quote>"?)|"|\s++|[^\\"\s]++')
+_FROM_BROWSER = re.compile(r'\s*+curl(?:\.exe)? (?:--url )?\^"')
+_OPERATOR = re.compile(r"(?P<plain>[|&>])")
+_BROWSER_ARGUMENT = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^\s"]++)++', re.DOTALL)
+_BROWSER_ESCAPE = re.compile(r'\\([\\"$`])|"')
 _ASSIGNMENTS = (
     re.compile(r'set +"(\w++)=(?P<exact>.*)"', re.IGNORECASE),
     re.compile(r"set +(\w++)=(?P<cmd>.*)", re.IGNORECASE),
@@ -41,15 +45,33 @@ def command(
 
     `value_of` takes a variable's name and what stands for it if it is unset. `step` may refuse to go on.
     """
+    from_browser = bool(_FROM_BROWSER.match(text, start))
     pieces, at = [], start
-    while piece := _PIECE.match(text, at):
+    quoted, slashes = False, 0
+    # Some browsers leave an & bare inside ^"…^".
+    while piece := _PIECE.match(text, at) or (_OPERATOR.match(text, at) if from_browser and quoted else None):
         step()
         at = piece.end()
         if piece["plain"]:
-            pieces.append(_VARIABLE.sub(lambda variable: value_of(variable[1], variable[0]), piece["plain"]))
+            part = _VARIABLE.sub(lambda variable: value_of(variable[1], variable[0]), piece["plain"])
         else:
-            pieces.append(piece["escaped"] or piece["blank"] or "")
-    return _arguments("".join(pieces), step), at
+            part = piece["escaped"] or piece["blank"] or ""
+        pieces.append(part)
+        if part.startswith('"') and slashes % 2 == 0:
+            quoted = not quoted
+        before_slashes = part.rstrip("\\")
+        slashes = len(part) - len(before_slashes) + (0 if before_slashes else slashes)
+    line = "".join(pieces)
+    return (_browser_arguments(line, step) if from_browser else _arguments(line, step)), at
+
+
+def _browser_arguments(line: str, step: Callable[[], None]) -> list[str]:
+    """Browsers double every backslash, which Windows undoes only before a quote. We want what the browser sent."""
+    words = []
+    for word in _BROWSER_ARGUMENT.finditer(line):
+        step()
+        words.append(_BROWSER_ESCAPE.sub(r"\1", word[0]))
+    return words
 
 
 def _arguments(line: str, step: Callable[[], None]) -> list[str]:

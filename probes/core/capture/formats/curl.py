@@ -1,0 +1,185 @@
+"""curl commands, for bash or for cmd, as people write them and as browsers and Burp copy them."""
+
+import re
+from dataclasses import replace
+from urllib.parse import quote
+
+from probes.core.capture.captured import Capture, Request
+from probes.core.capture.formats import assembling, curl_requests, shell
+from probes.core.capture.formats.curl_requests import Command, Data
+from probes.core.capture.formats.variables import Variables
+from probes.core.errors import Invalid
+from probes.core.text import excerpt, visible
+
+_OTHER_ADDRESS = re.compile(r"(?:data|blob|about):|[\w+.-]{1,30}://", re.IGNORECASE)
+_ESCAPED_BRACKET = re.compile(r"\\([\[\]{}])")
+_CERT_FILE = re.compile(r"(?:[A-Za-z]:[\\/])?(?:\\:|[^:])*+")  # a password may follow, after a colon
+_VARIABLE = re.compile(rf"{shell.UNSET}\$\{{?(\w+)")
+_PART_TYPE = re.compile(r";type=[\w.+-]+/[\w.+-]+$")
+_OTHER_SIGN_INS = ("--digest", "--ntlm", "--negotiate", "--aws-sigv4")
+_LEFT_OUT = ("--config", "--resolve", "--connect-to", "--unix-socket", "--capath", "--proxy-header", "--pass")
+
+
+def start(text: str) -> int | None:
+    return shell.first_curl(text)
+
+
+def read(text: str) -> Capture:
+    straight = shell.straightened(text)
+    paste = shell.read_paste(straight, for_capture=True)
+    commands = curl_requests.of_commands(paste.commands)
+    on_the_web = [command for command in commands if not _has_other_address(command)]
+    if not on_the_web:
+        raise Invalid("The text has no curl command with an http:// or https:// URL.")
+    variables = Variables(_answers(paste), paste.computed)
+    requests = tuple(_request(command, variables) for command in on_the_web)
+    options = {name: value for command in on_the_web for name, value in command.options.items()}
+    proxy = _proxy(options, variables)
+    notes = [*_notes(on_the_web, options), *variables.notes]
+    if straight != text:
+        notes.append("Curly quotes, as word processors and chat programs make them, were read as straight ones.")
+    capture = Capture("curl command" if len(requests) == 1 else "curl commands", requests, tuple(notes), proxy=proxy)
+    return replace(
+        capture,
+        client_cert_file=_shown(_cert_file(options.get("--cert", ""))),
+        client_key_file=_shown(options.get("--key", "")),
+        ca_file=_shown(options.get("--cacert", "")),
+    )
+
+
+def _has_other_address(command: Command) -> bool:
+    return bool(_OTHER_ADDRESS.match(command.url)) and not assembling.is_web_address(command.url)
+
+
+def _answers(paste: shell.Paste) -> set[str]:
+    """Return the variables that hold what curl got, at once or by way of another such variable."""
+    answers: set[str] = set()
+    seen: dict[int, bool] = {}  # one substitution can stand in many variables
+    for name, commands in paste.computed.items():
+        if id(commands) not in seen:
+            used = {variable for words in commands for word in words for variable in _VARIABLE.findall(word)}
+            seen[id(commands)] = bool(used & answers or curl_requests.of_commands(commands))
+        if seen[id(commands)]:
+            answers.add(name)
+    return answers
+
+
+def _request(command: Command, variables: Variables) -> Request:
+    _refuse_what_is_missing(command)
+    options = command.options
+    headers = [variables.in_header(name, value) for name, value in command.headers if not _is_cookie_file(name, value)]
+    if "--user" in options and not assembling.has(headers, "Authorization"):
+        user, _, password = variables.in_credential(options["--user"]).partition(":")
+        headers.append(assembling.basic(user, password))
+    data = [replace(item, text=variables.in_text(item.text, "body")) for item in command.data]
+    content_type, body = _body(data)
+    query = [_url_encoded(variables.in_text(field, "URL")) for field in command.query]
+    method = "HEAD" if "--head" in options else "GET"
+    if data and "--get" in options:
+        query, body = [*query, body], ""
+    elif data:
+        method = "POST"
+        headers = _with_content_type(headers, content_type)
+    method = variables.in_text(options.get("--request", method), "method")
+    return assembling.request(method, _url(command, query, variables), headers, body)
+
+
+def _refuse_what_is_missing(command: Command) -> None:
+    if not command.url:
+        raise Invalid("A curl command has no URL. If it spans lines, each but the last must end with \\ (^ for cmd).")
+    names = [*command.file_names, command.options.get("--upload-file")]
+    if names[0] is not None:
+        source = "its standard input" if names[0] == "-" else f"the file {_shown(names[0].partition(';')[0])}"
+        raise Invalid(
+            f"The curl command reads part of the request from {source}, and no file is opened here. "
+            "Put that text in the command itself."
+        )
+    for option in _OTHER_SIGN_INS:
+        if option in command.options:
+            raise Invalid(f"The curl command signs in with {option}, for which an adapter must be written by hand.")
+
+
+def _is_cookie_file(name: str, value: str) -> bool:
+    is_open = shell.UNSET in value or shell.SUBSTITUTED in value or value.startswith("$")
+    return name == "Cookie" and bool(value) and "=" not in value and not is_open
+
+
+def _url(command: Command, query: list[str], variables: Variables) -> str:
+    url = variables.in_url(command.url.strip()).partition("#")[0]
+    if "--globoff" not in command.options:
+        url = _ESCAPED_BRACKET.sub(r"\1", url)
+    if not assembling.is_web_address(url):
+        url = f"http://{url}"
+    if query:
+        url += ("&" if "?" in url else "?") + "&".join(query)
+    return url
+
+
+def _body(data: list[Data]) -> tuple[str, str]:
+    """Return the content type that curl implies, and the body."""
+    parts = [item for item in data if item.option in ("--form", "--form-string")]
+    if parts and len(parts) < len(data):
+        raise Invalid("The curl command has both -F and -d, which curl refuses too. Keep one of them.")
+    if parts:
+        return assembling.multipart(map(_part, parts))
+    if any(item.option == "--json" for item in data):
+        return "application/json", "".join(item.text for item in data)
+    return assembling.FORM, "&".join(item.text if item.raw else _url_encoded(item.text) for item in data)
+
+
+def _part(data: Data) -> tuple[str, str]:
+    name, _, value = data.text.partition("=")
+    if data.option == "--form":
+        value = _PART_TYPE.sub("", value)
+        if len(value) > 1 and value[0] == value[-1] == '"':  # as Postman writes it
+            value = re.sub(r'\\([\\"])', r"\1", value[1:-1])
+    return name, value
+
+
+def _url_encoded(field: str) -> str:
+    name, equals, value = field.partition("=") if "=" in field else ("", "", field)
+    encoded = quote(assembling.well_formed(value), safe="$").replace("%20", "+")
+    return f"{name}{equals}{encoded}" if name else encoded
+
+
+def _with_content_type(headers: list[tuple[str, str]], implied: str) -> list[tuple[str, str]]:
+    if implied.startswith("multipart/"):  # only curl knows the boundary
+        headers = [(name, value) for name, value in headers if name.lower() != "content-type"]
+    names = ("Content-Type", "Accept") if implied == "application/json" else ("Content-Type",)
+    return [*headers, *((name, implied) for name in names if not assembling.has(headers, name))]
+
+
+def _proxy(options: dict[str, str], variables: Variables) -> str:
+    proxy = variables.in_url(options.get("--proxy", ""))
+    if not proxy:
+        return ""
+    scheme, _, address = proxy.partition("://") if "://" in proxy else ("http", "", proxy)
+    if "--proxy-user" in options:
+        pair = assembling.well_formed(variables.in_credential(options["--proxy-user"]))
+        credentials = ":".join(quote(part, safe="$") for part in pair.split(":", 1))
+        address = f"{credentials}@{address.rpartition('@')[2]}"
+    return f"{scheme}://{address}"
+
+
+def _cert_file(option: str) -> str:
+    found = _CERT_FILE.match(option.replace("$env:", "$"))
+    return found[0].replace("\\:", ":") if found else ""
+
+
+def _shown(file_name: str) -> str:
+    return visible(excerpt(file_name.replace(shell.UNSET, "")))
+
+
+def _notes(commands: list[Command], options: dict[str, str]) -> list[str]:
+    notes = []
+    if any(not assembling.is_web_address(command.url.strip()) for command in commands):
+        notes.append("A URL has no scheme, so it was read as http://, as curl reads it.")
+    if any(_is_cookie_file(*header) for command in commands for header in command.headers):
+        notes.append("The cookies that curl reads from a file were left out.")
+    if "--insecure" in options:
+        notes.append("--insecure was left out: an adapter verifies TLS. For a private CA, give its certificate.")
+    if _cert_file(cert := options.get("--cert", "")).count(":") < cert.replace("$env:", "$").count(":"):
+        notes.append("The client certificate's password was left out. Give its key without one.")
+    if left_out := [option for option in _LEFT_OUT if option in options]:
+        notes.append(f"These options of curl were left out: {', '.join(left_out)}.")
+    return notes

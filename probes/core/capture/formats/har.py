@@ -1,0 +1,181 @@
+"""An HTTP archive, as the network tabs of Chromium, Firefox and Safari export it."""
+
+import base64
+import json
+import re
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from probes.core.capture.captured import Capture, Request, Response
+from probes.core.capture.formats import assembling
+from probes.core.errors import Invalid
+
+_START = re.compile(r'\A\s*+[{\[]\s*+["{]|^[ \t]*+\{\s*+"log"', re.MULTILINE)
+_MOST_ENTRIES = 20_000
+_MOST_VALUES = 5_000_000  # parsed JSON takes far more memory than its text
+_NOT_TEXT = ("image/", "font/", "audio/", "video/")
+_TEXT_MESSAGE = 1  # a WebSocket frame's opcode
+_CHROMIUM = "WebInspector"
+_WITH_SECRETS = (
+    'In Chrome or Edge, turn on "Allow to generate HAR with sensitive data" in the settings of the developer tools '
+    "and export again, or copy the request as cURL."
+)
+
+Json = dict[str, Any]
+
+
+def start(text: str) -> int | None:
+    found = _START.search(text)
+    return found.start() if found else None
+
+
+def read(text: str) -> Capture:
+    log = _log(text)
+    if len(log["entries"]) > _MOST_ENTRIES:
+        raise Invalid(f"The HAR has more than {_MOST_ENTRIES:,} requests. Clear the network tab and record one chat.")
+    requests, unreadable, without_body = [], 0, 0
+    for entry in _in_order(_objects(log, "entries")):
+        sent = _object(entry, "request")
+        if (url := _text(sent, "url")) and not assembling.is_web_address(url):
+            continue
+        try:
+            requests.append(request := _request(entry))
+        except Invalid:
+            unreadable += 1
+            continue
+        if not request.body and isinstance(size := sent.get("bodySize"), int) and size > 0:
+            without_body += 1
+    if not requests:
+        raise Invalid("The HAR holds no request that can be read. Open the network tab, send a message, then export.")
+    notes = _sanitized(log, requests)
+    if unreadable:
+        notes.append(f"Entries of the HAR that could not be read were left out: {unreadable:,}.")
+    if without_body:
+        notes.append(f"Requests whose body the browser left out of the HAR: {without_body:,}.")
+    return Capture("HAR", tuple(requests), tuple(notes))
+
+
+def _log(text: str) -> Json:
+    if text.count(",") + text.count("[") + text.count("{") > _MOST_VALUES:
+        raise Invalid("The HAR holds too much. Clear the network tab and record one chat.")
+    try:
+        document, _ = json.JSONDecoder(strict=False).raw_decode(text, text.index("{", start(text) or 0))
+    except json.JSONDecodeError as error:
+        raise Invalid(
+            f"The text starts as a HAR does, but its JSON breaks on line {error.lineno}, column {error.colno}. "
+            "If it was cut off, upload the whole file."
+        ) from None
+    except (ValueError, RecursionError):
+        raise Invalid("The text starts as a HAR does, but is not JSON that can be read.") from None
+    log = _object(document, "log") or document
+    if not isinstance(log.get("entries"), list):
+        raise Invalid(
+            "This is JSON, but not a HAR: it has no log.entries. If it is a request's body, the URL and the headers "
+            "are needed too, so copy the whole request as cURL."
+        )
+    return log
+
+
+def _in_order(entries: list[Json]) -> list[Json]:
+    try:
+        return sorted(entries, key=lambda entry: datetime.fromisoformat(_text(entry, "startedDateTime")))
+    except (ValueError, TypeError):  # a time is missing, or only some have a zone
+        return entries
+
+
+def _request(entry: Json) -> Request:
+    sent = _object(entry, "request")
+    url, headers = _text(sent, "url"), _pairs(sent, "headers")
+    if (cookies := _pairs(sent, "cookies")) and not assembling.has(headers, "Cookie"):
+        headers.append(("Cookie", "; ".join(f"{name}={value}" for name, value in cookies)))
+    content_type, body = _posted(_object(sent, "postData"))
+    if body and content_type.startswith("multipart/") and "boundary=" in content_type:
+        headers = [(name, value) for name, value in headers if name.lower() != "content-type"]
+    if body and not assembling.has(headers, "Content-Type"):
+        headers.append(("Content-Type", content_type))
+    if _objects(entry, "_webSocketMessages"):
+        url, body = re.sub(r"(?i)^http", "ws", url), _messages(entry, "send")
+    return assembling.request(_text(sent, "method") or "GET", url, headers, body, _response(entry))
+
+
+def _posted(data: Json) -> tuple[str, str]:
+    content_type, fields = _text(data, "mimeType"), _pairs(data, "params")
+    if _text(data, "text") or not fields:
+        return content_type, _content(data)
+    if content_type.startswith("multipart/"):
+        return assembling.multipart(fields)
+    return content_type or assembling.FORM, urlencode(fields, errors="replace")
+
+
+def _response(entry: Json) -> Response | None:
+    received = _object(entry, "response")
+    status = received.get("status")
+    if not isinstance(status, int) or not 100 <= status <= 999:  # browsers write 0 where no answer came
+        return None
+    content, headers = _object(received, "content"), _pairs(received, "headers")
+    if "/" in _text(content, "mimeType") and not assembling.has(headers, "Content-Type"):
+        headers.append(("Content-Type", content["mimeType"]))
+    return assembling.response(status, headers, _content(content) or _messages(entry, "receive") or _events(entry))
+
+
+def _content(content: Json) -> str:
+    """What is not text is left out."""
+    if _text(content, "mimeType").startswith(_NOT_TEXT):
+        return ""
+    if content.get("encoding") != "base64":
+        return _text(content, "text")
+    try:
+        return base64.b64decode(_text(content, "text")).decode()
+    except ValueError:
+        return ""
+
+
+def _messages(entry: Json, direction: str) -> str:
+    """Return a WebSocket's text messages, one a line."""
+    return "\n".join(
+        re.sub(r"[\r\n]+", " ", _text(message, "data").strip("\r\n"))
+        for message in _objects(entry, "_webSocketMessages")
+        if message.get("type") == direction and message.get("opcode", _TEXT_MESSAGE) == _TEXT_MESSAGE
+    )
+
+
+def _events(entry: Json) -> str:
+    """Chromium keeps the events of a stream even where it has no body for it."""
+    lines = []
+    for event in _objects(entry, "_eventSourceMessages"):
+        if data := _text(event, "data"):
+            if (name := _text(event, "eventName")) not in ("", "message"):
+                lines.append(f"event: {name}\n")
+            lines.append("data: " + data.replace("\n", "\ndata: ") + "\n\n")
+    return "".join(lines)
+
+
+def _sanitized(log: Json, requests: list[Request]) -> list[str]:
+    """A HAR does not say that it was sanitized, but a preflight still names the header that was taken out."""
+    if any(request.header("Cookie") or request.header("Authorization") for request in requests):
+        return []
+    if any("authorization" in request.header("Access-Control-Request-Headers").lower() for request in requests):
+        return [f"The HAR was sanitized: its Authorization headers and cookies were taken out. {_WITH_SECRETS}"]
+    if _text(_object(log, "creator"), "name") == _CHROMIUM:
+        return [f"The HAR has no cookie and no Authorization header, so it may have been sanitized. {_WITH_SECRETS}"]
+    return []
+
+
+def _object(owner: Json, key: str) -> Json:
+    value = owner.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def _objects(owner: Json, key: str) -> list[Json]:
+    value = owner.get(key)
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _text(owner: Json, key: str) -> str:
+    value = owner.get(key)
+    return value if isinstance(value, str) else ""
+
+
+def _pairs(owner: Json, key: str) -> list[tuple[str, str]]:
+    return [(_text(item, "name"), _text(item, "value")) for item in _objects(owner, key)]
