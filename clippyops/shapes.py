@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from probes.core.config import proxy
 from probes.environments.models import Environment
 from probes.runs import health, status
 
@@ -31,7 +32,8 @@ def environment(it: Environment) -> dict[str, Any]:
             for name, row in secrets.items()
         },
         "expect": {"issuer": "", "audience": "", "scope": "", "not_replies": ""} | revision.section("expect"),
-        "connection": {"ca_bundle": "", "proxy": ""} | revision.section("connection"),
+        "connection": {"ca_bundle": "", "proxy": "", "proxy_user": ""} | revision.section("connection"),
+        "proxy_password_set": proxy.SECRET_NAME in stored,
     }
 
 

@@ -63,7 +63,7 @@ document.addEventListener("keydown", ({ key, target }) => {
 document.addEventListener("input", ({ target }) => {
   if (!("secret" in target.dataset)) return;
   target.parentElement.querySelector("[data-padded]")?.remove();
-  if (target.value === target.value.trim()) return;
+  if (target.value === target.value.trim() || /^\S.*-----\n$/s.test(target.value)) return; // PEM ends in a line end
   const note = Object.assign(document.createElement("p"), { className: "help caution", role: "status" });
   note.dataset.padded = "";
   note.textContent = "This begins or ends with white space, and would be saved that way.";

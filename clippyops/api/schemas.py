@@ -37,7 +37,7 @@ class Settings(Request):
     vars: Values = Field({}, description="Only the keys to change. null removes one.")
     secrets: Values = Field({}, description="Write-only. null removes one.")
     expect: Values = Field({}, description="issuer, audience, scope; and not_replies, as a list or one text a line.")
-    connection: Values = Field({}, description="ca_bundle, proxy.")
+    connection: Values = Field({}, description="ca_bundle, proxy, proxy_user, and proxy_password, which is write-only.")
 
     @field_validator("expect", mode="before", json_schema_input_type=dict[str, str | list[str] | None])
     @classmethod
@@ -110,6 +110,7 @@ class Environment(Schema):
     secrets: dict[str, SecretState]
     expect: dict[str, str]
     connection: dict[str, str]
+    proxy_password_set: bool
 
 
 class RunRequest(Request):

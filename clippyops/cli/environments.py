@@ -56,6 +56,8 @@ def show(slug: str, as_json: bool) -> None:
         rows.append(
             (f"secrets.{name}", f"set by {secret['set_by']} on {secret['set_at'][:10]}" if secret["set"] else "not set")
         )
+    if shape["proxy_password_set"]:
+        rows.append(("connection.proxy_password", "set"))
     terminal.table(rows)
     if mended := versions.mended_since(revision.version):
         newest = versions.find(revision.script.name)

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from probes.core.config import values
+from probes.core.config import proxy, values
 from probes.environments import diff
-from probes.environments.models import Environment, Tier
+from probes.environments.models import Environment, Secret, Tier
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Row:
 
     @property
     def secret(self) -> bool:
-        return self.setting.startswith("secrets.")
+        return bool(Secret.name_of(self.setting))
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,10 @@ def compare(environments: Sequence[Environment]) -> Comparison:
     for setting in dict.fromkeys(name for column in shown for name in column):
         cells = [column.get(setting) for column in shown]
         rows.append(Row(setting, cells, len(set(cells)) > 1))
-    for name in dict.fromkeys(
-        key.name for environment in environments for key in environment.revision.keys if key.secret
-    ):
+    names = [key.name for environment in environments for key in environment.revision.keys if key.secret]
+    if any(proxy.SECRET_NAME in secrets for secrets in held.values()):
+        names.append(proxy.SECRET_NAME)
+    for name in dict.fromkeys(names):
         column = [held[environment].get(name) for environment in environments]
         used = [
             name in held[environment] or environment.revision.script.key(name, secret=True)
@@ -51,7 +52,7 @@ def compare(environments: Sequence[Environment]) -> Comparison:
         ]
         verdicts = [_verdict(value, column) if uses else None for value, uses in zip(column, used, strict=True)]
         same_as = [_others_with(name, environment, held) for environment in environments]
-        rows.append(Row(f"secrets.{name}", verdicts, len(set(column)) > 1, same_as))
+        rows.append(Row(Secret.setting_of(name), verdicts, len(set(column)) > 1, same_as))
     return Comparison(rows, list(_warnings(held)))
 
 

@@ -6,7 +6,7 @@ from probes.audit.actors import Actor, Right
 from probes.core.config import values
 from probes.core.errors import Invalid
 from probes.environments import changes, diff
-from probes.environments.models import Environment, Revision
+from probes.environments.models import Environment, Revision, Secret
 from probes.environments.plans import Change, Plan
 
 
@@ -75,7 +75,7 @@ def restore(
     names = [name for name in {*now.settings, *old.settings} if urls or not is_address(name, now, old)]
     settings = {name: old.settings.get(name) for name in sorted(names)}
     if secrets:
-        settings |= {f"secrets.{name}": None for name in now.stored_secrets} | _secrets(actor, environment, old)
+        settings |= {Secret.setting_of(name): None for name in now.stored_secrets} | _secrets(actor, environment, old)
     change = Change(settings, version=old.version, reason=f"restored from revision {old.number}")
     return changes.save(actor, environment, base, change, confirmed=confirmed)
 
@@ -84,4 +84,4 @@ def _secrets(actor: Actor, environment: Environment, revision: Revision) -> dict
     """A copied secret can be sent anywhere from its new place, so copying one is reading it."""
     actor.require(Right.to_work_on(environment.tier), environment.slug)
     actor.require(Right.EXPORT_SECRETS, environment.slug)
-    return {f"secrets.{name}": secret.unseal() for name, secret in revision.stored_secrets.items()}
+    return {Secret.setting_of(name): secret.unseal() for name, secret in revision.stored_secrets.items()}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from probes.adapters.models import Version
 from probes.core.config import not_replies
 from probes.core.text import excerpt
-from probes.environments.models import Revision
+from probes.environments.models import Revision, Secret
 
 _SHORT = 200  # characters of a value that fit on a line
 _LEAD = 40  # characters to show before a change
@@ -22,7 +22,7 @@ class Difference:
 
     @property
     def secret(self) -> bool:
-        return self.setting.startswith("secrets.")
+        return bool(Secret.name_of(self.setting))
 
     @property
     def verb(self) -> str:
@@ -74,7 +74,7 @@ def of_values(before: Mapping[str, str], after: Mapping[str, str]) -> list[Diffe
 
 
 def of_secret(name: str, *, was_set: bool, is_set: bool) -> Difference:
-    return Difference(f"secrets.{name}", "set" if was_set else None, "set" if is_set else None)
+    return Difference(Secret.setting_of(name), "set" if was_set else None, "set" if is_set else None)
 
 
 def between(before: Revision | None, after: Revision) -> list[Difference]:

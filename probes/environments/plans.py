@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from probes.adapters.models import Version
-from probes.core.config import limits, values
+from probes.core.config import limits, pem, proxy, values
 from probes.core.config.configfile import CLEANERS
 from probes.core.errors import Invalid
 from probes.core.scripts import keys
@@ -73,8 +73,8 @@ def make(revision: Revision, change: Change) -> Plan:
     if tier not in Tier.values:
         raise Invalid({"tier": f"Use {', '.join(Tier.values)}."})
     cleaned = dict.fromkeys(dropped(revision, version)) | _cleaned(version.script, change.settings)
-    typed = {name.removeprefix("secrets."): value for name, value in cleaned.items() if name.startswith("secrets.")}
-    merged = revision.settings | {name: value for name, value in cleaned.items() if not name.startswith("secrets.")}
+    typed = {name: value for setting, value in cleaned.items() if (name := Secret.name_of(setting))}
+    merged = revision.settings | {name: value for name, value in cleaned.items() if not Secret.name_of(name)}
     settings = {name: value for name, value in merged.items() if value is not None}
 
     stored = revision.stored_secrets
@@ -91,7 +91,7 @@ def make(revision: Revision, change: Change) -> Plan:
     ]
     destinations = ["adapter"] if "adapter" in destinations else destinations  # its vars change with it
     differences += [diff.of_secret(name, was_set=name in stored, is_set=name in new_secrets) for name in changed]
-    exposed = [secret.name for secret in kept if secret.name not in typed] if destinations else []
+    exposed = [secret.name for secret in kept if secret.name not in typed and _follows(secret, destinations)]
     return Plan(tier, version, settings, kept, new_secrets, differences, destinations, exposed)
 
 
@@ -108,14 +108,21 @@ def is_destination(script: Script, setting: str) -> bool:
     section, _, name = setting.partition(".")
     if section == "vars":
         return not script.bundled or bool((key := script.key(name, secret=False)) and key.url)
-    return section in ("adapter", "connection")
+    return section in ("adapter", "connection") and setting != proxy.USER
+
+
+def _follows(secret: Secret, destinations: list[str]) -> bool:
+    """No var decides where the proxy's password goes."""
+    if secret.name == proxy.SECRET_NAME:
+        return any(not setting.startswith("vars.") for setting in destinations)
+    return bool(destinations)
 
 
 def _cleaned(script: Script, settings: Mapping[str, str | None]) -> dict[str, str | None]:
     if len(settings) > 2 * limits.KEYS + len(CLEANERS):
         raise Invalid(f"An environment holds at most {limits.KEYS} keys.")
     cleaned, problems = {}, {}
-    for setting, value in settings.items():
+    for setting, value in proxy.split_login(settings.items()):
         try:
             cleaned[setting] = None if value is None else _clean(script, setting, value)
         except Invalid as error:
@@ -134,6 +141,7 @@ def _clean(script: Script, setting: str, value: str) -> str | None:
     secret = section == "secrets"
     if script.key(name, secret=not secret) and not script.key(name, secret=secret):
         raise Invalid(f"The adapter reads this as a {'var' if secret else 'secret'}.")
+    value = pem.clean(setting, value)
     if secret:
         return values.clean_secret(value) or None
     key = script.key(name, secret=False)

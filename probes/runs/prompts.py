@@ -38,7 +38,7 @@ def as_typed(actor: Actor, probe: Probe, environment: Environment) -> str:
 
 
 def redactor(environment: Environment) -> Redactor:
-    taught = Redactor(environment.revision.config().secrets)
+    taught = Redactor(environment.revision.config().all_secrets)
     issued_tokens.teach(taught, StoredIssuedTokens(environment.revision))
     return taught
 

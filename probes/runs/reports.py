@@ -43,7 +43,8 @@ def markdown(probe: Probe, result: ProbeResult) -> str:
             parts += [f"### {title}", code_block(text if len(text) <= _QUOTED else text[:_QUOTED] + "…")]
     if exchanges := _up_to_the_outcome(probe, result):
         proxy = revision.settings.get("connection.proxy", "")
-        commands = replay.script(exchanges, proxy, "ca.pem" if "connection.ca_bundle" in revision.settings else "")
+        ca_file = "ca.pem" if "connection.ca_bundle" in revision.settings else ""
+        commands = replay.script(exchanges, proxy, ca_file, revision.settings.get("connection.proxy_user", ""))
         parts += ["### Reproduce", *_cautions(probe, exchanges), code_block(commands, "sh")]
     return "\n\n".join(parts) + "\n"
 

@@ -32,11 +32,17 @@ def write_certificate(path, *, days=90, host=None):
     return path
 
 
-def secure_target(folder, *, wants_client_certificate=False, **certificate):
+def secure_target(
+    folder, *, wants_client_certificate=False, newest=ssl.TLSVersion.TLSv1_2, ciphers=None, **certificate
+):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(write_certificate(folder / "server.pem", **certificate))
     if wants_client_certificate:
-        context.verify_mode, context.maximum_version = ssl.CERT_REQUIRED, ssl.TLSVersion.TLSv1_2
+        context.verify_mode, context.maximum_version = ssl.CERT_REQUIRED, newest
+        context.load_verify_locations(cadata=CA)
+    if ciphers:
+        context.maximum_version = newest
+        context.set_ciphers(ciphers)
     target = Target()
     target.server.socket = context.wrap_socket(target.server.socket, server_side=True, do_handshake_on_connect=False)
     target.url = target.url.replace("http:", "https:")

@@ -16,6 +16,7 @@ from clippyops.pages.parts.forms import Form, text_input
 from clippyops.pages.parts.frame import actor_of, page, submitted
 from probes.adapters import versions
 from probes.audit.actors import Actor, Right
+from probes.core.config import proxy
 from probes.core.errors import Conflict, Invalid
 from probes.core.targets import bundled
 from probes.core.turn import validation
@@ -78,7 +79,9 @@ def settings(request: HttpRequest, slug: str) -> HttpResponse:
         advice = "The form now shows their changes with yours on top. Save again to keep both."
         form.refuse(Conflict(f"{conflict} {advice}"))
     if form.is_bound and any(
-        value for name, value in request.POST.items() if name.startswith(("secrets.", "new_secret_v"))
+        value
+        for name, value in proxy.split_login(request.POST.dict().items())
+        if name.startswith(("secrets.", "new_secret_v", proxy.PASSWORD))
     ):
         form.add_error(None, "Secrets are never sent back to the browser, so enter the ones you typed again.")
     values: dict[str, Any] = {"environment": environment, "form": form}

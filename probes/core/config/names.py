@@ -8,6 +8,8 @@ _NAMES = {
     "expect.not_replies": "the texts that are not replies",
     "connection.ca_bundle": "the CA bundle",
     "connection.proxy": "the proxy",
+    "connection.proxy_user": "the proxy's user name",
+    "connection.proxy_password": "the proxy's password",
 }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from probes.core.config import values
+from probes.core.config import proxy, values
 from probes.core.errors import Invalid
 from probes.core.scripts.script import Script
 
@@ -22,6 +22,14 @@ class Expect:
 class Connection:
     ca_bundle: str = ""
     proxy: str = ""
+    proxy_user: str = ""
+    proxy_password: str = field(default="", repr=False)
+
+    @property
+    def proxy_login(self) -> tuple[str, ...]:
+        """The user and the password, or nothing where there is no proxy to give them to."""
+        login = (self.proxy_user, self.proxy_password)
+        return login if self.proxy and any(login) else ()
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,11 @@ class Config:
     secrets: Mapping[str, str] = field(repr=False)
     expect: Expect = Expect()
     connection: Connection = Connection()
+
+    @property
+    def all_secrets(self) -> dict[str, str]:
+        """What must be masked: the script's secrets, and the proxy's password."""
+        return {**self.secrets, proxy.SECRET_NAME: self.connection.proxy_password}
 
     def problems(self) -> dict[str, str]:
         """Return what is wrong with each key that is missing or malformed."""

@@ -93,7 +93,8 @@ def before_control_characters(text: str) -> str:
 
 
 def is_padded(secret: str) -> bool:
-    return secret != secret.strip()
+    """The line end after PEM text belongs to it."""
+    return secret != secret.strip() and not (secret.endswith("-----\n") and secret == secret.lstrip())
 
 
 def clean_ca_bundle(value: str) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from probes.core.config import pem
 from probes.core.diagnosis import http
 from probes.core.diagnosis.evidence import SIGNALS, End, Evidence
 from probes.core.diagnosis.finding import Finding, confirmed, likely
@@ -11,7 +12,14 @@ from probes.core.scripts.script import KEY_NAME
 from probes.core.text import excerpt
 from probes.core.wire.exchange import Exchange
 
-_CONFINED = "ClippyOps lets a script write no files, and read only Python's own. The platform may allow more."
+_CONFINED = (
+    "ClippyOps lets a script write only in the folder that tempfile gives it, and read only that and Python's own "
+    "files. The platform may allow more."
+)
+_UNLOADABLE = (
+    f"Check that {pem.CERTIFICATE} holds the certificate and {pem.KEY} its own private key, both as PEM text. "
+    "To take a passphrase off a key, run: openssl pkey -in key.pem"
+)
 _BY_ENDING = {
     End.INVALID: confirmed("adapter_invalid"),
     End.CRASHED: confirmed("adapter_crashed"),
@@ -33,6 +41,10 @@ def failure(evidence: Evidence, main: Exchange | None) -> Finding:
         missing = confirmed("config_incomplete", f"The script read {excerpt(ending.message)}, which has no value.")
         return replace(missing, setting=ending.message if KEY_NAME.fullmatch(ending.message) else "")
     where, message = ending.hook or "The script", excerpt(ending.message, 400)
+    if message.startswith(("SSLError", "OSError")) and "load_cert_chain(" in ending.traceback:
+        unloadable = likely("config_incomplete", "The script could not load its client certificate.", message)
+        setting = f"secrets.{pem.KEY}" if pem.KEY in evidence.secret_names else ""
+        return replace(unloadable, setting=setting, fix=_UNLOADABLE).or_else("adapter_crashed")
     if ending.kind not in SIGNALS:
         confined = message.startswith("PermissionError") or "No usable temporary directory" in message
         lines = [line.strip() for line in ending.traceback.split("\n") if line.startswith("  File ")]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from probes.core.diagnosis import identity, network, replies, statuses
+from probes.core.diagnosis import identity, network, proxy_login, replies, statuses
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.evidence import End, Evidence
 from probes.core.diagnosis.finding import Finding
@@ -26,6 +26,8 @@ def fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
 
 
 def _find(exchange: Exchange, evidence: Evidence) -> Finding | None:
+    if finding := proxy_login.refusal(exchange, evidence):
+        return finding
     if exchange.status is None or exchange.successful:
         if exchange.state is State.OPEN and evidence.ending.kind is End.WAITING_AT_DEADLINE:
             return network.timeout(exchange, evidence)

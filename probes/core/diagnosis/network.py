@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from probes.core.config import pem
 from probes.core.diagnosis import http
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.evidence import Evidence
@@ -16,6 +17,16 @@ def failure(exchange: Exchange, evidence: Evidence) -> Finding:
         if exchange.bypassed_proxy:
             return confirmed(kind, fact, "The script made this request with a client of its own, which has no proxy.")
         return confirmed("proxy_failed", fact, f"This request goes to the proxy, {evidence.proxy}.")
+    if kind == "tls_handshake_failed" and evidence.asks_for_certificate:
+        asked = "In a second handshake, the server asked for a client certificate."
+        return likely("tls_client_cert_required", fact, asked).or_else("tls_client_cert_refused", kind)
+    if kind == "tls_client_cert_refused" and pem.CERTIFICATE not in evidence.secret_names:
+        return likely("tls_client_cert_required", fact, f"There is no secret {pem.CERTIFICATE}.").or_else(kind)
+    if kind == "tls_untrusted" and (pem.CA_BUNDLE in evidence.vars or pem.CERTIFICATE in evidence.secret_names):
+        fix = (
+            f"Paste the private CA's certificate into the var {pem.CA_BUNDLE}, or make the server send its whole chain."
+        )
+        return replace(confirmed(kind, fact), setting=f"vars.{pem.CA_BUNDLE}", fix=fix)
     if kind == "timeout":
         return timeout(exchange, evidence).after(fact)
     if kind == "bad_request" and evidence.padded_secrets:

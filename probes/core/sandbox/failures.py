@@ -1,6 +1,7 @@
 """Naming what went wrong with a connection, from the exception that it raised."""
 
 import errno
+import re
 import socket
 import ssl
 from collections.abc import Iterator
@@ -11,6 +12,13 @@ import httpx
 _CERTIFICATE = {9: "tls_expired", 10: "tls_expired", 62: "tls_wrong_host", 64: "tls_wrong_host"}
 _UNREACHABLE = (errno.ENETUNREACH, errno.EHOSTUNREACH)
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNKNOWN_PROTOCOL", "PACKET_LENGTH_TOO_LONG")
+_CERTIFICATE_REFUSED = re.compile(
+    r"alert (bad certificate|unknown ca|unsupported certificate|certificate (expired|revoked|unknown))"
+)
+
+
+class CertificateAsked(OSError):
+    pass
 
 
 class DestinationRefused(OSError):
@@ -23,6 +31,7 @@ class ResponseTooLarge(httpx.TransportError):
 
 _KINDS: tuple[tuple[type[BaseException] | tuple[type[BaseException], ...], str], ...] = (
     (DestinationRefused, "destination_refused"),
+    (CertificateAsked, "tls_client_cert_required"),
     (ResponseTooLarge, "response_too_large"),
     (httpx.ProxyError, "proxy_failed"),
     (socket.gaierror, "dns_failed"),
@@ -40,6 +49,10 @@ def classify(error: BaseException) -> str:
             return _CERTIFICATE.get(link.verify_code, "tls_untrusted")
         if isinstance(link, ssl.SSLError) and getattr(link, "reason", "") in _NOT_TLS:
             return "scheme_mismatch"
+        if isinstance(link, ssl.SSLError) and "alert certificate required" in str(link):
+            return "tls_client_cert_required"
+        if isinstance(link, ssl.SSLError) and _CERTIFICATE_REFUSED.search(str(link)):
+            return "tls_client_cert_refused"
         if isinstance(link, ssl.SSLError) and (isinstance(error, httpx.ConnectError) or "ALERT" in str(link)):
             return "tls_handshake_failed"
     for kinds, name in _KINDS:

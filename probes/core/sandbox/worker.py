@@ -4,6 +4,7 @@ import contextlib
 import select
 import signal
 import socket
+import ssl
 import sys
 import time
 import traceback
@@ -13,7 +14,7 @@ from typing import Any
 import httpx
 
 from probes.core.config import limits
-from probes.core.sandbox import tap_urllib, tap_websockets, warmup
+from probes.core.sandbox import handshake, tap_urllib, tap_websockets, warmup
 from probes.core.sandbox.channel import Log, WorkerChannel
 from probes.core.sandbox.hooks import Runtime, script_frames
 from probes.core.sandbox.offline import playing
@@ -49,26 +50,29 @@ def serve(connection: socket.socket, trust: Trust, *, warm: bool, client: httpx.
     if setup["ca_bundle"]:
         trust.context.load_verify_locations(cadata=setup["ca_bundle"])
     _report_before(setup["deadline"], tap)
-    runtime = Runtime(channel, new_client(trust, setup["proxy"]) if setup["proxy"] else client, setup)
+    proxy, login = setup["proxy"], tuple(setup.get("proxy_login", ())) or None
+    runtime = Runtime(channel, new_client(trust, proxy, login) if proxy else client, setup)
 
     for command in commands:
         if command["do"] == "attempt":
             channel.emit("end", **runtime.attempt(command))
         else:
             channel.emit("hook", name=command["do"])
-            with contextlib.suppress(httpx.HTTPError, httpx.InvalidURL), new_client(trust, setup["proxy"]) as bare:
+            tls = handshake.listening_context() if command["do"] == "handshake" else None
+            with contextlib.suppress(httpx.HTTPError, httpx.InvalidURL), new_client(trust, proxy, login, tls) as bare:
                 _follow_up(bare, command, tap)
             channel.emit("end", kind="returned")
 
 
-def new_client(trust: Trust, proxy: str) -> httpx.Client:
-    via = (
-        httpx.Proxy(proxy, ssl_context=trust.context if proxy.lower().startswith("https") else None) if proxy else None
-    )
+def new_client(
+    trust: Trust, proxy: str, login: tuple[str, str] | None = None, tls: ssl.SSLContext | None = None
+) -> httpx.Client:
+    to_proxy = trust.context if proxy.lower().startswith("https") else None
+    via = httpx.Proxy(proxy, ssl_context=to_proxy, auth=login) if proxy else None
     if via and via.ssl_context:
         trust.load()
     return httpx.Client(
-        transport=(ProxiedTransport if via else httpx.HTTPTransport)(verify=trust.context, proxy=via),
+        transport=(ProxiedTransport if via else httpx.HTTPTransport)(verify=tls or trust.context, proxy=via),
         headers={"Accept-Encoding": "gzip, deflate"},
         timeout=limits.HTTP_SECONDS,
         trust_env=False,
@@ -76,8 +80,8 @@ def new_client(trust: Trust, proxy: str) -> httpx.Client:
 
 
 def _follow_up(client: httpx.Client, command: dict[str, Any], tap: Tap) -> None:
-    """Make a request for diagnosis or validation. Neither kind carries a credential."""
-    if command["do"] == "fetch":
+    """Make a request for diagnosis or validation. None carries a credential for the target."""
+    if command["do"] in ("fetch", "handshake"):
         client.get(command["url"], timeout=_FOLLOW_UP_SECONDS / 5)
     else:
         sent = tap.requests[command["id"]]

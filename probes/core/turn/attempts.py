@@ -69,7 +69,7 @@ class Turn:
     ) -> None:
         self.config, self.ask = config, ask
         self.conversation = conversation or ConversationState()
-        self.redactor = Redactor(config.secrets)
+        self.redactor = Redactor(config.all_secrets)
         self.conversation.teach(self.redactor)
         issued_tokens.teach(self.redactor, around.issued)
         self.attempts: list[Attempt] = []
@@ -93,6 +93,7 @@ class Turn:
             vars={name: self.redactor.reply(value) for name, value in config.vars.items()},
             expect=config.expect,
             proxy=config.connection.proxy,
+            has_proxy_password=bool(config.connection.proxy_password),
             padded_secrets=tuple(name for name, value in config.secrets.items() if values.is_padded(value)),
             secret_names=tuple(config.secrets),
         )
@@ -143,6 +144,7 @@ class Turn:
                 "secrets": dict(config.secrets),
                 "ca_bundle": config.connection.ca_bundle,
                 "proxy": config.connection.proxy,
+                "proxy_login": config.connection.proxy_login,
                 "allowlist": list(self._resources.allowlist),
                 "deadline": self._deadline,
             }
@@ -223,6 +225,9 @@ class Turn:
         last = self.attempts[-1]
         evidence = yield from follow_ups.look_further(
             last.evidence, last.verdict, lambda url: self._follow_up(worker, {"do": "fetch", "url": url})
+        )
+        evidence = yield from follow_ups.listen_to_handshake(
+            evidence, last.verdict, lambda url: self._follow_up(worker, {"do": "handshake", "url": url})
         )
         if evidence is not last.evidence:
             self.verdict = judge(evidence)

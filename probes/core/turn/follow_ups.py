@@ -34,6 +34,16 @@ def look_further(evidence: Evidence, verdict: Verdict, fetch: Fetch) -> Generato
     return evidence
 
 
+def listen_to_handshake(evidence: Evidence, verdict: Verdict, shake_hands: Fetch) -> Generator[Event, None, Evidence]:
+    """TLS 1.2 has one alert for a missing client certificate and for much else."""
+    main = verdict.main
+    if not main or main.failure != "tls_handshake_failed" or MASK in (address := main.url.partition("?")[0]):
+        return evidence
+    answer = yield from shake_hands(f"https://{urlsplit(address).netloc}/")
+    asked = answer and answer.failure == "tls_client_cert_required"
+    return replace(evidence, asks_for_certificate=True) if asked else evidence
+
+
 def issuer_paths(path: str) -> list[str]:
     """Return where the issuer may be, given the path that was taken for its token endpoint."""
     segments = [segment for segment in path.removesuffix(_DISCOVERY).split("/") if segment]

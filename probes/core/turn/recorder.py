@@ -22,7 +22,16 @@ from probes.core.wire.tracing import Tracer
 
 T = TypeVar("T")
 _KEPT_EXCHANGES = 30
-_HOOKS = ("authenticate", "session_pre_process", "pre_process", "post_process", "call_target", "fetch", "anonymous")
+_HOOKS = (
+    "authenticate",
+    "session_pre_process",
+    "pre_process",
+    "post_process",
+    "call_target",
+    "fetch",
+    "handshake",
+    "anonymous",
+)
 
 
 class Forged(Exception):

@@ -49,6 +49,8 @@ class Retries:
 def _token_refused(evidence: Evidence, verdict: Verdict) -> bool:
     if not (verdict.on_wire and (main := verdict.main)):
         return True
+    if verdict.finding and verdict.finding.cause == "proxy_failed":
+        return False
     return evidence.has_auth and main.status in (401, 403) and not is_token_request(main)
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from probes.core.diagnosis import claims, replies
+from probes.core.diagnosis import claims, faults, replies
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.evidence import Evidence
 from probes.core.diagnosis.main_exchange import is_token_request
@@ -151,6 +151,10 @@ class Validator:
                 why = "A credential is in the URL or the body, so the request cannot be repeated without one."
             return _check("anonymous", Mark.SKIPPED, why if self.turn.verdict.outcome is Outcome.OK else _NOT_REACHED)
         took = (answer.ended or answer.started) - answer.started
+        fault = faults.fault(answer, self.turn.attempts[-1].evidence)
+        if fault and fault.cause.startswith("tls_"):
+            why = "The script has a certificate or a CA of its own, so ClippyOps cannot repeat its request."
+            return _check("anonymous", Mark.SKIPPED, why, took)
         if answer.status in (401, 403):
             return _check("anonymous", Mark.PASSED, f"It answered {answer.status}.", took)
         who = "Anyone who can reach it can use it." if answer.successful else "Expected 401 or 403."

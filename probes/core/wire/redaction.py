@@ -31,6 +31,7 @@ _A_WORD = r'(?<="token")\s*:\s*"[^"]{0,15}"'
 _JSON_FIELD = re.compile(rf'{_CREDENTIAL}"(?!{_A_WORD})\s*:\s*"((?:[^"\\]|\\.)++)', re.IGNORECASE)
 _FORM_FIELD = re.compile(rf"(?:{_CREDENTIAL}|client_id|code)=([^&\s\"'<]+)", re.IGNORECASE)
 _JWT = re.compile(r"(?<![\w-])(eyJ[\w-]{8,}+\.eyJ[\w-]*+\.?[\w-]*+)", re.ASCII)
+_PRIVATE_KEY = re.compile(r"PRIVATE KEY-----([A-Za-z0-9+/=\s]++)-----END")
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token|DPoP|ApiKey) +", re.IGNORECASE)
 
 
@@ -64,6 +65,9 @@ class Redactor:
             if len(form) >= SHORTEST:
                 self._by_head.setdefault(form[:_HEAD], set()).add(form)
         self.learn(value.strip())
+        for body in _PRIVATE_KEY.findall(value):  # the key is whole without the lines around it
+            self.learn("".join(body.split()))
+            self.learn(" ".join(body.split()))
         if scheme := _SCHEME.match(value):
             self.learn(value[scheme.end() :])
         elif _JWT.fullmatch(value):

@@ -13,6 +13,7 @@ from probes.core.wire.variables import Encoding, Fill, Given, shell_name
 
 NEXT_LINE = " \\\n  "  # between the arguments of a long command
 NEW_UUID = "$(uuidgen 2>/dev/null || cat /proc/sys/kernel/random/uuid)"
+PROXY_PASSWORD = "PROXY_PASSWORD"  # the variable that holds it
 _AUTOMATIC = ("content-length", "accept-encoding", "connection", "transfer-encoding")
 _WEBSOCKET_HANDSHAKE = (
     "Connection: Upgrade",
@@ -24,25 +25,27 @@ _FIELD_BEFORE = re.compile(r"""([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?$""")
 _LONGEST_ARGUMENT = 30_000  # characters; Linux takes 128 KB
 
 
-def options(proxy: str, ca_file: str) -> str:
+def options(proxy: str, ca_file: str, proxy_user: str = "") -> str:
     """`ca_file` is shell text, not a name to quote."""
     flags = "-sS --globoff --max-time 110"
     if proxy:
         flags += f" --proxy {shlex.quote(proxy)}"
+    if proxy and proxy_user:
+        flags += f' --proxy-user {shlex.quote(proxy_user)}:"${PROXY_PASSWORD}"'
     if ca_file:
         flags += f" --cacert {ca_file}"
     return flags
 
 
-def script(exchanges: Sequence[Exchange], proxy: str = "", ca_file: str = "") -> str:
+def script(exchanges: Sequence[Exchange], proxy: str = "", ca_file: str = "", proxy_user: str = "") -> str:
     """Return commands that make these requests in order, and show the last one's answer."""
-    return _Writer(exchanges, proxy, ca_file).write()
+    return _Writer(exchanges, proxy, ca_file, proxy_user).write()
 
 
 class _Writer:
-    def __init__(self, exchanges: Sequence[Exchange], proxy: str, ca_file: str) -> None:
+    def __init__(self, exchanges: Sequence[Exchange], proxy: str, ca_file: str, proxy_user: str) -> None:
         self._exchanges = exchanges
-        self._proxy, self._ca_file = proxy, ca_file
+        self._proxy, self._ca_file, self._proxy_user = proxy, ca_file, proxy_user
         self._has_cookies = any(exchange.header("set-cookie") for exchange in exchanges[:-1])
         self._given: list[Given] = []
         self._needed: list[str] = []
@@ -65,6 +68,8 @@ class _Writer:
             yield f"# Set {', '.join(self._needed)} first."
         if self._unknown:
             yield f"# Set {', '.join(self._unknown)} too: the script worked that out, or had it from an earlier probe."
+        if self._proxy_user and not all(exchange.bypassed_proxy for exchange in self._exchanges):
+            yield f"# Set {PROXY_PASSWORD} to the proxy's password."
         if self._ca_file:
             yield f"# Save the environment's CA bundle as {self._ca_file}."
         if any(exchange.is_websocket for exchange in self._exchanges):
@@ -84,7 +89,7 @@ class _Writer:
     def _command(self, exchange: Exchange, flags: str) -> str:
         fills = iter(exchange.fills)
         url = re.sub("^ws", "http", exchange.url)
-        common = options("" if exchange.bypassed_proxy else self._proxy, self._ca_file)
+        common = options("" if exchange.bypassed_proxy else self._proxy, self._ca_file, self._proxy_user)
         if exchange.is_websocket:
             common += " --http1.1 --max-time 5"
         if self._has_cookies:

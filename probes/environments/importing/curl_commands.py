@@ -8,6 +8,7 @@ from urllib.parse import unquote, unquote_plus
 
 from probes.core.capture.formats import curl_requests, shell
 from probes.core.capture.formats.curl_requests import Command
+from probes.core.config import proxy
 from probes.core.errors import Invalid
 from probes.core.text import json_object
 from probes.environments.importing.found import MOST_ENTRIES, Found
@@ -20,7 +21,7 @@ _ANY_FIELD = re.compile(r"&(?=[a-z_]{3,}=)")
 _KEY_HEADER = re.compile(r"(?:api[-_]?|subscription-)key$|^x-(?:auth|access|api)-token$", re.IGNORECASE)
 _ROUTINE_HEADERS = ("accept", "content-type", "content-length")
 _ROUTINE_FIELDS = ("grant_type", "messages", "stream", "stream_options")
-_UNIMPORTED_OPTIONS = ("--cert", "--key", "--config", "--proxy-user", "--resolve", "--connect-to")
+_UNIMPORTED_OPTIONS = ("--cert", "--key", "--config", "--resolve", "--connect-to")
 
 
 def looks_like_it(text: str) -> bool:
@@ -105,7 +106,12 @@ def _read_chat_request(request: Command, found: Found, *, gets_token: bool) -> N
 
 def _read_connection(request: Command, found: Found) -> None:
     if "--proxy" in request.options:
-        found.others.append(("connection.proxy", _value("proxy", request.options["--proxy"])))
+        found.others.append((proxy.URL, _value("proxy", request.options["--proxy"])))
+    if "--proxy-user" in request.options:
+        user, _, password = request.options["--proxy-user"].partition(":")
+        found.others += [(proxy.USER, _value("user", user)), (proxy.PASSWORD, _value(proxy.PASSWORD, password))]
+    if "--cert" in request.options:
+        found.notes.append("A client certificate needs a script that loads it. `clippyops adapter new` writes one.")
     if "--cacert" in request.options or "--insecure" in request.options:
         found.notes.append("Probes always verify TLS. For a private CA, paste its certificate into the CA bundle.")
     found.leave_out("curl reads it from a file", request.files)
@@ -170,7 +176,7 @@ def _value(name: str, value: str) -> str | None:
 
     A $name inside a longer secret is taken as part of it: nobody builds a secret from pieces.
     """
-    if name.startswith("client_") or name == "api_key":
+    if name.startswith("client_") or name in ("api_key", proxy.PASSWORD):
         variable = bool(re.fullmatch(rf"{shell.UNSET}\$[\w{{}}:]+", value))
     else:
         variable = shell.UNSET in value

@@ -15,7 +15,9 @@ class Found:
 
     kind: str
     keys: list[tuple[str, str | None]] = field(default_factory=list, repr=False)  # None: null or masked
-    others: list[tuple[str, str | None]] = field(default_factory=list)  # expectations and connection settings
+    others: list[tuple[str, str | None]] = field(
+        default_factory=list, repr=False
+    )  # expectations and connection settings
     marked_secret: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

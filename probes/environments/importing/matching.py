@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from probes.adapters.models import Version
-from probes.core.config import not_replies
+from probes.core.config import not_replies, proxy
 from probes.core.errors import Invalid
 from probes.core.scripts.script import Key
 from probes.core.targets import bundled
@@ -109,8 +109,9 @@ def _chosen(entries: list[_Entry], keys: dict[str, Key], found: Found) -> dict[s
 
 def _other_settings(found: Found, without_value: list[str]) -> dict[str, str]:
     settings: dict[str, str] = {}
-    for setting, value in found.others:
-        if value is None or (setting != not_replies.SETTING and is_placeholder(value, None)):
+    for setting, value in proxy.split_login(found.others):
+        key = Key(setting, secret=True) if setting == proxy.PASSWORD else None
+        if value is None or (setting != not_replies.SETTING and is_placeholder(value, key)):
             without_value.append(setting)
         elif settings.setdefault(setting, value) != value:
             raise _given_twice(setting)

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from probes.core.config.settings import Connection
 from probes.exports.varset import VarSet
 
 
@@ -33,9 +34,15 @@ def config(var_set: VarSet) -> str:
             "vars": {variable.key: variable.value for variable in variables if not variable.secret},
             "secrets": {variable.key: variable.value for variable in variables if variable.secret},
             "expect": asdict(settings.expect),
-            "connection": asdict(settings.connection),
+            "connection": _connection(settings.connection),
         }
     )
+
+
+def _connection(connection: Connection) -> dict[str, str | None]:
+    """The proxy's password is never exported, not even with the secrets."""
+    login = {"proxy_user": connection.proxy_user, "proxy_password": None} if connection.proxy_login else {}
+    return {"ca_bundle": connection.ca_bundle, "proxy": connection.proxy, **login}
 
 
 def _text(document: Any) -> str:

@@ -47,7 +47,10 @@ def write(var_set: VarSet) -> str:
     parts.append("".join(_variable(secret.key.upper(), secret.value) for secret in secrets))
     if config.connection.ca_bundle:
         parts.append(f'printf %s {quote(config.connection.ca_bundle)} > "$work/ca.pem"\n')
-    flags = replay.options(config.connection.proxy, '"$work/ca.pem"' if config.connection.ca_bundle else "")
+    if config.connection.proxy and config.connection.proxy_user:
+        parts.append(_variable(replay.PROXY_PASSWORD, None))
+    ca_file = '"$work/ca.pem"' if config.connection.ca_bundle else ""
+    flags = replay.options(config.connection.proxy, ca_file, config.connection.proxy_user)
     flags += " -o \"$work/body\" -w '%{http_code}'"
     if forms.token_request:
         parts.append(_TOKEN.format(request=forms.token_request(config.vars, flags)))

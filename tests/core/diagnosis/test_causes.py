@@ -115,10 +115,11 @@ TLS_CASES = {
     "tls_untrusted": ({}, ""),
     "tls_expired": ({"days": -2}, CA),
     "tls_wrong_host": ({"host": "other.example.com"}, CA),
-    "tls_handshake_failed": ({"wants_client_certificate": True}, CA),
+    "tls_handshake_failed": ({"ciphers": "AES128-SHA"}, CA),
+    "tls_client_cert_required": ({"wants_client_certificate": True}, CA),
 }
-# The first has a test below; the second is in the tests of confinement.
-ELSEWHERE = {"dns_failed", "probe_interrupted"}
+# The first has a test below; the others are in the tests of confinement and of client certificates.
+ELSEWHERE = {"dns_failed", "probe_interrupted", "tls_client_cert_refused"}
 
 
 def test_no_cause_is_left_out():
