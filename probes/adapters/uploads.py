@@ -52,7 +52,7 @@ def save(actor: Actor, name: str, source: str, base: int | None = None) -> Versi
     """
     actor.require(Right.ADMINISTER, name)
     script = draft(name, source)
-    if script.name in bundled.KEYS:
+    if script.name in bundled.KEYS and not _newest(script.name):  # an upload may be older than the bundled script
         raise Invalid({"name": f"{script.name} is a bundled adapter. Save yours under another name."})
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,49}", script.name) or script.name in _RESERVED:
         raise Invalid({"name": f"Use up to 50 letters, digits, - and _, but none of {', '.join(_RESERVED)}."})

@@ -50,7 +50,7 @@ def test_ctrl_c_cancels(site, target):
         (b'{"vars": {,}}', "line 1, column 11"),
         (b"[]", "one JSON object"),
         (b'{"vars": {"scope": "a", "SCOPE": "b"}}', "given twice"),
-        (b'{"adapter": "nope"}', "'nope' is neither clippy nor openai"),
+        (b'{"adapter": "nope"}', "'nope' is neither a bundled one (clippy, "),
         ("{}".encode("utf-16"), "UTF-8"),
         (b" " * 2_000_000, "limit"),
     ],

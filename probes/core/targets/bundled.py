@@ -6,10 +6,10 @@ from probes.core.config import limits
 from probes.core.config.configfile import decode
 from probes.core.errors import Invalid
 from probes.core.scripts.script import Script
-from probes.core.targets import clippy, openai
+from probes.core.targets import clippy, mcp, openai, websocket
 from probes.core.targets.target import Target
 
-TARGETS = {target.name: target for target in (clippy.TARGET, openai.TARGET)}
+TARGETS = {target.name: target for target in (clippy.TARGET, openai.TARGET, mcp.TARGET, websocket.TARGET)}
 KEYS = {name: target.keys for name, target in TARGETS.items()}
 DEFAULT = clippy.TARGET.name  # what a new environment starts with
 _UNKNOWN = Target()
@@ -33,4 +33,6 @@ def load_script(name: str, folder: Path) -> Script:
         with (folder / name).open("rb") as file:
             return Script(Path(name).stem, decode(file.read(limits.SCRIPT_BYTES + 1), limits.SCRIPT_BYTES))
     except (OSError, ValueError):
-        raise Invalid(f"The adapter {name!r} is neither {' nor '.join(KEYS)} nor a readable file.") from None
+        raise Invalid(
+            f"The adapter {name!r} is neither a bundled one ({', '.join(KEYS)}) nor a readable file."
+        ) from None

@@ -12,6 +12,13 @@ CUT_REPLY = Key(
     choices=("keep", "signal"),
     help="keep returns the words that came before a stream failed; signal reports a fault, so they are not scored.",
 )
+KEY_HEADER = Key(
+    "key_header",
+    default="Authorization",
+    help="The header that carries the key. Authorization sends it as a bearer token; any other gets the bare key.",
+    example="X-API-Key",
+)
+API_KEY = Key("api_key", secret=True, help="Sent in the header that key_header names, when set.")
 
 
 @dataclass(frozen=True)

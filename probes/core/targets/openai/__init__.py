@@ -2,7 +2,7 @@
 
 from probes.core.scripts.script import Key
 from probes.core.targets.openai import curl, importing
-from probes.core.targets.target import CUT_REPLY, Target
+from probes.core.targets.target import API_KEY, CUT_REPLY, Target
 
 KEYS = (
     Key(
@@ -32,7 +32,7 @@ KEYS = (
         help="send asks for token counts; omit suits a server that refuses stream_options.",
     ),
     CUT_REPLY,
-    Key("api_key", secret=True, help="Sent in the header that key_header names, when set."),
+    API_KEY,
 )
 
 MENDS = {

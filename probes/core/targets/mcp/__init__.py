@@ -1,0 +1,31 @@
+"""One tool of an MCP server, over streamable HTTP. `script.py` is read, never imported."""
+
+from probes.core.scripts.script import Key
+from probes.core.targets.target import API_KEY, KEY_HEADER, Target
+
+KEYS = (
+    Key(
+        "endpoint",
+        required=True,
+        url=True,
+        help="The server's streamable HTTP URL.",
+        example="https://tools.example.com/mcp",
+    ),
+    Key("tool", required=True, help="The tool to call. A probe with a wrong name lists the right ones.", example="ask"),
+    Key("argument", required=True, help="The tool's argument that takes the prompt.", example="question"),
+    Key(
+        "extra_arguments",
+        free=True,
+        help="The tool's other arguments, as a JSON object.",
+        example='{"language": "en"}',
+    ),
+    KEY_HEADER,
+    API_KEY,
+)
+
+ADVICE = {
+    "endpoint_wrong": "It usually ends in /mcp. The older transport, whose URL ends in /sse, is not supported.",
+    "adapter_crashed": "If the evidence names a var, the script stopped on purpose: correct that var instead.",
+}
+
+TARGET = Target(name="mcp", title="The MCP server", keys=KEYS, advice=ADVICE)
