@@ -24,6 +24,10 @@ SHAPES = {
         {"reply_field": "data.0.text", "end_marker": "final = True"},
         [{"data": [{"text": "Good "}], "final": False}, {"data": [{"text": "morning."}], "final": True}],
     ),
+    "a model's chunks": (
+        {"reply_field": "choices.0.delta.content", "end_marker": "[DONE]"},
+        [*({"choices": [{"delta": {"content": text}}]} for text in ("Good ", "morning.")), "[DONE]"],
+    ),
     "plain text after a greeting": (
         {"prompt_format": "text", "reply_format": "text", "greetings": "1"},
         ["Good morning."],

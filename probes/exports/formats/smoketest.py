@@ -36,7 +36,7 @@ _REPLY_TEXT = '^data:.*"content" *: *([[] *[{] *("type" *: *"text" *, *)?"text" 
 def write(var_set: VarSet) -> str:
     config, environment = var_set.config, var_set.environment
     if not (forms := bundled.target(config.script.profile).curl):
-        names = " and ".join(bundled.TARGETS)
+        names = " and ".join(name for name, target in bundled.TARGETS.items() if target.curl)
         raise Refused(f"Only {names} have a curl smoke test. Export config and script, and use `probe --config`.")
     parts = [
         f"#!/usr/bin/env bash\n# A smoke test of {environment.slug}, revision {environment.revision.number}.\n{_START}"

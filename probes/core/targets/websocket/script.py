@@ -136,6 +136,8 @@ def receive(socket: Any, deadline: float) -> str:
     kinds = [str(at(fields, name)).lower() for name in ("type", "event", "status")]
     if (error and str(error).lower() not in NO_ERROR) or "error" in kinds or "failed" in kinds:
         raise Fault(f"the server sent an error: {message}", at(fields, "error.code") or at(fields, "code"))
+    if at(fields, "choices.0.finish_reason") == "content_filter":  # an OpenAI stream, passed on as it came
+        raise Fault("the model stopped with finish_reason content_filter")
     return message
 
 
