@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from probes.core.capture.captured import Request
+from probes.core.capture.layout import Layout
+from probes.core.capture.supplies import Supply
 
 
 class Role(StrEnum):
@@ -13,11 +16,11 @@ class Role(StrEnum):
 
     PROMPT = "prompt"
     HISTORY = "history"
-    SECRET = "secret"  # noqa: S105 - the name of a role
+    SECRET = "secret"
     VAR = "var"
     FIXED = "fixed"
     OMIT = "omit"
-    TOKEN = "token"  # noqa: S105 - the name of a role
+    TOKEN = "token"
     CONVERSATION = "conversation"
     CARRIED = "carried"
     CONVERSATION_UUID = "conversation-uuid"
@@ -50,7 +53,7 @@ class Part:
     """One header, cookie, field or piece of a URL, and what the script does with it."""
 
     id: str  # such as "chat.header.authorization"
-    step: str  # "token", "session" or "chat"
+    step: str  # "token", "session" or "chat"; a sign-in of several requests also has "token2" and "token3"
     label: str
     role: Role
     choices: tuple[Role, ...]  # holds the role too
@@ -78,6 +81,30 @@ class Expiry:
 
 
 @dataclass(frozen=True)
+class Filling:
+    """Where the script gets one field's value."""
+
+    role: Role
+    key: str = ""  # in the vars, the secrets, the auth data or the session
+    supply: Supply | None = None
+    supplier: str = ""  # the step whose answer holds the value
+    first: Any = None  # what a carried field holds on a conversation's first turn
+    is_absent_at_first: bool = False
+
+
+@dataclass(frozen=True)
+class Call:
+    """A step, with all that the script is written from."""
+
+    name: str
+    layout: Layout = field(repr=False)
+    fillings: Mapping[str, Filling] = field(repr=False)  # by the field's path
+    url_key: str
+    url_segments: int  # how much of the path that var holds
+    redirects: bool  # its captured answer was a redirect, as after a sign-in form
+
+
+@dataclass(frozen=True)
 class Blueprint:
     steps: tuple[Step, ...]
     parts: tuple[Part, ...]
@@ -89,3 +116,4 @@ class Blueprint:
     chat: Request
     candidates: tuple[str, ...]  # a line for each request that holds the prompt
     chosen: int  # an index into candidates
+    calls: tuple[Call, ...] = field(default=(), repr=False)  # in order, the chat last

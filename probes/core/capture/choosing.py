@@ -1,0 +1,151 @@
+"""Choosing the chat request among all that hold the prompt, and finding the other turns of its conversation."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote_plus
+
+from probes.core.capture import signs, splitting, supplies
+from probes.core.capture.captured import Capture, Request
+from probes.core.capture.layout import Field, Layout, Place, walk
+from probes.core.capture.typed import Typed
+from probes.core.errors import Invalid
+
+MOST_CANDIDATES = 5
+LONGEST_PROMPT = 4000
+
+_NOISE = re.compile(
+    r"analytics|telemetry|metrics|beacon|sentry|segment|mixpanel|amplitude|posthog|datadog|typing|title|autocomplete"
+    r"|suggest|draft|feedback|moderat|rename|(^|_)(collect|track|tracking|events?|logs?|rum|capture|history|ping)(_|$)"
+)
+_CHAT = re.compile(r"chat|message|completion|convers|generate|stream|predict|invoke|(^|_)(ask|send|query|answer)(_|$)")
+_PROMPT_NAME = re.compile(r"prompt|message|question|query|input|text|content|utterance|parts|^(q|msg)$")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    index: int  # in the capture's requests
+    typed: Typed
+    layout: Layout
+    is_newest: bool = True  # false where what the user typed stands only in the request's history
+
+    @property
+    def prompts(self) -> list[Field]:
+        return [field for field in self.layout.fields() if field.holds_prompt]
+
+
+def candidates(capture: Capture, prompt: str) -> list[Candidate]:
+    """Return the likeliest first."""
+    if not prompt.strip():
+        raise Invalid("Say what you typed into the chat, so that the request that holds it can be found.")
+    if len(prompt) > LONGEST_PROMPT:
+        raise Invalid(f"What you typed has over {LONGEST_PROMPT:,} characters. Capture a shorter message.")
+    found = _holding(capture, prompt) or _holding(capture, prompt.strip().strip("\"'“”‘’"))
+    if not found:
+        raise Invalid(
+            "No request in the capture holds what you typed. Give the message exactly as you sent it, and check that "
+            "the capture was recording then. If the chat uses a WebSocket, use the bundled websocket adapter."
+        )
+    plain = [candidate for candidate in found if not _is_websocket(capture.requests[candidate.index])]
+    is_over_websocket = len(plain) < len(found)
+    if is_over_websocket and all(is_noise(capture.requests[candidate.index]) for candidate in plain):
+        raise Invalid("What you typed was sent over a WebSocket. Use the bundled websocket adapter for this chat.")
+    plain.sort(key=lambda candidate: -_score(candidate, capture.requests[candidate.index]))
+    return plain[:MOST_CANDIDATES]
+
+
+def is_noise(request: Request) -> bool:
+    url = re.sub(r"^\w+://[^/]*|\?.*", "", request.url)
+    operation = re.search(r'"operationName": ?"(\w+)"|\b(?:mutation|query) (\w+)', request.body[:2000])
+    words = signs.snake(url[-200:]) + "_" + signs.snake(operation[1] or operation[2] if operation else "")
+    return request.method.upper() == "OPTIONS" or bool(_NOISE.search(words))
+
+
+def turns(capture: Capture, chosen: Candidate) -> list[Candidate]:
+    """Return the requests that go to the same endpoint with a text in the prompt's place, in order."""
+    found = []
+    endpoint = _endpoint(capture.requests[chosen.index])
+    paths = [field.path for field in chosen.prompts if not field.is_inside_text]
+    for index, request in enumerate(capture.requests):
+        if index == chosen.index:
+            found.append(chosen)
+        elif _endpoint(request) == endpoint and is_noise(request) == is_noise(capture.requests[chosen.index]):
+            try:
+                fields = splitting.split(request, chosen.typed).fields()
+            except Invalid:
+                continue
+            if text := next((field.text for field in fields if field.path in paths), "")[:LONGEST_PROMPT].strip():
+                typed = Typed.of(text)
+                found.append(Candidate(index, typed, splitting.split(request, typed)))
+    return found
+
+
+def _endpoint(request: Request) -> tuple[str, ...]:
+    segments = re.split(r"[?#]", request.url)[0].split("/")
+    return request.method.upper(), *segments[:3], *(part for part in segments[3:] if not signs.is_like_an_id(part))
+
+
+def _holding(capture: Capture, prompt: str) -> list[Candidate]:
+    typed = Typed.of(prompt)
+    word = max(re.split(r"[^a-z0-9]", prompt.lower()), key=len)
+    found = []
+    refusal = None
+    for index, request in enumerate(capture.requests):
+        if request.method.upper() == "OPTIONS" or word not in (request.url + request.body).lower():
+            continue
+        try:
+            candidate = _candidate(index, request, typed)
+        except Invalid as error:
+            refusal = error if typed.places_in(unquote_plus(request.url + " " + request.body)) else refusal
+            continue
+        if candidate.prompts:
+            found.append(candidate)
+    if refusal and all(is_noise(capture.requests[candidate.index]) for candidate in found):
+        raise refusal
+    return found
+
+
+def _candidate(index: int, request: Request, typed: Typed) -> Candidate:
+    candidate = Candidate(index, typed, splitting.split(request, typed))
+    histories = candidate.layout.histories()
+    if candidate.prompts or not any(typed.is_all_of(text) for messages in histories for text in messages.earlier):
+        return candidate
+    closing = [node for messages in histories for item in messages.closing for node in walk(item)]
+    for field in closing or candidate.layout.fields():
+        if isinstance(field, Field) and field.place is Place.BODY and field.text and _names_a_prompt(field):
+            newest = Typed.of(field.text[:LONGEST_PROMPT])
+            return Candidate(index, newest, splitting.split(request, newest), is_newest=False)
+    return candidate
+
+
+def _names_a_prompt(field: Field) -> bool:
+    return bool(_PROMPT_NAME.search(signs.snake(field.name))) and not re.search(r"(_id|type)$", signs.snake(field.name))
+
+
+def _is_websocket(request: Request) -> bool:
+    return request.url.lower().startswith(("ws:", "wss:")) or request.header("upgrade").lower() == "websocket"
+
+
+def _score(candidate: Candidate, request: Request) -> int:
+    path = "/".join(part if isinstance(part, str) else part.text for part in candidate.layout.segments)
+    points = [
+        (-8, is_noise(request)),
+        (-4, not candidate.is_newest),
+        (4, any(not field.is_inside_text for field in candidate.prompts)),
+        (-6, all(field.place is Place.PATH for field in candidate.prompts)),
+        (2, any(_names_a_prompt(field) for field in candidate.prompts)),
+        (2, bool(_CHAT.search(signs.snake(path)))),
+        (1, bool(candidate.layout.histories())),
+        (1, candidate.layout.method == "POST"),
+    ]
+    if response := request.response:
+        content_type = response.header("content-type").lower()
+        is_stream = "event-stream" in content_type or "ndjson" in content_type
+        texts = [leaf for _, leaf in supplies.leaves(response) if isinstance(leaf, str)] or [response.body]
+        points += [
+            (4, is_stream),
+            (3, any(text.count(" ") >= 2 and not candidate.typed.is_all_of(text) for text in texts)),
+            (-4, not response.body.strip() and not is_stream),
+            (-5, response.status >= 300),
+            (-8, content_type.startswith(("image/", "font/", "text/css", "text/javascript"))),
+        ]
+    return sum(weight for weight, applies in points if applies)

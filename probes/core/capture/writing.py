@@ -1,0 +1,177 @@
+"""Writing the adapter script for a blueprint."""
+
+import ast
+
+from probes.core.capture import lifetimes, script_helpers, signs, source
+from probes.core.capture.blueprint import Blueprint, Call, Filling, Role
+from probes.core.capture.layout import Field
+from probes.core.capture.replies.code import ReplyCode
+from probes.core.capture.request_code import NEW_UUID, RequestCode
+from probes.core.capture.source import Code, Quoted, call, statement
+from probes.core.capture.supplies import Origin, Supply
+
+_MODULES = ("base64", "datetime", "html", "json", "pathlib", "re", "ssl", "tempfile", "time", "urllib.parse", "uuid")
+_RUNTIME_NAMES = {"json": "json_body", "content": "data"}
+
+
+def script(
+    blueprint: Blueprint, reply: ReplyCode, *, client_certificate: bool = False, private_ca: bool = False
+) -> str:
+    has_own_client = client_certificate or private_ca
+    functions = [
+        _authenticate(blueprint),
+        _session_pre_process(blueprint),
+        *_chat(blueprint, has_own_client=has_own_client),
+    ]
+    helpers = dict(script_helpers.HELPERS)
+    if has_own_client:
+        helpers["send"] = script_helpers.SEND_WITH_OWN_CLIENT
+        helpers["tls_context"] = script_helpers.tls_context(
+            client_certificate=client_certificate, private_ca=private_ca
+        )
+    functions = [function for function in functions if function]
+    functions += _called(helpers, functions)
+    names = _names("\n".join(functions))
+    modules = sorted(
+        {module for module in _MODULES if module.partition(".")[0] in names} | {*reply.imports} - {"httpx"}
+    )
+    imports = "".join(f"import {module}\n" for module in modules)
+    if "httpx" in {*names, *reply.imports}:
+        imports += "\nimport httpx\n"
+    heading = f'"""Custom target adapter, made by ClippyOps from a captured request."""\n\n{imports}'
+    return "\n\n".join([heading, *functions, reply.source])
+
+
+def _called(helpers: dict[str, str], functions: list[str]) -> list[str]:
+    """Return the helpers that the functions call, and those that they call in turn."""
+    names = _names("\n".join(functions))
+    direct = [helpers[name] for name in helpers if name in names]
+    rest = {name: text for name, text in helpers.items() if name not in names}
+    return direct + _called(rest, direct) if direct else []
+
+
+def _names(code: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+
+
+def _function(signature: str, lines: list[str]) -> str:
+    return "\n".join([f"def {signature}:", *lines]) + "\n"
+
+
+def _filled(blueprint: Blueprint, role: Role) -> dict[str, tuple[Field, Filling]]:
+    """Return the first field that reads each key of this role."""
+    found: dict[str, tuple[Field, Filling]] = {}
+    for step in blueprint.calls:
+        for field in step.layout.fields():
+            if (filling := step.fillings[field.path]).role is role:
+                found.setdefault(filling.key, (field, filling))
+    return found
+
+
+def _authenticate(blueprint: Blueprint) -> str:
+    tokens = _filled(blueprint, Role.TOKEN)
+    if not tokens:
+        return ""
+    lines = ["    auth = {}"]
+    steps = [step for step in blueprint.calls if step.name.startswith("token")]
+    ttls: list[str] = []
+    for step in steps:
+        supplied = [(field, filling) for field, filling in tokens.values() if filling.supplier == step.name]
+        lines += [*_sending(RequestCode(step), step), "    check_sign_in(response)"]
+        lines += [_keeping("auth", filling, "raise_auth_error") for _, filling in supplied]
+        known = [life for field, filling in supplied if (life := _lifetime(field, filling))]
+        if known:
+            ttls.append(f"ttl{len(ttls) + 1 if ttls else ''}")
+            each = [call("ttl_for", life) for life in dict.fromkeys(known)]
+            lines.append(statement(f"{ttls[-1]} = ", each[0] if len(each) == 1 else call("min", *each)))
+    if not ttls:
+        lines.append("    # The capture does not say how long this lasts. A refusal renews it sooner.")
+    ttl = f"min({', '.join(ttls)})" if len(ttls) > 1 else next(iter(ttls), "300")
+    return _function("authenticate(context)", [*lines, f"    return AuthResult(ttl={ttl}, data=auth)"])
+
+
+def _lifetime(field: Field, filling: Filling) -> Code | None:
+    """Return code for the seconds that a token lasts, if the capture shows where to find them."""
+    if (supply := filling.supply) is None:
+        return None
+    if stated := lifetimes.stated_seconds(supply):
+        return call("find_value", "response", *map(source.constant, stated[0]))
+    if lifetimes.jwt_expiry(field.text):
+        return f'seconds_until(jwt_expiry(auth["{filling.key}"]))'
+    if end := lifetimes.stated_end(supply):
+        return call("seconds_until", call("find_value", "response", *map(source.constant, end[0])))
+    seconds = lifetimes.cookie_seconds(supply)
+    return None if seconds is None else str(seconds)
+
+
+def _session_pre_process(blueprint: Blueprint) -> str:
+    entries = [source.entry(key, NEW_UUID) for key in _filled(blueprint, Role.CONVERSATION_UUID)]
+    for key, (_, filling) in _filled(blueprint, Role.CARRIED).items():
+        is_uuid = isinstance(filling.first, str) and signs.UUID.fullmatch(filling.first)
+        entries.append(source.entry(key, NEW_UUID if is_uuid else source.constant(filling.first)))
+    step = next((step for step in blueprint.calls if step.name == "session"), None)
+    if step is None:
+        result = call("SessionPreProcessResult", session_state=source.dictionary(entries))
+        return _function("session_pre_process(context)", [statement("return ", result)]) if entries else ""
+    lines = [statement("session = ", source.dictionary(entries)), *_sending(RequestCode(step), step)]
+    if step.redirects:
+        lines += ["    if response.status_code >= 400:", "        check_status(response)"]
+    else:
+        lines.append("    check_status(response)")
+    for _, filling in _filled(blueprint, Role.CONVERSATION).values():
+        lines.append(_keeping("session", filling, "raise_target_error"))
+    lines.append("    return SessionPreProcessResult(session_state=session)")
+    return _function("session_pre_process(context)", lines)
+
+
+def _chat(blueprint: Blueprint, *, has_own_client: bool) -> list[str]:
+    step = blueprint.calls[-1]
+    request = RequestCode(step)
+    if has_own_client:
+        lines = [*_sending(request, step), *_reading(blueprint, "CallTargetResult")]
+        return [_function("call_target(context, inference_input)", lines), *request.functions]
+    arguments = {_RUNTIME_NAMES.get(name, name): code for name, code in request.arguments.items()}
+    described = call("PreProcessResult", url=request.url, method=Quoted(step.layout.method), **arguments)
+    return [
+        _function("pre_process(context, inference_input)", [*request.statements, statement("return ", described)]),
+        _function("post_process(context, response)", _reading(blueprint, "PostProcessResult")),
+        *request.functions,
+    ]
+
+
+def _sending(request: RequestCode, step: Call) -> list[str]:
+    sent = call("send", "context", Quoted(step.layout.method), request.url, **request.arguments)
+    return [*request.statements, statement("response = ", sent)]
+
+
+def _reading(blueprint: Blueprint, result: str) -> list[str]:
+    carried = {key: filling.supply for key, (_, filling) in _filled(blueprint, Role.CARRIED).items() if filling.supply}
+    if not carried:
+        return [f"    return {result}(output=read_reply(response))"]
+    lines = ["    output = read_reply(response)", "    session = dict(context.session)"]
+    for key, supply in carried.items():
+        lines.append(statement(f'session["{key}"] = ', _finding(supply), f' or session["{key}"]'))
+    return [*lines, f"    return {result}(output=output, session_state=session)"]
+
+
+def _keeping(state: str, filling: Filling, signal: str) -> str:
+    found = _finding(filling.supply) if filling.supply else "None"
+    return statement(f'{state}["{filling.key}"] = ', call("required", found, Quoted(filling.key), signal))
+
+
+def _finding(supply: Supply) -> Code:
+    found: Code
+    match supply.origin:
+        case Origin.JSON:
+            found = call("find_value", "response", *map(source.constant, supply.path))
+        case Origin.HEADER:
+            found = call("find_header", "response", Quoted(supply.name))
+        case Origin.COOKIE:
+            found = call("find_cookie", "response", Quoted(supply.name))
+        case Origin.PAGE:
+            found = call("find_between", "response", Quoted(supply.name), Quoted(supply.end))
+        case Origin.TEXT:
+            found = "find_word(response)"
+    if supply.prefix:
+        return call("str", (found, ' or ""')), call(".removeprefix", Quoted(supply.prefix))
+    return call("urllib.parse.unquote", found) if supply.is_quoted else found
