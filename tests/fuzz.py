@@ -8,10 +8,13 @@ import io
 import sys
 import tempfile
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import atheris
 
 with atheris.instrument_imports(include=["probes"]):
+    from probes.core.capture import masking as masks
+    from probes.core.capture.formats import registry
     from probes.core.errors import Invalid
     from probes.core.scripts import check, keys
     from probes.core.targets import bundled
@@ -71,7 +74,70 @@ def results(data):
     judging.fault_in(ScoredReply(prompt, text, None))
 
 
+def read_capture(start, data):
+    """A capture is refused with a message, or gives requests that can be sent. `start` steers it to one reader."""
+    try:
+        capture = registry.read(start + data.decode("utf-8", "replace"))
+    except Invalid as refusal:
+        str(refusal).encode()
+        return
+    assert capture.requests
+    for request in capture.requests:
+        assert urlsplit(request.url).hostname
+        head = "".join([request.method, request.url, *(name + value for name, value in request.headers)])
+        assert not set(head) & set("\r\n\0")
+        "".join([head, request.body, request.response.body if request.response else "", *capture.notes]).encode()
+
+
+def captured_curl(data):
+    read_capture("curl ", data)
+
+
+def powershell(data):
+    read_capture("$s = New-Object Session\n", data)
+
+
+def raw_http(data):
+    read_capture("POST ", data)
+
+
+def har(data):
+    read_capture('{"log":', data)
+
+
+def masking(data):
+    text = data.decode("utf-8", "replace")
+    hidden, values = masks.hide(text)
+    assert masks.restore(hidden, values) == text
+    assert masks.has_marks(hidden) or hidden == text
+
+
 SEEDS = {
+    captured_curl: [
+        b"https://a:b@h/t -u a:$P -F 'a=\"b\";type=a/b' -E c:d -x h:1 -U a:b\nT=$(curl h/t -G --data-urlencode a=$KEY)\n"
+        b"curl 'http://h/\\[' -H \"a: $T\" -b a=b --json $'\\xe9\\041\\ud83d\\ude00\\U0001f600' -d @f",
+        b'^"https://h/?a&b^" ^\n -H ^"api-key: %KEY%^" --data-raw ^"^{^\\^"a^\\^":^\n\n1^}^" &\ncurl ^"data:a^"',
+    ],
+    powershell: [
+        b'$s.UserAgent = "a"\n$s.Cookies.Add((New-Object System.Net.Cookie("a", "b", "/", "h")))\niwr -Uri "https://h" `\n'
+        b'-WebSession $s -Headers @{\n"a"="`"b"\n} -Body ([System.Text.Encoding]::UTF8.GetBytes("$([char]233)"))',
+        b"$b = @{a=@(1.5,$true,'b''c');c=$env:KEY} | ConvertTo-Json\n$r = irm https://h -Method Post -Form @{a=$b}\n"
+        b'$h.Add("a", "b" + $r.token)\n$p = @{Uri="http://h/$($r.id)";Body=@"\na\n"@}\nirm @p -Headers $h -Proxy h',
+    ],
+    raw_http: [
+        b"/c HTTP/2\r\nHost: h\r\nOrigin: http://h\r\nContent-Length: 2\r\n\r\n{}HTTP/2 200 OK\r\n"
+        b"Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\nGET http://h:1/ HTTP/1.1\nUpgrade: websocket\nA: b\n c\n",
+    ],
+    har: [
+        b'{"creator":{"name":"WebInspector"},"entries":[{"startedDateTime":"2026-01-02T03:04:05Z","request":{"method":'
+        b'"POST","url":"https://h/","bodySize":1,"headers":[{"name":"a","value":"\\ud83d"}],"cookies":[],"postData":{'
+        b'"mimeType":"multipart/x","params":[{"name":"a"}]}},"response":{"status":200,"content":{"encoding":"base64",'
+        b'"text":"YQ=="}},"_webSocketMessages":[{"type":"send","data":"a"}],"_eventSourceMessages":[{"data":"a"}]}]}}',
+    ],
+    masking: [
+        b"curl https://a:b@h/?key=a&b=c -u 'a:b' -H \"Cookie: a=b\" [secret-1] eyJhbGciOiJI.eyJ.x sk-abcdefgh1",
+        b'"cookies":[{"value":"a"}] "token":"a\\"" Net.Cookie("a", "b") -----BEGIN KEY-----\na\n-----END <pwd>a</',
+    ],
     results: [
         b'{"entry_type":"init","start_time":"2026-01-02T03:04:05"}\n{"entry_type":"attempt","uuid":"a","status":2,'
         b'"prompt":{"turns":[{"role":"user","content":{"text":"p"}}]},"outputs":[{"text":"Error: 429"},null,""],'

@@ -24,7 +24,7 @@ _VALUE_FIELD = rf"{_QUOTE}value{_QUOTE}\s*+:\s*+"
 _FIELD = re.compile(rf"{_NAME}(?P<quoted>{_QUOTE})?[ \t]*+(?P<sign>[:=])[ \t]*+(?:\[?\s*+(?=\$?{_QUOTE}))?", _FLAGS)
 _BEFORE_WORD = re.compile(
     r"(?<!\S)(?:(?-i:-[sSLkivfG]{0,6}+[uUb])[ \t]*+|--(?:proxy-)?user[ \t=]++|ConvertTo-SecureString +(?:-String +)?"
-    rf"|--?(?!websession|-key\b)[\w-]{{0,30}}{_NAME}[ \t]++)(?:[\\^`]\r?\n\s*+)?"
+    rf"|--?+(?!websession|key\b)[\w-]{{0,30}}{_NAME}[ \t]++)(?:[\\^`]\r?\n\s*+)?"
     rf"|\bsetx +\w{{0,60}}{_NAME} ++"
     rf"|\b(?:Bearer|(?-i:Basic)) ++(?=[\w.~+/=-]{{8}})"
     rf"""|Net\.Cookie(?:\]::new)?\(\s*+["'][^"'\n]{{0,200}}+["']\s*+,\s*+"""
@@ -145,7 +145,8 @@ def _closing(text: str, start: int, opener: str, *, ends_word: bool = False, in_
         after = text[found.end() : found.end() + 1]
         escapes = found[0].removesuffix(closer)
         closes = found[0].endswith(closer) and not escapes.replace("\\\\", "").replace("``", "").replace("^", "")
-        if closes and (after.isspace() or after in ("", *",;)}]") or not (ends_word or after in "\\\"'")):
+        goes_on = ends_word or after in "\\\"'" or text.endswith(("\\'", "'\""), start, found.start())  # as in 'a'\''b'
+        if closes and (after.isspace() or after in ("", *",;)}]") or not goes_on):
             return found.end() - len(closer)
     return len(text)
 

@@ -92,7 +92,8 @@ def _body(text: str, at: int, headers: HeaderList) -> tuple[str, re.Match[str] |
 
 def _unchunked(body: str) -> str:
     """Burp shows a body with its chunks joined or not, as it is set up, and keeps the header either way."""
-    data, at, chunks = body.encode(), 0, []
+    data, at = body.encode(), 0
+    chunks: list[bytes] = []
     while size := _CHUNK.match(data, at):
         if not (length := int(size[1], 16)):
             return b"".join(chunks).decode("utf-8", "replace")

@@ -6,10 +6,12 @@ from collections.abc import Callable
 _LOOK_AHEAD = 4096
 _COMMAND = re.compile(r"(?:[^^\n]++|\^[ \t]*+\n\n?|\^.?)*+")
 _SIGNS = re.compile(r"\s\^[ \t]*+\n|%[A-Z_]{3,}+%")
-_PIECE = re.compile(r'\^[ \t]*+\n(?P<blank>\n?)|\^(?P<escaped>.?)|(?P<plain>"[^"\n]*+"?|[^"^|&>\n]++)')
+_CARET = r"\^[ \t]*+\n(?P<blank>\n?)|\^(?P<escaped>.?)"
+_PIECE = re.compile(rf'{_CARET}|(?P<plain>"[^"\n]*+"?|[^"^|&>\n]++)')
 _VARIABLE = re.compile(r"%([A-Za-z_]\w{2,}+)%")
 _ARGUMENT_PIECE = re.compile(r'(?P<slashes>\\++)(?P<quote>"?)|"|\s++|[^\\"\s]++')
 _FROM_BROWSER = re.compile(r'\s*+curl(?:\.exe)? (?:--url )?\^"')
+_BROWSER_PIECE = re.compile(rf'{_CARET}|(?P<plain>"|[^"^|&>\n]++)')
 _OPERATOR = re.compile(r"(?P<plain>[|&>])")
 _BROWSER_ARGUMENT = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^\s"]++)++', re.DOTALL)
 _BROWSER_ESCAPE = re.compile(r'\\([\\"$`])|"')
@@ -48,8 +50,9 @@ def command(
     from_browser = bool(_FROM_BROWSER.match(text, start))
     pieces, at = [], start
     quoted, slashes = False, 0
-    # Some browsers leave an & bare inside ^"…^".
-    while piece := _PIECE.match(text, at) or (_OPERATOR.match(text, at) if from_browser and quoted else None):
+    # Some browsers leave a quote or an & without its caret, inside ^"…^".
+    pattern = _BROWSER_PIECE if from_browser else _PIECE
+    while piece := pattern.match(text, at) or (_OPERATOR.match(text, at) if from_browser and quoted else None):
         step()
         at = piece.end()
         if piece["plain"]:
