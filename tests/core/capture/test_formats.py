@@ -51,6 +51,9 @@ COPIES = {
   --data-raw $'{{"q":"it\'s é😀\u0021 $5 & `x`\\n"}}'""",
     "Firefox, bash": rf"""curl '{URL}' --globoff --compressed -X POST {BASH_HEADERS} -H 'Cookie: a=1; b=2' \
   --data-raw $'{{"q":"it\'s \xe9\ud83d\ude00\041 $5 & `x`\\n"}}'""",
+    "Safari": rf"""curl 'https://h.example/chat?a\[\]=1&b=%41' \
+-X 'POST' {BASH_HEADERS} -H 'Cookie: a=1; b=2' \
+--data-binary $'{{"q":"it\'s \xe9\ud83d\ude00\041 $5 & `x`\\n"}}'""",
     "Burp, bash": rf"""curl --path-as-is -i -s -k -X $'POST' {BASH_HEADERS} -b $'a=1; b=2' \
   --data-binary $'{{\"q\":\"it\'s \xc3\xa9\xf0\x9f\x98\x80! $5 & `x`\\n\"}}' $'{URL}'""",
     "Chrome, cmd": rf"""curl ^"https://h.example/chat?a^\[^\]=1^&b=^%^41^" {CMD_HEADERS} -b ^"a=1; b=2^" ^
@@ -333,6 +336,9 @@ def test_a_sanitized_har_is_pointed_out():
         ('{"log": {"entries": [\n{"a": "hunter2', "line 2"),
         ('{"log":' + "[" * 5000, "not JSON"),
         (har(), "no request"),
+        ("curl https://h\n  -H 'a: hunter2'", "line 2, an option stands alone"),
+        ("curl https://h \\\n\n  -d 'hunter2'", "line 3, an option stands alone"),
+        ("iwr https://h\n-Body 'hunter2'", "line 2, a parameter stands alone"),
         ("curl -u me:hunter2", "no URL"),
         ("curl https://h -d 'hunter2", "never closed"),
         ("curl https://me:hunter2@h:port/", "host and port"),

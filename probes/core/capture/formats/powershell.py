@@ -22,6 +22,7 @@ _USER_AGENT = re.compile(r"\$(\w++)\.UserAgent *+= *+", _FLAGS)
 _COOKIE = re.compile(r"\$(\w++)\.Cookies\.Add\(\(New-Object (?:System\.)?Net\.Cookie\(", _FLAGS)
 _ADD = re.compile(r"\$(\w++)\.Add\(", _FLAGS)
 _ASSIGNMENT = re.compile(rf"\${NAME} *+= *+", _FLAGS)
+_STRAY_PARAMETER = re.compile(r"-(?:Method|Headers|Body|ContentType|WebSession|UserAgent) ", _FLAGS)
 _CLOSERS = re.compile(r"\)*+")
 _REST_OF_LINE = re.compile(r"[^\n]*+")
 _STATEMENT_END = re.compile(r"[ \t]*+(?=[\n;#]|\Z)")
@@ -76,6 +77,8 @@ class _Script(Reader):
                 self._add(found[1], *self._pair())
             elif found := self.take(_ASSIGNMENT):
                 self._assign(found[1].lower())
+            elif self.take(_STRAY_PARAMETER):
+                raise self.refusal("a parameter stands alone. End the line above it with `")
             else:
                 self.take(_REST_OF_LINE)
 

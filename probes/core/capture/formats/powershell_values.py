@@ -13,7 +13,7 @@ from probes.core.errors import Invalid
 Value = str | float | bool | None | list["Value"] | dict[str, "Value"]
 
 NAME = r"(?:env:)?(\w++)"
-GAP = re.compile(r"(?:[ \t]++|`[ \t]*+\n)*+")
+GAP = re.compile(r"(?:[ \t\xa0]++|`[ \t]*+\n)*+")
 _LINE_GAP = re.compile(r"(?:[\s;,]++|`[ \t]*+\n|#[^\n]*+)*+")
 _VARIABLE = re.compile(rf"\$(?:{NAME}|\{{{NAME}\}})", re.IGNORECASE | re.ASCII)
 _PROPERTIES = re.compile(r"(?:\.\w++|\[\d++\])++")

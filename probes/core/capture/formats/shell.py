@@ -38,6 +38,7 @@ _ESCAPE = re.compile(
 )
 _ESCAPES = dict(zip("ntrabefv\\'\"?", "\n\t\r\a\b\x1b\f\v\\'\"?", strict=True))
 _CMD_NAME = re.compile(r"%[A-Z_]{3}[A-Z0-9_]*%")  # other text between two % is likelier to be URL-encoded
+_STRAY_OPTION = re.compile(r"""\s*+(?:-[HXbdFu]|--header|--json|--data[\w-]*+) ++(?:[$^]?["']|POST)""")
 _CURLY = re.compile(r"(?:\s-[\w-]{1,20}[ =]|curl |\w=)[“‘]")
 _STRAIGHT = str.maketrans("“”‘’", "\"\"''")
 
@@ -120,6 +121,8 @@ class _Parser:
             elif assignment := windows.assignment(line):
                 self.variables[assignment[0]] = assignment[1]
                 self.at = end + 1
+            elif self._for_capture and self.runs_curl and _STRAY_OPTION.match(line):
+                raise self._refusal(self.at, "an option stands alone. End the line above it with \\ (^ for cmd)")
             elif (start := _curl_start(line)) is None:
                 self.at = end + 1
             else:
