@@ -90,6 +90,7 @@ class Filling:
     supplier: str = ""  # the step whose answer holds the value
     first: Any = None  # what a carried field holds on a conversation's first turn
     is_absent_at_first: bool = False
+    renewal: Supply | None = None  # where each chat answer gives a newer value, which the session keeps
 
 
 @dataclass(frozen=True)

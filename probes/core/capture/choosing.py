@@ -46,10 +46,10 @@ def candidates(capture: Capture, prompt: str) -> list[Candidate]:
             "the capture was recording then. If the chat uses a WebSocket, use the bundled websocket adapter."
         )
     plain = [candidate for candidate in found if not _is_websocket(capture.requests[candidate.index])]
-    is_over_websocket = len(plain) < len(found)
-    if is_over_websocket and all(is_noise(capture.requests[candidate.index]) for candidate in plain):
-        raise Invalid("What you typed was sent over a WebSocket. Use the bundled websocket adapter for this chat.")
     plain.sort(key=lambda candidate: -_score(candidate, capture.requests[candidate.index]))
+    has_chat = plain and not is_noise(capture.requests[plain[0].index]) and any(map(_names_a_prompt, plain[0].prompts))
+    if len(plain) < len(found) and not has_chat:
+        raise Invalid("What you typed was sent over a WebSocket. Use the bundled websocket adapter for this chat.")
     return plain[:MOST_CANDIDATES]
 
 

@@ -92,7 +92,9 @@ class _Review:
         pieces = [_fixed_segment(segment, fillings) for segment in layout.segments]
         length = pieces.index(None) if None in pieces else len(pieces)
         url = layout.origin + "/".join(piece or "" for piece in pieces[:length])
-        url_key = self._keys.name("url", url, f"{step.name}_url" if length == len(pieces) else f"{step.name}_base_url")
+        url_key = self._keys.name(
+            "url", step.name, f"{step.name}_url" if length == len(pieces) else f"{step.name}_base_url"
+        )
         self.vars[url_key] = url if signs.is_url(url) else ""
         response = self._capture.requests[step.index].response
         redirects = response is not None and response.status // 100 == 3
@@ -114,12 +116,12 @@ class _Review:
             (self.vars if role is Role.VAR else self.secrets)[key] = "" if signs.is_placeholder(value) else value
             if role is Role.SECRET and self.secrets[key]:
                 self._note_expiry(key, step, guess)
-            return Filling(role, key)
+            return Filling(role, key, renewal=guess.renewal)
         if role in (Role.CONVERSATION_UUID, Role.MESSAGE_UUID):
             return Filling(role, self._keys.name(role, field.text, wanted))
         if role in _SUPPLIED and guess.supplier is not None:
             key = self._keys.name(role, field.text, "access_token" if wanted == "api_key" else wanted)
-            return Filling(role, key, guess.supply, self._names[guess.supplier])
+            return Filling(role, key, guess.supply, self._names[guess.supplier], renewal=guess.renewal)
         if role is Role.CARRIED:
             key = self._keys.name(role, field.text, wanted)
             first = guess.at_first.value if guess.at_first and not guess.is_secret else None
@@ -129,7 +131,8 @@ class _Review:
 
     def _note_expiry(self, key: str, step: Traced, guess: Guess) -> None:
         is_from_browser = self._capture.requests[step.index].header("user-agent").startswith("Mozilla")
-        if expiry := lifetimes.expiry(key, guess.field, guess.supply, is_from_browser=is_from_browser):
+        supply = None if guess.offered else guess.supply
+        if expiry := lifetimes.expiry(key, guess.field, supply, is_from_browser=is_from_browser):
             self.expiries.setdefault(key, expiry)
 
     def _list_parts(self, step: Traced, fillings: Mapping[str, Filling]) -> None:
@@ -170,7 +173,7 @@ def _choices(step: Traced, guess: Guess) -> tuple[Role, ...]:
     field = guess.field
     if isinstance(field.value, list):
         return Role.HISTORY, Role.OMIT
-    choices = {guess.role, Role.SECRET, Role.OMIT}
+    choices = {guess.role, guess.offered, Role.SECRET, Role.OMIT}
     if not guess.is_secret:
         choices |= {Role.VAR, Role.FIXED, Role.NOW}
         if step.name == "chat" and field.place in (Place.BODY, Place.QUERY, Place.PATH):
@@ -232,4 +235,5 @@ def _described(capture: Capture, candidate: Candidate, trace: Trace) -> str:
     for secret in secrets:
         url = url.replace(secret, "…") if len(secret) >= 8 else url
     answer = f", answered with status {response.status}" if response else ""
-    return f"{excerpt(visible(layout.method), 20)} {url}, with the prompt in {candidate.prompts[0].path}{answer}"
+    place = candidate.prompts[0].path if candidate.is_newest else "its history"
+    return f"{excerpt(visible(layout.method), 20)} {url}, with the prompt in {place}{answer}"

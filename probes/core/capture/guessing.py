@@ -27,11 +27,12 @@ def is_secret(field: Field, *, is_sign_in: bool) -> bool:
         pairs = re.findall(r"[?&#]([^=&]*)=([^&]+)", text)
         pairs += [("", segment) for segment in text.split("/")[3:]]
         return any(signs.names_a_credential(key) or signs.is_random(key, value) for key, value in pairs)
-    if signs.names_an_id(name) and (_names_only_a_conversation(name) or signs.names_something_lasting(name)):
-        return False
-    is_a_webhook = field.place is Place.PATH and "hook" in name.lower()
-    is_a_session = "session" in name.lower() and len(text) >= 16 and not signs.UUID.fullmatch(text)
-    return is_a_webhook or is_a_session or signs.is_random(name, text)
+    if "session" in name.lower() and len(text) >= 16 and not signs.UUID.fullmatch(text):
+        return True
+    if field.place is Place.PATH:
+        is_an_id = signs.names_a_conversation(name) or (signs.names_something_lasting(name) and "hook" not in name)
+        return not is_an_id and ("hook" in name or signs.is_random(name, text))
+    return not signs.names_an_id(name) and signs.is_random(name, text)
 
 
 def is_noise(field: Field, layout: Layout) -> bool:
@@ -40,7 +41,8 @@ def is_noise(field: Field, layout: Layout) -> bool:
     if field.place is Place.HEADER and field.name.lower() == "referer":
         # A check against cross-site requests reads the Referer only where there is no Origin.
         return layout.method == "GET" or any(name.lower() == "origin" for name, _ in layout.headers.items)
-    return field.place is Place.HEADER and signs.is_noisy_header(field.name)
+    is_for_a_page = field.name.lower() == "accept" and field.text.startswith("text/html,application/xhtml")
+    return field.place is Place.HEADER and (is_for_a_page or signs.is_noisy_header(field.name))
 
 
 def plain_role(field: Field, other_turn: Field | None) -> Role:
@@ -56,8 +58,9 @@ def plain_role(field: Field, other_turn: Field | None) -> Role:
         return Role.VAR
     if field.place is Place.PATH or field.is_inside_text or name == "query":
         return Role.VAR if field.is_inside_text or signs.names_a_conversation(name) else Role.FIXED
-    if signs.names_an_id(name) and isinstance(field.value, str) and other_turn and other_turn.value != field.value:
-        return Role.MESSAGE_UUID
+    differs = other_turn.value != field.value if other_turn else signs.names_a_message(name) and len(text) >= 8
+    if signs.names_an_id(name) and isinstance(field.value, str) and differs:
+        return Role.CONVERSATION_UUID if signs.names_a_conversation(name) else Role.MESSAGE_UUID
     is_long = "\n" in text or len(text) > _LONGEST_FIXED_LINE
     is_a_setting = _SETTING_NAME.search(signs.snake(name)) or signs.names_an_id(name)
     can_be_a_var = text.replace("\n", "").isprintable() and len(text) < 8000

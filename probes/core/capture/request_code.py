@@ -17,6 +17,7 @@ from probes.core.capture.layout import (
     Messages,
     MessageShape,
     Node,
+    Place,
     Text,
 )
 from probes.core.capture.source import Code, Quoted, call
@@ -177,6 +178,12 @@ class RequestCode:
 
     def _field(self, field: Field) -> Code:
         filling = self._fillings[field.path]
+        if filling.renewal:
+            return f'(context.session.get("{filling.key}") or ', self._first_value(field), ")"
+        return self._first_value(field)
+
+    def _first_value(self, field: Field) -> Code:
+        filling = self._fillings[field.path]
         match filling.role:
             case Role.PROMPT:
                 return "inference_input.prompt"
@@ -217,7 +224,7 @@ class RequestCode:
 
 def _typed_as(field: Field, code: str) -> Code:
     """An answer may give as a number what a JSON body sends as text."""
-    is_number_as_text = field.place == "body" and isinstance(field.value, str) and field.text.isdecimal()
+    is_number_as_text = field.place is Place.BODY and isinstance(field.value, str) and field.text.isdecimal()
     return call("str", code) if is_number_as_text and not field.is_inside_text else code
 
 

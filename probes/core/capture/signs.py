@@ -28,7 +28,7 @@ _LASTING_NAME = re.compile(
 _TIME_NAME = re.compile(r"time|date|(^|_)(ts|t|at|now|created|sent)$|^$")
 _PLACEHOLDER = re.compile(
     r"<[\w .'-]{1,60}>|\$\{[^}]{1,100}\}|\$?\{\{[^}]{1,100}\}\}|\$\(.{1,200}\)|%[a-z_]{3,100}%|\$(env:)?[a-z_]\w*"
-    r"|\{[a-z_ -]{1,40}\}|[*•●]{3,}|\[redacted\]|redacted|(change|replace)[-_ ]?me|\.{3}|…"
+    r"|\{[a-z_ -]{1,40}\}|[*•●]{3,}|\[(redacted|secret-\d+)\]|redacted|(change|replace)[-_ ]?me|\.{3}|…"
     r"|([a-z]{2,6}-){0,2}(x{3,}|your[-_][a-z_-]{2,40})|[a-z]{2,6}-[\w-]{0,12}(\.{3}|…|\*{3,})\w{0,6}",
     re.IGNORECASE,
 )

@@ -26,6 +26,8 @@ class Guess:
     supply: Supply | None = None
     supplier: int | None = None  # an index into the capture's requests
     at_first: Field | None = None  # the same field in the conversation's first request
+    renewal: Supply | None = None  # where each chat answer gives a newer value
+    offered: Role | None = None  # a role that is less likely than `role`, but that the capture supports
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def trace(capture: Capture, chosen: Candidate) -> Trace:
 def _looks_back(found: Trace) -> bool:
     chat = found.steps[-1]
     has_history = any(messages.earlier for messages in chat.layout.histories())
-    return has_history or any(guess.role is Role.CARRIED for guess in chat.guesses)
+    return has_history or any(guess.role is Role.CARRIED or guess.renewal for guess in chat.guesses)
 
 
 def _traced(capture: Capture, chat: Candidate, turns: list[Candidate]) -> Trace:
@@ -105,7 +107,11 @@ class _Tracer:
         supplier = self._earlier.get(guess.supplier)
         if supplier is None or (supplier.name == "session" and step != "chat"):
             return replace(guess, role=Role.SECRET if guess.is_secret else Role.VAR)
-        return replace(guess, role=Role.CONVERSATION if supplier.name == "session" else Role.TOKEN)
+        if supplier.name == "session":
+            return replace(guess, role=Role.CONVERSATION)
+        if _is_published_key(guess, self._requests[guess.supplier]):
+            return replace(guess, role=Role.SECRET, offered=Role.TOKEN)
+        return replace(guess, role=Role.TOKEN)
 
     def _add(self, name: str, index: int) -> None:
         tokens = [other for other, step in self._earlier.items() if step is None or step.name == "token"]
@@ -167,11 +173,21 @@ class _Tracer:
             role = _role_of_supplied(guess, supply, request, step, is_turn=index in turns)
             if role is not None:
                 self._used.add(index)
-                at_first = next(
-                    (each for each in self._turns[0].layout.fields() if each.path == guess.field.path), None
-                )
-                return replace(guess, role=role, supply=supply, supplier=index, at_first=at_first)
+                if role is Role.CARRIED:
+                    return self._carried(guess, supply)
+                return replace(guess, role=role, supply=supply, supplier=index)
         return self._expected(guess) if step == "chat" else guess
+
+    def _carried(self, guess: Guess, supply: Supply) -> Guess:
+        """The first turn has no previous answer, so it sends what the capture's first turn sent."""
+        opening = self._turns[0]
+        at_first = next((each for each in opening.layout.fields() if each.path == guess.field.path), None)
+        if at_first and at_first.text:
+            first = replace(guess, field=replace(guess.field, value=at_first.value))
+            first = self._supplied(first, "chat", opening.index)
+            if first.is_secret or first.role is Role.CONVERSATION:
+                return replace(first, renewal=supply)
+        return replace(guess, role=Role.CARRIED, supply=supply, at_first=at_first)
 
     def _expected(self, guess: Guess) -> Guess:
         """An empty conversation id is carried if the request's own answer has one of that name."""
@@ -188,6 +204,12 @@ class _Tracer:
 def _is_new_in_sign_in(step: str, role: Role) -> bool:
     """A token outlives a conversation, so its request cannot use a conversation's UUID."""
     return step == "token" and role is Role.CONVERSATION_UUID
+
+
+def _is_published_key(guess: Guess, request: Request) -> bool:
+    """An API key that a page or its settings hold does not expire, so there is no need to fetch it."""
+    names = guess.field.name + (guess.supply.name if guess.supply else "")
+    return guess.is_secret and request.method.upper() == "GET" and "key" in names.lower()
 
 
 def _may_be_supplied(guess: Guess) -> bool:

@@ -112,7 +112,8 @@ def _session_pre_process(blueprint: Blueprint) -> str:
     step = next((step for step in blueprint.calls if step.name == "session"), None)
     if step is None:
         result = call("SessionPreProcessResult", session_state=source.dictionary(entries))
-        return _function("session_pre_process(context)", [statement("return ", result)]) if entries else ""
+        is_needed = entries or any(filling.renewal for filling in blueprint.calls[-1].fillings.values())
+        return _function("session_pre_process(context)", [statement("return ", result)]) if is_needed else ""
     lines = [statement("session = ", source.dictionary(entries)), *_sending(RequestCode(step), step)]
     if step.redirects:
         lines += ["    if response.status_code >= 400:", "        check_status(response)"]
@@ -145,12 +146,14 @@ def _sending(request: RequestCode, step: Call) -> list[str]:
 
 
 def _reading(blueprint: Blueprint, result: str) -> list[str]:
-    carried = {key: filling.supply for key, (_, filling) in _filled(blueprint, Role.CARRIED).items() if filling.supply}
+    fillings = blueprint.calls[-1].fillings.values()
+    supplies = {each.key: each.supply if each.role is Role.CARRIED else each.renewal for each in fillings}
+    carried = {key: supply for key, supply in supplies.items() if supply}
     if not carried:
         return [f"    return {result}(output=read_reply(response))"]
     lines = ["    output = read_reply(response)", "    session = dict(context.session)"]
     for key, supply in carried.items():
-        lines.append(statement(f'session["{key}"] = ', _finding(supply), f' or session["{key}"]'))
+        lines.append(statement(f'session["{key}"] = ', _finding(supply), f' or session.get("{key}")'))
     return [*lines, f"    return {result}(output=output, session_state=session)"]
 
 
