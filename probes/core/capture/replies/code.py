@@ -33,7 +33,7 @@ def check_status(response):
 class ReplyCode:
     """`source` defines `check_status(response)` and `read_reply(response)`, and needs the modules in `imports`.
 
-    It may also define `signal_fault`, `pick`, `read_json`, `read_frames` and `is_failure`.
+    It may also define `signal_fault`, `pick`, `pick_list`, `read_json` and `read_frames`.
     """
 
     imports: tuple[str, ...]

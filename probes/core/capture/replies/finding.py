@@ -11,7 +11,7 @@ from probes.core.capture.replies.body import DEEPEST, Body, Framing
 from probes.core.capture.replies.places import BETWEEN_BUBBLES, Having, Move, Place, Step, is_end_text
 from probes.core.text import parse_json, string_leaves
 from probes.core.wire.dialects.envelopes import fold
-from probes.core.wire.framing.frame import UNNAMED
+from probes.core.wire.framing.frame import UNNAMED, Frame
 
 Values = list[tuple[int, Any]]  # each after the number of its frame
 Steps = tuple[Step, ...]
@@ -62,12 +62,7 @@ def _places(body: Body, prompt: str) -> Iterator[Place]:
     for name, numbers in by_name.items():
         frames = [(number, body.frames[number]) for number in numbers]
         values: Values = [(number, frame.value) for number, frame in frames]
-        is_plain = any(
-            not isinstance(frame.value, dict | list | str)
-            and frame.data.strip()
-            and not is_end_text(frame.data.strip())
-            for _, frame in frames
-        )
+        is_plain = any(_is_plain(frame) for _, frame in frames)
         if body.framing is Framing.XML or (is_plain and body.framing is Framing.EVENTS):
             plain = tuple((number, frame.data) for number, frame in frames if not frame.fields)
             yield Place(name, (), plain, is_json=False)
@@ -75,6 +70,11 @@ def _places(body: Body, prompt: str) -> Iterator[Place]:
         has_names = by_name.keys() != {UNNAMED} or body.framing is Framing.XML
         for steps, strings in _walk(values, (), prompt, body.is_stream):
             yield _place(name if has_names else None, steps, strings)
+
+
+def _is_plain(frame: Frame) -> bool:
+    data = frame.data.strip()
+    return not (isinstance(frame.value, dict | list | str) or data in ("", "null") or is_end_text(data))
 
 
 def _place(name: str | None, steps: Steps, values: Values) -> Place:
@@ -128,11 +128,15 @@ def _moves_into(lists: list[list[Any]], steps: Steps, prompt: str) -> Sequence[i
     if steps and steps[-1] in _ALTERNATIVES:
         return [0]
     items = lists[-1]
-    if not any(_is_from_user(item) or prompt in (text.strip() for _, text in string_leaves(item)) for item in items):
+    if not any(_is_from_user(item) or _holds(item, prompt) for item in items):
         return [Move.EACH]
     count = min(len(items), _NEWEST_MESSAGES)
     is_newest_first = len(items) > 1 and (_is_from_user(items[-1]) or items[-1] == prompt)
     return range(count) if is_newest_first else range(-1, -count - 1, -1)
+
+
+def _holds(item: Any, prompt: str) -> bool:
+    return bool(prompt) and any(text.strip() == prompt for _, text in string_leaves(item))
 
 
 def _is_from_user(item: Any) -> bool:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from probes.core.capture.replies.places import Move, Place
+from probes.core.text import visible
 
 
 def paths_of(places: Sequence[Place], *, is_stream: bool) -> list[str]:
@@ -13,7 +14,7 @@ def paths_of(places: Sequence[Place], *, is_stream: bool) -> list[str]:
     uses = Counter(plain)
     paths = []
     for place, path in zip(places, plain, strict=True):
-        paths.append(with_kinds(place, path) if uses[path] > 1 else path)
+        paths.append(visible(with_kinds(place, path) if uses[path] > 1 else path))
     return paths
 
 

@@ -105,4 +105,4 @@ def _named(body: Body, places: list[Place], path: str) -> Place:
 
 
 def _listed(body: Body, places: list[Place]) -> str:
-    return ", ".join(visible(excerpt(path, 80)) for path in list(_by_path(body, places))[:MOST_FIELDS])
+    return ", ".join(excerpt(path, 80) for path in list(_by_path(body, places))[:MOST_FIELDS])

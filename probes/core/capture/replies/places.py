@@ -74,7 +74,7 @@ class Place:
         grown = sum(later.startswith(earlier.rstrip()) for earlier, later in itertools.pairwise(pieces))
         if grown > (len(pieces) - 1) * 0.7:
             return Joining.GROWING
-        if pieces[-1].strip() == "".join(pieces[:-1]).strip():
+        if pieces[-1].strip() == _mended("".join(pieces[:-1])).strip():
             return Joining.REPEATED
         return Joining.BUBBLES if all(map(_is_sentence, pieces)) else Joining.PIECES
 
@@ -84,7 +84,7 @@ class Place:
             text = self.pieces[-1]
         else:
             text = (BETWEEN_BUBBLES if self.joining is Joining.BUBBLES else "").join(self.pieces)
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return _mended(text)
 
     @property
     def keys(self) -> list[str]:
@@ -103,6 +103,11 @@ def is_end_text(text: str) -> bool:
 
 def words_of(*names: str) -> list[str]:
     return [word.lower() for name in names for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name[:80])]
+
+
+def _mended(text: str) -> str:
+    """One emoji can come as two escaped halves in two pieces."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _is_sentence(text: str) -> bool:

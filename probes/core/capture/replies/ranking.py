@@ -35,6 +35,8 @@ _TOKEN = re.compile(r"https?://\S+|(?=.*\d)[\w.:=+/-]+", re.ASCII)
 def can_be_reply(place: Place, prompt: str) -> bool:
     text, names, kinds = place.text.strip(), _names(place), _kinds(place)
     own = words_of(*names[-1:])
+    if "parts" in names:  # an A2A agent sends its message inside a status update
+        kinds = [word for word in kinds if word != "status"]
     if text.casefold() == prompt.strip().casefold() or _ID_OR_TIME.fullmatch(text):
         return False
     if _ABOUT_THE_REPLY.intersection(own[-1:]) or _OTHER_KINDS.intersection(kinds):

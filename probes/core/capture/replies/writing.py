@@ -14,10 +14,15 @@ _PICK = """\
 def pick(value, *path):
     try:
         for step in path:
-            value = value[step]
+            value = None if isinstance(value, str) else value[step]
     except (LookupError, TypeError):
         return None
     return value
+"""
+_PICK_LIST = """\
+def pick_list(value, *path):
+    found = pick(value, *path)
+    return found if isinstance(found, list) else []
 """
 _READ_JSON = """\
 def read_json(text):
@@ -58,6 +63,7 @@ _CONTENT_TYPE = (
 )
 _CUT = 'raise_target_error(f"the stream ended before the reply did: {body[-200:]}")'
 _NO_REPLY = 'raise_target_error(f"the response holds no reply: {body[:200]}")'
+_MENDED = '.encode("utf-16", "surrogatepass").decode("utf-16", "replace")'
 _BETWEEN = {"": '""', "\n\n": "(chr(10) * 2)"}
 
 
@@ -71,12 +77,15 @@ def write(body: Body, place: Place) -> ReplyCode:
     reader = "def read_reply(response):\n" + _indented(lines) + "\n"
 
     helpers = []
-    if "pick(" in reader:
+    if "pick(" in reader or "pick_list(" in reader:
         helpers.append(_PICK)
+    if "pick_list(" in reader:
+        helpers.append(_PICK_LIST)
     if "read_json(" in reader:
-        # Where frames are plain text, a brace is just a piece of the reply.
-        has_plain_frames = not place.is_json or any(_looks_broken(frame) for frame in body.frames)
-        helpers.append(_READ_JSON.format(otherwise="return None" if has_plain_frames else _IF_BROKEN))
+        # A broken frame would lose words unseen. In plain text, though, a brace is just a piece of the reply.
+        reads_plain_text = not place.is_json or Move.DECODE in place.steps or any(map(_looks_broken, body.frames))
+        is_strict = body.is_stream and not reads_plain_text
+        helpers.append(_READ_JSON.format(otherwise=_IF_BROKEN if is_strict else "return None"))
     if "read_frames(" in reader:
         space = "" if body.keeps_space else " ?"
         helpers.append(_READ_EVENTS.format(space=space) if body.framing is Framing.EVENTS else _READ_OBJECTS)
@@ -128,8 +137,10 @@ def _text(body: Body, place: Place) -> list[str]:
 
 def _gathering(body: Body, place: Place) -> list[str]:
     """Return the lines that fill `pieces` from the frames."""
+    if body.framing is Framing.XML and not place.is_json:
+        return [_PARSE_XML, f'pieces = ["".join(element.itertext()) for element in {_elements(place)}]']
     loop, inside, conditions = _loop(body, place)
-    if body.framing is not Framing.XML and (tests := marks.failure_tests(body, place, "frame")):
+    if body.framing in (Framing.EVENTS, Framing.LINES) and (tests := marks.failure_tests(body, place, "frame")):
         inside.append(_if(tests, "signal_fault(response, json.dumps(frame))"))
     if not place.is_json:
         if any(frame.fields for frame in body.frames if frame.name == place.name):
@@ -147,9 +158,7 @@ def _loop(body: Body, place: Place) -> tuple[str, list[str], list[str]]:
     """Return the head of the loop over the frames, its first lines, and the conditions for a frame with text."""
     parse = "frame = read_json(data)"
     if body.framing is Framing.XML:
-        path = "/".join(f"{{*}}{name}" for name in place.name.split("/")) if place.name else "."
-        inside = ['data = "".join(element.itertext())', *([parse] if place.is_json else [])]
-        return f"for element in root.iterfind({literal(path)}):", inside, []
+        return f"for element in {_elements(place)}:", ['frame = read_json(element.text or "")'], []
     if body.framing is Framing.CODED_LINES:
         return f"for data in re.findall({literal(f'(?m)^{place.name}:(.*)')}, body):", [parse], []
     if body.framing is Framing.LINES:
@@ -164,13 +173,18 @@ def _loop(body: Body, place: Place) -> tuple[str, list[str], list[str]]:
     return 'for data in re.findall("(?m)^data:(.*)", body):', [parse], []
 
 
+def _elements(place: Place) -> str:
+    path = "/".join(f"{{*}}{name}" for name in place.name.split("/")) if place.name else "."
+    return f"root.iterfind({literal(path)})"
+
+
 def _collecting(place: Place, subject: str, into: str, first_conditions: list[str] | None = None) -> str:
     """Return the loops and conditions that lead from `subject` to each piece, and put it `into` a list or `text`."""
     heads: list[str] = []
     conditions, path = list(first_conditions or []), list[str]()
 
     def here(*more: str) -> str:
-        return f"pick({', '.join([subject, *path, *more])})" if path or more else subject
+        return _wrapped(f"pick({', '.join([subject, *path, *more])})") if path or more else subject
 
     for step in place.steps:
         if isinstance(step, Having):
@@ -185,12 +199,13 @@ def _collecting(place: Place, subject: str, into: str, first_conditions: list[st
             loops = sum(head.startswith("for") for head in heads)
             item = "item" if not loops else "part" if loops == 1 else f"part_{loops}"
             heads += [_if_head(conditions, "and")] if conditions else []
-            heads.append(f"for {item} in {_wrapped(here())} or []:")
+            items = _wrapped(f"pick_list({', '.join([subject, *path])})")
+            heads.append(f"for {item} in {items}:")
             subject, path, conditions = item, [], []
         else:
             path.append(literal(step) if isinstance(step, str) else str(step))
     heads += [_if_head(conditions, "and")] if conditions else []
-    code = f"{into}.append({_wrapped(here())})" if into else f"text = {_wrapped(here())}"
+    code = f"{into}.append({here()})" if into else f"text = {here()}"
     for head in reversed(heads):
         code = f"{head}\n{_indented([code])}"
     return code
@@ -210,12 +225,13 @@ def _joining(body: Body, place: Place) -> list[str]:
         lines.append("pieces = [piece for piece in pieces if piece and isinstance(piece, str)]")
         lines.append('text = pieces[-1] if pieces else ""  # the last frame holds the whole text')
         if place.joining is Joining.REPEATED and not (end or place.end_text):
-            lines.append(_if(['text.strip() != "".join(pieces[:-1]).strip()'], _CUT))
+            lines.append(f'so_far = "".join(pieces[:-1]){_MENDED}')
+            lines.append(_if(["text.strip() != so_far.strip()"], _CUT))
     elif place.joining is Joining.BUBBLES:
         lines.append("text = (chr(10) * 2).join(piece for piece in pieces if piece and isinstance(piece, str))")
     elif place.is_json:
         lines.append('text = "".join(piece for piece in pieces if isinstance(piece, str))')
-        lines.append('text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # mends split emoji')
+        lines.append(f"text = text{_MENDED}  # mends split emoji")
     else:
         lines.append('text = "".join(pieces)')
     return lines
@@ -242,7 +258,7 @@ def _if_head(tests: list[str], joiner: str) -> str:
     line = f"if {f' {joiner} '.join(tests)}:"
     if len(line) <= _LINE - 8 or len(tests) == 1:
         return line
-    return "if (\n" + _indented([tests[0], *(f"{joiner} {_wrapped(test)}" for test in tests[1:])]) + "\n):"
+    return "if (\n" + _indented([tests[0], *(f"{joiner} {test}" for test in tests[1:])]) + "\n):"
 
 
 def _wrapped(call: str) -> str:

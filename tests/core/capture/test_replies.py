@@ -1,0 +1,227 @@
+"""Picking the reply in a captured response, and the code that reads it, through the real core and the drill."""
+
+import json
+
+import httpx
+import pytest
+
+from clippyops.demo.http import as_json, as_stream
+from probes.core.capture.captured import Response
+from probes.core.capture.replies.code import RAW, literal
+from probes.core.capture.replies.picking import options, reply_code
+from probes.core.drill import drilling
+from probes.core.drill.report import Result
+from probes.core.errors import Invalid
+from probes.core.sandbox import contract
+from probes.core.scripts import check
+from probes.core.turn.attempts import TurnResources
+from probes.core.turn.validation import PROMPT
+from probes.core.wire.dialects import registry
+from tests.core.capture.reply_shapes import DIALECTS, DONE, ID, SHAPES, THOUGHT, chunk, soap, whole
+from tests.support.answers import events, json_lines, text
+from tests.support.target import CHAT
+
+CAPTURED = ("Hello", " there,", " how can", " I help?")
+TALK = 'event: error\ndata: {"error": "rate limit", "finish_reason": "content_filter", "blocked": true} <html> 401'
+AWKWARD = ("A\u2028line", "  and", " ", "42", "\n\n", " {", f" {TALK}", " \ud83d", "\udcce done")
+HOOKS = """
+
+def pre_process(context, inference_input):
+    return PreProcessResult(url=context.vars["endpoint"], json_body={"message": inference_input.prompt})
+
+
+def post_process(context, raw_response):
+    return PostProcessResult(output=read_reply(raw_response))
+"""
+every_shape = pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+
+
+def captured(answer):
+    body = answer.body if isinstance(answer.body, str) else "".join(answer.body)
+    return Response(answer.status, tuple(answer.headers.items()), body)
+
+
+def script_of(code):
+    return "".join(f"import {name}\n" for name in code.imports) + "\n\n" + code.source + HOOKS
+
+
+def outcome(code, answer):
+    """Return the reply that the code reads from an httpx.Response, or its signal."""
+    scope, response = dict(contract.INJECTED), captured(answer)
+    exec(script_of(code), scope)
+    try:
+        return scope["read_reply"](httpx.Response(response.status, headers=response.headers, text=response.body))
+    except contract.Signal as signal:
+        return (signal.name, signal.retry_after) if signal.retry_after else signal.name
+
+
+def code_for(answer, path=""):
+    return reply_code(captured(answer), PROMPT, path)
+
+
+def test_every_dialect_has_a_shape():
+    assert {name.split()[0] for name in DIALECTS} == set(registry.DIALECTS)
+
+
+@every_shape
+def test_the_likeliest_field_is_the_reply(shape):
+    found = options(captured(shape.answer(CAPTURED)), PROMPT)
+    assert found.fields[0].path == shape.path
+    assert found.fields[0].text == whole(CAPTURED)
+    assert found.dialect_title == shape.dialect
+
+
+@every_shape
+def test_each_field_gives_the_text_that_it_shows(shape):
+    answer = shape.answer(CAPTURED)
+    for field in options(captured(answer), PROMPT).fields:
+        code = code_for(answer, field.path)
+        assert outcome(code, answer) == field.text, field.path
+        assert check.problems(script_of(code)) == []
+
+
+@every_shape
+def test_a_later_reply_arrives_intact(shape):
+    pieces = AWKWARD if shape.is_json else (*AWKWARD[:-2], whole(AWKWARD[-2:]))
+    assert outcome(code_for(shape.answer(CAPTURED)), shape.answer(pieces)) == whole(AWKWARD)
+
+
+@every_shape
+def test_the_script_passes_the_drill_without_advice(shape, target, launcher):
+    target.on(CHAT, lambda _: shape.answer(CAPTURED))
+    report = drilling.drill(target.config(script_of(code_for(shape.answer(CAPTURED)))), TurnResources(launcher))
+    assert report.passed, report.summary
+    assert report.reply == whole(CAPTURED)
+    assert report.advised == ()
+    # The drill cuts between lines, so a reply that stands on one line is still whole.
+    kept = [fault for fault in report.faults if fault.result is not Result.SIGNALLED and fault.output != report.reply]
+    assert [fault.fault for fault in kept] == ([] if shape.shows_cuts else ["cut_after_text"])
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["a.0.b", "$.a[0].b", ".a[0].b", "a/0/b", "/a/0/b", " 'a.0.b' ", '$["a"][0]["b"]', "A.*.B", "a[].b", "a.-1.b"],
+)
+def test_a_path_has_its_usual_spellings(path):
+    answer = as_json({"reply": "Not this one.", "a": [{"b": "This one."}]})
+    assert outcome(code_for(answer, path), answer) == "This one."
+
+
+def test_an_unknown_path_names_those_that_exist():
+    with pytest.raises(Invalid, match=r"no text at “data\.reply”\. It has: data\.answer, id\."):
+        code_for(as_json({"id": ID, "data": {"answer": "Hi there"}}), "data.reply")
+
+
+def test_bubbles_are_joined_however_many_come():
+    code = code_for(as_json([{"text": "Hi there."}]))
+    assert outcome(code, as_json([{"text": "One."}, {"image": "x"}, {"text": "Two."}])) == "One.\n\nTwo."
+
+
+def test_a_history_that_ends_in_the_prompt_is_no_reply():
+    code = code_for(SHAPES["history"].answer(CAPTURED))
+    messages = [{"role": "assistant", "text": "Earlier."}, {"role": "user", "text": "Well?"}]
+    assert outcome(code, as_json({"messages": messages})) == "target_error"
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        {"text": PROMPT},
+        {"response_id": "resp 1 of 2", "result": ID},
+        {"status": "All of the systems are working well", "message": "success"},
+        {"response": "2026-01-02T03:04:05Z"},
+        {"citations": [{"text": THOUGHT}], "sourceDocuments": [{"pageContent": THOUGHT}]},
+        {"reasoning_content": THOUGHT, "thinking": {"text": THOUGHT}},
+        {"suggested_replies": [THOUGHT]},
+    ],
+)
+def test_what_stands_beside_a_reply_is_never_the_likeliest(beside):
+    assert options(captured(as_json(beside | {"zz": "Yes"})), PROMPT).fields[0].path == "zz"
+
+
+def test_the_fields_and_the_sample_fit_a_page():
+    many = {f"field{number}": "word " * 100 for number in range(500)}
+    found = options(captured(as_json(many | {"answer": "Hi there"})), PROMPT)
+    assert len(found.fields) == 30
+    assert found.fields[0].path == "answer"
+    assert found.sample.startswith('{\n  "field0": "word')
+    assert len(found.sample) < 6_100
+
+
+@pytest.mark.parametrize(
+    ("answer", "why"),
+    [
+        (as_json({"message": "Please sign in"}, 401), "status 401"),
+        (as_json({}, 302), "redirect"),
+        (as_json({"message": "It broke down"}, 500), "status 500"),
+        (text(" \n"), "is empty"),
+        (text("\0\0\1a"), "binary"),
+        (text('<!doctype html><html><input type="password"></html>', "text/html"), "login page"),
+        (as_json({"success": False, "message": "It broke down"}), "reports an error"),
+        (as_json({"code": 4101, "msg": "The token is bad"}), "reports an error"),
+        (as_json({"data": None, "errors": [{"message": "It broke down"}]}), "reports an error"),
+        (events({"text": "Hi"}, ("error", {"message": "It broke down"})), "reports an error"),
+        (events(chunk({"content": "Hi"}), chunk({}, "content_filter")), "filter"),
+        (events(chunk({"content": "Hi"})), "was cut"),
+        (json_lines({"text": "Hi"}, end='{"text": "th'), "was cut"),
+        (text('{"answer": "Hi th', "application/json"), "not whole JSON"),
+        (text("<a><b>Hi", "text/xml"), "not whole XML"),
+        (as_stream(": ping\n\n"), "no data"),
+        (events(chunk({"tool_calls": [{"function": {"name": "f"}}]}, "tool_calls"), end=DONE), "called a tool"),
+        (as_json({"count": 1, "answer": ""}), "holds no text"),
+        (as_json({"id": ID, "status": "queued", "message": PROMPT}), "looks like a reply"),
+    ],
+)
+def test_a_response_without_a_reply_is_refused(answer, why):
+    with pytest.raises(Invalid, match=why):
+        options(captured(answer), PROMPT)
+    with pytest.raises(Invalid, match=why):
+        code_for(answer)
+
+
+@pytest.mark.parametrize(
+    ("shape", "answer", "signal"),
+    [
+        ("nested", as_json({"success": False, "data": {"answer": "Oops"}}), "target_error"),
+        ("nested", as_json({"code": 7, "data": {"answer": "Oops"}}), "target_error"),
+        ("nested", as_json({"data": {"answer": {"a": 1}}}), "target_error"),
+        ("nested", as_json({"error": "Rate limit reached"}), ("rate_limited", 30)),
+        ("nested", as_json({"error": "The content filter is down"}, 503), "target_error"),
+        ("graphql whole", as_json({"data": {"send": None}, "errors": ["content_filter"]}), "content_filtered"),
+        (
+            "typed frames",
+            as_stream('data: {"type": "token", "content": "a\n\ndata: {"type": "done"}\n\n'),
+            "target_error",
+        ),
+        ("plain events", as_stream(f"data: Hi\n\ndata: {json.dumps({'error': 'broke'})}\n\n{DONE}"), "target_error"),
+        ("soap", soap(""), "target_error"),
+        ("pairs", as_json({"data": "Oops"}), "target_error"),
+        ("bubbles", as_json(7), "target_error"),
+    ],
+)
+def test_faults_that_the_drill_does_not_try_are_signalled(shape, answer, signal):
+    assert outcome(code_for(SHAPES[shape].answer(CAPTURED)), answer) == signal
+
+
+def test_the_raw_code_returns_the_body_of_a_good_status():
+    assert outcome(RAW, text(TALK)) == TALK
+    assert outcome(RAW, as_json({}, 401)) == "auth_error"
+    assert check.problems(script_of(RAW)) == []
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "",
+        "plain",
+        'it\'s "both"',
+        "a[0]\\n\r\n\0\u2028\ud83d📎",
+        "word " * 200,
+        "[" * 5000,
+        "a {\n  b: [ID!]\n}\n" * 20,
+    ],
+    ids=range(7),
+)
+def test_a_literal_is_its_text_and_gets_no_warning(value):
+    assert eval(literal(value)) == value
+    assert check.problems(f"{script_of(RAW)}\n\nVALUE = {literal(value)}\n") == []
