@@ -5,6 +5,7 @@ from django.urls import include, path
 from clippyops.pages import apidocs, audit, overview, unsent
 from clippyops.pages.account import people, profile, sso, welcome
 from clippyops.pages.adapters import editor, library
+from clippyops.pages.connect import steps
 from clippyops.pages.environments import detail, importing, promoting, revisions, validating
 from clippyops.pages.exports import export, push
 from clippyops.pages.probes import fixes, history, probe
@@ -37,6 +38,8 @@ urlpatterns = [
     path("", overview.overview, name="overview"),
     path("activate/", overview.activate, name="activate"),
     path("probe/", overview.to_active, {"view": "probe"}, name="active_probe"),
+    path("connect/", steps.paste, name="connect"),
+    path("connect/review/", steps.review, name="connect_review"),
     path("environments/new/", detail.new, name="new_environment"),
     path("environments/compare/", promoting.side_by_side, name="compare"),
     path("environments/<slug:slug>/", include(of_environment)),

@@ -14,6 +14,7 @@ from ninja.errors import HttpError, ValidationError
 
 from clippyops import refusals
 from clippyops.api import (
+    captures,
     drills,
     environments,
     openai,
@@ -31,6 +32,7 @@ from probes.core.errors import Invalid
 api = NinjaAPI(title="ClippyOps", version="1", urls_namespace="api", auth=Bearer(), docs_url=None, openapi_url=None)
 for router in (
     environments.router,
+    captures.router,
     drills.router,
     probes.router,
     readiness.router,

@@ -4,13 +4,16 @@ from typing import IO
 
 import click
 
-from clippyops.cli import stored, terminal
+from clippyops.cli import adapter_new, stored, terminal
 from probes.core.config import limits
 
 
 @click.group()
 def adapter() -> None:
-    """List, add and check adapter scripts."""
+    """Make, list, add and check adapter scripts."""
+
+
+adapter.add_command(adapter_new.new)
 
 
 @adapter.command("list")

@@ -12,11 +12,14 @@ _POLICY = (
     "base-uri 'none'; frame-ancestors 'none'"
 )
 _SCANNER_UPLOADS = ("/scans/checks/", "/api/v1/scan-checks/file")
+_CAPTURE_UPLOAD = "/connect/"
 
 
 def middleware(respond: View) -> View:
     def guard(request: HttpRequest) -> HttpResponseBase:
         length, limit = request.META.get("CONTENT_LENGTH") or "0", settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        if request.path_info == _CAPTURE_UPLOAD:
+            limit = settings.FILE_UPLOAD_MAX_MEMORY_SIZE
         if length.isdecimal() and int(length) > limit:
             response: HttpResponseBase = errors.plain(request, 413, _too_large(request, limit))
         else:

@@ -51,6 +51,22 @@ def save(actor: Actor, name: str, source: str, base: int | None = None) -> Versi
     Only a script that cannot run at all is refused: the check can be wrong, and a probe will tell.
     """
     actor.require(Right.ADMINISTER, name)
+    return _check_and_store(actor, name, source, base)
+
+
+def save_generated(actor: Actor, name: str, source: str, base: int) -> Version:
+    """For a script that ClippyOps wrote. It holds none of the actor's code, so it needs no administrator."""
+    actor.require(right_to_generate(actor, name), name)
+    return _check_and_store(actor, name, source, base)
+
+
+def right_to_generate(actor: Actor, name: str) -> Right:
+    """Only an administrator adds a version to someone else's adapter."""
+    last = _newest(name.strip().lower())
+    return Right.ADMINISTER if last and last.author != actor.name else Right.WORK
+
+
+def _check_and_store(actor: Actor, name: str, source: str, base: int | None) -> Version:
     script = draft(name, source)
     if script.name in bundled.KEYS and not _newest(script.name):  # an upload may be older than the bundled script
         raise Invalid({"name": f"{script.name} is a bundled adapter. Save yours under another name."})

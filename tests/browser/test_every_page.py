@@ -1,20 +1,15 @@
-"""Every page in light and dark, wide and narrow, with axe-core and the Tab key.
+"""Every page in light and dark, wide and narrow, with axe-core and the Tab key."""
 
-SCREENSHOTS names a folder to save them in, and has axe look at all four instead of two.
-"""
-
-import itertools
-import os
-import re
 from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import NODE, create_admin
+from tests.support.browser import create_admin
+from tests.support.reviewing import review
 from tests.support.scanning import send_in_scan
 from tests.support.scripts import script
-from tests.support.site import PASSWORD, need
+from tests.support.site import PASSWORD
 
 pytestmark = pytest.mark.any_database
 LONG = "a-long-unbroken-word-" * 40
@@ -22,6 +17,7 @@ DEV = "/environments/dev"
 ALWAYS = ["/", f"{DEV}/", f"{DEV}/probe/", f"{DEV}/export/", f"{DEV}/push/", "/history/", "/troubleshooting/"]
 ALWAYS += [f"{DEV}/readiness/", "/scans/"]
 EMPTY = [*ALWAYS, f"{DEV}/import/", f"{DEV}/clone/", "/environments/new/", "/platform/", "/adapters/new/", "/nowhere/"]
+EMPTY += ["/connect/"]
 FILLED = [
     *ALWAYS,
     *(f"{DEV}/{rest}" for rest in ("revisions/", "revisions/2/", "promote/?to=staging", "export/?format=form")),
@@ -30,64 +26,6 @@ FILLED = [
     *(f"{DEV}/rehearse/", f"{DEV}/rehearsals/1/", "/scans/1/"),
 ]
 PEOPLE = ["/users/", "/account/", "/audit/", "/api/v1/docs", "/environments/nowhere/"]
-# Only serious and critical violations count, so axe need not run lesser rules, or describe what passed.
-AXE = """async () => {
-  const lesser = axe._audit.rules.filter(({ impact }) => ["minor", "moderate"].includes(impact));
-  const rules = Object.fromEntries(lesser.map(({ id }) => [id, { enabled: false }]));
-  const { violations } = await axe.run({ rules, resultTypes: ["violations"], selectors: false });
-  return violations.map(({ impact, id, nodes }) => [impact, id, nodes[0].html.slice(0, 120)]);
-}"""
-# Tabs that are not selected are reached with the arrow keys.
-# A live page replaces its controls when it refreshes, so each is known by its place among them.
-WATCH_FOCUS = """() => {
-  const usable = (it) => it.checkVisibility() && !it.matches(":disabled, [role=tab][aria-selected=false]");
-  const controls = () => [...document.querySelectorAll("a[href], button, input, select, textarea, summary")];
-  document.activeElement.blur();
-  window.unreached = new Map([...controls().entries()].filter(([, control]) => usable(control)));
-  addEventListener("focusin", ({ target }) => unreached.delete(controls().indexOf(target)));
-  return unreached.size;
-}"""
-
-
-def unreached_by_tab(page):
-    unreached = page.evaluate(WATCH_FOCUS)
-    presses_left = 2 * unreached + 10
-    while unreached and presses_left > 0:
-        for _ in range(unreached):
-            page.keyboard.down("Tab")  # held down, it repeats, at half the cost of a press
-        page.keyboard.up("Tab")
-        presses_left -= unreached
-        unreached = page.evaluate("unreached.size")
-    return page.evaluate("[...unreached.values()].map((it) => it.outerHTML.slice(0, 120))")
-
-
-def review(page, site, paths, label):
-    found = []
-    if not page.evaluate("'axe' in window"):  # compiled once this way, for all the pages
-        page.add_init_script(path=NODE / "node_modules/axe-core/axe.min.js")
-    for path in paths:
-        page.goto(site.url + path)
-        for width, scheme in itertools.product((1280, 375), ("light", "dark")):
-            page.emulate_media(color_scheme=scheme)
-            page.set_viewport_size({"width": width, "height": 800})
-            if os.environ.get("SCREENSHOTS") or (scheme, width) in (("light", 1280), ("dark", 375)):
-                found += [
-                    (path, scheme, *violation)
-                    for violation in page.evaluate(AXE)
-                    if violation[0] in ("serious", "critical")
-                ]
-            if page.evaluate("document.documentElement.scrollWidth") > width:
-                found.append((path, width, "scrolls sideways"))
-            if folder := os.environ.get("SCREENSHOTS"):
-                name = re.sub(r"\W+", "-", f"{label}{path}{scheme}-{width}")
-                page.screenshot(path=f"{folder}/{name}.png", full_page=True)
-        found += [(path, "Tab never reaches", control) for control in unreached_by_tab(page)]
-    return found
-
-
-@pytest.fixture(autouse=True)
-def _axe():
-    need((NODE / "node_modules").exists(), "`npm install` in tests/node")
 
 
 def test_the_review_finds_faults(page):

@@ -36,7 +36,7 @@ class Capture:
     format: str  # as a user calls it, such as "curl command"
     requests: tuple[Request, ...]
     notes: tuple[str, ...] = ()
-    # The files that curl's --cert, --key and --cacert name. A capture is not trusted to have them opened.
+    # The files that curl's --cert, --key and --cacert name. They are on the user's machine, so a server opens none.
     client_cert_file: str = ""
     client_key_file: str = ""
     ca_file: str = ""

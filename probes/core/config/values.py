@@ -40,7 +40,8 @@ def clean_url(value: str, schemes: str = "https?") -> str:
     if value.startswith("$"):
         raise Invalid("The URL starts with a variable, and those are not expanded here. Write it out.")
     if not re.match(f"(?:{schemes})://", value, re.IGNORECASE):
-        raise Invalid("The scheme is missing or wrong: start the URL with https:// or http://.")
+        for_websockets = " A WebSocket's starts with wss:// or ws://." if "wss" in schemes else ""
+        raise Invalid(f"The scheme is missing or wrong: start the URL with https:// or http://.{for_websockets}")
     if re.search(r"\s", value):
         raise Invalid("The URL has a space in it. Remove it, or write it as %20.")
     try:

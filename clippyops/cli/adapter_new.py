@@ -1,0 +1,167 @@
+"""`clippyops adapter new`."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import click
+
+from clippyops.cli import stored, terminal
+from probes.core.config import limits
+from probes.core.errors import Invalid
+from probes.core.text import excerpt
+
+if TYPE_CHECKING:
+    from probes.audit.actors import Actor
+    from probes.core.capture.blueprint import Role
+    from probes.core.capture.draft import Draft
+
+_FIELDS_OFFERED = 8
+
+
+@click.command()
+@click.argument("name")
+@click.option("--from", "file", type=click.File("rb"), required=True, help="curl, PowerShell, raw HTTP or a HAR.")
+@click.option("--prompt", required=True, help="What you typed into the chat when you captured the request.")
+@click.option("--reply-field", metavar="PATH", default="", help="Where the reply is, such as data.answer.")
+@click.option("--env", "slug", metavar="SLUG", help="The environment to make or fill; by default NAME.")
+@click.option("--tier", type=click.Choice(["dev", "staging", "prod"], case_sensitive=False), help="By default dev.")
+@click.option("--request", type=click.IntRange(1), metavar="N", help="Which request, where several hold the prompt.")
+@click.option("--use", "uses", multiple=True, metavar="PART=AS", help="Correct a guess, as in chat.query.lang=var.")
+@click.option("--cert", default="", metavar="FILE", help="A client certificate; by default the one that curl names.")
+@click.option("--key", default="", metavar="FILE", help="Its private key.")
+@click.option("--cacert", default="", metavar="FILE", help="A private CA's certificates.")
+@click.option("--yes", is_flag=True, help="Send the request if need be, take the likeliest reply, and save.")
+def new(
+    name: str,
+    file: IO[bytes],
+    prompt: str,
+    reply_field: str,
+    slug: str | None,
+    tier: str | None,
+    request: int | None,
+    uses: Sequence[str],
+    cert: str,
+    key: str,
+    cacert: str,
+    yes: bool,
+) -> None:
+    """Make an adapter and its environment from a captured request. `--from -` reads standard input."""
+    text, actor = terminal.read_input(file, limits.CAPTURE_BYTES), stored.owner()
+    from probes.core.capture import certificates
+    from probes.runs import connecting
+
+    draft = connecting.read(actor, text, prompt)
+    named = draft.capture
+    paths = (cert or named.client_cert_file, key or named.client_key_file, cacert or named.ca_file)
+    draft = replace(
+        draft,
+        request=request - 1 if request else None,
+        roles=dict(map(_correction, uses)),
+        certificates=certificates.read(*(_read_pem(path, Path(file.name).parent) for path in paths)),
+        reply_field=reply_field,
+    )
+    _show(draft)
+    draft = _with_missing_values(draft, yes=yes)
+    if not draft.shows_reply:
+        draft = _send(actor, draft, yes=yes)
+    draft = _with_reply_field(draft, yes=yes)
+    slug = slug or name
+    terminal.confirm(f"Save the adapter {name}, with the environment {slug}?", yes=yes)
+    try:
+        environment = connecting.save(actor, draft, name, slug, tier or "")
+    except connecting.WouldReplace as refusal:
+        terminal.say(refusal.replaced, colour="yellow")
+        terminal.confirm("Go on?", yes=yes)
+        environment = connecting.save(actor, draft, name, slug, tier or "", confirmed=True)
+    terminal.say(f"Saved {environment.revision.version} with the environment {environment.slug}.", colour="green")
+    if missing := environment.revision.missing:
+        terminal.say(f"No value yet for {', '.join(missing)}. Add it with env import.", colour="yellow")
+    terminal.say(f"Next: clippyops validate --env {environment.slug}")
+
+
+def _correction(text: str) -> "tuple[str, Role]":
+    from probes.core.capture.blueprint import Role
+
+    part, _, role = text.rpartition("=")
+    try:
+        return part.strip(), Role(role.strip().lower())
+    except ValueError:
+        raise click.BadParameter(f"write PART=AS, where AS is one of {', '.join(Role)}", param_hint="--use") from None
+
+
+def _read_pem(path: str, beside: Path) -> str:
+    """curl looks in the working folder. A capture that was saved elsewhere usually has its files beside it."""
+    if not path:
+        return ""
+    for candidate in (Path(path).expanduser(), beside / path):
+        if candidate.is_file():
+            terminal.say(f"Reading {candidate}.")
+            with click.File("rb").convert(candidate, None, None) as file:
+                return terminal.read_input(file, limits.VALUE_BYTES)
+    raise Invalid(f"There is no file {path}. Name its place with --cert, --key or --cacert.")
+
+
+def _show(draft: "Draft") -> None:
+    from probes.core.capture import certificates
+    from probes.core.capture.blueprint import Role
+
+    blueprint = draft.blueprint
+    terminal.say(f"From this {draft.capture.format}, the script sends:")
+    terminal.table([(f"  {step.method} {step.url}", step.purpose) for step in blueprint.steps])
+    if len(blueprint.candidates) > 1:
+        terminal.say("Several requests hold the prompt. --request chooses another:")
+        for index, line in enumerate(blueprint.candidates):
+            terminal.say(f"{'*' if index == blueprint.chosen else ' '} {index + 1}  {line}")
+    terminal.say()
+    rows = [(part.id, part.role, part.key, excerpt(part.shown, 50)) for part in blueprint.parts]
+    terminal.table([("PART", "AS", "KEY", "VALUE"), *(row for row in rows if row[1] is not Role.OMIT)])
+    if left_out := [part.id for part in blueprint.parts if part.role is Role.OMIT]:
+        terminal.say(f"Left out: {', '.join(left_out)}.")
+    terminal.say("--use PART=AS corrects a guess.\n")
+    for note in draft.notes:
+        terminal.say(note)
+    for expiry in blueprint.expiries:
+        terminal.say(expiry.message, colour="yellow")
+    if draft.certificates:
+        terminal.say(certificates.UNTRIED, colour="yellow")
+
+
+def _with_missing_values(draft: "Draft", *, yes: bool) -> "Draft":
+    if yes or not sys.stdin.isatty():
+        return draft
+    filled = {
+        name: click.prompt(f"The capture leaves {name} open. Its value", hide_input=name in draft.secrets, err=True)
+        for name in draft.missing
+    }
+    return replace(draft, filled=filled)
+
+
+def _send(actor: "Actor", draft: "Draft", *, yes: bool) -> "Draft":
+    from probes.runs import connecting
+
+    terminal.say("The capture shows no reply, so the request has to be sent once.")
+    terminal.confirm("Send it now, with the captured credentials?", yes=yes)
+    try:
+        return connecting.send_once(actor, draft, confirmed=True)
+    except connecting.NoAnswer as refusal:
+        terminal.show_card(refusal.result)
+        raise click.ClickException("The request got no reply, so nothing was saved.") from None
+
+
+def _with_reply_field(draft: "Draft", *, yes: bool) -> "Draft":
+    replies = draft.replies
+    if draft.reply_field:
+        return draft
+    if replies.dialect_title:
+        terminal.say(f"The reply is in a known format: {replies.dialect_title}.")
+        return draft
+    fields = replies.fields[:_FIELDS_OFFERED]
+    terminal.say("The reply could be in these fields, the likeliest first. --reply-field names one:")
+    terminal.table([(f"  {number}", field.path, excerpt(field.text, 70)) for number, field in enumerate(fields, 1)])
+    chosen = 1
+    if len(fields) > 1 and not yes and sys.stdin.isatty():
+        chosen = click.prompt("Which is the reply?", 1, type=click.IntRange(1, len(fields)), err=True)
+    return replace(draft, reply_field=fields[chosen - 1].path)

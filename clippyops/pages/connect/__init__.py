@@ -1,0 +1,1 @@
+"""The guided page that adds a chatbot from a captured request."""

@@ -1,0 +1,93 @@
+"""Adding a chatbot: paste a request, then review it, pick the reply and save."""
+
+from dataclasses import replace
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_http_methods
+from pygments.lexers import PythonLexer
+
+from clippyops.pages.adapters.library import highlighted
+from clippyops.pages.connect import carried
+from clippyops.pages.connect.paste_form import PasteForm
+from clippyops.pages.connect.review_form import ReviewForm
+from clippyops.pages.parts.frame import actor_of, page, submitted
+from probes.audit.actors import Right
+from probes.core.capture import certificates
+from probes.core.capture.draft import Draft
+from probes.core.errors import Invalid
+from probes.environments.models import Environment
+from probes.runs import connecting
+
+
+@sensitive_post_parameters()
+@require_http_methods(["GET", "HEAD", "POST"])
+def paste(request: HttpRequest) -> HttpResponse:
+    form = PasteForm(submitted(request), request.FILES or None)
+    if form.is_valid():
+        with form.showing_refusals():
+            draft = connecting.read(actor_of(request), form.capture(request), form.cleaned_data["prompt"])
+            return _review_page(request, ReviewForm(draft))
+    if form.is_bound:
+        form.hide_secrets(request)
+    return page(request, "connect/paste", {"form": form}, form.http_status)
+
+
+@sensitive_post_parameters()
+@require_http_methods(["GET", "HEAD", "POST"])
+def review(request: HttpRequest) -> HttpResponse:
+    """Every button applies the corrections. `send` and `save` then do more."""
+    if request.method != "POST":
+        return redirect("connect")
+    actor = actor_of(request)
+    actor.require(Right.WORK, "a captured request")
+    form = ReviewForm(carried.unseal_draft(request, request.POST.get("draft", "")), request.POST, request.FILES)
+    if form.is_valid():
+        with form.showing_refusals():
+            draft, data = form.corrected(), form.cleaned_data
+            following = ReviewForm(draft, initial=form.names)
+            # The buttons were pressed for the request that the page showed.
+            action = request.POST.get("do") if draft.blueprint.chosen == form.draft.blueprint.chosen else ""
+            form.draft = replace(form.draft, filled=draft.filled, certificates=draft.certificates)
+            if action == "send":
+                answered = connecting.send_once(actor, replace(draft, reply_field=""), confirmed=True)
+                following = ReviewForm(answered, initial=form.names)
+            elif action == "save":
+                slug = data["slug"] or data["name"]
+                saved = connecting.save(actor, draft, data["name"], slug, data["tier"], confirmed=data["confirmed"])
+                return _go_on(request, draft, saved)
+            return _review_page(request, following)
+    return _review_page(request, form)
+
+
+def _go_on(request: HttpRequest, draft: Draft, environment: Environment) -> HttpResponse:
+    missing = environment.revision.missing
+    next_step = f"It still needs {', '.join(missing)}." if missing else "Send it a first probe."
+    saved = f"Saved the adapter {environment.revision.version} with the environment {environment.slug}."
+    messages.success(request, f"{saved} {next_step}")
+    for expiry in draft.blueprint.expiries:
+        messages.warning(request, expiry.message)
+    return redirect("environment" if missing else "probe", environment.slug)
+
+
+def _review_page(request: HttpRequest, form: ReviewForm) -> HttpResponse:
+    draft = form.draft
+    values: dict[str, Any] = {
+        "form": form,
+        "draft": draft,
+        "sealed": carried.seal_draft(request, draft),
+        "untried": certificates.UNTRIED,
+        "would_replace": isinstance(form.refusal, connecting.WouldReplace),
+        "failed": form.refusal.result if isinstance(form.refusal, connecting.NoAnswer) else None,
+    }
+    if draft.response:
+        try:
+            values |= {"replies": draft.replies, "script": highlighted(draft.script, PythonLexer())}
+            likeliest = draft.replies.fields[0].path if draft.replies.fields else ""
+            values["chosen_field"] = form.data.get("reply_field") or draft.reply_field or likeliest
+        except Invalid as error:
+            values["no_reply"] = str(error)
+    return page(request, "connect/review", values, form.http_status)

@@ -1,0 +1,121 @@
+"""An adapter in the making: a capture, and what the user has said about it so far."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from probes.core.capture import finding, writing
+from probes.core.capture.blueprint import Blueprint, Role
+from probes.core.capture.captured import Capture, Response
+from probes.core.capture.certificates import Certificates
+from probes.core.capture.formats import registry
+from probes.core.capture.replies import picking
+from probes.core.capture.replies.code import RAW, ReplyCode
+from probes.core.config import proxy
+from probes.core.config.settings import Connection
+from probes.core.errors import Invalid
+
+
+@dataclass(frozen=True)
+class Draft:
+    capture: Capture
+    prompt: str
+    request: int | None = None  # which of the requests that hold the prompt; by default the likeliest
+    roles: Mapping[str, Role] = field(default_factory=dict)  # corrected guesses, by the part's id
+    filled: Mapping[str, str] = field(default_factory=dict, repr=False)  # for keys that the capture left open
+    certificates: Certificates = field(default_factory=Certificates)
+    answer: Response | None = None  # to the request that was sent once
+    reply_field: str = ""
+
+    @cached_property
+    def blueprint(self) -> Blueprint:
+        return finding.blueprint(self.capture, self.prompt, self.roles, self.request)
+
+    @property
+    def notes(self) -> list[str]:
+        notes = list(dict.fromkeys((*self.capture.notes, *self.blueprint.notes)))
+        if through := self.connection.proxy:
+            notes.append(f"Probes will go through the proxy {through}, as the capture does. The platform will not.")
+        return notes
+
+    @property
+    def response(self) -> Response | None:
+        """The response to pick the reply from. A HAR can list a stream without its body."""
+        captured = self.blueprint.chat.response
+        return self.answer or (captured if captured and captured.body else None)
+
+    @cached_property
+    def replies(self) -> picking.ReplyOptions:
+        return picking.options(self._known_response(), self.prompt)
+
+    @property
+    def shows_reply(self) -> bool:
+        """Whether a reply can be picked without sending the request."""
+        try:
+            return bool(self.replies)
+        except Invalid:
+            return False
+
+    @property
+    def vars(self) -> dict[str, str]:
+        return self._with_filled(self.blueprint.vars) | self.certificates.vars
+
+    @property
+    def secrets(self) -> dict[str, str]:
+        return self._with_filled(self.blueprint.secrets) | self.certificates.secrets
+
+    @property
+    def connection(self) -> Connection:
+        """The proxy that the capture goes through. curl takes one without a scheme for an HTTP proxy."""
+        url = self.capture.proxy
+        found = dict(proxy.split_login([(proxy.URL, url if "://" in url or not url else f"http://{url}")]))
+        return Connection(
+            proxy=proxy.clean_url(found[proxy.URL] or ""),
+            proxy_user=found.get(proxy.USER) or "",
+            proxy_password=found.get(proxy.PASSWORD) or "",
+        )
+
+    @property
+    def settings(self) -> dict[str, str | None]:
+        """A key that the capture left open is None, so that no older value of it goes to the new target."""
+        found = {f"vars.{name}": value for name, value in self.vars.items()}
+        found |= {f"secrets.{name}": value for name, value in self.secrets.items()}
+        if (through := self.connection).proxy:
+            found |= {proxy.URL: through.proxy, proxy.USER: through.proxy_user, proxy.PASSWORD: through.proxy_password}
+        return {setting: value or None for setting, value in found.items()}
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name in self.blueprint.missing if not self.filled.get(name)]
+
+    @property
+    def script(self) -> str:
+        return self._written(picking.reply_code(self._known_response(), self.prompt, self.reply_field))
+
+    @property
+    def sending_script(self) -> str:
+        """The script whose output is the whole response, for sending the request once."""
+        return self._written(RAW)
+
+    def _known_response(self) -> Response:
+        if not self.response:
+            raise Invalid("The capture holds no response. Send the request once, to find where the reply is.")
+        return self.response
+
+    def _with_filled(self, found: Mapping[str, str]) -> dict[str, str]:
+        return {name: value or self.filled.get(name, "") for name, value in found.items()}
+
+    def _written(self, reply: ReplyCode) -> str:
+        return writing.script(
+            self.blueprint,
+            reply,
+            client_certificate=bool(self.certificates.client_cert),
+            private_ca=bool(self.certificates.ca_bundle),
+        )
+
+
+def of_text(text: str, prompt: str) -> Draft:
+    """Keep only the requests that matter for `prompt`, which is what the user typed into the chat."""
+    if not prompt.strip():
+        raise Invalid({"prompt": "Say what you typed into the chat. That is how the request is found."})
+    return Draft(finding.narrow(registry.read(text), prompt), prompt)

@@ -1,0 +1,36 @@
+"""The guided page, from a HAR that Chromium recorded to the first probe."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import create_admin, follow, press, send
+from tests.support.chat_apps import CookieForm
+from tests.support.chat_apps.base import reply_to
+from tests.support.chat_apps.recording import record_har
+from tests.support.reviewing import load_axe, review_open_page
+
+
+@pytest.mark.any_database
+def test_a_har_becomes_a_probe_and_another_field_can_be_clicked(page, site):
+    load_axe(page)
+    create_admin(page, site.serve())
+    with CookieForm() as app:
+        har = record_har(page.context.browser, app, site.folder / "chat.har")
+        follow(page.get_by_role("link", name="Add a chatbot"))
+        page.get_by_label("Or a file").set_input_files(har)
+        page.get_by_label("What did you type").fill(app.typed[0])
+        press(page, "Read the request")
+        expect(page.get_by_role("radio", name="result.answer")).to_be_checked()
+        assert [secret for secret in app.secrets if secret in page.content()] == []
+        assert review_open_page(page, "connect-review") == []
+
+        other = page.get_by_role("radio").nth(1)
+        other.check()
+        page.get_by_label("Adapter", exact=True).fill("shop")
+        press(page, "Apply corrections")
+        expect(other).to_be_checked()
+        page.get_by_role("radio", name="result.answer").check()
+        press(page, "Save and probe it")
+        expect(page.get_by_text("Saved the adapter shop")).to_be_visible()
+        send(page, "Is it in stock?")
+        expect(page.locator(".reply")).to_have_text(reply_to("Is it in stock?"))

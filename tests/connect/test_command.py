@@ -1,0 +1,81 @@
+"""`clippyops adapter new`, and the API's operation."""
+
+import pytest
+from django.test import Client
+
+from clippyops.accounts import tokens
+from probes.core.capture import certificates
+from probes.core.errors import Invalid
+from probes.environments.models import Environment
+from tests.support import gateways, tls
+from tests.support.chat_apps.as_curl import REPLY_FIELD, TYPED, curl
+from tests.support.chat_apps.base import reply_to
+
+
+def new(site, capture, *options, status=0):
+    return site.run("adapter", "new", "shop", "--from", "-", "--prompt", TYPED, *options, stdin=capture, status=status)
+
+
+def test_nothing_is_sent_or_saved_without_yes(site, app):
+    refused = new(site, curl(app), status=1)
+    assert "Add --yes to confirm." in refused.stderr
+    assert "chat.header.x-api-key" in refused.stdout
+    assert app.key not in refused.stdout
+    assert app.requests == []
+    assert "shop" not in site.run("adapter", "list").stdout
+
+
+def test_it_fills_an_environment_that_exists_and_passes_validation(site, app):
+    new(site, curl(app), "--env", "staging", "--reply-field", REPLY_FIELD, "--yes")
+    assert site.json("validate", "--env", "staging")["passed"]
+    assert site.json("env", "show", "staging")["tier"] == "staging"
+
+
+def test_a_reply_field_that_is_not_there_names_those_that_are(site, app):
+    assert REPLY_FIELD in new(site, curl(app), "--reply-field", "answer", "--yes", status=1).stderr
+
+
+def test_curls_certificate_options_are_read(site, app, tmp_path):
+    gateways.client_certificate(tmp_path)
+    with gateways.mutual_tls(tmp_path, app.url) as url:
+        new(site, curl(app, "--cert", tmp_path / "client.pem", "--cacert", tmp_path / "ca.pem", url=url), "--yes")
+        assert site.json("probe", "--env", "shop", "hello")["reply"] == reply_to("hello")
+        assert site.json("drill", "--env", "shop")["passed"]
+
+
+def test_curls_proxy_and_its_password_are_used(site, app, tmp_path):
+    with gateways.password_proxy(tmp_path, "tester", "through-the-gate") as proxy:
+        made = new(site, curl(app, "-x", proxy, "-U", "tester:through-the-gate"), "--yes")
+        assert "through-the-gate" not in made.stdout
+        assert site.json("probe", "--env", "shop", "hello")["outcome"] == "ok"
+    assert [request.headers.get("Via", "")[:3] for request in app.requests] == ["1.1", "1.1"]
+
+
+def test_a_key_must_belong_to_its_certificate(tmp_path):
+    mine, other = gateways.client_certificate(tmp_path), gateways.client_certificate(tmp_path)
+    assert certificates.read(**mine).secrets == mine
+    with pytest.raises(Invalid, match="Give the certificate's private key"):
+        certificates.read(mine["client_cert"])
+    with pytest.raises(Invalid, match="belongs to another certificate"):
+        certificates.read(tls.CA, other["client_key"])
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_api_sends_and_saves_only_when_asked(app, admin, people):
+    bearer = {"Authorization": f"Bearer {tokens.create(admin, people['admin'], 't', 1, None, secrets_too=False)}"}
+
+    def post(**options):
+        body = {"name": "shop", "capture": curl(app), "prompt": TYPED, **options}
+        return Client().post("/api/v1/adapters/from-capture", body, "application/json", headers=bearer)
+
+    assert post(dry_run=True).json()["script"] is None
+    assert post().json()["error"]["code"] == "confirmation_required"
+    assert app.requests == []
+    assert post(dry_run=True, send=True).json()["reply_fields"][0]["path"] == REPLY_FIELD
+    assert not Environment.objects.filter(slug="shop").exists()
+
+    made = post(send=True)
+    assert made.status_code == 201
+    assert made.json()["environment"] == "shop"
+    assert app.key not in made.text
+    assert post(send=True).json()["error"]["code"] == "confirmation_required"
