@@ -15,10 +15,9 @@ LONGEST_PROMPT = 4000
 
 _NOISE = re.compile(
     r"analytics|telemetry|metrics|beacon|sentry|segment|mixpanel|amplitude|posthog|datadog|typing|title|autocomplete"
-    r"|suggest|draft|feedback|moderat|rename|(^|_)(collect|track|tracking|events?|logs?|rum|capture|history|ping)(_|$)"
+    r"|suggest|draft|feedback|moderat|rename|(^|_)(collect|track|tracking|events?|logs?(?!_(in|on))|rum|capture|history|ping)(_|$)"
 )
 _CHAT = re.compile(r"chat|message|completion|convers|generate|stream|predict|invoke|(^|_)(ask|send|query|answer)(_|$)")
-_PROMPT_NAME = re.compile(r"prompt|message|question|query|input|text|content|utterance|parts|^(q|msg)$")
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,10 @@ class Candidate:
     @property
     def prompts(self) -> list[Field]:
         return [field for field in self.layout.fields() if field.holds_prompt]
+
+    @property
+    def is_named_as_a_prompt(self) -> bool:
+        return any(signs.names_a_prompt(field.name) for field in self.prompts)
 
 
 def candidates(capture: Capture, prompt: str) -> list[Candidate]:
@@ -47,7 +50,7 @@ def candidates(capture: Capture, prompt: str) -> list[Candidate]:
         )
     plain = [candidate for candidate in found if not _is_websocket(capture.requests[candidate.index])]
     plain.sort(key=lambda candidate: -_score(candidate, capture.requests[candidate.index]))
-    has_chat = plain and not is_noise(capture.requests[plain[0].index]) and any(map(_names_a_prompt, plain[0].prompts))
+    has_chat = plain and not is_noise(capture.requests[plain[0].index]) and plain[0].is_named_as_a_prompt
     if len(plain) < len(found) and not has_chat:
         raise Invalid("What you typed was sent over a WebSocket. Use the bundled websocket adapter for this chat.")
     return plain[:MOST_CANDIDATES]
@@ -111,14 +114,10 @@ def _candidate(index: int, request: Request, typed: Typed) -> Candidate:
         return candidate
     closing = [node for messages in histories for item in messages.closing for node in walk(item)]
     for field in closing or candidate.layout.fields():
-        if isinstance(field, Field) and field.place is Place.BODY and field.text and _names_a_prompt(field):
+        if isinstance(field, Field) and field.place is Place.BODY and field.text and signs.names_a_prompt(field.name):
             newest = Typed.of(field.text[:LONGEST_PROMPT])
             return Candidate(index, newest, splitting.split(request, newest), is_newest=False)
     return candidate
-
-
-def _names_a_prompt(field: Field) -> bool:
-    return bool(_PROMPT_NAME.search(signs.snake(field.name))) and not re.search(r"(_id|type)$", signs.snake(field.name))
 
 
 def _is_websocket(request: Request) -> bool:
@@ -132,7 +131,7 @@ def _score(candidate: Candidate, request: Request) -> int:
         (-4, not candidate.is_newest),
         (4, any(not field.is_inside_text for field in candidate.prompts)),
         (-6, all(field.place is Place.PATH for field in candidate.prompts)),
-        (2, any(_names_a_prompt(field) for field in candidate.prompts)),
+        (2, candidate.is_named_as_a_prompt),
         (2, bool(_CHAT.search(signs.snake(path)))),
         (1, bool(candidate.layout.histories())),
         (1, candidate.layout.method == "POST"),

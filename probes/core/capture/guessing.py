@@ -58,6 +58,9 @@ def plain_role(field: Field, other_turn: Field | None) -> Role:
         return Role.VAR
     if field.place is Place.PATH or field.is_inside_text or name == "query":
         return Role.VAR if field.is_inside_text or signs.names_a_conversation(name) else Role.FIXED
+    is_clients_own = field.path == "body.id" and signs.is_random(name, text)
+    if is_clients_own or (name == "sender" and text.lower() not in ("user", "human")):
+        return Role.CONVERSATION_UUID
     differs = other_turn.value != field.value if other_turn else signs.names_a_message(name) and len(text) >= 8
     if signs.names_an_id(name) and isinstance(field.value, str) and differs:
         return Role.CONVERSATION_UUID if signs.names_a_conversation(name) else Role.MESSAGE_UUID

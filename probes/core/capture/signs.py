@@ -8,6 +8,7 @@ UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 CREDENTIAL = re.compile(
     r"(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w.-]*+|\bsk-[\w-]{16,}|\bAKIA[0-9A-Z]{16}|\bgh[po]_\w{20,}|\bAIza[\w-]{30,}"
     r"|(?:-----)?BEGIN [A-Z ]{0,20}PRIVATE KEY[\w\s+/=-]*+|(?<=://)[^/\s:@]{1,99}+:[^/\s@]{1,99}+(?=@)"
+    r"|^(?:Bearer|Basic) [\w.+/=-]{16,}$"
 )
 SCHEME = re.compile(r"(?:Bearer|Basic|Token|DPoP|Api-?Key|Key|JWT|OAuth) +(?=\S)", re.IGNORECASE)
 
@@ -25,6 +26,7 @@ _LASTING_NAME = re.compile(
     r"tenant|bot|agent|assistant|workspace|org|project|(^|_)app|flow|account|user|customer|model|deployment|widget"
     r"|site|team|device|character|persona|knowledge|collection|document"
 )
+_PROMPT_NAME = re.compile(r"prompt|message|question|query|input|text|content|utterance|parts|^(q|msg)$")
 _TIME_NAME = re.compile(r"time|date|(^|_)(ts|t|at|now|created|sent)$|^$")
 _PLACEHOLDER = re.compile(
     r"<[\w .'-]{1,60}>|\$\{[^}]{1,100}\}|\$?\{\{[^}]{1,100}\}\}|\$\(.{1,200}\)|%[a-z_]{3,100}%|\$(env:)?[a-z_]\w*"
@@ -53,6 +55,10 @@ def snake(name: str) -> str:
 
 def names_a_credential(name: str) -> bool:
     return bool(_CREDENTIAL_NAME.search(snake(name))) and not _NOT_A_CREDENTIAL_NAME.search(snake(name))
+
+
+def names_a_prompt(name: str) -> bool:
+    return bool(_PROMPT_NAME.search(snake(name))) and not snake(name).endswith(("_id", "type"))
 
 
 def names_a_login(name: str) -> bool:

@@ -31,6 +31,8 @@ from probes.core.text import excerpt, parse_json, visible
 
 MOST_FIELDS = 3000
 DEEPEST = 20
+LONGEST_REQUEST = 150_000  # characters; a script may have 256 KB
+_MOST_PROMPTS = 10  # in one text
 
 # httpx writes these itself, for the request that it really sends.
 _TRANSPORT_HEADER = re.compile(
@@ -51,6 +53,8 @@ _KINDS = {Place.QUERY: "Query", Place.HEADER: "Header", Place.COOKIE: "Cookie", 
 
 def split(request: Request, typed: Typed, secrets: Iterable[str] = ()) -> Layout:
     """Each of `secrets` becomes a field of its own, even inside a longer text."""
+    if len(request.url) + len(request.body) + sum(len(value) for _, value in request.headers) > LONGEST_REQUEST:
+        raise Invalid(f"The request has over {LONGEST_REQUEST:,} characters. Capture a message without attachments.")
     return _Splitter(typed, tuple(secrets)).layout(request)
 
 
@@ -258,7 +262,8 @@ class _Splitter:
 
     def _spans(self, at: _Position, text: str, escape: Escape) -> list[tuple[int, int, str]]:
         """Return where the prompt (which has no name), credentials and ids stand inside `text`."""
-        typed = [span for span in self._typed.places_in(text) if _can_hold_text(text, span[0], escape)]
+        places = self._typed.places_in(text)[-_MOST_PROMPTS:]
+        typed = [span for span in places if _can_hold_text(text, span[0], escape)]
         spans = [(start, end, "") for start, end in (typed if self._typed.is_distinctive else typed[-1:])]
         if signs.is_url(text) and not spans:
             return []

@@ -39,8 +39,8 @@ class Supply:
 def find(value: str, response: Response | None) -> Supply | None:
     if response is None or response.status >= 400 or not value:
         return None
-    # JSON may spell a slash or a plus sign with an escape, so only the longest plain run is looked for first.
-    if max(re.split(r"[^A-Za-z0-9_-]", value), key=len) in response.body:
+    # JSON may spell a slash or a plus sign with an escape, so only the plain runs are looked for first.
+    if all(run in response.body for run in re.split(r"[^A-Za-z0-9_-]+", value)):
         for path, leaf in leaves(response):
             if (prefix := _prefix(str(leaf), value)) is not None:
                 name = next((step for step in reversed(path) if isinstance(step, str)), "")

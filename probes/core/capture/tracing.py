@@ -131,7 +131,7 @@ class _Tracer:
         neighbours = self._turns[max(position - 1, 0) : position] + self._turns[position + 1 :]
         other = {field.path: field for field in neighbours[0].layout.fields()} if neighbours and step == "chat" else {}
         histories = {messages.whole.path: messages for messages in layout.histories()}
-        has_whole_prompt = any(field.holds_prompt and not field.is_inside_text for field in layout.fields())
+        likeliest = max(map(_fitness_as_prompt, self._chat.prompts), default=0)
         is_sign_in = step == "token" or any(signs.snake(field.name) == "password" for field in layout.fields())
         guesses = []
         traced = 0
@@ -140,7 +140,7 @@ class _Tracer:
             if each.path in histories:
                 guess = Guess(each, Role.HISTORY)
             elif each.holds_prompt:
-                is_chance = each.is_inside_text and has_whole_prompt and not self._chat.typed.is_distinctive
+                is_chance = _fitness_as_prompt(each) < likeliest and not self._chat.typed.is_distinctive
                 guess = Guess(each, Role.FIXED if is_chance else Role.PROMPT)
             elif guessing.is_noise(each, layout):
                 guess = Guess(each, Role.OMIT, is_secret)
@@ -166,6 +166,8 @@ class _Tracer:
         order = sorted(range(before), key=lambda index: (index in turns, -index if is_short else index))
         for index in order:
             request = self._requests[index]
+            if is_short and request.method.upper() != "POST":
+                continue
             if (index in turns and step != "chat") or not (supply := supplies.find(value, request.response)):
                 continue
             if index not in turns and choosing.is_noise(request):
@@ -201,6 +203,11 @@ class _Tracer:
         return guess
 
 
+def _fitness_as_prompt(field: Field) -> int:
+    """A short prompt, such as "next", can stand in other fields by chance."""
+    return 2 * (not field.is_inside_text) + signs.names_a_prompt(field.name)
+
+
 def _is_new_in_sign_in(step: str, role: Role) -> bool:
     """A token outlives a conversation, so its request cannot use a conversation's UUID."""
     return step == "token" and role is Role.CONVERSATION_UUID
@@ -226,7 +233,7 @@ def _role_of_supplied(guess: Guess, supply: Supply, request: Request, step: str,
     """Return None if the answer only happens to hold the value."""
     name, value = guess.field.name, guess.field.text
     is_short = len(value) < _SHORTEST_UNIQUE
-    if is_short and not (signs.names_an_id(supply.name) and request.method.upper() == "POST"):
+    if is_short and not signs.names_an_id(supply.name):
         return None
     is_echo = not is_short and supplies.was_sent(value, request)
     if is_turn:

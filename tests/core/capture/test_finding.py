@@ -75,7 +75,7 @@ def test_the_prompt_may_be_typed_another_way(typed):
 
 
 def test_a_short_prompt_is_not_taken_from_other_text():
-    blueprint = found(sent("/chat", {"rules": "Say hi first", "mode": "this", "q": "hi"}), typed="hi")
+    blueprint = found(sent("/chat", {"rules": "Say hi first", "mode": "this", "action": "hi", "q": "hi"}), typed="hi")
     assert [each.id for each in blueprint.parts if each.role is Role.PROMPT] == ["chat.body.q"]
 
 
@@ -217,6 +217,7 @@ REFUSALS = {
     "has no part “chat.body.nothing”": ([CHAT], {"roles": {"chat.body.nothing": Role.VAR}}),
     "no such request": ([CHAT], {"request": 1}),
     "over 3,000 fields": ([sent("/chat", {"q": TYPED, "rows": [0] * 3001})], {}),
+    "over 150,000 characters": ([sent("/chat", {"q": TYPED, "image": "A" * 150_000})], {}),
     "over 20 levels": ([sent("/chat", "[" * 30 + f'"{TYPED}"' + "]" * 30)], {}),
 }
 
