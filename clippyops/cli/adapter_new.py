@@ -1,6 +1,7 @@
 """`clippyops adapter new`."""
 
 import sys
+import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ import click
 
 from clippyops.cli import stored, terminal
 from probes.core.config import limits
-from probes.core.errors import Invalid
+from probes.core.errors import Invalid, Refused
 from probes.core.text import excerpt
 
 if TYPE_CHECKING:
@@ -50,9 +51,11 @@ def new(
 ) -> None:
     """Make an adapter and its environment from a captured request. `--from -` reads standard input."""
     text, actor = terminal.read_input(file, limits.CAPTURE_BYTES), stored.owner()
+    from probes.adapters import uploads
     from probes.core.capture import certificates
     from probes.runs import connecting
 
+    uploads.require_usable_name(name)  # before anything is sent
     draft = connecting.read(actor, text, prompt)
     named = draft.capture
     paths = (cert or named.client_cert_file, key or named.client_key_file, cacert or named.ca_file)
@@ -119,7 +122,9 @@ def _show(draft: "Draft") -> None:
     rows = [(part.id, part.role, part.key, excerpt(part.shown, 50)) for part in blueprint.parts]
     terminal.table([("PART", "AS", "KEY", "VALUE"), *(row for row in rows if row[1] is not Role.OMIT)])
     if left_out := [part.id for part in blueprint.parts if part.role is Role.OMIT]:
-        terminal.say(f"Left out: {', '.join(left_out)}.")
+        terminal.say(
+            textwrap.fill(f"Left out: {', '.join(left_out)}.", 100, break_on_hyphens=False), colour="bright_black"
+        )
     terminal.say("--use PART=AS corrects a guess.\n")
     for note in draft.notes:
         terminal.say(note)
@@ -148,7 +153,7 @@ def _send(actor: "Actor", draft: "Draft", *, yes: bool) -> "Draft":
         return connecting.send_once(actor, draft, confirmed=True)
     except connecting.NoAnswer as refusal:
         terminal.show_card(refusal.result)
-        raise click.ClickException("The request got no reply, so nothing was saved.") from None
+        raise Refused(f"The request got no reply, so nothing was saved. {refusal.doubt}".strip()) from None
 
 
 def _with_reply_field(draft: "Draft", *, yes: bool) -> "Draft":

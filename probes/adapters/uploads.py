@@ -66,12 +66,17 @@ def right_to_generate(actor: Actor, name: str) -> Right:
     return Right.ADMINISTER if last and last.author != actor.name else Right.WORK
 
 
+def require_usable_name(name: str) -> None:
+    name = name.strip().lower()
+    if name in bundled.KEYS and not _newest(name):  # an upload may be older than the bundled script
+        raise Invalid({"name": f"{name} is a bundled adapter. Save yours under another name."})
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,49}", name) or name in _RESERVED:
+        raise Invalid({"name": f"Use up to 50 letters, digits, - and _, but none of {', '.join(_RESERVED)}."})
+
+
 def _check_and_store(actor: Actor, name: str, source: str, base: int | None) -> Version:
     script = draft(name, source)
-    if script.name in bundled.KEYS and not _newest(script.name):  # an upload may be older than the bundled script
-        raise Invalid({"name": f"{script.name} is a bundled adapter. Save yours under another name."})
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,49}", script.name) or script.name in _RESERVED:
-        raise Invalid({"name": f"Use up to 50 letters, digits, - and _, but none of {', '.join(_RESERVED)}."})
+    require_usable_name(name)
     if fatal := [problem for problem in check.problems(source) if problem.code in _CANNOT_RUN]:
         raise Invalid({"source": f"Line {fatal[0].line}: {fatal[0].message}"})
     return _store(actor, script, base)

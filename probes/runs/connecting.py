@@ -8,10 +8,10 @@ from django.db import transaction
 from probes.adapters import uploads
 from probes.audit.actors import Actor, Right
 from probes.core.capture import draft as drafts
+from probes.core.capture.blueprint import Role
 from probes.core.capture.captured import Response
 from probes.core.capture.draft import Draft
 from probes.core.config.settings import Config
-from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Invalid, Refused, Unconfirmed
 from probes.core.turn.attempts import Ask, Turn, TurnResources
 from probes.core.turn.labels import outcome_label
@@ -29,11 +29,11 @@ class NoAnswer(Refused):
 
     code = "no_answer"
 
-    def __init__(self, result: Result) -> None:
-        self.result = result
+    def __init__(self, result: Result, draft: Draft) -> None:
+        self.result, self.doubt = result, _doubt(result, draft)
         found = result["diagnosis"]
         why = f"{found['summary']} ({found['cause']}) {found['fix']}" if found else outcome_label(result["outcome"])
-        super().__init__(f"The request got no reply. {why}")
+        super().__init__(f"The request got no reply. {why} {self.doubt}".strip())
 
 
 class WouldReplace(Unconfirmed):
@@ -66,10 +66,14 @@ def send_once(actor: Actor, draft: Draft, *, confirmed: bool) -> Draft:
             pass
     finally:
         here.give_back()
+    # This script returns the whole response, which a probe would count as a fault. Only the response matters here.
     exchange, body = turn.verdict.main, turn.result["adapter_output"]
-    if turn.verdict.outcome is not Outcome.OK or not (exchange and exchange.status and body):
-        raise NoAnswer(turn.result)
-    return replace(draft, answer=Response(exchange.status, tuple(exchange.headers), body))
+    if not (exchange and exchange.status and body):
+        raise NoAnswer(turn.result, draft)
+    answered = replace(draft, answer=Response(exchange.status, tuple(exchange.headers), body))
+    if turn.verdict.on_wire and not answered.shows_reply:
+        raise NoAnswer(turn.result, draft)
+    return answered
 
 
 def save(actor: Actor, draft: Draft, name: str, slug: str, tier: str = "", *, confirmed: bool = False) -> Environment:
@@ -94,10 +98,21 @@ def save(actor: Actor, draft: Draft, name: str, slug: str, tier: str = "", *, co
     return environment
 
 
+def _doubt(result: Result, draft: Draft) -> str:
+    """Name the guess that may be why the target refused a request that it once took."""
+    made_up = [part.id for part in draft.blueprint.parts if part.role in (Role.CONVERSATION_UUID, Role.MESSAGE_UUID)]
+    if not made_up or result["status"] not in (400, 403, 404, 409, 422):
+        return ""
+    return (
+        f"A new UUID was sent for {', '.join(made_up)}. If it is the server that makes this id, "
+        "use a HAR that begins before the conversation's first message and holds two messages."
+    )
+
+
 def _refuse_to_replace(name: str, newest: int, environment: Environment | None) -> None:
     replaced = []
     if newest:
-        replaced.append(f"There is an adapter {name} already, and this would be its version {newest + 1}.")
+        replaced.append(f"There is an adapter {name} already, and this script would become its newest version.")
     if environment and (environment.revision.settings or environment.revision.stored_secrets):
         replaced.append(
             f"The environment {environment.slug} has settings already, and would get this adapter and its values. "

@@ -2,6 +2,7 @@
 
 import html
 import re
+from urllib.parse import quote
 
 import pytest
 from django.apps import apps
@@ -15,6 +16,7 @@ from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.runs import starting
 from tests.support import gateways, tls
+from tests.support.chat_apps import QueryString
 from tests.support.chat_apps.as_curl import CONVERSATION, TYPED, curl
 from tests.support.chat_apps.base import reply_to
 from tests.support.forms import browser_of, filled, token_in
@@ -68,6 +70,22 @@ def test_the_request_is_sent_once_and_the_saved_adapter_works(browser, app, admi
     assert saved.url == "/environments/shop/probe/"
     assert lookup.environment("shop").tier == "staging"
     assert reply_of(admin, "shop") == reply_to("hello")
+
+
+def test_a_stream_of_an_unknown_kind_can_be_picked_from(browser, admin):
+    with QueryString() as app:
+        page = press(browser, paste(browser, f"curl '{app.url}/api/answer?q={quote(TYPED)}&key={app.key}'"), "send")
+        press(browser, page, "save", name="shop", reply_field="chunk")
+        assert reply_of(admin, "shop") == reply_to("hello")
+
+
+def test_a_secret_in_a_captured_answer_is_not_shown(browser):
+    key = "k-0123456789abcdef0123"
+    request = f"GET /ask?q={quote(TYPED)} HTTP/1.1\nHost: 127.0.0.1:9\nX-Api-Key: {key}\n\n"
+    answer = f'HTTP/1.1 200 OK\nContent-Type: application/json\n\n{{"answer": "Thirty days.", "caller": "{key}"}}'
+    page = paste(browser, request + answer)
+    assert "Thirty days." in page.text
+    assert key not in page.text
 
 
 def test_the_capture_is_not_stored(browser, app):

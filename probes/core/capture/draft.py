@@ -1,7 +1,7 @@
 """An adapter in the making: a capture, and what the user has said about it so far."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from probes.core.capture import finding, writing
@@ -14,6 +14,7 @@ from probes.core.capture.replies.code import RAW, ReplyCode
 from probes.core.config import proxy
 from probes.core.config.settings import Connection
 from probes.core.errors import Invalid
+from probes.core.wire.redaction import Redactor
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,13 @@ class Draft:
 
     @cached_property
     def replies(self) -> picking.ReplyOptions:
-        return picking.options(self._known_response(), self.prompt)
+        """Their texts are safe to show."""
+        response = self._known_response()
+        found = picking.options(response, self.prompt)
+        redactor = Redactor(self.secrets)
+        redactor.learn_headers((*self.blueprint.chat.headers, *response.headers))
+        fields = tuple(replace(choice, text=redactor.response(choice.text)) for choice in found.fields)
+        return replace(found, fields=fields, sample=redactor.scrub(found.sample))
 
     @property
     def shows_reply(self) -> bool:
