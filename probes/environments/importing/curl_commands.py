@@ -13,8 +13,6 @@ from probes.core.errors import Invalid
 from probes.core.text import json_object
 from probes.environments.importing.found import MOST_ENTRIES, Found
 
-_CURLY = re.compile(r"(?:\s-[\w-]{1,20}[ =]|curl |\w=)[“‘]")
-_STRAIGHT = str.maketrans("“”‘’", "\"\"''")
 # An & starts a new field only before one of these, so that one inside a secret stays in it.
 _NEXT_FIELD = re.compile(r"&(?=(?:grant_type|client_id|client_secret|scope|audience|resource)=)")
 _ANY_FIELD = re.compile(r"&(?=[a-z_]{3,}=)")
@@ -29,7 +27,7 @@ def looks_like_it(text: str) -> bool:
     if not shell.may_run_curl(text):
         return False
     try:
-        paste = shell.read_paste(_straightened(text))
+        paste = shell.read_paste(shell.straightened(text))
         requests = curl_requests.of_commands(paste.commands)
     except Invalid:
         return True  # `read` says what is wrong
@@ -37,10 +35,10 @@ def looks_like_it(text: str) -> bool:
 
 
 def read(text: str) -> Found:
-    paste = shell.read_paste(_straightened(text))
+    paste = shell.read_paste(shell.straightened(text))
     requests = curl_requests.of_commands(paste.commands)
     found = Found("pair of curl commands" if len(requests) == 2 else "curl command")
-    if _CURLY.search(text):
+    if shell.straightened(text) != text:
         found.notes.append("Curly quotes, as word processors and chat programs make them, were read as straight ones.")
     gets_token = any(map(_asks_for_token, requests))
     for request in requests:
@@ -59,10 +57,6 @@ def read(text: str) -> Found:
     ]
     found.keys = [(name, _value(name, value or "")) for name, value in found.keys]
     return found
-
-
-def _straightened(text: str) -> str:
-    return text.translate(_STRAIGHT) if _CURLY.search(text) else text
 
 
 def _asks_for_token(request: Command) -> bool:
