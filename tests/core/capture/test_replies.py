@@ -1,6 +1,8 @@
 """Picking the reply in a captured response, and the code that reads it, through the real core and the drill."""
 
 import json
+import re
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -17,13 +19,14 @@ from probes.core.scripts import check
 from probes.core.turn.attempts import TurnResources
 from probes.core.turn.validation import PROMPT
 from probes.core.wire.dialects import registry
-from tests.core.capture.reply_shapes import DIALECTS, DONE, ID, SHAPES, THOUGHT, chunk, soap, whole
+from tests.core.capture.reply_shapes import DIALECTS, DONE, ID, SHAPES, THOUGHT, chunk, responses, soap, typed, whole
 from tests.support.answers import events, json_lines, text
 from tests.support.target import CHAT
 
 CAPTURED = ("Hello", " there,", " how can", " I help?")
 TALK = 'event: error\ndata: {"error": "rate limit", "finish_reason": "content_filter", "blocked": true} <html> 401'
 AWKWARD = ("A\u2028line", "  and", " ", "42", "\n\n", " {", f" {TALK}", " \ud83d", "\udcce done")
+REFUSAL = {"type": "refusal", "refusal": "I cannot."}
 HOOKS = """
 
 def pre_process(context, inference_input):
@@ -201,6 +204,85 @@ def test_a_response_without_a_reply_is_refused(answer, why):
 )
 def test_faults_that_the_drill_does_not_try_are_signalled(shape, answer, signal):
     assert outcome(code_for(SHAPES[shape].answer(CAPTURED)), answer) == signal
+
+
+MARKS = {"filtered": True, "status": "blocked", "finish_reason": "content_filter", "stop_reason": "refusal"}
+MARKS |= {"blockReason": "SAFETY", "isError": True, "state": "failed", "reason": "content_filter", "type": "abort"}
+ENDS = {"done": True, "status": "completed", "type": "done", "finish_reason": "stop", "finishReason": "STOP"}
+
+
+@pytest.mark.parametrize("name", ["nested", "typed frames", *(name for name in DIALECTS if name.endswith("whole"))])
+def test_a_citation_with_a_faults_marks_changes_nothing(name):
+    answer = SHAPES[name].answer(CAPTURED)
+    cited = re.sub(
+        "(?m)^(data: )?{", lambda start: f'{start[0]}"sources": [{json.dumps(MARKS)}], ', captured(answer).body
+    )
+    assert "sources" in cited
+    assert outcome(code_for(answer), replace(answer, body=cited)) == whole(CAPTURED)
+
+
+@pytest.mark.parametrize(
+    ("shape", "answer"),
+    [
+        ("nested", as_json({"blocked": True, "data": {"answer": "Not allowed."}})),
+        ("nested", as_json({"data": {"status": "BLOCKED", "answer": "Not allowed."}})),
+        ("typed frames", as_json({"blocked": True})),
+        ("bubbles", as_json([{"text": "Not allowed.", "filtered": True}])),
+    ],
+)
+def test_a_filters_mark_counts_on_the_replys_parents(shape, answer):
+    assert outcome(code_for(SHAPES[shape].answer(CAPTURED)), answer) == "content_filtered"
+
+
+@pytest.mark.parametrize(
+    ("shape", "answer"),
+    [
+        ("typed frames", events({"type": "token", "content": "Hi", "sources": [ENDS]})),
+        ("an end in the status", json_lines({"text": "Hi", "sources": [ENDS]}, {"text": " there"})),
+        ("openai stream", events(chunk({"content": "Hi"}) | {"sources": [ENDS]})),
+        ("an end in the text's field", events({"token": "Say "}, {"token": "[END]"}, {"token": " to"})),
+        ("an end without data", events({"text": "Hi"}, ("end_of_sources", {}))),
+    ],
+)
+def test_an_imitated_end_does_not_hide_a_cut(shape, answer):
+    assert outcome(code_for(SHAPES[shape].answer(CAPTURED)), answer) == "target_error"
+
+
+@pytest.mark.parametrize(("name", "end"), [("an end in the text's field", "[END]"), ("plain events", "[DONE]")])
+def test_a_reply_may_hold_the_end_marker(name, end):
+    shape = SHAPES[name]
+    assert outcome(code_for(shape.answer(CAPTURED)), shape.answer(("Say ", end, " to stop"))) == f"Say {end} to stop"
+
+
+def test_a_reply_in_xml_may_quote_a_fault():
+    answer = text("<result><that><![CDATA[Catch <s:Fault> here]]></that></result>", "text/xml")
+    assert outcome(code_for(SHAPES["xml"].answer(CAPTURED)), answer) == "Catch <s:Fault> here"
+
+
+def test_the_words_of_a_reply_that_broke_off_do_not_name_the_fault():
+    answer = as_json({"choices": [{"message": {"content": "A content filter is"}, "finish_reason": "error"}]})
+    assert outcome(code_for(SHAPES["openai whole"].answer(CAPTURED)), answer) == "target_error"
+
+
+@pytest.mark.parametrize(
+    ("shape", "answer"),
+    [
+        ("openai whole", as_json({"choices": [{"message": {"content": None, "refusal": "I cannot."}}]})),
+        ("openai stream", events(chunk({"refusal": "I can"}), chunk({"refusal": "not."}, "stop"), end=DONE)),
+        (
+            "openai_responses whole",
+            as_json(responses("") | {"output": [{"type": "message", "role": "assistant", "content": [REFUSAL]}]}),
+        ),
+        (
+            "openai_responses stream",
+            events(typed("response.refusal.delta", delta="I cannot."), typed("response.completed", response={})),
+        ),
+    ],
+)
+def test_a_refusal_is_the_models_reply(shape, answer):
+    good = SHAPES[shape].answer(CAPTURED)
+    assert outcome(code_for(good), answer) == "I cannot."
+    assert outcome(code_for(answer), good) == whole(CAPTURED)
 
 
 def test_the_raw_code_returns_the_body_of_a_good_status():

@@ -1,62 +1,62 @@
-"""How this target's responses show that they are whole, or that they failed."""
+"""How this target's responses show that they were filtered or failed. Only parsed fields count, never words."""
 
-import re
-from collections.abc import Iterator
+import itertools
 from typing import Any
 
-from probes.core.capture.replies.body import Body, Framing
+from probes.core.capture.replies import vendors
+from probes.core.capture.replies.body import Body
 from probes.core.capture.replies.code import literal
+from probes.core.capture.replies.ends import NAME
 from probes.core.capture.replies.finding import KIND_KEYS
-from probes.core.capture.replies.places import Place, is_end_text, words_of
+from probes.core.capture.replies.places import Having, Move, Place
+from probes.core.capture.replies.vendors import Mark, Marks
 from probes.core.wire.dialects.envelopes import fold
 
-_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,39}")  # the only text of a target's that a pattern may hold
-_END = {"done", "end", "ended", "complete", "completed", "finish", "finished", "final", "last", "close", "eos"}
-_OF_THE_REPLY = {"is", "of", "message", "response", "stream", "run", "chat", "turn", "answer", "chunk", "generation"}
-_LAST_FRAMES = 3
+IS_BLOCKED = """\
+def is_blocked(part):
+    for key in ("finish_reason", "finishReason", "type", "status"):
+        if str(pick(part, key)).lower() in ("blocked", "content_filter", "content-filter", "content_filtered"):
+            return True
+    return pick(part, "blocked") is True or pick(part, "filtered") is True
+"""
 _FLAGS = ("ok", "succeeded", "issuccess", "status")
 _CODES = ("code", "status", "statuscode", "errcode", "errorcode")
 _ERRORS = ("err", "exception", "iserror", "haserror", "errormessage", "errormsg", "errmsg")
 
 
-def end_pattern(body: Body, place: Place) -> str:
-    """Return a pattern that only a whole stream matches, or nothing if the target does not mark its end."""
-    if not body.is_stream:
-        return ""
-    last_text = max(number for number, text in place.found if text)
-    early = "".join(f"event: {frame.name}\ndata: {frame.data}\n" for frame in body.frames[:last_text])
-    for pattern in filter(None, [body.good.patterns.end, *_other_ends(body)]):
-        if re.search(f"(?im){pattern}", body.text) and not re.search(f"(?im){pattern}", early):
-            return pattern
-    return body.good.patterns.end
+def dialect_marks(body: Body) -> Marks | None:
+    return (vendors.IN_STREAMS if body.is_stream else vendors.IN_WHOLE_BODIES).get(body.reading.dialect)
 
 
-def _other_ends(body: Body) -> Iterator[str]:
-    """An event without data is no frame, so events are looked for in the text."""
-    for name in reversed(re.findall(r"(?m)^event: ?(\S+)", body.text)[-_LAST_FRAMES:]):
-        if _says_end(name):
-            yield f"^event: ?{name}"
-    for frame in reversed(body.frames[-_LAST_FRAMES:]):
-        if is_end_text(data := frame.data.strip()):
-            yield ("^data: ?" if body.framing is Framing.EVENTS else "^") + re.sub("[^A-Za-z_]", ".", data)
-        for holder in (frame.fields, *(value for value in frame.fields.values() if isinstance(value, dict))):
-            yield from _ends_in(holder)
+def tests_of(marks: tuple[Mark, ...], body: Body, subject: str) -> list[str]:
+    """A mark that the captured response has is left out."""
+    return [mark.test(subject) for mark in marks if not any(mark.is_in(frame.value) for frame in body.frames)]
 
 
-def _ends_in(fields: dict[str, Any]) -> Iterator[str]:
-    for key, value in fields.items():
-        if value is True and _says_end(key):
-            yield f'"{key}": *true'
-        elif isinstance(value, str) and value and _NAME.fullmatch(key):
-            if fold(key) in ("finishreason", "stopreason"):
-                yield f'"{key}": *"(?!")'
-            elif fold(key) in (*KIND_KEYS, "status", "state") and _says_end(value):
-                yield f'"{key}": *"{value}"'
+def filter_tests(body: Body, place: Place, subject: str) -> list[str]:
+    """Without a dialect, only the top level and the reply's parents can say that a filter stopped it."""
+    if known := dialect_marks(body):
+        return tests_of(known.filtered, body, subject)
+    if not place.is_json:
+        return []
+    fixed = itertools.takewhile(lambda step: not isinstance(step, Move), place.steps)
+    path = tuple(step for step in fixed if isinstance(step, str | int))
+    parents = [path[:length] for length in range(max(len(path), 1))]
+    return [f"is_blocked({vendors.picked(subject, parent)})" for parent in parents if not _is_usual(body, parent)]
 
 
-def _says_end(name: str) -> bool:
-    words = set(words_of(name))
-    return bool(_NAME.fullmatch(name) and words & _END and words <= _END | _OF_THE_REPLY)
+def items_can_be_blocked(body: Body, place: Place) -> bool:
+    """The item of a list that holds the text is one of its parents too."""
+    steps = [step for step in place.steps if not isinstance(step, Having)]
+    is_in_item = Move.EACH in steps[:-1] and Move.DECODE not in steps
+    return is_in_item and not dialect_marks(body) and bool(body.good.patterns.filtered)
+
+
+def _is_usual(body: Body, parent: tuple[str | int, ...]) -> bool:
+    """Whether the captured reply would itself count as blocked there."""
+    marks = [Mark((*parent, key)) for key in ("blocked", "filtered")]
+    marks += [Mark((*parent, key), ("blocked", "Blocked", "BLOCKED")) for key in ("type", "status")]
+    return any(mark.is_in(frame.value) for mark in marks for frame in body.frames)
 
 
 def failure_tests(body: Body, place: Place, subject: str) -> list[str]:
@@ -69,8 +69,8 @@ def failure_tests(body: Body, place: Place, subject: str) -> list[str]:
     def values(key: str) -> list[Any]:
         return [fields[key] for fields in objects if key in fields]
 
-    keys = [key for key in dict.fromkeys(key for fields in objects for key in fields) if _NAME.fullmatch(key)]
-    tests = []
+    keys = [key for key in dict.fromkeys(key for fields in objects for key in fields) if NAME.fullmatch(key)]
+    tests = tests_of((dialect_marks(body) or Marks()).failed, body, subject)
     if not any(values("error")):
         is_in_kinds = body.is_stream and values("type") and not body.reading.dialect  # a tool can fail on the way
         tests.append(f'({field("error")} and "tool" not in str({field("type")}))' if is_in_kinds else field("error"))

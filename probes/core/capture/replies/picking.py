@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from probes.core.capture.captured import Response
 from probes.core.capture.replies import body as bodies
-from probes.core.capture.replies import finding, marks, paths, ranking, writing
+from probes.core.capture.replies import ends, finding, paths, ranking, writing
 from probes.core.capture.replies.body import Body
 from probes.core.capture.replies.code import ReplyCode
 from probes.core.capture.replies.places import Place
@@ -57,7 +57,7 @@ def _ranked(body: Body, prompt: str) -> list[Place]:
         if same:
             found, known = max(same, key=lambda pair: len(pair[0].pieces))
             return [known, *(place for place in places if place is not found)]
-    if places and len(places[0].pieces) > 1 and not (places[0].end_text or marks.end_pattern(body, places[0])):
+    if places and len(places[0].pieces) > 1 and not (places[0].end_text or ends.end_of(body, places[0])):
         # Where nothing marks the end, only a last frame with the whole text shows that a stream was not cut.
         text = places[0].text
         places.sort(key=lambda place: not (place.text == text and len(place.pieces) == 1))

@@ -2,8 +2,9 @@
 
 import re
 import textwrap
+from dataclasses import replace
 
-from probes.core.capture.replies import marks
+from probes.core.capture.replies import ends, marks, vendors
 from probes.core.capture.replies.body import BYTE_ORDER_MARK, Body, Framing
 from probes.core.capture.replies.code import ReplyCode, literal, with_status_check
 from probes.core.capture.replies.places import Having, Joining, Move, Place
@@ -61,6 +62,9 @@ except xml.etree.ElementTree.ParseError:
 _CONTENT_TYPE = (
     'content_type = {name.lower(): value for name, value in response.headers.items()}.get("content-type", "")'
 )
+_XML_FAULT = ['root.find("{*}Body/{*}Fault") is not None', 're.fullmatch("(?i)({.*})?(fault|errors?)", root.tag)']
+_FILTERED = 'raise_content_filtered("a filter stopped the reply")'
+_BROKEN_OFF = 'raise_target_error("the target broke off the reply")'
 _CUT = 'raise_target_error(f"the stream ended before the reply did: {body[-200:]}")'
 _NO_REPLY = 'raise_target_error(f"the response holds no reply: {body[:200]}")'
 _MENDED = '.encode("utf-16", "surrogatepass").decode("utf-16", "replace")'
@@ -73,14 +77,16 @@ def write(body: Body, place: Place) -> ReplyCode:
     if body.framing is Framing.TEXT:
         lines += _plain_text(body)
     else:
-        lines += _marked_faults(body, place) + _text(body, place)
+        lines += _marked_lines(body) + _text(body, place)
     reader = "def read_reply(response):\n" + _indented(lines) + "\n"
 
     helpers = []
-    if "pick(" in reader or "pick_list(" in reader:
+    if any(call in reader for call in ("pick(", "pick_list(", "is_blocked(")):
         helpers.append(_PICK)
     if "pick_list(" in reader:
         helpers.append(_PICK_LIST)
+    if "is_blocked(" in reader:
+        helpers.append(marks.IS_BLOCKED)
     if "read_json(" in reader:
         # A broken frame would lose words unseen. In plain text, though, a brace is just a piece of the reply.
         reads_plain_text = not place.is_json or Move.DECODE in place.steps or any(map(_looks_broken, body.frames))
@@ -109,49 +115,76 @@ def _plain_text(body: Body) -> list[str]:
     ]
 
 
-def _marked_faults(body: Body, place: Place) -> list[str]:
-    """The patterns cannot match a reply's own words in JSON, which escapes their quotes. In plain text they could."""
-    patterns, lines = body.good.patterns, []
-    if patterns.filtered and place.is_json and body.framing is not Framing.XML:
-        lines.append(_if([_search(patterns.filtered)], 'raise_content_filtered("a filter stopped the reply")'))
-    if patterns.failed and body.is_stream:
-        whole_line = patterns.failed if patterns.failed.startswith("^") else f"^.*({patterns.failed})"
-        lines.append(_if([f"failure := {_search(whole_line)}"], "signal_fault(response, body[failure.start() :])"))
-    elif patterns.failed:
-        lines.append(_if([_search(patterns.failed)], "signal_fault(response, body)"))
-    return lines
+def _marked_lines(body: Body) -> list[str]:
+    """A stream's framing starts each line, so neither a reply nor a citation can imitate these."""
+    if body.framing is Framing.CODED_LINES:
+        filtered = _search('^(d|e):.*"finishReason": *"content-filter"')
+        return [_if([filtered], _FILTERED), _from_line("^3:")] if body.reading.dialect == "ai_sdk_4" else []
+    return [_from_line("^event: ?error")] if "^event: ?error" in body.good.patterns.failed else []
+
+
+def _from_line(pattern: str) -> str:
+    return _if([f"failure := {_search(pattern)}"], "signal_fault(response, body[failure.start() :])")
+
+
+def _marked_fields(body: Body, place: Place, subject: str, error: str) -> list[str]:
+    known = marks.dialect_marks(body) or vendors.Marks()
+    checks = [
+        (marks.filter_tests(body, place, subject), _FILTERED),
+        (marks.failure_tests(body, place, subject), f"signal_fault(response, {error})"),
+        (marks.tests_of(known.broken_off, body, subject), _BROKEN_OFF),
+    ]
+    return [_if(tests, signal) for tests, signal in checks if tests]
 
 
 def _text(body: Body, place: Place) -> list[str]:
     if body.framing is not Framing.JSON:
         return [*_gathering(body, place), *_joining(body, place), _if(["not text.strip()"], _NO_REPLY), "return text"]
     lines = ["answer = read_json(body)"]
-    if tests := marks.failure_tests(body, place, "answer"):
-        lines.append(_if(tests, "signal_fault(response, body)"))
+    if marks.dialect_marks(body) and isinstance(body.frames[0].value, list):
+        checks = _marked_fields(body, place, "frame", "json.dumps(frame)")
+        lines += ["for frame in answer if isinstance(answer, list) else [answer]:", _indented(checks)]
+    else:
+        lines += _marked_fields(body, place, "answer", "body")
     if any(step is Move.EACH or isinstance(step, Having) for step in place.steps):
-        lines += ["pieces = []", _collecting(place, "answer", "pieces"), f"text = {_joined(place, 'pieces')}"]
+        lines += ["pieces = []", _collecting(body, place, "answer", "pieces"), f"text = {_joined(place, 'pieces')}"]
         return [*lines, _if(["not text.strip()"], _NO_REPLY), "return text"]
-    lines.append(_collecting(place, "answer", ""))
+    lines.append(_collecting(body, place, "answer", ""))
     return [*lines, _if(["not isinstance(text, str)", "not text.strip()"], _NO_REPLY), "return text"]
 
 
 def _gathering(body: Body, place: Place) -> list[str]:
     """Return the lines that fill `pieces` from the frames."""
-    if body.framing is Framing.XML and not place.is_json:
-        return [_PARSE_XML, f'pieces = ["".join(element.itertext()) for element in {_elements(place)}]']
+    before = []
+    if body.framing is Framing.XML:
+        before = [_PARSE_XML, _if(_XML_FAULT, "signal_fault(response, body)")]
+        if not place.is_json:
+            return [*before, f'pieces = ["".join(element.itertext()) for element in {_elements(place)}]']
+    elif body.framing is Framing.EVENTS:
+        before = _in_place_of_events(body, place)
     loop, inside, conditions = _loop(body, place)
-    if body.framing in (Framing.EVENTS, Framing.LINES) and (tests := marks.failure_tests(body, place, "frame")):
-        inside.append(_if(tests, "signal_fault(response, json.dumps(frame))"))
+    if body.framing in (Framing.EVENTS, Framing.LINES):
+        inside += _marked_fields(body, place, "frame", "json.dumps(frame)")
+    if not place.end_text and (end := ends.end_of(body, place)) and end.mark:
+        before.append(f"is_whole = bool({_search(end.line)})" if end.line else "is_whole = False")
+        inside.append(_if([end.mark.test("frame")], "is_whole = True"))
     if not place.is_json:
         if any(frame.fields for frame in body.frames if frame.name == place.name):
             conditions.append("not isinstance(frame, dict)")
         inside.append(_if(conditions, "pieces.append(data)", "and"))
     elif Move.EACH in place.steps and (place.joining is not Joining.PIECES or place.between_items):
-        collecting = _collecting(place, "frame", "parts", conditions)
+        collecting = _collecting(body, place, "frame", "parts", conditions)
         inside += ["parts = []", collecting, f"pieces.append({_joined(place, 'parts')})"]
     else:
-        inside.append(_collecting(place, "frame", "pieces", conditions))
-    return [*([_PARSE_XML] if body.framing is Framing.XML else []), "pieces = []", loop, _indented(inside)]
+        inside.append(_collecting(body, place, "frame", "pieces", conditions))
+    return [*before, "pieces = []", loop, _indented(inside)]
+
+
+def _in_place_of_events(body: Body, place: Place) -> list[str]:
+    tests = marks.filter_tests(replace(body, framing=Framing.JSON), replace(place, steps=()), "answer")
+    if not tests:
+        return []
+    return ["answer = read_json(body)  # a filter may send JSON in place of the stream", _if(tests, _FILTERED)]
 
 
 def _loop(body: Body, place: Place) -> tuple[str, list[str], list[str]]:
@@ -167,7 +200,11 @@ def _loop(body: Body, place: Place) -> tuple[str, list[str], list[str]]:
         loop = "for line in body.split(chr(10)):  # splitlines() would also split inside a reply, at U+2028"
         return loop, ["frame = read_json(line.strip())"], []
     if place.name is not None:
-        return "for event, data in read_frames(body):", [parse], [f"event == {literal(place.name)}"]
+        return (
+            "for event, data in read_frames(body):",
+            [parse],
+            [vendors.is_one_of("event", _or_refusal(body, place, place.name))],
+        )
     if any("\n" in frame.data for frame in body.frames):
         return "for _, data in read_frames(body):", [parse], []
     return 'for data in re.findall("(?m)^data:(.*)", body):', [parse], []
@@ -178,7 +215,7 @@ def _elements(place: Place) -> str:
     return f"root.iterfind({literal(path)})"
 
 
-def _collecting(place: Place, subject: str, into: str, first_conditions: list[str] | None = None) -> str:
+def _collecting(body: Body, place: Place, subject: str, into: str, first_conditions: list[str] | None = None) -> str:
     """Return the loops and conditions that lead from `subject` to each piece, and put it `into` a list or `text`."""
     heads: list[str] = []
     conditions, path = list(first_conditions or []), list[str]()
@@ -190,7 +227,7 @@ def _collecting(place: Place, subject: str, into: str, first_conditions: list[st
         if isinstance(step, Having):
             field = here(literal(step.key))
             if isinstance(step.value, str):
-                conditions.append(f"{field} == {literal(step.value)}")
+                conditions.append(vendors.is_one_of(field, _or_refusal(body, place, step.value)))
             else:
                 conditions.append(field if step.value else f"not {field}")
         elif step is Move.DECODE:
@@ -205,19 +242,33 @@ def _collecting(place: Place, subject: str, into: str, first_conditions: list[st
         else:
             path.append(literal(step) if isinstance(step, str) else str(step))
     heads += [_if_head(conditions, "and")] if conditions else []
-    code = f"{into}.append({here()})" if into else f"text = {here()}"
+    text, last = here(), place.steps[-1] if place.steps else None
+    if isinstance(last, str):
+        path.pop()
+        text = " or ".join(here(literal(key)) for key in _or_refusal(body, place, last, is_field=True))
+    code = f"{into}.append({text})" if into else f"text = {text}"
+    if marks.items_can_be_blocked(body, place):
+        code = _if([f"{text} and is_blocked({subject})"], _FILTERED) + f"\n{code}"
     for head in reversed(heads):
         code = f"{head}\n{_indented([code])}"
     return code
 
 
+def _or_refusal(body: Body, place: Place, name: str, *, is_field: bool = False) -> tuple[str, ...]:
+    """A model's refusal is its reply, though OpenAI sends it under another name."""
+    table = vendors.REFUSAL_FIELDS if is_field else vendors.REFUSAL_KINDS
+    pairs = table.get(body.reading.dialect, []) if place.only_pieces else []
+    return next((pair for pair in pairs if name in pair), (name,))
+
+
 def _joining(body: Body, place: Place) -> list[str]:
     """Return the lines that make `text` of the pieces, once the stream is known to be whole."""
-    lines, end = [], marks.end_pattern(body, place)
+    lines, end = [], ends.end_of(body, place)
     if place.end_text:
-        lines += [f"end = {literal(place.end_text)}", _if(["end not in pieces"], _CUT), "pieces.remove(end)"]
+        lines.append("pieces = [piece for piece in pieces if piece]")
+        lines.append(_if(["not pieces", f"pieces.pop() != {literal(place.end_text)}"], _CUT))
     elif end:
-        lines.append(_if([f"not {_search(end)}"], _CUT))
+        lines.append(_if(["not is_whole" if end.mark else f"not {_search(end.line)}"], _CUT))
     elif body.is_stream and not place.is_json and body.good.ends_in_line_end:
         lines.append(_if(["not body.endswith(chr(10))"], _CUT))
 
