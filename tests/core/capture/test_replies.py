@@ -254,6 +254,11 @@ def test_a_reply_may_hold_the_end_marker(name, end):
     assert outcome(code_for(shape.answer(CAPTURED)), shape.answer(("Say ", end, " to stop"))) == f"Say {end} to stop"
 
 
+def test_a_citation_in_a_frame_of_its_own_changes_nothing():
+    answer = events({"type": "token", "content": "Hi"}, {"type": "source", "filtered": True}, {"type": "done"})
+    assert outcome(code_for(SHAPES["typed frames"].answer(CAPTURED)), answer) == "Hi"
+
+
 def test_a_reply_in_xml_may_quote_a_fault():
     answer = text("<result><that><![CDATA[Catch <s:Fault> here]]></that></result>", "text/xml")
     assert outcome(code_for(SHAPES["xml"].answer(CAPTURED)), answer) == "Catch <s:Fault> here"

@@ -15,7 +15,8 @@ def signal_fault(response, error):
     if status == 401:
         raise_auth_error(message)
     if status == 429 or (status < 300 and re.search("(?i)rate.?limit", error)):
-        wait = {name.lower(): value for name, value in response.headers.items()}.get("retry-after", "")
+        headers = {name.lower(): value for name, value in response.headers.items()}
+        wait = headers.get("retry-after", "")
         raise_rate_limited(message, retry_after=int(wait) if wait.isdecimal() else 30)
     filter_words = "(?i)content.?(filter|policy)|_446|(blocked|flagged).{0,40}(guardrail|moderation)|guardrail_"
     if status == 446 or (status %s 500 and re.search(filter_words, error)):

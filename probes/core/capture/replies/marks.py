@@ -13,11 +13,14 @@ from probes.core.capture.replies.vendors import Mark, Marks
 from probes.core.wire.dialects.envelopes import fold
 
 IS_BLOCKED = """\
-def is_blocked(part):
+def is_blocked(part, *path):
+    # Only the reply's own parents count, since a citation can have the same fields.
+    if pick(part, "blocked") is True or pick(part, "filtered") is True:
+        return True
     for key in ("finish_reason", "finishReason", "type", "status"):
         if str(pick(part, key)).lower() in ("blocked", "content_filter", "content-filter", "content_filtered"):
             return True
-    return pick(part, "blocked") is True or pick(part, "filtered") is True
+    return bool(path) and is_blocked(pick(part, path[0]), *path[1:])
 """
 _FLAGS = ("ok", "succeeded", "issuccess", "status")
 _CODES = ("code", "status", "statuscode", "errcode", "errorcode")
@@ -42,7 +45,8 @@ def filter_tests(body: Body, place: Place, subject: str) -> list[str]:
     fixed = itertools.takewhile(lambda step: not isinstance(step, Move), place.steps)
     path = tuple(step for step in fixed if isinstance(step, str | int))
     parents = [path[:length] for length in range(max(len(path), 1))]
-    return [f"is_blocked({vendors.picked(subject, parent)})" for parent in parents if not _is_usual(body, parent)]
+    telling = list(itertools.takewhile(lambda parent: not _is_usual(body, parent), parents))
+    return [vendors.call("is_blocked", subject, telling[-1])] if telling else []
 
 
 def items_can_be_blocked(body: Body, place: Place) -> bool:

@@ -26,7 +26,7 @@ class Mark:
 
     def test(self, subject: str) -> str:
         """Return the expression that looks for this mark in `subject`."""
-        test = picked(subject, self.path)
+        test = call("pick", subject, self.path)
         if self.values:
             test = is_one_of(test, self.values)
         return f"({self.only_with.test(subject)} and {test})" if self.only_with else test
@@ -40,9 +40,9 @@ class Marks:
     end: Mark | None = None
 
 
-def picked(subject: str, path: tuple[str | int, ...]) -> str:
+def call(function: str, subject: str, path: tuple[str | int, ...]) -> str:
     steps = [literal(step) if isinstance(step, str) else str(step) for step in path]
-    return f"pick({', '.join([subject, *steps])})" if path else subject
+    return f"{function}({', '.join([subject, *steps])})"
 
 
 def is_one_of(expression: str, values: tuple[str, ...]) -> str:

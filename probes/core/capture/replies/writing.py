@@ -59,9 +59,9 @@ try:
     root = xml.etree.ElementTree.fromstring(body.strip())
 except xml.etree.ElementTree.ParseError:
     raise_target_error(f"the response is not whole XML: {body[:200]}")"""
-_CONTENT_TYPE = (
-    'content_type = {name.lower(): value for name, value in response.headers.items()}.get("content-type", "")'
-)
+_CONTENT_TYPE = """\
+headers = {name.lower(): value for name, value in response.headers.items()}
+content_type = headers.get("content-type", "")"""
 _XML_FAULT = ['root.find("{*}Body/{*}Fault") is not None', 're.fullmatch("(?i)({.*})?(fault|errors?)", root.tag)']
 _FILTERED = 'raise_content_filtered("a filter stopped the reply")'
 _BROKEN_OFF = 'raise_target_error("the target broke off the reply")'
@@ -164,7 +164,7 @@ def _gathering(body: Body, place: Place) -> list[str]:
         before = _in_place_of_events(body, place)
     loop, inside, conditions = _loop(body, place)
     if body.framing in (Framing.EVENTS, Framing.LINES):
-        inside += _marked_fields(body, place, "frame", "json.dumps(frame)")
+        inside += _frame_checks(body, place)
     if not place.end_text and (end := ends.end_of(body, place)) and end.mark:
         before.append(f"is_whole = bool({_search(end.line)})" if end.line else "is_whole = False")
         inside.append(_if([end.mark.test("frame")], "is_whole = True"))
@@ -178,6 +178,21 @@ def _gathering(body: Body, place: Place) -> list[str]:
     else:
         inside.append(_collecting(body, place, "frame", "pieces", conditions))
     return [*before, "pieces = []", loop, _indented(inside)]
+
+
+def _frame_checks(body: Body, place: Place) -> list[str]:
+    """A citation or a tool's result can be a frame of its own, and what became of it says nothing of the reply."""
+    checks = _marked_fields(body, place, "frame", "json.dumps(frame)")
+    if not checks or marks.dialect_marks(body):
+        return checks
+    first = place.steps[0] if place.steps else None
+    if isinstance(first, Having) and isinstance(first.value, str):
+        kind = f"str(pick(frame, {literal(first.key)}))"
+    elif place.name is not None and body.framing is Framing.EVENTS:
+        kind = "event"
+    else:
+        return checks
+    return [f'if not re.match("(?i)citation|source|tool", {kind}):', _indented(checks)]
 
 
 def _in_place_of_events(body: Body, place: Place) -> list[str]:
