@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote_plus
 
-from probes.core.capture import signs, splitting, supplies
-from probes.core.capture.captured import Capture, Request
+from probes.core.capture import signs, splitting, supplies, templates
+from probes.core.capture.captured import Capture, Request, Response
 from probes.core.capture.layout import Field, Layout, Place, walk
 from probes.core.capture.typed import Typed
 from probes.core.errors import Invalid
@@ -17,6 +17,7 @@ _NOISE = re.compile(
     r"analytics|telemetry|metrics|beacon|sentry|segment|mixpanel|amplitude|posthog|datadog|typing|title|autocomplete"
     r"|suggest|draft|feedback|moderat|rename|(^|_)(collect|track|tracking|events?|logs?(?!_(in|on))|rum|capture|history|ping)(_|$)"
 )
+_ANALYTICS_PATH = re.compile(r"/(analytics|telemetry|metrics|beacon|collect|track|rum)/?$", re.IGNORECASE)
 _CHAT = re.compile(r"chat|message|completion|convers|generate|stream|predict|invoke|(^|_)(ask|send|query|answer)(_|$)")
 
 
@@ -26,6 +27,7 @@ class Candidate:
     typed: Typed
     layout: Layout
     is_newest: bool = True  # false where what the user typed stands only in the request's history
+    is_partial: bool = False  # the user gave a part of the message, and `typed` is all of it
 
     @property
     def prompts(self) -> list[Field]:
@@ -53,6 +55,11 @@ def candidates(capture: Capture, prompt: str) -> list[Candidate]:
     has_chat = plain and not is_noise(capture.requests[plain[0].index]) and plain[0].is_named_as_a_prompt
     if len(plain) < len(found) and not has_chat:
         raise Invalid("What you typed was sent over a WebSocket. Use the bundled websocket adapter for this chat.")
+    if all(_is_beacon(candidate, capture.requests[candidate.index]) for candidate in plain):
+        raise Invalid(
+            "What you typed is only in requests that report to analytics, and none of them gets a reply. "
+            "Capture the chat's own request: keep recording until the reply has appeared."
+        )
     return plain[:MOST_CANDIDATES]
 
 
@@ -109,6 +116,8 @@ def _holding(capture: Capture, prompt: str) -> list[Candidate]:
 
 def _candidate(index: int, request: Request, typed: Typed) -> Candidate:
     candidate = Candidate(index, typed, splitting.split(request, typed))
+    if 0 < len(whole := templates.whole_message(candidate.layout)) <= LONGEST_PROMPT:
+        return Candidate(index, Typed.of(whole), splitting.split(request, Typed.of(whole)), is_partial=True)
     histories = candidate.layout.histories()
     if candidate.prompts or not any(typed.is_all_of(text) for messages in histories for text in messages.earlier):
         return candidate
@@ -124,25 +133,47 @@ def _is_websocket(request: Request) -> bool:
     return request.url.lower().startswith(("ws:", "wss:")) or request.header("upgrade").lower() == "websocket"
 
 
+def _is_beacon(candidate: Candidate, request: Request) -> bool:
+    """A chat may have a name such as /events too, so the name alone decides only where it leaves no doubt."""
+    path, response = _path(candidate), request.response
+    if _CHAT.search(signs.snake(path)) or (response and (_is_stream(response) or _has_prose(response, candidate))):
+        return False
+    is_an_event = all(".properties." in field.path for field in candidate.prompts)
+    is_answered = response is not None and (response.status == 204 or bool(response.body.strip()))
+    return bool(_ANALYTICS_PATH.search(path)) or (is_answered and (is_noise(request) or is_an_event))
+
+
+def _path(candidate: Candidate) -> str:
+    return "/".join(part if isinstance(part, str) else part.text for part in candidate.layout.segments)
+
+
+def _is_stream(response: Response) -> bool:
+    content_type = response.header("content-type").lower()
+    return "event-stream" in content_type or "ndjson" in content_type
+
+
+def _has_prose(response: Response, candidate: Candidate) -> bool:
+    texts = [leaf for _, leaf in supplies.leaves(response) if isinstance(leaf, str)] or [response.body]
+    return any(text.count(" ") >= 2 and not candidate.typed.is_all_of(text) for text in texts)
+
+
 def _score(candidate: Candidate, request: Request) -> int:
-    path = "/".join(part if isinstance(part, str) else part.text for part in candidate.layout.segments)
     points = [
         (-8, is_noise(request)),
         (-4, not candidate.is_newest),
-        (4, any(not field.is_inside_text for field in candidate.prompts)),
+        (4, not candidate.is_partial and any(not field.is_inside_text for field in candidate.prompts)),
         (-6, all(field.place is Place.PATH for field in candidate.prompts)),
         (2, candidate.is_named_as_a_prompt),
-        (2, bool(_CHAT.search(signs.snake(path)))),
+        (2, bool(_CHAT.search(signs.snake(_path(candidate))))),
         (1, bool(candidate.layout.histories())),
         (1, candidate.layout.method == "POST"),
     ]
     if response := request.response:
         content_type = response.header("content-type").lower()
-        is_stream = "event-stream" in content_type or "ndjson" in content_type
-        texts = [leaf for _, leaf in supplies.leaves(response) if isinstance(leaf, str)] or [response.body]
+        is_stream = _is_stream(response)
         points += [
             (4, is_stream),
-            (3, any(text.count(" ") >= 2 and not candidate.typed.is_all_of(text) for text in texts)),
+            (3, _has_prose(response, candidate)),
             (-4, not response.body.strip() and not is_stream),
             (-5, response.status >= 300),
             (-8, content_type.startswith(("image/", "font/", "text/css", "text/javascript"))),

@@ -6,12 +6,13 @@ from dataclasses import replace
 from types import MappingProxyType
 from urllib.parse import quote
 
-from probes.core.capture import choosing, guessing, lifetimes, signs, tracing
+from probes.core.capture import choosing, guessing, lifetimes, sanitized, signs, templates, tracing
 from probes.core.capture.blueprint import Blueprint, Call, Expiry, Filling, Part, Role, Step
 from probes.core.capture.captured import Capture
 from probes.core.capture.choosing import Candidate
 from probes.core.capture.keys import Keys, wanted_name
 from probes.core.capture.layout import Field, Layout, Place
+from probes.core.capture.supplies import Origin, Supply
 from probes.core.capture.tracing import Guess, Trace, Traced
 from probes.core.errors import Invalid
 from probes.core.text import excerpt, visible
@@ -21,7 +22,6 @@ MOST_FIXED_PARTS = 150  # of one request; the script sends the rest too, but the
 _NO_ROLES: Mapping[str, Role] = MappingProxyType({})
 _SUPPLIED = (Role.TOKEN, Role.CONVERSATION)
 _PURPOSES = {
-    "token": "Gets what the later requests need to be let in. It is sent again when that expires.",
     "session": "Opens a conversation. It is sent before each conversation's first message.",
     "chat": "Sends the prompt and gets the reply.",
 }
@@ -30,9 +30,12 @@ _PURPOSES = {
 def narrow(capture: Capture, prompt: str) -> Capture:
     """Return the capture with only the requests that a blueprint for `prompt` can rest on."""
     used: set[int] = set()
-    for candidate in choosing.candidates(capture, prompt):
+    candidates = choosing.candidates(capture, prompt)
+    for candidate in candidates:
         used |= tracing.trace(capture, candidate).used
-    return replace(capture, requests=tuple(capture.requests[index] for index in sorted(used)))
+    # The signs of a sanitized HAR are in the very requests that are dropped here.
+    notes = capture.notes + sanitized.notes(capture, candidates[0].index, used)
+    return replace(capture, requests=tuple(capture.requests[index] for index in sorted(used)), notes=notes)
 
 
 def blueprint(
@@ -44,7 +47,7 @@ def blueprint(
     if not 0 <= chosen < len(candidates):
         raise Invalid(f"There is no such request. Choose one of the {len(candidates)} that hold what you typed.")
     traces = [tracing.trace(capture, candidate) for candidate in candidates]
-    review = _Review(capture, traces[chosen], roles)
+    review = _Review(capture, candidates[chosen], traces[chosen], roles)
     return Blueprint(
         steps=tuple(review.steps),
         parts=tuple(review.parts),
@@ -63,8 +66,7 @@ def blueprint(
 class _Review:
     """Applies the user's corrections to the guesses, and names the keys."""
 
-    def __init__(self, capture: Capture, trace: Trace, roles: Mapping[str, Role]) -> None:
-        self.steps: list[Step] = []
+    def __init__(self, capture: Capture, chosen: Candidate, trace: Trace, roles: Mapping[str, Role]) -> None:
         self.parts: list[Part] = []
         self.calls: list[Call] = []
         self.notes: list[str] = list(capture.notes)
@@ -75,8 +77,12 @@ class _Review:
         self._keys = Keys()
         self._names = {step.index: step.name for step in trace.steps}
         self._roles = _corrected(trace, roles)
-        for step in self._needed(trace):
+        self._typed = _shown_typed(chosen, trace)
+        self._steps = self._needed(trace)
+        for step in self._steps:
             self._add(step)
+        self.steps = [_shown_step(call, self.calls) for call in self.calls]
+        self.notes += _notes_on_typed(chosen, self._typed)
 
     def _needed(self, trace: Trace) -> list[Traced]:
         needed = [trace.steps[-1]]
@@ -92,20 +98,24 @@ class _Review:
         pieces = [_fixed_segment(segment, fillings) for segment in layout.segments]
         length = pieces.index(None) if None in pieces else len(pieces)
         url = layout.origin + "/".join(piece or "" for piece in pieces[:length])
-        url_key = self._keys.name(
-            "url", step.name, f"{step.name}_url" if length == len(pieces) else f"{step.name}_base_url"
-        )
+        name = self._url_name(step)
+        url_key = self._keys.name("url", step.name, f"{name}_url" if length == len(pieces) else f"{name}_base_url")
         self.vars[url_key] = url if signs.is_url(url) else ""
         response = self._capture.requests[step.index].response
         redirects = response is not None and response.status // 100 == 3
         self.calls.append(Call(step.name, layout, fillings, url_key, length, redirects))
-        shown = {path: f"{{{filling.key or filling.role}}}" for path, filling in fillings.items()}
-        hidden = {path: text for path, text in shown.items() if fillings[path].role is not Role.FIXED}
-        purpose = _PURPOSES[step.name.rstrip("0123456789")]
-        self.steps.append(Step(step.name, excerpt(visible(layout.method), 20), _shown_url(layout, hidden), purpose))
         self._list_parts(step, fillings)
         self.notes += layout.notes
         self.notes += _notes(step, fillings)
+
+    def _url_name(self, step: Traced) -> str:
+        """The requests of a longer sign-in are named after what they do."""
+        if step.name in _PURPOSES or sum(other.name not in _PURPOSES for other in self._steps) == 1:
+            return step.name.rstrip("0123456789")
+        if _signs_in(step.layout):
+            return "sign_in"
+        given = next(guess.field for later in self._steps for guess in later.guesses if guess.supplier == step.index)
+        return _supplied_name(given)
 
     def _filling(self, step: Traced, guess: Guess) -> Filling:
         role, field = self._roles[_id(step, guess)], guess.field
@@ -120,13 +130,14 @@ class _Review:
         if role in (Role.CONVERSATION_UUID, Role.MESSAGE_UUID):
             return Filling(role, self._keys.name(role, field.text, wanted))
         if role in _SUPPLIED and guess.supplier is not None:
-            key = self._keys.name(role, field.text, "access_token" if wanted == "api_key" else wanted)
+            key = self._keys.name(role, field.text, _supplied_name(field))
             return Filling(role, key, guess.supply, self._names[guess.supplier], renewal=guess.renewal)
         if role is Role.CARRIED:
             key = self._keys.name(role, field.text, wanted)
             first = guess.at_first.value if guess.at_first and not guess.is_secret else None
             is_absent = guess.at_first is None or field.place is not Place.BODY
-            return Filling(role, key, guess.supply, "chat", first, is_absent)
+            supply = guess.supply if guess.role is Role.CARRIED else Supply(Origin.JSON, field.name, (field.name,))
+            return Filling(role, key, supply, "chat", first, is_absent)
         return Filling(role)
 
     def _note_expiry(self, key: str, step: Traced, guess: Guess) -> None:
@@ -146,8 +157,46 @@ class _Review:
             key = filling.key if filling.role in (Role.VAR, Role.SECRET) else ""
             is_hidden = guess.is_secret or filling.role is Role.SECRET or guess.role is Role.HISTORY
             shown = "" if is_hidden or isinstance(field.value, list) else _shown_value(field)
+            if guess.role is Role.PROMPT and not is_hidden:
+                shown = self._typed  # the layout may be that of the next message
             choices = _choices(step, guess)
             self.parts.append(Part(_id(step, guess), step.name, field.label, filling.role, choices, key, shown))
+
+
+def _supplied_name(field: Field) -> str:
+    wanted = wanted_name(field, is_secret=False)
+    return "access_token" if wanted == "api_key" else wanted
+
+
+def _signs_in(layout: Layout) -> bool:
+    return any(signs.snake(field.name).endswith("password") for field in layout.fields())
+
+
+def _shown_step(call: Call, calls: list[Call]) -> Step:
+    hidden = {
+        path: f"{{{each.key or each.role}}}" for path, each in call.fillings.items() if each.role is not Role.FIXED
+    }
+    keys = {each.key: None for later in calls for each in later.fillings.values() if each.supplier == call.name}
+    action = "Signs in and gets" if _signs_in(call.layout) else "Gets"
+    purpose = _PURPOSES.get(call.name, f"{action} {' and '.join(keys)}. It is sent again when that expires.")
+    return Step(call.name, excerpt(visible(call.layout.method), 20), _shown_url(call.layout, hidden), purpose)
+
+
+def _shown_typed(chosen: Candidate, trace: Trace) -> str:
+    """A whole field that was taken for the prompt may hold a secret of the request."""
+    text = chosen.prompts[-1].text
+    for guess in trace.steps[-1].guesses:
+        if guess.is_secret and len(guess.field.text) >= 8:
+            text = text.replace(guess.field.text, "…")
+    return visible(excerpt(text, 120))
+
+
+def _notes_on_typed(chosen: Candidate, whole: str) -> list[str]:
+    if chosen.is_partial:
+        return [f"What you typed is only a part of “{whole}”. The prompt takes the place of all of that."]
+    if not chosen.is_newest:
+        return ["What you typed is an earlier message of this request. The prompt takes the place of its newest one."]
+    return []
 
 
 def _id(step: Traced, guess: Guess) -> str:
@@ -178,6 +227,9 @@ def _choices(step: Traced, guess: Guess) -> tuple[Role, ...]:
         choices |= {Role.VAR, Role.FIXED, Role.NOW}
         if step.name == "chat" and field.place in (Place.BODY, Place.QUERY, Place.PATH):
             choices.add(Role.PROMPT)
+        is_conversation = signs.names_a_conversation(field.name) and signs.names_an_id(field.name)
+        if step.name == "chat" and is_conversation and field.place in (Place.BODY, Place.QUERY):
+            choices.add(Role.CARRIED)
     if not guess.is_secret or not field.is_credential or signs.UUID.fullmatch(field.text):
         choices.add(Role.MESSAGE_UUID)
         if not step.name.startswith("token"):
@@ -195,6 +247,13 @@ def _notes(step: Traced, fillings: Mapping[str, Filling]) -> list[str]:
             )
     for guess in step.guesses:
         field, role = guess.field, fillings[guess.field.path].role
+        if role is Role.CARRIED and guess.role is not Role.CARRIED:
+            notes.append(
+                f"{field.label} is left out of a conversation's first message, and then read from the field of that "
+                "name at the top of each answer. That place is a guess, which a HAR of two messages would settle."
+            )
+        if role is Role.PROMPT:
+            notes += templates.notes(step.layout, field)
         if step.name != "chat" or not (signs.names_a_conversation(field.name) and signs.names_an_id(field.name)):
             continue
         if role in (Role.VAR, Role.FIXED, Role.SECRET) and field.text and field.place is not Place.COOKIE:
@@ -235,5 +294,5 @@ def _described(capture: Capture, candidate: Candidate, trace: Trace) -> str:
     for secret in secrets:
         url = url.replace(secret, "…") if len(secret) >= 8 else url
     answer = f", answered with status {response.status}" if response else ""
-    place = candidate.prompts[0].path if candidate.is_newest else "its history"
-    return f"{excerpt(visible(layout.method), 20)} {url}, with the prompt in {place}{answer}"
+    place = f"the prompt in {candidate.prompts[0].path}" if candidate.is_newest else "what you typed in its history"
+    return f"{excerpt(visible(layout.method), 20)} {url}, with {place}{answer}"

@@ -25,7 +25,7 @@ class Keys:
 def wanted_name(field: Field, *, is_secret: bool) -> str:
     name = signs.snake(field.name).removeprefix("x_")[:40].strip("_")
     if field.place is Place.COOKIE:
-        return f"cookie_{name}".strip("_")
+        name = name if "cookie" in name else f"{name}_cookie".strip("_")
     if field.place is Place.PATH and is_secret:
         return "path_key"
     if name == "authorization":

@@ -98,6 +98,20 @@ def exchanges(messages):
 """,
 }
 
+# Takes the place of `find_value` where the code that reads the reply already has `pick`.
+FIND_VALUE_WITH_PICK = """\
+def find_value(response, *path):
+    # The answer is one JSON document, or a stream with one on each line.
+    for text in [response.text, *response.text.split(chr(10))]:
+        try:
+            value = pick(json.loads(text.removeprefix("data:")), *path)
+        except ValueError:
+            continue
+        if isinstance(value, (str, int, float)) and value != "":
+            return value
+    return None
+"""
+
 # The runtime's client cannot be given a certificate, so this takes the place of `send`.
 SEND_WITH_OWN_CLIENT = """\
 def send(context, method, url, **request):

@@ -14,7 +14,9 @@ from probes.core.text import parse_json
 Path = tuple[str | int, ...]
 
 _DEEPEST = 8
-_LABEL_IN_PAGE = re.compile(r"(?:csrf|xsrf|token|nonce|session|conversation|key)[\w\"' =:-]{1,50}$", re.IGNORECASE)
+_LABEL_IN_PAGE = re.compile(
+    r"(?:\w+=[\"']|[\"'])?[\w-]*(?:csrf|xsrf|token|nonce|session|conversation|key)[\w\"' =:-]{1,50}$", re.IGNORECASE
+)
 
 
 class Origin(StrEnum):
@@ -97,7 +99,7 @@ def _prefix(text: str, value: str) -> str | None:
 
 def _in_page(value: str, response: Response) -> Supply | None:
     before, found, after = response.body.partition(value)
-    label = _LABEL_IN_PAGE.search(before[-60:])
+    label = _LABEL_IN_PAGE.search(before[-100:])
     if not found or not label or after[:1] not in ('"', "'") or before.count(label[0]) > 1:
         return None
     return Supply(Origin.PAGE, label[0], end=after[0], answer=response)

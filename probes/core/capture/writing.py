@@ -1,6 +1,7 @@
 """Writing the adapter script for a blueprint."""
 
 import ast
+import textwrap
 
 from probes.core.capture import lifetimes, script_helpers, signs, source
 from probes.core.capture.blueprint import Blueprint, Call, Filling, Role
@@ -24,6 +25,8 @@ def script(
         *_chat(blueprint, has_own_client=has_own_client),
     ]
     helpers = dict(script_helpers.HELPERS)
+    if "def pick(" in reply.source:
+        helpers["find_value"] = script_helpers.FIND_VALUE_WITH_PICK
     if has_own_client:
         helpers["send"] = script_helpers.SEND_WITH_OWN_CLIENT
         helpers["tls_context"] = script_helpers.tls_context(
@@ -38,8 +41,16 @@ def script(
     imports = "".join(f"import {module}\n" for module in modules)
     if "httpx" in {*names, *reply.imports}:
         imports += "\nimport httpx\n"
-    heading = f'"""Custom target adapter, made by ClippyOps from a captured request."""\n\n{imports}'
-    return "\n\n".join([heading, *functions, reply.source])
+    variables = [*blueprint.vars, *(["ca_bundle"] if has_own_client else [])]
+    secrets = [*blueprint.secrets, *(["client_cert", "client_key"] if client_certificate else [])]
+    return "\n\n".join([f"{_docstring(variables, secrets)}\n\n{imports}", *functions, reply.source])
+
+
+def _docstring(variables: list[str], secrets: list[str]) -> str:
+    lines = ['"""Custom target adapter, made by ClippyOps from a captured request.', ""]
+    for title, names in (("Vars", variables), ("Secrets", secrets)):
+        lines += textwrap.wrap(f"{title}: {', '.join(names) or 'none'}", source.WIDTH, subsequent_indent="    ")
+    return "\n".join([*lines, '"""'])
 
 
 def _called(helpers: dict[str, str], functions: list[str]) -> list[str]:
@@ -74,34 +85,42 @@ def _authenticate(blueprint: Blueprint) -> str:
         return ""
     lines = ["    auth = {}"]
     steps = [step for step in blueprint.calls if step.name.startswith("token")]
-    ttls: list[str] = []
+    has_ttl = False
     for step in steps:
         supplied = [(field, filling) for field, filling in tokens.values() if filling.supplier == step.name]
         lines += [*_sending(RequestCode(step), step), "    check_sign_in(response)"]
         lines += [_keeping("auth", filling, "raise_auth_error") for _, filling in supplied]
-        known = [life for field, filling in supplied if (life := _lifetime(field, filling))]
+        known = [life for field, filling in supplied if (life := _ttl(field, filling))]
         if known:
-            ttls.append(f"ttl{len(ttls) + 1 if ttls else ''}")
-            each = [call("ttl_for", life) for life in dict.fromkeys(known)]
-            lines.append(statement(f"{ttls[-1]} = ", each[0] if len(each) == 1 else call("min", *each)))
-    if not ttls:
+            each = [*(["ttl"] if has_ttl else []), *dict.fromkeys(known)]
+            lines.append(statement("ttl = ", each[0] if len(each) == 1 else call("min", *each)))
+            has_ttl = True
+    if not has_ttl:
         lines.append("    # The capture does not say how long this lasts. A refusal renews it sooner.")
-    ttl = f"min({', '.join(ttls)})" if len(ttls) > 1 else next(iter(ttls), "300")
+    ttl = "ttl" if has_ttl else "300"
     return _function("authenticate(context)", [*lines, f"    return AuthResult(ttl={ttl}, data=auth)"])
 
 
-def _lifetime(field: Field, filling: Filling) -> Code | None:
-    """Return code for the seconds that a token lasts, if the capture shows where to find them."""
+def _ttl(field: Field, filling: Filling) -> Code | None:
     if (supply := filling.supply) is None:
         return None
+    if lifetime := _lifetime(field, filling, supply):
+        return call("ttl_for", lifetime)
+    seconds = lifetimes.cookie_seconds(supply)
+    if seconds is None:
+        return None
+    return f"{seconds} - 30" if seconds >= 60 else str(seconds // 2)  # a little early, as in `ttl_for`
+
+
+def _lifetime(field: Field, filling: Filling, supply: Supply) -> Code | None:
+    """Return code for the seconds that a token lasts, if the capture shows where to find them."""
     if stated := lifetimes.stated_seconds(supply):
         return call("find_value", "response", *map(source.constant, stated[0]))
     if lifetimes.jwt_expiry(field.text):
         return f'seconds_until(jwt_expiry(auth["{filling.key}"]))'
     if end := lifetimes.stated_end(supply):
         return call("seconds_until", call("find_value", "response", *map(source.constant, end[0])))
-    seconds = lifetimes.cookie_seconds(supply)
-    return None if seconds is None else str(seconds)
+    return None
 
 
 def _session_pre_process(blueprint: Blueprint) -> str:

@@ -1,6 +1,7 @@
 """What is found in a capture, and how the user corrects it."""
 
 import base64
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -94,12 +95,19 @@ SECRET_PLACES = {
     "cookie": sent("/chat", {"q": TYPED}, {"Cookie": f"_ga=1; sid={KEY}"}),
     "query": sent(f"/chat?code={KEY}", {"q": TYPED}),
     "path": sent(f"/hooks/{KEY}/chat", {"q": TYPED}),
+    "bearer in the path": sent(f"/api/Bearer%20{KEY}/chat", {"q": TYPED}),
+    "bearer that ends the path": sent(f"/chat/Bearer%20{KEY}", {"q": TYPED}),
+    "bearer after a conversation's name": sent(f"/chat/Bearer%20{KEY}/send", {"q": TYPED}),
+    "API key in the path": sent(f"/bots/sk-{KEY}/chat", {"q": TYPED}),
+    "bot token in the path": sent(f"/bot1234:{KEY}/sendMessage", {"q": TYPED}),
+    "header's token in the path": sent(f"/threads/{KEY}/chat", {"q": TYPED}, BEARER),
     "nested field": sent("/chat", {"q": TYPED, "auth": {"apiKey": KEY}}),
     "name and value": sent("/chat", {"q": TYPED, "settings": [{"name": "password", "value": KEY}]}),
     "JSON in a string": sent("/chat", {"q": TYPED, "extra": f'{{"token": "{KEY}"}}'}),
     "URL in a field": sent("/chat", {"q": TYPED, "callback": f"https://example.net/done?sig={KEY}"}),
     "inline GraphQL": sent("/graphql", {"query": f'mutation {{ ask(token: "{KEY}", text: "{TYPED}") }}'}),
     "XML": sent("/chat", f"<ask><password>{KEY}</password><text>{TYPED}</text></ask>"),
+    "beside the prompt": sent("/chat", {"q": f"Use {KEY} today. {TYPED}"}, BEARER),
     "repeated in a text": sent(
         "/chat", {"q": TYPED, "note": f"Sent with {KEY} today"}, BEARER | {"Referer": f"{SITE}/{KEY}"}
     ),
@@ -205,7 +213,76 @@ def test_a_pasted_cookie_may_expire_and_an_api_key_does_not():
     assert found(SECRET_PLACES["named header"]).expiries == ()
 
 
+@pytest.mark.parametrize("typed", ["refund", "What is your", "What is your refund policy"])
+def test_a_part_of_a_plain_sentence_stands_for_the_whole_field(typed):
+    blueprint = found(sent("/chat", {"q": TYPED}), typed=typed)
+    assert '{"q": inference_input.prompt}' in writing.script(blueprint, RAW)
+    assert f"only a part of “{TYPED}”" in blueprint.notes[0]
+
+
+def test_a_template_is_shown_without_its_secret():
+    (note,) = found(sent("/chat", {"q": f"[INST] token={KEY} | {TYPED} [/INST]"})).notes
+    assert "“[INST] token=… | {prompt} [/INST]”" in note
+
+
+@pytest.mark.parametrize("body", [{"q": f"[INST] {TYPED} [/INST]"}, {"query": f'mutation {{ ask(q: "{TYPED}") }}'}])
+def test_a_part_of_a_sentence_in_a_template_is_refused(body):
+    with pytest.raises(Invalid, match=r"only a part of “.*What is your refund policy"):
+        found(sent("/chat", body), typed="refund")
+
+
+def test_the_prompt_is_shown_as_typed_when_the_next_message_gives_the_shape():
+    messages = [{"role": "user", "content": TYPED}, {"role": "bot", "content": REPLY}]
+    second = sent("/chat", {"messages": [*messages, {"role": "user", "content": "And then?"}]})
+    requests = sent("/chat", {"messages": messages[:1]}), second
+    blueprint = found(*requests)
+    assert part(blueprint, "chat.body.messages.last.content").shown == TYPED
+    assert "what you typed in its history" in blueprint.candidates[1]
+    assert "an earlier message" in found(*requests, request=1).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("path", "response"), [("/collect", answer({"ok": True})), ("/collect", None), ("/v1/t", answer(status=204))]
+)
+def test_a_beacon_is_not_taken_for_the_chat(path, response):
+    with pytest.raises(Invalid, match="only in requests that report to analytics"):
+        found(sent(path, {"properties": {"text": TYPED}}, response=response))
+
+
+@pytest.mark.parametrize(("path", "response"), [("/events", REPLIED), ("/events", None), ("/analytics/ask", answer())])
+def test_a_chat_may_be_named_like_a_beacon(path, response):
+    assert steps(found(sent(path, {"q": TYPED}, response=response))) == ["chat"]
+
+
 CHAT = sent("/chat", {"q": TYPED})
+SANITIZED = {
+    "it shows a sign-in": [LOGIN, CHAT],
+    "has a CSRF token": [sent("/chat", {"q": TYPED}, {"X-CSRF-Token": KEY})],
+    "was given a key": [sent("/config", response=answer({"apiKey": KEY})), CHAT],
+}
+
+
+@pytest.mark.parametrize("sign", SANITIZED)
+def test_a_sanitized_har_is_pointed_out(sign):
+    (note,) = finding.blueprint(finding.narrow(capture(*SANITIZED[sign]), TYPED), TYPED).notes
+    assert sign in note
+    assert "with sensitive data" in note
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        capture(CHAT),
+        capture(LOGIN, sent("/chat", {"q": TYPED}, {"X-Token": KEY})),
+        capture(LOGIN, sent("/me", headers=BEARER), CHAT),
+        replace(capture(LOGIN, CHAT), format="curl command"),
+        replace(capture(LOGIN, CHAT), notes=("The HAR was sanitized.",)),
+    ],
+)
+def test_a_capture_is_not_called_sanitized_without_cause_or_twice(whole):
+    assert finding.narrow(whole, TYPED).notes == whole.notes
+
+
 REFUSALS = {
     "No request in the capture holds": ([CHAT], {"typed": "Something else"}),
     "Say what you typed": ([CHAT], {"typed": " "}),

@@ -1,5 +1,6 @@
 """The scripts that are written from captures, run by the real core against real sockets."""
 
+import ast
 import email
 import json
 import random
@@ -12,6 +13,8 @@ import pytest
 
 from clippyops.demo.http import Response, as_json, as_page
 from probes.core.capture import finding, writing
+from probes.core.capture.blueprint import Role
+from probes.core.capture.replies import picking
 from probes.core.capture.replies.code import with_status_check
 from probes.core.config.settings import Config
 from probes.core.drill import drilling
@@ -221,6 +224,14 @@ def test_an_id_from_the_previous_answer_is_carried(opening, adapter, talk, targe
     assert three.json["thread"] == "t-new"
 
 
+def test_an_id_can_be_carried_though_the_capture_has_no_answer(adapter, talk, target):
+    config = adapter(sent("/chat", {"q": TYPED, "thread_id": UUID}), roles={"chat.body.thread_id": Role.CARRIED})
+    target.on("/chat", as_json({"reply": REPLY, "thread_id": "t-new"}))
+    one, two = talk(config, "one", "two")
+    assert one.json == {"q": "one"}
+    assert two.json == {"q": "two", "thread_id": "t-new"}
+
+
 def test_a_cookie_that_each_answer_renews_starts_from_the_secret(adapter, talk, target):
     renewed = answer({"reply": REPLY}, headers={"Set-Cookie": "sid=second-cookie; Path=/"})
     first = sent("/chat", {"q": TYPED}, {"Cookie": f"sid={KEY}"}, renewed)
@@ -271,6 +282,35 @@ def test_a_form_gives_the_cookie_and_a_page_the_csrf_token(adapter, talk, target
     (got,) = talk(adapter(*form_sign_in(target)), "one")
     assert got.headers["Cookie"] == "sid=a-new-cookie"
     assert got.headers["X-CSRF-Token"] == "a-new-csrf-token"
+
+
+def test_a_token_in_a_page_is_found_by_its_whole_name(adapter, talk, target):
+    page = sent("/", response=answer(f'<meta name="widget-token" content="{KEY}">'))
+    config = adapter(page, sent("/chat", {"q": TYPED}, {"X-Widget-Token": KEY}))
+    tags = [f'<meta name="{name}-token" content="{name}-value">' for name in ("csrf", "old-widget", "widget")]
+    target.on("/", as_page("Chat", body="".join(tags)))
+    (got,) = talk(config, "one")
+    assert got.headers["X-Widget-Token"] == "widget-value"
+
+
+def test_the_docstring_names_the_vars_and_secrets_plainly(adapter, target):
+    docstring = ast.get_docstring(ast.parse(adapter(*form_sign_in(target)).script.source))
+    assert docstring.splitlines()[2:] == ["Vars: sign_in_url, csrf_token_url, chat_url", "Secrets: username, password"]
+
+
+def test_each_step_has_a_purpose_of_its_own(target):
+    steps = finding.blueprint(capture(*form_sign_in(target)), TYPED).steps
+    assert steps[0].purpose.startswith("Signs in and gets sid_cookie.")
+    assert steps[1].purpose.startswith("Gets csrf_token.")
+
+
+def test_one_helper_follows_paths_for_the_token_and_the_reply(adapter, turn, target):
+    requests = signed_in_chat(target)
+    reply = picking.reply_code(answer({"reply": REPLY}), TYPED, "")
+    source = writing.script(finding.blueprint(capture(*requests), TYPED), reply)
+    assert source.count("for step in path") == 1
+    made = turn(replace(adapter(*requests), script=Script("uploaded", source)))
+    assert made.result["adapter_output"] == REPLY
 
 
 @pytest.mark.parametrize("requests", [signed_in_chat, form_sign_in])
