@@ -102,6 +102,8 @@ INSTALLED_APPS = [
     "probes.scans.checks",
     "probes.scans.endpoint",
     "probes.scans.rehearsals",
+    "probes.watch",
+    "probes.watch.alerts",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",

@@ -13,7 +13,15 @@ from probes.core.config import values
 from probes.core.errors import Conflict, Invalid, Refused, Unconfirmed
 from probes.core.targets import bundled
 from probes.environments import diff, lookup, plans
-from probes.environments.models import CachedAuth, Environment, Revision, Secret, SystemMessages, Tier
+from probes.environments.models import (
+    CachedAuth,
+    Environment,
+    Revision,
+    Secret,
+    SystemMessages,
+    Tier,
+    first_application,
+)
 from probes.environments.plans import Change, Plan
 
 HIGHEST_RATE_LIMIT = 60_000
@@ -46,7 +54,7 @@ def create(actor: Actor, slug: str, tier: str, version: Version, change: Change 
         raise Invalid({"tier": f"Use {', '.join(Tier.values)}."})
     try:
         with transaction.atomic():
-            environment = Environment.objects.create(slug=slug)
+            environment = Environment.objects.create(slug=slug, application_id=first_application())
             environment.current = environment.revisions.create(
                 number=1, tier=tier, version=version, settings={}, reason="created", author=actor.name
             )

@@ -2,6 +2,7 @@ import uuid
 from functools import cached_property
 
 from django.db import models
+from django.db.models.functions import Lower
 from django.utils import timezone
 
 from probes.adapters.models import Version
@@ -46,7 +47,29 @@ class Sealed(models.Model):
         return vault.unseal(self.ciphertext, self.binding)
 
 
+class Application(models.Model):
+    """One chatbot, whose environments are its dev, staging and prod."""
+
+    FIRST_NAME = "My chatbot"
+
+    name = models.CharField(max_length=60)
+
+    class Meta:
+        ordering = [Lower("name")]
+        constraints = [models.UniqueConstraint(Lower("name"), name="one_application_of_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def first_application() -> int:
+    """Return the id of the application that an environment joins when none is named."""
+    oldest = Application.objects.order_by("id").first()
+    return (oldest or Application.objects.create(name=Application.FIRST_NAME)).pk
+
+
 class Environment(models.Model):
+    application = models.ForeignKey(Application, models.PROTECT, related_name="environments")
     slug = models.SlugField(unique=True, max_length=40)
     uid = models.UUIDField(default=uuid.uuid4, editable=False)
     # Null only inside the transaction that makes the environment; read it through `revision`.
@@ -100,6 +123,7 @@ class Secret(Sealed):
     padded = models.BooleanField(default=False)
     set_by = AnyText()
     set_at = models.DateTimeField(default=timezone.now)
+    expires_on = models.DateField(null=True)  # as someone noted it, so a new value starts without one
 
     @staticmethod
     def setting_of(name: str) -> str:

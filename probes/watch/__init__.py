@@ -1,0 +1,1 @@
+"""Knowing before the scan does: scheduled validation, and alerts."""

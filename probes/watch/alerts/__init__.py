@@ -1,0 +1,1 @@
+"""Alerts: their destinations, storing them, and delivering them."""
