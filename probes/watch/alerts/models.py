@@ -1,0 +1,84 @@
+import uuid
+
+from django.db import models
+from django.db.models.functions import Lower
+from django.utils import timezone
+
+from probes.audit.fields import AnyJSON, AnyText
+from probes.environments.models import Application, Environment, Sealed
+
+
+class Kind(models.TextChoices):
+    BROKEN = "broken", "Broken"
+    MENDED = "mended", "Mended"
+    EXPIRING = "expiring", "Expiring"
+    SCAN_FAILING = "scan_failing", "Scan failing"
+    DRIFT = "drift", "Drift"
+    TEST = "test", "Test"
+
+
+class Destination(Sealed):
+    """Where alerts go. The sealed value is its Apprise URL."""
+
+    uid = models.UUIDField(default=uuid.uuid4, editable=False)
+    name = models.CharField(max_length=60)
+    service = models.CharField(max_length=100)  # such as "Slack"; all that is ever shown of the URL
+    all_applications = models.BooleanField(default=True)  # which includes later ones
+    applications = models.ManyToManyField(Application, related_name="+")
+    set_by = AnyText()
+    set_at = models.DateTimeField(default=timezone.now)
+    # While an alert is on its way: the process that sends it, and when its claim lapses.
+    process = models.CharField(max_length=300, blank=True)
+    claimed_until = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = [Lower("name")]
+        constraints = [models.UniqueConstraint(Lower("name"), name="one_destination_of_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def binding(self) -> str:
+        return f"destination/{self.uid}"
+
+
+class UsedKey(models.Model):
+    """The hash of an alert's key. It outlives the alert, so that the retention does not let that fire again."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+
+
+class Alert(models.Model):
+    environment = models.ForeignKey(Environment, models.CASCADE, null=True, related_name="+")  # a test has none
+    kind = models.CharField(max_length=20, choices=Kind)
+    key = AnyText(blank=True)
+    title = AnyText()
+    lines = AnyJSON()
+    path = AnyText()  # of the dashboard page that it links to
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+
+class State(models.TextChoices):
+    WAITING = "waiting", "Waiting"
+    DELIVERED = "delivered", "Delivered"
+    GIVEN_UP = "given_up", "Not delivered"
+
+
+class Delivery(models.Model):
+    """One alert on its way to one destination."""
+
+    alert = models.ForeignKey(Alert, models.CASCADE, related_name="deliveries")
+    destination = models.ForeignKey(Destination, models.CASCADE, related_name="deliveries")
+    state = models.CharField(max_length=10, choices=State, default=State.WAITING)
+    tries = models.PositiveIntegerField(default=0)
+    tried_at = models.DateTimeField(null=True)
+    failure = AnyText(blank=True)  # why the last try failed
+    next_try_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [models.Index(fields=["state", "destination", "id"], name="alert_deliveries_in_order")]
