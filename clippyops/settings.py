@@ -104,6 +104,7 @@ INSTALLED_APPS = [
     "probes.scans.rehearsals",
     "probes.watch",
     "probes.watch.alerts",
+    "probes.watch.notices",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",

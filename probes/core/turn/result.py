@@ -52,6 +52,7 @@ class ExchangeResult(TypedDict):
     fills: NotRequired[list[dict[str, Any]]]
     gives: NotRequired[list[dict[str, Any]]]
     new_ids: NotRequired[dict[str, str]]
+    certificate_expires: NotRequired[float | None]  # in seconds since 1970
 
 
 class AttemptResult(TypedDict):
@@ -181,6 +182,7 @@ def _exchange(exchange: Exchange, *, main: bool) -> ExchangeResult:
         "state": exchange.state,
         "failure_message": exchange.failure_message,
         "main": main,
+        "certificate_expires": exchange.certificate_expires,
         "bypassed_proxy": exchange.bypassed_proxy,
         "fills": [asdict(fill) for fill in exchange.fills],
         "new_ids": exchange.new_ids,

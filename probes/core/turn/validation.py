@@ -30,7 +30,7 @@ TITLES = {
     "adapter": "Adapter read it correctly",
     DRILL: "Faults are kept from the scorer",
 }
-_CERTIFICATE_DAYS = 14
+CERTIFICATE_DAYS = 14
 _NOT_REACHED = "An earlier check failed."
 _STOPPED = "The validation was stopped."
 
@@ -196,7 +196,7 @@ def _reachable(name: str, exchange: Exchange) -> Check:
         return _check(name, Mark.FAILED, exchange.failure_message or "It did not answer in time.", took)
     if exchange.certificate_expires:
         days = int((exchange.certificate_expires - time.time()) // 86400)
-        state = Mark.PASSED if days >= _CERTIFICATE_DAYS else Mark.WARNED
+        state = Mark.PASSED if days >= CERTIFICATE_DAYS else Mark.WARNED
         return _check(name, state, f"TLS verified; the certificate has {days:,} days left.", took)
     host = exchange.url.partition("://")[2]
     secure = exchange.url.startswith(("https", "wss"))

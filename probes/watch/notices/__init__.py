@@ -1,0 +1,1 @@
+"""Alerts that periodic rounds find: a coming expiry, a failing scan, and drift on the platform."""
