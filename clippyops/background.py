@@ -6,15 +6,19 @@ import time
 
 from django.db import Error, connection
 
+from clippyops import served
 from probes.runs import long_work
+from probes.watch.alerts import delivering
 
 log = logging.getLogger(__name__)
 # Work starts when it is submitted, or when other work ends. The loop finds what another process left.
 _PAUSE_SECONDS = 5
+_ALERT_PAUSE_SECONDS = 1
 
 
 def start() -> None:
     threading.Thread(target=_look_after_work, name="background", daemon=True).start()
+    threading.Thread(target=_deliver_alerts, name="alerts", daemon=True).start()
 
 
 def _look_after_work() -> None:
@@ -26,3 +30,15 @@ def _look_after_work() -> None:
             log.error("Long work could not be looked after, and will be tried again: %s", error)
         connection.close()
         time.sleep(_PAUSE_SECONDS)
+
+
+def _deliver_alerts() -> None:
+    while True:
+        try:
+            delivering.start_due(served.base_url())
+        except (Error, RuntimeError) as error:  # the second when there is no room for another thread
+            log.error("Alerts could not be looked after, and will be tried again: %s", error)
+            connection.close()
+            time.sleep(_PAUSE_SECONDS)
+        connection.close_if_unusable_or_obsolete()
+        time.sleep(_ALERT_PAUSE_SECONDS)

@@ -112,6 +112,26 @@ STEPS = (
         """,
     ),
     Step(
+        "the alerts, and the destinations that were removed or given a new URL",
+        """
+        DELETE FROM main.alerts_destination WHERE uid NOT IN (SELECT uid FROM present.alerts_destination);
+        DELETE FROM main.alerts_destination_applications
+            WHERE destination_id NOT IN (SELECT id FROM main.alerts_destination);
+        UPDATE main.alerts_destination AS old SET (ciphertext, service, set_by, set_at) = (
+            SELECT ciphertext, service, set_by, set_at FROM present.alerts_destination WHERE uid = old.uid
+        );
+        INSERT OR IGNORE INTO main.alerts_usedkey (digest) SELECT digest FROM present.alerts_usedkey;
+        INSERT OR IGNORE INTO main.alerts_alert (id, environment_id, kind, key, title, lines, path, at)
+            SELECT id, environment_id, kind, key, title, lines, path, at FROM present.alerts_alert
+            WHERE environment_id IS NULL OR environment_id IN (SELECT id FROM main.environments_environment);
+        INSERT OR REPLACE INTO main.alerts_delivery
+            (id, alert_id, destination_id, state, tries, tried_at, failure, next_try_at)
+            SELECT id, alert_id, destination_id, state, tries, tried_at, failure, next_try_at
+            FROM present.alerts_delivery WHERE alert_id IN (SELECT id FROM main.alerts_alert);
+        DELETE FROM main.alerts_delivery WHERE destination_id NOT IN (SELECT id FROM main.alerts_destination);
+        """,
+    ),
+    Step(
         "the audit",
         """
         INSERT INTO main.audit_entry (id, at, actor, via, action, subject, detail)

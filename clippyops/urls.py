@@ -44,6 +44,7 @@ urlpatterns = [
     path("environments/compare/", promoting.side_by_side, name="compare"),
     path("environments/<slug:slug>/", include(of_environment)),
     path("environments/<slug:slug>/", include("clippyops.pages.readiness.urls")),
+    path("alerts/", include("clippyops.pages.alerts.urls")),
     path("scans/checks/", include("clippyops.pages.scans.check_urls")),
     path("scans/", include("clippyops.pages.scans.scan_urls")),
     path("history/", history.listing, name="history"),

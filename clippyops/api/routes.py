@@ -14,6 +14,7 @@ from ninja.errors import HttpError, ValidationError
 
 from clippyops import refusals
 from clippyops.api import (
+    alerts,
     captures,
     drills,
     environments,
@@ -41,6 +42,7 @@ for router in (
     scan_checks.router,
     scans.router,
     rehearsals.router,
+    alerts.router,
 ):
     api.add_router("", router)
 

@@ -6,6 +6,7 @@ import click
 
 from clippyops.cli import (
     adapters,
+    alerts,
     data,
     drill,
     environments,
@@ -55,6 +56,7 @@ for command in (
     push.push,
     scans.scan,
     environments.env,
+    alerts.alert,
     adapters.adapter,
     people.user,
     people.token,

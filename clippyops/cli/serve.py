@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 
 import click
 
@@ -40,7 +39,7 @@ def serve(demo: bool, bind: tuple[str, int]) -> None:
     from clippyops import startup
 
     startup.load()
-    from clippyops import server
+    from clippyops import served, server
     from clippyops.accounts import links
 
     listener = server.listen(*bind)
@@ -54,9 +53,9 @@ def serve(demo: bool, bind: tuple[str, int]) -> None:
     url = settings.BASE_URL or f"http://{host}:{listener.getsockname()[1]}"
     settings.ALLOWED_HOSTS.append(host)
     lines = [f"ClippyOps is at {url}"]
+    with startup.explained():
+        served.remember(url)
     if settings.EMBEDDED:
-        with startup.explained():
-            Path(settings.DATA_DIR, "address").write_text(url)
         lines.append(f"Its data is in {settings.DATA_DIR}")
     if demo:
         from clippyops.demo import environments

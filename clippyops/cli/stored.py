@@ -1,7 +1,6 @@
 """The command line's way in to the data folder."""
 
 import getpass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clippyops.cli import terminal
@@ -34,7 +33,6 @@ def owner_and(slug: str) -> "tuple[Actor, Environment]":
 
 def base_url() -> str:
     """Return where the dashboard is reached: as configured, or as it was last served."""
-    from django.conf import settings
+    from clippyops import served
 
-    served = Path(settings.DATA_DIR, "address")
-    return str(settings.BASE_URL or (served.read_text() if served.exists() else "http://127.0.0.1:8000"))
+    return served.base_url()

@@ -1,11 +1,14 @@
 import uuid
+from datetime import datetime
 
 from django.db import models
 from django.db.models.functions import Lower
+from django.dispatch import receiver
 from django.utils import timezone
 
 from probes.audit.fields import AnyJSON, AnyText
 from probes.environments.models import Application, Environment, Sealed
+from probes.runs.models import past_retention
 
 
 class Kind(models.TextChoices):
@@ -82,3 +85,9 @@ class Delivery(models.Model):
     class Meta:
         ordering = ["id"]
         indexes = [models.Index(fields=["state", "destination", "id"], name="alert_deliveries_in_order")]
+
+
+@receiver(past_retention)
+def _remove_old_alerts(cutoff: datetime, **_: object) -> None:
+    """One that still waits for a destination is kept."""
+    Alert.objects.filter(at__lt=cutoff).exclude(deliveries__state=State.WAITING).delete()

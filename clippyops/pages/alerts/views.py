@@ -1,0 +1,84 @@
+"""The recent alerts, for everyone, and their destinations, which an admin manages."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_http_methods, require_POST
+
+from clippyops import served
+from clippyops.pages.alerts.forms import AddForm, DestinationForm
+from clippyops.pages.parts.forms import PageForm
+from clippyops.pages.parts.frame import actor_of, page, submitted
+from probes.audit.actors import Right
+from probes.watch.alerts import destinations, reports
+from probes.watch.alerts.models import Destination
+
+_PAGE_SIZE = 25
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def listing(request: HttpRequest) -> HttpResponse:
+    actor, form = actor_of(request), AddForm(submitted(request))
+    if form.is_bound:
+        actor.require(Right.ADMINISTER, "alerts")
+    if form.is_valid():
+        with form.showing_refusals():
+            added = destinations.add(actor, form.cleaned_data["name"], form.cleaned_data["url"], form.chosen)
+            messages.success(request, f"{added.name} is added. Send it a test to see that it works.")
+            return redirect("alerts")
+    alerts, before = reports.page(PageForm(request.GET).cursor, _PAGE_SIZE)
+    values = {"form": form, "statuses": reports.statuses(), "alerts": alerts, "before": before}
+    return page(request, "alerts/index", values, form.http_status)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def change(request: HttpRequest, number: int) -> HttpResponse:
+    destination = _for_an_admin(request, number)
+    form = DestinationForm(submitted(request), initial={"applications": list(destination.applications.all())})
+    if form.is_valid():
+        with form.showing_refusals():
+            destinations.change(actor_of(request), destination, form.chosen, form.cleaned_data["url"])
+            messages.success(request, f"{destination.name} gets the alerts of {destinations.scope_of(destination)}.")
+            return redirect("alerts")
+    return page(request, "alerts/destination", {"form": form, "destination": destination}, form.http_status)
+
+
+@require_POST
+def send_test(request: HttpRequest, number: int) -> HttpResponse:
+    destination = _for_an_admin(request, number)
+    if failure := destinations.send_test(actor_of(request), destination, served.base_url()):
+        messages.error(request, f"The test to {destination.name} failed. {failure}")
+    else:
+        messages.success(request, f"{destination.name} accepted the test.")
+    return redirect("alerts")
+
+
+@require_POST
+def try_again(request: HttpRequest, number: int) -> HttpResponse:
+    destination = _for_an_admin(request, number)
+    if destinations.try_again(actor_of(request), destination):
+        messages.info(request, f"{destination.name} is tried again in a moment. Reload to see how it went.")
+    else:
+        messages.info(request, f"No alert is waiting for {destination.name}.")
+    return redirect("alerts")
+
+
+@require_POST
+def skip(request: HttpRequest, number: int, delivery: int) -> HttpResponse:
+    destination = _for_an_admin(request, number)
+    destinations.skip(actor_of(request), destination, delivery)
+    messages.success(request, f"That alert will not be tried again for {destination.name}.")
+    return redirect("alerts")
+
+
+@require_POST
+def remove(request: HttpRequest, number: int) -> HttpResponse:
+    destination = _for_an_admin(request, number)
+    destinations.remove(actor_of(request), destination)
+    messages.success(request, f"{destination.name} is removed.")
+    return redirect("alerts")
+
+
+def _for_an_admin(request: HttpRequest, number: int) -> Destination:
+    actor_of(request).require(Right.ADMINISTER, "alerts")
+    return destinations.numbered(number)
