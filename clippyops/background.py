@@ -9,6 +9,7 @@ from django.db import Error, connection
 from clippyops import served
 from probes.runs import long_work
 from probes.watch.alerts import delivering
+from probes.watch.notices import rounds
 
 log = logging.getLogger(__name__)
 # Work starts when it is submitted, or when other work ends. The loop finds what another process left.
@@ -19,6 +20,20 @@ _ALERT_PAUSE_SECONDS = 1
 def start() -> None:
     threading.Thread(target=_look_after_work, name="background", daemon=True).start()
     threading.Thread(target=_deliver_alerts, name="alerts", daemon=True).start()
+    # Drift has a thread of its own, since the platform can be slow to answer.
+    for jobs in ((rounds.SCANS, rounds.EXPIRIES), (rounds.DRIFT,)):
+        threading.Thread(target=_do_rounds, args=jobs, name="notices", daemon=True).start()
+
+
+def _do_rounds(*jobs: rounds.Job) -> None:
+    while True:
+        for job in jobs:
+            try:
+                rounds.run_if_due(job)
+            except Exception:  # nothing would start this thread again
+                log.exception("The round that looks at %s failed, and will be tried again", job.name)
+        connection.close()
+        time.sleep(_PAUSE_SECONDS)
 
 
 def _look_after_work() -> None:

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from django import forms
 
+from clippyops.pages.environments import expiry_dates
 from clippyops.pages.parts.forms import ExactText, Form, secret_input, text_area, text_input
 from probes.adapters.models import Version
 from probes.core.config import limits, not_replies, proxy, values
@@ -14,6 +15,8 @@ from probes.core.scripts.script import Key
 from probes.core.targets import bundled
 from probes.environments.models import Revision, Secret, Tier
 from probes.environments.plans import Change, SecretInClear
+from probes.watch.notices import expiries
+from probes.watch.notices.expiries import Expiry
 
 _VERSIONS = Version.objects.select_related("adapter").only("number", "adapter__name")
 # The label and help of each setting that is ClippyOps's own, and the cause whose advice a target adds to that help.
@@ -39,6 +42,8 @@ class Row:
     remove: forms.BoundField | None
     stored: Secret | None
     declared: bool
+    date: forms.BoundField | None  # of a secret
+    expiry: Expiry | None  # of the secret, or of the certificate at the var's URL
 
 
 def version_field() -> "forms.ModelChoiceField[Version]":
@@ -86,6 +91,10 @@ class EnvironmentForm(Form):
             advised = f"{help_text} {target.advice.get(cause, '')}".strip()
             self.fields[setting] = ExactText(label=label, help_text=advised, widget=widgets[setting])
         self._add_proxy_password()
+        for setting in (*self._keys, proxy.PASSWORD):
+            if name := Secret.name_of(setting):
+                stored = revision.stored_secrets.get(name)
+                self.fields[expiry_dates.PREFIX + setting] = expiry_dates.DateField(stored and stored.expires_on)
 
     def _add_proxy_password(self) -> None:
         stored = proxy.SECRET_NAME in self.revision.stored_secrets
@@ -124,7 +133,14 @@ class EnvironmentForm(Form):
     def _row(self, key: Key) -> Row:
         remove = self[name] if (name := f"remove.{key.setting}") in self.fields else None
         stored = self.revision.stored_secrets.get(key.name) if key.secret else None
-        return Row(key, self[key.setting], remove, stored, key in self.revision.script.keys)
+        date = self[expiry_dates.PREFIX + key.setting] if key.secret else None
+        expiring = key.setting if key.secret else expiries.host_of(self.revision.vars.get(key.name, ""))
+        declared = key in self.revision.script.keys
+        return Row(key, self[key.setting], remove, stored, declared, date, self._expiries.get(expiring))
+
+    @cached_property
+    def _expiries(self) -> dict[str, Expiry]:
+        return {expiry.name: expiry for expiry in expiries.of(self.revision.environment)}
 
     def expectations(self) -> list[forms.BoundField]:
         return [
@@ -140,7 +156,9 @@ class EnvironmentForm(Form):
     def proxy_password(self) -> Row:
         remove = self[name] if (name := f"remove.{proxy.PASSWORD}") in self.fields else None
         stored = self.revision.stored_secrets.get(proxy.SECRET_NAME)
-        return Row(Key(proxy.SECRET_NAME, secret=True), self[proxy.PASSWORD], remove, stored, declared=True)
+        key, date = Key(proxy.SECRET_NAME, secret=True), self[expiry_dates.PREFIX + proxy.PASSWORD]
+        expiry = self._expiries.get(proxy.PASSWORD)
+        return Row(key, self[proxy.PASSWORD], remove, stored, declared=True, date=date, expiry=expiry)
 
     def clean(self) -> None:
         for name in ("new_var", "new_secret"):
@@ -148,6 +166,11 @@ class EnvironmentForm(Form):
                 self.add_error(name, "Give it a name.")
         if self.cleaned_data.get("new_secret") and not self.cleaned_data.get("new_secret_value"):
             self.add_error("new_secret_value", "Give it a value.")
+        for field in expiry_dates.edited(self.data):
+            setting = field.removeprefix(expiry_dates.PREFIX)
+            has_value = Secret.name_of(setting) in self.revision.stored_secrets or self.cleaned_data.get(setting)
+            if self.cleaned_data.get(field) and not has_value:
+                self.add_error(field, "A date belongs to a value. Enter the secret too, or clear the date.")
 
     def change(self) -> Change:
         data = self.cleaned_data
@@ -198,5 +221,8 @@ class EnvironmentForm(Form):
             f"remove.{name}" if value is None else name: "on" if value is None else value
             for name, value in change.settings.items()
         }
+        data |= {expiry_dates.SHOWN + name: fresh[name].value() or "" for name in expiry_dates.edited(data)}
+        for name in expiry_dates.edited(self.data):
+            data |= {name: self.data[name], expiry_dates.SHOWN + name: data.get(name, "")}
         data |= {"tier": change.tier or revision.tier, "adapter": (change.version or revision.version).pk}
         return EnvironmentForm(revision, data)

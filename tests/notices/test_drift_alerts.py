@@ -1,0 +1,64 @@
+"""Drift from what was pushed is told once, and nothing else is taken for it."""
+
+import pytest
+
+from clippyops.demo.http import as_json
+from probes.watch.notices import drift
+from tests.support.runs import validate
+
+
+@pytest.fixture(autouse=True)
+def pushed(ready, push):
+    push("lab")
+
+
+def set_on_platform(platform, key, value):
+    next(variable for variable in platform.ours["variables"] if variable["key"] == key)["value"] = value
+
+
+def test_each_drift_is_told_once_by_name(platform, alerts, dev, edit):
+    edit("dev", {"vars.scope": "edited-here"})
+    platform.requests.clear()
+    assert alerts(drift.alert) == []
+    set_on_platform(platform, "endpoint", "http://127.0.0.1:1/elsewhere")
+    (text,) = alerts(drift.alert)
+    assert f"revision {dev.revision.number}: vars.endpoint." in text
+    assert "elsewhere" not in text
+    assert alerts(drift.alert) == []
+    set_on_platform(platform, "endpoint", dev.revision.vars["endpoint"])
+    assert alerts(drift.alert) == []
+    set_on_platform(platform, "endpoint", "http://127.0.0.1:1/elsewhere")
+    assert len(alerts(drift.alert)) == 1
+    assert {request.method for request in platform.requests} == {"GET"}
+
+
+def test_a_deleted_adapter_is_drift_but_a_failing_platform_is_not(platform, alerts):
+    for status in (500, 404):
+        platform.surprises["GET"] = [lambda usual, status=status: as_json({}, status)] * 2
+        assert alerts(drift.alert) == []
+    platform.adapters.clear()
+    (text,) = alerts(drift.alert)
+    assert "gone from the platform" in text
+    assert alerts(drift.alert) == []
+
+
+def test_our_own_push_is_no_drift_even_while_under_way(platform, alerts, edit, admin, push, monkeypatch):
+    edit("dev", {"vars.extra": "new"})
+    validate(admin, "dev")
+    save, meanwhile = drift.Platform.save, []
+
+    def save_and_look(*arguments, **options):
+        answer = save(*arguments, **options)
+        meanwhile.append(alerts(drift.alert))
+        return answer
+
+    monkeypatch.setattr(drift.Platform, "save", save_and_look)
+    push("lab")
+    assert meanwhile == [[]]
+    assert alerts(drift.alert) == []
+
+
+def test_the_platform_is_left_alone_without_a_destination(platform):
+    platform.requests.clear()
+    drift.alert()
+    assert platform.requests == []
