@@ -16,6 +16,7 @@ LONG = "a-long-unbroken-word-" * 40
 DEV = "/environments/dev"
 ALWAYS = ["/", f"{DEV}/", f"{DEV}/probe/", f"{DEV}/export/", f"{DEV}/push/", "/history/", "/troubleshooting/"]
 ALWAYS += [f"{DEV}/readiness/", "/scans/"]
+ALWAYS += ["/alerts/"]
 EMPTY = [*ALWAYS, f"{DEV}/import/", f"{DEV}/clone/", "/environments/new/", "/platform/", "/adapters/new/", "/nowhere/"]
 EMPTY += ["/connect/"]
 FILLED = [
