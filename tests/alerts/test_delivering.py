@@ -1,0 +1,105 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from probes.audit.actors import SYSTEM
+from probes.environments import keys, lookup
+from probes.environments.models import Application
+from probes.runs import upkeep
+from probes.watch.alerts import delivering, destinations, outbox
+from probes.watch.alerts.models import Alert, Delivery, Destination, State
+from tests.support.alerting import BASE_URL, HOOK_SECRET, Webhook, deliver, destination
+from tests.support.site import wait_for
+
+pytestmark = pytest.mark.usefixtures("db")
+
+
+def test_a_key_is_stored_once(store):
+    destination()
+    assert store("broken")
+    assert not store("broken")
+    assert Delivery.objects.count() == 1
+
+
+def test_only_the_chosen_applications_are_delivered(store):
+    team = destination()
+    destinations.change(SYSTEM, team, [Application.objects.create(name="Sales")])
+    store("broken")
+    assert not outbox.is_wanted(lookup.environment("dev"))
+    assert not Delivery.objects.exists()
+
+
+def test_present_and_earlier_secrets_are_masked(store, edit):
+    for value in ("the-first-secret-value", "the-second-secret-value"):
+        edit("dev", {"secrets.client_secret": value})
+    store("the-first-secret-value", "now the-second-secret-value")
+    assert Alert.objects.get().title == "[redacted]"
+    assert Alert.objects.get().lines == ["now [redacted]"]
+
+
+def test_retention_keeps_what_waits_and_lets_no_key_fire_again(store, settings):
+    destination()
+    store("sent")
+    Delivery.objects.update(state=State.DELIVERED)
+    store("waiting")
+    Alert.objects.update(at=timezone.now() - timedelta(days=9))
+    settings.RETENTION_DAYS = 7
+    upkeep.apply_retention()
+    assert Alert.objects.get().title == "waiting"
+    assert not store("sent")
+
+
+def test_a_url_is_rotated_with_the_keys(settings):
+    destination("json://127.0.0.1/secret")
+    settings.ENCRYPTION_KEYS = ["n" * 40, *settings.ENCRYPTION_KEYS]
+    list(keys.rotate(SYSTEM))
+    settings.ENCRYPTION_KEYS = ["n" * 40]
+    assert Destination.objects.get().unseal() == "json://127.0.0.1/secret"
+
+
+def test_a_dead_destination_gets_everything_in_order_once_it_is_back(transactional_db, store, webhook, caplog):
+    team, webhook.status = destination(webhook.url), 503
+    store("first")
+    store("second")
+    deliver()
+    stuck = Delivery.objects.first()
+    assert "status 503" in stuck.failure
+    assert stuck.next_try_at == stuck.tried_at + timedelta(seconds=5)
+    assert HOOK_SECRET not in stuck.failure + caplog.text
+
+    Delivery.objects.filter(pk=stuck.pk).update(next_try_at=timezone.now() + timedelta(hours=1))
+    assert delivering.start_due(BASE_URL) == []
+
+    webhook.status = 200
+    destinations.try_again(SYSTEM, team)
+    deliver()
+    assert webhook.titles == ["first", "second"]
+    assert webhook.received[0]["message"] == f"{BASE_URL}/troubleshooting/"
+    assert delivering.start_due(BASE_URL) == []
+
+
+def test_a_slow_destination_is_claimed_once_and_delays_no_other(transactional_db, store, webhook):
+    with Webhook() as slow:
+        slow.answering.clear()
+        destination(slow.url, "a slow one")
+        destination(webhook.url)
+        store("broken")
+        threads = delivering.start_due(BASE_URL)
+        wait_for(lambda: webhook.received and slow.requests)
+        assert delivering.start_due(BASE_URL) == []
+        slow.answering.set()
+        for thread in threads:
+            thread.join()
+    assert slow.titles == ["broken"]
+
+
+def test_another_hosts_claim_is_taken_over_when_it_lapses(transactional_db, store, webhook):
+    destination(webhook.url)
+    store("broken")
+    Destination.objects.update(process="1@elsewhere:1", claimed_until=timezone.now() + timedelta(hours=1))
+    assert delivering.start_due(BASE_URL) == []
+    Destination.objects.update(claimed_until=timezone.now())
+    Alert.objects.update(at=timezone.now() - timedelta(hours=1))
+    deliver()
+    assert webhook.received[0]["message"].startswith("This alert is late")

@@ -1,0 +1,75 @@
+"""One message through the real child process, to servers on loopback."""
+
+import socket
+
+import pytest
+
+from probes.watch.alerts import sender
+from probes.watch.alerts.connections import Connections
+from probes.watch.alerts.wording import Message
+from tests.support.alerting import HOOK_SECRET, Webhook
+
+LINK = "https://clippyops.example/troubleshooting/3/"
+MESSAGE = Message("dev is broken", ["The cause is client_secret_wrong."], LINK, "failure")
+
+
+def test_mail_arrives_with_its_link_and_no_injected_header(mail):
+    message = Message("Büro\r\nBcc: other@example.com", ["<img src=x>"], LINK, "failure")
+    assert sender.send(mail.url, message).failure == ""
+    (received,) = mail.received
+    assert mail.recipients == ["team@example.com"]
+    assert received["Subject"] == "Büro Bcc: other(at)example.com"
+    assert f'<a href="{LINK}">' in received.get_body(["html"]).get_content()
+    assert "<img" not in received.get_body(["html"]).get_content()
+    assert LINK in received.get_body(["plain"]).get_content()
+
+
+def test_a_mail_servers_refusal_is_told_by_its_code_alone(mail):
+    mail.answer = "554 no, hunter2"
+    assert sender.send(mail.url, MESSAGE).failure == "The mail server answered with the code 554."
+
+
+def test_mattermost_gets_no_mention(webhook):
+    message = Message("@channel", ["<!here> @all"], LINK, "failure")
+    assert sender.send(f"mmost://{webhook.address}/token", message).failure == ""
+    assert "@" not in webhook.received[0]["text"]
+    assert webhook.received[0]["text"].endswith(LINK)
+
+
+def test_an_address_outside_the_allowlist_is_never_connected_to(settings, webhook, mail):
+    settings.ALLOWED_NETWORKS = ["192.0.2.0/24"]
+    for url in (webhook.url.replace("127.0.0.1", "localhost"), mail.url):
+        assert "outside CLIPPYOPS_ALLOWED_NETWORKS" in sender.send(url, MESSAGE).failure
+    assert webhook.requests == 0
+    assert mail.received == []
+
+
+def test_a_redirect_is_held_to_the_allowlist(settings, webhook):
+    with Webhook("127.0.0.2") as other:
+        webhook.status, webhook.location = 307, f"http://{other.address}/"
+        settings.ALLOWED_NETWORKS = ["127.0.0.1/32"]
+        assert "127.0.0.2 is outside" in sender.send(webhook.url, MESSAGE).failure
+        assert other.requests == 0
+        settings.ALLOWED_NETWORKS = ["127.0.0.0/8"]
+        assert sender.send(webhook.url, MESSAGE).failure == ""
+        assert other.titles == ["dev is broken"]
+
+
+def test_a_connection_by_name_is_refused_since_the_name_could_resolve_anew():
+    connections = Connections([])
+    connections.open()
+    with socket.socket() as unused, pytest.raises(PermissionError, match="IP addresses only"):
+        connections._audit("socket.connect", (unused, ("localhost", 9)))
+
+
+def test_a_redirect_that_drops_the_message_is_no_delivery(webhook):
+    webhook.status, webhook.location = 302, "/sign-in"
+    failure = sender.send(webhook.url + "?optional=yes", MESSAGE).failure
+    assert "redirect (status 302)" in failure
+    assert HOOK_SECRET not in failure
+
+
+def test_a_destination_that_never_answers_is_cut_off(webhook, monkeypatch):
+    monkeypatch.setattr(sender, "SECONDS", 1)
+    webhook.answering.clear()
+    assert "had not finished answering after 1 s" in sender.send(webhook.url, MESSAGE).failure
