@@ -5,7 +5,7 @@ from probes.core.scripts.guard.replies import Body, GoodReply
 FIRST_LINE = "# Guard, from the ClippyOps fault drill: whatever a script returns is scored, so faults are signalled."
 LAST_LINE = "# End of the guard."
 MODULES = ("json", "re")
-FUNCTIONS = ("signal_fault", "find_error", "guard_reply", "guard_token")
+FUNCTIONS = ("signal_fault", "find_error", "is_filtered", "has_filtered_frame", "guard_reply", "guard_token")
 
 _SIGNAL = """\
 def $signal_fault(response, error, otherwise=raise_target_error):
@@ -47,6 +47,31 @@ def $find_error(response):
     return response.text if failed else ""
 """
 
+_IS_FILTERED = """\
+def $is_filtered(part):
+    # Only fields where the reply stands count, since a citation can have the same ones.
+    if isinstance(part, list):
+        return any(map($is_filtered, part))
+    if not isinstance(part, dict) or $re.search("(?i)citation|source|tool", str(part.get("type"))):
+        return False
+    for key, value in part.items():
+        if value and $re.match({pattern}, $json.dumps({{key: value}})[1:]):
+            return True
+    return {parents}
+"""
+_HAS_FILTERED_FRAME = """\
+def $has_filtered_frame(response):
+    lines = response.text.split(chr(10))
+    for before, line in zip(["", *lines], lines):
+        try:
+            frame = $json.loads($re.sub("^(data|d|e):", "", line))
+        except ValueError:
+            continue
+        if not $re.match("(?i)event:.*(citation|source|tool)", before) and $is_filtered(frame):
+            return True
+    return $is_filtered(response.json_body)
+"""
+
 _TOKEN = """\
 def $guard_token(get_token):
     def guarded(context):
@@ -78,7 +103,7 @@ _OTHER_BODY = {
 
 
 def write(good: GoodReply, *, authenticates: bool, knows_filters: bool) -> str:
-    parts = [_SIGNAL, _find_error(good), _guard_reply(good, knows_filters)]
+    parts = [_SIGNAL, _find_error(good), *_find_filter(good), _guard_reply(good, knows_filters)]
     wrapping = ["post_process = $guard_reply(post_process)"]
     if authenticates:
         parts.append(_TOKEN.format(no_token=_NO_TOKEN.format(field=good.token_field) if good.token_field else ""))
@@ -96,6 +121,14 @@ def _find_error(good: GoodReply) -> str:
     ]
     template, depth = (_FIND_ERROR, 12) if good.body is Body.STREAM else (_FIND_ERROR_IN_BODY, 8)
     return template.format(tests="\n".join(" " * depth + test for test in tests))
+
+
+def _find_filter(good: GoodReply) -> list[str]:
+    if not good.patterns.filtered:
+        return []
+    parents = " or ".join(f'$is_filtered(part.get("{key}"))' for key in good.filter_parents)
+    test = _IS_FILTERED.format(pattern=repr("(?i)" + good.patterns.filtered), parents=parents or "False")
+    return [test, _HAS_FILTERED_FRAME] if good.body is Body.STREAM else [test]
 
 
 def _guard_reply(good: GoodReply, knows_filters: bool) -> str:
@@ -116,7 +149,8 @@ def _guard_reply(good: GoodReply, knows_filters: bool) -> str:
         ]
     lines.append("    $signal_fault(response, text)")
     if patterns.filtered:
-        lines += [f"if {_search(patterns.filtered)}:", '    raise_content_filtered("a filter stopped the reply")']
+        test = "$has_filtered_frame(response)" if good.body is Body.STREAM else "$is_filtered(response.json_body)"
+        lines += [f"if {test}:", '    raise_content_filtered("a filter stopped the reply")']
     # Where replies are plain text, the model itself may write an error's JSON.
     lines.append(
         'if "json" in content_type and (error := $find_error(response)):'

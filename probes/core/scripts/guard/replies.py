@@ -1,13 +1,15 @@
 """What a target's good replies look like, and the patterns by which a guard tells a fault from one.
 
-The patterns run on a response's raw text. A reply's own words cannot match them, because JSON escapes their quotes
-and line ends. None has a backslash or a bracket, which the platform's editor can damage.
+The filter's pattern runs on single parsed fields, and the others on a response's raw text. A reply's own words cannot
+match them, because JSON escapes their quotes and line ends. None has a backslash or a bracket, which the platform's
+editor can damage.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Any
 
 from probes.core.text import parse_json, string_leaves
 from probes.core.wire.dialects import general
@@ -75,6 +77,14 @@ _DIALECTS = {
     "langserve": Patterns(_field("finish_reason", _FILTER_REASONS), end="^event: ?end"),
     "json_rpc": Patterns(failed='"isError": *true|' + _field("state", "failed|rejected"), end='"result":'),
 }
+# The keys under which a dialect nests its filter's mark. Without a dialect, they are those that lead to the reply.
+_FILTER_PARENTS = {
+    "openai": ("choices",),
+    "openai_responses": ("response", "incomplete_details"),
+    "anthropic": ("delta", "message"),
+    "gemini": ("candidates", "promptFeedback"),
+    "langserve": ("data", "chunk", "output", "response_metadata"),
+}
 _ERROR_EVENT = "^event: ?error"
 _XML_FAULT = "<((?:(?!<|>| ).)+:)?Fault( |>)|^(<.xml.*?> *)?<errors?( |>)"
 
@@ -90,6 +100,7 @@ class GoodReply:
     no_error: str = ""  # a literal: what stands in `error` when all is well, if that is not null or empty
     reply_key: str = ""  # of a JSON body: the key at its top under which the reply stood
     token_field: str = ""  # of the last answer that `authenticate` got
+    filter_parents: tuple[str, ...] = ()  # the keys under which a filter's mark counts, beside the top level
 
 
 def learn(reply: Exchange, output: str, token_answer: Exchange | None = None) -> GoodReply:
@@ -106,7 +117,26 @@ def learn(reply: Exchange, output: str, token_answer: Exchange | None = None) ->
         no_error=next(filter(_PLAIN_VALUE.fullmatch, errors), ""),
         reply_key=_key_holding(reply, output) if body is Body.JSON else "",
         token_field=next((name for name in _TOKEN_FIELDS if isinstance(token_fields.get(name), str)), ""),
+        filter_parents=_FILTER_PARENTS.get(reply.reading.dialect) or _parents_of(output, objects),
     )
+
+
+def _parents_of(output: str, objects: list[dict[str, Any]]) -> tuple[str, ...]:
+    """Return the keys that lead to the longest piece of the reply."""
+    pieces = [(path, text) for path, text in _texts(objects, ()) if text and text in output]
+    path, _ = max(pieces, key=lambda piece: len(piece[1]), default=((), ""))
+    return tuple(filter(_PLAIN_NAME.fullmatch, path[:-1]))
+
+
+def _texts(value: Any, path: tuple[str, ...], depth: int = 12) -> Iterator[tuple[tuple[str, ...], str]]:
+    if isinstance(value, str):
+        yield path, value.strip()
+    elif isinstance(value, list) and depth:
+        for item in value:
+            yield from _texts(item, path, depth - 1)
+    elif isinstance(value, dict) and depth:
+        for key, item in value.items():
+            yield from _texts(item, (*path, key), depth - 1)
 
 
 def _key_holding(reply: Exchange, output: str) -> str:
