@@ -94,7 +94,8 @@ class EnvironmentForm(Form):
         for setting in (*self._keys, proxy.PASSWORD):
             if name := Secret.name_of(setting):
                 stored = revision.stored_secrets.get(name)
-                self.fields[expiry_dates.PREFIX + setting] = expiry_dates.DateField(stored and stored.expires_on)
+                noted = stored.expires_on if stored else None
+                self.fields[expiry_dates.PREFIX + setting] = expiry_dates.DateField(noted)
 
     def _add_proxy_password(self) -> None:
         stored = proxy.SECRET_NAME in self.revision.stored_secrets
