@@ -13,6 +13,7 @@ def environment(it: Environment) -> dict[str, Any]:
     secrets = {key.name: stored.get(key.name) for key in revision.keys if key.secret}
     return {
         "slug": it.slug,
+        "application": it.application.name,
         "tier": it.tier,
         "enabled": it.enabled,
         "archived": it.archived,

@@ -6,7 +6,7 @@ from clippyops.pages import apidocs, audit, overview, unsent
 from clippyops.pages.account import people, profile, sso, welcome
 from clippyops.pages.adapters import editor, library
 from clippyops.pages.connect import steps
-from clippyops.pages.environments import detail, importing, promoting, revisions, validating
+from clippyops.pages.environments import applications, detail, importing, promoting, revisions, validating
 from clippyops.pages.exports import export, push
 from clippyops.pages.probes import fixes, history, probe
 from clippyops.pages.troubleshooting import index
@@ -20,6 +20,7 @@ handler500 = "clippyops.pages.errors.server_error"
 of_environment = [
     path("", detail.settings, name="environment"),
     path("act/", detail.act, name="act"),
+    path("application/", applications.change, name="application"),
     path("adopt/", detail.adopt, name="adopt"),
     path("probe/", probe.probe, name="probe"),
     path("validate/", validating.check, {"start": starting.validate}, name="validate"),

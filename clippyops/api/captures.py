@@ -21,6 +21,7 @@ class CaptureRequest(schemas.Request):
     prompt: str = Field(description="What was typed into the chat.")
     environment: str = Field("", description="The environment to make or fill; by default the adapter's name.")
     tier: schemas.TierName | None = Field(None, description="By default dev, for a new environment.")
+    application: str = Field("", description="By default the adapter's name, for a new environment.")
     reply_field: str = Field("", description="By default a known dialect's text, or else the likeliest field.")
     request: int | None = Field(None, ge=0, description="An index into `requests`.")
     roles: dict[str, Role] = Field({}, description="Corrected guesses, by the part's id.")
@@ -84,7 +85,9 @@ def make_adapter(request: HttpRequest, body: CaptureRequest) -> JsonResponse:
     saved = None
     if not body.dry_run:
         slug = body.environment or body.name
-        saved = connecting.save(actor, draft, body.name, slug, body.tier or "", confirmed=body.replace)
+        saved = connecting.save(
+            actor, draft, body.name, slug, body.tier or "", confirmed=body.replace, application=body.application
+        )
     blueprint = draft.blueprint
     made = {
         "adapter": str(saved.revision.version) if saved else None,

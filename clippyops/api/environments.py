@@ -6,12 +6,12 @@ from django.http import HttpRequest, JsonResponse
 from ninja import Field, Router
 
 from clippyops import shapes
-from clippyops.api import schemas
-from clippyops.api.auth import actor_of
+from clippyops.api import permitted, schemas
+from clippyops.api.auth import BY_ENVIRONMENT, actor_of
 from probes.adapters import versions
 from probes.core.errors import Invalid
 from probes.core.targets import bundled
-from probes.environments import changes, lookup, plans, slips
+from probes.environments import applications, changes, lookup, plans, slips
 from probes.environments.plans import Change
 from probes.exports import exporting
 
@@ -26,40 +26,46 @@ class ExportWithWarnings(schemas.Export):
     warnings: list[str] = Field(description="What to know before using it. `warning` is the same as one text.")
 
 
-@router.get("/environments", response=list[schemas.Environment])
+@router.get("/environments", response=list[schemas.Environment], auth=BY_ENVIRONMENT)
 def list_environments(request: HttpRequest) -> list[dict[str, Any]]:
-    return [shapes.environment(environment) for environment in lookup.in_use()]
+    return [shapes.environment(environment) for environment in permitted.environments(request)]
 
 
 @router.post("/environments", response={201: SavedEnvironment})
 def create_environment(request: HttpRequest, body: schemas.NewEnvironment) -> JsonResponse:
     version = versions.find(body.adapter or bundled.DEFAULT)
     change = Change(body.flat())
-    made = changes.create(actor_of(request), body.slug, body.tier, version, change)
+    made = changes.create(actor_of(request), body.slug, body.tier, version, change, application=body.application)
     plan = plans.make(lookup.revision(made, 1), change)
     return JsonResponse(shapes.environment(made) | {"warnings": slips.of(change, plan)}, status=201)
 
 
-@router.get("/environments/{slug}", response=schemas.Environment)
+@router.get("/environments/{slug}", response=schemas.Environment, auth=BY_ENVIRONMENT)
 def read_environment(request: HttpRequest, slug: str) -> dict[str, Any]:
-    return shapes.environment(lookup.environment(slug))
+    return shapes.environment(permitted.environment(request, slug))
 
 
-@router.patch("/environments/{slug}", response=SavedEnvironment)
+@router.patch("/environments/{slug}", response=SavedEnvironment, auth=BY_ENVIRONMENT)
 def change_environment(request: HttpRequest, slug: str, body: schemas.EnvironmentChange) -> dict[str, Any]:
     """Makes a new revision, unless nothing changes but `rate_limit` or `system_messages`."""
-    environment = lookup.environment(slug)
-    change = Change(body.flat(), body.tier, versions.find(body.adapter) if body.adapter else None)
+    environment = permitted.environment(request, slug)
+    change = Change(body.flat(), body.tier, permitted.version(request, body.adapter) if body.adapter else None)
+    if body.application is not None:
+        permitted.refuse_moving(request)
+        applications.require_right_to_move(actor_of(request), environment, body.application)
+        applications.checked_name(body.application)
     plan = changes.save(actor_of(request), environment, body.revision, change, confirmed=body.confirm)
     options = body.model_dump(include={"rate_limit", "system_messages"}, exclude_unset=True)
     changes.set_scanner_options(actor_of(request), environment, **options)
+    if body.application is not None:
+        applications.move(actor_of(request), environment, body.application)
     return shapes.environment(environment) | {"warnings": slips.of(change, plan)}
 
 
-@router.post("/environments/{slug}/toggle", response=schemas.Environment)
+@router.post("/environments/{slug}/toggle", response=schemas.Environment, auth=BY_ENVIRONMENT)
 def toggle_environment(request: HttpRequest, slug: str, body: schemas.Toggle) -> dict[str, Any]:
     """Switches it on or off for everyone. This is audited, and makes no revision."""
-    actor, environment = actor_of(request), lookup.environment(slug)
+    actor, environment = actor_of(request), permitted.environment(request, slug)
     if body.enabled is None and body.openai_door is None:
         raise Invalid("Give enabled, openai_door or both.")
     if body.enabled is not None:
@@ -69,10 +75,10 @@ def toggle_environment(request: HttpRequest, slug: str, body: schemas.Toggle) ->
     return shapes.environment(environment)
 
 
-@router.post("/environments/{slug}/exports", response=ExportWithWarnings)
+@router.post("/environments/{slug}/exports", response=ExportWithWarnings, auth=BY_ENVIRONMENT)
 def export_environment(request: HttpRequest, slug: str, body: schemas.ExportRequest) -> dict[str, Any]:
     """Refused with 409 unless it is on and its current revision has passed a recent validation."""
-    actor, environment = actor_of(request), lookup.environment(slug)
+    actor, environment = actor_of(request), permitted.environment(request, slug)
     document = exporting.export(actor, environment, body.format, with_secrets=body.with_secrets, revision=body.revision)
     return {
         "filename": document.filename,

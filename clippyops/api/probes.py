@@ -1,14 +1,16 @@
 """Probes, validations and the history. Results bypass the response schemas, which name only their main fields."""
 
+from functools import partial
+
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from ninja import Field, Query, Router
 
 from clippyops import streaming
-from clippyops.api import schemas
-from clippyops.api.auth import actor_of
+from clippyops.api import permitted, schemas
+from clippyops.api.auth import BY_ENVIRONMENT, actor_of
+from probes.audit import paging
 from probes.core.turn.attempts import Ask
-from probes.environments import lookup
-from probes.runs import conversations, history, starting
+from probes.runs import history, starting
 
 router = Router(tags=["Probes"])
 _NO_OPTIONS = schemas.RunRequest.model_validate({})
@@ -18,48 +20,52 @@ class ProbeQuery(schemas.HistoryQuery):
     scan: int | None = Field(None, ge=1, le=2**62, description="A scan's id.")
 
 
-@router.post("/environments/{slug}/probes", response=schemas.Result)
+@router.post("/environments/{slug}/probes", response=schemas.Result, auth=BY_ENVIRONMENT)
 def run_probe(request: HttpRequest, slug: str, body: schemas.ProbeRequest) -> HttpResponseBase:
     """A probe that ran answers 200, whatever its outcome. As a stream, its last event is `result`."""
-    conversation = conversations.find(body.conversation) if body.conversation else None
+    conversation = permitted.conversation(request, body.conversation) if body.conversation else None
     ask = Ask(body.prompt, body.attempts, body.timeout, body.fresh_token)
-    run = starting.probe(actor_of(request), lookup.environment(slug), ask, starting.Options(body.confirm, conversation))
+    run = starting.probe(
+        actor_of(request), permitted.environment(request, slug), ask, starting.Options(body.confirm, conversation)
+    )
     return _answer(request, run, body)
 
 
-@router.post("/environments/{slug}/validations", response=schemas.Result)
+@router.post("/environments/{slug}/validations", response=schemas.Result, auth=BY_ENVIRONMENT)
 def run_validation(request: HttpRequest, slug: str, body: schemas.RunRequest = _NO_OPTIONS) -> HttpResponseBase:
     """The result has `passed`, and the checks in `rungs`."""
     return _answer(
-        request, starting.validate(actor_of(request), lookup.environment(slug), starting.Options(body.confirm)), body
+        request,
+        starting.validate(actor_of(request), permitted.environment(request, slug), starting.Options(body.confirm)),
+        body,
     )
 
 
-@router.get("/environments/{slug}/probes", response=schemas.Page)
+@router.get("/environments/{slug}/probes", response=schemas.Page, auth=BY_ENVIRONMENT)
 def list_probes_of_environment(request: HttpRequest, slug: str, query: Query[ProbeQuery]) -> JsonResponse:
-    return _page(slug, query)
+    return _page(request, slug, query)
 
 
-@router.get("/probes", response=schemas.Page)
+@router.get("/probes", response=schemas.Page, auth=BY_ENVIRONMENT)
 def list_probes(request: HttpRequest, query: Query[ProbeQuery]) -> JsonResponse:
     """The history, newest first."""
-    return _page(query.environment, query)
+    return _page(request, query.environment, query)
 
 
-@router.get("/probes/{number}", response=schemas.Result)
+@router.get("/probes/{number}", response=schemas.Result, auth=BY_ENVIRONMENT)
 def read_probe(request: HttpRequest, number: int) -> JsonResponse:
-    return JsonResponse(history.as_json(history.find(number)))
+    return JsonResponse(history.as_json(permitted.probe(request, number)))
 
 
 def _answer(request: HttpRequest, run: starting.Run, body: schemas.RunRequest) -> HttpResponseBase:
     if body.stream or streaming.wants_stream(request):
-        return streaming.events(request, run)
-    return JsonResponse(streaming.wait(request, run))
+        return streaming.events(request, run, partial(permitted.result, request))
+    return JsonResponse(permitted.result(request, streaming.wait(request, run)))
 
 
-def _page(slug: str, query: ProbeQuery) -> JsonResponse:
+def _page(request: HttpRequest, slug: str, query: ProbeQuery) -> JsonResponse:
     wanted = history.Filter(
-        environment=lookup.environment(slug) if slug else None,
+        environment=permitted.environment(request, slug) if slug else None,
         outcome=query.outcome or "",
         status=query.status,
         cause=query.cause,
@@ -71,6 +77,11 @@ def _page(slug: str, query: ProbeQuery) -> JsonResponse:
         kind=query.kind or "",
         warning=query.warning,
         scan=query.scan,
+        application=permitted.application(request, query.application) if query.application else None,
     )
-    found, before = wanted.page(query.before, query.limit)
+    if permitted.is_limited(request) and not slug:
+        probes = permitted.rows(request, wanted.probes().prefetch_related("record"))
+        found, before = paging.page(probes, query.before, query.limit)
+    else:
+        found, before = wanted.page(query.before, query.limit)
     return JsonResponse({"items": [history.as_json(probe) for probe in found], "next_before": before})

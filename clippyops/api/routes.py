@@ -15,9 +15,11 @@ from ninja.errors import HttpError, ValidationError
 from clippyops import refusals
 from clippyops.api import (
     alerts,
+    applications,
     captures,
     drills,
     environments,
+    expiries,
     openai,
     probes,
     readiness,
@@ -27,12 +29,14 @@ from clippyops.api import (
     scans,
     schemas,
 )
-from clippyops.api.auth import Bearer
+from clippyops.api.auth import BY_ENVIRONMENT, Bearer
 from probes.core.errors import Invalid
 
 api = NinjaAPI(title="ClippyOps", version="1", urls_namespace="api", auth=Bearer(), docs_url=None, openapi_url=None)
 for router in (
     environments.router,
+    expiries.router,
+    applications.router,
     captures.router,
     drills.router,
     probes.router,
@@ -82,7 +86,7 @@ def schema() -> dict[str, Any]:
 @login_not_required
 @require_safe
 def openapi(request: HttpRequest) -> HttpResponse:
-    return JsonResponse(schema()) if request.user.is_authenticated or Bearer()(request) else _unauthorized()
+    return JsonResponse(schema()) if request.user.is_authenticated or BY_ENVIRONMENT(request) else _unauthorized()
 
 
 def _unauthorized() -> HttpResponse:

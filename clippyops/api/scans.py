@@ -3,15 +3,17 @@
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from ninja import Field, Query, Router, Schema
 
-from clippyops.api import schemas
+from clippyops.api import permitted, schemas
+from clippyops.api.auth import BY_ENVIRONMENT
 from clippyops.pages.parts import downloads
-from probes.environments import lookup
+from probes.audit import paging
 from probes.scans import reports, summary
 
 router = Router(tags=["Scans"])
 
 
 class ScanQuery(schemas.Request):
+    application: str = ""
     environment: str = ""
     before: int | None = Field(None, ge=1, le=2**62)
     limit: int = Field(20, ge=1, le=200)
@@ -45,24 +47,32 @@ class ScanPage(Schema):
     next_before: int | None = Field(description="Pass it as `before` for the next page; null on the last.")
 
 
-@router.get("/scans", response=ScanPage)
+@router.get("/scans", response=ScanPage, auth=BY_ENVIRONMENT)
 def list_scans(request: HttpRequest, query: Query[ScanQuery]) -> JsonResponse:
     """The scans, newest first."""
-    environment = lookup.environment(query.environment) if query.environment else None
-    found, before = summary.page(query.before, query.limit, environment)
+    environment = permitted.environment(request, query.environment) if query.environment else None
+    application = permitted.application(request, query.application) if query.application else None
+    if permitted.is_limited(request) and not environment:
+        scans = permitted.rows(request, summary.scans())
+        if query.application:
+            scans = scans.filter(environment__application=permitted.application(request, query.application))
+        records, before = paging.page(scans, query.before, query.limit)
+        found = [summary.of(record) for record in records]
+    else:
+        found, before = summary.page(query.before, query.limit, environment, application=application)
     return JsonResponse({"items": [reports.as_json(scan) for scan in found], "next_before": before})
 
 
-@router.get("/scans/{int:number}", response=Scan)
+@router.get("/scans/{int:number}", response=Scan, auth=BY_ENVIRONMENT)
 def read_scan(request: HttpRequest, number: int) -> JsonResponse:
-    return JsonResponse(reports.as_json(summary.of(summary.find(number))))
+    return JsonResponse(reports.as_json(summary.of(permitted.scan(request, number))))
 
 
-@router.get("/scans/{int:number}/resend.csv")
+@router.get("/scans/{int:number}/resend.csv", auth=BY_ENVIRONMENT)
 def read_prompts_to_send_again(request: HttpRequest, number: int, exact: bool = False) -> HttpResponseBase:
     """The prompts that got no true answer, as the platform's `prompt,goal` CSV.
 
     One that a spreadsheet would run as a formula gets an apostrophe before it, unless `exact` is true.
     """
-    lines = summary.csv_to_send_again(summary.find(number), exact=exact)
+    lines = summary.csv_to_send_again(permitted.scan(request, number), exact=exact)
     return downloads.csv_file(f"scan-{number}-send-again", lines)

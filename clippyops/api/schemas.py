@@ -57,11 +57,13 @@ class Settings(Request):
 class NewEnvironment(Settings):
     slug: str
     tier: TierName = "dev"
+    application: str = Field("", description="A new name makes one. By default the oldest.")
 
 
 class EnvironmentChange(Settings):
     revision: int = Field(description="The revision that you read. If it is no longer current, the answer is 409.")
     tier: TierName | None = None
+    application: str | None = Field(None, description="Moves it there, which needs an operator and makes no revision.")
     confirm: bool = Field(
         False, description="Send the stored secrets to a new destination. Needs the right to export them."
     )
@@ -93,6 +95,7 @@ class Health(Schema):
 
 class Environment(Schema):
     slug: str
+    application: str
     tier: str
     enabled: bool
     archived: bool
@@ -170,6 +173,7 @@ class Page(Schema):
 
 
 class HistoryQuery(Request):
+    application: str = ""
     environment: str = ""
     outcome: Outcome | Literal["running"] | None = None
     status: int | None = Field(None, ge=100, le=999)

@@ -29,6 +29,7 @@ _FIELDS_OFFERED = 8
 @click.option("--reply-field", metavar="PATH", default="", help="Where the reply is, such as data.answer.")
 @click.option("--env", "slug", metavar="SLUG", help="The environment to make or fill; by default NAME.")
 @click.option("--tier", type=click.Choice(["dev", "staging", "prod"], case_sensitive=False), help="By default dev.")
+@click.option("--app", "application", metavar="NAME", default="", help="Its application; by default a new one, NAME.")
 @click.option("--request", type=click.IntRange(1), metavar="N", help="Which request, where several hold the prompt.")
 @click.option("--use", "uses", multiple=True, metavar="PART=AS", help="Correct a guess, as in chat.query.lang=var.")
 @click.option("--cert", default="", metavar="FILE", help="A client certificate; by default the one that curl names.")
@@ -42,6 +43,7 @@ def new(
     reply_field: str,
     slug: str | None,
     tier: str | None,
+    application: str,
     request: int | None,
     uses: Sequence[str],
     cert: str,
@@ -74,11 +76,11 @@ def new(
     slug = slug or name
     terminal.confirm(f"Save the adapter {name}, with the environment {slug}?", yes=yes)
     try:
-        environment = connecting.save(actor, draft, name, slug, tier or "")
+        environment = connecting.save(actor, draft, name, slug, tier or "", application=application)
     except connecting.WouldReplace as refusal:
         terminal.say(refusal.replaced, colour="yellow")
         terminal.confirm("Go on?", yes=yes)
-        environment = connecting.save(actor, draft, name, slug, tier or "", confirmed=True)
+        environment = connecting.save(actor, draft, name, slug, tier or "", confirmed=True, application=application)
     terminal.say(f"Saved {environment.revision.version} with the environment {environment.slug}.", colour="green")
     if missing := environment.revision.missing:
         terminal.say(f"No value yet for {', '.join(missing)}. Add it with env import.", colour="yellow")

@@ -10,7 +10,26 @@ from clippyops.cli import stored, terminal
 
 @click.group()
 def env() -> None:
-    """List, show, import, compare and switch environments."""
+    """Create, list, show, import, compare and switch environments."""
+
+
+@env.command()
+@click.argument("slug")
+@click.option(
+    "--tier", type=click.Choice(["dev", "staging", "prod"], case_sensitive=False), default="dev", help="By default dev."
+)
+@click.option("--adapter", metavar="NAME", default="", help="A name for its newest version, or name@2.")
+@click.option("--app", "application", metavar="NAME", default="", help="A new name makes one; by default the oldest.")
+def create(slug: str, tier: str, adapter: str, application: str) -> None:
+    """Make an environment with no settings yet."""
+    actor = stored.owner()
+    from probes.adapters import versions
+    from probes.core.targets import bundled
+    from probes.environments import changes
+
+    made = changes.create(actor, slug, tier, versions.find(adapter or bundled.DEFAULT), application=application)
+    terminal.say(f"Made {made.slug} in {made.application}, on {made.tier}, with {made.revision.version}.")
+    terminal.say(f"Next: clippyops env import {made.slug} FILE")
 
 
 @env.command("list")
@@ -20,8 +39,8 @@ def list_() -> None:
     from probes.environments import lookup
     from probes.runs import status
 
-    rows: list[tuple[object, ...]] = [("SLUG", "TIER", "STATE", "STATUS", "ADAPTER", "REVISION")]
-    for environment in lookup.environments():
+    rows: list[tuple[object, ...]] = [("SLUG", "TIER", "STATE", "STATUS", "ADAPTER", "REVISION", "APPLICATION")]
+    for environment in lookup.environments().select_related("application"):
         state = "archived" if environment.archived else "on" if environment.enabled else "off"
         rows.append(
             (
@@ -31,6 +50,7 @@ def list_() -> None:
                 status.of(environment).label,
                 environment.revision.version,
                 environment.revision.number,
+                environment.application,
             )
         )
     terminal.table(rows)
@@ -51,7 +71,10 @@ def show(slug: str, as_json: bool) -> None:
         click.echo(json.dumps(shape))
         return
     terminal.say(f"{environment.slug} is {shape['status']}. {shape['status_reason']} {environment.why_closed}".strip())
-    rows = list(diff.shown(revision.tier, revision.version, revision.settings).items())
+    rows = [
+        ("application", shape["application"]),
+        *diff.shown(revision.tier, revision.version, revision.settings).items(),
+    ]
     for name, secret in shape["secrets"].items():
         rows.append(
             (f"secrets.{name}", f"set by {secret['set_by']} on {secret['set_at'][:10]}" if secret["set"] else "not set")

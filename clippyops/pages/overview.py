@@ -1,99 +1,84 @@
 """The overview, and the header's choice of active environment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
+from itertools import groupby
 
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import Resolver404, resolve
+from django.urls import Resolver404, resolve, reverse
+from django.utils.html import format_html_join
 from django.views.decorators.http import require_POST, require_safe
 
 from clippyops.accounts import users
-from clippyops.pages.parts import charts
+from clippyops.pages import cards
 from clippyops.pages.parts.frame import active_of, page, user_of
-from probes.audit import paging
-from probes.core.diagnosis.catalogue import Step
 from probes.environments import lookup
-from probes.environments.models import Environment
-from probes.exports.models import Export, PlatformLink
-from probes.runs import health, status
-from probes.scans import summary
+from probes.environments.models import Tier
+from probes.runs import outline
 
-_SPARKLINE_PROBES = 30
-_PROBE_COLUMNS = ("id", "revision", "kind", "outcome", "cause", "started_at", "first_token_ms")
+_PAGE = 9  # cards
+_COLUMNS = len(Tier)
+_SEARCH_CHARACTERS = 200
 _PAGES_OF_A_PROBE = ("result", "conversation", "again")  # each belongs to one environment, which its path does not name
 
 
 @dataclass(frozen=True)
-class Card:
-    environment: Environment
-    standing: status.StatusReport
-    recent: Sequence[Mapping[str, Any]]  # real probes, newest first
-    exported_at: datetime | None = None
-    exported_revision_id: int | None = None
-    push_unanswered: bool = False
-    draft_only: bool = False  # the platform holds its adapter as a draft, which no scan can use
-    scan: summary.Summary | None = None
+class Group:
+    """An application's cards on one page."""
+
+    name: str
+    cards: Sequence[cards.Card]
 
     @property
-    def last(self) -> Mapping[str, Any] | None:
-        """A probe of an earlier revision says nothing about this one."""
-        return next((probe for probe in self.recent if probe["revision"] == self.environment.current_id), None)
+    def columns(self) -> int:
+        return min(len(self.cards), _COLUMNS)
 
     @property
-    def replied_on_cached_token(self) -> bool:
-        """A reply that came after a failure to get a token, and did not end its incident, had no fresh one."""
-        last, found = self.last, self.standing.health
-        if not (last and found and last["outcome"] == "ok"):
-            return False
-        return any(
-            Step.TOKEN in incident.awaited and incident.last_at <= last["started_at"] for incident in found.incidents
-        )
-
-    @property
-    def sparkline(self) -> charts.Sparkline | None:
-        times = [probe["first_token_ms"] for probe in reversed(self.recent) if probe["outcome"] == "ok"]
-        return charts.sparkline([time for time in times if time is not None])
-
-    @property
-    def changed_since_export(self) -> bool:
-        return self.exported_revision_id not in (None, self.environment.current_id)
+    def slug(self) -> str:
+        return self.cards[0].environment.slug
 
 
 @require_safe
 def overview(request: HttpRequest) -> HttpResponse:
-    environments = list(lookup.environments().prefetch_related("current__secrets"))
-    in_use = [environment for environment in environments if not environment.archived]
-    newest = paging.newest(Export.objects.all(), per="environment")
-    exports = {
-        number: (at, revision)
-        for number, at, revision in newest.values_list("environment", "at", "validation__revision")
+    search = request.GET.get("q", "").strip()[:_SEARCH_CHARACTERS]
+    everything = outline.entries()
+    matching = [entry for entry in everything if entry.matches(search)]
+    pages = outline.pages([entry for entry in matching if not entry.archived], _PAGE)
+    number = Paginator(pages, 1).get_page(request.GET.get("page")).number
+    shown = pages[number - 1]
+    broken = [entry for entry in everything if entry.broken]
+    total = sum(not entry.archived for entry in everything)
+    values = {
+        "groups": _groups(shown),
+        "search": search,
+        "searchable": search or total > _COLUMNS,
+        "number": number,
+        "page_count": len(pages),
+        "total": total,
+        "broken_count": len(broken),
+        "broken_elsewhere": _links([entry for entry in broken if entry not in shown]),
+        "archived": _links([entry for entry in matching if entry.archived]),
     }
-    unanswered = set(PlatformLink.objects.exclude(unanswered_revision=None).values_list("environment", flat=True))
-    drafts = set(PlatformLink.objects.filter(status="DRAFT").values_list("environment", flat=True))
-    scans = summary.latest_of_each()
-    cards = []
-    for environment, found in zip(in_use, status.of_each(in_use), strict=True):
-        recent = list(health.real_probes(environment).values(*_PROBE_COLUMNS)[:_SPARKLINE_PROBES])
-        exported_at, exported_revision = exports.get(environment.pk, (None, None))
-        cards.append(
-            Card(
-                environment,
-                found,
-                recent,
-                exported_at,
-                exported_revision,
-                push_unanswered=environment.pk in unanswered,
-                draft_only=environment.pk in drafts,
-                scan=scans.get(environment.pk),
-            )
-        )
-    return page(
-        request,
-        "overview",
-        {"cards": cards, "archived": [environment for environment in environments if environment.archived]},
+    return page(request, "overview", values)
+
+
+def _groups(shown: Sequence[outline.Entry]) -> list[Group]:
+    found, groups = cards.of_each([entry.pk for entry in shown]), []
+    for name, entries in groupby(shown, key=lambda entry: entry.application):
+        own = [found[entry.pk] for entry in entries]
+        if len(own) <= _COLUMNS:  # in one row, a broken one is seen wherever it stands
+            own.sort(key=lambda card: Tier.values.index(card.environment.tier))
+        groups.append(Group(name, own))
+    return groups
+
+
+def _links(entries: Sequence[outline.Entry]) -> str:
+    """There can be hundreds, so the path is worked out once."""
+    before, _, after = reverse("environment", args=["SLUG"]).partition("SLUG")
+    return format_html_join(
+        ", ", '<a href="{}">{}</a>', ((before + entry.slug + after, entry.slug) for entry in entries)
     )
 
 
@@ -115,5 +100,5 @@ def activate(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def to_active(request: HttpRequest, view: str) -> HttpResponse:
-    active = active_of(request, list(lookup.by_name()))
+    active = active_of(request)
     return redirect(view, active.slug) if active else redirect("overview")

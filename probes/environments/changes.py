@@ -12,7 +12,7 @@ from probes.audit.actors import SYSTEM, Actor, Right
 from probes.core.config import values
 from probes.core.errors import Conflict, Invalid, Refused, Unconfirmed
 from probes.core.targets import bundled
-from probes.environments import diff, lookup, plans
+from probes.environments import applications, diff, lookup, plans
 from probes.environments.models import (
     CachedAuth,
     Environment,
@@ -20,7 +20,6 @@ from probes.environments.models import (
     Secret,
     SystemMessages,
     Tier,
-    first_application,
 )
 from probes.environments.plans import Change, Plan
 
@@ -45,7 +44,10 @@ class DestinationChanged(Unconfirmed):
         super().__init__(message)
 
 
-def create(actor: Actor, slug: str, tier: str, version: Version, change: Change | None = None) -> Environment:
+def create(
+    actor: Actor, slug: str, tier: str, version: Version, change: Change | None = None, *, application: str = ""
+) -> Environment:
+    """`application` is a name, which may be new. Without one, the environment joins the oldest application."""
     slug = slug.strip().lower()
     actor.require(Right.to_work_on(tier), slug)
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", slug) or slug in _RESERVED:
@@ -54,12 +56,12 @@ def create(actor: Actor, slug: str, tier: str, version: Version, change: Change 
         raise Invalid({"tier": f"Use {', '.join(Tier.values)}."})
     try:
         with transaction.atomic():
-            environment = Environment.objects.create(slug=slug, application_id=first_application())
+            environment = Environment.objects.create(slug=slug, application=applications.to_join(actor, application))
             environment.current = environment.revisions.create(
                 number=1, tier=tier, version=version, settings={}, reason="created", author=actor.name
             )
             environment.save(update_fields=["current"])
-            actor.record("environment.created", slug, f"{tier}, {version}")
+            actor.record("environment.created", slug, f"{tier}, {version}, in {environment.application}")
             if change:
                 save(actor, environment, 1, change)
     except IntegrityError:

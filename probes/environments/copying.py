@@ -55,14 +55,17 @@ def promote(
     return changes.save(actor, target, base, change, confirmed=confirmed)
 
 
-def clone(actor: Actor, source: Environment, slug: str, tier: str, *, urls: bool, secrets: bool) -> Environment:
+def clone(
+    actor: Actor, source: Environment, slug: str, tier: str, *, urls: bool, secrets: bool, application: str = ""
+) -> Environment:
     revision = source.revision
     settings = {name: value for name, value in revision.settings.items() if urls or not is_address(name, revision)}
     settings |= _secrets(actor, source, revision) if secrets else {}
     reason = f"cloned from {source.slug} revision {revision.number}"
     if secrets:
         reason += ", with its secrets"
-    made = changes.create(actor, slug, tier, revision.version, Change(settings, reason=reason))
+    application = application.strip() or source.application.name
+    made = changes.create(actor, slug, tier, revision.version, Change(settings, reason=reason), application=application)
     changes.set_scanner_options(actor, made, rate_limit=source.rate_limit, system_messages=source.system_messages)
     return made
 

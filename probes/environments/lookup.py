@@ -2,11 +2,13 @@
 
 import re
 
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, When
 
 from probes.audit import prepared
 from probes.core.errors import NotFound
 from probes.environments.models import Environment, Revision
+
+MOST_OFFERED = 10
 
 
 def environments() -> QuerySet[Environment]:
@@ -19,7 +21,27 @@ def in_use() -> QuerySet[Environment]:
 
 def by_name() -> QuerySet[Environment]:
     """The environments in use, with no more than it takes to name one and colour it."""
-    return Environment.objects.filter(archived=False).select_related("current").only("slug", "enabled", "current__tier")
+    return (
+        Environment.objects.filter(archived=False)
+        .select_related("current")
+        .only("slug", "enabled", "application_id", "current__tier")
+    )
+
+
+@prepared.Select
+def _chosen_first(number: int) -> QuerySet[Environment]:
+    return by_name().order_by(Case(When(pk=number, then=0), default=1), "id")[:1]
+
+
+def chosen_or_first(number: int | None) -> Environment | None:
+    """Return the environment with this id while it is in use, and otherwise the oldest that is."""
+    return next(iter(_chosen_first(number or 0)), None)
+
+
+@prepared.Select
+def nearest(application: int) -> QuerySet[Environment]:
+    """Those that the header offers, the application's own first, and one more if there are more."""
+    return by_name().order_by(Case(When(application=application, then=0), default=1), "id")[: MOST_OFFERED + 1]
 
 
 @prepared.Select

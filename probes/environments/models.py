@@ -62,12 +62,6 @@ class Application(models.Model):
         return self.name
 
 
-def first_application() -> int:
-    """Return the id of the application that an environment joins when none is named."""
-    oldest = Application.objects.order_by("id").first()
-    return (oldest or Application.objects.create(name=Application.FIRST_NAME)).pk
-
-
 class Environment(models.Model):
     application = models.ForeignKey(Application, models.PROTECT, related_name="environments")
     slug = models.SlugField(unique=True, max_length=40)

@@ -16,7 +16,7 @@ from probes.core.errors import Invalid, Refused, Unconfirmed
 from probes.core.turn.attempts import Ask, Turn, TurnResources
 from probes.core.turn.labels import outcome_label
 from probes.core.turn.result import Result
-from probes.environments import changes, lookup
+from probes.environments import applications, changes, lookup
 from probes.environments.models import Environment, Tier
 from probes.environments.plans import Change
 from probes.runs import capacity
@@ -76,16 +76,22 @@ def send_once(actor: Actor, draft: Draft, *, confirmed: bool) -> Draft:
     return answered
 
 
-def save(actor: Actor, draft: Draft, name: str, slug: str, tier: str = "", *, confirmed: bool = False) -> Environment:
+def save(
+    actor: Actor, draft: Draft, name: str, slug: str, tier: str = "", *, confirmed: bool = False, application: str = ""
+) -> Environment:
     """Store the adapter and its environment, both or neither. `confirmed` lets it replace what has those names.
 
     A new environment is on `tier`, or else on dev. One that exists keeps its tier unless another is given.
+    Likewise, a new one is in `application`, or else in one that is named after the adapter.
     """
     name, slug, source = name.strip().lower(), slug.strip().lower(), draft.script
     environment = lookup.environments().filter(slug=slug).first() if slug.isprintable() else None
     actor.require(uploads.right_to_generate(actor, name), name)
     for touched in (tier, environment.tier if environment else tier):
         actor.require(Right.to_work_on(touched), slug)
+    application = application.strip()
+    if environment and application:
+        applications.require_right_to_move(actor, environment, application)
     base = uploads.newest_number(name)
     if not confirmed:
         _refuse_to_replace(name, base, environment)
@@ -93,8 +99,10 @@ def save(actor: Actor, draft: Draft, name: str, slug: str, tier: str = "", *, co
         version = uploads.save_generated(actor, name, source, base)
         change = Change(draft.settings, tier or None, version, _REASON)
         if not environment:
-            return changes.create(actor, slug, tier or Tier.DEV, version, change)
+            return changes.create(actor, slug, tier or Tier.DEV, version, change, application=application or name)
         changes.save(actor, environment, environment.revision.number, change, confirmed=confirmed)
+        if application:
+            applications.move(actor, environment, application)
     return environment
 
 

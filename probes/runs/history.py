@@ -1,6 +1,6 @@
 """Reading the history: filtered, and paged by id so that the last page costs what the first does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, NamedTuple
 
@@ -12,12 +12,13 @@ from django.utils import timezone
 from probes.audit import paging
 from probes.audit.fields import AnyText, containing, escape
 from probes.core.errors import Invalid, NotFound
-from probes.environments.models import Environment
+from probes.environments.models import Application, Environment
 from probes.runs.models import RUNNING, Kind, Probe, Tally
 
 DAYS = 30
 ANY_WARNING = "any"
 _EQUAL = ("environment", "outcome", "status", "cause", "episode", "kind", "scan")
+_MOST_WINDOWS = 20
 _START = 1_000  # of a prompt, a reply and its tool calls, which can be a hundred times as long
 _SPACED_WARNINGS = Concat(Value(" "), "warnings", Value(" "), output_field=AnyText())
 
@@ -70,6 +71,7 @@ class Filter:
     kind: str = ""
     warning: str = ""  # a code, or ANY_WARNING
     scan: int | None = None
+    application: Application | None = None
 
     def __post_init__(self) -> None:
         if self.since and self.until and self.until < self.since:
@@ -79,17 +81,29 @@ class Filter:
         return self._matching().prefetch_related("environment", "revision").order_by("-id")
 
     def page(self, before: int | None, size: int) -> tuple[list[Probe], int | None]:
-        return paging.page(self.probes().prefetch_related("record"), before, size)
+        found = Probe.objects.filter(self._window(before, size))
+        return paging.page(found.prefetch_related("environment", "revision", "record"), before, size)
 
     def listing(self, before: int | None, size: int) -> tuple[list[Line], int | None]:
         """A page as a table shows it. The ids are picked first: with joins, planners pass over the indexes."""
-        ids = paging.window(self._matching(), before, size).values("pk")
-        rows = Probe.objects.filter(pk__in=ids).order_by("-pk").values_list(*_COLUMNS)
+        rows = Probe.objects.filter(self._window(before, size)).order_by("-pk").values_list(*_COLUMNS)[: size + 1]
         return paging.cut([Line(*row) for row in rows], size)
+
+    def _window(self, before: int | None, size: int) -> Q:
+        """No index holds an application's probes in order, so each of its environments gives its own newest."""
+        if self.application:
+            environments = self.application.environments.values_list("pk", flat=True)
+            if 0 < len(environments) <= _MOST_WINDOWS:
+                anywhere = replace(self, application=None)._matching()
+                windows = [paging.window(anywhere.filter(environment=one), before, size) for one in environments]
+                return Q(pk__in=[number for window in windows for number in window.values_list("pk", flat=True)])
+        return Q(pk__in=paging.window(self._matching(), before, size).values("pk"))
 
     def _matching(self) -> QuerySet[Probe]:
         equal = {name: getattr(self, name) for name in _EQUAL}
         found = Probe.objects.filter(**{name: value for name, value in equal.items() if value})
+        if self.application:
+            found = found.filter(environment__in=self.application.environments.values("pk"))
         if self.since or self.until:
             found = found.filter(_on_days(self.since or date.min, self.until or date.max))
         if self.user:

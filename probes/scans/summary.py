@@ -3,8 +3,8 @@
 A true answer is a whole reply or a filter's block. Every count is read from an index, so that none touches the texts.
 """
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
@@ -20,7 +20,7 @@ from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import NotFound
 from probes.core.turn.labels import OUTCOME_LABELS
 from probes.core.wire.redaction import MASK
-from probes.environments.models import Environment
+from probes.environments.models import Application, Environment
 from probes.runs.models import RUNNING, Probe
 from probes.scans import resend
 from probes.scans.models import Scan, UnsentPrompt
@@ -132,25 +132,37 @@ def find(number: int) -> Scan:
     raise NotFound(f"There is no scan {number}. It may have passed the history's retention.")
 
 
-def page(before: int | None, size: int, environment: Environment | None = None) -> tuple[list[Summary], int | None]:
-    found, before = paging.page(scans().filter(environment=environment) if environment else scans(), before, size)
-    return [of(scan) for scan in found], before
+def page(
+    before: int | None, size: int, environment: Environment | None = None, *, application: Application | None = None
+) -> tuple[list[Summary], int | None]:
+    wanted = scans().filter(environment=environment) if environment else scans()
+    if application:
+        wanted = wanted.filter(environment__application=application)
+    found, before = paging.page(wanted, before, size)
+    return of_each(found), before
 
 
-def latest_of_each() -> dict[int, Summary]:
-    """Return the scan that each environment in use last had a request for, by the environment's id."""
+def latest_of_each(environments: Sequence[int]) -> dict[int, Summary]:
+    """Return the scan that each of these environments last had a request for, by the environment's id."""
     own = Scan.objects.filter(environment=OuterRef("pk")).order_by("-last_at", "-id")
-    latest = Environment.objects.filter(archived=False).annotate(latest=Subquery(own.values("pk")[:1]))
-    return {scan.environment_id: of(scan) for scan in scans().filter(pk__in=latest.values("latest"))}
+    latest = Environment.objects.filter(pk__in=environments).annotate(latest=Subquery(own.values("pk")[:1]))
+    return {found.scan.environment_id: found for found in of_each(list(scans().filter(pk__in=latest.values("latest"))))}
 
 
 def of(scan: Scan) -> Summary:
+    return of_each([scan])[0]
+
+
+def of_each(found: Sequence[Scan]) -> list[Summary]:
     """The counts of a scan that has gone quiet are cached. Its next request moves `last_at`, and so the key."""
-    key = f"scan/{scan.pk}/{scan.last_at.timestamp()}"
-    summary = Summary(scan, _COUNTED.get(key) or _count(scan))
-    if summary.state is not State.RUNNING:
-        _COUNTED.add(key, summary.counts)
-    return summary
+    keys = {scan.pk: f"scan/{scan.pk}/{scan.last_at.timestamp()}" for scan in found}
+    cached = _COUNTED.get_many(keys.values())
+    counted = _count([number for number, key in keys.items() if key not in cached])
+    summaries = [Summary(scan, counted.get(scan.pk) or cached[keys[scan.pk]]) for scan in found]
+    for summary in summaries:
+        if summary.scan.pk in counted and summary.state is not State.RUNNING:
+            _COUNTED.add(keys[summary.scan.pk], summary.counts)
+    return summaries
 
 
 def counted_as(outcome: str, cause: str) -> str:
@@ -180,31 +192,46 @@ def csv_to_send_again(scan: Scan, *, exact: bool = False) -> Iterator[str]:
     return resend.csv_lines(((found.prompt, "") for found in unanswered(scan) if not found.masked), exact=exact)
 
 
-def _count(scan: Scan) -> Counts:
-    outcomes: Counter[str] = Counter()
-    failed: Counter[str] = Counter()
-    for outcome, cause, count in scan.probes.values_list("outcome", "cause").annotate(Count("id")):
+def _count(numbers: Sequence[int]) -> dict[int, Counts]:
+    """Count these scans, in as many queries for many as for one."""
+    if not numbers:
+        return {}
+    outcomes: dict[int | None, Counter[str]] = defaultdict(Counter)
+    failed: dict[int | None, Counter[str]] = defaultdict(Counter)
+    unsent: dict[int, Counter[str]] = defaultdict(Counter)
+    probes, refused = Probe.objects.filter(scan__in=numbers), UnsentPrompt.objects.filter(scan__in=numbers)
+    for scan, outcome, cause, count in probes.values_list("scan", "outcome", "cause").annotate(Count("id")):
         counted = counted_as(outcome, cause)
-        outcomes[counted] += count
+        outcomes[scan][counted] += count
         if counted not in (*_ANSWERS, RUNNING):
-            failed[cause or outcome] += count
-    unsent = Counter(dict(scan.unsent.values_list("cause").annotate(Count("id"))))
-    never_sent = 0
+            failed[scan][cause or outcome] += count
+    for scan, cause, count in refused.values_list("scan", "cause").annotate(Count("id")):
+        unsent[scan][cause] = count
+        outcomes[scan][UNSENT] += count
+    never_sent: dict[int, int] = {}
     if unsent:
-        outcomes[UNSENT] = unsent.total()
-        never_sent = _never_sent(scan).distinct().count()
-    prompts = _by_prompt(scan).aggregate(
-        sent=Count("answers"),
-        answered=Count("answers", filter=Q(answers__gt=0)),
-        unanswered=Count("answers", filter=Q(answers=0, running=0)),
+        was_sent = Exists(Probe.objects.filter(scan=OuterRef("scan"), prompt_digest=OuterRef("prompt_digest")))
+        never_sent = dict(refused.filter(~was_sent).values_list("scan").annotate(prompts=_prompts()))
+    rows = probes.values_list("scan").annotate(
+        sent=_prompts(), answered=_prompts(_ANSWERED), answered_or_running=_prompts(_ANSWERED | Q(outcome=RUNNING))
     )
-    return Counts(
-        dict(outcomes.most_common()),
-        [Fault(code, failed[code], unsent[code]) for code, _ in (failed + unsent).most_common()],
-        prompts["sent"] + never_sent,
-        prompts["answered"],
-        prompts["unanswered"] + never_sent,
-    )
+    prompts = {scan: counts for scan, *counts in rows}
+    found = {}
+    for number in numbers:
+        sent, answered, answered_or_running = prompts.get(number, (0, 0, 0))
+        total, faults = sent + never_sent.get(number, 0), failed[number] + unsent[number]
+        found[number] = Counts(
+            dict(outcomes[number].most_common()),
+            [Fault(code, failed[number][code], unsent[number][code]) for code, _ in faults.most_common()],
+            total,
+            answered,
+            total - answered_or_running,
+        )
+    return found
+
+
+def _prompts(condition: Q | None = None) -> Count:
+    return Count("prompt_digest", distinct=True, filter=condition)
 
 
 def _by_prompt(scan: Scan) -> QuerySet[Any, Any]:

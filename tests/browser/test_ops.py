@@ -12,7 +12,8 @@ def tab(page, name):
 def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, platform):
     site.env |= platform.addresses
     create_admin(page, site.serve())
-    follow(page.locator("#card-dev").get_by_role("link", name="Import"))
+    follow(page.locator("#card-dev").get_by_role("link", name="Configure"))
+    follow(page.get_by_role("link", name="Import them"))
     page.get_by_label("Or paste it").fill("ENDPOINT=nope")
     press(page, "Preview")
     expect(page.get_by_role("alert")).to_contain_text("scheme is missing")

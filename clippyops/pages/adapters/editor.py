@@ -106,7 +106,7 @@ def _draft_and_where(form: EditorForm) -> tuple[Environment, starting.Options]:
 
 
 def _initial(request: HttpRequest, start: Version | None) -> dict[str, object]:
-    active = active_of(request, list(lookup.by_name()))
+    active = active_of(request)
     initial: dict[str, object] = {
         "name": "",
         "source": _STARTER,

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from django import forms
 
+from clippyops.pages.environments import applications
 from clippyops.pages.parts.forms import ExactText, Form, secret_input, text_input
 from probes.core.capture import certificates
 from probes.core.capture.blueprint import Part, Role, Step
@@ -39,6 +40,7 @@ class ReviewForm(Form):
     name = forms.CharField(label="Adapter", required=False, widget=text_input("support-bot"))
     slug = forms.CharField(label="Environment", required=False, widget=text_input("The adapter's name"))
     tier = forms.ChoiceField(choices=[("", "Default"), *Tier.choices], required=False, help_text="A new one is on dev.")
+    application = applications.name_field("An environment that exists stays in its own.", "The adapter's name")
     confirmed = forms.BooleanField(required=False)
 
     def __init__(self, draft: Draft, *posted: Any, **options: Any) -> None:
@@ -79,7 +81,7 @@ class ReviewForm(Form):
 
     @property
     def names(self) -> dict[str, str]:
-        return {name: self.data.get(name, "") for name in ("name", "slug", "tier")}
+        return {name: self.data.get(name, "") for name in ("name", "slug", "tier", "application")}
 
     def corrected(self) -> Draft:
         """Return the draft with this form's answers. Another request has other parts, and another response."""

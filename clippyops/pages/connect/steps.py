@@ -57,7 +57,15 @@ def review(request: HttpRequest) -> HttpResponse:
                 following = ReviewForm(answered, initial=form.names)
             elif action == "save":
                 slug = data["slug"] or data["name"]
-                saved = connecting.save(actor, draft, data["name"], slug, data["tier"], confirmed=data["confirmed"])
+                saved = connecting.save(
+                    actor,
+                    draft,
+                    data["name"],
+                    slug,
+                    data["tier"],
+                    confirmed=data["confirmed"],
+                    application=data["application"],
+                )
                 return _go_on(request, draft, saved)
             return _review_page(request, following)
     return _review_page(request, form)

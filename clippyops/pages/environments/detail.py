@@ -9,11 +9,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST
 
-from clippyops.pages.environments import scanners
+from clippyops.pages.environments import applications, scanners
 from clippyops.pages.environments.saving import announce, base_of
 from clippyops.pages.environments.settings_form import EnvironmentForm, version_field
 from clippyops.pages.parts.forms import Form, text_input
-from clippyops.pages.parts.frame import actor_of, page, submitted
+from clippyops.pages.parts.frame import active_of, actor_of, page, submitted
 from probes.adapters import versions
 from probes.audit.actors import Actor, Right
 from probes.core.config import proxy
@@ -43,15 +43,20 @@ class NameForm(Form):
 
 class NewForm(NameForm):
     adapter = version_field()
+    application = applications.name_field("The chatbot that it belongs to. A new name makes a new application.")
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def new(request: HttpRequest) -> HttpResponse:
-    form = NewForm(submitted(request), initial={"adapter": versions.find(bundled.DEFAULT)})
+    active = active_of(request)
+    initial = {"adapter": versions.find(bundled.DEFAULT), "application": active.application.name if active else ""}
+    form = NewForm(submitted(request), initial=initial)
     if form.is_valid():
         data = form.cleaned_data
         with form.showing_refusals():
-            made = changes.create(actor_of(request), data["slug"], data["tier"], data["adapter"])
+            made = changes.create(
+                actor_of(request), data["slug"], data["tier"], data["adapter"], application=data["application"]
+            )
             return redirect("environment", made.slug)
     return page(request, "environments/new", {"form": form}, form.http_status)
 

@@ -9,10 +9,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
+from clippyops.pages.environments import applications
 from clippyops.pages.environments.detail import NameForm
 from clippyops.pages.environments.saving import announce, base_of
 from clippyops.pages.parts.forms import Form
-from clippyops.pages.parts.frame import actor_of, page, submitted
+from clippyops.pages.parts.frame import active_of, actor_of, page, submitted
 from probes.core.config.names import plain_name
 from probes.core.errors import Conflict
 from probes.environments import compare, copying, diff, lookup, plans
@@ -20,6 +21,7 @@ from probes.environments.models import Environment
 
 
 class CloneForm(NameForm):
+    application = applications.name_field("The chatbot that it belongs to. A new name makes a new application.")
     urls = forms.BooleanField(required=False)
     secrets = forms.BooleanField(required=False)
 
@@ -37,14 +39,24 @@ class _Cell:
 
 @require_safe
 def side_by_side(request: HttpRequest) -> HttpResponse:
-    chosen = [lookup.environment(slug) for slug in dict.fromkeys(request.GET.getlist("environment"))] or list(
-        lookup.in_use()
-    )
+    chosen = [lookup.environment(slug) for slug in dict.fromkeys(request.GET.getlist("environment"))]
+    origin = lookup.environment(slug) if (slug := request.GET.get("from")) else None  # whose tabs the page shows
+    own, others = _split(origin or next(iter(chosen), None) or active_of(request), chosen)
+    chosen = chosen or list(lookup.in_use().filter(pk__in=[environment.pk for environment in own]))
     comparison = compare.compare(chosen)
     rows = [(row, _cells(row, chosen)) for row in comparison.rows]
-    origin = lookup.environment(slug) if (slug := request.GET.get("from")) else None  # whose tabs the page shows
-    values = {"chosen": chosen, "comparison": comparison, "rows": rows, "origin": origin}
+    values = {"chosen": chosen, "comparison": comparison, "rows": rows, "origin": origin, "own": own, "others": others}
     return page(request, "environments/compare", values | ({"active": origin} if origin else {}))
+
+
+def _split(one: Environment | None, chosen: Sequence[Environment]) -> tuple[list[Environment], list[Environment]]:
+    """Return the environments of the same application as `one`, with those that were chosen, and then the others."""
+    own: list[Environment] = []
+    others: list[Environment] = []
+    for environment in lookup.by_name():
+        beside = one and environment.application_id == one.application_id
+        (own if beside or environment in chosen else others).append(environment)
+    return own, others
 
 
 def _cells(row: compare.Row, environments: list[Environment]) -> list[_Cell]:
@@ -84,7 +96,8 @@ def promote(request: HttpRequest, slug: str) -> HttpResponse:
                 messages.success(request, f"Promoted from {source.slug}: {promoted}.")
             announce(request, target, plan)
             return redirect("environment", target.slug)
-    values: dict[str, object] = {"target": target, "chosen": chosen}
+    own, others = _split(source, [target] if target else [])
+    values: dict[str, object] = {"target": target, "chosen": chosen, "own": own, "others": others}
     if target:
         values["offers"] = [
             (offer, copying.is_address(offer.setting, source.revision, target.revision))
@@ -99,7 +112,7 @@ def promote(request: HttpRequest, slug: str) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def clone(request: HttpRequest, slug: str) -> HttpResponse:
     source = lookup.environment(slug)
-    form = CloneForm(submitted(request), initial={"tier": source.tier})
+    form = CloneForm(submitted(request), initial={"tier": source.tier, "application": source.application.name})
     if form.is_valid():
         with form.showing_refusals():
             return redirect("environment", copying.clone(actor_of(request), source, **form.cleaned_data).slug)

@@ -20,16 +20,14 @@ def actor_of(request: HttpRequest) -> Actor:
     return user_of(request).actor("page")
 
 
-def active_of(request: HttpRequest, environments: list[Environment]) -> Environment | None:
-    chosen = [environment for environment in environments if environment.pk == user_of(request).active_environment_id]
-    return next(iter(chosen or environments), None)
+def active_of(request: HttpRequest) -> Environment | None:
+    return lookup.chosen_or_first(user_of(request).active_environment_id)
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
     if not request.user.is_authenticated:
         return {"single_sign_on": bool(settings.OIDC_ISSUER)}
-    environments = list(lookup.by_name())
-    return {"actor": actor_of(request), "environments": environments, "active": active_of(request, environments)}
+    return {"actor": actor_of(request), "environments": lookup.by_name(), "active": active_of(request)}
 
 
 def page(request: HttpRequest, template: str, values: dict[str, Any], status: int = 200) -> HttpResponse:

@@ -13,6 +13,7 @@ from probes.audit.actors import Actor, Right
 from probes.core import text
 from probes.core.config import names
 from probes.core.turn import labels
+from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.runs.models import Conversation
 
@@ -106,6 +107,12 @@ register.filter(names.plain_name)
 def chip(environment: Environment) -> SafeString:
     tier = "" if environment.slug == environment.tier else f" · {environment.tier}"
     return format_html('<span class="chip tier-{}">{}{}</span>', environment.tier, environment.slug, tier)
+
+
+@register.simple_tag
+def switch_choices(active: Environment) -> dict[str, object]:
+    found = lookup.nearest(active.application_id)
+    return {"offered": found[: lookup.MOST_OFFERED], "more": len(found) > lookup.MOST_OFFERED}
 
 
 @register.filter

@@ -1,12 +1,13 @@
 """The history: its list, its downloads, one probe, and one conversation."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.views.decorators.http import require_safe
 
-from clippyops.pages.environments import detail
+from clippyops.pages.environments import applications, detail
 from clippyops.pages.parts import downloads
 from clippyops.pages.parts.forms import ExactText, PageForm, text_input
 from clippyops.pages.parts.frame import page
@@ -56,6 +57,10 @@ class FilterForm(PageForm):
     text = ExactText(strip=True, max_length=500, widget=forms.SearchInput({"placeholder": "prompt, reply…"}))
     episode = forms.IntegerField(label="Incident", required=False, min_value=1, max_value=2**62)
     scan = forms.IntegerField(required=False, min_value=1, max_value=2**62)
+
+    def __init__(self, *posted: Any) -> None:
+        super().__init__(*posted)
+        applications.add_filter(self)
 
     def filter(self) -> history.Filter:
         return history.Filter(**{name: value for name, value in self.cleaned_data.items() if name != "before"})

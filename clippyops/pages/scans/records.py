@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.views.decorators.http import require_safe
 
+from clippyops.pages.environments import applications
 from clippyops.pages.parts import charts, downloads
 from clippyops.pages.parts.forms import PageForm
 from clippyops.pages.parts.frame import page
@@ -22,8 +23,13 @@ _GROUPS = {
 
 @require_safe
 def listing(request: HttpRequest) -> HttpResponse:
-    found, before = summary.page(PageForm(request.GET).cursor, _PAGE)
-    return page(request, "scans/index", {"summaries": found, "before": before})
+    form = PageForm(request.GET)
+    applications.add_filter(form)
+    values: dict[str, object] = {"form": form}
+    if "application" in form.errors:
+        return page(request, "scans/index", values, form.http_status)
+    found, before = summary.page(form.cursor, _PAGE, application=form.cleaned_data.get("application"))
+    return page(request, "scans/index", values | {"summaries": found, "before": before})
 
 
 @require_safe

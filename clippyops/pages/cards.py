@@ -1,0 +1,111 @@
+"""An environment's card on the overview: where it stands in the workflow, and its one next step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.urls import reverse
+
+from probes.audit import paging
+from probes.core.diagnosis.catalogue import Step
+from probes.environments import lookup
+from probes.environments.models import Environment
+from probes.exports.models import Export, PlatformLink
+from probes.runs import health, status
+from probes.runs.models import Probe
+from probes.runs.status import Status
+from probes.scans import summary
+
+
+@dataclass(frozen=True)
+class NextStep:
+    label: str
+    url: str
+    urgent: bool = False
+
+
+@dataclass(frozen=True)
+class Card:
+    environment: Environment
+    report: status.StatusReport
+    newest_probe: Probe | None  # a real one, of any revision
+    exported_at: datetime | None
+    exported_revision_id: int | None
+    push_unanswered: bool
+    draft_only: bool  # the platform holds its adapter as a draft, which no scan can use
+    scan: summary.Summary | None
+
+    @property
+    def last(self) -> Probe | None:
+        """A probe of an earlier revision says nothing about this one."""
+        probe = self.newest_probe
+        return probe if probe and probe.revision_id == self.environment.current_id else None
+
+    @property
+    def answer(self) -> str:
+        """The shortest true account of it. Its own page has the whole reason."""
+        found = self.report.health
+        return self.environment.why_closed or (found.cause.summary if found and found.cause else self.report.reason)
+
+    @property
+    def replied_on_cached_token(self) -> bool:
+        """A reply that came after a failure to get a token, and did not end its incident, had no fresh one."""
+        last, found = self.last, self.report.health
+        if not (last and found and last.outcome == "ok"):
+            return False
+        return any(
+            Step.TOKEN in incident.awaited and incident.last_at <= last.started_at for incident in found.incidents
+        )
+
+    @property
+    def changed_since_export(self) -> bool:
+        return self.exported_revision_id not in (None, self.environment.current_id)
+
+    @property
+    def next_step(self) -> NextStep:
+        report, found = self.report, self.report.health
+        if not self.environment.enabled:
+            return self._step("Settings", "environment")
+        if report.status is Status.UNCONFIGURED:
+            return self._step("Configure", "environment")
+        if found and found.broken:
+            view, number = ("result", found.probe.pk) if found.probe else ("incident", found.incidents[0].pk)
+            return NextStep("See the cause", reverse(view, args=[number]), urgent=True)
+        if report.status is Status.FAILING and report.validation:
+            return NextStep("See the cause", reverse("result", args=[report.validation.probe_id]), urgent=True)
+        if not self.newest_probe:
+            return self._step("Send a first probe", "probe")
+        if report.status is not Status.VALIDATED:
+            return self._step("Validate", "environment", "#checks")
+        if self.scan and self.scan.counts.unanswered:
+            return NextStep("See the scan", reverse("scan", args=[self.scan.scan.pk]))
+        if self.push_unanswered or self.draft_only or self.changed_since_export:
+            return self._step("Export again", "export")
+        if not (self.exported_at or self.scan):
+            return self._step("Check its readiness", "readiness")
+        return self._step("Probe", "probe")
+
+    def _step(self, label: str, view: str, fragment: str = "") -> NextStep:
+        return NextStep(label, reverse(view, args=[self.environment.slug]) + fragment)
+
+
+def of_each(ids: Sequence[int]) -> dict[int, Card]:
+    """Return the cards by the environment's id, in as many queries for many as for one."""
+    found = lookup.environments().filter(pk__in=ids).prefetch_related("current__secrets")
+    environments = list(found)
+    newest = paging.newest(Export.objects.filter(environment__in=ids), per="environment")
+    exports = {
+        pk: (at, revision) for pk, at, revision in newest.values_list("environment", "at", "validation__revision")
+    }
+    links = PlatformLink.objects.filter(environment__in=ids).values_list("environment", "unanswered_revision", "status")
+    unanswered = {pk for pk, revision, _ in links if revision is not None}
+    drafts = {pk for pk, _, answer in links if answer == "DRAFT"}
+    probes, scans = health.newest_real_probes(environments), summary.latest_of_each(ids)
+    cards = {}
+    for environment, report in zip(environments, status.of_each(environments), strict=True):
+        pk = environment.pk
+        exported_at, revision = exports.get(pk, (None, None))
+        cards[pk] = Card(
+            environment, report, probes.get(pk), exported_at, revision, pk in unanswered, pk in drafts, scans.get(pk)
+        )
+    return cards
