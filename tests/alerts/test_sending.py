@@ -1,6 +1,7 @@
 """One message through the real child process, to servers on loopback."""
 
 import socket
+import ssl
 
 import pytest
 
@@ -8,6 +9,7 @@ from probes.watch.alerts import sender
 from probes.watch.alerts.connections import Connections
 from probes.watch.alerts.wording import Message
 from tests.support.alerting import HOOK_SECRET, Webhook
+from tests.support.tls import CA, write_certificate
 
 LINK = "https://clippyops.example/troubleshooting/3/"
 MESSAGE = Message("dev is broken", ["The cause is client_secret_wrong."], LINK, "failure")
@@ -73,3 +75,15 @@ def test_a_destination_that_never_answers_is_cut_off(webhook, monkeypatch):
     monkeypatch.setattr(sender, "SECONDS", 1)
     webhook.answering.clear()
     assert "had not finished answering after 1 s" in sender.send(webhook.url, MESSAGE).failure
+
+
+def test_a_private_authority_is_trusted_only_once_it_is_named(tmp_path, monkeypatch):
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(write_certificate(tmp_path / "server.pem"))
+    (tmp_path / "ca.pem").write_text(CA)
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    with Webhook(tls=tls) as webhook:
+        assert "certificate is not trusted" in sender.send(webhook.url, MESSAGE).failure
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        assert sender.send(webhook.url, MESSAGE).failure == ""
+        assert webhook.titles == ["dev is broken"]

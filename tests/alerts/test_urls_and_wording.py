@@ -94,3 +94,10 @@ def test_a_long_alert_is_cut_to_the_services_limit_and_keeps_its_link():
     text = wording.body(wording.Message("dev is broken", ["x" * 600] * 20, LINK, "failure"), "text", 2000)
     assert len(text) < 2000
     assert text.endswith(f"The rest is on the Alerts page.\n{LINK}")
+
+
+def test_teams_is_handed_a_whole_fix():
+    service, handed = services.load(TEAMS), []
+    service.send = lambda body, **_: handed.append(body) or True
+    services.notify(service, wording.Message("dev is broken", ["c" * 600, "f" * 600], LINK, "failure"))
+    assert "f" * 600 in handed[0]

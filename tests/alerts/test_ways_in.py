@@ -49,7 +49,7 @@ def test_everyone_sees_why_a_delivery_fails_and_an_admin_can_skip_it(as_role, st
     assert "The connection was refused." in page
     assert "Next try" in page
     assert "<b>broken" not in page
-    bearer = {"Authorization": f"Bearer {tokens.create(admin, people['viewer'], 't', 1, None)}"}
+    bearer = {"Authorization": f"Bearer {tokens.create(admin, people['viewer'], 't', 1, None, secrets_too=False)}"}
     (alert,) = Client().get("/api/v1/alerts", headers=bearer).json()["items"]
     assert alert["deliveries"][0]["failure"] == "The connection was refused."
 
@@ -94,3 +94,12 @@ def test_a_restore_sends_nothing_again_and_brings_no_destination_back(embedded, 
     assert embedded.python(deliveries + listed) == "[('kept', 'before', 'delivered'), ('kept', 'after', 'waiting')]"
     assert "removed" not in embedded.run("alert", "list").stdout
     assert embedded.python(STORE.format("after")) == "False"
+
+
+def test_several_workers_send_each_alert_once_and_in_order(site, webhook):
+    site.env["CLIPPYOPS_WORKERS"] = "2"
+    site.run("alert", "add", "team", "-", stdin=webhook.url)
+    site.python("".join(STORE.format(title) for title in "abc"))
+    site.serve()
+    wait_for(lambda: "c" in webhook.titles)
+    assert webhook.titles == ["a", "b", "c"]

@@ -21,7 +21,7 @@ class Webhook:
     Set `status` to refuse, `location` to redirect, and clear `answering` to keep senders waiting.
     """
 
-    def __init__(self, host="127.0.0.1"):
+    def __init__(self, host="127.0.0.1", tls=None):
         self.received, self.requests = [], 0
         self.status, self.location = 200, ""
         self.answering = threading.Event()
@@ -46,7 +46,9 @@ class Webhook:
         self._server = ThreadingHTTPServer((host, 0), Handler)
         self._server.handle_error = lambda *_: None  # a sender that was killed
         self.address = f"{host}:{self._server.server_port}"
-        self.url = f"json://{self.address}/{HOOK_SECRET}"
+        self.url = f"{'jsons' if tls else 'json'}://{self.address}/{HOOK_SECRET}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
 
     @property
     def titles(self):

@@ -14,6 +14,8 @@ _LOCAL_SERVICES = {"blink1", "dbus", "glib", "gnome", "macosx", "rsyslog", "sysl
 _FILE_OPTIONS = ("template", "keyfile", "subfile", "attach", "pgp", "pgpkey", "pgppub", "pgpprv", "wkd")
 # Apprise waits 4 s for each. An answer that came after that would have its alert sent again and again.
 _CONNECT_SECONDS, _READ_SECONDS = 10, 25
+# Apprise gives Teams 1,000 characters, though it sends more, and that would often cut off the fix.
+_BODY_LENGTHS = {"NotifyWorkflows": 4000}
 
 
 def load(url: str) -> Any:
@@ -44,7 +46,7 @@ def load(url: str) -> Any:
 def notify(service: Any, message: wording.Message) -> bool:
     """The service is called directly, since `Apprise.notify` has retries of its own and may excuse a failure."""
     markup = service.resolve_format()
-    body = wording.body(message, markup.value, service.body_maxlen)
+    body = wording.body(message, markup.value, _BODY_LENGTHS.get(type(service).__name__, service.body_maxlen))
     title = wording.harmless(message.title)
     return bool(service.notify(body=body, title=title, notify_type=message.tone, body_format=markup))
 
