@@ -4,7 +4,7 @@ from django.test import Client
 
 from clippyops.accounts import tokens
 from probes.audit.models import Entry
-from probes.environments.models import Application
+from probes.environments.models import Application, Environment
 from probes.watch.alerts.models import Delivery, Destination, State
 from tests.support.alerting import HOOK_SECRET, destination
 from tests.support.site import wait_for
@@ -33,6 +33,7 @@ def test_an_admin_adds_tests_and_removes_a_destination(as_role, webhook):
 def test_a_refused_form_keeps_all_but_the_url(as_role):
     destination(name="Team")
     sales = Application.objects.create(name="Sales")
+    Environment.objects.filter(slug="prod").update(application=sales)
     typed = {"name": "team", "url": f"json://127.0.0.1/{HOOK_SECRET}", "applications": sales.pk}
     page = as_role("admin").post("/alerts/", typed).text
     assert "already a destination of that name" in page

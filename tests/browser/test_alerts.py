@@ -9,9 +9,9 @@ from tests.support.site import wait_for
 pytestmark = pytest.mark.any_database
 STORE = """
 from probes.environments import lookup
-from probes.environments.models import Application
+from probes.environments.models import Application, Environment
 from probes.watch.alerts import outbox
-Application.objects.create(name="Sales bot")
+Environment.objects.filter(slug="prod").update(application=Application.objects.create(name="Sales bot"))
 lines = ["Cause: `client_secret_wrong`.", "What changed: " + "a-long-unbroken-word-" * 12]
 outbox.store(lookup.environment("dev"), "broken", "1", "dev is broken", lines, "/troubleshooting/")
 outbox.store(lookup.environment("dev"), "mended", "2", "dev works again", ["It was broken for 4 minutes."], "/")

@@ -5,19 +5,18 @@ from typing import Any
 from django import forms
 
 from clippyops.pages.parts.forms import Form, secret_input, text_input
+from probes.environments.applications import in_use
 from probes.environments.models import Application
 
 
 class DestinationForm(Form):
     url = forms.CharField(label="URL", required=False, widget=secret_input())
-    applications = forms.ModelMultipleChoiceField(
-        Application.objects.all(), required=False, widget=forms.CheckboxSelectMultiple
-    )
+    applications = forms.ModelMultipleChoiceField(in_use(), required=False, widget=forms.CheckboxSelectMultiple)
 
     @property
     def has_choice(self) -> bool:
         """A team with one application has nothing to choose, unless an earlier choice is there to undo."""
-        return bool(self.initial.get("applications")) or Application.objects.count() > 1
+        return bool(self.initial.get("applications")) or in_use().count() > 1
 
     @property
     def chosen(self) -> list[Application] | None:
