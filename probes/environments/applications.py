@@ -1,6 +1,6 @@
 """Applications: finding one by name, renaming one, and moving an environment to another.
 
-One that has no environment left is shown nowhere. Its row stays, so that moving an environment back restores its alerts.
+One with no environment left is shown nowhere. Its row stays, so that moving an environment back restores its alerts.
 """
 
 from django.db import IntegrityError, transaction

@@ -18,7 +18,7 @@ ALWAYS = ["/", f"{DEV}/", f"{DEV}/probe/", f"{DEV}/export/", f"{DEV}/push/", "/h
 ALWAYS += [f"{DEV}/readiness/", "/scans/"]
 ALWAYS += ["/alerts/"]
 EMPTY = [*ALWAYS, f"{DEV}/import/", f"{DEV}/clone/", "/environments/new/", "/platform/", "/adapters/new/", "/nowhere/"]
-EMPTY += ["/connect/"]
+EMPTY += ["/connect/", f"{DEV}/application/"]
 FILLED = [
     *ALWAYS,
     *(f"{DEV}/{rest}" for rest in ("revisions/", "revisions/2/", "promote/?to=staging", "export/?format=form")),
