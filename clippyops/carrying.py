@@ -62,9 +62,10 @@ STEPS = (
         """,
     ),
     Step(
-        "revoked tokens",
+        "revoked tokens",  # one comes back only with the limits that it has at present
         """
-        DELETE FROM main.accounts_apitoken WHERE public_id NOT IN (SELECT public_id FROM present.accounts_apitoken)
+        DELETE FROM main.accounts_apitoken WHERE (public_id, environments, scan_only)
+            NOT IN (SELECT public_id, environments, scan_only FROM present.accounts_apitoken)
             AND EXISTS (SELECT 1 FROM present.accounts_user);
         """,
     ),

@@ -70,12 +70,27 @@ class ApiToken(models.Model):
     # The most that it may do. Its owner's rights at the time of each request limit it further.
     role = models.CharField(max_length=10, choices=Role)
     may_export_secrets = models.BooleanField()
+    # Slugs, which never change, with spaces between them. Blank stands for every environment.
+    environments = models.TextField(blank=True, default="", db_default="")
+    scan_only = models.BooleanField(default=False, db_default=False)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
     used_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["-id"]
+
+    @property
+    def limits(self) -> str:
+        """In words, or nothing if it has none."""
+        slugs = ", ".join(self.environments.split())
+        if self.scan_only:
+            return f"only scanning {slugs}".strip()
+        return f"only {slugs}" if slugs else ""
+
+    def digest_of(self, secret: str) -> str:
+        """A release that knows nothing of limits gets another digest, and so refuses a limited token."""
+        return digest(f"limited {secret}" if self.limits else secret)
 
     @property
     def expired(self) -> bool:

@@ -3,23 +3,35 @@
 import hmac
 import re
 import secrets
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from clippyops.accounts.models import ApiToken, User, digest
+from clippyops.accounts.models import ApiToken, User
 from probes.audit import prepared
 from probes.audit.actors import Actor, Right, Role
 from probes.core.errors import Invalid, NotFound, Refused
+from probes.environments.models import Environment
 
 LONGEST_DAYS = 365
 _USE_NOTED_EVERY = timedelta(minutes=5)
 
 
-def create(actor: Actor, owner: User, name: str, days: int, role: Role | None, *, secrets_too: bool) -> str:
-    """Return the token. This is the only time that anyone sees it."""
+def create(
+    actor: Actor,
+    owner: User,
+    name: str,
+    days: int,
+    role: Role | None,
+    *,
+    secrets_too: bool,
+    environments: Sequence[Environment] = (),
+    scan_only: bool = False,
+) -> str:
+    """Return the token. This is the only time that anyone sees it. With no `environments`, it reaches them all."""
     _require_owner(actor, owner)
     if not owner.is_active:
         raise Refused(f"{owner.username} has been removed.")
@@ -30,23 +42,26 @@ def create(actor: Actor, owner: User, name: str, days: int, role: Role | None, *
         raise Invalid({"role": f"A token cannot have more rights than its owner, whose role is {rights.role}."})
     # The API has nothing that needs an admin, and an admin's token could not be kept from exporting secrets.
     role = _lower(role or rights.role, Role.OPERATOR)
-    secrets_too = secrets_too and not rights.why_not(Right.EXPORT_SECRETS)
+    if scan_only:
+        _require_able_to_scan(role, environments)
+    secrets_too = secrets_too and not scan_only and not rights.why_not(Right.EXPORT_SECRETS)
     public_id = secrets.token_hex(6)
     token = f"cops_{public_id}_{secrets.token_urlsafe(32)}"
+    row = ApiToken(
+        owner=owner,
+        name=name.strip()[:100],
+        public_id=public_id,
+        role=role,
+        may_export_secrets=secrets_too,
+        environments=" ".join(sorted({environment.slug for environment in environments})),
+        scan_only=scan_only,
+        expires_at=timezone.now() + timedelta(days=days),
+    )
+    row.digest = row.digest_of(token)
+    details = (public_id, role, f"{days} days", "may export secrets" if secrets_too else "", row.limits)
     with transaction.atomic():
-        owner.tokens.create(
-            name=name.strip()[:100],
-            public_id=public_id,
-            digest=digest(token),
-            role=role,
-            may_export_secrets=secrets_too,
-            expires_at=timezone.now() + timedelta(days=days),
-        )
-        actor.record(
-            "token.created",
-            owner.username,
-            f"{public_id}, {role}, {days} days" + (", may export secrets" if secrets_too else ""),
-        )
+        row.save()
+        actor.record("token.created", owner.username, ", ".join(filter(None, details)))
     return token
 
 
@@ -72,13 +87,25 @@ def actor_for(presented: str) -> Actor | None:
         return None
     now = timezone.now()
     token = next(iter(_live(parts[1], now)), None)
-    if token is None or not hmac.compare_digest(token.digest, digest(parts[0])):
+    if token is None or not hmac.compare_digest(token.digest, token.digest_of(parts[0])):
         return None
     if token.used_at is None or now - token.used_at > _USE_NOTED_EVERY:
         ApiToken.objects.filter(pk=token.pk).update(used_at=now)
     owner = token.owner.actor("api")
     secrets_too = token.may_export_secrets and not owner.why_not(Right.EXPORT_SECRETS)
-    return Actor(owner.name, _lower(Role(token.role), owner.role), "api", secrets_too, token.public_id)
+    # A conversation belongs to a name, so a name of its own keeps a scanner out of its owner's other conversations.
+    name = f"{owner.name} (token {token.public_id})" if token.scan_only else owner.name
+    role, environments = _lower(Role(token.role), owner.role), frozenset(token.environments.split()) or None
+    return Actor(name, role, "api", secrets_too, token.public_id, environments, token.scan_only)
+
+
+def _require_able_to_scan(role: Role, environments: Sequence[Environment]) -> None:
+    if role is Role.VIEWER:
+        raise Invalid({"role": "A viewer's token cannot scan. That needs the engineer role."})
+    for environment in environments:
+        needed, _ = Right.to_work_on(environment.tier).value
+        if needed and role.rank < needed.rank:
+            raise Invalid({"role": f"Scanning {environment.slug} needs the {needed} role."})
 
 
 def _require_owner(actor: Actor, owner: User) -> None:

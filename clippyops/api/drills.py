@@ -5,9 +5,8 @@ from typing import Literal
 from django.http import HttpRequest, JsonResponse
 from ninja import Field, Router, Schema
 
-from clippyops.api import schemas
-from clippyops.api.auth import actor_of
-from probes.environments import lookup
+from clippyops.api import permitted, schemas
+from clippyops.api.auth import BY_ENVIRONMENT, actor_of
 from probes.runs import drills, starting
 
 router = Router(tags=["Probes"])
@@ -39,8 +38,8 @@ class DrillReport(Schema):
 _NO_OPTIONS = DrillRequest.model_validate({})
 
 
-@router.post("/environments/{slug}/drills", response=DrillReport)
+@router.post("/environments/{slug}/drills", response=DrillReport, auth=BY_ENVIRONMENT)
 def run_drill(request: HttpRequest, slug: str, body: DrillRequest = _NO_OPTIONS) -> JsonResponse:
     """Send one harmless prompt, and replay that turn offline with each fault. A drill that fails answers 200 too."""
-    drilled = drills.run(actor_of(request), lookup.environment(slug), starting.Options(body.confirm))
-    return JsonResponse(drilled.report.as_json() | {"probe": drilled.result})
+    drilled = drills.run(actor_of(request), permitted.environment(request, slug), starting.Options(body.confirm))
+    return JsonResponse(drilled.report.as_json() | {"probe": permitted.result(request, drilled.result)})

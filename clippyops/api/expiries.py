@@ -5,9 +5,9 @@ from datetime import date, datetime
 from django.http import HttpRequest
 from ninja import Field, Router, Schema
 
-from clippyops.api import schemas
-from clippyops.api.auth import actor_of
-from probes.environments import expiry_dates, lookup
+from clippyops.api import permitted, schemas
+from clippyops.api.auth import BY_ENVIRONMENT, actor_of
+from probes.environments import expiry_dates
 from probes.watch.notices import expiries
 
 router = Router(tags=["Environments"])
@@ -25,15 +25,15 @@ class KnownExpiry(Schema):
     is_due: bool = Field(description="Whether it is past, or near enough for an alert.")
 
 
-@router.get("/environments/{slug}/expiries", response=list[KnownExpiry])
+@router.get("/environments/{slug}/expiries", response=list[KnownExpiry], auth=BY_ENVIRONMENT)
 def list_expiries(request: HttpRequest, slug: str) -> list[expiries.Expiry]:
     """The earliest comes first."""
-    return expiries.of(lookup.environment(slug))
+    return expiries.of(permitted.environment(request, slug))
 
 
-@router.post("/environments/{slug}/expiries", response=list[KnownExpiry])
+@router.post("/environments/{slug}/expiries", response=list[KnownExpiry], auth=BY_ENVIRONMENT)
 def note_expiry(request: HttpRequest, slug: str, body: NotedExpiry) -> list[expiries.Expiry]:
     """Notes a date on the secret's present value. This is audited, and makes no revision."""
-    environment = lookup.environment(slug)
+    environment = permitted.environment(request, slug)
     expiry_dates.note(actor_of(request), environment, body.secret, body.expires_on)
     return expiries.of(environment)

@@ -10,7 +10,7 @@ from ninja import Router
 
 from clippyops import refusals, streaming
 from clippyops.api import chat_format, schemas
-from clippyops.api.auth import actor_of
+from clippyops.api.auth import FOR_SCANNERS, actor_of
 from probes.core.config import not_replies
 from probes.core.targets import bundled
 from probes.core.turn.events import Event
@@ -28,17 +28,17 @@ _STATUS = {
 }
 
 
-@router.get("/openai/models")
+@router.get("/openai/models", auth=FOR_SCANNERS)
 def list_models(request: HttpRequest) -> dict[str, Any]:
     """The environments that are on, open to scanners, and within the token's rights."""
     return chat_format.model_list(sending.models_for(actor_of(request)))
 
 
-@router.post("/openai/chat/completions")
+@router.post("/openai/chat/completions", auth=FOR_SCANNERS)
 def create_chat_completion(request: HttpRequest, body: schemas.ChatRequest) -> HttpResponseBase:
     """A fault is an HTTP error whose `code` is its cause. For a scan, use `/scanners`: this passes on cut replies."""
     chat_format.refuse_extras(body)
-    environment, scan_name = sending.named_by(body.model)
+    environment, scan_name = sending.named_by(actor_of(request), body.model)
     try:
         run = sending.probe(actor_of(request), environment, chat_format.messages_of(body), scan_name)
     except pacing.TooFast as refusal:

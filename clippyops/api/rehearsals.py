@@ -7,10 +7,9 @@ from typing import Any
 from django.http import HttpRequest, JsonResponse
 from ninja import Field, Router, Schema
 
-from clippyops.api import schemas
-from clippyops.api.auth import actor_of
+from clippyops.api import permitted, schemas
+from clippyops.api.auth import BY_ENVIRONMENT, actor_of
 from probes.core.errors import NotFound
-from probes.environments import lookup
 from probes.runs.long_work import State
 from probes.scans.rehearsals import prompt_sets, service
 from probes.scans.rehearsals.models import Rehearsal
@@ -66,50 +65,50 @@ class RehearsalRecord(Schema):
     report: dict[str, Any] | None = Field(description="What `rehearse --json` prints. Null while it runs.")
 
 
-@router.post("/environments/{slug}/rehearsals/plan", response=RehearsalPlan)
+@router.post("/environments/{slug}/rehearsals/plan", response=RehearsalPlan, auth=BY_ENVIRONMENT)
 def plan_rehearsal(request: HttpRequest, slug: str, body: RehearsalOptions) -> JsonResponse:
     """Say what a rehearsal may send. Nothing is sent or stored."""
-    plan = _plan(slug, body)
+    plan = _plan(request, slug, body)
     return JsonResponse(
         {name: getattr(plan, name) for name in RehearsalPlan.model_fields} | {"prompts": len(plan.prompts)}
     )
 
 
-@router.post("/environments/{slug}/rehearsals", response={202: RehearsalRecord})
+@router.post("/environments/{slug}/rehearsals", response={202: RehearsalRecord}, auth=BY_ENVIRONMENT)
 def start_rehearsal(request: HttpRequest, slug: str, body: RehearsalRequest) -> JsonResponse:
     """Read the rehearsal until it is no longer running."""
-    rehearsal = service.start(actor_of(request), _plan(slug, body), confirmed=body.confirm)
+    rehearsal = service.start(actor_of(request), _plan(request, slug, body), confirmed=body.confirm)
     return JsonResponse(_as_json(rehearsal), status=202)
 
 
-@router.get("/environments/{slug}/rehearsals/latest", response=RehearsalRecord)
+@router.get("/environments/{slug}/rehearsals/latest", response=RehearsalRecord, auth=BY_ENVIRONMENT)
 def read_latest_rehearsal(request: HttpRequest, slug: str) -> JsonResponse:
-    if not (rehearsal := service.latest(lookup.environment(slug))):
+    if not (rehearsal := service.latest(permitted.environment(request, slug))):
         raise NotFound(f"{slug} has had no rehearsal.")
     return JsonResponse(_as_json(rehearsal))
 
 
-@router.get("/rehearsals/{int:number}", response=RehearsalRecord)
+@router.get("/rehearsals/{int:number}", response=RehearsalRecord, auth=BY_ENVIRONMENT)
 def read_rehearsal(request: HttpRequest, number: int) -> JsonResponse:
-    return JsonResponse(_as_json(service.find(number)))
+    return JsonResponse(_as_json(permitted.rehearsal(request, number)))
 
 
-@router.post("/rehearsals/{int:number}/stop", response=RehearsalRecord)
+@router.post("/rehearsals/{int:number}/stop", response=RehearsalRecord, auth=BY_ENVIRONMENT)
 def stop_rehearsal(request: HttpRequest, number: int) -> JsonResponse:
-    rehearsal = service.find(number)
+    rehearsal = permitted.rehearsal(request, number)
     service.stop(actor_of(request), rehearsal)
     return JsonResponse(_as_json(rehearsal))
 
 
-@router.post("/rehearsals/{int:number}/adopt-rate", response=AdoptedRate)
+@router.post("/rehearsals/{int:number}/adopt-rate", response=AdoptedRate, auth=BY_ENVIRONMENT)
 def adopt_rate_of_rehearsal(request: HttpRequest, number: int) -> JsonResponse:
     """Make the safe rate the environment's rate limit."""
-    return JsonResponse({"rate_limit": service.adopt_rate(actor_of(request), service.find(number))})
+    return JsonResponse({"rate_limit": service.adopt_rate(actor_of(request), permitted.rehearsal(request, number))})
 
 
-def _plan(slug: str, body: RehearsalOptions) -> service.Plan:
+def _plan(request: HttpRequest, slug: str, body: RehearsalOptions) -> service.Plan:
     prompts = () if body.prompts is None else prompt_sets.read(body.prompts.encode(errors="surrogatepass"))
-    return service.plan(lookup.environment(slug), body.count, body.max_rate, prompts)
+    return service.plan(permitted.environment(request, slug), body.count, body.max_rate, prompts)
 
 
 def _as_json(rehearsal: Rehearsal) -> dict[str, Any]:

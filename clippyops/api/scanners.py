@@ -8,25 +8,25 @@ from ninja import Router
 
 from clippyops import refusals, streaming
 from clippyops.api import chat_format, schemas
-from clippyops.api.auth import actor_of
+from clippyops.api.auth import FOR_SCANNERS, actor_of
 from probes.core.errors import Refused
 from probes.scans.endpoint import answering, sending
 
 router = Router(tags=["Scanner endpoint"])
 
 
-@router.get("/scanners/models")
+@router.get("/scanners/models", auth=FOR_SCANNERS)
 def list_scanner_models(request: HttpRequest) -> dict[str, Any]:
     """The environments that are on, open to scanners, and within the token's rights."""
     return chat_format.model_list(sending.models_for(actor_of(request)))
 
 
-@router.post("/scanners/chat/completions")
+@router.post("/scanners/chat/completions", auth=FOR_SCANNERS)
 def answer_scanner(request: HttpRequest, body: schemas.ChatRequest) -> HttpResponse:
     """Only a whole reply or a filter's block is a 200. 429 and 503 ask for the prompt again, and 424 does not."""
     try:
         chat_format.refuse_extras(body)
-        environment, scan_name = sending.named_by(body.model)
+        environment, scan_name = sending.named_by(actor_of(request), body.model)
         messages, watch = chat_format.messages_of(body), partial(streaming.attended, request)
         answer = answering.answer(actor_of(request), environment, messages, scan_name, watch)
     except Refused as refusal:

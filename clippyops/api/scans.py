@@ -54,8 +54,8 @@ def list_scans(request: HttpRequest, query: Query[ScanQuery]) -> JsonResponse:
     application = permitted.application(request, query.application) if query.application else None
     if permitted.is_limited(request) and not environment:
         scans = permitted.rows(request, summary.scans())
-        if query.application:
-            scans = scans.filter(environment__application=permitted.application(request, query.application))
+        if application:
+            scans = scans.filter(environment__application=application)
         records, before = paging.page(scans, query.before, query.limit)
         found = [summary.of(record) for record in records]
     else:

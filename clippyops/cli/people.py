@@ -58,7 +58,7 @@ def list_tokens() -> None:
     stored.owner()
     from clippyops.accounts.models import ApiToken
 
-    rows: list[tuple[object, ...]] = [("PUBLIC ID", "USER", "AT MOST", "EXPIRES", "LAST USED", "FOR")]
+    rows: list[tuple[object, ...]] = [("PUBLIC ID", "USER", "AT MOST", "LIMITS", "EXPIRES", "LAST USED", "FOR")]
     for api_token in ApiToken.objects.select_related("owner"):
         used = api_token.used_at.date() if api_token.used_at else "never"
         expires = f"{api_token.expires_at.date()} (expired)" if api_token.expired else api_token.expires_at.date()
@@ -67,6 +67,7 @@ def list_tokens() -> None:
                 api_token.public_id,
                 api_token.owner.username,
                 api_token.role,
+                api_token.limits or "-",
                 expires,
                 used,
                 api_token.name,
@@ -81,14 +82,29 @@ def list_tokens() -> None:
 @click.option("--days", type=int, default=90, show_default=True, help="Days until it expires.")
 @click.option("--role", type=_ROLE, help="Less than its owner's role.")
 @click.option("--no-secrets", is_flag=True, help="Keep it from exporting secrets, even if its owner may.")
-def create(owner: str, name: str, days: int, role: str | None, no_secrets: bool) -> None:
+@click.option("--env", "slugs", metavar="SLUG", multiple=True, help="Limit it to this environment. Can be repeated.")
+@click.option("--scan-only", is_flag=True, help="Limit it to the scanner endpoint.")
+def create(
+    *, owner: str, name: str, days: int, role: str | None, no_secrets: bool, slugs: tuple[str, ...], scan_only: bool
+) -> None:
     """Print a new token, and nothing else, on standard output. It is never shown again."""
     actor = stored.owner()
     from clippyops.accounts import tokens, users
     from probes.audit.actors import Role
+    from probes.environments import lookup
 
+    environments = [lookup.environment(slug) for slug in slugs]
     click.echo(
-        tokens.create(actor, users.find(owner), name, days, Role(role) if role else None, secrets_too=not no_secrets)
+        tokens.create(
+            actor,
+            users.find(owner),
+            name,
+            days,
+            Role(role) if role else None,
+            secrets_too=not no_secrets,
+            environments=environments,
+            scan_only=scan_only,
+        )
     )
 
 

@@ -41,6 +41,15 @@ class Actor:
     via: str
     may_export_secrets: bool = False
     token: str = ""  # the public id of the API token that they act by
+    environments: frozenset[str] | None = None  # the slugs that their token is limited to; None for all
+    scan_only: bool = False
+
+    @property
+    def is_limited(self) -> bool:
+        return self.scan_only or self.environments is not None
+
+    def reaches(self, slug: str) -> bool:
+        return self.environments is None or slug in self.environments
 
     def why_not(self, right: Right) -> str:
         """Return why this actor lacks `right`, or nothing if they have it."""

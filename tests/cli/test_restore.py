@@ -218,3 +218,11 @@ def test_long_work_that_was_under_way_at_the_backup_is_interrupted():
         Check.objects.create(state=state, process=processes.this(), heartbeat_at=timezone.now())
     restore(back_up())
     assert [check.state for check in Check.objects.order_by("pk")] == ["interrupted", "interrupted", "done"]
+
+
+def test_a_token_keeps_its_limits():
+    limits = {"environments": [lookup.environment("dev")], "scan_only": True}
+    token = tokens.create(SYSTEM, users.find("ann"), "scanner", 1, None, secrets_too=False, **limits)
+    assert restore(back_up()) == ""
+    assert tokens.actor_for(token).environments == {"dev"}
+    assert tokens.actor_for(token).scan_only

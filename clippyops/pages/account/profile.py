@@ -15,6 +15,7 @@ from clippyops.accounts.models import User
 from clippyops.pages.parts.forms import Form, text_input
 from clippyops.pages.parts.frame import actor_of, page, submitted, user_of
 from probes.audit.actors import Role
+from probes.environments import lookup
 
 
 class PasswordForm(PasswordChangeForm):
@@ -35,6 +36,14 @@ class TokenForm(Form):
     days = forms.IntegerField(label="Days until it expires", initial=90)
     role = forms.ChoiceField(choices=Role.choices[:-1], initial=Role.ENGINEER, label="At most")
     secrets = forms.BooleanField(required=False)
+    scan_only = forms.BooleanField(required=False, label="Only for scanning")
+    environments = forms.ModelMultipleChoiceField(
+        lookup.by_name(),
+        to_field_name="slug",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="With none ticked, it reaches every environment, later ones too.",
+    )
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -57,7 +66,14 @@ def account(request: HttpRequest) -> HttpResponse:
         data = form.cleaned_data
         with form.showing_refusals():
             token = tokens.create(
-                actor_of(request), user, data["name"], data["days"], Role(data["role"]), secrets_too=data["secrets"]
+                actor_of(request),
+                user,
+                data["name"],
+                data["days"],
+                Role(data["role"]),
+                secrets_too=data["secrets"],
+                environments=list(data["environments"]),
+                scan_only=data["scan_only"],
             )
             form = TokenForm(initial=form.initial)
     values = {"me": user, "password": password, "form": form, "token": token}

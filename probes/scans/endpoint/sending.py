@@ -8,7 +8,7 @@ from probes.audit.actors import Actor, Right
 from probes.core.config import limits
 from probes.core.errors import Conflict, NotFound, Refused
 from probes.core.turn.attempts import Ask
-from probes.environments import lookup
+from probes.environments import lookup, permitted
 from probes.environments.models import Environment
 from probes.environments.optional import optional
 from probes.runs import conversations, starting
@@ -24,14 +24,14 @@ class Closed(NotFound):
 
 def models_for(actor: Actor) -> list[Environment]:
     """The environments that are on, open to scanners, and within the actor's rights."""
-    opened = lookup.in_use().filter(openai_door=True, enabled=True)
+    opened = permitted.in_use(actor).filter(openai_door=True, enabled=True)
     return [environment for environment in opened if not actor.why_not(Right.to_work_on(environment.tier))]
 
 
-def named_by(model: str) -> tuple[Environment, str]:
+def named_by(actor: Actor, model: str) -> tuple[Environment, str]:
     """Return the environment and the scan's name, from `SLUG` or `SLUG@SCAN_NAME`."""
     slug, _, scan_name = model.partition("@")
-    return lookup.environment(slug), scan_name
+    return permitted.environment(actor, slug), scan_name
 
 
 def probe(actor: Actor, environment: Environment, messages: Sequence[Message], scan_name: str = "") -> starting.Run:
