@@ -1,18 +1,19 @@
 """An environment's card on the overview: where it stands in the workflow, and its one next step."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.urls import reverse
 
+from clippyops.pages.parts import charts
 from probes.audit import paging
 from probes.core.diagnosis.catalogue import Step
 from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.exports.models import Export, PlatformLink
 from probes.runs import health, status
-from probes.runs.models import Probe
 from probes.runs.status import Status
 from probes.scans import summary
 
@@ -27,34 +28,39 @@ class NextStep:
 @dataclass(frozen=True)
 class Card:
     environment: Environment
-    report: status.StatusReport
-    newest_probe: Probe | None  # a real one, of any revision
-    exported_at: datetime | None
-    exported_revision_id: int | None
-    push_unanswered: bool
-    draft_only: bool  # the platform holds its adapter as a draft, which no scan can use
-    scan: summary.Summary | None
+    standing: status.StatusReport
+    recent: Sequence[Mapping[str, Any]]  # real probes, newest first
+    exported_at: datetime | None = None
+    exported_revision_id: int | None = None
+    push_unanswered: bool = False
+    draft_only: bool = False  # the platform holds its adapter as a draft, which no scan can use
+    scan: summary.Summary | None = None
 
     @property
-    def last(self) -> Probe | None:
+    def last(self) -> Mapping[str, Any] | None:
         """A probe of an earlier revision says nothing about this one."""
-        probe = self.newest_probe
-        return probe if probe and probe.revision_id == self.environment.current_id else None
+        return next((probe for probe in self.recent if probe["revision_id"] == self.environment.current_id), None)
+
+    @property
+    def sparkline(self) -> charts.Sparkline | None:
+        """A released name. The overview reads only the newest probe, and draws none."""
+        times = [probe["first_token_ms"] for probe in reversed(self.recent) if probe["outcome"] == "ok"]
+        return charts.sparkline([time for time in times if time is not None])
 
     @property
     def answer(self) -> str:
         """The shortest true account of it. Its own page has the whole reason."""
-        found = self.report.health
-        return self.environment.why_closed or (found.cause.summary if found and found.cause else self.report.reason)
+        found = self.standing.health
+        return self.environment.why_closed or (found.cause.summary if found and found.cause else self.standing.reason)
 
     @property
     def replied_on_cached_token(self) -> bool:
         """A reply that came after a failure to get a token, and did not end its incident, had no fresh one."""
-        last, found = self.last, self.report.health
-        if not (last and found and last.outcome == "ok"):
+        last, found = self.last, self.standing.health
+        if not (last and found and last["outcome"] == "ok"):
             return False
         return any(
-            Step.TOKEN in incident.awaited and incident.last_at <= last.started_at for incident in found.incidents
+            Step.TOKEN in incident.awaited and incident.last_at <= last["started_at"] for incident in found.incidents
         )
 
     @property
@@ -63,7 +69,7 @@ class Card:
 
     @property
     def next_step(self) -> NextStep:
-        report, found = self.report, self.report.health
+        report, found = self.standing, self.standing.health
         if not self.environment.enabled:
             return self._step("Settings", "environment")
         if report.status is Status.UNCONFIGURED:
@@ -73,7 +79,7 @@ class Card:
             return NextStep("See the cause", reverse(view, args=[number]), urgent=True)
         if report.status is Status.FAILING and report.validation:
             return NextStep("See the cause", reverse("result", args=[report.validation.probe_id]), urgent=True)
-        if not self.newest_probe:
+        if not self.recent:
             return self._step("Send a first probe", "probe")
         if report.status is not Status.VALIDATED:
             return self._step("Validate", "environment", "#checks")
@@ -104,8 +110,9 @@ def of_each(ids: Sequence[int]) -> dict[int, Card]:
     cards = {}
     for environment, report in zip(environments, status.of_each(environments), strict=True):
         pk = environment.pk
+        recent = [vars(probes[pk])] if pk in probes else []
         exported_at, revision = exports.get(pk, (None, None))
         cards[pk] = Card(
-            environment, report, probes.get(pk), exported_at, revision, pk in unanswered, pk in drafts, scans.get(pk)
+            environment, report, recent, exported_at, revision, pk in unanswered, pk in drafts, scans.get(pk)
         )
     return cards

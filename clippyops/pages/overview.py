@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from clippyops.accounts import users
 from clippyops.pages import cards
+from clippyops.pages.cards import Card
 from clippyops.pages.parts.frame import active_of, page, user_of
 from probes.environments import lookup
 from probes.environments.models import Tier
@@ -29,7 +30,7 @@ class Group:
     """An application's cards on one page."""
 
     name: str
-    cards: Sequence[cards.Card]
+    cards: Sequence[Card]
 
     @property
     def columns(self) -> int:

@@ -20,8 +20,12 @@ def actor_of(request: HttpRequest) -> Actor:
     return user_of(request).actor("page")
 
 
-def active_of(request: HttpRequest) -> Environment | None:
-    return lookup.chosen_or_first(user_of(request).active_environment_id)
+def active_of(request: HttpRequest, environments: list[Environment] | None = None) -> Environment | None:
+    """Return the one that the user chose among `environments`, by default those in use, or else the first."""
+    chosen = user_of(request).active_environment_id
+    if environments is None:
+        return lookup.chosen_or_first(chosen)
+    return min(environments, key=lambda environment: environment.pk != chosen, default=None)
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
