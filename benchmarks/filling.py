@@ -13,6 +13,7 @@ from django.utils import timezone
 from clippyops.accounts.models import User
 from probes.environments import lookup
 from probes.runs.models import Incident, Probe, Tally
+from tests.support import crowd  # noqa: F401  (the overview's benchmark calls it from here)
 
 _FAILURES = (("error", 401, "scope_missing"), ("error", 429, "rate_limited"), ("partial", 200, "stream_cut"))
 _COLUMNS = (

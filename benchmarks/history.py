@@ -25,6 +25,7 @@ _LAST_WEEK, _LONG_AGO = (datetime.now(UTC).date() - timedelta(days=days) for day
 _SINGLE_FILTERS = [
     *("user=admin", "user=engineer", "user=nobody", "kind=probe", "kind=validation", "kind=draft"),
     *("warning=any", "warning=stream_buffered", "warning=reply_masked", "episode=1"),
+    "application=My+chatbot",
     *(f"since={_LAST_WEEK}", f"since={_LONG_AGO}&until={_LONG_AGO}", "since=2999-01-01", "until=2000-01-01"),
 ]
 _PAGES = {
@@ -36,7 +37,7 @@ _PAGES = {
 }
 
 
-def _inside(rig: Rig, call: str) -> str:
+def inside(rig: Rig, call: str) -> str:
     command = [*rig.site.program, "manage", "shell", "-v", "0", "-c", f"from benchmarks import filling; filling.{call}"]
     return subprocess.run(
         command, env=rig.site.env | {"PYTHONPATH": str(ROOT)}, check=True, capture_output=True, text=True
@@ -44,7 +45,7 @@ def _inside(rig: Rig, call: str) -> str:
 
 
 def _fill(rig: Rig, total: int) -> None:
-    _inside(rig, f"fill({total}); filling.settle()")
+    inside(rig, f"fill({total}); filling.settle()")
 
 
 def _slowest(rig: Rig, paths: list[str]) -> float:
@@ -55,7 +56,7 @@ def _slowest(rig: Rig, paths: list[str]) -> float:
 def _measure(rig: Rig, total: int) -> dict[str, tuple[float, list[int]]]:
     _fill(rig, total)
     return {
-        name: (_slowest(rig, paths), json.loads(_inside(rig, f"count_queries({paths})")))
+        name: (_slowest(rig, paths), json.loads(inside(rig, f"count_queries({paths})")))
         for name, paths in _PAGES.items()
     }
 

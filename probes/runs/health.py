@@ -7,6 +7,7 @@ It is broken while an incident that this revision has met is open, so health and
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.db.models import QuerySet, Subquery
 
@@ -97,6 +98,6 @@ def _gravity(incident: Incident) -> tuple[bool, datetime]:
 
 def _newest_of_each(sets: Iterable[QuerySet[Probe]]) -> dict[int, Probe]:
     """One query, by the environment's id. Each set has its own subquery, so that the planner picks its index for it."""
-    ids = [Subquery(probes.order_by("-id").values("pk")[:1]) for probes in sets]
+    ids: list[Any] = [Subquery(probes.order_by("-id").values("pk")[:1]) for probes in sets]
     found = Probe.objects.filter(pk__in=ids).defer("prompt", "reply", "tool_calls")
     return {probe.environment_id: probe for probe in found}

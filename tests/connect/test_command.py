@@ -28,7 +28,16 @@ def test_nothing_is_sent_or_saved_without_yes(site, app):
 def test_it_fills_an_environment_that_exists_and_passes_validation(site, app):
     new(site, curl(app), "--env", "staging", "--reply-field", REPLY_FIELD, "--yes")
     assert site.json("validate", "--env", "staging")["passed"]
-    assert site.json("env", "show", "staging")["tier"] == "staging"
+    shown = site.json("env", "show", "staging")
+    assert shown["tier"] == "staging"
+    assert shown["application"] == "My chatbot"
+
+
+def test_a_new_chatbot_gets_an_application_of_its_own_unless_one_is_named(site, app):
+    new(site, curl(app), "--yes")
+    assert site.json("env", "show", "shop")["application"] == "shop"
+    new(site, curl(app), "--app", "my  CHATBOT", "--yes")
+    assert site.json("env", "show", "shop")["application"] == "My chatbot"
 
 
 def test_a_reply_field_that_is_not_there_names_those_that_are(site, app):
