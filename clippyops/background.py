@@ -8,6 +8,7 @@ from django.db import Error, connection
 
 from clippyops import served
 from probes.runs import long_work
+from probes.watch import scheduler
 from probes.watch.alerts import delivering
 from probes.watch.notices import rounds
 
@@ -18,6 +19,7 @@ _ALERT_PAUSE_SECONDS = 1
 
 
 def start() -> None:
+    threading.Thread(target=_run_schedules, name="schedules", daemon=True).start()
     threading.Thread(target=_look_after_work, name="background", daemon=True).start()
     threading.Thread(target=_deliver_alerts, name="alerts", daemon=True).start()
     # Drift has a thread of its own, since the platform can be slow to answer.
@@ -34,6 +36,22 @@ def _do_rounds(*jobs: rounds.Job) -> None:
                 log.exception("The round that looks at %s failed, and will be tried again", job.name)
         connection.close()
         time.sleep(_PAUSE_SECONDS)
+
+
+def _run_schedules() -> None:
+    next_look = 0.0
+    while True:
+        try:
+            if time.monotonic() >= next_look:
+                scheduler.look_around()
+                next_look = time.monotonic() + _PAUSE_SECONDS
+            scheduler.start_due()
+        except (Error, RuntimeError) as error:
+            log.error("Schedules could not be looked after, and will be tried again: %s", error)
+            connection.close()
+            time.sleep(_PAUSE_SECONDS)
+        connection.close_if_unusable_or_obsolete()
+        time.sleep(1)
 
 
 def _look_after_work() -> None:

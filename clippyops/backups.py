@@ -24,6 +24,7 @@ from probes.exports.models import PlatformLink
 from probes.runs import long_work, storing, upkeep
 from probes.runs.models import RUNNING, Probe, Record
 from probes.watch.alerts.models import Delivery, Destination, State
+from probes.watch.models import Schedule
 
 log = logging.getLogger(__name__)
 # Whoever holds a backup must not be able to sign in with it.
@@ -117,6 +118,7 @@ def _lapse_claims() -> None:
     Probe.objects.filter(outcome=RUNNING).update(due_at=timezone.now())
     PlatformLink.objects.update(process="", claimed_until=None)
     long_work.interrupt_all("It was under way when the backup that has been restored was made.")
+    Schedule.objects.update(process="", claimed_at=None)
     Destination.objects.update(process="", claimed_until=None)
     # The carrying over puts back in line those that the present database knows to be unsent.
     Delivery.objects.filter(state=State.WAITING).update(

@@ -28,6 +28,7 @@ from clippyops.api import (
     scanners,
     scans,
     schemas,
+    watch,
 )
 from clippyops.api.auth import BY_ENVIRONMENT, Bearer
 from probes.core.errors import Invalid
@@ -41,6 +42,7 @@ for router in (
     drills.router,
     probes.router,
     readiness.router,
+    watch.router,
     scanners.router,
     openai.router,
     scan_checks.router,

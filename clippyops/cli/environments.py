@@ -5,7 +5,7 @@ from typing import IO
 
 import click
 
-from clippyops.cli import stored, terminal
+from clippyops.cli import stored, terminal, watch
 
 
 @click.group()
@@ -30,6 +30,9 @@ def create(slug: str, tier: str, adapter: str, application: str) -> None:
     made = changes.create(actor, slug, tier, versions.find(adapter or bundled.DEFAULT), application=application)
     terminal.say(f"Made {made.slug} in {made.application}, on {made.tier}, with {made.revision.version}.")
     terminal.say(f"Next: clippyops env import {made.slug} FILE")
+
+
+env.add_command(watch.watch)
 
 
 @env.command("list")

@@ -79,7 +79,8 @@ def note_probe(probe: Probe, turn: Turn | None = None) -> None:
             awaited -= _passed(incident, probe, shown)
             incident.last_at, incident.last_revision = probe.started_at, probe.revision
         incident.failed_steps = " ".join(sorted(awaited | {shown.failed}))
-        incident.count += 1
+        if not (probe.is_scheduled and incident.pk):  # a schedule meets one outage again and again
+            incident.count += 1
         incident.save()
         probe.episode = incident
 

@@ -17,6 +17,7 @@ from probes.environments.models import Environment, Revision, Sealed
 from probes.runs.results import Identity, ProbeResult, identified
 
 RUNNING = "running"
+SCHEDULE_USER = "(schedule)"
 _IN_A_SCAN = Q(scan__isnull=False)
 
 past_retention = Signal()  # sent with `cutoff` once the probes from before it are gone, for the layers above
@@ -151,6 +152,10 @@ class Probe(models.Model):
         if self.pk is None and self.scan is not None:
             self.prompt_digest = prompt_digest(self.prompt)
         super().save(*args, **kwargs)
+
+    @property
+    def is_scheduled(self) -> bool:
+        return self.user == SCHEDULE_USER
 
     @property
     def result(self) -> ProbeResult | None:

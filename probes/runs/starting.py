@@ -95,7 +95,8 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
         process=processes.this(),
         due_at=timezone.now() + timedelta(seconds=ask.timeout) + _GRACE,
     )
-    here.take(rehearsing=kind == Kind.REHEARSAL)
+    if not row.is_scheduled:  # the scheduler has slots of its own
+        here.take(rehearsing=kind == Kind.REHEARSAL)
     try:
         with writing.in_turn():
             if stored:
@@ -104,9 +105,14 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
                 row.save()
             prompts.keep(row, ask.prompt)
     except BaseException:
-        here.give_back(rehearsing=kind == Kind.REHEARSAL)
+        _give_back_slot(row)
         raise
     return Run(row, turn, options.launcher)
+
+
+def _give_back_slot(probe: Probe) -> None:
+    if not probe.is_scheduled:
+        capacity.here().give_back(rehearsing=probe.kind == Kind.REHEARSAL)
 
 
 @optional("")
@@ -181,7 +187,7 @@ class Run:
             if self._turn.ask is drilling.ASK:
                 self._drill()
         finally:
-            capacity.here().give_back(rehearsing=self.probe.kind == Kind.REHEARSAL)
+            _give_back_slot(self.probe)
             result = storing.finish(self.probe, self._turn, validator, self.report)
             token_requests.note(self.probe, result)
         yield Event("result", result)

@@ -86,6 +86,8 @@ def write(probe: Probe, whole: Result) -> None:
             kept[name], kept["stored_cut"] = text[: limits.STORED_CHARACTERS], True
     prepared.upsert(probe, ("id",))
     prepared.upsert(Record(probe=probe, result=kept), ("probe",))
+    if probe.is_scheduled and not (probe.episode and probe.episode.first_at == probe.started_at):
+        return  # of scheduled checks, only one that begins an incident is counted
     if probe.kind in (Kind.PROBE, Kind.VALIDATION) or (probe.kind == Kind.CREDENTIALS and probe.cause):
         day = probe.started_at.date()
         tally = Tally(day=day, environment_id=probe.environment_id, outcome=probe.outcome, cause=probe.cause, count=1)

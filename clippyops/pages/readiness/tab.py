@@ -1,5 +1,6 @@
 """The Readiness tab, its download, and the drill's button."""
 
+from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
@@ -17,6 +18,7 @@ from probes.environments.models import Environment
 from probes.runs import drills, starting
 from probes.scans import readiness, readiness_reports
 from probes.scans.readiness import NextStep, Readiness
+from probes.watch import schedules
 
 _REHEARSALS_LISTED = 10
 
@@ -46,6 +48,26 @@ def drill(request: HttpRequest, slug: str) -> HttpResponse:
     return _page(request, slug, form)
 
 
+class WatchForm(Form):
+    minutes = forms.IntegerField(label="Minutes between checks")
+
+
+@require_POST
+def watch(request: HttpRequest, slug: str) -> HttpResponse:
+    environment = lookup.environment(slug)
+    form = Form(request.POST) if "off" in request.POST else WatchForm(request.POST)
+    with form.showing_refusals():
+        actor_of(request).require(Right.OPERATE, environment.slug)
+        if "off" in request.POST:
+            schedules.stop(actor_of(request), environment)
+        elif form.is_valid():
+            require_shown_revision(request, environment)  # it may have become prod since
+            schedules.watch(actor_of(request), environment, form.cleaned_data["minutes"])
+        if not form.errors:
+            return redirect(reverse("readiness", args=[environment.slug], fragment="watch"))
+    return _page(request, slug, form)
+
+
 def _page(request: HttpRequest, slug: str, form: Form) -> HttpResponse:
     environment = lookup.environment(slug)
     found = readiness.of(environment)
@@ -55,6 +77,7 @@ def _page(request: HttpRequest, slug: str, form: Form) -> HttpResponse:
     values = {
         "environment": environment,
         "form": form,
+        "schedule": schedules.of(environment),
         "readiness": found,
         "warned_checks": sum(check["state"] == validation.Mark.WARNED for check in checks),
         "rehearsals": readiness.rehearsals_of(environment, _REHEARSALS_LISTED),

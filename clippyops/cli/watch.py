@@ -1,0 +1,26 @@
+"""`clippyops env watch`."""
+
+import click
+
+from clippyops.cli import stored, terminal
+
+
+@click.command()
+@click.argument("slug")
+@click.option("--every", type=int, metavar="MINUTES", help="From 1 to 1440. For prod, this is the confirmation.")
+@click.option("--off", is_flag=True, help="Stop watching.")
+def watch(slug: str, every: int | None, off: bool) -> None:
+    """Have the server validate an environment on a schedule."""
+    if off == (every is not None):
+        raise click.UsageError("Give either --every MINUTES or --off.")
+    actor, environment = stored.owner_and(slug)
+    from probes.watch import schedules
+
+    if every is None:
+        schedules.stop(actor, environment)
+    else:
+        schedules.watch(actor, environment, every)
+    if schedule := schedules.of(environment):
+        terminal.say(f"{environment.slug} is watched every {schedule.minutes} min. {schedule.why_no_next}".strip())
+    else:
+        terminal.say(f"{environment.slug} is not watched.")

@@ -1,0 +1,44 @@
+"""The alerts for a break and its end. Their words come from the catalogue of causes, never from the target."""
+
+from probes.core.diagnosis.catalogue import CAUSES
+from probes.environments import diff
+from probes.environments.models import Environment
+from probes.runs.health import Health
+from probes.runs.models import Validation
+from probes.watch.alerts import outbox
+from probes.watch.alerts.models import Kind
+
+_SHOWN_WITH_VALUES = ("tier", "adapter")  # anyone may have typed a credential into any other setting
+
+
+def broken(environment: Environment, validation: Validation, health: Health) -> None:
+    probe = validation.probe
+    titles = [check["title"] for check in validation.rungs if check["state"] == "failed"]
+    lines = [f"Failed check: {title}." for title in titles[:1]]
+    misread = "adapter_misread" if "adapter_misread" in probe.warnings.split() else ""
+    if cause := CAUSES.get(probe.cause or misread) or health.cause:
+        lines += [f"Cause: {cause.code}. {cause.summary}", f"Fix: {cause.fix}"]
+    lines.append(_what_changed(validation, passed=True))
+    path = f"/troubleshooting/{probe.episode_id}/" if probe.episode_id else f"/probes/{probe.pk}/"
+    key = f"broken/{environment.uid}/{probe.started_at.isoformat()}"
+    outbox.store(environment, Kind("broken"), key, f"{environment.slug} is broken", lines, path)
+
+
+def mended(environment: Environment, validation: Validation) -> None:
+    lines = [f"Revision {validation.revision.number} passed its validation.", _what_changed(validation, passed=False)]
+    key = f"mended/{environment.uid}/{validation.probe.started_at.isoformat()}"
+    path = f"/environments/{environment.slug}/readiness/"
+    outbox.store(environment, Kind("mended"), key, f"{environment.slug} works again", lines, path)
+
+
+def _what_changed(validation: Validation, *, passed: bool) -> str:
+    """Compare with the last validation before it that passed, or that failed."""
+    own = Validation.objects.filter(revision__environment=validation.revision.environment_id)
+    word = "passed" if passed else "failed"
+    if not (earlier := own.filter(pk__lt=validation.pk, passed=passed).first()):
+        return f"No earlier validation has {word}."
+    changes = [
+        str(change) if change.setting in _SHOWN_WITH_VALUES else f"{change.setting} {change.verb}"
+        for change in diff.between(earlier.revision, validation.revision)
+    ]
+    return f"Changed since it last {word}: {'; '.join(changes) or 'nothing on our side'}."

@@ -1,0 +1,3 @@
+from django.dispatch import Signal
+
+checked = Signal()  # sent with `environment` and `result`, a ProbeResult, after each scheduled validation
