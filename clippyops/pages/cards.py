@@ -16,6 +16,10 @@ from probes.exports.models import Export, PlatformLink
 from probes.runs import health, status
 from probes.runs.status import Status
 from probes.scans import summary
+from probes.watch import schedules
+from probes.watch.models import Schedule
+from probes.watch import schedules
+from probes.watch.models import Schedule
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Card:
     push_unanswered: bool = False
     draft_only: bool = False  # the platform holds its adapter as a draft, which no scan can use
     scan: summary.Summary | None = None
+    schedule: Schedule | None = None
+    schedule: Schedule | None = None
 
     @property
     def last(self) -> Mapping[str, Any] | None:
@@ -89,6 +95,8 @@ class Card:
             return self._step("Export again", "export")
         if not (self.exported_at or self.scan):
             return self._step("Check its readiness", "readiness")
+        if not self.schedule:
+            return self._step("Watch it", "environment", "#watch")
         return self._step("Probe", "probe")
 
     def _step(self, label: str, view: str, fragment: str = "") -> NextStep:
@@ -107,12 +115,22 @@ def of_each(ids: Sequence[int]) -> dict[int, Card]:
     unanswered = {pk for pk, revision, _ in links if revision is not None}
     drafts = {pk for pk, _, answer in links if answer == "DRAFT"}
     probes, scans = health.newest_real_probes(environments), summary.latest_of_each(ids)
+    watched = schedules.of_each(environments)
+    watched = schedules.of_each(environments)
     cards = {}
     for environment, report in zip(environments, status.of_each(environments), strict=True):
         pk = environment.pk
         recent = [vars(probes[pk])] if pk in probes else []
         exported_at, revision = exports.get(pk, (None, None))
         cards[pk] = Card(
-            environment, report, recent, exported_at, revision, pk in unanswered, pk in drafts, scans.get(pk)
+            environment,
+            report,
+            recent,
+            exported_at,
+            revision,
+            pk in unanswered,
+            pk in drafts,
+            scans.get(pk),
+            watched.get(pk),
         )
     return cards
