@@ -155,7 +155,7 @@ class Probe(models.Model):
 
     @property
     def is_scheduled(self) -> bool:
-        return self.user == SCHEDULE_USER
+        return str(self.user) == SCHEDULE_USER
 
     @property
     def result(self) -> ProbeResult | None:
