@@ -1,4 +1,4 @@
-"""The overview with 3 environments and with 200, on both databases."""
+"""The overview with 3 watched environments and with 200, on both databases."""
 
 import asyncio
 import json
@@ -19,7 +19,7 @@ def _on(name: str, postgres: str) -> Row:
     with started(postgres) as rig:
         (before, queries_before), (time, queries) = _measure(rig, 3), _measure(rig, 200)
     return Row(
-        f"200 environments, {name}: overview",
+        f"200 watched environments, {name}: overview",
         f"{time:.0f} ms, {queries} queries",
         f"3: {before:.0f} ms, {queries_before} queries",
         "100 ms, as many queries",

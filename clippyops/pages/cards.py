@@ -18,8 +18,6 @@ from probes.runs.status import Status
 from probes.scans import summary
 from probes.watch import schedules
 from probes.watch.models import Schedule
-from probes.watch import schedules
-from probes.watch.models import Schedule
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,6 @@ class Card:
     push_unanswered: bool = False
     draft_only: bool = False  # the platform holds its adapter as a draft, which no scan can use
     scan: summary.Summary | None = None
-    schedule: Schedule | None = None
     schedule: Schedule | None = None
 
     @property
@@ -115,7 +112,6 @@ def of_each(ids: Sequence[int]) -> dict[int, Card]:
     unanswered = {pk for pk, revision, _ in links if revision is not None}
     drafts = {pk for pk, _, answer in links if answer == "DRAFT"}
     probes, scans = health.newest_real_probes(environments), summary.latest_of_each(ids)
-    watched = schedules.of_each(environments)
     watched = schedules.of_each(environments)
     cards = {}
     for environment, report in zip(environments, status.of_each(environments), strict=True):

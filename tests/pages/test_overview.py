@@ -56,6 +56,7 @@ def test_200_environments_take_as_many_queries_as_3_and_hide_nothing_broken(dev,
     assert counts[0] == counts[1]
     broken = Incident.objects.values_list("environment__slug", flat=True)
     assert [slug for slug in broken if f'href="/environments/{slug}/"' not in page] == []
+    assert "27 of the last 30 passed" in page
     assert "29 of 200 environments are broken" in page
     assert cards_on(page)[:3] == ["bot02-dev", "bot02-staging", "bot02-prod"]  # the first with a broken prod
     assert page.count('<button name="environment"') == lookup.MOST_OFFERED

@@ -1,4 +1,6 @@
-"""Many environments, each with a validation, an export and a scan, and every seventh with an open incident."""
+"""Many environments, each with a validation, an export, a scan and a schedule, and every seventh with an incident."""
+
+from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
@@ -8,6 +10,7 @@ from probes.environments.models import Application, Environment, Revision, Tier
 from probes.exports.models import Export
 from probes.runs.models import Incident, Probe, Validation
 from probes.scans.models import Scan
+from probes.watch.models import Schedule
 
 
 @transaction.atomic
@@ -37,6 +40,10 @@ def _use(environment, *, broken):
     Export.objects.create(environment=environment, validation=validation, format="variables", with_secrets=False)
     scan = Scan.objects.create(environment=environment, name="weekly")
     Probe.objects.bulk_create(Probe(**own, scan=scan.pk, prompt_digest=digest, outcome="ok") for digest in range(20))
+    recent = "p" * 27 + ("fff" if broken else "ppp")
+    Schedule.objects.create(
+        environment=environment, minutes=60, for_prod=True, due_at=now + timedelta(hours=1), recent=recent
+    )
     if broken:
         revisions = {"first_revision": revision, "last_revision": revision}
         incident = Incident.objects.create(
