@@ -30,6 +30,8 @@ BY_ENVIRONMENT = {
     "GET /environments/{slug}/rehearsals/latest": {},
     "PATCH /environments/{slug}": {"revision": 2},
     "GET /environments/{slug}/expiries": {},
+    "GET /environments/{slug}/watch": {},
+    "PUT /environments/{slug}/watch": {"minutes": 5},
     "POST /environments/{slug}/expiries": {"secret": "client_secret", "expires_on": None},
     "POST /environments/{slug}/toggle": {"enabled": False},
     "POST /environments/{slug}/probes": {"prompt": "hi"},
