@@ -22,7 +22,9 @@ class CaptureRequest(schemas.Request):
     environment: str = Field("", description="The environment to make or fill; by default the adapter's name.")
     tier: schemas.TierName | None = Field(None, description="By default dev, for a new environment.")
     application: str = Field("", description="By default the adapter's name, for a new environment.")
-    reply_field: str = Field("", description="By default a known dialect's text, or else the likeliest field.")
+    reply_field: str = Field(
+        "", description="By default the text of a known format. For any other, the likeliest field."
+    )
     request: int | None = Field(None, ge=0, description="An index into `requests`.")
     roles: dict[str, Role] = Field({}, description="Corrected guesses, by the part's id.")
     values: dict[str, str] = Field({}, description="Write-only. For the keys in `missing`.")

@@ -113,7 +113,7 @@ def _doubt(result: Result, draft: Draft) -> str:
         return ""
     return (
         f"A new UUID was sent for {', '.join(made_up)}. If it is the server that makes this id, "
-        "use a HAR that begins before the conversation's first message and holds two messages."
+        "have the script send the previous answer's id (carried), or use a HAR of a whole conversation."
     )
 
 

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST
 
-from clippyops.pages.environments import applications, scanners
+from clippyops.pages.environments import applications, expiry_dates, scanners
 from clippyops.pages.environments.saving import announce, base_of
 from clippyops.pages.environments.settings_form import EnvironmentForm, version_field
 from clippyops.pages.parts.forms import Form, text_input
@@ -74,7 +74,9 @@ def settings(request: HttpRequest, slug: str) -> HttpResponse:
         with form.showing_refusals():
             confirmed = form.cleaned_data["confirmed"]
             plan = changes.save(actor_of(request), environment, revision.number, form.change(), confirmed=confirmed)
-            announce(request, environment, plan)
+            has_new_dates = expiry_dates.save(request, environment)  # after the secrets, whose new values they are for
+            if plan.differences or not has_new_dates:
+                announce(request, environment, plan)
             for setting in form.replaced_not_removed():
                 messages.warning(request, f"{setting} had both a new value and Remove ticked. It has the new value.")
             return redirect("environment", environment.slug)

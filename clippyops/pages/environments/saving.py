@@ -3,7 +3,6 @@
 from django.contrib import messages
 from django.http import HttpRequest
 
-from clippyops.pages.environments import expiry_dates
 from probes.core.errors import Invalid
 from probes.environments.models import Environment
 from probes.environments.plans import Plan
@@ -17,11 +16,8 @@ def base_of(request: HttpRequest) -> int:
 
 
 def announce(request: HttpRequest, environment: Environment, plan: Plan) -> None:
-    """Say what was saved. Dates that the form holds are noted first, since they belong to the new values."""
-    has_new_dates = expiry_dates.save(request, environment)
     if not plan.differences:
-        if not has_new_dates:
-            messages.info(request, "Nothing changed, so no revision was made.")
+        messages.info(request, "Nothing changed, so no revision was made.")
         return
     messages.success(request, f"Saved as revision {environment.revision.number}. Validate it before you export.")
     if plan.removed:

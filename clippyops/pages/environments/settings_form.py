@@ -42,8 +42,8 @@ class Row:
     remove: forms.BoundField | None
     stored: Secret | None
     declared: bool
-    date: forms.BoundField | None  # of a secret
-    expiry: Expiry | None  # of the secret, or of the certificate at the var's URL
+    date: forms.BoundField | None = None  # of a secret
+    expiry: Expiry | None = None  # of the secret, or of the certificate at the var's URL
 
 
 def version_field() -> "forms.ModelChoiceField[Version]":

@@ -1,9 +1,11 @@
 """Apart from its neighbours, because PostgreSQL cannot alter a table in the transaction that changed its rows."""
 
+from django.apps.registry import Apps
 from django.db import migrations
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 
-def join(apps, schema_editor):
+def join(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     database = schema_editor.connection.alias
     environments = apps.get_model("environments", "Environment").objects.using(database)
     if environments.exists():
