@@ -23,7 +23,7 @@ class CaptureRequest(schemas.Request):
     tier: schemas.TierName | None = Field(None, description="By default dev, for a new environment.")
     application: str = Field("", description="By default the adapter's name, for a new environment.")
     reply_field: str = Field(
-        "", description="By default the text of a known format. For any other, the likeliest field."
+        "", description="By default the text of a known format, or the likeliest field."
     )
     request: int | None = Field(None, ge=0, description="An index into `requests`.")
     roles: dict[str, Role] = Field({}, description="Corrected guesses, by the part's id.")
