@@ -133,6 +133,20 @@ STEPS = (
         """,
     ),
     Step(
+        "the watches that were stopped, and what their alerts last said",
+        """
+        CREATE TEMP TABLE watched AS SELECT old.id, schedule.for_prod, schedule.state, schedule.checked_at
+            FROM present.watch_schedule AS schedule
+            JOIN present.environments_environment AS latest ON latest.id = schedule.environment_id
+            JOIN main.environments_environment AS old USING (uid);
+        DELETE FROM main.watch_schedule WHERE environment_id NOT IN (SELECT id FROM watched);
+        UPDATE main.watch_schedule AS old SET (for_prod, state, checked_at) = (
+            SELECT min(for_prod, old.for_prod), CASE state WHEN 'broken' THEN state ELSE 'quiet' END, checked_at
+            FROM watched WHERE id = old.environment_id
+        );
+        """,
+    ),
+    Step(
         "the audit",
         """
         INSERT INTO main.audit_entry (id, at, actor, via, action, subject, detail)

@@ -6,7 +6,7 @@ from probes.environments.models import Environment
 from probes.runs.health import Health
 from probes.runs.models import Validation
 from probes.watch.alerts import outbox
-from probes.watch.alerts.models import Kind
+from probes.watch.alerts.models import Alert, Kind
 
 _SHOWN_WITH_VALUES = ("tier", "adapter")  # anyone may have typed a credential into any other setting
 
@@ -19,7 +19,8 @@ def broken(environment: Environment, validation: Validation, health: Health) -> 
     if cause := CAUSES.get(probe.cause or misread) or health.cause:
         lines += [f"Cause: {cause.code}. {cause.summary}", f"Fix: {cause.fix}"]
     lines.append(_what_changed(validation, passed=True))
-    path = f"/troubleshooting/{probe.episode_id}/" if probe.episode_id else f"/probes/{probe.pk}/"
+    # Not the probe's own page, which goes when later checks repeat its result.
+    path = f"/troubleshooting/{probe.episode_id}/" if probe.episode_id else _readiness(environment)
     key = f"broken/{environment.uid}/{probe.started_at.isoformat()}"
     outbox.store(environment, Kind("broken"), key, f"{environment.slug} is broken", lines, path)
 
@@ -27,8 +28,17 @@ def broken(environment: Environment, validation: Validation, health: Health) -> 
 def mended(environment: Environment, validation: Validation) -> None:
     lines = [f"Revision {validation.revision.number} passed its validation.", _what_changed(validation, passed=False)]
     key = f"mended/{environment.uid}/{validation.probe.started_at.isoformat()}"
-    path = f"/environments/{environment.slug}/readiness/"
+    path = _readiness(environment)
     outbox.store(environment, Kind("mended"), key, f"{environment.slug} works again", lines, path)
+
+
+def last_said_broken(environment: Environment) -> bool:
+    said = Alert.objects.filter(environment=environment, kind__in=(Kind.BROKEN, Kind.MENDED))
+    return said.values_list("kind", flat=True).first() == Kind.BROKEN
+
+
+def _readiness(environment: Environment) -> str:
+    return f"/environments/{environment.slug}/readiness/"
 
 
 def _what_changed(validation: Validation, *, passed: bool) -> str:

@@ -13,7 +13,7 @@ from probes.core.errors import Refused
 from probes.environments import lookup
 from probes.runs import health, starting
 from probes.runs.models import SCHEDULE_USER, Probe, Validation
-from probes.watch import announcing, signals
+from probes.watch import announcing
 from probes.watch.models import RECENT, Mark, Schedule, State
 
 log = logging.getLogger(__name__)
@@ -35,34 +35,37 @@ def check(schedule: Schedule) -> None:
     if not _uncounted(schedule):
         if schedule.why_skipped:
             state = State.BROKEN if schedule.state == State.BROKEN else State.QUIET
-            _release(schedule, _AFTER_NO_RESULT, state=state)
+            _release(schedule, _AFTER_NO_RESULT, state=state, checked_at=timezone.now())
             return
         problem = _validate(schedule)
     if validation := _uncounted(schedule):
         _count(schedule, validation)
-        _drop_repeats(schedule)
     else:
         recent = (schedule.recent + Mark.NOT_RUN)[-RECENT:]
         _release(schedule, _AFTER_NO_RESULT, recent=recent, problem=problem, checked_at=timezone.now())
+    _drop_repeats(schedule)
 
 
 def _validate(schedule: Schedule) -> str:
     """Return what to say if it leaves no validation."""
     try:
-        result = starting.validate(_ACTOR, schedule.environment, starting.Options(confirmed=schedule.for_prod)).wait()
+        starting.validate(_ACTOR, schedule.environment, starting.Options(confirmed=schedule.for_prod)).wait()
     except Refused as refusal:
         return str(refusal)
     except Exception:
         log.exception("The scheduled check of %s could not be run.", schedule.environment)
         return "Something broke in ClippyOps or its database. The server's log has the details."
-    signals.checked.send_robust(Schedule, environment=schedule.environment, result=result)
     return "It was stopped, or its result could not be stored."
 
 
+def _validations(schedule: Schedule) -> QuerySet[Validation]:
+    return Validation.objects.filter(revision__environment=schedule.pk, user=SCHEDULE_USER)
+
+
 def _uncounted(schedule: Schedule) -> Validation | None:
-    own = Validation.objects.filter(revision__environment=schedule.pk, user=SCHEDULE_USER)
     ours = [code for code, cause in CAUSES.items() if cause.is_our_own]
-    return own.filter(probe__started_at__gt=schedule.checked_at).exclude(probe__cause__in=ours).first()
+    later = _validations(schedule).filter(probe__started_at__gt=schedule.checked_at)
+    return later.exclude(probe__cause__in=ours).first()
 
 
 @transaction.atomic
@@ -98,8 +101,9 @@ def _release(schedule: Schedule, wait: timedelta, **values: object) -> bool:
 @transaction.atomic
 def _drop_repeats(schedule: Schedule) -> None:
     """Of a run of checks with one result, keep the first, the latest, and those that an export rests on."""
-    own = Probe.objects.filter(environment=schedule.pk, user=SCHEDULE_USER).order_by("-id")
-    rows = list(own.values_list("pk", "revision", "outcome", "cause", "validation__passed")[:_LOOKED_AT])
+    # Found through their validations: among the probes, they lie between those of every scan.
+    results = _validations(schedule).values_list("probe", "revision", "probe__outcome", "probe__cause", "passed")
+    rows = list(results[:_LOOKED_AT])
     neighbours = zip(rows, rows[1:], rows[2:], strict=False)
     repeats = [row[0] for later, row, earlier in neighbours if later[1:] == row[1:] == earlier[1:]]
     old = Probe.objects.filter(pk__in=repeats, started_at__lt=timezone.now() - _KEPT_FOR)

@@ -1,10 +1,12 @@
 from datetime import timedelta
 
 from django.db import models
+from django.db.models.signals import post_save
+from django.dispatch import receiver
 from django.utils import timezone
 
 from probes.audit.fields import AnyText
-from probes.environments.models import Environment, Tier
+from probes.environments.models import Environment, Revision, Tier
 
 RECENT = 30
 _LATE = timedelta(minutes=2)
@@ -26,7 +28,7 @@ class Schedule(models.Model):
     environment = models.OneToOneField(Environment, models.CASCADE, primary_key=True, related_name="+")
     minutes = models.PositiveIntegerField()
     set_by = AnyText()
-    for_prod = models.BooleanField()  # whether the environment was prod when this was set
+    for_prod = models.BooleanField()  # whether the environment has been prod ever since this was set
     due_at = models.DateTimeField()
     process = models.CharField(max_length=300, blank=True)
     claimed_at = models.DateTimeField(null=True)
@@ -72,6 +74,13 @@ class Schedule(models.Model):
         if timezone.now() - self.due_at > _LATE:
             return "The next check is overdue."
         return ""
+
+
+@receiver(post_save, sender=Revision)
+def _end_confirmation(instance: Revision, **_: object) -> None:
+    """A change of tier ends prod's confirmation. A revision is saved before it becomes the current one."""
+    confirmed = Schedule.objects.filter(environment=instance.environment_id, for_prod=True)
+    confirmed.exclude(environment__current__tier=instance.tier).update(for_prod=False)
 
 
 class Heartbeat(models.Model):

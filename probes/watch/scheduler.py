@@ -13,10 +13,14 @@ from probes.watch import checking, schedules
 from probes.watch.models import Heartbeat, Schedule, State
 
 log = logging.getLogger(__name__)
-_AT_ONCE = 16  # in one process, apart from the slots of live probes
 _LONGEST_CLAIM = timedelta(seconds=validation.ASK.timeout, minutes=2)
 _SHORTEST_GAP = timedelta(minutes=1)
-_slots = threading.BoundedSemaphore(_AT_ONCE)
+# In one process, apart from the slots of live probes. A target that hangs fails its check, and so leaves the first set.
+_slots = {
+    State.QUIET: threading.BoundedSemaphore(16),
+    State.CONFIRMING: threading.BoundedSemaphore(8),
+    State.BROKEN: threading.BoundedSemaphore(8),
+}
 
 
 def look_around() -> None:
@@ -36,13 +40,17 @@ def look_around() -> None:
 
 
 def start_due() -> None:
-    for number in Schedule.objects.filter(process="", due_at__lte=timezone.now()).order_by("due_at").values_list("pk"):
-        if capacity.here().stopping.is_set() or not _slots.acquire(blocking=False):
+    due = Schedule.objects.filter(process="", due_at__lte=timezone.now()).order_by("due_at")
+    for number, state in due.values_list("pk", "state"):
+        if capacity.here().stopping.is_set():
             return
+        slots = _slots[State(state)]
+        if not slots.acquire(blocking=False):
+            continue
         try:
-            threading.Thread(target=_check, args=number, name="check", daemon=True).start()
+            threading.Thread(target=_check, args=(number, slots), name="check", daemon=True).start()
         except RuntimeError:
-            _slots.release()
+            slots.release()
             raise
 
 
@@ -54,12 +62,12 @@ def claim(number: int) -> Schedule | None:
     return Schedule.objects.filter(pk=number, claimed_at=now).first()
 
 
-def _check(number: int) -> None:
+def _check(number: int, slots: threading.BoundedSemaphore) -> None:
     try:
         if schedule := claim(number):
             checking.check(schedule)
     except Exception:
         log.exception("A scheduled check could not be stored. It is run again when its claim lapses.")
     finally:
-        _slots.release()
+        slots.release()
         connection.close()

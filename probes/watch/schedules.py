@@ -10,7 +10,8 @@ from probes.audit.actors import Actor, Right
 from probes.core.errors import Invalid, Refused
 from probes.environments.models import Environment, Tier
 from probes.runs import processes
-from probes.watch.models import Heartbeat, Schedule
+from probes.watch import announcing
+from probes.watch.models import Heartbeat, Schedule, State
 
 MOST_MINUTES = 1_440
 LONGEST_SILENCE = timedelta(seconds=90)
@@ -27,7 +28,11 @@ def watch(actor: Actor, environment: Environment, minutes: int) -> None:
     with transaction.atomic():
         if not Schedule.objects.filter(environment=environment, **setting).exists():
             values = {**setting, "set_by": actor.name, "due_at": timezone.now()}
-            Schedule.objects.update_or_create(environment=environment, defaults=values)
+            # A watch that is started again carries on from what the team was last told.
+            state = State.BROKEN if announcing.last_said_broken(environment) else State.QUIET
+            Schedule.objects.update_or_create(
+                environment=environment, defaults=values, create_defaults={**values, "state": state}
+            )
             actor.record("environment.watched", environment.slug, f"every {minutes} min, as {environment.tier}")
 
 
@@ -36,7 +41,8 @@ def stop(actor: Actor, environment: Environment) -> None:
     with transaction.atomic():
         removed, _ = Schedule.objects.filter(environment=environment).delete()
         if removed:
-            actor.record("environment.unwatched", environment.slug)
+            detail = "while it was reported broken" if announcing.last_said_broken(environment) else ""
+            actor.record("environment.unwatched", environment.slug, detail)
 
 
 def of(environment: Environment) -> Schedule | None:

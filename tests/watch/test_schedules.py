@@ -1,16 +1,21 @@
+import threading
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.utils import timezone
 
+from probes.audit.models import Entry
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
 from probes.exports import exporting
+from probes.runs import capacity
 from probes.runs.models import Incident, Probe, Tally
 from probes.watch import announcing, checking, scheduler, schedules
 from probes.watch.alerts.models import Alert
 from probes.watch.models import Schedule
 from tests.support import runs
+from tests.support.target import CHAT
 
 pytestmark = pytest.mark.usefixtures("watched")
 WRONG = {"secrets.client_secret": "not the right secret"}
@@ -98,3 +103,101 @@ def test_the_form_sets_and_stops_it(dev, as_role):
     assert "Every 5 min. No server is running" in page
     client.post(url, {"off": ""})
     assert not Schedule.objects.exists()
+
+
+def test_a_failure_that_the_second_try_does_not_confirm_sends_nothing(edit, target):
+    edit("dev", WRONG)
+    check()
+    edit("dev", target.settings)
+    check()
+    edit("dev", WRONG)
+    check()
+    assert Schedule.objects.get().recent == "fpf"
+    assert alerts() == []
+
+
+def test_a_shutdown_in_a_second_try_confirms_nothing(target, monkeypatch):
+    stopping, checked = threading.Event(), threading.Event()
+    monkeypatch.setattr(capacity.here(), "stopping", stopping)
+
+    def shut_down(_):
+        stopping.set()
+        checked.wait(60)
+
+    target.on(CHAT, shut_down)
+    Schedule.objects.update(state="confirming")
+    check()
+    checked.set()
+    schedule = Schedule.objects.get()
+    assert schedule.recent == "n"
+    assert schedule.state == "confirming"
+    assert schedule.process == ""
+    assert not Incident.objects.exists()
+
+
+@pytest.mark.parametrize("close", [partial(changes.switch, on=False), partial(changes.archive, archived=True)])
+def test_a_closed_environment_is_skipped(dev, operator, target, close):
+    close(operator, dev)
+    check()
+    assert target.requests == []
+    assert Schedule.objects.get().recent == ""
+    assert scheduler.claim(dev.pk) is None
+
+
+def test_downtime_leaves_no_backlog(dev):
+    began = timezone.now()
+    Schedule.objects.update(due_at=began - timedelta(days=3))
+    checking.check(scheduler.claim(dev.pk))
+    assert Probe.objects.count() == 1
+    assert Schedule.objects.get().due_at >= began + timedelta(minutes=60)
+
+
+def test_a_long_outage_floods_nothing(edit, monkeypatch):
+    monkeypatch.setattr(checking, "_KEPT_FOR", timedelta())
+    edit("dev", WRONG)
+    audited = Entry.objects.count()
+    for _ in range(5):
+        check()
+    assert Probe.objects.count() == 2
+    assert Incident.objects.get().count == 1
+    assert Tally.objects.get().count == 1
+    assert Entry.objects.count() == audited
+    assert alerts() == ["broken"]
+
+
+def test_the_confirmation_of_prod_outlives_an_edit_but_not_a_change_of_tier(admin, edit):
+    def move_to(tier):
+        environment = lookup.environment("dev")
+        changes.save(admin, environment, environment.revision.number, Change({}, tier), confirmed=True)
+        return environment
+
+    schedules.watch(admin, move_to("prod"), 60)
+    assert schedules.of(edit("dev", WRONG)).why_skipped == ""
+    move_to("dev")
+    assert "became prod" in schedules.of(move_to("prod")).why_skipped
+
+
+def stop_and_start(operator, environment):
+    schedules.stop(operator, environment)
+    schedules.watch(operator, environment, 60)
+
+
+def switch_off_and_on(operator, environment):
+    changes.switch(operator, environment, on=False)
+    check()
+    changes.switch(operator, environment, on=True)
+
+
+@pytest.mark.parametrize("pause", [stop_and_start, switch_off_and_on])
+def test_a_pause_neither_repeats_a_break_nor_loses_its_end(edit, operator, target, pause):
+    environment = edit("dev", WRONG)
+    check()
+    check()
+    pause(operator, environment)
+    check()
+    check()
+    pause(operator, edit("dev", target.settings))
+    check()
+    assert alerts() == ["broken", "mended"]
+    pause(operator, environment)
+    assert Schedule.objects.get().state == "quiet"

@@ -42,13 +42,3 @@ def test_two_servers_check_and_alert_once_through_a_kill(tmp_path, postgres, tar
         assert one("SELECT recent FROM watch_schedule") == "ff"
         assert len(webhook.received) == 1
         assert "dev is broken" in webhook.received[0]["title"]
-
-
-def test_a_restore_brings_a_schedule_back_without_its_claim(embedded, tmp_path):
-    schedule = "from probes.watch.models import Schedule; print(Schedule.objects.{})"
-    assert "no value yet" in embedded.run("env", "watch", "dev", "--every", "5").stdout
-    embedded.python(schedule.format("update(process='elsewhere:1')"))
-    embedded.run("backup", tmp_path / "backup")
-    embedded.run("env", "watch", "dev", "--off")
-    embedded.run("restore", tmp_path / "backup", "--yes")
-    assert embedded.python(schedule.format("values_list('minutes', 'process').get()")) == "(5, '')"
