@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Count, Max, Min, Q, QuerySet, Sum, Value
 from django.db.models.functions import Concat, Left, Lower
-from django.db.models.lookups import Contains, Exact
+from django.db.models.lookups import Contains, Exact, GreaterThanOrEqual, LessThanOrEqual, StartsWith
 from django.utils import timezone
 
 from probes.audit import paging
@@ -107,7 +107,7 @@ class Filter:
         if self.since or self.until:
             found = found.filter(_on_days(self.since or date.min, self.until or date.max))
         if self.user:
-            found = found.filter(Exact(Lower("user"), Lower(Value(escape(self.user)))))
+            found = found.filter(_by_user(self.user))
         if self.warning:
             found = found.exclude(warnings="")  # the condition of their index
         if self.warning and self.warning != ANY_WARNING:
@@ -115,6 +115,23 @@ class Filter:
         if self.text:
             found = found.filter(containing(self.text, "prompt", "reply", "tool_calls"))
         return found
+
+
+def _by_user(name: str) -> Q:
+    """A user's scan-only tokens count too. They are named `NAME (token ID)`, with an id of 12 hexadecimal digits."""
+
+    def lowered(ending: str) -> Lower:
+        return Lower(Value(escape(name) + ending))
+
+    user = Lower("user")
+    own = Q(Exact(user, lowered("")))
+    tokens = Q(
+        StartsWith(user, lowered(" (token ")),
+        GreaterThanOrEqual(user, lowered(f" (token {'0' * 12})")),  # the index serves a range, but not a prefix
+        LessThanOrEqual(user, lowered(f" (token {'f' * 12})")),
+    )
+    # The index has one name's probes in order, and those of several names must be sorted.
+    return own | tokens if Probe.objects.filter(tokens).exists() else own
 
 
 def _on_days(first: date, last: date) -> Q:
