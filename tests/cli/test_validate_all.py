@@ -16,3 +16,21 @@ def test_validating_all_then_reading_the_history(site, target):
     assert "\x1b" not in shown
     assert [item["environment"] for item in site.json("history", "--outcome", "error")["items"]] == ["dev"]
     assert site.json("history", "--env", "prod", "--limit", "1")["next_before"]
+
+
+def test_a_refusal_fails_the_run_and_the_rest_are_still_validated(site, target):
+    text = "".join(f"CLIPPY_{name.upper()}='{value}'\n" for name, value in (target.vars | target.secrets).items())
+    for slug in ("dev", "staging"):
+        site.run("env", "import", slug, "-", "--yes", stdin=text)
+    site.python(
+        "from probes.environments.models import Secret\n"
+        "damaged = Secret.objects.get(environment__slug='dev', name='client_secret')\n"
+        "damaged.ciphertext = damaged.ciphertext[:-8]\n"
+        "damaged.save()"
+    )
+    report = site.json("validate", "--all", status=1)
+    (refusal,) = report["refused"]
+    assert refusal["environment"] == "dev"
+    assert "is damaged" in refusal["reason"]
+    assert {result["environment"]: result["passed"] for result in report["results"]} == {"staging": True}
+    assert not report["passed"]
