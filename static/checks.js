@@ -33,6 +33,6 @@ runOnSubmit(form, (button) => {
 const [, kind, name] = /^#(var|secret)s\.([\w.-]+)$/.exec(location.hash) ?? [];
 if (settings && name && !document.getElementById(location.hash.slice(1)) && !("unsaved" in settings.dataset)) {
   settings.elements[`new_${kind}`].value = name;
-  settings.querySelector("details").open = true;
+  settings.elements[`new_${kind}`].closest("details").open = true;
   settings.elements[`new_${kind}_value`].focus();
 }

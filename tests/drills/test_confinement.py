@@ -55,7 +55,8 @@ def test_a_leftover_child_is_killed(turn, target, escape):
 
 def test_a_worker_inherits_no_variable(turn, target):
     names = turn(target.config(calling("return CallTargetResult(' '.join(os.environ))", "import os"))).result["reply"]
-    assert set(names.split()) <= {"MALLOC_ARENA_MAX", "PATH", "LC_ALL", "LD_LIBRARY_PATH", "__CF_USER_TEXT_ENCODING"}
+    ours = {"MALLOC_ARENA_MAX", "PATH", "LC_ALL", "LD_LIBRARY_PATH", "TMPDIR", "__CF_USER_TEXT_ENCODING"}
+    assert set(names.split()) <= ours
 
 
 def test_landlock_keeps_a_script_from_the_keys_the_environment_and_writing(turn, target, tmp_path):

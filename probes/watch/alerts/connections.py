@@ -53,7 +53,9 @@ class Connections(logging.Handler):
             return response
 
         requests.adapters.HTTPAdapter.send = watched  # type: ignore[method-assign,assignment]
-        logging.getLogger("apprise").addHandler(self)
+        logger = logging.getLogger("apprise")
+        logger.addHandler(self)
+        logger.setLevel(logging.DEBUG)  # a mail server's refusal is logged at no higher level
         sys.addaudithook(self._audit)
 
     def open(self) -> None:
