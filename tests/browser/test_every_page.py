@@ -71,7 +71,7 @@ def test_the_main_job_by_keyboard_alone(page, site):
         page.keyboard.type(text)
         page.keyboard.press(key)
     page.wait_for_url(f"{site.url}/")
-    tab_to("Probe")
+    tab_to("Send a first probe")
     page.keyboard.press("Enter")
     expect(page.get_by_label("Prompt")).to_be_focused()
     page.keyboard.type("Who are you?")

@@ -11,6 +11,7 @@ from tests.support.target import CHAT, deltas, reply
 
 def test_a_newcomer_goes_from_the_link_to_an_export(page, site, target):
     create_admin(page, site.serve("--demo"))
+    page.locator("#switcher summary").click()
     follow(page.get_by_role("link", name="Probe", exact=True))
     press(page, "Who are you?")
     press(page, "Send")
@@ -133,7 +134,8 @@ def test_the_header_names_the_pages_environment_and_the_prompt_follows_a_switch(
     create_admin(page, site.serve("--demo"))
     page.goto(f"{site.url}/environments/prod/")
     expect(page.locator("#switcher summary")).to_contain_text("prod")
-    follow(page.get_by_role("navigation", name="Main").get_by_role("link", name="Probe"))
+    page.locator("#switcher summary").click()
+    follow(page.locator("#switcher").get_by_role("link", name="Probe"))
     page.wait_for_url("**/prod/probe/")
     page.get_by_label("Prompt").fill("/fault slow")
     page.locator("#switcher summary").click()
