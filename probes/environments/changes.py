@@ -10,7 +10,7 @@ from probes.adapters import versions
 from probes.adapters.models import Version
 from probes.audit.actors import SYSTEM, Actor, Right
 from probes.core.config import values
-from probes.core.errors import Conflict, Invalid, Refused, Unconfirmed
+from probes.core.errors import Conflict, Invalid, Unconfirmed
 from probes.core.targets import bundled
 from probes.environments import applications, diff, lookup, plans
 from probes.environments.models import (
@@ -79,8 +79,7 @@ def preview(actor: Actor, environment: Environment, base: int, change: Change) -
     """`base` is the number of the revision that the actor was looking at."""
     for tier in {environment.tier, change.tier or environment.tier}:
         actor.require(Right.to_work_on(tier), environment.slug)
-    if environment.archived:
-        raise Refused(f"{environment.slug} is archived. Bring it back before you change it.")
+    environment.refuse_if_archived()
     if base != environment.revision.number:
         raise _conflict(environment, base)
     try:
@@ -137,8 +136,7 @@ def open_to_scanners(actor: Actor, environment: Environment, *, opened: bool) ->
 def set_scanner_options(actor: Actor, environment: Environment, **options: Unpack[ScannerOptions]) -> None:
     """Set those that are given. This makes no revision."""
     actor.require(Right.to_work_on(environment.tier), environment.slug)
-    if environment.archived:
-        raise Refused(f"{environment.slug} is archived. Bring it back before you change it.")
+    environment.refuse_if_archived()
     rate_limit = options.get("rate_limit")
     if rate_limit is not None and not 1 <= rate_limit <= HIGHEST_RATE_LIMIT:
         raise Invalid({"rate_limit": f"Use a whole number from 1 to {HIGHEST_RATE_LIMIT:,}, or none for no limit."})

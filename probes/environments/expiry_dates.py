@@ -5,7 +5,7 @@ from datetime import date
 from django.db import transaction
 
 from probes.audit.actors import Actor, Right
-from probes.core.errors import Invalid, NotFound, Refused
+from probes.core.errors import Invalid, NotFound
 from probes.environments.models import Environment, Secret
 
 FIRST, LAST = date(2000, 1, 1), date(2199, 12, 31)
@@ -19,8 +19,7 @@ def check(day: date | None) -> None:
 def note(actor: Actor, environment: Environment, name: str, day: date | None) -> bool:
     """Put the date on the secret's present value, or clear it with None. Return whether that changed anything."""
     actor.require(Right.to_work_on(environment.tier), environment.slug)
-    if environment.archived:
-        raise Refused(f"{environment.slug} is archived. Bring it back before you change it.")
+    environment.refuse_if_archived()
     check(day)
     if (secret := environment.revision.stored_secrets.get(name)) is None:
         raise NotFound(f"{environment.slug} has no value for a secret {name[:60]!r}.")

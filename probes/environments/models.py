@@ -10,6 +10,7 @@ from probes.audit import prepared
 from probes.audit.fields import AnyJSON, AnyText
 from probes.core.config import proxy
 from probes.core.config.settings import Config, Connection, Expect
+from probes.core.errors import Refused
 from probes.core.scripts.script import Key, Script
 from probes.environments import vault
 
@@ -107,6 +108,10 @@ class Environment(models.Model):
                 f"{self.slug} is off: {self.switched_by} switched it off on {self.switched_at:%Y-%m-%d at %H:%M} UTC."
             )
         return ""
+
+    def refuse_if_archived(self, verb: str = "change") -> None:
+        if self.archived:
+            raise Refused(f"{self.slug} is archived. Bring it back before you {verb} it.")
 
 
 class Secret(Sealed):

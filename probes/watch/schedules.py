@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from probes.audit.actors import Actor, Right
-from probes.core.errors import Invalid, Refused
+from probes.core.errors import Invalid
 from probes.environments.models import Environment, Tier
 from probes.runs import processes
 from probes.watch import announcing
@@ -20,8 +20,7 @@ LONGEST_SILENCE = timedelta(seconds=90)
 def watch(actor: Actor, environment: Environment, minutes: int) -> None:
     """The first check is due at once. Setting what is already set changes nothing."""
     actor.require(Right.OPERATE, environment.slug)
-    if environment.archived:
-        raise Refused(f"{environment.slug} is archived. Bring it back before you watch it.")
+    environment.refuse_if_archived("watch")
     if not 1 <= minutes <= MOST_MINUTES:
         raise Invalid({"minutes": f"Use a whole number of minutes from 1 to {MOST_MINUTES:,}."})
     setting = {"minutes": minutes, "for_prod": environment.tier == Tier.PROD}
