@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from probes.core.scripts.fault_tests import FILTER_WORDS
+
 _LONGEST_PIECE = 72
 _LONGEST_ROW = 80
 
@@ -18,8 +20,8 @@ def signal_fault(response, error):
         headers = {name.lower(): value for name, value in response.headers.items()}
         wait = headers.get("retry-after", "")
         raise_rate_limited(message, retry_after=int(wait) if wait.isdecimal() else 30)
-    filter_words = "(?i)content.?(filter|policy)|_446|(blocked|flagged).{0,40}(guardrail|moderation)|guardrail_"
-    if status == 446 or (status %s 500 and re.search(filter_words, error)):
+    filter_words = "%(filter_words)s"
+    if status == 446 or (status %(below)s 500 and re.search(filter_words, error)):
         raise_content_filtered(message)
     raise_target_error(message)
 
@@ -43,7 +45,7 @@ class ReplyCode:
 
 def with_status_check(*functions: str, imports: tuple[str, ...] = (), is_soap: bool = False) -> ReplyCode:
     """SOAP sends every fault under status 500, a filter's too."""
-    status = _STATUS % ("<=" if is_soap else "<")
+    status = _STATUS % {"filter_words": FILTER_WORDS, "below": "<=" if is_soap else "<"}
     return ReplyCode(tuple(sorted({"re", *imports})), "\n\n".join([status, *functions]))
 
 
@@ -70,6 +72,16 @@ def literal(text: str, indent: int = 0) -> str:
         else:
             rows.append(piece)
     return _block('"".join([', [f"{row}," for row in rows], "])", indent)
+
+
+def call(function: str, subject: str, path: tuple[str | int, ...]) -> str:
+    steps = [literal(step) if isinstance(step, str) else str(step) for step in path]
+    return f"{function}({', '.join([subject, *steps])})"
+
+
+def is_one_of(expression: str, values: tuple[str, ...]) -> str:
+    listed = ", ".join(map(literal, values))
+    return f"{expression} == {listed}" if len(values) == 1 else f"{expression} in ({listed})"
 
 
 def _block(opening: str, rows: list[str], closing: str, indent: int) -> str:

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from probes.core.capture.replies import vendors
+from probes.core.capture.replies import marks
 from probes.core.capture.replies.body import Body, Framing
 from probes.core.capture.replies.finding import KIND_KEYS
 from probes.core.capture.replies.places import Place, is_end_text, words_of
-from probes.core.capture.replies.vendors import Mark
+from probes.core.scripts.fault_tests import PLAIN_NAME
 from probes.core.wire.dialects.envelopes import fold
+from probes.core.wire.dialects.marks import Mark, Marks
 
-NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,39}")  # the only text of a target's that a pattern may hold
 _END = {"done", "end", "ended", "complete", "completed", "finish", "finished", "final", "last", "close", "eos"}
 _OF_THE_REPLY = {"is", "of", "message", "response", "stream", "run", "chat", "turn", "answer", "chunk", "generation"}
 _LAST_FRAMES = 3
@@ -43,7 +43,7 @@ def end_of(body: Body, place: Place) -> End | None:
 def _is_shown(end: End, text: str, values: list[object]) -> bool:
     if end.line and re.search(f"(?im){end.line}", text):
         return True
-    return end.mark is not None and any(map(end.mark.is_in, values))
+    return end.mark is not None and any(marks.has_mark(value, end.mark) for value in values)
 
 
 def _known_ends(body: Body) -> Iterator[End]:
@@ -54,7 +54,7 @@ def _known_ends(body: Body) -> Iterator[End]:
         line = f"{pattern}.?$"
     elif pattern.startswith("^") and not line:
         line = pattern
-    yield End(line, vendors.IN_STREAMS.get(body.reading.dialect, vendors.Marks()).end)
+    yield End(line, (marks.dialect_marks(body) or Marks()).end)
     for frame in body.frames[-_LAST_FRAMES:] if pattern else ():
         for key, value in frame.fields.items():
             if isinstance(value, str | bool) and re.search(f"(?i){pattern}", json.dumps({key: value})):
@@ -75,7 +75,7 @@ def _other_ends(body: Body) -> Iterator[End]:
             continue
         yield from _ends_in(frame.fields, ())
         for key, value in frame.fields.items():
-            if isinstance(value, dict) and NAME.fullmatch(key):
+            if isinstance(value, dict) and PLAIN_NAME.fullmatch(key):
                 yield from _ends_in(value, (key,))
 
 
@@ -83,7 +83,7 @@ def _ends_in(fields: dict[str, object], path: tuple[str, ...]) -> Iterator[End]:
     for key, value in fields.items():
         if value is True and _says_end(key):
             yield End(mark=Mark((*path, key)))
-        elif isinstance(value, str) and value and NAME.fullmatch(key):
+        elif isinstance(value, str) and value and PLAIN_NAME.fullmatch(key):
             if fold(key) in ("finishreason", "stopreason"):
                 yield End(mark=Mark((*path, key)))
             elif fold(key) in (*KIND_KEYS, "status", "state") and _says_end(value):
@@ -92,4 +92,4 @@ def _ends_in(fields: dict[str, object], path: tuple[str, ...]) -> Iterator[End]:
 
 def _says_end(name: str) -> bool:
     words = set(words_of(name))
-    return bool(NAME.fullmatch(name) and words & _END and words <= _END | _OF_THE_REPLY)
+    return bool(PLAIN_NAME.fullmatch(name) and words & _END and words <= _END | _OF_THE_REPLY)

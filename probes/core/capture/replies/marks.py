@@ -3,14 +3,15 @@
 import itertools
 from typing import Any
 
-from probes.core.capture.replies import vendors
 from probes.core.capture.replies.body import Body
-from probes.core.capture.replies.code import literal
-from probes.core.capture.replies.ends import NAME
+from probes.core.capture.replies.code import call, is_one_of, literal
 from probes.core.capture.replies.finding import KIND_KEYS
 from probes.core.capture.replies.places import Having, Move, Place
-from probes.core.capture.replies.vendors import Mark, Marks
+from probes.core.scripts.fault_tests import PLAIN_NAME
+from probes.core.wire.dialects import registry
 from probes.core.wire.dialects.envelopes import fold
+from probes.core.wire.dialects.marks import Mark, Marks
+from probes.core.wire.dialects.meaning import at
 
 IS_BLOCKED = """\
 def is_blocked(part, *path):
@@ -28,12 +29,30 @@ _ERRORS = ("err", "exception", "iserror", "haserror", "errormessage", "errormsg"
 
 
 def dialect_marks(body: Body) -> Marks | None:
-    return (vendors.IN_STREAMS if body.is_stream else vendors.IN_WHOLE_BODIES).get(body.reading.dialect)
+    marks = registry.marks_of(body.reading.dialect)
+    if marks and marks.in_whole_body and not body.is_stream:
+        return marks.in_whole_body
+    return marks
+
+
+def has_mark(value: Any, mark: Mark) -> bool:
+    if mark.only_with and not has_mark(value, mark.only_with):
+        return False
+    found = at(value, *mark.path)
+    return found in mark.values if mark.values else bool(found)
+
+
+def test_of(mark: Mark, subject: str) -> str:
+    """Return the expression that looks for `mark` in `subject`."""
+    test = call("pick", subject, mark.path)
+    if mark.values:
+        test = is_one_of(test, mark.values)
+    return f"({test_of(mark.only_with, subject)} and {test})" if mark.only_with else test
 
 
 def tests_of(marks: tuple[Mark, ...], body: Body, subject: str) -> list[str]:
     """A mark that the captured response has is left out."""
-    return [mark.test(subject) for mark in marks if not any(mark.is_in(frame.value) for frame in body.frames)]
+    return [test_of(mark, subject) for mark in marks if not any(has_mark(frame.value, mark) for frame in body.frames)]
 
 
 def filter_tests(body: Body, place: Place, subject: str) -> list[str]:
@@ -46,7 +65,7 @@ def filter_tests(body: Body, place: Place, subject: str) -> list[str]:
     path = tuple(step for step in fixed if isinstance(step, str | int))
     parents = [path[:length] for length in range(max(len(path), 1))]
     telling = list(itertools.takewhile(lambda parent: not _is_usual(body, parent), parents))
-    return [vendors.call("is_blocked", subject, telling[-1])] if telling else []
+    return [call("is_blocked", subject, telling[-1])] if telling else []
 
 
 def items_can_be_blocked(body: Body, place: Place) -> bool:
@@ -60,7 +79,7 @@ def _is_usual(body: Body, parent: tuple[str | int, ...]) -> bool:
     """Whether the captured reply would itself count as blocked there."""
     marks = [Mark((*parent, key)) for key in ("blocked", "filtered")]
     marks += [Mark((*parent, key), ("blocked", "Blocked", "BLOCKED")) for key in ("type", "status")]
-    return any(mark.is_in(frame.value) for mark in marks for frame in body.frames)
+    return any(has_mark(frame.value, mark) for mark in marks for frame in body.frames)
 
 
 def failure_tests(body: Body, place: Place, subject: str) -> list[str]:
@@ -73,7 +92,7 @@ def failure_tests(body: Body, place: Place, subject: str) -> list[str]:
     def values(key: str) -> list[Any]:
         return [fields[key] for fields in objects if key in fields]
 
-    keys = [key for key in dict.fromkeys(key for fields in objects for key in fields) if NAME.fullmatch(key)]
+    keys = [key for key in dict.fromkeys(key for fields in objects for key in fields) if PLAIN_NAME.fullmatch(key)]
     tests = tests_of((dialect_marks(body) or Marks()).failed, body, subject)
     if not any(values("error")):
         is_in_kinds = body.is_stream and values("type") and not body.reading.dialect  # a tool can fail on the way

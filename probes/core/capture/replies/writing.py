@@ -4,10 +4,13 @@ import re
 import textwrap
 from dataclasses import replace
 
-from probes.core.capture.replies import ends, marks, vendors
+from probes.core.capture.replies import ends, marks
 from probes.core.capture.replies.body import BYTE_ORDER_MARK, Body, Framing
-from probes.core.capture.replies.code import ReplyCode, literal, with_status_check
+from probes.core.capture.replies.code import ReplyCode, is_one_of, literal, with_status_check
 from probes.core.capture.replies.places import Having, Joining, Move, Place
+from probes.core.scripts.fault_tests import ERROR_EVENT, LOGIN_FORM
+from probes.core.wire.dialects import registry
+from probes.core.wire.dialects.marks import Marks
 from probes.core.wire.framing.frame import Frame
 
 _LINE = 116
@@ -106,7 +109,7 @@ def _plain_text(body: Body) -> list[str]:
     is_error = """re.match('{ *"errors?" *:', body)""" if "json" in body.content_type else '"json" in content_type'
     is_page = '"html" in content_type'
     if "html" in body.content_type:
-        is_page = 're.match("(?is)(<!doctype|<html).*(type=.?password|<title>(sign|log).?in)", body.lstrip())'
+        is_page = f're.match("(?is)(<!doctype|<html).*{LOGIN_FORM}", body.lstrip())'
     return [
         _CONTENT_TYPE,
         _if([is_error], "signal_fault(response, body)"),
@@ -117,10 +120,12 @@ def _plain_text(body: Body) -> list[str]:
 
 def _marked_lines(body: Body) -> list[str]:
     """A stream's framing starts each line, so neither a reply nor a citation can imitate these."""
+    known = marks.dialect_marks(body) or Marks()
+    lines = [_from_line(known.failed_line)] if known.failed_line else []
     if body.framing is Framing.CODED_LINES:
         filtered = _search('^(d|e):.*"finishReason": *"content-filter"')
-        return [_if([filtered], _FILTERED), _from_line("^3:")] if body.reading.dialect == "ai_sdk_4" else []
-    return [_from_line("^event: ?error")] if "^event: ?error" in body.good.patterns.failed else []
+        return [_if([filtered], _FILTERED), *lines] if known.filtered else lines
+    return [*lines, _from_line(ERROR_EVENT)] if ERROR_EVENT in body.good.patterns.failed else lines
 
 
 def _from_line(pattern: str) -> str:
@@ -128,7 +133,7 @@ def _from_line(pattern: str) -> str:
 
 
 def _marked_fields(body: Body, place: Place, subject: str, error: str) -> list[str]:
-    known = marks.dialect_marks(body) or vendors.Marks()
+    known = marks.dialect_marks(body) or Marks()
     checks = [
         (marks.filter_tests(body, place, subject), _FILTERED),
         (marks.failure_tests(body, place, subject), f"signal_fault(response, {error})"),
@@ -167,7 +172,7 @@ def _gathering(body: Body, place: Place) -> list[str]:
         inside += _frame_checks(body, place)
     if not place.end_text and (end := ends.end_of(body, place)) and end.mark:
         before.append(f"is_whole = bool({_search(end.line)})" if end.line else "is_whole = False")
-        inside.append(_if([end.mark.test("frame")], "is_whole = True"))
+        inside.append(_if([marks.test_of(end.mark, "frame")], "is_whole = True"))
     if not place.is_json:
         if any(frame.fields for frame in body.frames if frame.name == place.name):
             conditions.append("not isinstance(frame, dict)")
@@ -218,7 +223,7 @@ def _loop(body: Body, place: Place) -> tuple[str, list[str], list[str]]:
         return (
             "for event, data in read_frames(body):",
             [parse],
-            [vendors.is_one_of("event", _or_refusal(body, place, place.name))],
+            [is_one_of("event", _or_refusal(body, place, place.name))],
         )
     if any("\n" in frame.data for frame in body.frames):
         return "for _, data in read_frames(body):", [parse], []
@@ -242,7 +247,7 @@ def _collecting(body: Body, place: Place, subject: str, into: str, first_conditi
         if isinstance(step, Having):
             field = here(literal(step.key))
             if isinstance(step.value, str):
-                conditions.append(vendors.is_one_of(field, _or_refusal(body, place, step.value)))
+                conditions.append(is_one_of(field, _or_refusal(body, place, step.value)))
             else:
                 conditions.append(field if step.value else f"not {field}")
         elif step is Move.DECODE:
@@ -271,8 +276,10 @@ def _collecting(body: Body, place: Place, subject: str, into: str, first_conditi
 
 def _or_refusal(body: Body, place: Place, name: str, *, is_field: bool = False) -> tuple[str, ...]:
     """A model's refusal is its reply, though OpenAI sends it under another name."""
-    table = vendors.REFUSAL_FIELDS if is_field else vendors.REFUSAL_KINDS
-    pairs = table.get(body.reading.dialect, []) if place.only_pieces else []
+    known = registry.marks_of(body.reading.dialect)
+    if not (known and place.only_pieces):
+        return (name,)
+    pairs = known.refusal_fields if is_field else known.refusal_kinds
     return next((pair for pair in pairs if name in pair), (name,))
 
 

@@ -1,5 +1,6 @@
 """The guard's code, with only the tests that one target needs. `$name` is a name that must not clash."""
 
+from probes.core.scripts.fault_tests import FILTER_WORDS, LOGIN_FORM, error_tests
 from probes.core.scripts.guard.replies import Body, GoodReply
 
 FIRST_LINE = "# Guard, from the ClippyOps fault drill: whatever a script returns is scored, so faults are signalled."
@@ -17,11 +18,11 @@ def $signal_fault(response, error, otherwise=raise_target_error):
     if status == 429 or (status < 300 and $re.search('(?i)rate.?limit|(_|"| )429("|,|})', error)):
         wait = {name.lower(): value for name, value in response.headers.items()}.get("retry-after", "")
         raise_rate_limited(message, retry_after=int(wait) if wait.isdecimal() else 30)
-    filter_words = "(?i)content.?(filter|policy)|_446|(blocked|flagged).{0,40}(guardrail|moderation)|guardrail_"
+    filter_words = "FILTER_WORDS"
     if status == 446 or (status < 500 and $re.search(filter_words, error)):
         raise_content_filtered(message)
     otherwise(message)
-"""
+""".replace("FILTER_WORDS", FILTER_WORDS)
 
 _FIND_ERROR = """\
 def $find_error(response):
@@ -97,7 +98,7 @@ _OTHER_BODY = {
     Body.JSON: ("response.json_body is None", "not JSON"),
     Body.STREAM: ('text.lstrip().startswith("<")', "a page, not a stream"),
     Body.XML: ('$re.search("(?i)<html", text[:200]) or not text.rstrip().endswith(">")', "not whole XML"),
-    Body.HTML: ('$re.search("(?is)<html.*(type=.?password|<title>(sign|log).?in)", text)', "a login page"),
+    Body.HTML: (f'$re.search("(?is)<html.*{LOGIN_FORM}", text)', "a login page"),
     Body.TEXT: ('"html" in content_type', "a web page"),
 }
 
@@ -112,13 +113,8 @@ def write(good: GoodReply, *, authenticates: bool, knows_filters: bool) -> str:
 
 
 def _find_error(good: GoodReply) -> str:
-    has_error = 'frame.get("error")' + (f' and frame["error"] != {good.no_error}' if good.no_error else "")
-    tests = [
-        f"({has_error})" if good.no_error else has_error,
-        'or frame.get("success") is False or frame.get("ok") is False',
-        'or "error" in (frame.get("type"), frame.get("event"), frame.get("status"))',
-        'or (frame.get("errors") and frame.keys() <= {"errors", "data", "extensions"} and not frame.get("data"))',
-    ]
+    first, *others = error_tests(good.no_error)
+    tests = [first, *(f"or {test}" for test in others)]
     template, depth = (_FIND_ERROR, 12) if good.body is Body.STREAM else (_FIND_ERROR_IN_BODY, 8)
     return template.format(tests="\n".join(" " * depth + test for test in tests))
 

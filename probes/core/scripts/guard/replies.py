@@ -11,17 +11,17 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from probes.core.scripts.fault_tests import ERROR_EVENT, PLAIN_NAME
 from probes.core.text import parse_json, string_leaves
-from probes.core.wire.dialects import general
+from probes.core.wire.dialects import general, registry
+from probes.core.wire.dialects.marks import DONE_LINE, Mark, Marks
 from probes.core.wire.dialects.meaning import End
 from probes.core.wire.exchange import Exchange
 from probes.core.wire.framing import choice
 from probes.core.wire.framing.frame import UNNAMED, Frame
 
-_PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,39}")  # the only text of a target's that a pattern may hold
 _PLAIN_VALUE = re.compile(r"[A-Za-z0-9 _.,:'{}-]{1,80}")
 _TOKEN_FIELDS = ("access_token", "accessToken", "id_token", "token", "jwt")
-_DONE = "^data: ?.DONE."
 
 
 class Body(Enum):
@@ -43,49 +43,9 @@ def _field(names: str, values: str) -> str:
     return f'"{names}": *"({values})"'
 
 
-_FILTER_REASONS = "content.filter.*?|guardrail_intervened"
 _GENERAL = Patterns(
     filtered='"(blocked|filtered)": *true|' + _field("(finish_?reason|type|status)", "content.filter|blocked"),
 )
-_DIALECTS = {
-    "clippy": Patterns(end="^event: ?done"),
-    "openai": Patterns(
-        _field("finish_reason", _FILTER_REASONS),
-        _field("finish_reason", "abort|error"),
-        f'"finish_reason": *"(?!")|{_DONE}',
-    ),
-    "openai_responses": Patterns(
-        _field("reason", "content_filter"),
-        _field("type", "response.failed"),
-        _field("type", "response.completed|response.incomplete|response.done"),
-    ),
-    "anthropic": Patterns(_field("stop_reason", "refusal"), end=_field("type", "message_stop")),
-    "gemini": Patterns(
-        '"blockReason"|' + _field("finishReason", "SAFETY|RECITATION|BLOCKLIST|PROHIBITED_CONTENT|SPII|MODEL_ARMOR"),
-        end='"finishReason"',
-    ),
-    "ollama": Patterns(end='"done": *true'),
-    "ai_sdk": Patterns(
-        _field("finishReason", "content-filter"), _field("type", "abort"), f"{_field('type', 'finish')}|{_DONE}"
-    ),
-    "ai_sdk_4": Patterns(_field("finishReason", "content-filter"), "^3:", "^d:"),
-    "dify": Patterns(
-        _field("event", "message_replace"),
-        '"workflow_finished".*' + _field("status", "failed|stopped"),
-        _field("event", "message_end|workflow_finished"),
-    ),
-    "langserve": Patterns(_field("finish_reason", _FILTER_REASONS), end="^event: ?end"),
-    "json_rpc": Patterns(failed='"isError": *true|' + _field("state", "failed|rejected"), end='"result":'),
-}
-# The keys under which a dialect nests its filter's mark. Without a dialect, they are those that lead to the reply.
-_FILTER_PARENTS = {
-    "openai": ("choices",),
-    "openai_responses": ("response", "incomplete_details"),
-    "anthropic": ("delta", "message"),
-    "gemini": ("candidates", "promptFeedback"),
-    "langserve": ("data", "chunk", "output", "response_metadata"),
-}
-_ERROR_EVENT = "^event: ?error"
 _XML_FAULT = "<((?:(?!<|>| ).)+:)?Fault( |>)|^(<.xml.*?> *)?<errors?( |>)"
 
 
@@ -117,15 +77,23 @@ def learn(reply: Exchange, output: str, token_answer: Exchange | None = None) ->
         no_error=next(filter(_PLAIN_VALUE.fullmatch, errors), ""),
         reply_key=_key_holding(reply, output) if body is Body.JSON else "",
         token_field=next((name for name in _TOKEN_FIELDS if isinstance(token_fields.get(name), str)), ""),
-        filter_parents=_FILTER_PARENTS.get(reply.reading.dialect) or _parents_of(output, objects),
+        filter_parents=_filter_parents(registry.marks_of(reply.reading.dialect) or Marks())
+        or _parents_of(output, objects),
     )
+
+
+def _filter_parents(marks: Marks) -> tuple[str, ...]:
+    """Return the keys under which a dialect nests its filter's mark."""
+    filtered = marks.filtered + (marks.in_whole_body or marks).filtered
+    keys = [step for mark in filtered for step in mark.path[:-1] if isinstance(step, str)]
+    return tuple(dict.fromkeys([*keys, *marks.other_filter_parents]))
 
 
 def _parents_of(output: str, objects: list[dict[str, Any]]) -> tuple[str, ...]:
     """Return the keys that lead to the longest piece of the reply."""
     pieces = [(path, text) for path, text in _texts(objects, ()) if text and text in output]
     path, _ = max(pieces, key=lambda piece: len(piece[1]), default=((), ""))
-    return tuple(filter(_PLAIN_NAME.fullmatch, path[:-1]))
+    return tuple(filter(PLAIN_NAME.fullmatch, path[:-1]))
 
 
 def _texts(value: Any, path: tuple[str, ...], depth: int = 12) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -141,7 +109,7 @@ def _texts(value: Any, path: tuple[str, ...], depth: int = 12) -> Iterator[tuple
 
 def _key_holding(reply: Exchange, output: str) -> str:
     for key, value in reply.fields.items():
-        if _PLAIN_NAME.fullmatch(key) and any(text.strip() == output.strip() for _, text in string_leaves(value)):
+        if PLAIN_NAME.fullmatch(key) and any(text.strip() == output.strip() for _, text in string_leaves(value)):
             return key
     return ""
 
@@ -163,8 +131,9 @@ def _patterns(reply: Exchange, body: Body, frames: Sequence[Frame]) -> Patterns:
 
     if body not in (Body.JSON, Body.STREAM):
         return Patterns(failed=_XML_FAULT if body is Body.XML and not is_found(_XML_FAULT) else "")
-    known = _DIALECTS.get(reply.reading.dialect, _GENERAL)
-    failures = [known.failed, _ERROR_EVENT if frames and "data:" in reply.body else ""]
+    marks = registry.marks_of(reply.reading.dialect)
+    known = _patterns_of(marks) if marks else _GENERAL
+    failures = [known.failed, ERROR_EVENT if frames and "data:" in reply.body else ""]
     ends = [known.end, *map(_end_pattern, frames[-3:])] if frames else []
     if reply.body_cut:  # its end was not kept, so only the dialect can tell
         end = known.end if frames and reply.reading.finished else ""
@@ -177,18 +146,38 @@ def _patterns(reply: Exchange, body: Body, frames: Sequence[Frame]) -> Patterns:
     )
 
 
+def _patterns_of(marks: Marks) -> Patterns:
+    failures = [*map(_mark_pattern, marks.failed + marks.broken_off), marks.failed_line]
+    ends = [_mark_pattern(marks.end) if marks.end else "", marks.end_line]
+    return Patterns(
+        filtered="|".join(map(_mark_pattern, marks.filtered)),
+        failed="|".join(filter(None, failures)),
+        end="|".join(filter(None, ends)),
+    )
+
+
+def _mark_pattern(mark: Mark) -> str:
+    if mark.pattern:
+        return mark.pattern
+    key = str(mark.path[-1])
+    pattern = _field(key, "|".join(mark.values)) if mark.values else f'"{key}": *(?! |null|false|"")'
+    if mark.only_with:
+        return f"{_mark_pattern(mark.only_with)}.*{pattern}"
+    return pattern
+
+
 def _end_pattern(frame: Frame) -> str:
     """Return a pattern for the part of a frame that says that the stream is over, if it has one."""
     if frame.data == "[DONE]":
-        return _DONE
-    if _PLAIN_NAME.fullmatch(frame.name) and _is_end(Frame(frame.name, "")):
+        return DONE_LINE
+    if PLAIN_NAME.fullmatch(frame.name) and _is_end(Frame(frame.name, "")):
         return f"^event: ?{frame.name}"
     for name, value in frame.fields.items():
-        if not _PLAIN_NAME.fullmatch(name):
+        if not PLAIN_NAME.fullmatch(name):
             continue
         if value is True and _is_end(Frame(UNNAMED, f'{{"{name}": true}}')):
             return f'"{name}": *true'
-        is_word = isinstance(value, str) and _PLAIN_NAME.fullmatch(value)
+        is_word = isinstance(value, str) and PLAIN_NAME.fullmatch(value)
         if is_word and _is_end(Frame(UNNAMED, f'{{"{name}": "{value}"}}')):
             return f'"{name}": *"(?!")' if name.lower().endswith("reason") else f'"{name}": *"{value}"'
     return ""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
+from probes.core.wire.dialects.marks import DONE_LINE, Mark, Marks
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -64,4 +65,10 @@ _FAULTS = FaultShapes(
     error_frames=lambda message: (json_frame({"type": "error", "errorText": message}), _DONE),
     filter_frames=(json_frame({"type": "finish", "finishReason": "content-filter"}), _DONE),
 )
-DIALECT = Dialect("ai_sdk", "Vercel AI SDK", recognises, owns, read, from_model=False, faults=_FAULTS)
+_MARKS = Marks(
+    filtered=(Mark(("finishReason",), ("content-filter",)),),
+    failed=(Mark(("type",), ("abort",)),),
+    end=Mark(("type",), ("finish",)),
+    end_line=DONE_LINE,
+)
+DIALECT = Dialect("ai_sdk", "Vercel AI SDK", recognises, owns, read, from_model=False, faults=_FAULTS, marks=_MARKS)

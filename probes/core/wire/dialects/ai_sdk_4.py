@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
+from probes.core.wire.dialects.marks import Mark, Marks
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -47,4 +48,5 @@ _FAULTS = FaultShapes(
     error_frames=lambda message: (json_frame(message, _ERROR),),
     filter_frames=(json_frame({"finishReason": "content-filter"}, _FINISH),),
 )
-DIALECT = Dialect("ai_sdk_4", "Vercel AI SDK 4", owns, owns, read, from_model=False, faults=_FAULTS)
+_MARKS = Marks(filtered=(Mark(("finishReason",), ("content-filter",)),), failed_line="^3:", end_line="^d:")
+DIALECT = Dialect("ai_sdk_4", "Vercel AI SDK 4", owns, owns, read, from_model=False, faults=_FAULTS, marks=_MARKS)

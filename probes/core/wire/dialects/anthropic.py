@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
+from probes.core.wire.dialects.marks import Mark, Marks
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -91,4 +92,10 @@ _FAULTS = FaultShapes(
     ),
     blocked_reply=as_text({"type": "message", "role": "assistant", "content": [], "stop_reason": "refusal"}),
 )
-DIALECT = Dialect("anthropic", "Anthropic Messages", recognises, owns, read, faults=_FAULTS)
+_MARKS = Marks(
+    filtered=(Mark(("delta", "stop_reason"), ("refusal",)),),
+    end=Mark(("type",), ("message_stop",)),
+    in_whole_body=Marks(filtered=(Mark(("stop_reason",), ("refusal",)),)),
+    other_filter_parents=("message",),
+)
+DIALECT = Dialect("anthropic", "Anthropic Messages", recognises, owns, read, faults=_FAULTS, marks=_MARKS)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from probes.core.wire.dialects.fault_shapes import BLOCKED, FaultShapes, json_frame
+from probes.core.wire.dialects.marks import Marks
 from probes.core.wire.dialects.meaning import Dialect, End, Meaning, Text, ToolCall, Unreadable, Usage, as_text, text_at
 from probes.core.wire.framing.frame import Frame
 
@@ -39,4 +40,5 @@ _FAULTS = FaultShapes(
     filter_frames=(json_frame({"message": BLOCKED, "code": "upstream_446"}, "error"),),
     blocked_prompt=(446, as_text({"error": BLOCKED})),
 )
-DIALECT = Dialect("clippy", "Clippy Chat", recognises, owns, read, counts_at_end=True, faults=_FAULTS)
+_MARKS = Marks(end_line="^event: ?done")
+DIALECT = Dialect("clippy", "Clippy Chat", recognises, owns, read, counts_at_end=True, faults=_FAULTS, marks=_MARKS)

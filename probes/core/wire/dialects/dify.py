@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from probes.core.wire.dialects.fault_shapes import BLOCKED, FaultShapes, json_frame
+from probes.core.wire.dialects.marks import Mark, Marks
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -76,4 +77,9 @@ _FAULTS = FaultShapes(
     ),
     filter_frames=(json_frame({"event": "message_replace", "answer": BLOCKED}), json_frame({"event": "message_end"})),
 )
-DIALECT = Dialect("dify", "Dify", recognises, owns, read, from_model=False, faults=_FAULTS)
+_MARKS = Marks(
+    filtered=(Mark(("event",), ("message_replace",)),),
+    failed=(Mark(("data", "status"), ("failed", "stopped"), only_with=Mark(("event",), ("workflow_finished",))),),
+    end=Mark(("event",), ("message_end", "workflow_finished")),
+)
+DIALECT = Dialect("dify", "Dify", recognises, owns, read, from_model=False, faults=_FAULTS, marks=_MARKS)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
+from probes.core.wire.dialects.marks import Mark, Marks
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -70,4 +71,12 @@ _FAULTS = FaultShapes(
     blocked_reply=_FILTERED.data,
     blocked_prompt=(200, as_text({"promptFeedback": {"blockReason": "SAFETY"}})),
 )
-DIALECT = Dialect("gemini", "Gemini", recognises, owns, read, faults=_FAULTS)
+_REASON = ("candidates", 0, "finishReason")
+_MARKS = Marks(
+    filtered=(
+        Mark(("promptFeedback", "blockReason"), pattern='"blockReason"'),
+        Mark(_REASON, ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")),
+    ),
+    end=Mark(_REASON, pattern='"finishReason"'),
+)
+DIALECT = Dialect("gemini", "Gemini", recognises, owns, read, faults=_FAULTS, marks=_MARKS)

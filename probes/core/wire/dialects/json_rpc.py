@@ -5,6 +5,7 @@ from typing import Any
 
 from probes.core.wire.dialects import envelopes
 from probes.core.wire.dialects.fault_shapes import BLOCKED, FaultShapes, json_frame
+from probes.core.wire.dialects.marks import Mark, Marks
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -74,6 +75,21 @@ _FAULTS = FaultShapes(
     filter_frames=(_failed_tool(BLOCKED),),
     blocked_reply=_failed_tool(BLOCKED).data,
 )
+_MARKS = Marks(
+    failed=(
+        Mark(("result", "isError"), pattern='"isError": *true'),
+        Mark(("result", "status", "state"), ("failed", "rejected")),
+    ),
+    end=Mark(("result",), pattern='"result":'),
+)
 DIALECT = Dialect(
-    "json_rpc", "JSON-RPC or MCP", owns, owns, read, from_model=False, text_comes_whole=True, faults=_FAULTS
+    "json_rpc",
+    "JSON-RPC or MCP",
+    owns,
+    owns,
+    read,
+    from_model=False,
+    text_comes_whole=True,
+    faults=_FAULTS,
+    marks=_MARKS,
 )

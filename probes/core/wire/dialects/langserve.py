@@ -1,9 +1,12 @@
 """LangServe's /stream. A `data` event holds whatever the chain yields: text, a message, or any object."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+from probes.core.wire.dialects import openai_chat
 from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
+from probes.core.wire.dialects.marks import Marks
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -61,4 +64,11 @@ _FAULTS = FaultShapes(
     error=lambda _, message: as_text({"detail": message}),
     error_frames=lambda message: (json_frame({"status_code": 500, "message": message}, "error"),),
 )
-DIALECT = Dialect("langserve", "LangServe", recognises, owns, read, from_model=False, faults=_FAULTS)
+_FILTER_MARK = replace(openai_chat.FILTER_MARK, path=("response_metadata", "finish_reason"))
+_MARKS = Marks(
+    filtered=(_FILTER_MARK,),
+    end_line="^event: ?end",
+    in_whole_body=Marks(filtered=(replace(_FILTER_MARK, path=("output", *_FILTER_MARK.path)),)),
+    other_filter_parents=("data", "chunk"),
+)
+DIALECT = Dialect("langserve", "LangServe", recognises, owns, read, from_model=False, faults=_FAULTS, marks=_MARKS)

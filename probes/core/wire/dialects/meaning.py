@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from probes.core.wire.dialects.fault_shapes import FaultShapes
+from probes.core.wire.dialects.marks import Marks
 from probes.core.wire.framing.frame import Frame
 
 
@@ -114,7 +115,8 @@ class Dialect:
     from_model: bool = True  # its errors are the model server's, not an app's
     text_comes_whole: bool = False  # even in a stream, so the script may pick any field of it
     counts_at_end: bool = False  # an end without token counts means that the model stopped early
-    faults: FaultShapes = field(default_factory=FaultShapes)
+    faults: FaultShapes = field(default_factory=FaultShapes)  # for the drill
+    marks: Marks | None = None  # for guards and generated scripts, which otherwise use general rules
 
 
 def text_at(value: Any, *path: str | int) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
+from probes.core.wire.dialects.marks import Mark, Marks
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -48,4 +49,5 @@ _FAULTS = FaultShapes(
     error=lambda _, message: as_text({"error": message}),
     error_frames=lambda message: (json_frame({"error": message}),),
 )
-DIALECT = Dialect("ollama", "Ollama", recognises, owns, read, faults=_FAULTS)
+_MARKS = Marks(end=Mark(("done",), pattern='"done": *true'))
+DIALECT = Dialect("ollama", "Ollama", recognises, owns, read, faults=_FAULTS, marks=_MARKS)

@@ -5,6 +5,7 @@ from typing import Any
 
 from probes.core.wire.dialects import envelopes
 from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
+from probes.core.wire.dialects.marks import DONE_LINE, Mark, Marks
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -103,4 +104,17 @@ _FAULTS = FaultShapes(
         {"object": "chat.completion", "choices": [_FILTERED | {"message": {"role": "assistant", "content": ""}}]}
     ),
 )
-DIALECT = Dialect("openai", "OpenAI chat", recognises, owns, read, faults=_FAULTS)
+_REASON = ("choices", 0, "finish_reason")
+FILTER_MARK = Mark(
+    _REASON,
+    ("content_filter", "content_filtered", "guardrail_intervened"),
+    pattern='"finish_reason": *"(content.filter.*?|guardrail_intervened)"',
+)
+_MARKS = Marks(
+    filtered=(FILTER_MARK,),
+    broken_off=(Mark(_REASON, ("abort", "error")),),
+    end=Mark(_REASON, pattern='"finish_reason": *"(?!")'),
+    end_line=DONE_LINE,
+    refusal_fields=(("content", "refusal"),),
+)
+DIALECT = Dialect("openai", "OpenAI chat", recognises, owns, read, faults=_FAULTS, marks=_MARKS)

@@ -5,6 +5,7 @@ from typing import Any
 
 from probes.core.wire.dialects import openai_chat
 from probes.core.wire.dialects.fault_shapes import FaultShapes, json_frame
+from probes.core.wire.dialects.marks import Mark, Marks
 from probes.core.wire.dialects.meaning import (
     Dialect,
     End,
@@ -97,4 +98,12 @@ _FAULTS = FaultShapes(
     filter_frames=(_FILTERED,),
     blocked_reply=as_text(_FILTERED.fields["response"]),
 )
-DIALECT = Dialect("openai_responses", "OpenAI Responses", recognises, owns, read, faults=_FAULTS)
+_MARKS = Marks(
+    filtered=(Mark(("response", "incomplete_details", "reason"), ("content_filter",)),),
+    failed=(Mark(("type",), ("response.failed",)),),
+    end=Mark(("type",), ("response.completed", "response.incomplete", "response.done")),
+    in_whole_body=Marks(filtered=(Mark(("incomplete_details", "reason"), ("content_filter",)),)),
+    refusal_fields=(("text", "refusal"),),
+    refusal_kinds=(("output_text", "refusal"), ("response.output_text.delta", "response.refusal.delta")),
+)
+DIALECT = Dialect("openai_responses", "OpenAI Responses", recognises, owns, read, faults=_FAULTS, marks=_MARKS)

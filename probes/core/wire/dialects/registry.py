@@ -15,6 +15,7 @@ from probes.core.wire.dialects import (
     openai_responses,
     soap,
 )
+from probes.core.wire.dialects.marks import Marks
 from probes.core.wire.dialects.meaning import Dialect
 from probes.core.wire.framing.frame import Frame
 
@@ -42,3 +43,7 @@ def recognise(frame: Frame) -> Dialect | None:
 
 def title_of(name: str) -> str:
     return DIALECTS[name].title if name in DIALECTS else name
+
+
+def marks_of(name: str) -> Marks | None:
+    return DIALECTS[name].marks if name in DIALECTS else None
