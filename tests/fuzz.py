@@ -18,8 +18,8 @@ with atheris.instrument_imports(include=["probes"]):
     from probes.core.errors import Invalid
     from probes.core.scripts import check, keys
     from probes.core.targets import bundled
-    from probes.core.wire.capture import Capture
     from probes.core.wire.exchange import Exchange
+    from probes.core.wire.live_exchange import LiveExchange
     from probes.core.wire.redaction import MASK, LiveRedactor, Redactor
     from probes.environments.importing import formats
     from probes.scans.results import checking, files, judging
@@ -32,7 +32,7 @@ exec(bundled.load("clippy").source, SCRIPT)
 def sse(data):
     """However it is chunked, the tap reads what the bundled adapter's own parser reads."""
     size, stream = (data[:1] or b"\0")[0] % 9 + 1, data[1:]
-    capture = Capture(Exchange(hook="pre_process"), "hello", "clippy")
+    capture = LiveExchange(Exchange(hook="pre_process"), "hello", "clippy")
     capture.respond(200, [])
     for start in range(0, len(stream), size):
         capture.feed(stream[start : start + size], 1)

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from probes.core.wire.capture import Capture
 from probes.core.wire.exchange import Exchange
 from probes.core.wire.framing.frame import Frame
 from probes.core.wire.framing.sse import Decoder
+from probes.core.wire.live_exchange import LiveExchange
 from probes.core.wire.redaction import LiveRedactor, Redactor
 
 SECRET = "s3cr3t-s3cr3t-value"
@@ -57,7 +57,7 @@ def test_no_chunking_changes_the_events(stream, places):
 def test_no_chunking_changes_the_reply(pieces, line_end, escaped, places):
     frames = [f"event: delta{line_end}data: {json.dumps({'content': it}, ensure_ascii=escaped)}" for it in pieces]
     stream = "".join(frame + line_end * 2 for frame in frames).encode()
-    capture = Capture(Exchange(hook="pre_process"), "hello", "clippy")
+    capture = LiveExchange(Exchange(hook="pre_process"), "hello", "clippy")
     capture.respond(200, [("Content-Type", "text/event-stream")])
     live = "".join(capture.feed(chunk, 1)[0] for chunk in cut(stream, places))
     assert live == capture.redacted(Redactor({})).reading.text == "".join(pieces)

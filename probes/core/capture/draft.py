@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from probes.core.capture import finding, writing
+from probes.core.capture import reviewing, writing
 from probes.core.capture.blueprint import Blueprint, Role
 from probes.core.capture.captured import Capture, Response
 from probes.core.capture.certificates import Certificates
@@ -30,7 +30,7 @@ class Draft:
 
     @cached_property
     def blueprint(self) -> Blueprint:
-        return finding.blueprint(self.capture, self.prompt, self.roles, self.request)
+        return reviewing.blueprint(self.capture, self.prompt, self.roles, self.request)
 
     @property
     def notes(self) -> list[str]:
@@ -125,4 +125,4 @@ def of_text(text: str, prompt: str) -> Draft:
     """Keep only the requests that matter for `prompt`, which is what the user typed into the chat."""
     if not prompt.strip():
         raise Invalid({"prompt": "Say what you typed into the chat. That is how the request is found."})
-    return Draft(finding.narrow(registry.read(text), prompt), prompt)
+    return Draft(reviewing.narrow(registry.read(text), prompt), prompt)

@@ -6,7 +6,7 @@ from probes.core.diagnosis import reply_text
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.evidence import End
 from probes.core.diagnosis.verdict import Outcome
-from probes.core.drill import faults, judging, recording, replaying
+from probes.core.drill import faults, judging, real_turn, replaying
 from probes.core.drill.real_reply import RealReply
 from probes.core.drill.report import Report
 from probes.core.sandbox.launcher import Launcher
@@ -46,7 +46,7 @@ def drill_turn(turn: Turn, launcher: Launcher, source: str = "") -> Report:
     if turn.traffic_bytes > limits.DRILL_BYTES:
         return _cannot_judge(f"the turn's traffic is over the limit of {limits.DRILL_BYTES // limits.MB} MB.", shown)
 
-    recorded = recording.of(turn, verdict.main)
+    recorded = real_turn.of(turn, verdict.main)
     [control] = replaying.play(turn, source, [Tape(recorded.calls)], launcher)
     if control.ending.output != recorded.output:
         for state in control.states:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from probes.core.drill import drilling
 from probes.core.drill.report import Report
 from probes.core.sandbox.launcher import Launcher
-from probes.core.scripts.guard import adding, replies
+from probes.core.scripts.guard import adding, good_reply
 from probes.core.text import unified_diff
 from probes.core.turn.attempts import Turn
 
@@ -30,7 +30,7 @@ def offer(turn: Turn, report: Report, launcher: Launcher) -> Offer | None:
 
     exchanges = [exchange for attempt in turn.attempts for exchange in attempt.evidence.exchanges]
     token_answers = [exchange for exchange in exchanges if exchange.hook == "authenticate"]
-    good = replies.learn(reply, turn.result["adapter_output"] or "", token_answers[-1] if token_answers else None)
+    good = good_reply.learn(reply, turn.result["adapter_output"] or "", token_answers[-1] if token_answers else None)
     guarded = adding.add(source, good)
     after = drilling.drill_turn(turn, launcher, guarded)
     if after.could_not_run:

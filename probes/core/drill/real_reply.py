@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from probes.core.drill.recording import Recording
+from probes.core.drill.real_turn import Recording
 from probes.core.sandbox.offline.tape import Answer, Part, Then
 from probes.core.text import json_object, parse_json, string_leaves
 from probes.core.wire.dialects import registry

@@ -14,11 +14,11 @@ from probes.core.diagnosis.main_exchange import is_token_request
 from probes.core.targets import bundled
 from probes.core.text import json_object, parse_json, string_leaves
 from probes.core.turn.events import Event
-from probes.core.wire.capture import Capture
 from probes.core.wire.exchange import Exchange, Headers, State
+from probes.core.wire.live_exchange import LiveExchange
+from probes.core.wire.masked_values import Tracer
 from probes.core.wire.redaction import LiveRedactor, Redactor
 from probes.core.wire.token import Token
-from probes.core.wire.tracing import Tracer
 
 T = TypeVar("T")
 _KEPT_EXCHANGES = 30
@@ -55,7 +55,7 @@ class Recorder:
         self.hook = ""
         self.ending: Ending | None = None
         self.log = ""
-        self.captures: dict[int, Capture] = {}
+        self.captures: dict[int, LiveExchange] = {}
         self._base = base
         self._secrets = secrets or {}
         self._redactor = redactor
@@ -80,18 +80,18 @@ class Recorder:
     @property
     def progress(self) -> int:
         """A number that changes when a request begins, connects or gets its status."""
-        exchanges = [capture.raw for capture in self.captures.values()]
+        exchanges = [call.raw for call in self.captures.values()]
         return sum(1 + (raw.connected is not None) + (raw.status is not None) for raw in exchanges)
 
     def rest(self) -> list[Event]:
         """Return the live text that was held back in case it became a secret."""
-        if self._shown and (capture := self.captures.get(self._shown[0])):
-            text = self._live.finish(cut=not capture.reader.reading.finished)
+        if self._shown and (call := self.captures.get(self._shown[0])):
+            text = self._live.finish(cut=not call.reader.reading.finished)
             return [Event(self._shown[1], {"text": text})] if text else []
         return []
 
     def end_at_deadline(self, message: str) -> None:
-        open_call = any(capture.raw.state is State.OPEN for capture in self.captures.values())
+        open_call = any(call.raw.state is State.OPEN for call in self.captures.values())
         waiting, frames = self._stalled or (open_call, "")
         kind = End.WAITING_AT_DEADLINE if waiting else End.BUSY_AT_DEADLINE
         self.ending = Ending(kind, self.hook, message, traceback=frames)
@@ -99,13 +99,13 @@ class Recorder:
     def evidence(self) -> Evidence:
         """Return the evidence so far. Everything is learnt first, then redacted, then cut."""
         redactor, ending = self._redactor, self.ending or Ending(End.CANCELLED, self.hook)
-        for capture in self.captures.values():
+        for call in self.captures.values():
             if self.ending:
-                capture.finish(self._now)
-            self._teach(capture)
+                call.finish(self._now)
+            self._teach(call)
         token, prompt = self._token(), redactor.reply(self._base.prompt)
-        captures = list(self.captures.values())
-        shown = [capture.redacted(redactor, may_hold_reply=self._may_hold_reply(capture)) for capture in captures]
+        calls = list(self.captures.values())
+        shown = [call.redacted(redactor, may_hold_reply=self._may_hold_reply(call)) for call in calls]
         new_session = None if self._base.continued else self.session
         public = [prompt, json.dumps(prompt, ensure_ascii=False), *self._base.vars.values()]
         output = None if ending.output is None else redactor.reply(ending.output)
@@ -117,7 +117,7 @@ class Recorder:
                 traceback=redactor.scrub(ending.traceback, 8000),
                 output=output,
             ),
-            exchanges=Tracer(self._secrets, self.auth, public).trace(captures, shown, new_session),
+            exchanges=Tracer(self._secrets, self.auth, public).trace(calls, shown, new_session),
             prompt=prompt,
             has_auth=self.auth is not None,
             token=Token.read(token, redactor, self._token_seen) if token else None,
@@ -125,22 +125,22 @@ class Recorder:
             output_masked=output != ending.output,
         )
 
-    def _may_hold_reply(self, capture: Capture) -> bool:
+    def _may_hold_reply(self, call: LiveExchange) -> bool:
         """The model's words can come in the answer to the prompt, or in any later one, as when a script polls."""
-        raw = capture.raw
+        raw = call.raw
         after_prompt = self._prompt_sent_in is not None and raw.id >= self._prompt_sent_in
         return after_prompt and not is_token_request(raw)
 
-    def _teach(self, capture: Capture) -> None:
+    def _teach(self, call: LiveExchange) -> None:
         """A credential in any other answer was issued to us, and can be echoed in the reply that follows."""
-        capture.teach(self._redactor)
-        if not self._may_hold_reply(capture):
-            self._redactor.learn_fields(json_object(capture.body))
+        call.teach(self._redactor)
+        if not self._may_hold_reply(call):
+            self._redactor.learn_fields(json_object(call.body))
 
     def _token(self) -> str:
         """The bearer token that was last sent or, failing that, the one that was obtained."""
-        for capture in reversed(self.captures.values()):
-            for name, value in capture.raw.request_headers:
+        for call in reversed(self.captures.values()):
+            for name, value in call.raw.request_headers:
                 if name.lower() == "authorization" and value[:7].lower() == "bearer " and value[7:] != "None":
                     return value[7:].strip()
         leaves = [(key.lower(), text) for key, text in string_leaves(self.auth) if not key.endswith("type")]
@@ -183,7 +183,7 @@ class Recorder:
         self._learn_sent(body)
         exchange.bypassed_proxy = not report.get("proxied")
         known = bundled.target(self._base.profile).dialect if self.hook == "pre_process" else ""
-        self.captures[exchange.id] = Capture(exchange, self._base.prompt, known)
+        self.captures[exchange.id] = LiveExchange(exchange, self._base.prompt, known)
         if exchange.carries_prompt and self._prompt_sent_in is None:
             self._prompt_sent_in = exchange.id
         if len(self.captures) > _KEPT_EXCHANGES:  # a script that polls: keep how it began and how it ends
@@ -197,55 +197,55 @@ class Recorder:
                     self._redactor.learn_fields({name: value})
 
     def _on_connected(self, report: dict[str, Any]) -> Iterator[Event]:
-        if (capture := self.captures.get(report["id"])) and capture.raw.connected is None:
-            capture.raw.connected = self._now
-            if capture.raw.carries_prompt:
+        if (call := self.captures.get(report["id"])) and call.raw.connected is None:
+            call.raw.connected = self._now
+            if call.raw.carries_prompt:
                 yield self._step("connect")
 
     def _on_response(self, report: dict[str, Any]) -> Iterator[Event]:
-        if capture := self.captures.get(report["id"]):
-            capture.respond(_typed(report["status"], int), _headers(report))
-            capture.raw.certificate_expires = report["certificate_expires"] and _number(report["certificate_expires"])
-            self._redactor.learn_headers(capture.raw.headers)
-            if capture.raw.carries_prompt:
-                yield self._step("response", str(capture.raw.status))
+        if call := self.captures.get(report["id"]):
+            call.respond(_typed(report["status"], int), _headers(report))
+            call.raw.certificate_expires = report["certificate_expires"] and _number(report["certificate_expires"])
+            self._redactor.learn_headers(call.raw.headers)
+            if call.raw.carries_prompt:
+                yield self._step("response", str(call.raw.status))
 
     def _on_chunk(self, report: dict[str, Any]) -> Iterator[Event]:
-        if capture := self.captures.get(report["id"]):
-            yield from self._show(capture, *capture.feed(report["data"].encode("latin-1"), self._now))
+        if call := self.captures.get(report["id"]):
+            yield from self._show(call, *call.feed(report["data"].encode("latin-1"), self._now))
 
     def _on_message(self, report: dict[str, Any]) -> Iterator[Event]:
-        if capture := self.captures.get(report["id"]):
-            yield from self._show(capture, *capture.feed_message(_typed(report["data"], str), self._now))
+        if call := self.captures.get(report["id"]):
+            yield from self._show(call, *call.feed_message(_typed(report["data"], str), self._now))
 
     def _on_sent(self, report: dict[str, Any]) -> None:
         self._learn_sent(message := _typed(report["data"], str))
-        if capture := self.captures.get(report["id"]):
-            capture.send_message(message)
+        if call := self.captures.get(report["id"]):
+            call.send_message(message)
 
     def _on_gave_up(self, report: dict[str, Any]) -> None:
-        if capture := self.captures.get(report["id"]):
-            capture.raw.gave_up_waiting = True
+        if call := self.captures.get(report["id"]):
+            call.raw.gave_up_waiting = True
 
     def _on_closed(self, report: dict[str, Any]) -> Iterator[Event]:
-        if not (capture := self.captures.get(report["id"])):
+        if not (call := self.captures.get(report["id"])):
             return
-        raw = capture.raw
+        raw = call.raw
         raw.state, raw.ended = State(report["state"]), self._now
         raw.failure, raw.failure_message = (_typed(report.get(name, ""), str) for name in ("failure", "message"))
         if raw.failure not in ("", "dropped", "bad_request", *CAUSES):
             raise ValueError(raw.failure)
         if "close_code" in report:
             raw.close_code, raw.close_reason = _typed(report["close_code"], int), _typed(report["close_reason"], str)
-        last_text = capture.finish(self._now)
-        if not self._may_hold_reply(capture):
-            self._teach(capture)
-        yield from self._show(capture, last_text, "")
+        last_text = call.finish(self._now)
+        if not self._may_hold_reply(call):
+            self._teach(call)
+        yield from self._show(call, last_text, "")
 
-    def _show(self, capture: Capture, reply: str, raw: str) -> Iterator[Event]:
-        if not (reply or raw) or capture.raw.hook not in ("pre_process", "call_target"):
+    def _show(self, call: LiveExchange, reply: str, raw: str) -> Iterator[Event]:
+        if not (reply or raw) or call.raw.hook not in ("pre_process", "call_target"):
             return
-        showing = capture.raw.id, "delta" if reply else "chunk"
+        showing = call.raw.id, "delta" if reply else "chunk"
         if showing != self._shown:
             yield Event("reset", {}) if self._shown else self._step("first_token")
             self._shown, self._live = showing, LiveRedactor(self._redactor)

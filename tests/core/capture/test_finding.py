@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from probes.core.capture import finding, writing
+from probes.core.capture import reviewing, writing
 from probes.core.capture.blueprint import Role
 from probes.core.capture.replies.code import RAW
 from probes.core.errors import Invalid
@@ -20,7 +20,7 @@ IN_THREAD = sent("/threads/thread_81f3a2/runs", {"input": TYPED}, BEARER, REPLIE
 
 
 def found(*requests, typed=TYPED, **corrections):
-    return finding.blueprint(capture(*requests), typed, **corrections)
+    return reviewing.blueprint(capture(*requests), typed, **corrections)
 
 
 def roles(blueprint):
@@ -55,7 +55,7 @@ def noisy_capture():
 
 
 def test_the_chat_request_is_picked_among_hundreds():
-    blueprint = finding.blueprint(noisy_capture(), TYPED)
+    blueprint = reviewing.blueprint(noisy_capture(), TYPED)
     assert blueprint.chat == IN_THREAD
     assert steps(blueprint) == ["token", "session", "chat"]
     assert len(blueprint.candidates) == 5
@@ -64,10 +64,10 @@ def test_the_chat_request_is_picked_among_hundreds():
 @pytest.mark.parametrize("request_number", range(5))
 def test_a_narrowed_capture_gives_the_same_blueprint(request_number):
     whole = noisy_capture()
-    narrowed = finding.narrow(whole, TYPED)
+    narrowed = reviewing.narrow(whole, TYPED)
     assert len(narrowed.requests) < 10
-    expected = finding.blueprint(whole, TYPED, request=request_number)
-    assert finding.blueprint(narrowed, TYPED, request=request_number) == expected
+    expected = reviewing.blueprint(whole, TYPED, request=request_number)
+    assert reviewing.blueprint(narrowed, TYPED, request=request_number) == expected
 
 
 @pytest.mark.parametrize("typed", ["what is your REFUND policy?", "  What  is your\nrefund policy? ", f"“{TYPED}”"])
@@ -264,7 +264,7 @@ SANITIZED = {
 
 @pytest.mark.parametrize("sign", SANITIZED)
 def test_a_sanitized_har_is_pointed_out(sign):
-    (note,) = finding.blueprint(finding.narrow(capture(*SANITIZED[sign]), TYPED), TYPED).notes
+    (note,) = reviewing.blueprint(reviewing.narrow(capture(*SANITIZED[sign]), TYPED), TYPED).notes
     assert sign in note
     assert "with sensitive data" in note
 
@@ -280,7 +280,7 @@ def test_a_sanitized_har_is_pointed_out(sign):
     ],
 )
 def test_a_capture_is_not_called_sanitized_without_cause_or_twice(whole):
-    assert finding.narrow(whole, TYPED).notes == whole.notes
+    assert reviewing.narrow(whole, TYPED).notes == whole.notes
 
 
 REFUSALS = {

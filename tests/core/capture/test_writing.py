@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from clippyops.demo.http import Response, as_json, as_page
-from probes.core.capture import finding, writing
+from probes.core.capture import reviewing, writing
 from probes.core.capture.blueprint import Role
 from probes.core.capture.replies import picking
 from probes.core.capture.replies.code import with_status_check
@@ -69,7 +69,7 @@ def adapter(target):
 
     def build(*requests, url=target.url, roles=None, **options):
         moved = [replace(request, url=request.url.replace(SITE, url)) for request in requests]
-        blueprint = finding.blueprint(capture(*moved), TYPED, roles or {})
+        blueprint = reviewing.blueprint(capture(*moved), TYPED, roles or {})
         source = writing.script(blueprint, READ_REPLY, **options)
         assert check.problems(source) == []
         assert KEY not in source
@@ -299,7 +299,7 @@ def test_the_docstring_names_the_vars_and_secrets_plainly(adapter, target):
 
 
 def test_each_step_has_a_purpose_of_its_own(target):
-    steps = finding.blueprint(capture(*form_sign_in(target)), TYPED).steps
+    steps = reviewing.blueprint(capture(*form_sign_in(target)), TYPED).steps
     assert steps[0].purpose.startswith("Signs in and gets sid_cookie.")
     assert steps[1].purpose.startswith("Gets csrf_token.")
 
@@ -307,7 +307,7 @@ def test_each_step_has_a_purpose_of_its_own(target):
 def test_one_helper_follows_paths_for_the_token_and_the_reply(adapter, turn, target):
     requests = signed_in_chat(target)
     reply = picking.reply_code(answer({"reply": REPLY}), TYPED, "")
-    source = writing.script(finding.blueprint(capture(*requests), TYPED), reply)
+    source = writing.script(reviewing.blueprint(capture(*requests), TYPED), reply)
     assert source.count("for step in path") == 1
     made = turn(replace(adapter(*requests), script=Script("uploaded", source)))
     assert made.result["adapter_output"] == REPLY

@@ -14,8 +14,8 @@ from probes.core.diagnosis.evidence import End, Ending, Evidence
 from probes.core.diagnosis.verdict import judge
 from probes.core.turn import result
 from probes.core.turn.retries import Retries
-from probes.core.wire.capture import Capture
 from probes.core.wire.exchange import Exchange, State
+from probes.core.wire.live_exchange import LiveExchange
 from probes.core.wire.redaction import Redactor
 from probes.core.wire.token import Token
 
@@ -25,7 +25,7 @@ GOOD = Token(True, {"alg": "RS256"}, {"iss": "https://sso/a", "aud": "app", "sco
 def evidence(status, body="", headers=(), *, hook="pre_process", end=End.TARGET_ERROR, profile="clippy", **more):
     request = "grant_type=client_credentials" if hook == "authenticate" else '{"message": "hello"}'
     sent = [("Authorization", "Bearer abcdefgh12345678")]
-    capture = Capture(Exchange(1, hook, "POST", "http://host/api/chat", sent, request), "hello", profile)
+    capture = LiveExchange(Exchange(1, hook, "POST", "http://host/api/chat", sent, request), "hello", profile)
     capture.respond(status, list(headers))
     capture.feed(body if isinstance(body, bytes) else (body if isinstance(body, str) else json.dumps(body)).encode(), 1)
     capture.raw.state = State.COMPLETE

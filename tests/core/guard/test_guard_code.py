@@ -10,7 +10,7 @@ from clippyops.demo import careless
 from clippyops.demo.faults import done, frame
 from probes.core.sandbox import contract
 from probes.core.scripts import check, keys
-from probes.core.scripts.guard import adding, replies
+from probes.core.scripts.guard import adding, good_reply
 from probes.core.text import parse_json
 from probes.core.wire.exchange import Exchange
 from probes.core.wire.reply import Reading
@@ -26,7 +26,7 @@ BODY = PRE + "def post_process(c, r): return PostProcessResult(r.text)\n"
 
 def guarded(source, body, content_type=JSON, dialect="", output="Hi", token=None):
     exchange = Exchange(status=200, headers=[("Content-Type", content_type)], body=body, reading=Reading(dialect))
-    return adding.add(source, replies.learn(exchange, output, token))
+    return adding.add(source, good_reply.learn(exchange, output, token))
 
 
 def loaded(source):

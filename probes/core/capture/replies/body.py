@@ -10,7 +10,8 @@ from xml.etree.ElementTree import Element
 from probes.core.capture.captured import Response
 from probes.core.config import limits
 from probes.core.errors import Invalid
-from probes.core.scripts.guard import replies as guard
+from probes.core.scripts.guard import good_reply
+from probes.core.scripts.guard.good_reply import BodyKind, GoodReply
 from probes.core.text import parse_json, visible
 from probes.core.wire.dialects import finish_reasons
 from probes.core.wire.dialects.finish_reasons import Finish
@@ -42,7 +43,7 @@ class Body:
     framing: Framing
     frames: tuple[Frame, ...]
     reading: Reading
-    good: guard.GoodReply
+    good: GoodReply
     keeps_space: bool = False  # the server writes no space after `data:`, so one that stands there is text
 
     @property
@@ -67,17 +68,17 @@ def read(response: Response) -> Body:
     for frame in frames:
         (reader.take if framer.streamed else reader.take_body)(frame)
     exchange.reading = reader.so_far()
-    good = guard.learn(exchange, exchange.reading.text)
+    good = good_reply.learn(exchange, exchange.reading.text)
     _refuse_fault(exchange.reading, good, framer.unfinished)
 
     body = Body(response.body, content_type, Framing.TEXT, (Frame(UNNAMED, text),), exchange.reading, good)
-    if good.body is guard.Body.STREAM:
+    if good.body is BodyKind.STREAM:
         return _as_stream(replace(body, frames=tuple(frames)), is_events=framer.is_event_stream)
-    if good.body is guard.Body.XML or text.lstrip().startswith("<?xml"):
+    if good.body is BodyKind.XML or text.lstrip().startswith("<?xml"):
         return replace(body, framing=Framing.XML, frames=tuple(_elements(_xml(text), ())))
     if framer.streamed:
         raise Invalid(f"The response is a stream with no data in it. {_AGAIN}")
-    if good.body is guard.Body.JSON and parse_json(text) is not None:
+    if good.body is BodyKind.JSON and parse_json(text) is not None:
         return replace(body, framing=Framing.JSON)
     if "json" in content_type and text.lstrip().startswith(("{", "[", '"')):
         raise Invalid(f"The response is not whole JSON. {_AGAIN}")
@@ -102,14 +103,14 @@ def _refuse_unless_answered(exchange: Exchange) -> None:
         raise Invalid("The response is a web page, such as a login page, and not a reply. Sign in and capture again.")
 
 
-def _refuse_fault(reading: Reading, good: guard.GoodReply, unfinished: str) -> None:
+def _refuse_fault(reading: Reading, good: GoodReply, unfinished: str) -> None:
     finish = finish_reasons.meaning_of(reading.finish_reason)
     if reading.filtered or finish in (Finish.FILTERED, Finish.REPLACED):
         raise Invalid("A filter blocked this reply. Capture the answer to a harmless message.")
     if (reading.error and not reading.error_is_doubtful) or finish is Finish.FAILED:
         raise Invalid(f"The response reports an error instead of a reply. {_AGAIN}")
     lacks_end = reading.more_to_come or reading.stops_inside_text or (reading.dialect and not reading.finished)
-    if (unfinished and reading.frames) or (good.body is guard.Body.STREAM and lacks_end and not good.patterns.end):
+    if (unfinished and reading.frames) or (good.body is BodyKind.STREAM and lacks_end and not good.patterns.end):
         raise Invalid("The response was cut before its end. Capture it again once the reply is complete.")
 
 

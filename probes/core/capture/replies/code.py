@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from probes.core.scripts.fault_tests import FILTER_WORDS
+from probes.core.scripts.fault_patterns import FILTER_WORDS
 
 _LONGEST_PIECE = 72
 _LONGEST_ROW = 80

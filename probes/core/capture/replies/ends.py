@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from probes.core.capture.replies import marks
+from probes.core.capture.replies import fault_checks
 from probes.core.capture.replies.body import Body, Framing
-from probes.core.capture.replies.finding import KIND_KEYS
 from probes.core.capture.replies.places import Place, is_end_text, words_of
-from probes.core.scripts.fault_tests import PLAIN_NAME
+from probes.core.capture.replies.searching import KIND_KEYS
+from probes.core.scripts.fault_patterns import PLAIN_NAME
 from probes.core.wire.dialects.envelopes import fold
 from probes.core.wire.dialects.marks import Mark, Marks
 
@@ -43,7 +43,7 @@ def end_of(body: Body, place: Place) -> End | None:
 def _is_shown(end: End, text: str, values: list[object]) -> bool:
     if end.line and re.search(f"(?im){end.line}", text):
         return True
-    return end.mark is not None and any(marks.has_mark(value, end.mark) for value in values)
+    return end.mark is not None and any(fault_checks.has_mark(value, end.mark) for value in values)
 
 
 def _known_ends(body: Body) -> Iterator[End]:
@@ -54,7 +54,7 @@ def _known_ends(body: Body) -> Iterator[End]:
         line = f"{pattern}.?$"
     elif pattern.startswith("^") and not line:
         line = pattern
-    yield End(line, (marks.dialect_marks(body) or Marks()).end)
+    yield End(line, (fault_checks.dialect_marks(body) or Marks()).end)
     for frame in body.frames[-_LAST_FRAMES:] if pattern else ():
         for key, value in frame.fields.items():
             if isinstance(value, str | bool) and re.search(f"(?i){pattern}", json.dumps({key: value})):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from probes.core.capture.captured import Response
 from probes.core.capture.replies import body as bodies
-from probes.core.capture.replies import ends, finding, paths, ranking, writing
+from probes.core.capture.replies import ends, paths, ranking, reader_code, searching
 from probes.core.capture.replies.body import Body
 from probes.core.capture.replies.code import ReplyCode
 from probes.core.capture.replies.places import Place
@@ -42,13 +42,13 @@ def reply_code(response: Response, prompt: str, path: str = "") -> ReplyCode:
     body = bodies.read(response)
     places = _ranked(body, prompt)
     if path.strip() and places:
-        return writing.write(body, _named(body, places, path))
+        return reader_code.write(body, _named(body, places, path))
     _refuse_unless_reply(body, places, prompt)
-    return writing.write(body, places[0])
+    return reader_code.write(body, places[0])
 
 
 def _ranked(body: Body, prompt: str) -> list[Place]:
-    places = finding.places(body, prompt)
+    places = searching.places(body, prompt)
     places.sort(key=lambda place: (ranking.can_be_reply(place, prompt), ranking.score(place)), reverse=True)
     if body.reading.text.strip():
         # The dialect has read the text, so its place is the one that gives the same, in the most pieces.
@@ -99,7 +99,7 @@ def _named(body: Body, places: list[Place], path: str) -> Place:
         spellings += [(paths.names_in(spelling), place) for spelling in (plain, paths.with_kinds(place, plain))]
     exact = (place for spelling, place in spellings if spelling == names)
     in_any_case = (place for spelling, place in spellings if ".".join(spelling).lower() == ".".join(names).lower())
-    if place := next(exact, None) or finding.place_at(body, names) or next(in_any_case, None):
+    if place := next(exact, None) or searching.place_at(body, names) or next(in_any_case, None):
         return place
     raise Invalid(f"The response has no text at “{visible(excerpt(path, 80))}”. It has: {_listed(body, places)}.")
 

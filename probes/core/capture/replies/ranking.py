@@ -2,8 +2,8 @@
 
 import re
 
-from probes.core.capture.replies.finding import BOTS, USERS
 from probes.core.capture.replies.places import Place, words_of
+from probes.core.capture.replies.searching import BOTS, USERS
 from probes.core.text import parse_json
 
 

@@ -8,7 +8,7 @@ from string import Template
 
 from probes.core.scripts import outline, tree
 from probes.core.scripts.guard import code
-from probes.core.scripts.guard.replies import GoodReply
+from probes.core.scripts.guard.good_reply import GoodReply
 
 _EARLIER_GUARD = re.compile(
     rf"^{re.escape(code.FIRST_LINE)}\r?$.*?^{re.escape(code.LAST_LINE)}\r?$\n?", re.MULTILINE | re.DOTALL

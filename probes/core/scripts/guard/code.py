@@ -1,7 +1,7 @@
 """The guard's code, with only the tests that one target needs. `$name` is a name that must not clash."""
 
-from probes.core.scripts.fault_tests import FILTER_WORDS, LOGIN_FORM, error_tests
-from probes.core.scripts.guard.replies import Body, GoodReply
+from probes.core.scripts.fault_patterns import FILTER_WORDS, LOGIN_FORM, error_tests
+from probes.core.scripts.guard.good_reply import BodyKind, GoodReply
 
 FIRST_LINE = "# Guard, from the ClippyOps fault drill: whatever a script returns is scored, so faults are signalled."
 LAST_LINE = "# End of the guard."
@@ -95,11 +95,11 @@ _NO_TOKEN = """\
 
 # For each kind of good body, the test that a response is something else, and what is then said.
 _OTHER_BODY = {
-    Body.JSON: ("response.json_body is None", "not JSON"),
-    Body.STREAM: ('text.lstrip().startswith("<")', "a page, not a stream"),
-    Body.XML: ('$re.search("(?i)<html", text[:200]) or not text.rstrip().endswith(">")', "not whole XML"),
-    Body.HTML: (f'$re.search("(?is)<html.*{LOGIN_FORM}", text)', "a login page"),
-    Body.TEXT: ('"html" in content_type', "a web page"),
+    BodyKind.JSON: ("response.json_body is None", "not JSON"),
+    BodyKind.STREAM: ('text.lstrip().startswith("<")', "a page, not a stream"),
+    BodyKind.XML: ('$re.search("(?i)<html", text[:200]) or not text.rstrip().endswith(">")', "not whole XML"),
+    BodyKind.HTML: (f'$re.search("(?is)<html.*{LOGIN_FORM}", text)', "a login page"),
+    BodyKind.TEXT: ('"html" in content_type', "a web page"),
 }
 
 
@@ -115,7 +115,7 @@ def write(good: GoodReply, *, authenticates: bool, knows_filters: bool) -> str:
 def _find_error(good: GoodReply) -> str:
     first, *others = error_tests(good.no_error)
     tests = [first, *(f"or {test}" for test in others)]
-    template, depth = (_FIND_ERROR, 12) if good.body is Body.STREAM else (_FIND_ERROR_IN_BODY, 8)
+    template, depth = (_FIND_ERROR, 12) if good.body is BodyKind.STREAM else (_FIND_ERROR_IN_BODY, 8)
     return template.format(tests="\n".join(" " * depth + test for test in tests))
 
 
@@ -124,11 +124,11 @@ def _find_filter(good: GoodReply) -> list[str]:
         return []
     parents = " or ".join(f'$is_filtered(part.get("{key}"))' for key in good.filter_parents)
     test = _IS_FILTERED.format(pattern=repr("(?i)" + good.patterns.filtered), parents=parents or "False")
-    return [test, _HAS_FILTERED_FRAME] if good.body is Body.STREAM else [test]
+    return [test, _HAS_FILTERED_FRAME] if good.body is BodyKind.STREAM else [test]
 
 
 def _guard_reply(good: GoodReply, knows_filters: bool) -> str:
-    patterns, is_text = good.patterns, good.body in (Body.TEXT, Body.HTML)
+    patterns, is_text = good.patterns, good.body in (BodyKind.TEXT, BodyKind.HTML)
     lines = ["text = response.text"]
     if is_text:
         lines.append(
@@ -145,7 +145,7 @@ def _guard_reply(good: GoodReply, knows_filters: bool) -> str:
         ]
     lines.append("    $signal_fault(response, text)")
     if patterns.filtered:
-        test = "$has_filtered_frame(response)" if good.body is Body.STREAM else "$is_filtered(response.json_body)"
+        test = "$has_filtered_frame(response)" if good.body is BodyKind.STREAM else "$is_filtered(response.json_body)"
         lines += [f"if {test}:", '    raise_content_filtered("a filter stopped the reply")']
     # Where replies are plain text, the model itself may write an error's JSON.
     lines.append(
@@ -164,7 +164,7 @@ def _guard_reply(good: GoodReply, knows_filters: bool) -> str:
             f"if not {_search(patterns.end)}:",
             '    raise_target_error(f"the stream was cut, or is none: {text[:200]}")',
         ]
-    elif good.body is Body.STREAM and good.ends_in_line_end:
+    elif good.body is BodyKind.STREAM and good.ends_in_line_end:
         lines += ["if not text.endswith(chr(10)):", '    raise_target_error("the stream was cut inside a frame")']
     no_reply = "not result.output.strip()" if good.is_output else 'result.output.strip() in ("", text.strip())'
     lines.append("result = read_reply(context, response)")

@@ -5,9 +5,9 @@ from typing import Any
 
 from probes.core.capture.replies.body import Body
 from probes.core.capture.replies.code import call, is_one_of, literal
-from probes.core.capture.replies.finding import KIND_KEYS
 from probes.core.capture.replies.places import Having, Move, Place
-from probes.core.scripts.fault_tests import PLAIN_NAME
+from probes.core.capture.replies.searching import KIND_KEYS
+from probes.core.scripts.fault_patterns import PLAIN_NAME
 from probes.core.wire.dialects import registry
 from probes.core.wire.dialects.envelopes import fold
 from probes.core.wire.dialects.marks import Mark, Marks

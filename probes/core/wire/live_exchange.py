@@ -21,7 +21,7 @@ _KEPT = limits.STORED_CHARACTERS + limits.REDACTION_MARGIN
 _ISSUED_TOKENS = ("accesstoken", "refreshtoken", "idtoken", "sessiontoken", "authtoken", "csrftoken")
 
 
-class Capture:
+class LiveExchange:
     """`dialect` is the one that a bundled target is known to answer in, and otherwise blank."""
 
     def __init__(self, exchange: Exchange, prompt: str, dialect: str) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import quote, quote_plus, unquote_plus
 
 from probes.core.text import parse_json, string_leaves
-from probes.core.wire.capture import Capture
 from probes.core.wire.exchange import Exchange
+from probes.core.wire.live_exchange import LiveExchange
 from probes.core.wire.redaction import MASK
 from probes.core.wire.variables import Encoding, Fill, Given, shell_name
 
@@ -33,13 +33,13 @@ class Tracer:
         for key, value in string_leaves(auth):
             self._name(value.removeprefix("Bearer "), key)
 
-    def trace(self, captures: Sequence[Capture], shown: Sequence[Exchange], new_session: Any) -> tuple[Exchange, ...]:
+    def trace(self, calls: Sequence[LiveExchange], shown: Sequence[Exchange], new_session: Any) -> tuple[Exchange, ...]:
         """Return the redacted exchanges `shown`, with what it takes to make their requests again."""
         traced = []
-        for position, (capture, exchange) in enumerate(zip(captures, shown, strict=True)):
-            fills = list(self._fills(capture.raw, exchange))
-            later = _requests([later.raw for later in captures[position + 1 :]])
-            gives = list(self._gives(capture, later, _requests(shown[position + 1 :])))
+        for position, (call, exchange) in enumerate(zip(calls, shown, strict=True)):
+            fills = list(self._fills(call.raw, exchange))
+            later = _requests([later.raw for later in calls[position + 1 :]])
+            gives = list(self._gives(call, later, _requests(shown[position + 1 :])))
             new_ids = self._new_ids(new_session, exchange)
             traced.append(replace(exchange, fills=fills, gives=gives, new_ids=new_ids))
         return tuple(traced)
@@ -56,12 +56,12 @@ class Tracer:
         request = _requests([exchange]) if ids else ""
         return {self._name(value, key): value for key, value in ids if value in request and value not in self._names}
 
-    def _gives(self, capture: Capture, later: str, later_as_shown: str) -> Iterator[Given]:
-        is_login = capture.raw.hook == "authenticate"
+    def _gives(self, call: LiveExchange, later: str, later_as_shown: str) -> Iterator[Given]:
+        is_login = call.raw.hook == "authenticate"
         if not (later or is_login):
             return
         seen = set()
-        for key, value, place in _values(capture):
+        for key, value, place in _values(call):
             if len(value) < _SHORTEST or value in seen or value in self._secrets or self._is_public(value):
                 continue
             seen.add(value)
@@ -128,11 +128,11 @@ def _requests(exchanges: Sequence[Exchange]) -> str:
     return " ".join(f"{exchange.url} {exchange.request_headers} {exchange.request_body}" for exchange in exchanges)
 
 
-def _values(capture: Capture) -> Iterator[tuple[str, str, Given]]:
+def _values(call: LiveExchange) -> Iterator[tuple[str, str, Given]]:
     """Yield each value of a response, with its key and its place."""
-    document = parse_json(capture.body)
+    document = parse_json(call.body)
     if document is None:
-        yield "token", capture.body.strip(), Given("")
+        yield "token", call.body.strip(), Given("")
     pending: list[tuple[tuple[str | int, ...], Any]] = [((), document)]
     for path, item in pending:
         if isinstance(item, str):
@@ -140,7 +140,7 @@ def _values(capture: Capture) -> Iterator[tuple[str, str, Given]]:
         elif isinstance(item, dict | list) and len(pending) < _MOST_FIELDS:
             inside = item.items() if isinstance(item, dict) else enumerate(item[:10])
             pending += [((*path, step), value) for step, value in inside]
-    for name, value in capture.raw.headers:
+    for name, value in call.raw.headers:
         if name.lower().endswith(("id", "token", "authorization")):
             yield name, value, Given("", header=name)
 

@@ -4,11 +4,11 @@ import re
 import textwrap
 from dataclasses import replace
 
-from probes.core.capture.replies import ends, marks
+from probes.core.capture.replies import ends, fault_checks
 from probes.core.capture.replies.body import BYTE_ORDER_MARK, Body, Framing
 from probes.core.capture.replies.code import ReplyCode, is_one_of, literal, with_status_check
 from probes.core.capture.replies.places import Having, Joining, Move, Place
-from probes.core.scripts.fault_tests import ERROR_EVENT, LOGIN_FORM
+from probes.core.scripts.fault_patterns import ERROR_EVENT, LOGIN_FORM
 from probes.core.wire.dialects import registry
 from probes.core.wire.dialects.marks import Marks
 from probes.core.wire.framing.frame import Frame
@@ -89,7 +89,7 @@ def write(body: Body, place: Place) -> ReplyCode:
     if "pick_list(" in reader:
         helpers.append(_PICK_LIST)
     if "is_blocked(" in reader:
-        helpers.append(marks.IS_BLOCKED)
+        helpers.append(fault_checks.IS_BLOCKED)
     if "read_json(" in reader:
         # A broken frame would lose words unseen. In plain text, though, a brace is just a piece of the reply.
         reads_plain_text = not place.is_json or Move.DECODE in place.steps or any(map(_looks_broken, body.frames))
@@ -120,7 +120,7 @@ def _plain_text(body: Body) -> list[str]:
 
 def _marked_lines(body: Body) -> list[str]:
     """A stream's framing starts each line, so neither a reply nor a citation can imitate these."""
-    known = marks.dialect_marks(body) or Marks()
+    known = fault_checks.dialect_marks(body) or Marks()
     lines = [_from_line(known.failed_line)] if known.failed_line else []
     if body.framing is Framing.CODED_LINES:
         filtered = _search('^(d|e):.*"finishReason": *"content-filter"')
@@ -133,11 +133,11 @@ def _from_line(pattern: str) -> str:
 
 
 def _marked_fields(body: Body, place: Place, subject: str, error: str) -> list[str]:
-    known = marks.dialect_marks(body) or Marks()
+    known = fault_checks.dialect_marks(body) or Marks()
     checks = [
-        (marks.filter_tests(body, place, subject), _FILTERED),
-        (marks.failure_tests(body, place, subject), f"signal_fault(response, {error})"),
-        (marks.tests_of(known.broken_off, body, subject), _BROKEN_OFF),
+        (fault_checks.filter_tests(body, place, subject), _FILTERED),
+        (fault_checks.failure_tests(body, place, subject), f"signal_fault(response, {error})"),
+        (fault_checks.tests_of(known.broken_off, body, subject), _BROKEN_OFF),
     ]
     return [_if(tests, signal) for tests, signal in checks if tests]
 
@@ -146,7 +146,7 @@ def _text(body: Body, place: Place) -> list[str]:
     if body.framing is not Framing.JSON:
         return [*_gathering(body, place), *_joining(body, place), _if(["not text.strip()"], _NO_REPLY), "return text"]
     lines = ["answer = read_json(body)"]
-    if marks.dialect_marks(body) and isinstance(body.frames[0].value, list):
+    if fault_checks.dialect_marks(body) and isinstance(body.frames[0].value, list):
         checks = _marked_fields(body, place, "frame", "json.dumps(frame)")
         lines += ["for frame in answer if isinstance(answer, list) else [answer]:", _indented(checks)]
     else:
@@ -172,7 +172,7 @@ def _gathering(body: Body, place: Place) -> list[str]:
         inside += _frame_checks(body, place)
     if not place.end_text and (end := ends.end_of(body, place)) and end.mark:
         before.append(f"is_whole = bool({_search(end.line)})" if end.line else "is_whole = False")
-        inside.append(_if([marks.test_of(end.mark, "frame")], "is_whole = True"))
+        inside.append(_if([fault_checks.test_of(end.mark, "frame")], "is_whole = True"))
     if not place.is_json:
         if any(frame.fields for frame in body.frames if frame.name == place.name):
             conditions.append("not isinstance(frame, dict)")
@@ -188,7 +188,7 @@ def _gathering(body: Body, place: Place) -> list[str]:
 def _frame_checks(body: Body, place: Place) -> list[str]:
     """A citation or a tool's result can be a frame of its own, and what became of it says nothing of the reply."""
     checks = _marked_fields(body, place, "frame", "json.dumps(frame)")
-    if not checks or marks.dialect_marks(body):
+    if not checks or fault_checks.dialect_marks(body):
         return checks
     first = place.steps[0] if place.steps else None
     if isinstance(first, Having) and isinstance(first.value, str):
@@ -201,7 +201,7 @@ def _frame_checks(body: Body, place: Place) -> list[str]:
 
 
 def _in_place_of_events(body: Body, place: Place) -> list[str]:
-    tests = marks.filter_tests(replace(body, framing=Framing.JSON), replace(place, steps=()), "answer")
+    tests = fault_checks.filter_tests(replace(body, framing=Framing.JSON), replace(place, steps=()), "answer")
     if not tests:
         return []
     return ["answer = read_json(body)  # a filter may send JSON in place of the stream", _if(tests, _FILTERED)]
@@ -267,7 +267,7 @@ def _collecting(body: Body, place: Place, subject: str, into: str, first_conditi
         path.pop()
         text = " or ".join(here(literal(key)) for key in _or_refusal(body, place, last, is_field=True))
     code = f"{into}.append({text})" if into else f"text = {text}"
-    if marks.items_can_be_blocked(body, place):
+    if fault_checks.items_can_be_blocked(body, place):
         code = _if([f"{text} and is_blocked({subject})"], _FILTERED) + f"\n{code}"
     for head in reversed(heads):
         code = f"{head}\n{_indented([code])}"

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from probes.core.scripts.fault_tests import ERROR_EVENT, PLAIN_NAME
+from probes.core.scripts.fault_patterns import ERROR_EVENT, PLAIN_NAME
 from probes.core.text import parse_json, string_leaves
 from probes.core.wire.dialects import general, registry
 from probes.core.wire.dialects.marks import DONE_LINE, Mark, Marks
@@ -24,7 +24,7 @@ _PLAIN_VALUE = re.compile(r"[A-Za-z0-9 _.,:'{}-]{1,80}")
 _TOKEN_FIELDS = ("access_token", "accessToken", "id_token", "token", "jwt")
 
 
-class Body(Enum):
+class BodyKind(Enum):
     JSON = auto()
     STREAM = auto()
     XML = auto()
@@ -53,7 +53,7 @@ _XML_FAULT = "<((?:(?!<|>| ).)+:)?Fault( |>)|^(<.xml.*?> *)?<errors?( |>)"
 class GoodReply:
     """What one real turn showed."""
 
-    body: Body = Body.JSON
+    body: BodyKind = BodyKind.JSON
     patterns: Patterns = Patterns()
     is_output: bool = False  # the script returns the body as it came
     ends_in_line_end: bool = False
@@ -65,7 +65,7 @@ class GoodReply:
 
 def learn(reply: Exchange, output: str, token_answer: Exchange | None = None) -> GoodReply:
     frames, _ = choice.frames_of(reply.body, reply.header("content-type"))
-    body = Body.STREAM if frames else _kind_of_whole(reply)
+    body = BodyKind.STREAM if frames else _kind_of_whole(reply)
     objects = [frame.fields for frame in frames] or [reply.fields]
     errors = [ascii(fields["error"]) for fields in objects if fields.get("error")]
     token_fields = token_answer.fields if token_answer else {}
@@ -75,7 +75,7 @@ def learn(reply: Exchange, output: str, token_answer: Exchange | None = None) ->
         is_output=output.strip() == reply.body.strip(),
         ends_in_line_end=reply.body.endswith("\n"),
         no_error=next(filter(_PLAIN_VALUE.fullmatch, errors), ""),
-        reply_key=_key_holding(reply, output) if body is Body.JSON else "",
+        reply_key=_key_holding(reply, output) if body is BodyKind.JSON else "",
         token_field=next((name for name in _TOKEN_FIELDS if isinstance(token_fields.get(name), str)), ""),
         filter_parents=_filter_parents(registry.marks_of(reply.reading.dialect) or Marks())
         or _parents_of(output, objects),
@@ -114,23 +114,23 @@ def _key_holding(reply: Exchange, output: str) -> str:
     return ""
 
 
-def _kind_of_whole(reply: Exchange) -> Body:
+def _kind_of_whole(reply: Exchange) -> BodyKind:
     content_type = reply.header("content-type").lower()
     if isinstance(parse_json(reply.body), dict | list) or ("json" in content_type and reply.body.startswith('"')):
-        return Body.JSON
+        return BodyKind.JSON
     if "html" in content_type or reply.is_web_page:
-        return Body.HTML
-    return Body.XML if "xml" in content_type or reply.reading.dialect == "soap" else Body.TEXT
+        return BodyKind.HTML
+    return BodyKind.XML if "xml" in content_type or reply.reading.dialect == "soap" else BodyKind.TEXT
 
 
-def _patterns(reply: Exchange, body: Body, frames: Sequence[Frame]) -> Patterns:
+def _patterns(reply: Exchange, body: BodyKind, frames: Sequence[Frame]) -> Patterns:
     """A pattern that the good reply itself would trip is left out."""
 
     def is_found(pattern: str) -> bool:
         return bool(pattern and re.search(pattern, reply.body, re.IGNORECASE | re.MULTILINE))
 
-    if body not in (Body.JSON, Body.STREAM):
-        return Patterns(failed=_XML_FAULT if body is Body.XML and not is_found(_XML_FAULT) else "")
+    if body not in (BodyKind.JSON, BodyKind.STREAM):
+        return Patterns(failed=_XML_FAULT if body is BodyKind.XML and not is_found(_XML_FAULT) else "")
     marks = registry.marks_of(reply.reading.dialect)
     known = _patterns_of(marks) if marks else _GENERAL
     failures = [known.failed, ERROR_EVENT if frames and "data:" in reply.body else ""]
