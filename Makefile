@@ -6,7 +6,7 @@ BIN := .venv/bin
 WORKERS ?= 4
 PYTEST = $(BIN)/pytest -n $(WORKERS) --dist worksteal
 
-.PHONY: run test test-postgres lint docs bench fuzz
+.PHONY: run test test-postgres lint docs screenshots bench fuzz
 
 run: .venv/installed
 	$(BIN)/clippyops serve --demo --bind $(BIND)
@@ -32,6 +32,9 @@ fuzz: .venv/installed-dev
 
 docs: .venv/installed
 	$(BIN)/python -m probes.core.diagnosis.guide > docs/causes.md
+
+screenshots: .venv/installed-dev
+	$(BIN)/python -m benchmarks.screenshots
 
 .venv/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv

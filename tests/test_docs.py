@@ -3,6 +3,7 @@
 import re
 
 import click
+import pytest
 from click.testing import CliRunner
 
 from clippyops.cli import main
@@ -13,9 +14,28 @@ from probes.core.targets import bundled
 from probes.exports.formats import FORMATS
 from tests.support.site import ROOT
 
+README = ROOT.resolve() / "README.md"
+DOCS = README.with_name("docs")
+PAGES = [README, *sorted(DOCS.rglob("*.md"))]
+
 
 def doc(name):
-    return (ROOT / "docs" / f"{name}.md").read_text()
+    return (DOCS / f"{name}.md").read_text()
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def links(page):
+    """Return the file and the anchor of each link and image that stays in the repository."""
+    found = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / name).resolve() if name else page, anchor) for name, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 def commands(group, path=()):
@@ -45,13 +65,22 @@ def test_every_practice_fault_is_listed():
     assert [name for name in (*FAULTS, *CLIENTS) if f"{name}`" not in doc("environments")] == []
 
 
-def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        for name, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
-            assert (page.parent / name).exists(), f"{page.name}: {name}"
-            if anchor:
-                headings = re.findall(r"^#+ (.+)", (page.parent / name).read_text(), re.MULTILINE)
-                assert anchor in [it.lower().replace(" ", "-") for it in headings], f"{page.name}: {name}#{anchor}"
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_and_images_lead_somewhere(page):
+    for path, anchor in links(page):
+        assert path.exists(), path
+        if anchor:
+            assert anchor in anchors(path), f"{path.name}#{anchor}"
+
+
+def test_the_readme_links_to_every_page():
+    linked = {path for path, _ in links(README)}
+    assert [page.name for page in PAGES if page not in linked and page != README] == []
+
+
+def test_every_image_is_shown():
+    linked = {path for page in PAGES for path, _ in links(page)}
+    assert [image.name for image in DOCS.rglob("*.png") if image not in linked] == []
 
 
 def test_every_export_format_and_bundled_adapter_is_described():
