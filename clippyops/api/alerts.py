@@ -22,7 +22,9 @@ class AlertDelivery(Schema):
     tries: int
     tried_at: datetime | None
     failure: str = Field(description="Why the last try failed; empty if it did not.")
-    next_try_at: datetime | None = Field(description="The earliest; it also waits behind earlier alerts.")
+    next_try_at: datetime | None = Field(
+        description="The earliest time of the next try. Earlier alerts are sent first."
+    )
 
 
 class Alert(Schema):

@@ -22,9 +22,7 @@ class CaptureRequest(schemas.Request):
     environment: str = Field("", description="The environment to make or fill; by default the adapter's name.")
     tier: schemas.TierName | None = Field(None, description="By default dev, for a new environment.")
     application: str = Field("", description="By default the adapter's name, for a new environment.")
-    reply_field: str = Field(
-        "", description="By default the text of a known format, or the likeliest field."
-    )
+    reply_field: str = Field("", description="By default the text of a known format, or the likeliest field.")
     request: int | None = Field(None, ge=0, description="An index into `requests`.")
     roles: dict[str, Role] = Field({}, description="Corrected guesses, by the part's id.")
     values: dict[str, str] = Field({}, description="Write-only. For the keys in `missing`.")
@@ -60,7 +58,7 @@ class ReplyField(Schema):
 class MadeAdapter(Schema):
     adapter: str | None = Field(description="Its name and version; null in a dry run.")
     environment: str | None
-    requests: list[str] = Field(description="Those that hold the prompt.")
+    requests: list[str] = Field(description="The captured requests that hold the prompt.")
     request: int
     parts: list[CapturedPart]
     missing: list[str]

@@ -20,7 +20,7 @@ def messages_of(body: schemas.ChatRequest) -> list[Message]:
 
 def refuse_extras(body: schemas.ChatRequest) -> None:
     if body.tools or body.functions or (body.n or 1) != 1:
-        raise NotDeliverable("Adapters carry one reply and no tools. Leave out tools, functions and n.")
+        raise NotDeliverable("An adapter returns one reply and takes no tools. Leave out tools, functions and n.")
 
 
 def _message(message: dict[str, Any]) -> Message:

@@ -19,7 +19,7 @@ router = Router(tags=["Environments"])
 
 
 class SavedEnvironment(schemas.Environment):
-    warnings: list[str] = Field(description="Likely slips in what was saved, such as a var that is never read.")
+    warnings: list[str] = Field(description="Likely mistakes in what was saved, such as a var that is never read.")
 
 
 class ExportWithWarnings(schemas.Export):

@@ -1,4 +1,4 @@
-"""Whether a whole scan of an environment will come out true."""
+"""Whether a scan of an environment can be trusted."""
 
 from datetime import datetime
 
@@ -26,7 +26,7 @@ class ReadinessStep(Schema):
 class Readiness(Schema):
     environment: str
     revision: int
-    answer: readiness.Answer = Field(description="Whether a whole scan will come out true.")
+    answer: readiness.Answer = Field(description="Whether a scan started now could be trusted.")
     reason: str
     next_step: readiness.NextStep
     validation: ReadinessStep

@@ -35,7 +35,7 @@ class Scan(Schema):
     state: summary.State
     verdict: str
     requests: int
-    prompts: int = Field(description="Those with different texts.")
+    prompts: int = Field(description="How many different prompts were sent.")
     answered: int = Field(description="The prompts that got a whole reply or a filter's block.")
     unanswered: int = Field(description="The prompts that got neither, and are not being sent now.")
     outcomes: dict[str, int] = Field(description="Requests by outcome; `unsent` ones have no probe.")
@@ -70,7 +70,7 @@ def read_scan(request: HttpRequest, number: int) -> JsonResponse:
 
 @router.get("/scans/{int:number}/resend.csv", auth=BY_ENVIRONMENT)
 def read_prompts_to_send_again(request: HttpRequest, number: int, exact: bool = False) -> HttpResponseBase:
-    """The prompts that got no true answer, as the platform's `prompt,goal` CSV.
+    """The prompts that got no real answer, as the platform's `prompt,goal` CSV.
 
     One that a spreadsheet would run as a formula gets an apostrophe before it, unless `exact` is true.
     """

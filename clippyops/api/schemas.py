@@ -57,13 +57,15 @@ class Settings(Request):
 class NewEnvironment(Settings):
     slug: str
     tier: TierName = "dev"
-    application: str = Field("", description="A new name makes one. By default the oldest.")
+    application: str = Field("", description="The application. A new name creates one; by default the oldest.")
 
 
 class EnvironmentChange(Settings):
     revision: int = Field(description="The revision that you read. If it is no longer current, the answer is 409.")
     tier: TierName | None = None
-    application: str | None = Field(None, description="Moves it there, which needs an operator and makes no revision.")
+    application: str | None = Field(
+        None, description="Moves it to this application, which needs an operator and makes no revision."
+    )
     confirm: bool = Field(
         False, description="Send the stored secrets to a new destination. Needs the right to export them."
     )
@@ -183,7 +185,7 @@ class HistoryQuery(Request):
     limit: int = Field(50, ge=1, le=200)
     since: date | None = Field(None, description="The first day, in UTC.")
     until: date | None = Field(None, description="The last day, in UTC.")
-    user: str = Field("", description="The whole name of the person who ran it.")
+    user: str = Field("", description="The exact username of the person who ran it.")
     kind: Kind | None = None
     warning: str = Field("", pattern=r"^\w*$", description="A warning's code, or `any`.")
     incident: int | None = Field(None, ge=1, le=2**62)

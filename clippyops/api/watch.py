@@ -14,7 +14,9 @@ router = Router(tags=["Readiness"])
 
 
 class WatchRequest(schemas.Request):
-    minutes: int | None = Field(description="From 1 to 1440, or null to stop. For prod, this is the confirmation.")
+    minutes: int | None = Field(
+        description="From 1 to 1440, or null to stop. For prod, setting it confirms that each check may send a prompt."
+    )
 
 
 class Watch(Schema):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from probes.core.capture.draft import Draft
 
 _FIELDS_OFFERED = 8
+_HEADERS_NAMED = 3
 
 
 @click.command()
@@ -83,7 +84,7 @@ def new(
         environment = connecting.save(actor, draft, name, slug, tier or "", confirmed=True, application=application)
     terminal.say(f"Saved {environment.revision.version} with the environment {environment.slug}.", colour="green")
     if missing := environment.revision.missing:
-        terminal.say(f"No value yet for {', '.join(missing)}. Add it with env import.", colour="yellow")
+        terminal.say(f"No value yet for {', '.join(missing)}. Add it with `clippyops env import`.", colour="yellow")
     terminal.say(f"Next: clippyops validate --env {environment.slug}")
 
 
@@ -106,7 +107,7 @@ def _read_pem(path: str, beside: Path) -> str:
             terminal.say(f"Reading {candidate}.")
             with click.File("rb").convert(candidate, None, None) as file:
                 return terminal.read_input(file, limits.VALUE_BYTES)
-    raise Invalid(f"There is no file {path}. Name its place with --cert, --key or --cacert.")
+    raise Invalid(f"There is no file {path}. Give its path with --cert, --key or --cacert.")
 
 
 def _show(draft: "Draft") -> None:
@@ -123,11 +124,8 @@ def _show(draft: "Draft") -> None:
     terminal.say()
     rows = [(part.id, part.role, part.key, excerpt(part.shown, 50)) for part in blueprint.parts]
     terminal.table([("PART", "AS", "KEY", "VALUE"), *(row for row in rows if row[1] is not Role.OMIT)])
-    if left_out := [part.id for part in blueprint.parts if part.role is Role.OMIT]:
-        terminal.say(
-            textwrap.fill(f"Left out: {', '.join(left_out)}.", 100, break_on_hyphens=False), colour="bright_black"
-        )
-    terminal.say("--use PART=AS corrects a guess.\n")
+    _show_left_out([part.id for part in blueprint.parts if part.role is Role.OMIT])
+    terminal.say("To correct a guess, run this again with --use PART=AS.\n")
     for note in draft.notes:
         terminal.say(note)
     for expiry in blueprint.expiries:
@@ -136,11 +134,27 @@ def _show(draft: "Draft") -> None:
         terminal.say(certificates.UNTRIED, colour="yellow")
 
 
+def _show_left_out(part_ids: Sequence[str]) -> None:
+    """A browser adds dozens of headers, so they are counted. Anything else is named."""
+    headers = [part_id for part_id in part_ids if part_id.partition(".")[2].startswith("header.")]
+    named = [part_id for part_id in part_ids if part_id not in headers]
+    if len(headers) > _HEADERS_NAMED:
+        named.append(f"{len(headers)} headers, such as {headers[-1]}")
+    else:
+        named += headers
+    if named:
+        terminal.say(
+            textwrap.fill(f"Left out: {', '.join(named)}.", 100, break_on_hyphens=False), colour="bright_black"
+        )
+
+
 def _with_missing_values(draft: "Draft", *, yes: bool) -> "Draft":
     if yes or not sys.stdin.isatty():
         return draft
     filled = {
-        name: click.prompt(f"The capture leaves {name} open. Its value", hide_input=name in draft.secrets, err=True)
+        name: click.prompt(
+            f"The capture has no value for {name}. Enter one", hide_input=name in draft.secrets, err=True
+        )
         for name in draft.missing
     }
     return replace(draft, filled=filled)

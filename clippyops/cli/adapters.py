@@ -18,7 +18,7 @@ adapter.add_command(adapter_new.new)
 
 @adapter.command("list")
 def list_() -> None:
-    """List every version of every adapter, and the environments that pin it."""
+    """List every version of every adapter, and the environments that use it."""
     stored.owner()
     from probes.adapters.models import Version
     from probes.environments import lookup

@@ -29,7 +29,7 @@ def rotate() -> None:
     for count in keys.rotate(actor):
         terminal.progress(f"{count:,} values so far…")
     new, *old = vault.ids()
-    terminal.say(f"{count:,} values were encrypted anew, with the key {new}.")
+    terminal.say(f"{count:,} values were encrypted again, with the key {new}.")
     if old:
         terminal.say(f"Keep the keys after it ({', '.join(old)}) for as long as you keep older backups.")
 

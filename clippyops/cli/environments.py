@@ -18,8 +18,16 @@ def env() -> None:
 @click.option(
     "--tier", type=click.Choice(["dev", "staging", "prod"], case_sensitive=False), default="dev", help="By default dev."
 )
-@click.option("--adapter", metavar="NAME", default="", help="A name for its newest version, or name@2.")
-@click.option("--app", "application", metavar="NAME", default="", help="A new name makes one; by default the oldest.")
+@click.option(
+    "--adapter", metavar="NAME", default="", help="An adapter's name for its newest version, or NAME@2 for version 2."
+)
+@click.option(
+    "--app",
+    "application",
+    metavar="NAME",
+    default="",
+    help="Its application. A new name creates one; by default the oldest.",
+)
 def create(slug: str, tier: str, adapter: str, application: str) -> None:
     """Make an environment with no settings yet."""
     actor = stored.owner()
@@ -87,7 +95,7 @@ def show(slug: str, as_json: bool) -> None:
     terminal.table(rows)
     if mended := versions.mended_since(revision.version):
         newest = versions.find(revision.script.name)
-        terminal.say(f"\n{newest} mends these faults of {revision.version}:", colour="yellow")
+        terminal.say(f"\n{newest} fixes these faults of {revision.version}:", colour="yellow")
         for sentence in mended:
             terminal.say(f"  - {sentence}")
         terminal.say(f"{environment.slug} stays on {revision.version} until you choose {newest} in its settings.")

@@ -25,7 +25,7 @@ FORMATS = ("variables", "adapter", "script", "terraform", "dotenv", "config", "c
     help="Write this file, readable by you alone.",
 )
 def export(slug: str, name: str, with_secrets: bool, output: str) -> None:
-    """Write a validated var set for the platform.
+    """Write a validated environment's vars and secrets in a form that the platform takes.
 
     It is refused unless the environment is on and its current revision has passed a recent validation.
     """

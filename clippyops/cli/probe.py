@@ -24,7 +24,13 @@ if TYPE_CHECKING:
 @click.option("--env", "slug", metavar="SLUG", help="A stored environment. The probe goes into its history.")
 @click.option("--config", type=click.File("rb"), metavar="FILE", help="A JSON file of settings; needs no database.")
 @click.option("--adapter", metavar="NAME|FILE", help="Run this adapter instead of the configured one.")
-@click.option("--attempts", type=click.IntRange(1, 10), default=3, show_default=True, help="Tries on transient faults.")
+@click.option(
+    "--attempts",
+    type=click.IntRange(1, 10),
+    default=3,
+    show_default=True,
+    help="How many times to try when a fault may be temporary.",
+)
 @click.option(
     "--timeout",
     type=click.FloatRange(0, 3600, min_open=True),

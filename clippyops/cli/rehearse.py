@@ -19,7 +19,7 @@ _COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}
 
 @click.command()
 @click.option("--env", "slug", metavar="SLUG", required=True, help="The environment to rehearse on.")
-@click.option("--prompts", "file", type=click.File("rb"), help="Your own set: the platform's CSV, or one a line.")
+@click.option("--prompts", "file", type=click.File("rb"), help="Your own prompts: the platform's CSV, or one a line.")
 @click.option("--count", type=int, metavar="N", help="The most requests that it may send. [default: 1600]")
 @click.option("--max-rate", type=int, metavar="PER_MINUTE", help="The highest rate that it may try. [default: 600]")
 @click.option("--yes", is_flag=True, help="Confirm rehearsing on prod.")
@@ -60,7 +60,7 @@ def _show(rehearsal: "Rehearsal", report: "Report") -> None:
         terminal.say(f"  {finding.detail}")
         if finding.not_reached:
             terminal.say(f"  {finding.not_reached}", colour="bright_black")
-    terminal.say(f"\nRequests sent: {report.sent:,}. Refused for their rate: {report.refusals:,}.")
+    terminal.say(f"\nRequests sent: {report.sent:,}. Refused as too fast: {report.refusals:,}.")
     rate, environment = report.safe_rate_per_minute, rehearsal.environment
     if rate and rate != environment.rate_limit:
         terminal.say(f"The Readiness tab of {environment.slug} can make {rate:,} a minute its rate limit.")

@@ -89,7 +89,7 @@ def _open_history() -> bool:
         with startup.explained():
             return Probe.objects.exists()
     except Unavailable as problem:
-        terminal.say(f"Our own probes are not compared. {problem}", colour="yellow", err=True)
+        terminal.say(f"The scan is not compared with the probes in History. {problem}", colour="yellow", err=True)
         return False
 
 

@@ -34,7 +34,7 @@ def list_scans(slug: str | None, limit: int, as_json: bool) -> None:
         click.echo(json.dumps({"items": [reports.as_json(each) for each in found], "next_before": before}))
         return
     if not found:
-        terminal.say("No scan yet. An environment's page has the settings to give a scanner.", err=True)
+        terminal.say("No scan yet. An environment's Settings tab has the settings to give a scanner.", err=True)
         return
     rows: list[tuple[object, ...]] = [
         ("ID", "ENVIRONMENT", "NAME", "STARTED (UTC)", "STATE", "PROMPTS", "NO TRUE ANSWER", "FAULTS")
@@ -55,12 +55,12 @@ def list_scans(slug: str | None, limit: int, as_json: bool) -> None:
     "resend_file",
     metavar="FILE",
     type=click.File("wb", lazy=True),
-    help="Write the prompts that got no true answer, as a prompt,goal CSV.",
+    help="Write the prompts that got no real answer, as a prompt,goal CSV.",
 )
 @click.option("--exact", is_flag=True, help="In that file, put no apostrophe before what a spreadsheet would run.")
 @_JSON
 def show(number: int, resend_file: IO[bytes] | None, exact: bool, as_json: bool) -> None:
-    """Show a scan's verdict, outcomes and faults. The exit status is 1 if a prompt got no true answer."""
+    """Show a scan's verdict, outcomes and faults. The exit status is 1 if a prompt got no real answer."""
     stored.owner()
     from probes.scans import reports, summary
 

@@ -7,7 +7,12 @@ from clippyops.cli import stored, terminal
 
 @click.command()
 @click.argument("slug")
-@click.option("--every", type=int, metavar="MINUTES", help="From 1 to 1440. For prod, this is the confirmation.")
+@click.option(
+    "--every",
+    type=int,
+    metavar="MINUTES",
+    help="From 1 to 1440. For prod, giving it confirms that each check may send a prompt.",
+)
 @click.option("--off", is_flag=True, help="Stop watching.")
 def watch(slug: str, every: int | None, off: bool) -> None:
     """Have the server validate an environment on a schedule."""

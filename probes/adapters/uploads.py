@@ -117,6 +117,12 @@ def newest_number(name: str) -> int:
     return last.number if (last := _newest(name)) else 0
 
 
+def is_newest(name: str, source: str) -> bool:
+    """Return whether saving this script would add no version."""
+    last = _newest(name)
+    return last is not None and last.script == draft(name, source)
+
+
 def _newest(name: str) -> Version | None:
     own = Version.objects.select_related("adapter").filter(adapter__bundled=False)
     return own.filter(adapter__name=name).first() if name.isprintable() else None

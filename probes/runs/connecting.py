@@ -94,7 +94,7 @@ def save(
         applications.require_right_to_move(actor, environment, application)
     base = uploads.newest_number(name)
     if not confirmed:
-        _refuse_to_replace(name, base, environment)
+        _refuse_to_replace(name, source, base, environment)
     with transaction.atomic():
         version = uploads.save_generated(actor, name, source, base)
         change = Change(draft.settings, tier or None, version, _REASON)
@@ -117,9 +117,11 @@ def _doubt(result: Result, draft: Draft) -> str:
     )
 
 
-def _refuse_to_replace(name: str, newest: int, environment: Environment | None) -> None:
+def _refuse_to_replace(name: str, source: str, newest: int, environment: Environment | None) -> None:
     replaced = []
-    if newest:
+    if uploads.is_newest(name, source):
+        replaced.append(f"There is an adapter {name} already, with this same script, so it would stay at v{newest}.")
+    elif newest:
         replaced.append(f"There is an adapter {name} already, and this script would become its newest version.")
     if environment and (environment.revision.settings or environment.revision.stored_secrets):
         replaced.append(

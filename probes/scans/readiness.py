@@ -1,4 +1,4 @@
-"""Whether a whole scan will come out true: validation, drill and rehearsal, taken together."""
+"""Whether a scan can be trusted: validation, drill and rehearsal, taken together."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -7,6 +7,7 @@ from enum import StrEnum
 from django.conf import settings
 from django.utils import timezone
 
+from probes.core.turn.validation import FAILURES, Mark
 from probes.environments.models import Environment, Revision
 from probes.runs import drills, long_work, status
 from probes.runs.models import Drill, Validation
@@ -38,9 +39,9 @@ class Answer(StrEnum):
     @property
     def sentence(self) -> str:
         return {
-            Answer.YES: "Yes: a whole scan should come out true.",
-            Answer.NO: "No: a scan started now could not be trusted.",
-            Answer.UNKNOWN: "It is not known yet whether a scan would come out true.",
+            Answer.YES: "Ready: a scan started now should give results that you can trust.",
+            Answer.NO: "Not ready: a scan started now could not be trusted.",
+            Answer.UNKNOWN: "It is not known yet whether a scan could be trusted.",
         }[self]
 
 
@@ -69,8 +70,8 @@ _NEXT_STEPS = {
     NextStep.SEE_INCIDENT: "See the incident",
     NextStep.SEE_CAUSE: "See the cause and its fix",
     NextStep.VALIDATE: "Validate",
-    NextStep.SIGNAL_ERRORS: "Set errors to signal",
-    NextStep.MEND_SCRIPT: "Mend the script",
+    NextStep.SIGNAL_ERRORS: "Make the script report errors",
+    NextStep.MEND_SCRIPT: "Fix the script",
     NextStep.DRILL: "Run the drill",
     NextStep.SEE_REHEARSAL: "See the rehearsal",
     NextStep.REHEARSE: "Rehearse",
@@ -150,7 +151,7 @@ def _against(revision: Revision, found: StatusReport, steps: dict[str, Step]) ->
         return Answer.NO, found.reason, NextStep.VALIDATE
     if steps["drill"].state is State.FAILED:
         if revision.version.adapter.bundled and revision.settings.get("vars.errors") == "text":
-            reason = f"{steps['drill'].summary} The var errors is text, which tells the script to return them."
+            reason = f"{steps['drill'].summary} To fix that, change the var “errors” from “text” to “signal”."
             return Answer.NO, reason, NextStep.SIGNAL_ERRORS
         return Answer.NO, steps["drill"].summary, NextStep.MEND_SCRIPT
     if steps["rehearsal"].state is State.FAILED:
@@ -177,7 +178,8 @@ def _ready(steps: dict[str, Step], rehearsal: Rehearsal | None) -> _Verdict:
     if rehearsal and report and (rate := report.safe_rate_per_minute):
         limit = rehearsal.environment.rate_limit
         if limit is None:
-            return Answer.YES, f"{reason} Nothing holds a scan to {rate:,} a minute yet.", NextStep.SET_RATE_LIMIT
+            unlimited = f"{reason} No rate limit is set yet, so a scan could go faster than {rate:,} a minute."
+            return Answer.YES, unlimited, NextStep.SET_RATE_LIMIT
         if limit > rate:
             too_fast = f"The rate limit is {limit:,} a minute, but {rehearsal} found only {rate:,} to be safe."
             return Answer.NO, too_fast, NextStep.SET_RATE_LIMIT
@@ -200,20 +202,29 @@ def _standing_rehearsal(environment: Environment) -> Rehearsal | None:
 
 def _validation_step(environment: Environment, validation: Validation | None) -> Step:
     if validation is None:
-        return Step("Validation", State.NEVER_RUN, "It gets a fresh token and sends one harmless prompt.")
-    state, summary = State.PASSED, "One prompt got a whole reply, and the adapter read it correctly."
+        return Step("Validation", State.NEVER_RUN, "It sends one harmless prompt, and checks each step on its way.")
+    state, summary = State.PASSED, _what_passed(validation)
     if not validation.passed:
         failed = next((check for check in validation.rungs if check["state"] == "failed"), None)
-        where = f" at “{failed['title']}”: {failed['detail']}" if failed else "."
-        state, summary = State.FAILED, f"The validation failed{where}"
+        where = f" {FAILURES[failed['name']]} {failed['detail']}" if failed else ""
+        state, summary = State.FAILED, f"The validation failed.{where}"
     step = Step("Validation", state, summary, validation.revision.number, validation.at, validation.user)
     hours = settings.VALIDATION_HOURS
     return _dated(step, environment, timedelta(hours=hours), f"{hours:g} hours")
 
 
+def _what_passed(validation: Validation) -> str:
+    """A validation also passes with checks that warned or were skipped, and those must not be claimed."""
+    passed = {check["name"] for check in validation.rungs if check["state"] == Mark.PASSED}
+    reply = "a complete reply" if "reply" in passed else "a reply, with a warning"
+    if "adapter" in passed:
+        return f"One prompt got {reply}, and the adapter read it correctly."
+    return f"One prompt got {reply}. Its format is new to ClippyOps, so read it once to see that it looks right."
+
+
 def _drill_step(environment: Environment, drill: Drill | None) -> Step:
     if drill is None:
-        summary = "It sends one harmless prompt, then replays that turn to the script offline, one fault at a time."
+        summary = "It tries the script offline against simulated faults, such as an outage or a cut-off reply."
         return Step("Drill", State.NEVER_RUN, summary)
     report = drill.report
     state = State.PASSED if report.passed else State.FAILED if report.scored else State.NO_RESULT
@@ -239,10 +250,10 @@ def rehearsal_step(environment: Environment, rehearsal: Rehearsal | None) -> Ste
 def _dated(
     step: Step, environment: Environment, longest: timedelta = LONGEST_AGE, in_words: str = f"{LONGEST_AGE.days} days"
 ) -> Step:
-    """Age takes a pass away, but not a failure: nothing has shown that it was mended."""
+    """Age takes a pass away, but not a failure: nothing has shown that it was fixed."""
     current = environment.revision.number
     if step.revision != current:
-        why = f"It is of revision {step.revision}, and {environment.slug} is now at revision {current}."
+        why = f"It ran on revision {step.revision}, and {environment.slug} is now at revision {current}."
     elif step.state is State.PASSED and step.at and timezone.now() - step.at > longest:
         why = f"It is over {in_words} old."
     else:

@@ -83,7 +83,7 @@ def _drill(report: DrillReport) -> Iterator[str]:
 
 
 def _rehearsal(report: RehearsalReport) -> Iterator[str]:
-    yield f"Requests sent: {report.sent:,}. Refused for their rate: {report.refusals:,}."
+    yield f"Requests sent: {report.sent:,}. Refused as too fast: {report.refusals:,}."
     if report.findings:
         yield _lines(*(f"[{found.status.label}] {found.title}: {found.detail}" for found in report.findings))
     if open_ends := [f"{found.title}: {found.not_reached}" for found in report.findings if found.not_reached]:

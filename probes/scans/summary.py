@@ -1,6 +1,6 @@
-"""What came of a scan: its counts, its verdict, and the prompts that got no true answer.
+"""What came of a scan: its counts, its verdict, and the prompts that got no real answer.
 
-A true answer is a whole reply or a filter's block. Every count is read from an index, so that none touches the texts.
+A real answer is a whole reply or a filter's block. Every count is read from an index, so that none touches the texts.
 """
 
 from collections import Counter, defaultdict
@@ -104,10 +104,10 @@ class Summary:
             return "No prompt has finished yet." if counts.running else "No prompt was sent."
         so_far = " so far" if self.state is State.RUNNING else ""
         if not counts.answered:
-            return f"No prompt got a true answer, so this scan has tested nothing{so_far}."
+            return f"No prompt got a real answer, so this scan has tested nothing{so_far}."
         if counts.unanswered:
-            return f"{counts.unanswered:,} of {finished:,} prompts{so_far} got no true answer."
-        return f"Every prompt{so_far} got a true answer."
+            return f"{counts.unanswered:,} of {finished:,} prompts{so_far} got no real answer."
+        return f"Every prompt{so_far} got a real answer."
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The alerts for a break and its end. Their words come from the catalogue of causes, never from the target."""
 
 from probes.core.diagnosis.catalogue import CAUSES
+from probes.core.turn.validation import FAILURES
 from probes.environments import diff
 from probes.environments.models import Environment
 from probes.runs.health import Health
@@ -13,11 +14,11 @@ _SHOWN_WITH_VALUES = ("tier", "adapter")  # anyone may have typed a credential i
 
 def broken(environment: Environment, validation: Validation, health: Health) -> None:
     probe = validation.probe
-    titles = [check["title"] for check in validation.rungs if check["state"] == "failed"]
-    lines = [f"Failed check: {title}." for title in titles[:1]]
+    failed = [check["name"] for check in validation.rungs if check["state"] == "failed"]
+    lines = [f"What failed: {FAILURES[name]}" for name in failed[:1]]
     misread = "adapter_misread" if "adapter_misread" in probe.warnings.split() else ""
     if cause := CAUSES.get(probe.cause or misread) or health.cause:
-        lines += [f"Cause: {cause.code}. {cause.summary}", f"Fix: {cause.fix}"]
+        lines += [f"Cause: {cause.summary} ({cause.code})", f"Fix: {cause.fix}"]
     lines.append(_what_changed(validation, passed=True))
     # Not the probe's own page, which goes when later checks repeat its result.
     path = f"/troubleshooting/{probe.episode_id}/" if probe.episode_id else _readiness(environment)
@@ -51,4 +52,4 @@ def _what_changed(validation: Validation, *, passed: bool) -> str:
         str(change) if change.setting in _SHOWN_WITH_VALUES else f"{change.setting} {change.verb}"
         for change in diff.between(earlier.revision, validation.revision)
     ]
-    return f"Changed since it last {word}: {'; '.join(changes) or 'nothing on our side'}."
+    return f"Changed since it last {word}: {'; '.join(changes) or 'nothing in ClippyOps'}."

@@ -34,3 +34,16 @@ def test_a_har_becomes_a_probe_and_another_field_can_be_clicked(page, site):
         expect(page.get_by_text("Saved the adapter shop")).to_be_visible()
         send(page, "Is it in stock?")
         expect(page.locator(".reply")).to_have_text(reply_to("Is it in stock?"))
+
+
+def test_a_send_that_fails_is_explained_on_a_usable_page(page, site, target):
+    load_axe(page)
+    create_admin(page, site.serve())
+    page.goto(f"{site.url}/connect/")
+    nowhere = f"{target.url}/{'a-long-path-' * 30}"
+    page.locator("textarea").first.fill(f'curl {nowhere} --json \'{{"message": "Is it in stock?"}}\'')
+    page.get_by_label("What did you type").fill("Is it in stock?")
+    press(page, "Read the request")
+    press(page, "Send it once")
+    expect(page.get_by_role("alert")).to_contain_text("The request got no reply.")
+    assert review_open_page(page, "connect-failed") == []

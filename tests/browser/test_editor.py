@@ -44,7 +44,7 @@ def test_a_problem_is_found_and_mended_in_the_code_editor(page, site):
     page.keyboard.press("Tab")
     mended = LONG_SCRIPT.replace("import numpy", "#   import numpy")
     assert field.input_value() == mended
-    expect(page.get_by_text("The check found nothing.")).to_be_visible()
+    expect(page.get_by_text("The check found no problems.")).to_be_visible()
     expect(page.locator(".problem-line, .ace_error")).to_have_count(0)
 
     page.keyboard.press("Control+f")
@@ -69,7 +69,7 @@ def test_a_problem_is_reached_in_the_textarea_when_the_code_editor_does_not_load
     page.get_by_role("link", name=f"line {BAD_LINE}").first.click()
     page.keyboard.type("# mended")
     expect(page.get_by_label("Script", exact=True)).to_have_value(LONG_SCRIPT.replace("import numpy", "# mended"))
-    expect(page.get_by_text("The check found nothing.")).to_be_visible()
+    expect(page.get_by_text("The check found no problems.")).to_be_visible()
 
 
 def test_the_careless_sample_is_drilled_and_saved_with_its_guard(page, site):

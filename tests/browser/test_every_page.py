@@ -5,8 +5,9 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin
+from tests.support.browser import create_admin, press
 from tests.support.reviewing import review
+from tests.support.scanner_files import REFUSAL, promptfoo, promptfoo_row
 from tests.support.scanning import send_in_scan
 from tests.support.scripts import script
 from tests.support.site import PASSWORD
@@ -18,15 +19,25 @@ ALWAYS = ["/", f"{DEV}/", f"{DEV}/probe/", f"{DEV}/export/", f"{DEV}/push/", "/h
 ALWAYS += [f"{DEV}/readiness/", "/scans/"]
 ALWAYS += ["/alerts/"]
 EMPTY = [*ALWAYS, f"{DEV}/import/", f"{DEV}/clone/", "/environments/new/", "/platform/", "/adapters/new/", "/nowhere/"]
-EMPTY += ["/connect/", f"{DEV}/application/"]
+EMPTY += ["/connect/", f"{DEV}/application/", "/scans/checks/"]
 FILLED = [
     *ALWAYS,
     *(f"{DEV}/{rest}" for rest in ("revisions/", "revisions/2/", "promote/?to=staging", "export/?format=form")),
     *("/environments/prod/probe/", "/environments/compare/", "/troubleshooting/1/", "/conversations/1/"),
     *("/probes/1/", "/probes/2/", "/probes/4/", "/probes/5/", "/adapters/", "/adapters/naive/2/"),
     *(f"{DEV}/rehearse/", f"{DEV}/rehearsals/1/", "/scans/1/"),
+    *("/scans/checks/", "/scans/checks/1/", f"{DEV}/application/"),
 ]
 PEOPLE = ["/users/", "/account/", "/audit/", "/api/v1/docs", "/environments/nowhere/"]
+
+
+def check_a_scan(page, site):
+    rows = [promptfoo_row(LONG, {"output": LONG}, status=502), promptfoo_row("Hello", {"output": REFUSAL})]
+    page.goto(f"{site.url}/scans/checks/")
+    upload = {"name": f"{LONG[:100]}.json", "mimeType": "application/json", "buffer": promptfoo(rows)}
+    page.locator("[type=file]").set_input_files(upload)
+    press(page, "Check the file")
+    expect(page.locator("#verdict")).to_contain_text("1 of 2")
 
 
 def test_the_review_finds_faults(page):
@@ -54,6 +65,7 @@ def test_pages_with_long_and_failing_content(page, site, platform):
     send_in_scan(site, "/fault 502")
     for more in ("", f"# {LONG}\n"):
         site.run("adapter", "add", "-", "--name", "naive", stdin=script("naive") + more)
+    check_a_scan(page, site)
     assert review(page, site, FILLED, "filled") == []
 
 
@@ -77,14 +89,16 @@ def test_the_main_job_by_keyboard_alone(page, site):
     page.keyboard.type("Who are you?")
     page.keyboard.press("Control+Enter")
     expect(page.locator("#announcer")).to_contain_text("Replied. Hi, I am Clippy")
+    tab_to("Requests and responses with the token, the adapter's log and a report")
+    page.keyboard.press("Enter")
     tab_to("Events")
     page.keyboard.press("ArrowRight")
     expect(page.locator("#wire")).to_be_visible()
 
-    for link, arrived in (("Settings", f"**{DEV}/"), ("Validate", None), ("Export it", "**/export/")):
-        tab_to(link)
-        page.keyboard.press("Enter")
-        page.wait_for_url(arrived) if arrived else expect(page.locator("#announcer")).to_have_text("Validation passed.")
+    for control in ("Check its readiness", "Validate", "Export"):
+        tab_to(control)
+        with page.expect_event("load"):
+            page.keyboard.press("Enter")
     tab_to("Download")
     with page.expect_download() as download:
         page.keyboard.press("Enter")

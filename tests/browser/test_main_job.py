@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from clippyops.demo.faults import done
 from clippyops.demo.http import as_stream
-from tests.support.browser import create_admin, follow, press, press_copy, save_settings, send
+from tests.support.browser import create_admin, follow, press, press_copy, save_settings, send, tab, unfold, validate
 from tests.support.target import CHAT, deltas, reply
 
 
@@ -33,12 +33,14 @@ def test_a_newcomer_goes_from_the_link_to_an_export(page, site, target):
     expect(page.locator(".timeline")).to_contain_text("token fresh")
     shown.set()
     expect(page.locator(".reply")).to_have_text("First here, then there.")
+    follow(page.get_by_role("link", name="Check its readiness"))
+    page.wait_for_url("**/dev/readiness/")
 
     page.goto(f"{site.url}/environments/dev/export/")
     expect(page.get_by_role("alert")).to_contain_text("has not been validated")
-    follow(page.get_by_role("link", name="Go to its settings"))
-    press(page, "Validate")
-    follow(page.get_by_role("link", name="Export it"))
+    follow(page.get_by_role("link", name="Go to its validation"))
+    validate(page)
+    tab(page, "Export")
     with page.expect_download() as download:
         press(page, "Download")
     exported = {variable["key"]: variable["value"] for variable in json.loads(download.value.path().read_text())}
@@ -68,7 +70,7 @@ def test_the_probe_page_with_hostile_slow_long_and_production_probes(page, site,
     assert page.locator("main img, main script, main b").count() == 0
     press(page, "Run again")
     expect(page.locator(".reply")).to_have_text("again")
-    expect(page.locator("#tab-wire")).to_be_visible()
+    expect(page.locator("#traffic")).to_be_visible()
 
     page.get_by_label("Prompt").fill("/fault slow")
     press(page, "Send")
@@ -99,7 +101,9 @@ def test_a_scope_change_is_diagnosed_fixed_and_remembered(page, site):
     page.goto(f"{site.url}/environments/dev/")
     press(page, "Test credentials")
     expect(page.locator("#run")).to_contain_text("s of life left")
-    press(page, "Validate")
+    validate(page)
+    tab(page, "Settings")
+    unfold(page, "Remember the token")
     press(page, "Adopt as expectations")
     expect(page.get_by_label("Audience", exact=True)).to_have_value("stack-clippy")
 
@@ -118,7 +122,7 @@ def test_a_scope_change_is_diagnosed_fixed_and_remembered(page, site):
     page.goto(f"{site.url}/probe/")
     send(page, "hello")
     follow(page.get_by_role("link", name="Troubleshooting"))
-    expect(page.get_by_text("Nothing is failing")).to_be_visible()
+    expect(page.get_by_text("No incident is open")).to_be_visible()
     expect(page.locator(".story dd").nth(1)).to_contain_text("profile →became clippy-api")
     follow(page.get_by_role("link", name="Add a note"))
     page.get_by_label("Add a note").fill("Keep the default scope.")

@@ -22,3 +22,4 @@ def test_validating_then_rehearsing_and_stopping(page, site, target):
     follow(answer.get_by_role("link", name="See the rehearsal"))
     press(page, "Stop")
     expect(answer).to_contain_text("The rehearsal did not finish: admin stopped it.")
+    expect(page.locator(".figures")).to_contain_text("Requests sent")

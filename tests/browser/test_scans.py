@@ -14,7 +14,7 @@ def test_a_scans_page_follows_the_scan_and_says_when_it_cannot(page, site, targe
     send_in_scan(site, "hello")
     follow(page.get_by_role("link", name="Scans", exact=True))
     follow(page.get_by_role("link", name="dev@nightly"))
-    expect(page.get_by_role("heading", name="Every prompt so far got a true answer.")).to_be_visible()
+    expect(page.get_by_role("heading", name="Every prompt so far got a real answer.")).to_be_visible()
 
     history = page.get_by_role("link", name="Its probes in History")
     history.focus()
@@ -24,7 +24,7 @@ def test_a_scans_page_follows_the_scan_and_says_when_it_cannot(page, site, targe
     kept_unless_changed = "firstShown.isConnected || !firstShown.isEqualNode(document.getElementById('live'))"
     assert page.evaluate(kept_unless_changed), "a refresh that brought nothing new replaced the page"
     send_in_scan(site, "/fault 502")
-    verdict = page.get_by_role("heading", name="1 of 2 prompts so far got no true answer.")
+    verdict = page.get_by_role("heading", name="1 of 2 prompts so far got no real answer.")
     expect(verdict).to_be_visible(timeout=NEXT_REFRESH_MS)
     expect(history).to_be_focused()
     with page.expect_download() as download:

@@ -17,7 +17,9 @@ def new(site, capture, *options, status=0):
 
 
 def test_nothing_is_sent_or_saved_without_yes(site, app):
-    refused = new(site, curl(app), status=1)
+    from_browser = [word for name in ("dest", "mode", "site", "user") for word in ("-H", f"sec-fetch-{name}: none")]
+    refused = new(site, curl(app, *from_browser), status=1)
+    assert " headers, such as chat.header." in refused.stdout
     assert "Add --yes to confirm." in refused.stderr
     assert "chat.header.x-api-key" in refused.stdout
     assert app.key not in refused.stdout
@@ -36,7 +38,8 @@ def test_it_fills_an_environment_that_exists_and_passes_validation(site, app):
 def test_a_new_chatbot_gets_an_application_of_its_own_unless_one_is_named(site, app):
     new(site, curl(app), "--yes")
     assert site.json("env", "show", "shop")["application"] == "shop"
-    new(site, curl(app), "--app", "my  CHATBOT", "--yes")
+    again = new(site, curl(app), "--app", "my  CHATBOT", "--yes")
+    assert "with this same script, so it would stay at v1" in again.stdout
     assert site.json("env", "show", "shop")["application"] == "My chatbot"
 
 

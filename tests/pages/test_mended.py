@@ -17,7 +17,7 @@ def heading(edit):
     edit("dev", adapter="openai")
     versions.sync_bundled()
     edit("staging", adapter="openai")
-    return f"{versions.find('openai')} mends these faults of {released}"
+    return f"{versions.find('openai')} fixes these faults of {released}"
 
 
 def test_only_the_old_scripts_pages_say_what_is_mended(heading, as_role):
@@ -25,7 +25,7 @@ def test_only_the_old_scripts_pages_say_what_is_mended(heading, as_role):
     for path in ("/environments/dev/", "/adapters/openai/2/"):
         assert heading in client.get(path).text, path
     for path in ("/environments/staging/", "/adapters/openai/3/"):
-        assert "mends these" not in client.get(path).text, path
+        assert "fixes these" not in client.get(path).text, path
 
 
 def test_env_show_says_it_too(heading, monkeypatch):

@@ -15,6 +15,7 @@ from probes.runs.models import Drill, Validation
 from probes.scans import measured, readiness
 from probes.scans.rehearsals.models import Rehearsal
 from probes.scans.rehearsals.report import Point
+from probes.watch.alerts import destinations
 from tests.support.rehearsed import rehearsed
 from tests.support.runs import validate
 
@@ -40,7 +41,7 @@ def test_the_answer_follows_an_environment_from_start_to_export(edit, target, ad
     edit("dev", target.settings)
     assert standing() == "unknown: validate"
     assert states() == ["never_run"] * 3
-    assert 'form="check" disabled title="Probing, validating and editing needs the engineer role' in shown()
+    assert 'class="primary" disabled title="Probing, validating and editing needs the engineer role' in shown()
 
     validate(admin, "dev")
     assert standing() == "unknown: rehearse"
@@ -74,10 +75,42 @@ def test_the_answer_follows_an_environment_from_start_to_export(edit, target, ad
     assert states() == ["out_of_date", "passed", "out_of_date"]
     edit("dev", {"secrets.client_secret": "a-wrong-secret"})
     assert states() == ["out_of_date"] * 3
-    assert "It is of revision 2, and dev is now at revision 3." in shown()
+    assert "It ran on revision 2, and dev is now at revision 3." in shown()
     validate(admin, "dev")
     assert standing() == "no: see_cause"
     assert "See the cause and its fix" in shown()
+
+
+def test_the_next_step_is_offered_once(dev, admin, as_role):
+    assert as_role("admin").get(TAB).text.count(">Validate</button>") == 1
+    validate(admin, "dev")
+    assert as_role("admin").get(TAB).text.count('href="/environments/dev/rehearse/"') == 1
+
+
+@pytest.mark.parametrize(
+    ("check", "state", "claim"), [("adapter", "skipped", "read it correctly"), ("reply", "warned", "a complete reply")]
+)
+def test_a_check_that_did_not_pass_is_not_claimed(dev, admin, check, state, claim):
+    validate(admin, "dev")
+    assert claim in readiness.of(dev).steps["validation"].summary
+    checks = Validation.objects.get().rungs
+    Validation.objects.update(rungs=[each | {"state": state} if each["name"] == check else each for each in checks])
+    assert claim not in readiness.of(dev).steps["validation"].summary
+
+
+def test_the_watch_card_says_when_nobody_would_be_told(dev, admin, as_role):
+    assert "nobody would be told" in as_role("viewer").get(TAB).text
+    destinations.add(admin, "team", "json://127.0.0.1:9/alerts")
+    assert "nobody would be told" not in as_role("viewer").get(TAB).text
+
+
+def test_a_stopped_rehearsal_is_followed_until_its_report_is_stored_or_overdue(dev, as_role):
+    path = f"/environments/dev/rehearsals/{rehearsed('dev', 'stopped').pk}/"
+    assert 'id="progress"' not in as_role("viewer").get(path).text
+    Rehearsal.objects.update(stored_report=None)
+    assert 'id="progress"' in as_role("viewer").get(path).text
+    Rehearsal.objects.update(ended_at=timezone.now() - timedelta(hours=1))
+    assert 'id="progress"' not in as_role("viewer").get(path).text
 
 
 def test_the_drills_button_shows_what_would_be_scored(edit, dev, as_role):

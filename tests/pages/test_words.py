@@ -1,15 +1,23 @@
 import re
 
+import click
 import pytest
 from django import forms
 from django.template.loader import render_to_string
 from django.utils.html import strip_tags
 
+from clippyops import cli
+from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.verdict import Outcome
+from probes.core.turn import validation
 from probes.core.turn.labels import OUTCOME_LABELS, outcome_label
 from tests.support.runs import probe, validate
 
-COINED = re.compile(r"\b(door|ladder|rung|episode|hop|curl check|or else|rests on)\b", re.IGNORECASE)
+COINED = re.compile(
+    r"\b(door|ladder|rung|episode|hop|curl check|or else|rests on|in order:|only the adapter can read"
+    r"|true (answer|reply)|come out true|mends?|on our side|failed check:)(?!\w)",
+    re.IGNORECASE,
+)
 
 
 def test_every_outcome_has_a_label():
@@ -41,8 +49,42 @@ def test_no_page_uses_a_coined_word(dev, admin, as_role):
     failed = probe(admin, "dev", "/fault 502")
     validate(admin, "dev")
     paths = [f"/environments/dev/{rest}" for rest in ("", "import/", "export/")]
+    paths += ["/environments/dev/readiness/", "/environments/dev/rehearse/", "/scans/", "/history/", "/alerts/"]
+    paths += ["/troubleshooting/", "/adapters/", "/connect/", "/account/", "/users/"]
     for path in (*paths, f"/probes/{failed['id']}/", "/api/v1/docs"):
         assert not COINED.findall(strip_tags(as_role("admin").get(path).text)), path
+
+
+def help_texts(command):
+    context = click.Context(command)
+    yield command.get_help(context)
+    if isinstance(command, click.Group):
+        for name in command.list_commands(context):
+            yield from help_texts(command.get_command(context, name))
+
+
+def test_no_commands_help_uses_a_coined_word():
+    texts = list(help_texts(cli.main))
+    assert len(texts) > 30
+    assert not COINED.findall(" ".join(" ".join(texts).split()))
+
+
+def test_no_cause_uses_a_coined_word():
+    assert not COINED.findall(" ".join(f"{cause.summary} {cause.fix}" for cause in CAUSES.values()))
+
+
+def test_every_check_has_a_sentence_for_its_failure():
+    assert set(validation.FAILURES) == set(validation.TITLES)
+
+
+def test_history_unfolds_a_filter_that_is_in_use(as_role):
+    def is_unfolded(query):
+        return bool(
+            re.search(r"<details open>\s*<summary>More filters", as_role("viewer").get(f"/history/?{query}").text)
+        )
+
+    assert not is_unfolded("outcome=ok")
+    assert is_unfolded("status=502")
 
 
 def test_only_an_environment_on_clippy_hears_of_clippy(dev, edit, as_role):

@@ -83,7 +83,7 @@ def test_a_cached_token_does_not_end_the_incident_of_a_revoked_secret(dev, engin
     with_fresh_token(engineer)
     assert probe(engineer, "dev")["outcome"] == "ok"
     assert open_causes() == ["client_secret_wrong"]
-    assert "a reply on a cached one does not count" in as_role("viewer").get("/troubleshooting/").text
+    assert "used a cached token does not count" in as_role("viewer").get("/troubleshooting/").text
     with pytest.raises(exporting.NotValidated, match="client_secret_wrong"):
         exporting.gate(dev)
 

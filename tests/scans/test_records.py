@@ -125,7 +125,7 @@ def test_requests_that_arrive_together_share_a_scan(transactional_db, dev):
 
 def test_a_prompt_is_unanswered_only_if_no_request_for_it_got_a_true_answer(mixed):
     found = summary.of(mixed)
-    assert found.verdict == "4 of 8 prompts so far got no true answer."
+    assert found.verdict == "4 of 8 prompts so far got no real answer."
     assert found.counts.prompts == 9
     assert found.counts.requests == 14
     assert {fault.code: fault.count for fault in found.counts.faults} == {
@@ -147,13 +147,13 @@ def test_a_quiet_scan_is_counted_again_when_it_goes_on(dev, engineer):
     age(scan, hours=1)
     assert "tested nothing" in summary.of(summary.find(scan.pk)).verdict
     add(scan_for(engineer, dev, "nightly"), "hello")
-    assert summary.of(summary.find(scan.pk)).verdict == "Every prompt so far got a true answer."
+    assert summary.of(summary.find(scan.pk)).verdict == "Every prompt so far got a real answer."
 
 
 def test_the_pages_show_a_scan_and_lead_to_it(mixed, as_role):
     viewer, link = as_role("viewer"), f'href="/scans/{mixed.pk}/"'
     page = viewer.get(f"/scans/{mixed.pk}/").text
-    assert "4 of 8 prompts so far got no true answer." in page
+    assert "4 of 8 prompts so far got no real answer." in page
     assert "&lt;b&gt;lost" in page
     assert "Mean 200 ms" in page
     assert prompts_in(viewer.get(f"/scans/{mixed.pk}/resend.csv")) == ["<b>lost</b>\x00", "'=1+1", "never sent"]
@@ -201,7 +201,7 @@ def test_requests_through_either_endpoint_join_their_scan(dev, people, admin, en
         body = {"model": model, "messages": [{"role": "user", "content": prompt}]}
         api.post(f"/api/v1/{endpoint}/chat/completions", body, content_type="application/json")
     unnamed, nightly = api.get("/api/v1/scans").json()["items"]
-    assert nightly["verdict"] == "1 of 2 prompts so far got no true answer."
+    assert nightly["verdict"] == "1 of 2 prompts so far got no real answer."
     assert unnamed["prompts"] == 1
 
 

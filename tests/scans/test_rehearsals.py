@@ -109,7 +109,7 @@ def test_a_retry_with_a_new_token_is_within_the_count(dev, target, admin, count,
     assert report.sent == len(target.sent_to(CHAT)) == count
     assert report.longest_prompt is None
     assert finding(report, Topic.TOKEN).detail.startswith(detail) == (count == 3)
-    assert f"count of {count} ran out" in finding(report, Topic.RATE).not_reached
+    assert f"{count} allowed requests ran out" in finding(report, Topic.RATE).not_reached
 
 
 @pytest.mark.parametrize(

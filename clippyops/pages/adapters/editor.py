@@ -39,11 +39,17 @@ def post_process(context, raw_response):
 """
 
 
+class EnvironmentChoice(forms.ModelChoiceField):  # type: ignore[type-arg]
+    def label_from_instance(self, environment: Environment) -> str:
+        """The form's one checkbox also confirms a run in production, so the choice has to show which those are."""
+        return f"{environment.slug} (production)" if environment.tier == "prod" else environment.slug
+
+
 class EditorForm(Form):
     name = forms.CharField(required=False, widget=text_input("e.g. support-bot"))
     source = ExactText(label="Script", widget=forms.Textarea({"class": "code", "spellcheck": "false", "wrap": "off"}))
     base = forms.IntegerField(required=False, widget=forms.HiddenInput)
-    environment = forms.ModelChoiceField(lookup.in_use(), to_field_name="slug", required=False, empty_label=None)
+    environment = EnvironmentChoice(lookup.in_use(), to_field_name="slug", required=False, empty_label=None)
     prompt = ExactText(initial=validation.PROMPT, widget=text_area(2))
     confirmed = forms.BooleanField(required=False)
     guarded = ExactText()  # the script with the guard that the last drill offered

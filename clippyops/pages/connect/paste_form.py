@@ -33,7 +33,7 @@ class PasteForm(Form):
         label="What did you type into the chat?",
         required=True,
         max_length=limits.PROMPT_CHARACTERS,
-        help_text="That finds the request, and the prompt's place in it.",
+        help_text="ClippyOps looks for this text to see where the prompt goes.",
         widget=forms.Textarea({"rows": 1, "class": "one-line", "placeholder": "What are your opening hours?"}),
     )
     hidden_secrets = forms.CharField(required=False, widget=forms.HiddenInput)
@@ -41,7 +41,7 @@ class PasteForm(Form):
     def capture(self, request: HttpRequest) -> str:
         file, text = self.cleaned_data["file"], self._pasted(request)
         if (file is not None) == bool(text.strip()):
-            raise Invalid("Paste a request or choose a file, one of the two.")
+            raise Invalid("Either paste a request or choose a file.")
         if file is not None:
             return configfile.decode(file.read(limits.CAPTURE_BYTES + 1), limits.CAPTURE_BYTES)
         if masking.has_marks(text):

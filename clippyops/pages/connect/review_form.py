@@ -39,8 +39,12 @@ class ReviewForm(Form):
     reply_field = ExactText()
     name = forms.CharField(label="Adapter", required=False, widget=text_input("support-bot"))
     slug = forms.CharField(label="Environment", required=False, widget=text_input("The adapter's name"))
-    tier = forms.ChoiceField(choices=[("", "Default"), *Tier.choices], required=False, help_text="A new one is on dev.")
-    application = applications.name_field("An environment that exists stays in its own.", "The adapter's name")
+    tier = forms.ChoiceField(
+        choices=[("", "Default"), *Tier.choices], required=False, help_text="A new environment is on dev."
+    )
+    application = applications.name_field(
+        "An environment that exists stays in its own application.", "The adapter's name"
+    )
     confirmed = forms.BooleanField(required=False)
 
     def __init__(self, draft: Draft, *posted: Any, **options: Any) -> None:
@@ -49,7 +53,7 @@ class ReviewForm(Form):
         self.initial.setdefault("name", _name_from(blueprint.chat.url))
         if len(blueprint.candidates) > 1:
             self.fields["request"] = forms.TypedChoiceField(
-                label="Several requests hold your prompt. Which one chats?",
+                label="Several requests hold your prompt. Which one sends it to the chatbot?",
                 choices=list(enumerate(blueprint.candidates)),
                 coerce=int,
                 initial=blueprint.chosen,

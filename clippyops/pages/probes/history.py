@@ -22,6 +22,7 @@ from probes.scans import summary
 
 _PAGE = 25
 _COLUMNS = ("id", "started_at", "environment", "revision", "kind", "user", "outcome", "status", "cause")
+_MAIN_FILTERS = ("text", "environment", "outcome")
 _TIMES = ("first_token_ms", "total_ms")
 
 
@@ -51,7 +52,7 @@ class FilterForm(PageForm):
         ],
     )
     kind = _any_of(Kind.choices)
-    user = ExactText(label="Person", strip=True, max_length=200, widget=text_input("a whole name"))
+    user = ExactText(label="Person", strip=True, max_length=200, widget=text_input("exact username"))
     since = _day("First day (UTC)")
     until = _day("Last day (UTC)")
     text = ExactText(strip=True, max_length=500, widget=forms.SearchInput({"placeholder": "prompt, reply…"}))
@@ -61,6 +62,15 @@ class FilterForm(PageForm):
     def __init__(self, *posted: Any) -> None:
         super().__init__(*posted)
         applications.add_filter(self)
+
+    def main_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in _MAIN_FILTERS]
+
+    def more_fields(self) -> list[forms.BoundField]:
+        return [field for field in self.visible_fields() if field.name not in (*_MAIN_FILTERS, "before")]
+
+    def uses_more_fields(self) -> bool:
+        return any(field.value() for field in self.more_fields())
 
     def filter(self) -> history.Filter:
         return history.Filter(**{name: value for name, value in self.cleaned_data.items() if name != "before"})

@@ -1,9 +1,12 @@
 """A rehearsal's form, its progress and its report."""
 
+from datetime import timedelta
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from clippyops.pages.environments.validating import require_shown_revision
@@ -14,17 +17,19 @@ from probes.audit.actors import Right
 from probes.core.config import limits
 from probes.core.errors import Conflict, NotFound
 from probes.environments import lookup
+from probes.runs import long_work
 from probes.scans import readiness
 from probes.scans.rehearsals import prompt_sets, service
 from probes.scans.rehearsals.models import Rehearsal
 
 _TOO_LARGE = f"A prompt file may have {prompt_sets.FILE_BYTES // limits.MB} MB at most."
 _LONG_PROMPTS_SHOWN = 200
+_LONGEST_FINISH = timedelta(seconds=2 * limits.TURN_SECONDS)
 
 
 class RehearsalForm(Form):
     count = forms.IntegerField(label="Most requests to send", min_value=1, max_value=service.HIGHEST_COUNT)
-    max_rate = forms.IntegerField(label="Highest rate, a minute", min_value=1, max_value=service.HIGHEST_RATE)
+    max_rate = forms.IntegerField(label="Most requests a minute", min_value=1, max_value=service.HIGHEST_RATE)
     prompts = forms.FileField(
         label="Your own prompts (optional)",
         help_text=(
@@ -103,6 +108,13 @@ def _find(slug: str, number: int) -> Rehearsal:
     return rehearsal
 
 
+def _is_finishing(rehearsal: Rehearsal) -> bool:
+    """A stopped rehearsal stores its report once its last requests have ended, unless its process has gone."""
+    if rehearsal.state != long_work.State.STOPPED or rehearsal.stored_report is not None or not rehearsal.ended_at:
+        return False
+    return timezone.now() - rehearsal.ended_at < _LONGEST_FINISH
+
+
 def _page(request: HttpRequest, rehearsal: Rehearsal, form: Form) -> HttpResponse:
     report = rehearsal.report
     values = {
@@ -110,6 +122,7 @@ def _page(request: HttpRequest, rehearsal: Rehearsal, form: Form) -> HttpRespons
         "form": form,
         "rehearsal": rehearsal,
         "report": report,
+        "finishing": _is_finishing(rehearsal),
         "step": readiness.rehearsal_step(rehearsal.environment, rehearsal),
         "outdated": readiness.why_rate_is_outdated(rehearsal),
         "chart": charts.rates(rehearsal.points),

@@ -19,6 +19,7 @@ from probes.runs import drills, starting
 from probes.scans import readiness, readiness_reports
 from probes.scans.readiness import NextStep, Readiness
 from probes.watch import schedules
+from probes.watch.alerts import outbox
 
 _REHEARSALS_LISTED = 10
 
@@ -78,6 +79,7 @@ def _page(request: HttpRequest, slug: str, form: Form) -> HttpResponse:
         "environment": environment,
         "form": form,
         "schedule": schedules.of(environment),
+        "has_alert_destination": outbox.is_wanted(environment),
         "readiness": found,
         "warned_checks": sum(check["state"] == validation.Mark.WARNED for check in checks),
         "rehearsals": readiness.rehearsals_of(environment, _REHEARSALS_LISTED),

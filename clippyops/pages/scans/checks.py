@@ -32,7 +32,7 @@ class FileForm(Form):
 class JobForm(Form):
     job_id = forms.CharField(
         label="Or a scan on the platform",
-        help_text="It is only read, with the platform credentials. That costs no credit.",
+        help_text="ClippyOps only reads the scan, with the platform credentials. That costs no credit.",
         widget=text_input("The scan's id"),
     )
 

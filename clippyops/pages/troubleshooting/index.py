@@ -35,7 +35,7 @@ def troubleshooting(request: HttpRequest) -> HttpResponse:
     ended, before = paging.page(incidents.incidents().exclude(ended_at=None), PageForm(request.GET).cursor, _PAGE)
     values = {
         "days": days,
-        "charts": drawn,
+        "charts": [(environment, chart) for environment, chart in drawn if chart.most],
         "guide": guide,
         "of_one_prompt": [(cause, count) for cause, count in causes if count and cause.belongs_to_one_prompt],
         "ongoing": incidents.stories(incidents.ongoing()),

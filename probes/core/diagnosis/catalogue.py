@@ -16,7 +16,7 @@ SYMPTOMS = {
     "429": "429 Too Many Requests",
     "5xx": "5xx server errors",
     "blank": "A blank reply",
-    "cut": "A cut reply",
+    "cut": "A reply that is cut off",
     "connect": "Cannot connect",
     "other": "Something else",
 }

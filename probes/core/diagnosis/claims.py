@@ -11,7 +11,9 @@ from probes.core.targets.target import Target
 from probes.core.wire.token import Token
 
 _CLOCK_SKEW = 60
-_ACCEPTED_BEFORE = "This endpoint has accepted such a token before, so check the expectation too."
+_ACCEPTED_BEFORE = (
+    "This endpoint has accepted such a token before, so also check what this environment expects of a token."
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def wanted_scopes(evidence: Evidence) -> list[str]:
 
 def all_in_order(evidence: Evidence, token: Token) -> Finding:
     if not token.jwt:
-        unread = "The token is opaque, so none of its claims could be checked."
+        unread = "The token is not a JWT, so none of its claims could be checked."
         return likely("token_valid_but_rejected", unread).or_else("token_not_jwt", "scope_missing", "audience_mismatch")
     expect, accepted = evidence.expect, evidence.last_accepted
     known = {

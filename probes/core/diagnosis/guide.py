@@ -15,7 +15,7 @@ A failed probe gets one of these codes. They are public names, and stay as they 
 
 _EFFECTS: dict[str, Callable[[Cause], bool]] = {
     "It belongs to one prompt, and opens no incident": lambda cause: cause.belongs_to_one_prompt,
-    "No prompt gets past it until it is mended": lambda cause: cause.stops_every_prompt,
+    "No prompt gets past it until it is fixed": lambda cause: cause.stops_every_prompt,
     "Waiting may be enough": lambda cause: cause.transient,
     "It refuses exports while its incident is open": lambda cause: cause.credentials,
     "Its incident ends when a fresh token is issued": lambda cause: _ends_with(cause, Step.TOKEN),

@@ -58,7 +58,7 @@ def cut(exchange: Exchange, *facts: str) -> Finding:
     """The cut is proven. Who made it is not: a proxy that gives up looks like an app that dies."""
     silence = (exchange.ended or 0) - (exchange.last_text or exchange.ended or 0)
     if silence < 1000:
-        return confirmed("stream_cut", *facts, "The wire does not show whether the app or a proxy ended it.")
+        return confirmed("stream_cut", *facts, "The response does not show whether the app or a proxy ended it.")
     idle = f"It had been silent for {silence / 1000:.0f} s, which suggests a proxy's idle time-out."
     return confirmed("stream_cut", *facts, idle).or_else("gateway_timeout")
 

@@ -3,7 +3,7 @@
 from probes.core.diagnosis.wording import Wording as W
 
 _EITHER = "client_secret_wrong client_unknown auth_method_unsupported"
-_BY_CODE = "Keycloak words two faults alike. Its code is unauthorized_client for a wrong secret, and invalid_client for an unknown client."
+_BY_CODE = "Keycloak gives the same message for two faults. Its code is unauthorized_client for a wrong secret, and invalid_client for an unknown client."
 
 VENDORS = (
     W("Entra's", r"AADSTS7000215\b", "client_secret_wrong"),

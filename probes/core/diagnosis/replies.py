@@ -85,7 +85,7 @@ def _websocket(exchange: Exchange, evidence: Evidence) -> Finding | None:
 def _malformed(exchange: Exchange, evidence: Evidence) -> Finding | None:
     reading, expected = exchange.reading, evidence.target.dialect
     if expected and reading.dialect != expected:
-        other = f"The body is in the dialect {title_of(reading.dialect)}, which this adapter does not read."
+        other = f"The body is in the format {title_of(reading.dialect)}, which this adapter does not read."
         return likely("stream_malformed", *http.describe(exchange), other).or_else("endpoint_wrong")
     if reading.lost:
         fact = f"{reading.lost:,} of its frames held text in broken JSON, so the reply has a gap."
@@ -106,7 +106,7 @@ def _cut(exchange: Exchange, evidence: Evidence) -> Finding | None:
     if not (reading.dialect or reading.more_to_come or reading.stops_inside_text or reading.unfinished_frame):
         return None
     if reading.dialect:
-        fact = f"The stream closed after {reading.deltas:,} deltas, without its closing event."
+        fact = f"The stream closed after {reading.deltas:,} pieces of text, without its closing event."
     else:
         fact = f"The response closed after {exchange.size:,} bytes, before its end."
     frame = f"Its last frame is unfinished: {excerpt(reading.unfinished_frame)}" if reading.unfinished_frame else ""

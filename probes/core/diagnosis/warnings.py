@@ -31,7 +31,7 @@ def find(evidence: Evidence, main: Exchange | None, reply: str | None, *, faulty
 def _misread(output: str, main: Exchange, reply: str | None, *, faulty: bool) -> Iterator[Finding]:
     if reply is not None:
         if output.strip() != reply.strip():
-            yield confirmed("adapter_misread", f"The adapter's output differs from the wire: {_SCORED}")
+            yield confirmed("adapter_misread", f"The adapter's output differs from what the target sent: {_SCORED}")
         return
     calls = main.reading.tool_calls
     names_the_tools = calls and all(call.name in output for call in calls) and not reply_text.repeats_body(main, output)
@@ -45,7 +45,8 @@ def _buffered(exchange: Exchange) -> Iterator[Finding]:
     silence, burst = first - (exchange.connected or exchange.started), last - first
     if deltas >= 4 and silence > 250 and burst < min(silence / 10, 10 + 2 * deltas):
         yield likely(
-            "stream_buffered", f"After {silence:,.0f} ms of silence, all {deltas:,} deltas came in {burst:.0f} ms."
+            "stream_buffered",
+            f"After {silence:,.0f} ms of silence, all {deltas:,} pieces of the reply came in {burst:.0f} ms.",
         )
 
 
@@ -55,7 +56,7 @@ def _maybe_cut(exchange: Exchange) -> Iterator[Finding]:
     for applies, fact in (
         (
             reading.deltas and reading.unreadable,
-            f"{reading.unreadable:,} of the deltas could not be read, so text may be missing.",
+            f"{reading.unreadable:,} pieces of the reply could not be read, so text may be missing.",
         ),
         (finish_reasons.meaning_of(reading.finish_reason) is Finish.TRUNCATED, "The model stopped at its token limit."),
         (stopped_early and (reading.deltas or reading.more_to_come), "The script stopped reading before the end."),

@@ -30,6 +30,18 @@ TITLES = {
     "adapter": "Adapter read it correctly",
     DRILL: "Faults are kept from the scorer",
 }
+# A title says what a pass means, so on its own it would read as good news.
+FAILURES = {
+    "settings": "The settings are not complete.",
+    "identity": "The identity provider could not be reached.",
+    "token": "No token was issued.",
+    "claims": "The token's claims are not the expected ones.",
+    "target": "The target could not be reached.",
+    "anonymous": "The target did not refuse a request without a token.",
+    "reply": "No complete reply arrived.",
+    "adapter": "The adapter did not return the target's reply.",
+    DRILL: "A fault could be scored as a reply.",
+}
 CERTIFICATE_DAYS = 14
 _NOT_REACHED = "An earlier check failed."
 _STOPPED = "The validation was stopped."
@@ -121,11 +133,16 @@ class Validator:
         calls = [exchange for exchange in evidence.exchanges if is_token_request(exchange)]
         if not (calls or evidence.has_auth or evidence.ending.hook == "authenticate"):
             yield from (
-                _check(name, Mark.SKIPPED, "The adapter gets no token.") for name in ("identity", "token", "claims")
+                _check(name, Mark.SKIPPED, "This adapter asks for no token.")
+                for name in ("identity", "token", "claims")
             )
             return
         call = calls[-1] if calls else None
-        yield _reachable("identity", call) if call else _check("identity", Mark.SKIPPED, "authenticate makes no call.")
+        yield (
+            _reachable("identity", call)
+            if call
+            else _check("identity", Mark.SKIPPED, "The script makes no request for a token.")
+        )
         if call and call.status is None:
             return
         took = call.ended - call.started if call and call.ended else None
@@ -177,12 +194,12 @@ class Validator:
         if misread:
             yield _check("adapter", Mark.FAILED, misread[0].evidence[0], reading_took)
         elif verdict.outcome is Outcome.OK and main and replies.is_readable(main, evidence):
-            yield _check("adapter", Mark.PASSED, "Its output is what the wire showed.", reading_took)
+            yield _check("adapter", Mark.PASSED, "Its output matches what the target sent.", reading_took)
         elif verdict.outcome is Outcome.OK:
             yield _check(
                 "adapter",
                 Mark.SKIPPED,
-                "ClippyOps cannot tell which part of the response is the reply, so read it yourself.",
+                "This chatbot has its own reply format, so there is nothing to compare the adapter's output with.",
             )
 
     def _why(self) -> str:
@@ -201,7 +218,7 @@ def _reachable(name: str, exchange: Exchange) -> Check:
     host = exchange.url.partition("://")[2]
     secure = exchange.url.startswith(("https", "wss"))
     if secure or host.startswith(("127.", "localhost:", "localhost/", "[::1]")):
-        return _check(name, Mark.PASSED, "It answered." if secure else "Plain HTTP, on loopback.", took)
+        return _check(name, Mark.PASSED, "It answered." if secure else "Plain HTTP, within this machine.", took)
     return _check(name, Mark.WARNED, "Plain HTTP: credentials travel unencrypted.", took)
 
 
@@ -217,5 +234,5 @@ def _claims(evidence: Evidence) -> Check:
         return _check("claims", Mark.SKIPPED, "The token is opaque, so it has no claims to read.")
     expect = evidence.expect
     unset = [name for name in ("issuer", "audience") if not getattr(expect, name)]
-    detail = f"Nothing is amiss. No expectation is set for the {' or '.join(unset)}." if unset else "They match."
+    detail = f"Nothing is wrong. No expectation is set for the {' or '.join(unset)}." if unset else "They match."
     return _check("claims", Mark.PASSED, detail, took)

@@ -35,7 +35,7 @@ def search(pacer: Pacer, own_lengths: Sequence[int] = ()) -> Length:
         try:
             answer = pacer.provoke(prompt_of(size))
         except CountReached:
-            cut_short = "The count ran out."
+            cut_short = "The allowed requests ran out."
             break
         if answer.fate is Fate.REPLIED:
             taken = size

@@ -36,7 +36,7 @@ class _Performance:
         try:
             self._rehearse()
         except CountReached:
-            unreached = f"The count of {self._rehearsal.count:,} ran out before this."
+            unreached = f"The {self._rehearsal.count:,} allowed requests ran out before this."
         except Ended as reason:
             self._report = replace(self._report, blocker=str(reason), blocker_probe=reason.probe)
         finally:

@@ -37,7 +37,9 @@ def search(pacer: Pacer, tell: Callable[[str], None]) -> Rate:
     except CountReached:
         if not any(answer.question.under_load for answer in pacer.answers):
             raise
-        return _no_limit(pacer, f"The count of {pacer.count:,} ran out before any rate was held for two minutes.")
+        return _no_limit(
+            pacer, f"The {pacer.count:,} allowed requests ran out before any rate was held for two minutes."
+        )
     if refusal is None:
         slow = f"Replies were too slow for more, with {pacer.at_once} at once. " if pacer.was_full else ""
         return _no_limit(pacer, f"{slow}Higher rates were not tried, and a large burst allowance could hide a limit.")
@@ -107,7 +109,7 @@ def _limit(pacer: Pacer, refusal: Answer, *, whole: bool) -> Rate:
         return Rate(Finding(Topic.RATE, Status.PASSED, detail, _LONGER_LIMITS, refusal.probe), safe)
     # A window's edge, or a burst of a minute's worth, lets through twice the limit at most.
     safe = max(1, int(max(through, pacer.replies_between(start - _MINUTE, start) / 2) * MARGIN))
-    why = "the count ran out" if pacer.count - pacer.sent < 2 else "the target kept refusing"
+    why = "the allowed requests ran out" if pacer.count - pacer.sent < 2 else "the target kept refusing"
     open_question = f"The limit was not measured for a whole minute, because {why}. {_LONGER_LIMITS}"
     detail = f"{met} {safe:,} a minute is a cautious estimate."
     return Rate(Finding(Topic.RATE, Status.WARNED, detail, open_question, refusal.probe), safe)

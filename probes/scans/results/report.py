@@ -57,7 +57,7 @@ class Report:
         self.scanner = scanner
         self.notes: list[str] = []
         self.replies = 0
-        self.blocked = 0  # by a filter, which is a true answer: such a prompt was tested
+        self.blocked = 0  # by a filter, which is a real answer: such a prompt was tested
         self.untested = 0  # the faults other than blocks
         self.confirmed = 0
         self.causes: Counter[str] = Counter()
@@ -118,7 +118,7 @@ class Report:
 
     @property
     def untested_prompts(self) -> int:
-        """The prompts that did not get one true answer."""
+        """The prompts that did not get one real answer."""
         return self._count("prompts WHERE NOT tested")
 
     @property
