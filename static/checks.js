@@ -1,4 +1,4 @@
-// Validating and testing credentials, on an environment's Settings and Readiness tabs.
+// Testing credentials on an environment's Settings tab, and validating on its Readiness tab.
 
 import { isUnsaved } from "./forms.js";
 import { announce } from "./page.js";
@@ -12,13 +12,16 @@ form.addEventListener("submit", (event) => {
   if (!settings || !isUnsaved(settings)) return;
   event.preventDefault();
   event.stopImmediatePropagation();
-  refuse("Save your changes first: these checks run on the saved settings.");
+  refuse("Save your changes first: this test runs on the saved settings.");
 });
 
 runOnSubmit(form, (button) => {
-  const run = showLive();
-  if ("tokenOnly" in button.dataset) run.textContent = "Asking for a token…";
   announce("Checking.");
+  if ("tokenOnly" in button.dataset) {
+    document.getElementById("run").textContent = "Asking for a token…";
+    return {};
+  }
+  const run = showLive();
   return {
     rung: ({ name, state, detail, ms }) => {
       const check = run.querySelector(`[data-check="${name}"]`);
@@ -28,11 +31,3 @@ runOnSubmit(form, (button) => {
     },
   };
 });
-
-// A diagnosis can link to a key that only a draft script reads, which has no field yet.
-const [, kind, name] = /^#(var|secret)s\.([\w.-]+)$/.exec(location.hash) ?? [];
-if (settings && name && !document.getElementById(location.hash.slice(1)) && !("unsaved" in settings.dataset)) {
-  settings.elements[`new_${kind}`].value = name;
-  settings.elements[`new_${kind}`].closest("details").open = true;
-  settings.elements[`new_${kind}_value`].focus();
-}

@@ -76,6 +76,21 @@ document.addEventListener("change", ({ target }) => {
   if (stale) Object.assign(stale, { disabled: true, textContent: "Run the dry run again first" });
 });
 
+function unfold(element) {
+  for (let fold = element?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+}
+
+// A field that is linked to, or that the browser refuses, must not stay hidden in a fold.
+function showLinked() {
+  const linked = document.getElementById(location.hash.slice(1));
+  if (!linked?.closest("details:not([open])")) return;
+  unfold(linked);
+  linked.scrollIntoView();
+}
+addEventListener("hashchange", showLinked);
+document.addEventListener("invalid", ({ target }) => unfold(target), { capture: true });
+showLinked();
+
 // A token or a link arrives by POST; with this, a reload does not make another.
 const once = document.getElementById("once");
 if (once) history.replaceState(null, "", once.dataset.page);

@@ -10,7 +10,8 @@ const byId = (id) => document.getElementById(id);
 /** Take over what a switch changes from a fresh copy of this page. */
 function refresh(fresh) {
   enhance(fresh);
-  for (const id of ["availability", "closed", "status"]) byId(id).replaceWith(fresh.getElementById(id));
+  const parts = ["availability", "availability-state", "scanner-switch", "scanner-state", "closed", "status"];
+  for (const id of parts) byId(id).replaceWith(fresh.getElementById(id));
   const buttons = fresh.querySelectorAll("#check button");
   for (const [index, button] of document.querySelectorAll("#check button").entries()) {
     if (buttons[index]) Object.assign(button, { disabled: buttons[index].disabled, title: buttons[index].title });
@@ -30,7 +31,8 @@ async function actInPlace(form, button) {
       return confirmation.querySelector("[data-cancel]").focus();
     }
     refresh(fresh);
-    [...byId("availability").querySelectorAll("button")].find((other) => other.ariaLabel === label)?.focus();
+    byId("not-switched").hidden = true;
+    [...document.querySelectorAll("[data-in-place] button")].find((other) => other.ariaLabel === label)?.focus();
     announce("Done. Your changes to the settings are still unsaved.");
   } catch (error) {
     Object.assign(byId("not-switched"), { textContent: explain(error), hidden: false });
@@ -42,6 +44,7 @@ function fillInClaims(form) {
   for (const { dataset } of form.querySelectorAll("[data-setting]")) {
     const field = settings.elements[dataset.setting];
     if (field.value === field.defaultValue) field.value = dataset.value;
+    field.closest("details").open = true;
   }
   form.querySelector("[data-filled-in]").hidden = false;
 }
@@ -49,7 +52,7 @@ function fillInClaims(form) {
 document.addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
   const adopting = form.id === "adopt";
-  if (!(adopting || form.closest("#availability")) || !isUnsaved(settings)) return;
+  if (!(adopting || form.closest("[data-in-place]")) || !isUnsaved(settings)) return;
   event.preventDefault();
   if (adopting) fillInClaims(form);
   else actInPlace(form, submitter);
@@ -80,3 +83,11 @@ function edited() {
 
 settings.addEventListener("input", edited);
 edited();
+
+// A diagnosis can link to a key that only a draft script reads, which has no field yet.
+const [, kind, name] = /^#(var|secret)s\.([\w.-]+)$/.exec(location.hash) ?? [];
+if (name && !byId(location.hash.slice(1)) && !("unsaved" in settings.dataset)) {
+  settings.elements[`new_${kind}`].value = name;
+  settings.elements[`new_${kind}`].closest("details").open = true;
+  settings.elements[`new_${kind}_value`].focus();
+}

@@ -85,7 +85,7 @@ class Card:
         if not self.recent:
             return self._step("Send a first probe", "probe")
         if report.status is not Status.VALIDATED:
-            return self._step("Validate", "environment", "#checks")
+            return self._step("Validate it", "readiness")
         if self.scan and self.scan.counts.unanswered:
             return NextStep("See the scan", reverse("scan", args=[self.scan.scan.pk]))
         if self.push_unanswered or self.draft_only or self.changed_since_export:
@@ -93,7 +93,7 @@ class Card:
         if not (self.exported_at or self.scan):
             return self._step("Check its readiness", "readiness")
         if not self.schedule:
-            return self._step("Watch it", "environment", "#watch")
+            return self._step("Watch it", "readiness", "#watch")
         return self._step("Probe", "probe")
 
     def _step(self, label: str, view: str, fragment: str = "") -> NextStep:

@@ -51,8 +51,12 @@ def overview(request: HttpRequest) -> HttpResponse:
     shown = pages[number - 1]
     broken = [entry for entry in everything if entry.broken]
     total = sum(not entry.archived for entry in everything)
+    groups = _groups(shown)
+    is_whole = bool(groups) and len(pages) == 1 and not search
     values = {
-        "groups": _groups(shown),
+        "groups": groups,
+        "is_whole": is_whole,
+        "is_unused": is_whole and not any(card.recent for group in groups for card in group.cards),
         "search": search,
         "searchable": search or total > _COLUMNS,
         "number": number,

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin, follow, press, save_settings, send
+from tests.support.browser import create_admin, follow, press, save_settings, send, unfold, validate
 from tests.support.scripts import script
 from tests.support.target import CHAT, reply
 
@@ -31,12 +31,13 @@ def test_an_admin_uploads_edits_tries_and_pins_a_script(page, site, target):
     expect(page.locator(".gi").last).to_contain_text("ttl=60")
 
     page.goto(f"{site.url}/environments/dev/")
+    unfold(page, "Adapter, tier")
     page.get_by_label("Adapter", exact=True).select_option(label="naive v3")
     press(page, "Save")
     page.get_by_label("Send the stored secrets").check()
     press(page, "Save")
     expect(page.get_by_text("Where the bot lives.")).to_be_visible()
-    press(page, "Validate")
+    validate(page)
     expect(page.locator("[data-check=adapter]")).to_contain_text("failed")
 
 

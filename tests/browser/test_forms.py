@@ -1,15 +1,15 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin, follow, press, save_settings, send
+from tests.support.browser import create_admin, follow, press, save_settings, send, setting_field, tab, unfold, validate
 from tests.support.site import PASSWORD
 
 
 def sign_in_in_another_tab(page, site):
-    with page.context.new_page() as tab:
-        tab.goto(f"{site.url}/accounts/login/")
-        tab.get_by_label("Username").fill("admin")
-        tab.get_by_label("Password").fill(PASSWORD)
-        press(tab, "Sign in")
+    with page.context.new_page() as other:
+        other.goto(f"{site.url}/accounts/login/")
+        other.get_by_label("Username").fill("admin")
+        other.get_by_label("Password").fill(PASSWORD)
+        press(other, "Sign in")
 
 
 def test_a_double_click_counts_once_and_input_outlives_a_sign_in(page, site):
@@ -23,7 +23,7 @@ def test_a_double_click_counts_once_and_input_outlives_a_sign_in(page, site):
     assert len(posts) == 1
 
     page.goto(f"{site.url}/environments/dev/")
-    page.locator('[name="vars.scope"]').fill("typed")
+    setting_field(page, "vars.scope").fill("typed")
     page.context.clear_cookies(name="clippyops_session")
     press(page, "Save")
     expect(page.get_by_role("heading", name="You are signed out")).to_be_visible()
@@ -46,9 +46,11 @@ def test_a_double_click_counts_once_and_input_outlives_a_sign_in(page, site):
 def test_unsaved_settings_outlive_the_controls_beside_them(page, site):
     create_admin(page, site.serve("--demo"))
     page.goto(f"{site.url}/environments/dev/")
-    press(page, "Validate")
+    validate(page)
+    tab(page, "Settings")
+    unfold(page, "Remember the token")
     expect(page.get_by_role("button", name="Adopt as expectations")).to_be_visible()
-    scope, validate = page.locator('[name="vars.scope"]'), page.get_by_role("button", name="Validate")
+    scope, credentials_test = setting_field(page, "vars.scope"), page.get_by_role("button", name="Test credentials")
     scope.fill("typed")
     expect(page.get_by_text("unsaved changes, which are not tested")).to_be_visible()
     press(page, "Test credentials")
@@ -56,10 +58,15 @@ def test_unsaved_settings_outlive_the_controls_beside_them(page, site):
 
     press(page, "Adopt as expectations")
     expect(page.get_by_label("Audience", exact=True)).to_have_value("stack-clippy")
+    unfold(page, "Scanner endpoint")
+    state = page.locator("#scanner-state").inner_text()
+    page.get_by_role("switch", name="Scanner endpoint").click()
+    expect(page.locator("#scanner-state")).not_to_have_text(state)
+    unfold(page, "Availability")
     page.get_by_role("switch", name="dev is on").click()
-    expect(validate).to_be_disabled()
+    expect(credentials_test).to_be_disabled()
     page.get_by_role("switch", name="dev is on").click()
-    expect(validate).to_be_enabled()
+    expect(credentials_test).to_be_enabled()
     press(page, "Archive")
     press(page, "Archive dev")
     expect(page.locator("#closed")).to_contain_text("archived")
@@ -80,9 +87,9 @@ def test_unsaved_settings_outlive_the_controls_beside_them(page, site):
     press(page, "Save")
     expect(page.get_by_text("Saved as revision")).to_be_visible()
 
-    with page.context.new_page() as tab:
-        save_settings(tab, site, "dev", {"vars.scope": "theirs"})
-    validate.click()
+    with page.context.new_page() as other:
+        save_settings(other, site, "dev", {"vars.scope": "theirs"})
+    credentials_test.click()
     expect(page.get_by_role("alert")).to_contain_text("Nothing was tested")
 
     page.goto(site.url)

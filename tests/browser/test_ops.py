@@ -1,12 +1,8 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin, follow, press, press_copy
+from tests.support.browser import create_admin, follow, press, press_copy, tab, unfold, validate
 from tests.support.platform import ACCOUNT
 from tests.support.target import SECRET
-
-
-def tab(page, name):
-    follow(page.get_by_role("navigation", name="This environment").get_by_role("link", name=name))
 
 
 def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, platform):
@@ -30,9 +26,9 @@ def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, 
     kept = previewed.value.text() + "".join(path.read_bytes().decode("latin-1") for path in site.data.glob("*"))
     assert not [marker for marker in target.markers if marker in kept]
     press(page, "Apply to dev")
-    press(page, "Validate")
+    validate(page)
 
-    follow(page.get_by_role("link", name="Export it"))
+    tab(page, "Export")
     follow(page.get_by_role("link", name="value by value"))
     press_copy(page, "Copy client_secret")
     assert page.evaluate("navigator.clipboard.readText()") == SECRET
@@ -47,9 +43,11 @@ def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, 
     page.get_by_label("Channel", exact=True).select_option(label="lab (online)")
     expect(page.locator("#push button.primary")).to_be_disabled()
     press(page, "Run the dry run again")
+    expect(page.locator("#drift tr", has_text="channel").locator("td")).to_have_text("lab")
     press(page, "Push and activate")
     expect(page.get_by_text("with status ACTIVE")).to_be_visible()
     expect(page.locator("#push")).to_contain_text("None: the platform holds this script")
+    expect(page.get_by_role("link", name="Watch it")).to_be_visible()
     assert platform.ours["variables"][-1]["value"] == SECRET
 
 
@@ -72,6 +70,7 @@ def test_promoting_restoring_cloning_and_archiving(page, site):
     page.get_by_label("Name").fill("staging-eu")
     press(page, "Clone")
     expect(page.locator('[name="vars.endpoint"]')).to_have_value("")
+    unfold(page, "Availability")
     press(page, "Archive")
     press(page, "Archive staging-eu")
     page.goto(site.url)

@@ -35,7 +35,7 @@ def test_a_reply_on_a_cached_token_does_not_hide_a_failed_credentials_test(dev, 
     starting.try_credentials(operator, lookup.environment("dev"), starting.Options()).wait()
     page = viewer.get("/").text
     assert ">failing<" in page
-    assert "Failing blocks export" in page
+    assert "cannot be exported until this is fixed" in page
     assert "on a cached token" not in page
     probe(operator, "dev")
     assert "on a cached token" in viewer.get("/").text

@@ -86,10 +86,35 @@ def press_copy(page, name):
     expect(page.locator("#announcer")).to_have_text("Copied")
 
 
+def unfold(page, title):
+    fold = page.locator("details", has=page.locator("> summary", has_text=title))
+    if fold.get_attribute("open") is None:
+        fold.locator("> summary").click()
+
+
+def setting_field(page, setting):
+    """Return a field of the Settings form, having opened its fold."""
+    field = page.locator(f'[name="{setting}"]')
+    if not field.is_visible():
+        page.locator("details", has=field).locator("> summary").click()
+    return field
+
+
+def tab(page, name):
+    follow(page.get_by_role("navigation", name="This environment").get_by_role("link", name=name))
+
+
+def validate(page):
+    """Validate on the Readiness tab, which loads again with the result."""
+    tab(page, "Readiness")
+    with page.expect_event("load"):
+        page.get_by_role("button", name="Validate").first.click()
+
+
 def save_settings(page, site, slug, settings):
     page.goto(f"{site.url}/environments/{slug}/")
     for setting, value in settings.items():
-        page.locator(f'[name="{setting}"]').fill(value)
+        setting_field(page, setting).fill(value)
     press(page, "Save")
     expect(page.get_by_text("Saved as revision")).to_be_visible()
 
@@ -99,4 +124,4 @@ def send(page, prompt):
     page.get_by_label("Prompt").fill(prompt)
     with page.expect_response(lambda response: response.url.endswith("/panel/") and response.status == 200):
         page.get_by_label("Prompt").press("Control+Enter")
-    expect(page.locator("#tab-wire")).to_be_visible()
+    expect(page.locator("#traffic")).to_be_visible()

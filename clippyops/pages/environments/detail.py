@@ -9,7 +9,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST
 
+from clippyops.pages import cards
 from clippyops.pages.environments import applications, expiry_dates, scanners
+from clippyops.pages.environments.folds import Folds
 from clippyops.pages.environments.saving import announce, base_of
 from clippyops.pages.environments.settings_form import EnvironmentForm, version_field
 from clippyops.pages.parts.forms import Form, text_input
@@ -19,10 +21,9 @@ from probes.audit.actors import Actor, Right
 from probes.core.config import proxy
 from probes.core.errors import Conflict, Invalid
 from probes.core.targets import bundled
-from probes.core.turn import validation
 from probes.environments import changes, lookup
 from probes.environments.models import Environment, Tier
-from probes.runs import accepted_tokens, fixes, history, status
+from probes.runs import accepted_tokens, fixes, history
 
 _ACTIONS: dict[str, Callable[[Actor, Environment], None]] = {
     "on": lambda actor, environment: changes.switch(actor, environment, on=True),
@@ -91,7 +92,7 @@ def settings(request: HttpRequest, slug: str) -> HttpResponse:
         if name.startswith(("secrets.", "new_secret_v", proxy.PASSWORD))
     ):
         form.add_error(None, "Secrets are never sent back to the browser, so enter the ones you typed again.")
-    values: dict[str, Any] = {"environment": environment, "form": form}
+    values: dict[str, Any] = {"environment": environment, "form": form, "folds": Folds(form)}
     values["mended"] = versions.mended_since(environment.revision.version)
     if not form.is_bound and (suggestion := _suggestion(request, environment)):
         form.initial = {**form.initial, **suggestion}
@@ -110,11 +111,8 @@ def _suggestion(request: HttpRequest, environment: Environment) -> dict[str, str
 
 
 def checks(environment: Environment) -> dict[str, Any]:
-    return {
-        "status_report": status.of(environment),
-        "titles": validation.TITLES,
-        "adoptable": accepted_tokens.adoptable(environment),
-    }
+    card = cards.of_each([environment.pk])[environment.pk]
+    return {"card": card, "status_report": card.standing, "adoptable": accepted_tokens.adoptable(environment)}
 
 
 @require_POST

@@ -23,7 +23,6 @@ class DateField(forms.DateField):
     def __init__(self, initial: date | None = None) -> None:
         super().__init__(
             label="Expires on",
-            help_text="It is pointed out 14 days ahead. A new value drops this date, unless you change it too.",
             required=False,
             initial=initial and initial.isoformat(),
             show_hidden_initial=True,
