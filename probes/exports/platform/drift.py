@@ -8,6 +8,7 @@ from typing import Any
 
 from probes.core.wire.redaction import Redactor
 from probes.environments import diff
+from probes.exports.platform.client import Channel
 from probes.exports.varset import VarSet
 
 _OPTIONAL = {"description": "description", "prompt": "prompt", "channel": "network_broker_channel_uuid"}
@@ -32,6 +33,19 @@ def between(remote: dict[str, Any] | None, var_set: VarSet, redactor: Redactor) 
         del ours["prompt"]
     shown = {name: value if value == ours.get(name) else redactor.scrub(value) for name, value in theirs.items()}
     return diff.of_values(shown, ours)
+
+
+def rows(differences: list[diff.Difference], channels: list[Channel]) -> list[Row]:
+    return [_with_channel_names(row(difference), channels) for difference in differences]
+
+
+def _with_channel_names(shown: Row, channels: list[Channel]) -> Row:
+    """A channel keeps its UUID where it is unknown, or where both sides have the same name."""
+    names = {channel.uuid: channel.name for channel in channels}
+    on_platform, here = names.get(shown.on_platform, shown.on_platform), names.get(shown.here, shown.here)
+    if shown.setting != "channel" or on_platform == here:
+        return shown
+    return Row(shown.setting, on_platform, here)
 
 
 def row(difference: diff.Difference) -> Row:

@@ -49,7 +49,7 @@ class DryRun:
     @property
     def rows(self) -> list[drift.Row]:
         """All that differs, or may."""
-        compared = {difference.setting: drift.row(difference) for difference in self.differences}
+        compared = {row.setting: row for row in drift.rows(self.differences, self.channels)}
         return [*compared.values(), *(row for row in self.secret_rows if row.setting not in compared)]
 
     @property
@@ -124,7 +124,7 @@ def _with_targets(platform: Platform, plan: DryRun, options: TargetOptions | Non
     plan = replace(plan, target_names=touched.names, cautions=said)
     if options is None:
         return plan
-    target = target_planning.look(platform, plan.var_set, adapter_uuid, options)
+    target = replace(target_planning.look(platform, plan.var_set, adapter_uuid, options), channels=plan.channels)
     inactive = "" if plan.activate else "A target needs an active adapter. Choose a channel, and do not push a draft."
     return replace(plan, target=target, obstacle=plan.obstacle or inactive or target.obstacle)
 

@@ -11,7 +11,7 @@ from probes.environments import diff
 from probes.exports import scan_settings
 from probes.exports.models import PlatformLink
 from probes.exports.platform import affected, drift, target_body
-from probes.exports.platform.client import Platform
+from probes.exports.platform.client import Channel, Platform
 from probes.exports.platform.target_body import WantedTarget
 from probes.exports.varset import VarSet
 
@@ -40,6 +40,7 @@ class TargetPlan:
     foreign: str  # how the target is connected, if not by our adapter
     cautions: list[str]
     obstacle: str
+    channels: list[Channel] = field(default_factory=list)  # to show one by its name
 
     @property
     def name(self) -> str:
@@ -51,7 +52,7 @@ class TargetPlan:
 
     @property
     def rows(self) -> list[drift.Row]:
-        return [drift.row(difference) for difference in self.differences]
+        return drift.rows(self.differences, self.channels)
 
     @property
     def unchanged(self) -> bool:

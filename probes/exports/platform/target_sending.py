@@ -42,6 +42,7 @@ class TargetSender:
             target = self._create()
             if plan.activate:
                 target = self._update(target)
+                self._done = [f"The platform created the target {plan.name}."]  # being a draft was only a step
         elif plan.unchanged:
             self._keep(plan.remote)
             return self._conclude(f"The target {plan.name} needed no change, and has status {plan.status}.")
