@@ -1,77 +1,80 @@
-"""The loop in which each server process looks after long work."""
+"""What each server process does again and again, apart from answering requests."""
 
 import logging
 import threading
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from django.db import Error, connection
 
 from clippyops import served
-from probes.runs import long_work
+from probes.runs import long_work, upkeep
 from probes.watch import scheduler
 from probes.watch.alerts import delivering
 from probes.watch.notices import rounds
 
 log = logging.getLogger(__name__)
-# Work starts when it is submitted, or when other work ends. The loop finds what another process left.
-_PAUSE_SECONDS = 5
-_ALERT_PAUSE_SECONDS = 1
+_RETRY_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class _Task:
+    name: str
+    pause_seconds: int
+    perform: Callable[[], object]
+
+
+def _look_after_long_work() -> None:
+    """Work starts when it is submitted, or when other work ends. This finds what another process left."""
+    long_work.end_abandoned()
+    long_work.start_waiting()
+
+
+# The tasks of one thread wait for each other. Drift is alone, since the platform can be slow to answer.
+_THREADS = {
+    "upkeep": (
+        _Task("Ending abandoned probes", 30, upkeep.end_orphans),
+        _Task("Removing old history", 3600, upkeep.apply_retention),
+    ),
+    "schedules": (
+        _Task("Looking after the schedules", 5, scheduler.maintain),
+        _Task("Starting scheduled checks", 1, scheduler.start_due),
+    ),
+    "background": (_Task("Looking after long work", 5, _look_after_long_work),),
+    "alerts": (_Task("Delivering alerts", 1, lambda: delivering.start_due(served.base_url())),),
+    "notices": (
+        _Task("Looking for failing scans", 5, lambda: rounds.run_if_due(rounds.SCANS)),
+        _Task("Looking for expiries", 5, lambda: rounds.run_if_due(rounds.EXPIRIES)),
+    ),
+    "drift": (_Task("Looking for drift", 5, lambda: rounds.run_if_due(rounds.DRIFT)),),
+}
 
 
 def start() -> None:
-    threading.Thread(target=_run_schedules, name="schedules", daemon=True).start()
-    threading.Thread(target=_look_after_work, name="background", daemon=True).start()
-    threading.Thread(target=_deliver_alerts, name="alerts", daemon=True).start()
-    # Drift has a thread of its own, since the platform can be slow to answer.
-    for jobs in ((rounds.SCANS, rounds.EXPIRIES), (rounds.DRIFT,)):
-        threading.Thread(target=_do_rounds, args=jobs, name="notices", daemon=True).start()
+    for name, tasks in _THREADS.items():
+        threading.Thread(target=_repeat, args=tasks, name=name, daemon=True).start()
 
 
-def _do_rounds(*jobs: rounds.Job) -> None:
+def _repeat(*tasks: _Task) -> None:
+    due_at = dict.fromkeys(tasks, 0.0)
     while True:
-        for job in jobs:
-            try:
-                rounds.run_if_due(job)
-            except Exception:  # nothing would start this thread again
-                log.exception("The round that looks at %s failed, and will be tried again", job.name)
-        connection.close()
-        time.sleep(_PAUSE_SECONDS)
+        for task in tasks:
+            if time.monotonic() >= due_at[task]:
+                pause = _perform(task)
+                due_at[task] = time.monotonic() + pause
+        connection.close_if_unusable_or_obsolete()  # this gives PostgreSQL's connection back to the pool
+        time.sleep(max(0, min(due_at.values()) - time.monotonic()))
 
 
-def _run_schedules() -> None:
-    next_look = 0.0
-    while True:
-        try:
-            if time.monotonic() >= next_look:
-                scheduler.look_around()
-                next_look = time.monotonic() + _PAUSE_SECONDS
-            scheduler.start_due()
-        except (Error, RuntimeError) as error:
-            log.error("Schedules could not be looked after, and will be tried again: %s", error)
-            connection.close()
-            time.sleep(_PAUSE_SECONDS)
-        connection.close_if_unusable_or_obsolete()
-        time.sleep(1)
-
-
-def _look_after_work() -> None:
-    while True:
-        try:
-            long_work.end_abandoned()
-            long_work.start_waiting()
-        except Error as error:
-            log.error("Long work could not be looked after, and will be tried again: %s", error)
-        connection.close()
-        time.sleep(_PAUSE_SECONDS)
-
-
-def _deliver_alerts() -> None:
-    while True:
-        try:
-            delivering.start_due(served.base_url())
-        except (Error, RuntimeError) as error:  # the second when there is no room for another thread
-            log.error("Alerts could not be looked after, and will be tried again: %s", error)
-            connection.close()
-            time.sleep(_PAUSE_SECONDS)
-        connection.close_if_unusable_or_obsolete()
-        time.sleep(_ALERT_PAUSE_SECONDS)
+def _perform(task: _Task) -> int:
+    """Return the seconds to wait before the next time."""
+    try:
+        task.perform()
+        return task.pause_seconds
+    except Error as error:
+        log.error("%s failed, and will be tried again: %s", task.name, error)
+    except Exception:  # nothing would start this thread again
+        log.exception("%s failed, and will be tried again.", task.name)
+    connection.close()
+    return _RETRY_SECONDS

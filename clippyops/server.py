@@ -5,24 +5,22 @@ import logging
 import signal
 import socket
 import threading
-import time
 from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
-from django.db import Error, connection
+from django.db import connection
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 
 from clippyops import admission, background
 from probes.core.errors import Unavailable
 from probes.core.sandbox import confine
-from probes.runs import capacity, upkeep
+from probes.runs import capacity
 
 log = logging.getLogger(__name__)
 _PAGE_THREADS = 32  # beyond the live probes, so that pages and "busy" still answer at the cap
 _DRAIN_SECONDS = 5  # Docker kills a container 10 s after asking it to stop
-_UPKEEP_SECONDS = 30
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -79,7 +77,6 @@ def _start_worker(worker: Any) -> None:
     admission.listeners.extend(worker.sockets)
     here = capacity.here()
     here.launcher.prepare()
-    threading.Thread(target=_keep_up, daemon=True).start()
     background.start()
 
     def drain(number: int, frame: Any) -> None:
@@ -91,17 +88,3 @@ def _start_worker(worker: Any) -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
         signal.signal(number, drain)
-
-
-def _keep_up() -> None:
-    next_retention = 0.0
-    while True:
-        try:
-            upkeep.end_orphans()
-            if time.monotonic() >= next_retention:
-                upkeep.apply_retention()
-                next_retention = time.monotonic() + 3600
-        except Error as error:
-            log.error("Upkeep failed, and will be tried again: %s", error)
-        connection.close()
-        time.sleep(_UPKEEP_SECONDS)

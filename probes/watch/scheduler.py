@@ -23,7 +23,7 @@ _slots = {
 }
 
 
-def look_around() -> None:
+def maintain() -> None:
     """Say that this process runs checks, free dead processes' claims, and bring forward checks of what has broken."""
     now = timezone.now()
     Heartbeat.objects.update_or_create(process=processes.this(), defaults={"at": now})

@@ -62,7 +62,7 @@ def test_a_crash_between_a_failure_and_its_alert_loses_nothing(edit, monkeypatch
         with pytest.raises(TypeError):
             check()
     Schedule.objects.update(claimed_at=timezone.now() - timedelta(hours=1))
-    scheduler.look_around()
+    scheduler.maintain()
     check()
     assert alerts() == ["broken"]
     assert Probe.objects.count() == 2
@@ -92,7 +92,7 @@ def test_a_break_that_a_probe_finds_brings_the_check_forward(edit, admin):
     Schedule.objects.update(due_at=now + timedelta(hours=1), checked_at=now - timedelta(minutes=5))
     edit("dev", WRONG)
     runs.probe(admin, "dev")
-    scheduler.look_around()
+    scheduler.maintain()
     assert Schedule.objects.get().due_at <= timezone.now()
 
 
