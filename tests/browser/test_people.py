@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import NODE, create_admin, follow, press
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.site import PASSWORD, need, need_program
 
 

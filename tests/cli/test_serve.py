@@ -5,7 +5,7 @@ import sys
 import httpx
 
 from clippyops.demo.http import Response, as_json
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.site import ROOT, wait_for
 from tests.support.target import CHAT, SECRET, TOKEN, reply
 

@@ -20,6 +20,7 @@ from tests.support import tls
 from tests.support.runs import probe
 
 PAGE, DATE = "/environments/dev/", "expires.secrets.client_secret"
+TODAY = timezone.now().date()  # read once, so that midnight cannot fall between a date and its check
 
 
 def jwt(**left):
@@ -28,7 +29,7 @@ def jwt(**left):
 
 
 def in_days(days):
-    return timezone.now().date() + timedelta(days=days)
+    return TODAY + timedelta(days=days)
 
 
 def noted():

@@ -91,8 +91,13 @@ class MailServer:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._server.close()
-        self._loop.run_until_complete(asyncio.sleep(0))
+        self._loop.run_until_complete(_other_tasks())
         self._loop.close()
+
+
+async def _other_tasks():
+    """Wait for each connection's task. One that is left open would warn in whichever test runs next."""
+    await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()}, return_exceptions=True)
 
 
 def destination(url="json://127.0.0.1:9/unused", name="team"):

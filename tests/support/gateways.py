@@ -5,6 +5,7 @@ import socket
 import subprocess
 
 from tests.support import tls
+from tests.support.ports import free_port
 from tests.support.site import need_program, wait_for
 
 _NGINX = """
@@ -27,7 +28,7 @@ http {{
 @contextlib.contextmanager
 def mutual_tls(folder, upstream):
     """Yield the URL of an nginx that lets through the clients whose certificate the test CA signed."""
-    program, port = need_program("nginx", "/usr/sbin/nginx"), _free_port()
+    program, port = need_program("nginx", "/usr/sbin/nginx"), free_port()
     tls.write_certificate(folder / "server.pem")
     (folder / "ca.pem").write_text(tls.CA)
     (folder / "nginx.conf").write_text(_NGINX.format(port=port, upstream=upstream))
@@ -37,7 +38,7 @@ def mutual_tls(folder, upstream):
 
 @contextlib.contextmanager
 def password_proxy(folder, user, password):
-    program, port = need_program("tinyproxy"), _free_port()
+    program, port = need_program("tinyproxy"), free_port()
     (folder / "proxy.conf").write_text(f"Listen 127.0.0.1\nPort {port}\nBasicAuth {user} {password}\nLogLevel Error\n")
     with _serving([program, "-d", "-c", folder / "proxy.conf"], port):
         yield f"http://127.0.0.1:{port}"
@@ -47,11 +48,6 @@ def client_certificate(folder, **certificate):
     """Return the secrets of a client that the test CA knows."""
     key, mark, rest = tls.write_certificate(folder / "client.pem", **certificate).read_text().partition("-----BEGIN C")
     return {"client_cert": mark + rest, "client_key": key}
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextlib.contextmanager

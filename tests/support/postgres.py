@@ -3,21 +3,17 @@
 import glob
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
+
+from tests.support.ports import free_port
 
 
 def programs():
     """Return the folder of PostgreSQL's server programs, which Debian keeps off PATH."""
     found = [*sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"), reverse=True), shutil.which("initdb")]
     return found[0] and os.path.dirname(found[0])
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
 
 
 class Postgres:

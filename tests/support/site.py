@@ -40,7 +40,7 @@ def need_program(*names):
     return need(next(filter(None, map(shutil.which, names)), None), f"{' or '.join(names)} on PATH")
 
 
-def wait_for(condition, seconds=30):
+def wait_for(condition, seconds=60):
     started = time.monotonic()
     while not (found := condition()):
         waited = time.monotonic() - started

@@ -16,7 +16,7 @@ def test_a_hanging_target_that_fills_its_slots_keeps_no_working_one_waiting(
     released = threading.Event()
 
     def hang(_):
-        released.wait(60)
+        released.wait()
 
     with Target() as hanging:
         hanging.on(CHAT, hang)

@@ -28,7 +28,8 @@ def test_two_servers_check_and_alert_once_through_a_kill(tmp_path, postgres, tar
             blocker.execute(f"LOCK TABLE {UsedKey._meta.db_table} IN EXCLUSIVE MODE")
             first.run("env", "watch", "dev", "--every", "60")
             wait_for(lambda: one("SELECT state FROM watch_schedule") == "confirming")
-            database.execute("UPDATE watch_schedule SET due_at = now()")
+            # On a slow machine the second try has begun by itself, and holds the row until the lock goes.
+            database.execute("UPDATE watch_schedule SET due_at = now() WHERE process = ''")
             wait_for(lambda: one("SELECT count(*) FROM pg_locks WHERE NOT granted AND locktype = 'relation'"))
             for site in (first, second):
                 site.process.kill()
