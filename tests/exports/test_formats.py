@@ -59,8 +59,7 @@ def test_the_adapter_body_and_its_variables_fit_the_platforms_schema(export):
     assert base64.b64decode(body["script_b64"]).decode() == export("script")
     assert body["variables"] == json.loads(export("variables"))
     assert {variable["key"]: variable["value"] for variable in body["variables"]}["client_secret"] == AWKWARD
-    if not openapi.FOLDER.exists():
-        pytest.skip("needs the platform's OpenAPI files, which are not part of this project")
+    openapi.need_files()
     for schema in ("Create", "Update"):
         for document in (body, json.loads(export("adapter", secrets=False))):
             openapi.validate(document, {"$ref": f"#/components/schemas/CustomTargetAdapter{schema}RequestSchema"})

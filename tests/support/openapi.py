@@ -7,9 +7,15 @@ import re
 import jsonschema
 import yaml
 
-from tests.support.site import ROOT
+from tests.support.site import ROOT, need
 
 FOLDER = ROOT.parent / "shared" / "contracts" / "openapi"
+NAMES = ("management", "network-broker", "data-plane")
+IS_PRESENT = all((FOLDER / f"{name}.yaml").exists() for name in NAMES)
+
+
+def need_files():
+    need(IS_PRESENT, f"the platform's OpenAPI files in {FOLDER}, which are not part of this project")
 
 
 @functools.cache

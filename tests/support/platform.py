@@ -1,6 +1,7 @@
 """A stand-in for the platform, with the quirks that its users report."""
 
 import base64
+import os
 import uuid
 
 from clippyops.demo.http import Server, as_json
@@ -19,6 +20,8 @@ _SERVICES = {"/adapters": "management", "/channels": "network-broker", "/scans":
 
 class Platform:
     def __init__(self):
+        if os.environ.get("CI"):  # elsewhere it also works without the files, and then checks no request against them
+            openapi.need_files()
         self.server = Server(self.answer)
         self.adapters, self.tokens, self.requests, self.violations = {}, [], [], []
         self.scans = Scans(self.violations)
@@ -59,7 +62,7 @@ class Platform:
         self.requests.append(request)
         service = next(service for service in _SERVICES if request.path.startswith(service))
         path = request.path.removeprefix(service)
-        if openapi.FOLDER.exists():
+        if openapi.IS_PRESENT:
             try:
                 openapi.check_request(_SERVICES[service], path, request)
             except Exception as violation:
@@ -112,7 +115,7 @@ class Platform:
         return as_json(adapter | {"variables": variables}, 201 if request.method == "POST" else 200)
 
     def _checked(self, answer, schema):
-        if openapi.FOLDER.exists():
+        if openapi.IS_PRESENT:
             openapi.validate(answer, {"$ref": f"#/components/schemas/{schema}"})
         return as_json(answer)
 

@@ -120,7 +120,7 @@ class Scans:
         if is_report and job.job["status"] == "PARTIALLY_COMPLETE" and not unlocked:
             return as_json({"detail": "The partial report is locked"}, 403)
         body = job.routes[path] if path in job.routes else self._page(request, path, job.paged[path])
-        if openapi.FOLDER.exists():
+        if openapi.IS_PRESENT:
             try:
                 openapi.check_answer("data-plane", path, body)
             except Exception as violation:

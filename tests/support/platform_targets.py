@@ -71,7 +71,7 @@ class Targets:
         return self._checked(shown, "TargetResponseSchema", 200 if old else 201)
 
     def _checked(self, answer, schema, status=200):
-        if openapi.FOLDER.exists():
+        if openapi.IS_PRESENT:
             try:
                 openapi.validate(answer, {"$ref": f"#/components/schemas/{schema}"})
             except Exception as violation:
