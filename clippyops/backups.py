@@ -15,7 +15,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
-from clippyops import carrying
+from clippyops import restore_steps
 from clippyops.accounts.models import User
 from probes.audit.actors import Role
 from probes.core.errors import Invalid, Refused
@@ -158,11 +158,11 @@ def _carry_over(earlier: Path, draft: sqlite3.Connection, folder: Path) -> list[
     try:
         _migrate(present)
         draft.execute("ATTACH ? AS present", [str(present)])
-        (related,) = draft.execute(carrying.SAME_INSTALLATION).fetchone()
+        (related,) = draft.execute(restore_steps.SAME_INSTALLATION).fetchone()
     except (sqlite3.Error, Error) as error:
         failures["revocations and the audit"] = error
     else:
-        for step in (carrying.IDS, *carrying.STEPS) if related else (carrying.IDS,):
+        for step in (restore_steps.IDS, *restore_steps.STEPS) if related else (restore_steps.IDS,):
             try:
                 draft.executescript(f"BEGIN; {step.sql} COMMIT;")
             except sqlite3.Error as error:

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from probes.core.turn import validation
 from probes.runs import capacity, health, processes
-from probes.watch import checking, schedules
+from probes.watch import scheduled_check, schedules
 from probes.watch.models import Heartbeat, Schedule, State
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ def maintain() -> None:
     Heartbeat.objects.filter(at__lt=now - schedules.LONGEST_SILENCE).delete()
     for held in Schedule.objects.exclude(process=""):
         if processes.is_gone(held.process) or (held.claimed_at and now - held.claimed_at > _LONGEST_CLAIM):
-            checking.while_claimed(held).update(process="", claimed_at=None)
+            scheduled_check.while_claimed(held).update(process="", claimed_at=None)
     # The gap keeps a scan with occasional faults from causing a check after each of them.
     waiting = Schedule.objects.filter(state=State.QUIET, process="", due_at__gt=now, checked_at__lt=now - _SHORTEST_GAP)
     for incident in health.open_incidents():
@@ -65,7 +65,7 @@ def claim(number: int) -> Schedule | None:
 def _check(number: int, slots: threading.BoundedSemaphore) -> None:
     try:
         if schedule := claim(number):
-            checking.check(schedule)
+            scheduled_check.run(schedule)
     except Exception:
         log.exception("A scheduled check could not be stored. It is run again when its claim lapses.")
     finally:

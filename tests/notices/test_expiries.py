@@ -14,7 +14,7 @@ from probes.audit.models import Entry
 from probes.core.errors import Denied
 from probes.environments import changes, expiry_dates, lookup
 from probes.environments.models import Secret
-from probes.watch.notices import expiring, rounds
+from probes.watch.notices import expiry_alerts, rounds
 from probes.watch.notices.models import Round
 from tests.support import tls
 from tests.support.runs import probe
@@ -40,21 +40,21 @@ def noted():
 def test_an_hours_token_is_told_once_in_its_last_quarter(edit, alerts, form):
     token = jwt(minutes=10)
     edit("dev", {"secrets.pasted": form.format(token)})
-    assert alerts(expiring.alert) == []
+    assert alerts(expiry_alerts.alert) == []
     Secret.objects.update(set_at=timezone.now() - timedelta(minutes=50))
-    (text,) = alerts(expiring.alert)
+    (text,) = alerts(expiry_alerts.alert)
     assert "The token in secrets.pasted expires" in text
     assert token.split(".")[1] not in text
-    assert alerts(expiring.alert) == []
+    assert alerts(expiry_alerts.alert) == []
     edit("dev", {"secrets.pasted": form.format(jwt(minutes=-1))})
-    assert "expired" in alerts(expiring.alert)[0]
+    assert "expired" in alerts(expiry_alerts.alert)[0]
 
 
 def test_a_client_certificate_is_told(edit, alerts, tmp_path):
     edit("dev", {"secrets.client_cert": tls.write_certificate(tmp_path / "far.pem").read_text()})
     edit("staging", {"secrets.client_cert": tls.write_certificate(tmp_path / "near.pem", days=3).read_text()})
     edit("prod", {"secrets.client_cert": "not a certificate"})
-    (text,) = alerts(expiring.alert)
+    (text,) = alerts(expiry_alerts.alert)
     assert text.startswith("staging: The certificate in secrets.client_cert expires")
 
 
@@ -63,22 +63,22 @@ def test_the_certificate_that_a_probe_saw_is_told_and_shown(edit, admin, alerts,
         edit("dev", target.settings | {"connection.ca_bundle": tls.CA})
         probe(admin, "dev")
     said = f"The certificate of {target.url.removeprefix('https://')} expires"
-    (text,) = alerts(expiring.alert)
+    (text,) = alerts(expiry_alerts.alert)
     assert said in text
     assert said in as_role("viewer").get(PAGE).text
 
 
 def test_a_noted_date_is_told_only_when_near_and_switched_on(dev, admin, alerts):
     expiry_dates.note(admin, dev, "client_secret", in_days(16))
-    assert alerts(expiring.alert) == []
+    assert alerts(expiry_alerts.alert) == []
     expiry_dates.note(admin, dev, "client_secret", in_days(13))
     changes.switch(admin, dev, on=False)
-    assert alerts(expiring.alert) == []
+    assert alerts(expiry_alerts.alert) == []
     changes.switch(admin, dev, on=True)
     changes.archive(admin, dev, archived=True)
-    assert alerts(expiring.alert) == []
+    assert alerts(expiry_alerts.alert) == []
     changes.archive(admin, dev, archived=False)
-    assert len(alerts(expiring.alert)) == 1
+    assert len(alerts(expiry_alerts.alert)) == 1
 
 
 def test_an_engineer_cannot_note_a_date_on_prod(prod, engineer):

@@ -11,7 +11,7 @@ from probes.environments.plans import Change
 from probes.exports import exporting
 from probes.runs import capacity
 from probes.runs.models import Incident, Probe, Tally
-from probes.watch import announcing, checking, scheduler, schedules
+from probes.watch import announcing, scheduled_check, scheduler, schedules
 from probes.watch.alerts.models import Alert
 from probes.watch.models import Schedule
 from tests.support import runs
@@ -28,7 +28,7 @@ def watched(dev, operator):
 
 def check():
     Schedule.objects.update(due_at=timezone.now())
-    checking.check(scheduler.claim(Schedule.objects.get().pk))
+    scheduled_check.run(scheduler.claim(Schedule.objects.get().pk))
 
 
 def alerts():
@@ -69,7 +69,7 @@ def test_a_crash_between_a_failure_and_its_alert_loses_nothing(edit, monkeypatch
 
 
 def test_repeats_are_dropped_but_not_one_that_was_exported(dev, admin, monkeypatch):
-    monkeypatch.setattr(checking, "_KEPT_FOR", timedelta())
+    monkeypatch.setattr(scheduled_check, "_KEPT_FOR", timedelta())
     check()
     check()
     exporting.record(admin, dev, exporting.gate(dev), "json", with_secrets=False)
@@ -147,13 +147,13 @@ def test_a_closed_environment_is_skipped(dev, operator, target, close):
 def test_downtime_leaves_no_backlog(dev):
     began = timezone.now()
     Schedule.objects.update(due_at=began - timedelta(days=3))
-    checking.check(scheduler.claim(dev.pk))
+    scheduled_check.run(scheduler.claim(dev.pk))
     assert Probe.objects.count() == 1
     assert Schedule.objects.get().due_at >= began + timedelta(minutes=60)
 
 
 def test_a_long_outage_floods_nothing(edit, monkeypatch):
-    monkeypatch.setattr(checking, "_KEPT_FOR", timedelta())
+    monkeypatch.setattr(scheduled_check, "_KEPT_FOR", timedelta())
     edit("dev", WRONG)
     audited = Entry.objects.count()
     for _ in range(5):

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from probes.watch.notices import drift, expiring, failing_scans
+from probes.watch.notices import drift, expiry_alerts, failing_scans
 from probes.watch.notices.models import Round
 
 
@@ -18,7 +18,7 @@ class Job:
 
 
 SCANS = Job("scans", timedelta(seconds=20), failing_scans.alert)
-EXPIRIES = Job("expiries", timedelta(minutes=2), lambda _: expiring.alert())
+EXPIRIES = Job("expiries", timedelta(minutes=2), lambda _: expiry_alerts.alert())
 DRIFT = Job("drift", timedelta(minutes=15), lambda _: drift.alert())
 
 

@@ -28,7 +28,7 @@ def while_claimed(schedule: Schedule) -> QuerySet[Schedule]:
     return Schedule.objects.filter(pk=schedule.pk, process=schedule.process, claimed_at=schedule.claimed_at)
 
 
-def check(schedule: Schedule) -> None:
+def run(schedule: Schedule) -> None:
     """A validation that a dead process stored but did not count is counted, and not run again."""
     schedule.environment = lookup.environments().get(pk=schedule.pk)
     problem = ""
