@@ -60,7 +60,7 @@ def application(request: HttpRequest, name: str) -> Application:
     if not is_limited(request):
         return applications.find(name)
     for own in Application.objects.filter(environments__in=_reached(request)):
-        if own.name.casefold() == " ".join(name.split()).casefold():
+        if applications.folded(own.name) == applications.folded(name):
             return own
     raise NotFound(f"There is no application {name[:60]!r} for this token.")
 

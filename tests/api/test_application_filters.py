@@ -26,7 +26,7 @@ def test_a_listing_is_filtered_by_application(holding, admin, listing):
         Scan.objects.create(environment=environment, name="weekly")
 
     def listed(client):
-        page = client.get(f"/api/v1/{listing}", {"application": "support BOT"}).json()
+        page = client.get(f"/api/v1/{listing}", {"application": "supportBOT"}).json()
         return sorted(item["environment"] for item in page["items"])
 
     assert listed(holding()) == ["prod", "staging"]
