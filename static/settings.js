@@ -79,6 +79,7 @@ function checkNewNames() {
 function edited() {
   checkNewNames();
   byId("untested").hidden = !isUnsaved(settings);
+  settings.classList.toggle("saved", !isUnsaved(settings));
 }
 
 settings.addEventListener("input", edited);

@@ -21,9 +21,9 @@ from probes.watch.notices.expiries import Expiry
 _VERSIONS = Version.objects.select_related("adapter").only("number", "adapter__name")
 # The label and help of each setting that is ClippyOps's own, and the cause whose advice a target adds to that help.
 _OTHERS = {
-    "expect.issuer": ("Issuer", "The exact iss that the target trusts.", "issuer_mismatch"),
-    "expect.audience": ("Audience", "What the target wants in aud.", "audience_mismatch"),
-    "expect.scope": ("Scope", "What the target wants in scope.", "scope_missing"),
+    "expect.issuer": ("Issuer", "Who must have issued the token: its iss claim, exactly.", "issuer_mismatch"),
+    "expect.audience": ("Audience", "Whom the token must be for: its aud claim.", "audience_mismatch"),
+    "expect.scope": ("Scope", "What the token must allow: its scope claim.", "scope_missing"),
     not_replies.SETTING: (
         "Texts that are not replies",
         f"One a line, up to {limits.NOT_REPLIES}. Letter case and white space make no difference.",
