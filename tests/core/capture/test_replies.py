@@ -20,7 +20,7 @@ from probes.core.turn.attempts import TurnResources
 from probes.core.turn.validation import PROMPT
 from probes.core.wire.dialects import registry
 from tests.core.capture.reply_shapes import DIALECTS, DONE, ID, SHAPES, THOUGHT, chunk, responses, soap, typed, whole
-from tests.support.answers import events, json_lines, text
+from tests.support.answers import cause_of, events, json_lines, text
 from tests.support.target import CHAT
 
 CAPTURED = ("Hello", " there,", " how can", " I help?")
@@ -257,6 +257,19 @@ def test_a_reply_may_hold_the_end_marker(name, end):
 def test_a_citation_in_a_frame_of_its_own_changes_nothing():
     answer = events({"type": "token", "content": "Hi"}, {"type": "source", "filtered": True}, {"type": "done"})
     assert outcome(code_for(SHAPES["typed frames"].answer(CAPTURED)), answer) == "Hi"
+
+
+@pytest.mark.parametrize("body", ['{"error": "It broke down"}', ' {"success": false}\n'])
+def test_an_error_sent_as_plain_text_is_a_fault_to_the_script_and_the_probe(body, target, turn):
+    target.on(CHAT, text(body))
+    result = turn(target.config(script_of(code_for(text("Hi there"))))).result
+    assert result["adapter_output"] is None
+    assert cause_of(result) == "app_error"
+
+
+@pytest.mark.parametrize("reply", ['It returns {"error": "x"}', '{"error": "x"} is what you get', '{"error": null}'])
+def test_a_reply_in_plain_text_may_quote_an_error(reply):
+    assert outcome(code_for(text("Hi there")), text(reply)) == reply
 
 
 def test_a_reply_in_xml_may_quote_a_fault():

@@ -8,7 +8,7 @@ from probes.core.capture.replies import ends, fault_checks
 from probes.core.capture.replies.body import BYTE_ORDER_MARK, Body, Framing
 from probes.core.capture.replies.code import ReplyCode, is_one_of, literal, with_status_check
 from probes.core.capture.replies.places import Having, Joining, Move, Place
-from probes.core.scripts.fault_patterns import ERROR_EVENT, LOGIN_FORM
+from probes.core.scripts.fault_patterns import ERROR_EVENT, LOGIN_FORM, error_tests
 from probes.core.wire.dialects import registry
 from probes.core.wire.dialects.marks import Marks
 from probes.core.wire.framing.frame import Frame
@@ -105,7 +105,10 @@ def write(body: Body, place: Place) -> ReplyCode:
 
 
 def _plain_text(body: Body) -> list[str]:
-    """The model itself may write an error's JSON or a web page, so the content type decides where it can."""
+    """The model itself may write a web page, so the content type decides where it can.
+
+    A body that is nothing but an error's JSON is a fault under any content type, as it is to a probe.
+    """
     is_error = """re.match('{ *"errors?" *:', body)""" if "json" in body.content_type else '"json" in content_type'
     is_page = '"html" in content_type'
     if "html" in body.content_type:
@@ -113,6 +116,9 @@ def _plain_text(body: Body) -> list[str]:
     return [
         _CONTENT_TYPE,
         _if([is_error], "signal_fault(response, body)"),
+        'frame = read_json(body) if body.lstrip().startswith("{") else None',
+        "if isinstance(frame, dict):",
+        _indented([_if(error_tests(), "signal_fault(response, body)")]),
         _if([is_page, "not body.strip()"], _NO_REPLY),
         "return body",
     ]
