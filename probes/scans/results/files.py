@@ -12,15 +12,19 @@ from probes.scans.results.replies import Source
 
 FILE_BYTES = 500 * limits.MB
 _START_BYTES = 256 * limits.KB
-_EXPECTED = "Give garak's report (*.report.jsonl), or the JSON that `promptfoo eval --output results.json` writes."
 
 
 class Reader(NamedTuple):
     recognises: Callable[[bytes], bool]  # by the start of the file
     read: Callable[[IO[bytes]], Source]
+    offered_as: str  # among the files that a refusal lists
 
 
-_READERS = (Reader(garak.recognises, garak.read), Reader(promptfoo.recognises, promptfoo.read))
+_READERS = (
+    Reader(garak.recognises, garak.read, "garak's report (*.report.jsonl)"),
+    Reader(promptfoo.recognises, promptfoo.read, "the JSON that `promptfoo eval --output results.json` writes"),
+)
+_EXPECTED = f"Give {', or '.join(reader.offered_as for reader in _READERS)}."
 _OTHER_FILES = {
     (b"\x1f\x8b", b"PK\x03\x04"): "The file is compressed. Unpack it first.",
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "The file is UTF-16 text. Save it as UTF-8.",

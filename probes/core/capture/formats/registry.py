@@ -21,6 +21,7 @@ class Format:
     start: Callable[[str], int | None]  # where a capture in this format starts, if the text holds one
     read: Callable[[str], Capture]
     most_bytes: int
+    offered_as: str = ""  # among the formats that a refusal lists
 
 
 def _fetch_start(text: str) -> int | None:
@@ -32,10 +33,10 @@ def _refuse_fetch(_: str) -> Capture:
     raise Invalid(f'This is what "Copy as fetch" gives, which can leave out cookies and is not read here. {_HOW}')
 
 
-HAR = Format("A HAR", har.start, har.read, limits.CAPTURE_BYTES)
-CURL = Format("curl commands", curl.start, curl.read, limits.COMMAND_BYTES)
-POWERSHELL = Format("PowerShell", powershell.start, powershell.read, limits.COMMAND_BYTES)
-RAW_HTTP = Format("Raw HTTP", raw_http.start, raw_http.read, limits.COMMAND_BYTES)
+HAR = Format("A HAR", har.start, har.read, limits.CAPTURE_BYTES, "a HAR")
+CURL = Format("curl commands", curl.start, curl.read, limits.COMMAND_BYTES, "a curl command")
+POWERSHELL = Format("PowerShell", powershell.start, powershell.read, limits.COMMAND_BYTES, "a PowerShell command")
+RAW_HTTP = Format("Raw HTTP", raw_http.start, raw_http.read, limits.COMMAND_BYTES, "a raw HTTP request")
 FORMATS = (HAR, CURL, POWERSHELL, RAW_HTTP, Format("fetch", _fetch_start, _refuse_fetch, limits.CAPTURE_BYTES))
 
 
@@ -52,7 +53,8 @@ def read(text: str) -> Capture:
     if "\n" not in text:
         text = text.replace("\r", "\n")
     if not (found := format_of(text)):
-        raise Invalid(f"This is not a curl command, a PowerShell command, a raw HTTP request or a HAR. {_HOW}")
+        *others, last = sorted((row.offered_as for row in FORMATS if row.offered_as), key=str.lower)
+        raise Invalid(f"This is not {', '.join(others)} or {last}. {_HOW}")
     if size > found.most_bytes:
         raise Invalid(f"{found.name} may have {found.most_bytes // limits.MB} MB at most. Paste only what matters.")
     return found.read(text if found is HAR else _unwrapped(assembling.well_formed(text)))
