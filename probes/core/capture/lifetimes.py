@@ -1,6 +1,5 @@
 """How long a captured token or cookie lasts."""
 
-import base64
 import re
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -11,7 +10,7 @@ from probes.core.capture import signs, supplies
 from probes.core.capture.blueprint import Expiry
 from probes.core.capture.layout import Field, Place
 from probes.core.capture.supplies import Origin, Path, Supply
-from probes.core.text import json_object
+from probes.core.wire.token import decode_part
 
 _SECONDS_NAME = re.compile(r"(expires?_in|ttl|lifetime|valid_for|max_age)(_s|_secs?|_seconds)?")
 _MOMENT_NAME = re.compile(r"exp|expir(y|es|ation)(_at|_on|_time|_date)?|valid_until")
@@ -20,10 +19,7 @@ _SHORT_LIVED_NAME = re.compile(r"session|csrf|xsrf|jwt|(access|refresh|id|auth)_
 
 def jwt_expiry(text: str) -> datetime | None:
     token = re.search(r"eyJ[\w-]++\.(eyJ[\w-]++)", unquote(text), re.ASCII)
-    try:
-        return moment(json_object(base64.urlsafe_b64decode(token[1] + "==").decode()).get("exp")) if token else None
-    except ValueError:
-        return None
+    return moment(decode_part(token[1]).get("exp")) if token else None
 
 
 def moment(value: Any) -> datetime | None:

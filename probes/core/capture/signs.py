@@ -4,16 +4,18 @@ import re
 from datetime import datetime
 from typing import Any
 
+from probes.core.wire import credentials
+
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 CREDENTIAL = re.compile(
-    r"(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w.-]*+|\bsk-[\w-]{16,}|\bAKIA[0-9A-Z]{16}|\bgh[po]_\w{20,}|\bAIza[\w-]{30,}"
-    r"|(?:-----)?BEGIN [A-Z ]{0,20}PRIVATE KEY[\w\s+/=-]*+|(?<=://)[^/\s:@]{1,99}+:[^/\s@]{1,99}+(?=@)"
-    r"|^(?:Bearer|Basic) [\w.+/=-]{16,}$"
+    rf"(?<![\w-]){credentials.JWT_START}[\w.-]*+|{credentials.API_KEYS}|\bgho_\w{{20,}}|\bAIza[\w-]{{30,}}"
+    rf"|(?:-----)?{credentials.PRIVATE_KEY_START}[\w\s+/=-]*+|{credentials.HEADER_VALUE}"
+    r"|(?<=://)[^/\s:@]{1,99}+:[^/\s@]{1,99}+(?=@)"
 )
 SCHEME = re.compile(r"(?:Bearer|Basic|Token|DPoP|Api-?Key|Key|JWT|OAuth) +(?=\S)", re.IGNORECASE)
 
 _CREDENTIAL_NAME = re.compile(
-    r"(secret|password|passwd|passphrase|token|api_?key|authorization|authentication|assertion|signature|cookies?"
+    rf"({credentials.NAMES}|passphrase|authentication|assertion|signature|cookies?"
     r"|credentials?|jwt|(access|subscription|functions|private|secret|auth|app|license)_?key)$"
     r"|(^|_)(auth|key|pass|pwd|pin|otp|sig|bearer|ticket|csrf|xsrf|client_id|(secret|token|password)_\w+)$"
 )

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 from probes.core.scripts import tree
 from probes.core.scripts.tree import Problem
+from probes.core.wire import credentials
 
 _MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "clear", "remove"}
 _OPENS_A_CONNECTION = re.compile(
     r"httpx\.(get|post|put|patch|delete|request|stream|Client|AsyncClient)|(.*\.)?(urlopen|create_connection|HTTPS?Connection)"
 )
-_CREDENTIAL_NAME = re.compile(r"(secret|password|passwd|token|api[_-]?key|authorization)$", re.IGNORECASE)
+_CREDENTIAL_NAME = re.compile(rf"({credentials.NAMES})$", re.IGNORECASE)
 _CREDENTIAL = re.compile(
-    r"eyJ[\w-]{8,}\.eyJ|\bsk-[\w-]{16,}|\bAKIA[0-9A-Z]{16}|\bghp_\w{20,}|BEGIN [A-Z ]{0,20}PRIVATE KEY"
-    r"|^(Bearer|Basic) [\w.+/=-]{16,}$|://[^/\s:@]{1,99}:[^/\s@{]{4,99}@"
+    rf"{credentials.JWT_START}|{credentials.API_KEYS}|{credentials.PRIVATE_KEY_START}|{credentials.HEADER_VALUE}"
+    r"|://[^/\s:@]{1,99}:[^/\s@{]{4,99}@"
 )
 _LONGEST_LINE = 200
 

@@ -12,7 +12,7 @@ from urllib.parse import quote_plus
 
 from probes.core.config import limits
 from probes.core.text import string_leaves
-from probes.core.wire import encodings
+from probes.core.wire import credentials, encodings
 from probes.core.wire.encodings import Decoded
 
 MASK = "[redacted]"
@@ -23,14 +23,14 @@ _HEAD = 3
 
 Span = tuple[int, int]
 
-_CREDENTIAL = r"(?:secret|password|passwd|token|api[_-]?key|assertion|signature|authorization|cookie|jwt)"
+_CREDENTIAL = rf"(?:{credentials.NAMES}|assertion|signature|cookie|jwt)"
 _CREDENTIAL_NAME = re.compile(rf"{_CREDENTIAL}$|^auth$|^key$|[_-](?:auth|key)$", re.IGNORECASE)
 _IDENTIFIER_NAME = re.compile(r"client[_-]?id$", re.IGNORECASE)
 # A field named just "token" with a word in it is a model's token, as some servers stream them.
 _A_WORD = r'(?<="token")\s*:\s*"[^"]{0,15}"'
 _JSON_FIELD = re.compile(rf'{_CREDENTIAL}"(?!{_A_WORD})\s*:\s*"((?:[^"\\]|\\.)++)', re.IGNORECASE)
 _FORM_FIELD = re.compile(rf"(?:{_CREDENTIAL}|client_id|code)=([^&\s\"'<]+)", re.IGNORECASE)
-_JWT = re.compile(r"(?<![\w-])(eyJ[\w-]{8,}+\.eyJ[\w-]*+\.?[\w-]*+)", re.ASCII)
+_JWT = re.compile(rf"(?<![\w-])({credentials.JWT_START}[\w-]*+\.?[\w-]*+)", re.ASCII)
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY-----([A-Za-z0-9+/=\s]++)-----END")
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token|DPoP|ApiKey) +", re.IGNORECASE)
 

@@ -23,7 +23,7 @@ class Token:
     @classmethod
     def read(cls, token: str, redactor: Redactor, now: float) -> "Token":
         parts = token.split(".")
-        header, claims = (_decode(parts[0]), _decode(parts[1])) if len(parts) == 3 else ({}, {})
+        header, claims = (decode_part(parts[0]), decode_part(parts[1])) if len(parts) == 3 else ({}, {})
         if "alg" not in header:
             return cls(seen_at=now)
         shown = {
@@ -43,7 +43,8 @@ class Token:
         return round(value - self.seen_at) if isinstance(value, int | float) and abs(value) < 1e15 else None
 
 
-def _decode(part: str) -> dict[str, Any]:
+def decode_part(part: str) -> dict[str, Any]:
+    """Return a JWT's header or claims, or nothing if `part` holds none."""
     try:
         return json_object(base64.urlsafe_b64decode(part + "==").decode())
     except ValueError:
