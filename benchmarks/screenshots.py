@@ -44,7 +44,7 @@ def connect(page: Page, site: Site) -> None:
     press(page, "Read the request")
     press(page, "Send it once")
     page.get_by_label("Adapter", exact=True).fill("support")
-    save_picture(page, "connect", 760)
+    save_picture(page, "connect", 680)
     press(page, "Save and probe it")
 
 
@@ -65,7 +65,7 @@ def prove(page: Page, site: Site) -> None:
     open_tab(page, site, "support", "Readiness")
     page.get_by_role("button", name="Validate", exact=True).first.click()
     expect(page.get_by_role("button", name="Validate again")).to_be_visible()
-    save_picture(page, "prove", 660)
+    save_picture(page, "prove", 640)
 
 
 def export(page: Page, site: Site) -> None:
@@ -86,7 +86,7 @@ def scan(page: Page, site: Site) -> None:
     follow(page.get_by_role("navigation", name="Main").get_by_role("link", name="Scans"))
     follow(page.get_by_role("link", name="support@first"))
     expect(page.get_by_role("link", name="Download the prompts to send again")).to_be_visible()
-    save_picture(page, "scan", 560)
+    save_picture(page, "scan", 540)
 
 
 def watch(page: Page, site: Site) -> None:
@@ -98,7 +98,7 @@ def watch(page: Page, site: Site) -> None:
         return "prod is broken" in page.locator("main").inner_text()
 
     wait_for(alert_is_listed, 90)
-    save_picture(page, "watch", 520)
+    save_picture(page, "watch", 550)
 
 
 def main() -> None:
