@@ -14,6 +14,7 @@ def test_an_admin_uploads_edits_tries_and_pins_a_script(page, site, target):
     )
     press(page, "Upload")
     expect(page.get_by_text("would score this error text")).to_be_visible()
+    unfold(page, "Correct the keys")
     page.get_by_label("Help of endpoint").fill("Where the bot lives.")
     press(page, "Save the keys as a new version")
 

@@ -101,7 +101,7 @@ def test_with_no_limit_it_keeps_to_its_own_and_says_what_it_did_not_reach(count,
     assert found.safe is None
     assert len(line.sent_at) <= count
     assert all(later - first > 60 for first, later in zip(line.sent_at, line.sent_at[max_rate:], strict=False))
-    assert ("count of 40 ran out" in found.finding.not_reached) == (count == 40)
+    assert ("40 allowed requests ran out" in found.finding.not_reached) == (count == 40)
     assert found.reached is None if count == 40 else 0.95 * max_rate < found.reached <= max_rate
 
 

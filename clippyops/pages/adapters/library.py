@@ -34,7 +34,7 @@ from probes.environments.models import Environment
 class UploadForm(Form):
     source = forms.FileField(label="Script", widget=forms.FileInput({"accept": ".py,text/x-python"}))
     name = forms.CharField(
-        required=False, help_text="An existing name gets a new version.", widget=text_input("the file's")
+        required=False, help_text="An existing name gets a new version.", widget=text_input("the file's name")
     )
 
 

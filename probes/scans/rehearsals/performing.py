@@ -98,7 +98,7 @@ class _Performance:
             outcomes=dict(Counter(answer.outcome for answer in answers)),
             refusals=self._pacer.refusals,
             findings=tuple(
-                by_topic.get(topic) or Finding(topic, Status.UNKNOWN, "It was not found out.", unreached)
+                by_topic.get(topic) or Finding(topic, Status.UNKNOWN, "This was not measured.", unreached)
                 for topic in topics
             ),
         )
