@@ -22,7 +22,7 @@ def commands(holding: str, site: Site) -> str:
     blocks: list[str] = re.findall(r"```sh\n(.*?)```", WALKTHROUGH.read_text(), re.DOTALL)
     (block,) = [block for block in blocks if holding in block]
     (practice_url,) = re.findall(r"The practice target is at (\S+),", site.log.read_text())
-    return block.replace("http://127.0.0.1:8000", site.url).replace("http://127.0.0.1:39019", practice_url)
+    return block.replace("http://127.0.0.1:8000", str(site.url)).replace("http://127.0.0.1:39019", practice_url)
 
 
 def save_picture(page: Page, name: str, height: int) -> None:
