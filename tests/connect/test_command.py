@@ -17,7 +17,7 @@ def new(site, capture, *options, status=0):
 
 
 def test_nothing_is_sent_or_saved_without_yes(site, app):
-    from_browser = [word for name in ("dest", "mode", "site", "user") for word in ("-H", f"sec-fetch-{name}: none")]
+    from_browser = [f"-H 'sec-fetch-{name}: none'" for name in ("dest", "site", "user")]
     refused = new(site, curl(app, *from_browser), status=1)
     assert " headers, such as chat.header." in refused.stdout
     assert "Add --yes to confirm." in refused.stderr
