@@ -65,14 +65,14 @@ export function watchProbe() {
       text.add(data.text);
     },
     chunk: (data) => {
-      title.textContent = "Raw response, which only the adapter can read";
+      title.textContent = "Raw response so far. The adapter picks the reply out of it when it ends";
       text.add(data.text);
     },
     reset: () => text.clear(),
     retry: () => text.clear(),
     step: ({ name, at, detail }) => {
       const [item, label, strong, took] = ["li", "span", "strong", "span"].map((tag) => document.createElement(tag));
-      strong.textContent = name.replace("_", " ");
+      strong.textContent = name === "first_token" ? "first text" : name.replace("_", " ");
       label.append(strong, name === "end" ? "" : ` ${detail}`); // the stored result puts the outcome in words
       Object.assign(took, { className: "took", textContent: duration(at) });
       item.append(label, took);

@@ -70,7 +70,8 @@ def duration(ms: float | None) -> str:
 
 @register.filter
 def step_name(name: str) -> str:
-    return name.replace("_", " ")
+    """Elsewhere in a timeline, "token" means the access token."""
+    return "first text" if name == "first_token" else name.replace("_", " ")
 
 
 @register.filter
