@@ -172,7 +172,8 @@ def test_an_outage_leads_the_card_and_the_status_line_but_leaves_the_validation(
     assert ">broken<" in card(client)
     assert ">validated<" not in card(client)
     assert f'href="/probes/{failed["id"]}/">See the cause' in card(client)
-    assert 'id="status"><span class="badge bad">broken<' in client.get("/environments/dev/").text
+    status_line = client.get("/environments/dev/").text.partition('id="status"')[2].partition("</p>")[0]
+    assert '<span class="badge bad">broken<' in status_line
     shape = shapes.environment(dev)
     assert shape["status"] == "validated"
     assert shape["health"] == {
