@@ -223,6 +223,7 @@ def test_the_page_pushes_the_target_that_it_showed(as_role, platform):
     after = client.post(PAGE, {field: html.unescape(value) for field, value in fields}, follow=True).text
     assert only_target(platform)["name"] == name
     assert "as it is, ACTIVE" in after
+    assert "as a draft" not in after
 
 
 def test_terraform_has_a_target_that_waits_for_its_channel(admin):
