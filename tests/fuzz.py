@@ -31,7 +31,8 @@ exec(bundled.load("clippy").source, SCRIPT)
 
 def sse(data):
     """However it is chunked, the tap reads what the bundled adapter's own parser reads."""
-    size, stream = (data[:1] or b"\0")[0] % 9 + 1, data[1:]
+    opening = b"event: ping\ndata: {}\n\n"  # the first bytes decide the framing, and the script knows only SSE
+    size, stream = (data[:1] or b"\0")[0] % 9 + 1, opening + data[1:]
     capture = LiveExchange(Exchange(hook="pre_process"), "hello", "clippy")
     capture.respond(200, [])
     for start in range(0, len(stream), size):

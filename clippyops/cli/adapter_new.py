@@ -85,7 +85,7 @@ def new(
     terminal.say(f"Saved {environment.revision.version} with the environment {environment.slug}.", colour="green")
     if missing := environment.revision.missing:
         terminal.say(f"No value yet for {', '.join(missing)}. Add it with `clippyops env import`.", colour="yellow")
-    terminal.say(f"Next: clippyops validate --env {environment.slug}")
+    terminal.say(f'Next: clippyops probe --env {environment.slug} "Who are you?"')
 
 
 def _correction(text: str) -> "tuple[str, Role]":

@@ -37,7 +37,7 @@ def list_scans(slug: str | None, limit: int, as_json: bool) -> None:
         terminal.say("No scan yet. An environment's Settings tab has the settings to give a scanner.", err=True)
         return
     rows: list[tuple[object, ...]] = [
-        ("ID", "ENVIRONMENT", "NAME", "STARTED (UTC)", "STATE", "PROMPTS", "NO TRUE ANSWER", "FAULTS")
+        ("ID", "ENVIRONMENT", "NAME", "STARTED (UTC)", "STATE", "PROMPTS", "NO REAL ANSWER", "FAULTS")
     ]
     for each in found:
         record, counts = each.scan, each.counts

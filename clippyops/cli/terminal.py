@@ -106,10 +106,11 @@ def show_card(result: "Result") -> None:
 
 
 def _show_diagnosis(diagnosis: "Diagnosis", last_fix: str | None) -> None:
-    from probes.core.diagnosis.catalogue import PLACES
+    from probes.core.diagnosis.catalogue import PLACE_NAMES
 
+    places = [f"[{name.upper()}]" if place == diagnosis["hop"] else name for place, name in PLACE_NAMES.items()]
     rows = {
-        "Where": " > ".join(f"[{place.upper()}]" if place == diagnosis["hop"] else place for place in PLACES),
+        "Where": " > ".join(places),
         "Cause": diagnosis["summary"],
         "Evidence": "\n".join(diagnosis["evidence"]),
         "Fix": diagnosis["fix"],

@@ -15,7 +15,7 @@ _STAYS_HERE = {
         "Its adapter sidecar must reach the target by itself."
     ),
     not_replies.SETTING: (
-        "The texts listed as “not a reply” do not travel to the platform. "
+        "The “texts that are not replies” do not travel to the platform. "
         "A scan will score them as the model's answers, unless the script signals them."
     ),
 }

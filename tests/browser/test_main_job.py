@@ -111,7 +111,7 @@ def test_a_scope_change_is_diagnosed_fixed_and_remembered(page, site):
     page.goto(f"{site.url}/probe/")
     send(page, "hello")
     card = page.get_by_role("region", name="Diagnosis")
-    expect(card.locator(".failing")).to_have_text("identity")
+    expect(card.locator(".failing")).to_have_text("sign-in")
     expect(card.locator("li", has_text="vars.scope")).to_contain_text("clippy-api →became profile")
     press_copy(page, "Copy report")
     assert "`scope_missing`" in page.evaluate("navigator.clipboard.readText()")

@@ -29,7 +29,7 @@ def test_a_bundled_adapter_needs_no_caution(edit, adapter):
     ("change", "said"),
     [
         ({"connection.ca_bundle": CA}, "CA bundle, which does not travel"),
-        ({"expect.not_replies": "Sorry"}, "“not a reply” do not travel"),
+        ({"expect.not_replies": "Sorry"}, "“texts that are not replies” do not travel"),
         ({"vars.errors": "text"}, "returns errors as output"),
     ],
     ids=["ca_bundle", "not_replies", "errors"],

@@ -6,7 +6,7 @@ from typing import Any
 from clippyops.pages.parts.textdiff import difference
 from probes.core.config.settings import Expect
 from probes.core.diagnosis import claims
-from probes.core.diagnosis.catalogue import PLACES
+from probes.core.diagnosis.catalogue import PLACE_NAMES
 from probes.core.turn.result import ExchangeResult
 from probes.core.wire.dialects import registry
 from probes.core.wire.framing import choice, messages
@@ -34,7 +34,7 @@ def of(probe: Probe) -> dict[str, Any]:
     return {
         "probe": probe,
         "result": result,
-        "places": PLACES,
+        "places": PLACE_NAMES.items(),
         "events": events[:_EVENTS],
         "more_events": max(0, len(events) - _EVENTS),
         "unfinished": unfinished[:2000],

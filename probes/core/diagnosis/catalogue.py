@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 PLACES = ("clippyops", "config", "network", "identity", "ingress", "app", "model", "adapter")
+_PLAIN_PLACES = {"clippyops": "ClippyOps", "config": "settings", "identity": "sign-in", "ingress": "gateway"}
+PLACE_NAMES = {place: _PLAIN_PLACES.get(place, place) for place in PLACES}
 
 SYMPTOMS = {
     "400": "400 Bad Request",

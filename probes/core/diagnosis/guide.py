@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from probes.core.diagnosis.catalogue import CAUSES, PLACES, SYMPTOMS, Cause, Step
+from probes.core.diagnosis.catalogue import CAUSES, PLACE_NAMES, SYMPTOMS, Cause, Step
 from probes.core.targets.bundled import TARGETS
 
 _HEAD = """\
@@ -35,9 +35,9 @@ def markdown() -> str:
         (effect, ", ".join(f"`{cause.code}`" for cause in causes if holds(cause))) for effect, holds in _EFFECTS.items()
     ]
     parts += ["## By effect", _table(("Effect", "Causes"), by_effect)]
-    for place in PLACES:
+    for place, name in PLACE_NAMES.items():
         failing_there = [cause for cause in causes if cause.hop == place and not cause.warning]
-        parts += [f"## Where it failed: {place}", _table_of(failing_there)]
+        parts += [f"## Where it failed: {name}", _table_of(failing_there)]
     parts += ["## Warnings", _table_of([cause for cause in causes if cause.warning])]
     for target in TARGETS.values():
         advice = [(f"`{code}`", text) for code, text in target.advice.items()]
