@@ -41,7 +41,7 @@ def run() -> Iterator[Row]:
         yield Row(
             "Whole probe of a short reply",
             f"{ms(whole):.1f} ms",
-            f"curl check: {ms(curl):.1f} ms",
+            f"two curl commands: {ms(curl):.1f} ms",
             "faster",
             ms(whole) < ms(curl),
         )
