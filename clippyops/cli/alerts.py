@@ -1,5 +1,6 @@
 """`clippyops alert`."""
 
+import shlex
 from pathlib import Path
 
 import click
@@ -30,7 +31,7 @@ def add(name: str, file: str, apps: tuple[str, ...]) -> None:
 
     added = destinations.add(actor, name, text, [applications.find(app) for app in apps] or None)
     terminal.say(f"{added.name} ({added.service}) gets the alerts of {destinations.scope_of(added)}.")
-    terminal.say("Try it with `clippyops alert test`.", err=True)
+    terminal.say(f"Next: clippyops alert test {shlex.quote(added.name)}", err=True)
 
 
 def _read(file: str) -> str:

@@ -55,14 +55,16 @@ def push(
     plan = pushing.dry_run(actor, environment, options)
     how = "a draft" if not plan.activate else f"active on the channel {plan.channel.name}" if plan.channel else "active"
     verb = f"update {plan.var_set.name}, now {plan.status}," if plan.remote else f"create {plan.var_set.name}"
-    terminal.say(f"A push would {verb} as {how}. Targets affected: {plan.targets}.")
+    will_push = yes and not dry_run and not plan.obstacle
+    lead = "This push will" if will_push else "A push would"
+    terminal.say(f"{lead} {verb} as {how}. Targets affected: {plan.targets}.")
     for name in plan.target_names:
         terminal.say(f"  target: {name}")
     _show_drift(plan)
     for note in plan.notes:
         terminal.say(note, colour="yellow")
     if plan.target:
-        _show_target(plan.target)
+        _show_target(plan.target, will_push=will_push)
     drill = plan.drill
     if drill.passed:
         terminal.say(drill.text)
@@ -95,8 +97,8 @@ def _show_drift(plan: "DryRun") -> None:
     _show_rows(plan.rows, exists=plan.remote is not None)
 
 
-def _show_target(target: "TargetPlan") -> None:
-    terminal.say(f"It would {target.summary}. No scan is started.")
+def _show_target(target: "TargetPlan", *, will_push: bool) -> None:
+    terminal.say(f"It {'will' if will_push else 'would'} {target.summary}. No scan is started.")
     _show_rows(target.rows, exists=target.remote is not None)
     terminal.say(f"Rate limit: {target.wanted.scan.rate_text}.")
     terminal.say(f"Multi-turn: {target.wanted.scan.multi_turn_text}.")

@@ -20,6 +20,7 @@ def watch(slug: str, every: int | None, off: bool) -> None:
         raise click.UsageError("Give either --every MINUTES or --off.")
     actor, environment = stored.owner_and(slug)
     from probes.watch import schedules
+    from probes.watch.alerts import outbox
 
     if every is None:
         schedules.stop(actor, environment)
@@ -27,5 +28,8 @@ def watch(slug: str, every: int | None, off: bool) -> None:
         schedules.watch(actor, environment, every)
     if schedule := schedules.of(environment):
         terminal.say(f"{environment.slug} is watched every {schedule.minutes} min. {schedule.why_no_next}".strip())
+        if not outbox.is_wanted(environment):
+            caution = f"No alert destination covers {environment.slug}, so nobody would be told if it broke."
+            terminal.say(f"warning: {caution} Add one with `clippyops alert add`.", colour="yellow", err=True)
     else:
         terminal.say(f"{environment.slug} is not watched.")

@@ -39,7 +39,11 @@ def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, 
     for label, value in zip(("Client id", "Client secret", "TSG id"), ACCOUNT, strict=True):
         page.get_by_label(label).fill(value)
     press(page, "Save")
-    page.goto(f"{site.url}/environments/dev/push/")
+    expect(page).to_have_url(f"{site.url}/environments/dev/push/")
+    expect(page.get_by_label("Industry")).to_be_hidden()
+    page.get_by_label("Also create or update its target").check()
+    expect(page.get_by_label("Industry")).to_be_visible()
+    page.get_by_label("Also create or update its target").uncheck()
     page.get_by_label("Channel", exact=True).select_option(label="lab (online)")
     expect(page.locator("#push button.primary")).to_be_disabled()
     press(page, "Run the dry run again")

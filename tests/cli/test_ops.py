@@ -15,9 +15,12 @@ def test_from_a_dotenv_file_to_an_active_adapter(site, target, platform):
     assert "switched it off" in site.run("push", "--env", "dev", "--yes", status=1).stderr
     site.run("env", "enable", "dev")
 
-    assert "--yes" in site.run("push", "--env", "dev", "--channel", "lab", status=1).stderr
+    unconfirmed = site.run("push", "--env", "dev", "--channel", "lab", status=1)
+    assert "--yes" in unconfirmed.stderr
+    assert "A push would create" in unconfirmed.stdout
     assert platform.adapters == {}
     said.append(site.run("push", "--env", "dev", "--channel", "lab", "--yes").stdout)
+    assert "This push will create" in said[-1]
     assert platform.ours["status"] == "ACTIVE"
     assert "No drift" in site.run("push", "--env", "dev", "--dry-run").stdout
     platform.validation_passes = False

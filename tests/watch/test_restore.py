@@ -22,7 +22,9 @@ for schedule in Schedule.objects.order_by("pk"):
 
 
 def test_a_restore_brings_back_no_stopped_watch_claim_or_confirmation_and_keeps_what_was_said(embedded, tmp_path):
-    assert "no value yet" in embedded.run("env", "watch", "dev", "--every", "5").stdout
+    watched = embedded.run("env", "watch", "dev", "--every", "5")
+    assert "no value yet" in watched.stdout
+    assert "No alert destination covers dev" in watched.stderr
     embedded.python(_WATCH + _BEFORE)
     embedded.run("backup", tmp_path / "backup")
     embedded.python(_WATCH + _SINCE)

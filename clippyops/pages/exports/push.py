@@ -54,14 +54,19 @@ def push(request: HttpRequest, slug: str) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def platform(request: HttpRequest) -> HttpResponse:
+    """`?from=` names the environment whose Push page sent the admin here, and to which a save returns."""
     actor, form = actor_of(request), AccountForm(submitted(request))
     actor.require(Right.ADMINISTER, "platform")
+    origin = lookup.environment(request.GET["from"]) if request.GET.get("from") else None
     if "forget" in request.POST:
         account.forget(actor)
         return redirect("platform")
     if form.is_valid():
         with form.showing_refusals():
             account.store(actor, account.Account(**form.cleaned_data))
+            if origin:
+                messages.success(request, "The platform credentials are stored.")
+                return redirect("push", origin.slug)
             messages.success(request, "The platform credentials are stored. An environment's Push page will try them.")
             return redirect("platform")
     values = {"form": form, "stored": PlatformAccount.objects.first(), "from_environment": account.from_environment()}
