@@ -45,7 +45,7 @@ def connect(page: Page, site: Site) -> None:
     press(page, "Send it once")
     page.get_by_label("Adapter", exact=True).fill("support")
     save_picture(page, "connect", 680)
-    press(page, "Save and probe it")
+    press(page, "Save and continue")
 
 
 def probe(page: Page, site: Site) -> None:

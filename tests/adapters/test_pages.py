@@ -3,6 +3,7 @@
 import pytest
 
 from probes.adapters import uploads, versions
+from probes.environments import changes
 from tests.support.scripts import script
 
 SOURCE = script("api_key")
@@ -56,6 +57,13 @@ def test_try_starts_on_the_active_environment(client, people, prod):
     people["admin"].active_environment = prod
     people["admin"].save()
     assert '<option value="prod" selected>' in client.get(EDIT).text
+
+
+def test_try_starts_on_an_environment_that_uses_the_adapter(client, admin, people, prod):
+    changes.create(admin, "shop", "dev", versions.find("mine"))
+    people["admin"].active_environment = prod
+    people["admin"].save()
+    assert '<option value="shop" selected>' in client.get(EDIT).text
 
 
 def test_a_conflict_on_the_keys_form_keeps_both_peoples_changes(client, admin):

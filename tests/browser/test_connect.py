@@ -30,7 +30,7 @@ def test_a_har_becomes_a_probe_and_another_field_can_be_clicked(page, site):
         press(page, "Apply corrections")
         expect(other).to_be_checked()
         page.get_by_role("radio", name="result.answer").check()
-        press(page, "Save and probe it")
+        press(page, "Save and continue")
         expect(page.get_by_text("Saved the adapter shop")).to_be_visible()
         send(page, "Is it in stock?")
         expect(page.locator(".reply")).to_have_text(reply_to("Is it in stock?"))

@@ -72,6 +72,11 @@ def test_the_request_is_sent_once_and_the_saved_adapter_works(browser, app, admi
     assert reply_of(admin, "shop") == reply_to("hello")
 
 
+def test_the_scans_page_then_offers_the_settings_of_the_added_chatbot(browser, app, dev):
+    press(browser, answered(browser, app), "save", name="shop")
+    assert "Get the scanner settings for shop" in browser.get("/scans/").text
+
+
 def test_a_stream_of_an_unknown_kind_can_be_picked_from(browser, admin):
     with QueryString() as app:
         page = press(browser, paste(browser, f"curl '{app.url}/api/answer?q={quote(TYPED)}&key={app.key}'"), "send")
@@ -85,6 +90,7 @@ def test_a_secret_in_a_captured_answer_is_not_shown(browser):
     answer = f'HTTP/1.1 200 OK\nContent-Type: application/json\n\n{{"answer": "Thirty days.", "caller": "{key}"}}'
     page = paste(browser, request + answer)
     assert "Thirty days." in page.text
+    assert "Send it again" not in page.text
     assert key not in page.text
 
 

@@ -57,6 +57,7 @@ def test_the_answer_follows_an_environment_from_start_to_export(edit, target, ad
     changes.set_scanner_options(admin, lookup.environment("dev"), rate_limit=45)
     assert standing() == "yes: export"
     assert "Ready at 45 requests a minute" in shown()
+    assert 'href="/environments/dev/#scanners">get the settings for your own scanner' in shown()
 
     token = tokens.create(admin, people["viewer"], "t", 1, None, secrets_too=False)
     answer = client.get("/api/v1/environments/dev/readiness", headers={"Authorization": f"Bearer {token}"}).json()

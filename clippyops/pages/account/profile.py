@@ -34,7 +34,7 @@ class PasswordForm(PasswordChangeForm):
 class TokenForm(Form):
     name = forms.CharField(label="What it is for", max_length=100, widget=text_input("e.g. nightly scan"))
     days = forms.IntegerField(label="Days until it expires", initial=90)
-    role = forms.ChoiceField(choices=Role.choices[:-1], initial=Role.ENGINEER, label="At most")
+    role = forms.ChoiceField(choices=Role.choices[:-1], initial=Role.ENGINEER, label="Its role, at most")
     secrets = forms.BooleanField(required=False)
     scan_only = forms.BooleanField(required=False, label="Only for scanning")
     environments = forms.ModelMultipleChoiceField(

@@ -112,7 +112,8 @@ def _draft_and_where(form: EditorForm) -> tuple[Environment, starting.Options]:
 
 
 def _initial(request: HttpRequest, start: Version | None) -> dict[str, object]:
-    active = active_of(request)
+    using_it = list(lookup.in_use().filter(current__version__adapter=start.adapter)) if start else []
+    active = active_of(request, using_it) or active_of(request)
     initial: dict[str, object] = {
         "name": "",
         "source": _STARTER,

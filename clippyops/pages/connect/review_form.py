@@ -40,10 +40,10 @@ class ReviewForm(Form):
     name = forms.CharField(label="Adapter", required=False, widget=text_input("support-bot"))
     slug = forms.CharField(label="Environment", required=False, widget=text_input("The adapter's name"))
     tier = forms.ChoiceField(
-        choices=[("", "Default"), *Tier.choices], required=False, help_text="A new environment is on dev."
+        choices=[("", "Default"), *Tier.choices], required=False, help_text="A new environment's default is dev."
     )
     application = applications.name_field(
-        "An environment that exists stays in its own application.", "The adapter's name"
+        "It groups one chatbot's environments. An environment that exists stays in its own.", "The adapter's name"
     )
     confirmed = forms.BooleanField(required=False)
 

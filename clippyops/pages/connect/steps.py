@@ -10,11 +10,12 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 from pygments.lexers import PythonLexer
 
+from clippyops.accounts import users
 from clippyops.pages.adapters.library import highlighted
 from clippyops.pages.connect import carried
 from clippyops.pages.connect.paste_form import PasteForm
 from clippyops.pages.connect.review_form import ReviewForm
-from clippyops.pages.parts.frame import actor_of, page, submitted
+from clippyops.pages.parts.frame import actor_of, page, submitted, user_of
 from probes.audit.actors import Right
 from probes.core.capture import certificates
 from probes.core.capture.draft import Draft
@@ -72,6 +73,7 @@ def review(request: HttpRequest) -> HttpResponse:
 
 
 def _go_on(request: HttpRequest, draft: Draft, environment: Environment) -> HttpResponse:
+    users.activate(user_of(request), environment)  # or the Scans page would offer another chatbot's settings
     missing = environment.revision.missing
     next_step = f"It still needs {', '.join(missing)}." if missing else "Send it a first probe."
     saved = f"Saved the adapter {environment.revision.version} with the environment {environment.slug}."

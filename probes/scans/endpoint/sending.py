@@ -107,4 +107,4 @@ def _require_open(actor: Actor, environment: Environment) -> None:
     """That an operator opened the scanner endpoint stands for the confirmation that prod needs."""
     actor.require(Right.to_work_on(environment.tier), environment.slug)
     if not environment.openai_door:
-        raise Closed(f"The scanner endpoint of {environment.slug} is closed. An operator can open it in its settings.")
+        raise Closed(f"The scanner endpoint of {environment.slug} is off. An operator can switch it on in Settings.")
