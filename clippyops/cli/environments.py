@@ -126,6 +126,8 @@ def import_(slug: str, file: IO[bytes], yes: bool) -> None:
     terminal.confirm(f"Apply this to {environment.slug}?", yes=yes)
     changes.save(actor, environment, base, found.change, confirmed=True)
     terminal.say(f"Saved as revision {environment.revision.number} of {environment.slug}.")
+    if not environment.revision.missing:
+        terminal.say(f"Next: clippyops validate --env {environment.slug}")
 
 
 @env.command()

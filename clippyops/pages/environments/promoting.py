@@ -115,6 +115,8 @@ def clone(request: HttpRequest, slug: str) -> HttpResponse:
     form = CloneForm(submitted(request), initial={"tier": source.tier, "application": source.application.name})
     if form.is_valid():
         with form.showing_refusals():
-            return redirect("environment", copying.clone(actor_of(request), source, **form.cleaned_data).slug)
+            made = copying.clone(actor_of(request), source, **form.cleaned_data)
+            messages.success(request, f"Made {made.slug} as a copy of {source.slug}.")
+            return redirect("environment", made.slug)
     urls = [setting for setting in source.revision.settings if copying.is_address(setting, source.revision)]
     return page(request, "environments/clone", {"environment": source, "form": form, "urls": urls}, form.http_status)
