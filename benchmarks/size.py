@@ -45,7 +45,7 @@ def _in_browser(rig: Rig, count: int) -> tuple[float, float]:
         page.get_by_label("Prompt").fill(f"{count} 0")
         began = time.monotonic()
         page.keyboard.press("Control+Enter")
-        page.wait_for_selector("#tab-wire", timeout=120_000)
+        page.wait_for_selector("#tab-wire", state="attached", timeout=120_000)
         return time.monotonic() - began, max(
             kilobytes(pid, "status", "VmHWM") - it for pid, it in before.items()
         ) / 1024

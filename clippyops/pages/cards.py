@@ -100,6 +100,12 @@ class Card:
         return NextStep(label, reverse(view, args=[self.environment.slug]) + fragment)
 
 
+def for_settings(environment: Environment) -> Card:
+    """The Settings tab leads no further than Readiness, so it need not read exports, scans or schedules."""
+    newest = health.real_probes(environment).values("id", "revision_id", "outcome", "started_at", "first_token_ms")
+    return Card(environment, status.of(environment), list(newest[:1]))
+
+
 def of_each(ids: Sequence[int]) -> dict[int, Card]:
     """Return the cards by the environment's id, in as many queries for many as for one."""
     found = lookup.environments().filter(pk__in=ids).prefetch_related("current__secrets")

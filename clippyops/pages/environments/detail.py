@@ -111,7 +111,7 @@ def _suggestion(request: HttpRequest, environment: Environment) -> dict[str, str
 
 
 def checks(environment: Environment) -> dict[str, Any]:
-    card = cards.of_each([environment.pk])[environment.pk]
+    card = cards.for_settings(environment)
     return {"card": card, "status_report": card.standing, "adoptable": accepted_tokens.adoptable(environment)}
 
 
