@@ -59,7 +59,7 @@ async def _crowd(rig: Rig) -> list[Row]:
             "100 ms",
             ms(pages, 95) < 100,
         ),
-        Row("… memory for each", f"{each:.1f} MB", f"idle server: {idle_memory / 1024:.0f} MB", "6 MB", each <= 6),
+        Row("… memory for each", f"{each:.2f} MB", f"idle server: {idle_memory / 1024:.0f} MB", "6 MB", each <= 6),
         Row("… one probe more", refusal, "", "a quick “busy”", busy.status == 503),
     ]
 
