@@ -10,6 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from clippyops import datafolder
 from clippyops.envvars import address, env, flag, group_roles, listed, number, whole_number
+from probes.core.config import limits
 from probes.core.sandbox.addresses import parse_allowlist
 
 # Data and keys
@@ -82,7 +83,7 @@ CSRF_COOKIE_HTTPONLY = True
 DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 1024 * 1024  # 200 keys of 64 KB
 # An uploaded file can hold secrets, so it is never spooled to disk.
 FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]
-FILE_UPLOAD_MAX_MEMORY_SIZE = 50 * 1024 * 1024 + 512 * 1024  # a capture, and the rest of its form
+FILE_UPLOAD_MAX_MEMORY_SIZE = limits.CAPTURE_BYTES + 512 * limits.KB  # a capture, and the rest of its form
 if _base.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True

@@ -23,14 +23,14 @@ def broken(environment: Environment, validation: Validation, health: Health) -> 
     # Not the probe's own page, which goes when later checks repeat its result.
     path = f"/troubleshooting/{probe.episode_id}/" if probe.episode_id else _readiness(environment)
     key = f"broken/{environment.uid}/{probe.started_at.isoformat()}"
-    outbox.store(environment, Kind("broken"), key, f"{environment.slug} is broken", lines, path)
+    outbox.store(environment, Kind.BROKEN, key, f"{environment.slug} is broken", lines, path)
 
 
 def mended(environment: Environment, validation: Validation) -> None:
     lines = [f"Revision {validation.revision.number} passed its validation.", _what_changed(validation, passed=False)]
     key = f"mended/{environment.uid}/{validation.probe.started_at.isoformat()}"
     path = _readiness(environment)
-    outbox.store(environment, Kind("mended"), key, f"{environment.slug} works again", lines, path)
+    outbox.store(environment, Kind.MENDED, key, f"{environment.slug} works again", lines, path)
 
 
 def last_said_broken(environment: Environment) -> bool:

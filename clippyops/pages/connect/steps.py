@@ -49,13 +49,11 @@ def review(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             draft, data = form.corrected(), form.cleaned_data
-            following = ReviewForm(draft, initial=form.names)
             # The buttons were pressed for the request that the page showed.
             action = request.POST.get("do") if draft.blueprint.chosen == form.draft.blueprint.chosen else ""
             form.draft = replace(form.draft, filled=draft.filled, certificates=draft.certificates)
             if action == "send":
-                answered = connecting.send_once(actor, replace(draft, reply_field=""), confirmed=True)
-                following = ReviewForm(answered, initial=form.names)
+                draft = connecting.send_once(actor, replace(draft, reply_field=""), confirmed=True)
             elif action == "save":
                 slug = data["slug"] or data["name"]
                 saved = connecting.save(
@@ -68,7 +66,7 @@ def review(request: HttpRequest) -> HttpResponse:
                     application=data["application"],
                 )
                 return _go_on(request, draft, saved)
-            return _review_page(request, following)
+            return _review_page(request, ReviewForm(draft, initial=form.names))
     return _review_page(request, form)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from django.forms import BoundField
 
@@ -14,24 +15,28 @@ class Folds:
 
     form: EnvironmentForm
 
+    @cached_property
+    def _rows(self) -> list[Row]:
+        return self.form.rows
+
     @property
     def needed(self) -> list[Row]:
-        return [row for row in self.form.rows if not self._is_optional(row)]
+        return [row for row in self._rows if not self._is_optional(row)]
 
     @property
     def optional(self) -> list[Row]:
-        return [row for row in self.form.rows if self._is_optional(row)]
+        return [row for row in self._rows if self._is_optional(row)]
 
     def _is_optional(self, row: Row) -> bool:
         """A script that requires no var has not said which ones matter, so all of them are shown."""
         if row.key.required or row.key.secret:
             return False
-        return any(other.key.required and not other.key.secret for other in self.form.rows)
+        return any(other.key.required and not other.key.secret for other in self._rows)
 
     @property
     def dated(self) -> list[Row]:
         proxy = self.form.proxy_password()
-        rows = [row for row in self.form.rows if row.key.secret]
+        rows = [row for row in self._rows if row.key.secret]
         return [*rows, proxy] if proxy.stored or _holds_something([proxy.date]) else rows
 
     @property

@@ -1,5 +1,6 @@
 """What a capture holds, whichever format it came in. Any value here may be a secret."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 Headers = tuple[tuple[str, str], ...]
@@ -12,7 +13,7 @@ class Response:
     body: str = field(default="", repr=False)
 
     def header(self, name: str) -> str:
-        return _first(self.headers, name)
+        return header_of(self.headers, name)
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Request:
     response: Response | None = None
 
     def header(self, name: str) -> str:
-        return _first(self.headers, name)
+        return header_of(self.headers, name)
 
 
 @dataclass(frozen=True)
@@ -43,5 +44,5 @@ class Capture:
     proxy: str = field(default="", repr=False)  # a URL, with its user and password if the capture gives them
 
 
-def _first(headers: Headers, name: str) -> str:
+def header_of(headers: Iterable[tuple[str, str]], name: str) -> str:
     return next((value for key, value in headers if key.lower() == name.lower()), "")

@@ -34,7 +34,7 @@ class Draft:
 
     @property
     def notes(self) -> list[str]:
-        notes = list(dict.fromkeys((*self.capture.notes, *self.blueprint.notes)))
+        notes = list(self.blueprint.notes)
         if through := self.connection.proxy:
             notes.append(f"Probes will go through the proxy {through}, as the capture does. The platform will not.")
         return notes

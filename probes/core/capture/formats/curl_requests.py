@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from probes.core.capture.captured import header_of
 from probes.core.errors import Invalid
 
 _SHORT = {
@@ -79,7 +80,7 @@ class Command:
         return bool(self.data or self.files)
 
     def header(self, name: str) -> str:
-        return next((value for key, value in self.headers if key.lower() == name.lower()), "")
+        return header_of(self.headers, name)
 
     @property
     def basic_credentials(self) -> tuple[str, str] | None:

@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 from probes.core.capture.captured import Capture, Request, Response
 from probes.core.capture.formats import assembling
 from probes.core.errors import Invalid
+from probes.core.wire.dialects.meaning import objects_at, text_at
 
 _START = re.compile(r'\A\s*+[{\[]\s*+["{]|^[ \t]*+\{\s*+"log"', re.MULTILINE)
 _MOST_ENTRIES = 20_000
@@ -35,9 +36,9 @@ def read(text: str) -> Capture:
     if len(log["entries"]) > _MOST_ENTRIES:
         raise Invalid(f"The HAR has more than {_MOST_ENTRIES:,} requests. Clear the network tab and record one chat.")
     requests, unreadable, without_body = [], 0, 0
-    for entry in _in_order(_objects(log, "entries")):
+    for entry in _in_order(objects_at(log, "entries")):
         sent = _object(entry, "request")
-        if (url := _text(sent, "url")) and not assembling.is_web_address(url):
+        if (url := text_at(sent, "url")) and not assembling.is_web_address(url):
             continue
         try:
             requests.append(request := _request(entry))
@@ -79,14 +80,14 @@ def _log(text: str) -> Json:
 
 def _in_order(entries: list[Json]) -> list[Json]:
     try:
-        return sorted(entries, key=lambda entry: datetime.fromisoformat(_text(entry, "startedDateTime")))
+        return sorted(entries, key=lambda entry: datetime.fromisoformat(text_at(entry, "startedDateTime")))
     except (ValueError, TypeError):  # a time is missing, or only some have a zone
         return entries
 
 
 def _request(entry: Json) -> Request:
     sent = _object(entry, "request")
-    url, headers = _text(sent, "url"), _pairs(sent, "headers")
+    url, headers = text_at(sent, "url"), _pairs(sent, "headers")
     if (cookies := _pairs(sent, "cookies")) and not assembling.has(headers, "Cookie"):
         headers.append(("Cookie", "; ".join(f"{name}={value}" for name, value in cookies)))
     content_type, body = _posted(_object(sent, "postData"))
@@ -94,14 +95,14 @@ def _request(entry: Json) -> Request:
         headers = [(name, value) for name, value in headers if name.lower() != "content-type"]
     if body and not assembling.has(headers, "Content-Type"):
         headers.append(("Content-Type", content_type))
-    if _objects(entry, "_webSocketMessages"):
+    if objects_at(entry, "_webSocketMessages"):
         url, body = re.sub(r"(?i)^http", "ws", url), _messages(entry, "send")
-    return assembling.request(_text(sent, "method") or "GET", url, headers, body, _response(entry))
+    return assembling.request(text_at(sent, "method") or "GET", url, headers, body, _response(entry))
 
 
 def _posted(data: Json) -> tuple[str, str]:
-    content_type, fields = _text(data, "mimeType"), _pairs(data, "params")
-    if _text(data, "text") or not fields:
+    content_type, fields = text_at(data, "mimeType"), _pairs(data, "params")
+    if text_at(data, "text") or not fields:
         return content_type, _content(data)
     if content_type.startswith("multipart/"):
         return assembling.multipart(fields)
@@ -114,19 +115,19 @@ def _response(entry: Json) -> Response | None:
     if not isinstance(status, int) or not 100 <= status <= 999:  # browsers write 0 where no answer came
         return None
     content, headers = _object(received, "content"), _pairs(received, "headers")
-    if "/" in _text(content, "mimeType") and not assembling.has(headers, "Content-Type"):
+    if "/" in text_at(content, "mimeType") and not assembling.has(headers, "Content-Type"):
         headers.append(("Content-Type", content["mimeType"]))
     return assembling.response(status, headers, _content(content) or _messages(entry, "receive") or _events(entry))
 
 
 def _content(content: Json) -> str:
     """What is not text is left out."""
-    if _text(content, "mimeType").startswith(_NOT_TEXT):
+    if text_at(content, "mimeType").startswith(_NOT_TEXT):
         return ""
     if content.get("encoding") != "base64":
-        return _text(content, "text")
+        return text_at(content, "text")
     try:
-        return base64.b64decode(_text(content, "text")).decode()
+        return base64.b64decode(text_at(content, "text")).decode()
     except ValueError:
         return ""
 
@@ -134,8 +135,8 @@ def _content(content: Json) -> str:
 def _messages(entry: Json, direction: str) -> str:
     """Return a WebSocket's text messages, one a line."""
     return "\n".join(
-        re.sub(r"[\r\n]+", " ", _text(message, "data").strip("\r\n"))
-        for message in _objects(entry, "_webSocketMessages")
+        re.sub(r"[\r\n]+", " ", text_at(message, "data").strip("\r\n"))
+        for message in objects_at(entry, "_webSocketMessages")
         if message.get("type") == direction and message.get("opcode", _TEXT_MESSAGE) == _TEXT_MESSAGE
     )
 
@@ -143,9 +144,9 @@ def _messages(entry: Json, direction: str) -> str:
 def _events(entry: Json) -> str:
     """Chromium keeps the events of a stream even where it has no body for it."""
     lines = []
-    for event in _objects(entry, "_eventSourceMessages"):
-        if data := _text(event, "data"):
-            if (name := _text(event, "eventName")) not in ("", "message"):
+    for event in objects_at(entry, "_eventSourceMessages"):
+        if data := text_at(event, "data"):
+            if (name := text_at(event, "eventName")) not in ("", "message"):
                 lines.append(f"event: {name}\n")
             lines.append("data: " + data.replace("\n", "\ndata: ") + "\n\n")
     return "".join(lines)
@@ -157,7 +158,7 @@ def _sanitized(log: Json, requests: list[Request]) -> list[str]:
         return []
     if any("authorization" in request.header("Access-Control-Request-Headers").lower() for request in requests):
         return [f"The HAR was sanitized: its Authorization headers and cookies were taken out. {_WITH_SECRETS}"]
-    if _text(_object(log, "creator"), "name") == _CHROMIUM:
+    if text_at(_object(log, "creator"), "name") == _CHROMIUM:
         return [f"The HAR has no cookie and no Authorization header, so it may have been sanitized. {_WITH_SECRETS}"]
     return []
 
@@ -167,15 +168,5 @@ def _object(owner: Json, key: str) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def _objects(owner: Json, key: str) -> list[Json]:
-    value = owner.get(key)
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def _text(owner: Json, key: str) -> str:
-    value = owner.get(key)
-    return value if isinstance(value, str) else ""
-
-
 def _pairs(owner: Json, key: str) -> list[tuple[str, str]]:
-    return [(_text(item, "name"), _text(item, "value")) for item in _objects(owner, key)]
+    return [(text_at(item, "name"), text_at(item, "value")) for item in objects_at(owner, key)]

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from probes.core.capture.captured import Capture, Request
+from probes.core.capture.captured import Capture, Request, header_of
 from probes.core.capture.formats import assembling
 from probes.core.errors import Invalid
 
@@ -75,7 +75,7 @@ def _headers(text: str, end_of_first_line: int) -> tuple[HeaderList, int]:
 
 def _body(text: str, at: int, headers: HeaderList) -> tuple[str, re.Match[str] | None]:
     """Return the body, and the first line of the next message. Content-Length is often stale, after an edit."""
-    stated = _value(headers, "Content-Length")
+    stated = header_of(headers, "Content-Length")
     if re.fullmatch(r"[0-9]{1,9}", stated):
         sent = text[at : at + int(stated)].encode()[: int(stated)]
         body = sent.decode("utf-8", "ignore")
@@ -83,9 +83,9 @@ def _body(text: str, at: int, headers: HeaderList) -> tuple[str, re.Match[str] |
             return body, _START_LINE.match(text, after.end())
     following = _MESSAGE.search(text, at)
     body = text[at : following.start() if following else len(text)]
-    if "chunked" in _value(headers, "Transfer-Encoding").lower():
+    if "chunked" in header_of(headers, "Transfer-Encoding").lower():
         body = _unchunked(body)
-    if "event-stream" in _value(headers, "Content-Type").lower() and body.strip():
+    if "event-stream" in header_of(headers, "Content-Type").lower() and body.strip():
         return body.strip("\r\n") + "\n\n", following
     return body.strip(), following
 
@@ -105,16 +105,12 @@ def _unchunked(body: str) -> str:
 def _url(target: str, headers: HeaderList, notes: list[str]) -> str:
     if not target.startswith("/"):
         return target
-    if not (host := _value(headers, "Host") or _value(headers, ":authority")):
+    if not (host := header_of(headers, "Host") or header_of(headers, ":authority")):
         raise Invalid("The request has no Host header, so its address is not known. Add one below the first line.")
     for name in ("Origin", "Referer"):
-        if found := _SCHEME.match(_value(headers, name)):
+        if found := _SCHEME.match(header_of(headers, name)):
             scheme = found[0].lower()
             notes.append(f"A raw request does not say whether it used TLS. {scheme} was taken from its {name} header.")
             return f"{scheme}://{host}{target}"
     notes.append("A raw request does not say whether it used TLS. https was assumed, as no Origin or Referer tells.")
     return f"https://{host}{target}"
-
-
-def _value(headers: HeaderList, name: str) -> str:
-    return next((value for key, value in headers if key.lower() == name.lower()), "")
