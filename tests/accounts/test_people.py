@@ -57,7 +57,8 @@ def test_sign_in_is_throttled_and_audited(people):
         sign_in("viewer", "a wrong guess")
     sign_in("my password by mistake", "x")
     assert "Too many failed" in sign_in("viewer", PASSWORD).text
-    assert [it.subject for it in Entry.objects.filter(action="sign_in_failed")] == ["viewer"] * 5 + ["(no such user)"]
+    failures = Entry.objects.filter(action="sign_in_failed").order_by("id")
+    assert [entry.subject for entry in failures] == ["viewer"] * 5 + ["(no such user)"]
 
 
 def test_changing_a_password_ends_the_other_sessions(people, as_role):

@@ -14,6 +14,9 @@ from clippyops.settings import DATABASES, EMBEDDED
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 if EMBEDDED:  # this guards against a power cut, which no test causes; a killed process loses nothing without it
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
+    # SQLite tends to return rows in the order they were stored, and PostgreSQL only usually does. With this, code or
+    # a test that relies on an order it did not ask for fails every time, and not now and then.
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA reverse_unordered_selects=ON"
 
 if "TEST_POOL_SECONDS" in os.environ:
     DATABASES["default"]["OPTIONS"]["pool"]["timeout"] = float(os.environ["TEST_POOL_SECONDS"])
