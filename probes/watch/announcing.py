@@ -1,4 +1,4 @@
-"""The alerts for a break and its end. Their words come from the catalogue of causes, never from the target."""
+"""The alerts that scheduled checks lead to. Their words are ClippyOps's own, never the target's."""
 
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.turn.validation import FAILURES
@@ -8,6 +8,7 @@ from probes.runs.health import Health
 from probes.runs.models import Validation
 from probes.watch.alerts import outbox
 from probes.watch.alerts.models import Alert, Kind
+from probes.watch.models import Schedule
 
 _SHOWN_WITH_VALUES = ("tier", "adapter")  # anyone may have typed a credential into any other setting
 
@@ -31,6 +32,19 @@ def mended(environment: Environment, validation: Validation) -> None:
     key = f"mended/{environment.uid}/{validation.probe.started_at.isoformat()}"
     path = _readiness(environment)
     outbox.store(environment, Kind.MENDED, key, f"{environment.slug} works again", lines, path)
+
+
+def not_checked(schedule: Schedule, in_a_row: int, problem: str) -> None:
+    """Without this, the silence of a watch that cannot run would pass for good news."""
+    environment = schedule.environment
+    lines = [
+        f"ClippyOps could not run the last {in_a_row} checks, so it cannot tell whether the target works.",
+        f"Reason: {problem}",
+        "It keeps trying every minute.",
+    ]
+    key = f"not_checked/{environment.uid}/{schedule.checked_at.isoformat()}"
+    title = f"{environment.slug} is not being checked"
+    outbox.store(environment, Kind.NOT_CHECKED, key, title, lines, _readiness(environment))
 
 
 def last_said_broken(environment: Environment) -> bool:

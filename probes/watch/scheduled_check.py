@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 _ACTOR = Actor(SCHEDULE_USER, Role.OPERATOR, "system")
 _SECOND_TRY = timedelta(seconds=15)
 _AFTER_NO_RESULT = timedelta(minutes=1)
+_NOT_RUN_BEFORE_ALERT = 3  # a restart costs one check, and is no reason for an alert
 _KEPT_FOR = timedelta(minutes=10)  # an export that is under way may rest on one of these
 _LOOKED_AT = 50
 
@@ -41,8 +42,7 @@ def run(schedule: Schedule) -> None:
     if validation := _uncounted(schedule):
         _count(schedule, validation)
     else:
-        recent = (schedule.recent + Mark.NOT_RUN)[-RECENT:]
-        _release(schedule, _AFTER_NO_RESULT, recent=recent, problem=problem, checked_at=timezone.now())
+        _count_not_run(schedule, problem)
     _drop_repeats(schedule)
 
 
@@ -89,6 +89,15 @@ def _count(schedule: Schedule, validation: Validation) -> None:
         announcing.broken(environment, validation, found)
     elif counted and state == State.QUIET and was_broken:
         announcing.mended(environment, validation)
+
+
+@transaction.atomic
+def _count_not_run(schedule: Schedule, problem: str) -> None:
+    recent = (schedule.recent + Mark.NOT_RUN)[-RECENT:]
+    counted = _release(schedule, _AFTER_NO_RESULT, recent=recent, problem=problem, checked_at=timezone.now())
+    in_a_row = len(recent) - len(recent.rstrip(Mark.NOT_RUN))
+    if counted and in_a_row == _NOT_RUN_BEFORE_ALERT:
+        announcing.not_checked(schedule, in_a_row, problem)
 
 
 def _release(schedule: Schedule, wait: timedelta, **values: object) -> bool:

@@ -135,6 +135,22 @@ def test_a_shutdown_in_a_second_try_confirms_nothing(target, monkeypatch):
     assert not Incident.objects.exists()
 
 
+def test_checks_that_cannot_run_send_one_alert_each_time_they_stop(settings):
+    right_keys = settings.ENCRYPTION_KEYS
+    for alerts_so_far in (0, 1):
+        settings.ENCRYPTION_KEYS = ["a-key-that-has-encrypted-nothing-0123456789"]
+        check()
+        check()
+        assert alerts() == ["not_checked"] * alerts_so_far
+        check()
+        check()
+        assert alerts() == ["not_checked"] * (alerts_so_far + 1)
+        assert "not in CLIPPYOPS_ENCRYPTION_KEYS" in Alert.objects.first().lines[1]
+        settings.ENCRYPTION_KEYS = right_keys
+        check()
+    assert Schedule.objects.get().recent == "nnnnpnnnnp"
+
+
 @pytest.mark.parametrize("close", [partial(changes.switch, on=False), partial(changes.archive, archived=True)])
 def test_a_closed_environment_is_skipped(dev, operator, target, close):
     close(operator, dev)

@@ -14,6 +14,7 @@ from probes.runs.models import past_retention
 class Kind(models.TextChoices):
     BROKEN = "broken", "Broken"
     MENDED = "mended", "Mended"
+    NOT_CHECKED = "not_checked", "Not checked"
     EXPIRING = "expiring", "Expiring"
     SCAN_FAILING = "scan_failing", "Scan failing"
     DRIFT = "drift", "Drift"

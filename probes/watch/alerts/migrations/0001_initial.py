@@ -27,7 +27,7 @@ class Migration(migrations.Migration):
             name='Alert',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('broken', 'Broken'), ('mended', 'Mended'), ('expiring', 'Expiring'), ('scan_failing', 'Scan failing'), ('drift', 'Drift'), ('test', 'Test')], max_length=20)),
+                ('kind', models.CharField(choices=[('broken', 'Broken'), ('mended', 'Mended'), ('not_checked', 'Not checked'), ('expiring', 'Expiring'), ('scan_failing', 'Scan failing'), ('drift', 'Drift'), ('test', 'Test')], max_length=20)),
                 ('key', probes.audit.fields.AnyText(blank=True)),
                 ('title', probes.audit.fields.AnyText()),
                 ('lines', probes.audit.fields.AnyJSON()),
