@@ -201,3 +201,9 @@ def test_a_file_may_be_larger_than_other_forms_but_not_than_the_limit(browser, a
     assert "The file was not kept. Choose it again." in upload(17).text
     assert browser.post("/connect/", CONTENT_LENGTH=str(51 * 2**20)).status_code == 413
     assert not Environment.objects.filter(slug="shop").exists()
+
+
+def test_a_refused_paste_that_is_too_large_to_give_back_says_so(browser):
+    page = paste(browser, "no request " * 200_000)
+    assert "The paste had over 2 MB, so it was not kept." in page.text
+    assert TYPED in html.unescape(page.text)

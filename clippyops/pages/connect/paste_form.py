@@ -11,6 +11,7 @@ from probes.core.errors import Invalid
 
 _TOO_LARGE = f"A capture may have {limits.CAPTURE_BYTES // limits.MB} MB at most."
 _MOST_GIVEN_BACK = 2 * limits.MB
+_NOT_GIVEN_BACK = f"The paste had over {_MOST_GIVEN_BACK // limits.MB} MB, so it was not kept. Paste it again."
 _EXAMPLE = """curl 'https://chat.example.com/api/messages' \\
   -H 'authorization: Bearer …' \\
   --data-raw '{"message":"What are your opening hours?"}'"""
@@ -54,7 +55,10 @@ class PasteForm(Form):
             pasted = self._pasted(request)
         except Invalid:
             pasted = self.data.get("text", "")
-        text, secrets = masking.hide(pasted if len(pasted) <= _MOST_GIVEN_BACK else "")
+        if len(pasted) > _MOST_GIVEN_BACK:
+            pasted = ""
+            self["text"].help_text = _NOT_GIVEN_BACK
+        text, secrets = masking.hide(pasted)
         sealed = carried.seal(request, secrets) if secrets else ""
         self.data = {"prompt": self.data.get("prompt", ""), "text": text, "hidden_secrets": sealed}
         if secrets:
