@@ -160,6 +160,20 @@ def disable(slug: str) -> None:
     _switch(slug, on=False)
 
 
+@env.command()
+@click.argument("slug")
+@click.option("--on/--off", default=None, help="For prod, --on confirms that scanners may send it prompts.")
+def scanners(slug: str, on: bool | None) -> None:
+    """Switch an environment's scanner endpoint on or off, or say which it is."""
+    actor, environment = stored.owner_and(slug)
+    from probes.environments import changes
+
+    if on is not None:
+        changes.open_to_scanners(actor, environment, opened=on)
+    state = "on" if environment.openai_door else "off"
+    terminal.say(f"The scanner endpoint of {environment.slug} is {state}. {environment.why_closed}".strip())
+
+
 def _switch(slug: str, *, on: bool) -> None:
     actor, environment = stored.owner_and(slug)
     from probes.environments import changes

@@ -35,3 +35,11 @@ def test_from_a_dotenv_file_to_an_active_adapter(site, target, platform):
     platform.ours["status"] = "DRAFT"
     assert "status DRAFT" in site.run("push", "--env", "dev", "--yes", status=1).stderr
     assert not [marker for marker in target.markers if marker in "".join(said)]
+
+
+def test_the_scanner_endpoint_is_switched_from_a_terminal(site):
+    assert "The scanner endpoint of dev is off." in site.run("env", "scanners", "dev").stdout
+    assert "The scanner endpoint of dev is on." in site.run("env", "scanners", "dev", "--on").stdout
+    assert site.json("env", "show", "dev")["openai_door"] is True
+    site.run("env", "scanners", "dev", "--off")
+    assert site.json("env", "show", "dev")["openai_door"] is False
