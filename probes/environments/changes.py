@@ -117,20 +117,17 @@ def save(actor: Actor, environment: Environment, base: int, change: Change, *, c
 
 
 def switch(actor: Actor, environment: Environment, *, on: bool) -> None:
-    if environment.enabled == on:
-        actor.require(Right.OPERATE, environment.slug)
-        return
     action = "environment.switched_on" if on else "environment.switched_off"
-    _set(actor, environment, action, enabled=on, switched_by=actor.name, switched_at=timezone.now())
+    _set(actor, environment, action, "enabled", on, switched_by=actor.name, switched_at=timezone.now())
 
 
 def archive(actor: Actor, environment: Environment, *, archived: bool) -> None:
-    _set(actor, environment, "environment.archived" if archived else "environment.unarchived", archived=archived)
+    _set(actor, environment, "environment.archived" if archived else "environment.unarchived", "archived", archived)
 
 
 def open_to_scanners(actor: Actor, environment: Environment, *, opened: bool) -> None:
     """Let API tokens reach this environment through the scanner endpoint, or stop them."""
-    _set(actor, environment, "environment.door_opened" if opened else "environment.door_closed", openai_door=opened)
+    _set(actor, environment, "environment.door_opened" if opened else "environment.door_closed", "openai_door", opened)
 
 
 def set_scanner_options(actor: Actor, environment: Environment, **options: Unpack[ScannerOptions]) -> None:
@@ -154,12 +151,14 @@ def set_scanner_options(actor: Actor, environment: Environment, **options: Unpac
     environment.refresh_from_db(fields=list(changed))
 
 
-def _set(actor: Actor, environment: Environment, action: str, **fields: object) -> None:
+def _set(actor: Actor, environment: Environment, action: str, flag: str, value: bool, **more: object) -> None:
+    """A flag that has this value already, as when a stale tab sets it again, leaves nothing in the audit."""
     actor.require(Right.OPERATE, environment.slug)
+    wanted = {flag: value}
     with transaction.atomic():
-        Environment.objects.filter(pk=environment.pk).update(**fields)
-        actor.record(action, environment.slug)
-    environment.refresh_from_db(fields=list(fields))
+        if Environment.objects.filter(pk=environment.pk).exclude(**wanted).update(**wanted, **more):
+            actor.record(action, environment.slug)
+    environment.refresh_from_db(fields=[flag, *more])
 
 
 def _write(actor: Actor, environment: Environment, plan: Plan, reason: str) -> Revision:

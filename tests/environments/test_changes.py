@@ -165,3 +165,18 @@ def test_becoming_prod_closes_the_door(dev, operator):
     changes.open_to_scanners(operator, dev, opened=True)
     changes.save(operator, dev, 2, Change(tier="prod"))
     assert not lookup.environment("dev").openai_door
+
+
+@pytest.mark.parametrize(
+    ("change", "value"),
+    [
+        (changes.switch, {"on": False}),
+        (changes.archive, {"archived": True}),
+        (changes.open_to_scanners, {"opened": True}),
+    ],
+)
+def test_a_switch_that_two_tabs_set_is_audited_once(operator, change, value):
+    tabs = [lookup.environment("dev"), lookup.environment("dev")]
+    for environment in tabs:
+        change(operator, environment, **value)
+    assert Entry.objects.filter(actor="operator").count() == 1
