@@ -31,13 +31,15 @@ def environments(request: HttpRequest) -> QuerySet[Environment]:
     return permitted.in_use(actor_of(request))
 
 
-def is_limited(request: HttpRequest) -> bool:
+def is_limited_to_environments(request: HttpRequest) -> bool:
     return actor_of(request).environments is not None
 
 
 def rows(request: HttpRequest, found: QuerySet[M]) -> QuerySet[M]:
     """Keep the rows whose `environment` the token reaches."""
-    return found.filter(environment__in=_reached(request).values("pk")) if is_limited(request) else found
+    if not is_limited_to_environments(request):
+        return found
+    return found.filter(environment__in=_reached(request).values("pk"))
 
 
 def probe(request: HttpRequest, number: int) -> Probe:
@@ -57,23 +59,23 @@ def rehearsal(request: HttpRequest, number: int) -> Rehearsal:
 
 
 def application(request: HttpRequest, name: str) -> Application:
-    if not is_limited(request):
+    if not is_limited_to_environments(request):
         return applications.find(name)
-    for own in Application.objects.filter(environments__in=_reached(request)):
-        if applications.folded(own.name) == applications.folded(name):
-            return own
+    found = applications.named(name)
+    if found and _reached(request).filter(application=found).exists():
+        return found
     raise NotFound(f"There is no application {name[:60]!r} for this token.")
 
 
 def refuse_moving(request: HttpRequest) -> None:
-    if is_limited(request):
+    if is_limited_to_environments(request):
         raise Denied("A token that is limited to environments cannot move one to another application.")
 
 
 def version(request: HttpRequest, reference: str) -> Version:
     """An uploaded adapter is often named after its environment, and holds that environment's addresses."""
     found = versions.find(reference)
-    if not is_limited(request) or found.adapter.bundled:
+    if not is_limited_to_environments(request) or found.adapter.bundled:
         return found
     if _reached(request).filter(revisions__version__adapter=found.adapter).exists():
         return found
@@ -82,7 +84,7 @@ def version(request: HttpRequest, reference: str) -> Version:
 
 def result(request: HttpRequest, whole: Mapping[str, Any]) -> dict[str, Any]:
     """Leave out a `last_fix` that tells of another environment's settings and notes."""
-    if not (is_limited(request) and whole.get("last_fix")):
+    if not (is_limited_to_environments(request) and whole.get("last_fix")):
         return dict(whole)
     story = optional(None)(incidents.last_fix)(history.find(whole["id"]))
     reached = story and actor_of(request).reaches(story.episode.environment.slug)
@@ -96,7 +98,7 @@ def _reached(request: HttpRequest) -> QuerySet[Environment]:
 def _numbered(
     request: HttpRequest, kind: str, number: int, find: Callable[[int], M], home: Callable[[M], Environment]
 ) -> M:
-    if not is_limited(request):
+    if not is_limited_to_environments(request):
         return find(number)
     absent = NotFound(f"There is no {kind} {number} for this token.")
     try:

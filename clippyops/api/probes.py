@@ -79,7 +79,7 @@ def _page(request: HttpRequest, slug: str, query: ProbeQuery) -> JsonResponse:
         scan=query.scan,
         application=permitted.application(request, query.application) if query.application else None,
     )
-    if permitted.is_limited(request) and not slug:
+    if permitted.is_limited_to_environments(request) and not slug:
         probes = permitted.rows(request, wanted.probes().prefetch_related("record"))
         found, before = paging.page(probes, query.before, query.limit)
     else:

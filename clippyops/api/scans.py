@@ -52,7 +52,7 @@ def list_scans(request: HttpRequest, query: Query[ScanQuery]) -> JsonResponse:
     """The scans, newest first."""
     environment = permitted.environment(request, query.environment) if query.environment else None
     application = permitted.application(request, query.application) if query.application else None
-    if permitted.is_limited(request) and not environment:
+    if permitted.is_limited_to_environments(request) and not environment:
         scans = permitted.rows(request, summary.scans())
         if application:
             scans = scans.filter(environment__application=application)

@@ -24,7 +24,7 @@ def folded(name: str) -> str:
 
 
 def find(name: str) -> Application:
-    if found := _named(name):
+    if found := named(name):
         return found
     known = ", ".join(application.name for application in in_use())
     raise NotFound(f"There is no application {name[:NAME_CHARACTERS]!r}. There are: {known}.")
@@ -35,7 +35,7 @@ def to_join(actor: Actor, name: str) -> Application:
     if not name.strip() and (oldest := in_use().order_by("id").first()):
         return oldest
     name = checked_name(name.strip() or Application.FIRST_NAME)
-    if found := _named(name):
+    if found := named(name):
         return found
     try:
         with transaction.atomic():
@@ -72,7 +72,7 @@ def rename(actor: Actor, application: Application, name: str) -> None:
     taken = Invalid({"name": f"There is an application {name} already. To join it, move the environments there."})
     try:
         with transaction.atomic():
-            if (other := _named(name)) and other != application:
+            if (other := named(name)) and other != application:
                 if other.environments.exists():
                     raise taken
                 other.delete()
@@ -83,7 +83,7 @@ def rename(actor: Actor, application: Application, name: str) -> None:
     application.name = name
 
 
-def _named(name: str) -> Application | None:
+def named(name: str) -> Application | None:
     wanted = folded(name)
     return next((found for found in Application.objects.all() if folded(found.name) == wanted), None)
 
