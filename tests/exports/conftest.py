@@ -1,7 +1,10 @@
+import threading
+
 import pytest
+from django.test import override_settings
 
 from probes.environments import lookup
-from probes.exports.platform import account, pushing
+from probes.exports.platform import account, client, pushing
 from tests.support.platform import ACCOUNT
 from tests.support.runs import validate
 
@@ -24,3 +27,32 @@ def push(operator, look):
     return lambda *wish: pushing.push(
         operator, lookup.environment("dev"), pushing.PushOptions(*wish), look(*wish).fingerprint
     )
+
+
+@pytest.fixture
+def time_out(monkeypatch):
+    """Have one save take effect and get no answer. Only that one has a short time limit, so no other can miss it."""
+
+    def arrange(surprises, method, saving):
+        taken, given_up = threading.Event(), threading.Event()
+        save = getattr(client.Platform, saving)
+
+        def unanswered(usual):
+            answer = usual()
+            taken.set()
+            given_up.wait(30)
+            return answer
+
+        def save_impatiently(platform, known_uuid, body, **options):
+            if taken.is_set() or method != ("PUT" if known_uuid else "POST"):
+                return save(platform, known_uuid, body, **options)
+            with override_settings(PLATFORM_SECONDS=0.3), pytest.raises(client.PlatformError, match="in time") as late:
+                save(platform, known_uuid, body, **options)
+            assert taken.wait(30)
+            given_up.set()
+            raise late.value
+
+        surprises[method] = [unanswered]
+        monkeypatch.setattr(client.Platform, saving, save_impatiently)
+
+    return arrange

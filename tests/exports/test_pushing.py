@@ -1,4 +1,3 @@
-import time
 import uuid
 
 import pytest
@@ -102,17 +101,11 @@ def test_an_expired_token_and_a_rate_limit_are_ridden_out(push, platform):
     assert len(platform.adapters) == 1
 
 
-def test_a_creation_that_times_out_is_found_among_many_and_not_repeated(push, platform, settings):
-    def slow(usual):
-        answer = usual()
-        time.sleep(3)
-        return answer
-
+def test_a_creation_that_times_out_is_found_among_many_and_not_repeated(push, platform, time_out):
     for number in range(130):
         key = str(uuid.uuid4())
         platform.adapters[key] = {"uuid": key, "name": f"clippyops-dev-{number}", "status": "DRAFT"}
-    settings.PLATFORM_SECONDS = 2
-    platform.surprises["POST"] = [slow]
+    time_out(platform.surprises, "POST", "save")
     assert push("lab").uuid == platform.ours["uuid"]
 
 

@@ -3,7 +3,6 @@
 import copy
 import html
 import re
-import time
 
 import hcl2
 import pytest
@@ -146,29 +145,22 @@ def test_what_is_refused_before_anything_is_sent(push, look, platform, operator,
     assert {request.method for request in platform.requests} == {"GET"}
 
 
-def hang(usual):
-    answer = usual()
-    time.sleep(0.7)
-    return answer
-
-
 @pytest.mark.parametrize(
     ("method", "surprise", "said"),
     [
         ("POST", lambda _: as_json({"message": "taken"}, 409), "was not created. .*Another target has this name"),
         ("PUT", lambda _: as_json({"message": "no"}, 403), "as a draft. The target clippyops-dev was not activated"),
-        ("PUT", hang, "was activated is unknown"),
+        ("PUT", None, "was activated is unknown"),
     ],
     ids=["creation refused", "activation refused", "hung"],
 )
-def test_a_failed_target_step_says_what_took_effect(push, look, platform, settings, method, surprise, said):
-    if surprise is hang:
-        look("lab")  # the stand-in's first check of a request is slow
-        settings.PLATFORM_SECONDS = 0.6
-    platform.targets.surprises[method] = [surprise]
+def test_a_failed_target_step_says_what_took_effect(push, look, platform, time_out, method, surprise, said):
+    if surprise:
+        platform.targets.surprises[method] = [surprise]
+    else:
+        time_out(platform.targets.surprises, method, "save_target")
     with pytest.raises(PlatformError, match=f"holds revision 2 .* status ACTIVE.*{said}"):
         push(*with_target())
-    settings.PLATFORM_SECONDS = 20
     assert Entry.objects.filter(action="push.target_failed").count() == 1
     assert "last push of the target did not succeed" in " ".join(look("lab").cautions)
     assert push(*with_target()).as_wished
