@@ -1,4 +1,6 @@
+import itertools
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
@@ -19,8 +21,8 @@ from tests.support.runs import probe
 from tests.support.target import SECRET, TOKEN
 
 
-def start(actor, **asked):
-    return starting.probe(actor, lookup.environment("dev"), Ask("hello", **asked), starting.Options())
+def start(actor, launcher=None, **asked):
+    return starting.probe(actor, lookup.environment("dev"), Ask("hello", **asked), starting.Options(launcher=launcher))
 
 
 def all_at_once(runs):
@@ -32,9 +34,15 @@ def all_at_once(runs):
         return list(pool.map(wait, runs))
 
 
+def has_reported_the_request():
+    report = StoredAuthCache(lookup.environment("dev").revision).under_way()
+    return bool(report and report.evidence.exchanges)
+
+
 def until_it_asks(run, target):
+    """A slow worker's first report is from before its request, so this waits for one that names the request."""
     events = iter(run)
-    while not (target.sent_to(TOKEN) and CachedAuth.objects.exclude(request=None).exists()):
+    while not (target.sent_to(TOKEN) and has_reported_the_request()):
         next(events)
     return events
 
@@ -71,17 +79,21 @@ def test_a_shared_failure_that_may_pass_is_retried(dev, engineer, target):
 
 
 def test_with_a_hung_provider_every_probe_times_out_on_the_token_request(
-    transactional_db, dev, engineer, target, hung_provider
+    transactional_db, dev, engineer, target, hung_provider, launcher
 ):
-    results = all_at_once([start(engineer, timeout=4) for _ in range(4)])
+    results = all_at_once([start(engineer, launcher, timeout=4) for _ in range(4)])
     assert {result["diagnosis"]["cause"] for result in results} == {"timeout"}
     assert all(TOKEN in result["diagnosis"]["evidence"][0] for result in results)
     assert len(target.sent_to(TOKEN)) == 1
 
 
-def test_a_probe_that_cannot_wait_to_the_end_shows_the_request_so_far(dev, engineer, target, hung_provider):
+def test_a_probe_that_cannot_wait_to_the_end_shows_the_request_so_far(
+    dev, engineer, target, hung_provider, monkeypatch
+):
     with closing(start(engineer)) as first:
         events = until_it_asks(first, target)
+        readings = itertools.count(time.monotonic(), 0.05)  # so that its time cannot be up before it begins to wait
+        monkeypatch.setattr(token_sharing, "time", SimpleNamespace(monotonic=lambda: next(readings)))
         diagnosis = start(engineer, timeout=0.3).wait()["diagnosis"]
         events.close()
     assert diagnosis["cause"] == "timeout"

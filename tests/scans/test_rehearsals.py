@@ -24,13 +24,13 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    """A wait with no probe under way moves the clock on instead."""
+    """A wait with no probe under way moves the clock on instead, and a probe takes 50 ms however slow the machine."""
 
     class Hurried(probing.ProbeLine):
-        skipped = under_way = 0
+        elapsed = under_way = 0
 
         def now(self):
-            return super().now() + self.skipped
+            return self.elapsed
 
         def send(self, question):
             super().send(question)
@@ -38,10 +38,12 @@ def no_waiting(monkeypatch):
 
         def receive(self, seconds):
             if not self.under_way:
-                self.skipped += seconds
+                self.elapsed += seconds + 1e-9
                 return None
             answer = super().receive(60)
-            self.under_way -= bool(answer)
+            if answer:
+                self.under_way -= 1
+                self.elapsed += 0.05
             return answer
 
     monkeypatch.setattr("probes.scans.rehearsals.performing.ProbeLine", Hurried)
