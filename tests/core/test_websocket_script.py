@@ -10,7 +10,7 @@ from probes.core.targets import bundled
 from probes.core.turn.conversation import ConversationState
 from tests.support.websocket_chat import WebSocketChat
 
-KEY = "ws-key/7d41+c09b"
+KEY = "ws-key/7z41+c09b"  # no random hexadecimal id can hold its "7z41"
 AWKWARD = 'Say "hi" \\ {x}\n\u2028 📎'
 DELTAS = {"reply_field": "text", "reply_when": "type=delta", "end_marker": "type=done"}
 FIRST, SECOND = {"type": "delta", "text": "Good "}, {"type": "delta", "text": "morning."}
@@ -93,9 +93,9 @@ def test_the_key_goes_in_one_place_and_is_never_shown(chat, turn):
     bearer, named, in_query = chat.handshakes
     assert bearer.headers["Authorization"] == f"Bearer {KEY}"
     assert named.headers["X-API-Key"] == KEY
-    assert in_query.path == "/chat?v=2&token=ws-key%2F7d41%2Bc09b"
+    assert in_query.path == "/chat?v=2&token=ws-key%2F7z41%2Bc09b"
     assert "Authorization" not in in_query.headers
-    assert "7d41" not in json.dumps(results)
+    assert "7z41" not in json.dumps(results)
 
 
 def test_a_redirect_does_not_take_the_key_to_another_server(chat, turn):
