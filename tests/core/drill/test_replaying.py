@@ -113,6 +113,25 @@ def test_json_rpc_ids_are_echoed_in_answers_and_in_faults(drill, target):
     assert faults["setup_500"].result == "signalled"
 
 
+def test_a_thread_that_is_still_working_has_not_timed_out(drill, target):
+    top = """
+    import time
+    from concurrent.futures import ThreadPoolExecutor
+    def work(response):
+        until = time.thread_time() + (0.3 if response.status_code == 500 else 0)
+        while time.thread_time() < until:
+            pass
+        return response.text if response.is_success else "worked to the end"
+    """
+    body = """
+    response = context.http.post(context.vars["endpoint"], content=inference_input.prompt)
+    return CallTargetResult(ThreadPoolExecutor().submit(work, response).result(timeout=30))
+    """
+    target.on(CHAT, text("Hello"))
+    _, faults = drill(target.config(calling(body, top)))
+    assert faults["http_500"].output == "worked to the end"
+
+
 def test_a_script_that_never_gives_up_is_ended(drill, target):
     body = """
     while not (response := context.http.post(context.vars["endpoint"], content=inference_input.prompt)).is_success:

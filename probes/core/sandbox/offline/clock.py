@@ -10,6 +10,8 @@ from typing import Any, NoReturn
 from probes.core.config import limits
 
 _THREAD_SECONDS = 0.2  # what another thread is given to end a wait, before the wait is taken to have run out
+_WORKING_CPU_SECONDS = 0.01  # threads that used this much of that time are still working, and are given it again
+_MOST_ROUNDS = 20
 
 
 class Clock:
@@ -56,7 +58,7 @@ class Clock:
     def _skip(self, wait: Callable[[float | None], Any], timeout: float | None) -> Any:
         if timeout is None:
             return wait(None) if _has_threads() else wait(0) or self.out_of_time()
-        if not (happened := wait(min(timeout, _THREAD_SECONDS if _has_threads() else 0))):
+        if not (happened := _wait_for_threads(wait, timeout) if _has_threads() else wait(min(timeout, 0))):
             self._waited(max(0, timeout))
         return happened
 
@@ -64,6 +66,17 @@ class Clock:
         if not threading.current_thread().daemon:  # a heartbeat in the background holds nobody up
             self.longest_pause = max(self.longest_pause, seconds)
             self.advance(seconds)
+
+
+def _wait_for_threads(wait: Callable[[float], Any], timeout: float) -> Any:
+    """On a busy machine a thread needs longer, and that must not read as a time-out."""
+    for _ in range(_MOST_ROUNDS):
+        used = time.process_time()
+        happened = wait(min(timeout, _THREAD_SECONDS))
+        timeout -= _THREAD_SECONDS
+        if happened or timeout <= 0 or time.process_time() - used < _WORKING_CPU_SECONDS:
+            break
+    return happened
 
 
 def _has_threads() -> bool:
