@@ -221,13 +221,18 @@ def _count(numbers: Sequence[int]) -> dict[int, Counts]:
         sent, answered, answered_or_running = prompts.get(number, (0, 0, 0))
         total, faults = sent + never_sent.get(number, 0), failed[number] + unsent[number]
         found[number] = Counts(
-            dict(outcomes[number].most_common()),
-            [Fault(code, failed[number][code], unsent[number][code]) for code, _ in faults.most_common()],
+            dict(_commonest_first(outcomes[number])),
+            [Fault(code, failed[number][code], unsent[number][code]) for code, _ in _commonest_first(faults)],
             total,
             answered,
             total - answered_or_running,
         )
     return found
+
+
+def _commonest_first(counts: Counter[str]) -> list[tuple[str, int]]:
+    """Equal counts go by name, since the database returns its groups in any order."""
+    return sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
 
 
 def _prompts(condition: Q | None = None) -> Count:

@@ -232,3 +232,11 @@ def test_retention_removes_a_scan_once_it_is_empty(dev, engineer, settings):
     upkeep.apply_retention()
     assert set(Scan.objects.all()) == {kept, new}
     assert not UnsentPrompt.objects.exists()
+
+
+def test_faults_that_are_equally_common_are_listed_by_code(dev):
+    scan = Scan.objects.create(environment=dev, name="ties")
+    add(scan, "one", "error", "timeout")
+    add(scan, "two", "partial", "stream_cut")
+    add(scan, "three", "error", "app_error")
+    assert [fault.code for fault in summary.of(scan).counts.faults] == ["app_error", "stream_cut", "timeout"]
