@@ -32,13 +32,12 @@ def name_field(help_text: str, placeholder: str = "") -> forms.CharField:
 
 class _NamedChoice(forms.ModelChoiceField):  # type: ignore[type-arg]
     def to_python(self, value: Any) -> Any:
-        wanted = applications.folded(value or "")
-        for application in applications.in_use() if wanted else ():
-            if applications.folded(application.name) == wanted:
-                return application
-        if wanted:
+        if not (value or "").strip():
+            return None
+        found = applications.named(value)
+        if not (found and found.environments.exists()):
             raise forms.ValidationError("There is no application of this name. It may have been renamed.")
-        return None
+        return found
 
 
 def add_filter(form: forms.Form) -> None:
