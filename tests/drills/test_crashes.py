@@ -14,6 +14,8 @@ from tests.support.site import Site, descendants, is_running, wait_for
 
 _FOREVER = "SELECT count(*) FROM " + ", ".join(["django_migrations"] * 9)
 _KEYS_IN_USE = "SELECT DISTINCT substr(ciphertext, 1, 12) FROM environments_secret"
+# Other tests use the same server, each with a database of its own.
+_WAITING_FOR_A_LOCK = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
 
 
 def kill(site):
@@ -57,7 +59,7 @@ def stalling_the_audit(site):
     if url := site.env.get("DATABASE_URL"):
         with psycopg.connect(url) as holder:
             holder.execute("LOCK audit_entry IN SHARE MODE")
-            yield lambda: sql(site, "SELECT 1 FROM pg_locks WHERE relation = 'audit_entry'::regclass AND NOT granted")
+            yield lambda: sql(site, _WAITING_FOR_A_LOCK)
     else:
         with stalling(site, "BEFORE INSERT ON audit_entry") as reached:
             yield reached
@@ -154,7 +156,7 @@ def test_in_a_key_rotation_on_postgresql(postgres, tmp_path, target):
         with psycopg.connect(site.env["DATABASE_URL"]) as holder:
             holder.execute("SELECT 1 FROM environments_secret WHERE id = 2 FOR UPDATE")
             site.start("keys", "rotate")
-            wait_for(lambda: sql(site, "SELECT 1 FROM pg_locks WHERE NOT granted"))
+            wait_for(lambda: sql(site, _WAITING_FOR_A_LOCK))
             kill(site)
             assert len(sql(site, _KEYS_IN_USE)) == 2
             assert site.json("probe", "--env", "dev", "hi")["outcome"] == "ok"
