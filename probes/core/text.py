@@ -6,12 +6,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-# Controls (but not tab or line ends), direction overrides and halves of surrogate pairs.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]|\r(?!\n)")
+_CONTROLS = "\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f"  # but not tab or line ends
+_DIRECTION_OVERRIDES = "\u202a-\u202e\u2066-\u2069"
+_HALVES_OF_PAIRS = "\ud800-\udfff"
+# Attacks smuggle whole sentences in these. The joiners stay, since emoji and some languages need them.
+_INVISIBLE = "\u200b\u2060-\u2064\U000e0000-\U000e01ef"
+_UNPRINTABLE = re.compile(f"[{_CONTROLS}{_DIRECTION_OVERRIDES}{_HALVES_OF_PAIRS}{_INVISIBLE}]|\r(?!\n)")
 
 
 def visible(text: str) -> str:
-    """Return `text` with the characters that would steer a terminal or a page spelt out."""
+    """Return `text` with the characters that would steer a terminal or a page, or hide in it, spelt out."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

@@ -50,8 +50,8 @@ def test_a_newcomer_goes_from_the_link_to_an_export(page, site, target):
 def test_the_probe_page_with_hostile_slow_long_and_production_probes(page, site, target):
     create_admin(page, site.serve("--demo"))
     save_settings(page, site, "dev", target.settings)
-    hostile = '<img src=x onerror="document.title=1"><script>document.title=1</script>**b** \x1b[31m'
-    as_text = hostile.replace("\x1b", "\\x1b")
+    hostile = '<img src=x onerror="document.title=1"><script>document.title=1</script>**b** \x1b[31m\U000e0041'
+    as_text = hostile.replace("\x1b", "\\x1b").replace("\U000e0041", "\\U000e0041")
     release = threading.Event()
 
     def held():

@@ -64,3 +64,9 @@ def test_a_bad_config_file_is_refused_with_its_cause(site, content, problem):
 @pytest.mark.parametrize("arguments", [["hello"], ["--env", "dev"], ["--env", "dev", "--attempts", "0", "x"]])
 def test_wrong_usage_exits_with_2(site, arguments):
     assert "Usage" in site.run("probe", *arguments, status=2).stderr
+
+
+def test_invisible_text_is_spelt_out_but_joined_emoji_are_not(site, target):
+    target.on(CHAT, reply("a\u200bb\u2062\U000e0041\U000e0100 👩\u200d💻"))
+    ran = site.run("probe", "--config", target.config_file(site.folder), "hello")
+    assert ran.stdout == "a\\u200bb\\u2062\\U000e0041\\U000e0100 👩\u200d💻\n"

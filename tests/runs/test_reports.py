@@ -68,7 +68,7 @@ def test_the_commands_end_at_the_request_that_failed(
 
 
 def test_the_prompt_stays_text(dev, admin, target, tmp_path):
-    prompt = "'; touch pwned; $(touch pwned) `touch pwned` \u202e\x85 password=hunter2hunter2 [redacted] ```"
+    prompt = "'; touch pwned; $(touch pwned) `touch pwned` \u202e\x85\U000e0041 password=hunter2hunter2 [redacted] ```"
     requests, _ = run(report_of(probe(admin, "dev", prompt)), target, tmp_path)
     assert requests[-1].json["message"] == prompt
     assert not (tmp_path / "pwned").exists()
