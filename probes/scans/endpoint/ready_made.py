@@ -38,7 +38,8 @@ def _promptfoo(slug: str, base_url: str) -> ScannerSettings:
         f"      apiBaseUrl: {json.dumps(base_url)}",
         f"      apiKeyEnvar: {TOKEN_VARIABLE}",
     )
-    return ScannerSettings("promptfoo", "Put this in promptfooconfig.yaml.", "\n".join(lines))
+    how = "Put this in promptfooconfig.yaml. Run promptfoo with --no-cache, or it scores an earlier run's replies."
+    return ScannerSettings("promptfoo", how, "\n".join(lines))
 
 
 def _pyrit(slug: str, base_url: str) -> ScannerSettings:
