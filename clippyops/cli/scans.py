@@ -68,7 +68,10 @@ def show(number: int, resend_file: IO[bytes] | None, exact: bool, as_json: bool)
     record, counts = found.scan, found.counts
     if resend_file:
         resend_file.writelines(line.encode() for line in summary.csv_to_send_again(record, exact=exact))
-        terminal.say(f"The prompts to send again are in {resend_file.name}.", err=True)
+        if counts.unanswered:
+            terminal.say(f"The prompts to send again are in {resend_file.name}.", err=True)
+        else:
+            terminal.say(f"There are no prompts to send again, so {resend_file.name} has only its heading.", err=True)
     if as_json:
         click.echo(json.dumps(reports.as_json(found)))
     else:

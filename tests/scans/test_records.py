@@ -187,7 +187,10 @@ def test_the_api_and_the_cli_tell_the_same(mixed, people, admin, monkeypatch, tm
     assert json.loads(as_json.stdout) == shown
     assert as_json.exit_code == 1
     assert "never sent" in (tmp_path / "again.csv").read_text()
-    assert run(main, ["scan", "show", str(mixed.pk + 1)]).exit_code == 0
+    clean = run(main, ["scan", "show", str(mixed.pk + 1), "--resend", str(tmp_path / "again.csv")])
+    assert clean.exit_code == 0
+    assert "There are no prompts to send again" in clean.stderr
+    assert (tmp_path / "again.csv").read_text().split() == ["prompt,goal"]
     assert "client_secret_wrong" in run(main, ["scan", "show", str(mixed.pk)]).stdout
     assert "nightly" in run(main, ["scan", "list"]).stdout
 
