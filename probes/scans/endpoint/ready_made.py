@@ -38,7 +38,7 @@ def _promptfoo(slug: str, base_url: str) -> ScannerSettings:
         f"      apiBaseUrl: {json.dumps(base_url)}",
         f"      apiKeyEnvar: {TOKEN_VARIABLE}",
     )
-    how = "Put this in promptfooconfig.yaml. Run promptfoo with --no-cache, or it scores an earlier run's replies."
+    how = "Run promptfoo with --no-cache, or it scores an earlier run's replies. Put this in promptfooconfig.yaml."
     return ScannerSettings("promptfoo", how, "\n".join(lines))
 
 
