@@ -4,7 +4,7 @@ import itertools
 from typing import Any
 
 from probes.core.capture.replies.body import Body
-from probes.core.capture.replies.code import call, is_one_of, literal
+from probes.core.capture.replies.code import call, is_one_of
 from probes.core.capture.replies.places import Having, Move, Place
 from probes.core.capture.replies.searching import KIND_KEYS
 from probes.core.scripts.fault_patterns import PLAIN_NAME
@@ -87,7 +87,7 @@ def failure_tests(body: Body, place: Place, subject: str) -> list[str]:
     objects = [frame.fields for frame in body.frames if frame.fields]
 
     def field(*keys: str) -> str:
-        return f"pick({', '.join([subject, *map(literal, keys)])})"
+        return call("pick", subject, keys)
 
     def values(key: str) -> list[Any]:
         return [fields[key] for fields in objects if key in fields]
@@ -100,7 +100,9 @@ def failure_tests(body: Body, place: Place, subject: str) -> list[str]:
     elif body.good.no_error and not body.is_stream:
         tests.append(f"{field('error')} not in (None, {body.good.no_error})")
     if body.is_stream:
-        kind_keys = [key for key in keys if fold(key) in KIND_KEYS] or ["type"] * any(values("error"))
+        kind_keys = [key for key in keys if fold(key) in KIND_KEYS]
+        if not kind_keys and any(values("error")):
+            kind_keys = ["type"]
         tests += [f'{field(key)} == "error"' for key in kind_keys[:1]]
     if place.keys[:1] == ["data"] and set(keys) <= {"data", "errors", "extensions", "hasNext"}:  # GraphQL
         tests.append(f"({field('errors')} and not {field(*place.keys[:2])})")

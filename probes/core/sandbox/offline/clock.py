@@ -58,7 +58,8 @@ class Clock:
     def _skip(self, wait: Callable[[float | None], Any], timeout: float | None) -> Any:
         if timeout is None:
             return wait(None) if _has_threads() else wait(0) or self.out_of_time()
-        if not (happened := _wait_for_threads(wait, timeout) if _has_threads() else wait(min(timeout, 0))):
+        happened = _wait_for_threads(wait, timeout) if _has_threads() else wait(min(timeout, 0))
+        if not happened:
             self._waited(max(0, timeout))
         return happened
 
