@@ -1,19 +1,18 @@
 """An environment's card on the overview: where it stands in the workflow, and its one next step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from django.urls import reverse
 
-from clippyops.pages.parts import charts
 from probes.audit import paging
 from probes.core.diagnosis.catalogue import Step
 from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.exports.models import Export, PlatformLink
 from probes.runs import health, status
+from probes.runs.models import Probe
 from probes.runs.status import Status
 from probes.scans import summary
 from probes.watch import schedules
@@ -31,7 +30,7 @@ class NextStep:
 class Card:
     environment: Environment
     standing: status.StatusReport
-    recent: Sequence[Mapping[str, Any]]  # real probes, newest first
+    newest_probe: Probe | None  # a real one, of any revision
     exported_at: datetime | None = None
     exported_revision_id: int | None = None
     push_unanswered: bool = False
@@ -40,15 +39,10 @@ class Card:
     schedule: Schedule | None = None
 
     @property
-    def last(self) -> Mapping[str, Any] | None:
+    def last(self) -> Probe | None:
         """A probe of an earlier revision says nothing about this one."""
-        return next((probe for probe in self.recent if probe["revision_id"] == self.environment.current_id), None)
-
-    @property
-    def sparkline(self) -> charts.Sparkline | None:
-        """A released name. The overview reads only the newest probe, and draws none."""
-        times = [probe["first_token_ms"] for probe in reversed(self.recent) if probe["outcome"] == "ok"]
-        return charts.sparkline([time for time in times if time is not None])
+        probe = self.newest_probe
+        return probe if probe and probe.revision_id == self.environment.current_id else None
 
     @property
     def answer(self) -> str:
@@ -60,10 +54,10 @@ class Card:
     def replied_on_cached_token(self) -> bool:
         """A reply that came after a failure to get a token, and did not end its incident, had no fresh one."""
         last, found = self.last, self.standing.health
-        if not (last and found and last["outcome"] == "ok"):
+        if not (last and found and last.outcome == "ok"):
             return False
         return any(
-            Step.TOKEN in incident.awaited and incident.last_at <= last["started_at"] for incident in found.incidents
+            Step.TOKEN in incident.awaited and incident.last_at <= last.started_at for incident in found.incidents
         )
 
     @property
@@ -82,7 +76,7 @@ class Card:
             return NextStep("See the cause", reverse(view, args=[number]), urgent=True)
         if report.status is Status.FAILING and report.validation:
             return NextStep("See the cause", reverse("result", args=[report.validation.probe_id]), urgent=True)
-        if not self.recent:
+        if not self.newest_probe:
             return self._step("Send a first probe", "probe")
         if report.status is not Status.VALIDATED:
             return self._step("Validate it", "readiness")
@@ -102,8 +96,7 @@ class Card:
 
 def for_settings(environment: Environment) -> Card:
     """The Settings tab leads no further than Readiness, so it need not read exports, scans or schedules."""
-    newest = health.real_probes(environment).values("id", "revision_id", "outcome", "started_at", "first_token_ms")
-    return Card(environment, status.of(environment), list(newest[:1]))
+    return Card(environment, status.of(environment), health.newest_real_probes([environment]).get(environment.pk))
 
 
 def of_each(ids: Sequence[int]) -> dict[int, Card]:
@@ -122,12 +115,11 @@ def of_each(ids: Sequence[int]) -> dict[int, Card]:
     cards = {}
     for environment, report in zip(environments, status.of_each(environments), strict=True):
         pk = environment.pk
-        recent = [vars(probes[pk])] if pk in probes else []
         exported_at, revision = exports.get(pk, (None, None))
         cards[pk] = Card(
             environment,
             report,
-            recent,
+            probes.get(pk),
             exported_at,
             revision,
             pk in unanswered,

@@ -56,7 +56,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     values = {
         "groups": groups,
         "is_whole": is_whole,
-        "is_unused": is_whole and not any(card.recent for group in groups for card in group.cards),
+        "is_unused": is_whole and not any(card.newest_probe for group in groups for card in group.cards),
         "search": search,
         "searchable": search or total > _COLUMNS,
         "number": number,

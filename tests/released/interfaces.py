@@ -1,7 +1,5 @@
 """Listing what programs and scripts rely on, apart from Python names. A later release may add lines, and lose none."""
 
-# ruff: noqa: I001  (released import paths, which run on any release, need not be files today)
-
 import hashlib
 import inspect
 import os
@@ -19,10 +17,9 @@ from django.urls import URLResolver, get_resolver
 
 from clippyops.api.routes import schema
 from clippyops.cli import main as command_line
-from probes.core.diagnosis.catalogue import CAUSES, HOPS
-from probes.core.errors import Refused
-from probes.core.verdict import Outcome
-from tests.released.python_names import PACKAGES
+from probes.core.diagnosis.catalogue import PLACES
+from probes.public import CAUSES, Outcome, Refused
+from tests.released.rows import PACKAGES
 
 # What a caller must give. Of these lines, a later release may lose some, and add none.
 NEEDS = "needs "
@@ -131,7 +128,7 @@ def codes():
     return {
         "causes": sorted(CAUSES),
         "outcomes": [outcome.value for outcome in Outcome],
-        "where it failed": list(HOPS),
+        "where it failed": list(PLACES),
         "refusals": sorted(set(_refusal_codes(Refused))),
     }
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(__file__).parent
-RELEASES = sorted(path.parent.name for path in FOLDER.glob("*/python.txt"))
+RELEASES = sorted(path.parent.name for path in FOLDER.glob("*/data.tar.xz"))
 
 
 def write(release, name, sections):

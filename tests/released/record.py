@@ -17,7 +17,7 @@ from django.db import connection
 
 from clippyops import startup
 from clippyops.demo.practice import Practice
-from tests.released import listings, python_names, rows, stored
+from tests.released import listings, rows, stored
 from tests.support.site import Site
 
 ARCHIVED = ("data/clippyops.sqlite3", "data/encryption.keys", "data/secret.key", "backup.sqlite3", "made.json")
@@ -49,7 +49,6 @@ def record(release, folder):
         listings.write(release, "answers", interfaces.answers(seen.pop("answers")))
         (folder / "seen.json").write_text(json.dumps(seen))
         archive.add(folder / "seen.json", "seen.json")
-    listings.write(release, "python", python_names.listing())
     listings.write(release, "routes", interfaces.routes(users.find("viewer")))
     for name, listing in interfaces.STATIC.items():
         listings.write(release, name, listing())

@@ -1,11 +1,9 @@
 """The stored rows, read through the names that their release gave to models and fields."""
 
-import importlib
-
 from django.apps import apps
 from django.db import models
 
-from tests.released.python_names import PACKAGES
+PACKAGES = ("clippyops", "probes")
 
 
 def layout():
@@ -19,10 +17,10 @@ def layout():
 
 def read(released_layout):
     """Return each model's rows by their keys. An encrypted value is given decrypted too, as `unsealed`."""
-    tables = {}
+    tables, by_table = {}, {model._meta.db_table: model for model in apps.get_models()}
     for place, fields in released_layout.items():
         module, _, name = place.partition(":")
-        rows = getattr(importlib.import_module(module), name)._default_manager.all()
+        rows = by_table[f"{module.split('.')[-2]}_{name.lower()}"]._default_manager.all()
         tables[place] = {str(row.pk): _values(row, fields) for row in rows}
     return tables
 

@@ -1,6 +1,5 @@
 """The geometry of the small SVG charts."""
 
-import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -18,22 +17,6 @@ _RATE_OUTCOMES = {"good": "replied", "warn": "refused", "bad": "failed"}
 _BAR_HEIGHT, _BAR_STEP = 60, 10
 _FEWEST_PLACES = 30
 Day = TypeVar("Day", bound=date)
-
-
-@dataclass(frozen=True)
-class Sparkline:
-    points: str
-    median: float
-    count: int
-
-
-def sparkline(values: Sequence[float]) -> Sparkline | None:
-    """Fit `values` into 100 by 24, from zero up. One value makes no line, so it has no points."""
-    if not values:
-        return None
-    drawn, top = values if len(values) > 1 else [], max(values) * 1.2 or 1
-    points = [f"{100 * index / (len(drawn) - 1):.1f},{23 - 22 * value / top:.1f}" for index, value in enumerate(drawn)]
-    return Sparkline(" ".join(points), statistics.median(values), len(values))
 
 
 @dataclass(frozen=True)

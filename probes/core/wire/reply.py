@@ -24,7 +24,6 @@ from probes.core.wire.dialects.meaning import (
     Usage,
     as_text,
 )
-from probes.core.wire.framing import whole
 from probes.core.wire.framing.frame import Frame
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -87,10 +86,6 @@ class ReplyReader:
         if self._dialect is None:
             self._recognise(event)
         return self._read(event)
-
-    def take_whole(self, body: str) -> None:
-        """Read a response that is one JSON value instead of a stream."""
-        self.take_body(Frame(whole.JSON, body))
 
     def take_body(self, frame: Frame) -> None:
         """Read a whole body. It says itself what dialect it is in, whatever was expected."""
