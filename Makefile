@@ -31,7 +31,7 @@ fuzz: .venv/installed-dev
 	for parser in sse curl script redaction results captured_curl powershell raw_http har masking; do $(BIN)/python -m tests.fuzz $$parser -max_total_time=$(SECONDS) || exit; done
 
 docs: .venv/installed
-	$(BIN)/python -m probes.core.diagnosis.guide > docs/causes.md
+	$(BIN)/python -m probes.core.diagnosis.catalogue > docs/causes.md
 
 screenshots: .venv/installed-dev
 	$(BIN)/python -m benchmarks.screenshots

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from clippyops import datafolder
-from clippyops.envvars import address, env, flag, group_roles, listed, number, whole_number
+from clippyops.server import datafolder
+from clippyops.server.envvars import address, env, flag, group_roles, listed, number, whole_number
 from probes.core.config import limits
-from probes.core.sandbox.addresses import parse_allowlist
+from probes.core.sandbox.confinement import parse_allowlist
 
 # Data and keys
 
@@ -67,7 +67,9 @@ PLATFORM_ADAPTERS_URL = env("CLIPPYOPS_PLATFORM_ADAPTERS_URL", address, f"{_plat
 PLATFORM_CHANNELS_URL = env("CLIPPYOPS_PLATFORM_CHANNELS_URL", address, f"{_platform}/data-plane/network-broker")
 PLATFORM_SCANS_URL = env("CLIPPYOPS_PLATFORM_SCANS_URL", address, f"{_platform}/data-plane")
 PLATFORM_SECONDS = env("CLIPPYOPS_PLATFORM_SECONDS", number, "130")  # activating runs a whole turn on the platform
-MEASURED_BY = "probes.scans.measured.of"  # how exports learn what a rehearsal found, from the layer above theirs
+MEASURED_BY = (
+    "probes.scans.rehearsals.service.of"  # how exports learn what a rehearsal found, from the layer above theirs
+)
 
 # The web
 
@@ -118,10 +120,10 @@ INSTALLED_APPS = [
     "allauth.socialaccount.providers.openid_connect",
 ]
 MIDDLEWARE = [
-    "clippyops.health.middleware",
-    "clippyops.logs.middleware",
+    "clippyops.server.health.middleware",
+    "clippyops.server.logs.middleware",
     "clippyops.pages.guards.middleware",
-    "clippyops.admission.middleware",
+    "clippyops.server.admission.middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "clippyops.pages.repeats.middleware",
@@ -215,7 +217,7 @@ LOG_FORMAT = env("CLIPPYOPS_LOG_FORMAT", str.lower, "text" if sys.stderr.isatty(
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"ours": {"()": "clippyops.logs.Formatter", "as_json": LOG_FORMAT == "json"}},
+    "formatters": {"ours": {"()": "clippyops.server.logs.Formatter", "as_json": LOG_FORMAT == "json"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "ours"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

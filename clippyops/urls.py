@@ -10,7 +10,7 @@ from clippyops.pages.environments import applications, detail, importing, promot
 from clippyops.pages.exports import export, push
 from clippyops.pages.probes import fixes, history, probe
 from clippyops.pages.troubleshooting import index
-from probes.runs import starting
+from probes.runs.probes import start
 
 handler400 = "clippyops.pages.errors.bad_request"
 handler403 = "clippyops.pages.errors.forbidden"
@@ -23,8 +23,8 @@ of_environment = [
     path("application/", applications.change, name="application"),
     path("adopt/", detail.adopt, name="adopt"),
     path("probe/", probe.probe, name="probe"),
-    path("validate/", validating.check, {"start": starting.validate}, name="validate"),
-    path("credentials/", validating.check, {"start": starting.try_credentials}, name="credentials"),
+    path("validate/", validating.check, {"start": start.validate}, name="validate"),
+    path("credentials/", validating.check, {"start": start.try_credentials}, name="credentials"),
     path("import/", importing.importing, name="import"),
     path("revisions/", revisions.listing, name="revisions"),
     path("revisions/<int:number>/", revisions.revision, name="revision"),

@@ -2,7 +2,7 @@
 
 from django.core.handlers.wsgi import WSGIHandler
 
-from clippyops import startup
+from clippyops.server import startup
 
 startup.load()
 application = WSGIHandler()

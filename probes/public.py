@@ -10,8 +10,7 @@ from probes.core.scripts.script import Script
 from probes.core.targets.bundled import load as bundled_script
 from probes.core.turn.attempts import Ask, Turn, TurnResources
 from probes.core.turn.conversation import ConversationState
-from probes.core.turn.events import Event
-from probes.core.turn.result import Result
+from probes.core.turn.result import Event, Result
 
 __all__ = [
     "CAUSES",

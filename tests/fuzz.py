@@ -21,8 +21,10 @@ with atheris.instrument_imports(include=["probes"]):
     from probes.core.wire.exchange import Exchange
     from probes.core.wire.live_exchange import LiveExchange
     from probes.core.wire.redaction import MASK, LiveRedactor, Redactor
-    from probes.environments.importing import formats
-    from probes.scans.results import checking, files, judging
+    from probes.environments.imports import formats
+    from probes.scans.results import check as checking
+    from probes.scans.results import files
+    from probes.scans.results.check import fault_in
     from probes.scans.results.replies import ScoredReply
 
 SCRIPT = {}
@@ -72,7 +74,7 @@ def results(data):
     with contextlib.suppress(Invalid), checking.check(files.read(io.BytesIO(data))) as report:
         assert len(list(report.faults())) == report.fault_count <= report.replies
     prompt, _, text = data.decode("utf-8", "replace").partition("\n")
-    judging.fault_in(ScoredReply(prompt, text, None))
+    fault_in(ScoredReply(prompt, text, None))
 
 
 def read_capture(start, data):

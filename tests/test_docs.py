@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from clippyops.cli import main
 from clippyops.demo.faults import FAULTS
 from clippyops.demo.identity import CLIENTS
-from probes.core.diagnosis import guide
+from probes.core.diagnosis import catalogue
 from probes.core.targets import bundled
 from probes.exports.formats import FORMATS
 from tests.support.site import ROOT
@@ -44,7 +44,7 @@ def commands(group, path=()):
 
 
 def test_the_settings_page_lists_exactly_the_variables_that_are_read():
-    source = "".join((ROOT / "clippyops" / name).read_text() for name in ("settings.py", "datafolder.py"))
+    source = "".join((ROOT / "clippyops" / name).read_text() for name in ("settings.py", "server/datafolder.py"))
     variable = r"(?:CLIPPYOPS|PANW|DATABASE)_[A-Z_]+"
     assert set(re.findall(f'"({variable})"', source)) == set(re.findall(f"`({variable})`", doc("settings")))
 
@@ -58,7 +58,7 @@ def test_every_command_is_listed_and_has_help():
 
 
 def test_the_causes_page_is_made_from_the_catalogue():
-    assert doc("causes") == guide.markdown(), "run `make docs`"
+    assert doc("causes") == catalogue.markdown(), "run `make docs`"
 
 
 def test_every_practice_fault_is_listed():

@@ -7,5 +7,5 @@ class AccountsConfig(AppConfig):
     name = "clippyops.accounts"
 
     def ready(self) -> None:
-        import_module("clippyops.accounts.trail")
-        import_module("clippyops.checks")
+        import_module("clippyops.accounts.signin")
+        import_module("clippyops.server.checks")

@@ -5,7 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from probes.audit.actors import Actor, Role
-from probes.audit.fields import AnyText
+from probes.db.fields import AnyText
 from probes.environments.models import Environment
 
 

@@ -2,10 +2,11 @@
 
 import logging
 import re
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 from urllib.parse import quote_plus
 
-from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter, get_adapter
 from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
 from django.contrib import messages
@@ -13,13 +14,119 @@ from django.db import transaction
 from django.http import HttpRequest
 
 from clippyops.accounts import users
-from clippyops.accounts.claims import Claims
 from clippyops.accounts.models import User, digest
-from clippyops.accounts.trail import STRANGER
+from clippyops.accounts.signin import STRANGER
 from probes.audit.actors import SYSTEM, Role
-from probes.core.errors import Denied
+from probes.core.errors import Denied, Unavailable
+
+# What the single sign-on provider said of a person, in the ID token and at its userinfo endpoint.
+
+
+@dataclass(frozen=True)
+class Claims:
+    id_token: dict[str, Any]
+    userinfo: dict[str, Any]
+
+    @classmethod
+    def of(cls, account: Any) -> Self:
+        """`account` is allauth's `SocialAccount`."""
+        return cls(account.extra_data.get("id_token") or {}, account.extra_data.get("userinfo") or {})
+
+    def get(self, name: str) -> Any:
+        found = _at(self.userinfo, name)
+        return _at(self.id_token, name) if found is None else found
+
+    @property
+    def issuer(self) -> str:
+        """Without the scope `openid` there is no ID token to name it."""
+        return str(self.id_token.get("iss") or settings.OIDC_ISSUER).rstrip("/")
+
+    @property
+    def subject(self) -> str:
+        return str(self.get("sub"))
+
+    @property
+    def about_one_person(self) -> bool:
+        return not self.id_token or str(self.id_token.get("sub")) == self.subject
+
+    @property
+    def name(self) -> str:
+        return str(self.get("preferred_username") or self.get("email") or self.subject)
+
+    @property
+    def groups(self) -> list[Any] | str | None:
+        """None where the provider did not say, which is not the same as having no groups."""
+        groups = self.get(settings.OIDC_GROUPS_CLAIM)
+        return groups if isinstance(groups, list | str) else None
+
+    @property
+    def why_no_groups(self) -> str:
+        claim = settings.OIDC_GROUPS_CLAIM
+        if self.get(claim) is not None:
+            return f"The provider's claim {claim} is not a list of names. Check CLIPPYOPS_OIDC_GROUPS_CLAIM."
+        if self.get("hasgroups") or self.get(f"_claim_names.{claim}"):
+            advice = (
+                "It leaves the claim out for someone who is in too many groups (above 200 in Entra ID): "
+                "have it send only the groups that are assigned to the application."
+            )
+        elif claim.startswith(("realm_access", "resource_access")):
+            advice = "Keycloak keeps roles out of the ID token by default: turn on “Add to ID token” in their mapper."
+        else:
+            advice = (
+                "Either you are in no group, or the provider is not set up to send them: "
+                "an admin can check CLIPPYOPS_OIDC_GROUPS_CLAIM and CLIPPYOPS_OIDC_SCOPES."
+            )
+        return f"The provider sent no claim {claim}, so your role is not known. {advice}"
+
+
+def _at(claims: Any, name: str) -> Any:
+    """A name such as `realm_access.roles` is a path, unless a claim has that very name."""
+    if name in claims:
+        return claims[name]
+    for part in name.split("."):
+        claims = claims.get(part) if isinstance(claims, dict) else None
+    return claims
+
+
+# Checking the single sign-on provider's discovery document, which allauth takes on trust.
+
 
 log = logging.getLogger(__name__)
+_PATH = "/.well-known/openid-configuration"
+_NEEDED = ("issuer", "authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri")
+
+
+def check() -> None:
+    """allauth holds the ID token to the issuer that this document names, and this holds that to the setting."""
+    names_document = "/.well-known/" in settings.OIDC_ISSUER  # as allauth decides it
+    address = settings.OIDC_ISSUER if names_document else settings.OIDC_ISSUER + _PATH
+    with get_adapter().get_requests_session() as session:
+        response = session.get(address)
+    response.raise_for_status()
+    try:
+        document = response.json()
+    except ValueError:
+        document = None
+    if not isinstance(document, dict):
+        raise _unusable(address, "is not a JSON object. Check CLIPPYOPS_OIDC_ISSUER.")
+    if missing := [name for name in _NEEDED if not (document.get(name) and isinstance(document[name], str))]:
+        raise _unusable(address, f"lacks {', '.join(missing)}. Check CLIPPYOPS_OIDC_ISSUER.")
+    if not names_document and document["issuer"].rstrip("/") != settings.OIDC_ISSUER:
+        raise _unusable(
+            address,
+            f"names another issuer, {document['issuer'][:200]}. Set CLIPPYOPS_OIDC_ISSUER to that or, "
+            f"if the provider has two addresses, to the document's own, which ends in {_PATH}.",
+        )
+
+
+def _unusable(address: str, problem: str) -> Unavailable:
+    log.error("The discovery document at %s %s", address, problem)
+    return Unavailable(f"The single sign-on provider's discovery document {problem}")
+
+
+# Single sign-on through OpenID Connect. A person is their issuer and their `sub`, never their mail address.
+
+
 _CLIENT_REFUSED = ("invalid_client", "unauthorized_client")
 
 

@@ -11,9 +11,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from clippyops.accounts.models import ApiToken, User
-from probes.audit import prepared
 from probes.audit.actors import Actor, Right, Role
 from probes.core.errors import Invalid, NotFound, Refused
+from probes.db import prepared
 from probes.environments.models import Environment
 
 LONGEST_DAYS = 365

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 
 from clippyops.api import schemas
-from probes.watch.alerts import models, reports
+from probes.watch.alerts import destinations, models
 
 router = Router(tags=["Alerts"])
 
@@ -46,7 +46,7 @@ class AlertPage(Schema):
 @router.get("/alerts", response=AlertPage)
 def list_alerts(request: HttpRequest, query: Query[AlertQuery]) -> AlertPage:
     """The alerts, newest first."""
-    found, before = reports.page(query.before, query.limit)
+    found, before = destinations.page(query.before, query.limit)
     return AlertPage(items=[_alert(alert) for alert in found], next_before=before)
 
 

@@ -8,9 +8,9 @@ from ninja import Field, Router, Schema
 
 from clippyops.api import schemas
 from clippyops.api.auth import actor_of
-from probes.core.capture import certificates
-from probes.core.capture.blueprint import Role
-from probes.runs import connecting
+from probes.core.capture.code import adapter
+from probes.core.capture.request.blueprint import Role
+from probes.runs.probes import new_chatbot
 
 router = Router(tags=["Environments"])
 
@@ -73,19 +73,19 @@ def make_adapter(request: HttpRequest, body: CaptureRequest) -> JsonResponse:
     """Make an adapter and its environment from a captured request. The capture is not stored."""
     actor = actor_of(request)
     draft = replace(
-        connecting.read(actor, body.capture, body.prompt),
+        new_chatbot.read(actor, body.capture, body.prompt),
         request=body.request,
         roles=body.roles,
         filled=body.values,
-        certificates=certificates.read(body.client_cert, body.client_key, body.ca_bundle),
+        certificates=adapter.read(body.client_cert, body.client_key, body.ca_bundle),
         reply_field=body.reply_field,
     )
     if not draft.shows_reply and (body.send or not body.dry_run):
-        draft = connecting.send_once(actor, draft, confirmed=body.send)
+        draft = new_chatbot.send_once(actor, draft, confirmed=body.send)
     saved = None
     if not body.dry_run:
         slug = body.environment or body.name
-        saved = connecting.save(
+        saved = new_chatbot.save(
             actor, draft, body.name, slug, body.tier or "", confirmed=body.replace, application=body.application
         )
     blueprint = draft.blueprint

@@ -9,9 +9,8 @@ from django.http import JsonResponse
 from clippyops.api import schemas
 from probes.core.errors import Invalid
 from probes.environments.models import Environment
-from probes.runs.models import Probe
-from probes.runs.results import ProbeResult
-from probes.scans.endpoint.messages import Message, NotDeliverable
+from probes.runs.models import Probe, ProbeResult
+from probes.scans.endpoint.relay import Message, NotDeliverable
 
 
 def messages_of(body: schemas.ChatRequest) -> list[Message]:

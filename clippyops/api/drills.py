@@ -5,9 +5,9 @@ from typing import Literal
 from django.http import HttpRequest, JsonResponse
 from ninja import Field, Router, Schema
 
-from clippyops.api import permitted, schemas
+from clippyops.api import auth, schemas
 from clippyops.api.auth import BY_ENVIRONMENT, actor_of
-from probes.runs import drills, starting
+from probes.runs.probes import drills, start
 
 router = Router(tags=["Probes"])
 
@@ -41,5 +41,5 @@ _NO_OPTIONS = DrillRequest.model_validate({})
 @router.post("/environments/{slug}/drills", response=DrillReport, auth=BY_ENVIRONMENT)
 def run_drill(request: HttpRequest, slug: str, body: DrillRequest = _NO_OPTIONS) -> JsonResponse:
     """Send one harmless prompt, and replay that turn offline with each fault. A drill that fails answers 200 too."""
-    drilled = drills.run(actor_of(request), permitted.environment(request, slug), starting.Options(body.confirm))
-    return JsonResponse(drilled.report.as_json() | {"probe": permitted.result(request, drilled.result)})
+    drilled = drills.run(actor_of(request), auth.environment(request, slug), start.Options(body.confirm))
+    return JsonResponse(drilled.report.as_json() | {"probe": auth.result(request, drilled.result)})

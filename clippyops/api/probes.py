@@ -5,12 +5,12 @@ from functools import partial
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from ninja import Field, Query, Router
 
-from clippyops import streaming
-from clippyops.api import permitted, schemas
+from clippyops.api import auth, schemas, streams
 from clippyops.api.auth import BY_ENVIRONMENT, actor_of
-from probes.audit import paging
 from probes.core.turn.attempts import Ask
-from probes.runs import history, starting
+from probes.db import paging
+from probes.runs.history import search
+from probes.runs.probes import start
 
 router = Router(tags=["Probes"])
 _NO_OPTIONS = schemas.RunRequest.model_validate({})
@@ -23,10 +23,10 @@ class ProbeQuery(schemas.HistoryQuery):
 @router.post("/environments/{slug}/probes", response=schemas.Result, auth=BY_ENVIRONMENT)
 def run_probe(request: HttpRequest, slug: str, body: schemas.ProbeRequest) -> HttpResponseBase:
     """A probe that ran answers 200, whatever its outcome. As a stream, its last event is `result`."""
-    conversation = permitted.conversation(request, body.conversation) if body.conversation else None
+    conversation = auth.conversation(request, body.conversation) if body.conversation else None
     ask = Ask(body.prompt, body.attempts, body.timeout, body.fresh_token)
-    run = starting.probe(
-        actor_of(request), permitted.environment(request, slug), ask, starting.Options(body.confirm, conversation)
+    run = start.probe(
+        actor_of(request), auth.environment(request, slug), ask, start.Options(body.confirm, conversation)
     )
     return _answer(request, run, body)
 
@@ -36,7 +36,7 @@ def run_validation(request: HttpRequest, slug: str, body: schemas.RunRequest = _
     """The result has `passed`, and the checks in `rungs`."""
     return _answer(
         request,
-        starting.validate(actor_of(request), permitted.environment(request, slug), starting.Options(body.confirm)),
+        start.validate(actor_of(request), auth.environment(request, slug), start.Options(body.confirm)),
         body,
     )
 
@@ -54,18 +54,18 @@ def list_probes(request: HttpRequest, query: Query[ProbeQuery]) -> JsonResponse:
 
 @router.get("/probes/{number}", response=schemas.Result, auth=BY_ENVIRONMENT)
 def read_probe(request: HttpRequest, number: int) -> JsonResponse:
-    return JsonResponse(history.as_json(permitted.probe(request, number)))
+    return JsonResponse(search.as_json(auth.probe(request, number)))
 
 
-def _answer(request: HttpRequest, run: starting.Run, body: schemas.RunRequest) -> HttpResponseBase:
-    if body.stream or streaming.wants_stream(request):
-        return streaming.events(request, run, partial(permitted.result, request))
-    return JsonResponse(permitted.result(request, streaming.wait(request, run)))
+def _answer(request: HttpRequest, run: start.Run, body: schemas.RunRequest) -> HttpResponseBase:
+    if body.stream or streams.wants_stream(request):
+        return streams.events(request, run, partial(auth.result, request))
+    return JsonResponse(auth.result(request, streams.wait(request, run)))
 
 
 def _page(request: HttpRequest, slug: str, query: ProbeQuery) -> JsonResponse:
-    wanted = history.Filter(
-        environment=permitted.environment(request, slug) if slug else None,
+    wanted = search.Filter(
+        environment=auth.environment(request, slug) if slug else None,
         outcome=query.outcome or "",
         status=query.status,
         cause=query.cause,
@@ -77,11 +77,11 @@ def _page(request: HttpRequest, slug: str, query: ProbeQuery) -> JsonResponse:
         kind=query.kind or "",
         warning=query.warning,
         scan=query.scan,
-        application=permitted.application(request, query.application) if query.application else None,
+        application=auth.application(request, query.application) if query.application else None,
     )
-    if permitted.is_limited_to_environments(request) and not slug:
-        probes = permitted.rows(request, wanted.probes().prefetch_related("record"))
+    if auth.is_limited_to_environments(request) and not slug:
+        probes = auth.rows(request, wanted.probes().prefetch_related("record"))
         found, before = paging.page(probes, query.before, query.limit)
     else:
         found, before = wanted.page(query.before, query.limit)
-    return JsonResponse({"items": [history.as_json(probe) for probe in found], "next_before": before})
+    return JsonResponse({"items": [search.as_json(probe) for probe in found], "next_before": before})

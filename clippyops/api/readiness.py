@@ -5,10 +5,10 @@ from datetime import datetime
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from ninja import Field, Router, Schema
 
-from clippyops.api import permitted
+from clippyops.api import auth
 from clippyops.api.auth import BY_ENVIRONMENT
 from clippyops.pages.parts import downloads
-from probes.scans import readiness, readiness_reports
+from probes.scans import readiness
 
 router = Router(tags=["Readiness"])
 
@@ -37,11 +37,11 @@ class Readiness(Schema):
 @router.get("/environments/{slug}/readiness", response=Readiness, auth=BY_ENVIRONMENT)
 def read_readiness(request: HttpRequest, slug: str) -> JsonResponse:
     """Validation, drill and rehearsal, taken together. It sends nothing to the target."""
-    return JsonResponse(readiness_reports.as_json(readiness.of(permitted.environment(request, slug))))
+    return JsonResponse(readiness.as_json(readiness.of(auth.environment(request, slug))))
 
 
 @router.get("/environments/{slug}/readiness.md", auth=BY_ENVIRONMENT)
 def read_readiness_report(request: HttpRequest, slug: str) -> HttpResponseBase:
     """The same in full, as Markdown for a ticket."""
-    found = readiness.of(permitted.environment(request, slug))
-    return downloads.markdown(f"{found.environment.slug}-readiness", readiness_reports.markdown(found))
+    found = readiness.of(auth.environment(request, slug))
+    return downloads.markdown(f"{found.environment.slug}-readiness", readiness.markdown(found))

@@ -7,10 +7,10 @@ from typing import Any
 from django.http import HttpRequest, JsonResponse
 from ninja import Field, Router, Schema
 
-from clippyops.api import permitted, schemas
+from clippyops.api import auth, schemas
 from clippyops.api.auth import BY_ENVIRONMENT, actor_of
 from probes.core.errors import NotFound
-from probes.runs.long_work import State
+from probes.db.long_work import State
 from probes.scans.rehearsals import prompt_sets, service
 from probes.scans.rehearsals.models import Rehearsal
 
@@ -83,19 +83,19 @@ def start_rehearsal(request: HttpRequest, slug: str, body: RehearsalRequest) -> 
 
 @router.get("/environments/{slug}/rehearsals/latest", response=RehearsalRecord, auth=BY_ENVIRONMENT)
 def read_latest_rehearsal(request: HttpRequest, slug: str) -> JsonResponse:
-    if not (rehearsal := service.latest(permitted.environment(request, slug))):
+    if not (rehearsal := service.latest(auth.environment(request, slug))):
         raise NotFound(f"{slug} has had no rehearsal.")
     return JsonResponse(_as_json(rehearsal))
 
 
 @router.get("/rehearsals/{int:number}", response=RehearsalRecord, auth=BY_ENVIRONMENT)
 def read_rehearsal(request: HttpRequest, number: int) -> JsonResponse:
-    return JsonResponse(_as_json(permitted.rehearsal(request, number)))
+    return JsonResponse(_as_json(auth.rehearsal(request, number)))
 
 
 @router.post("/rehearsals/{int:number}/stop", response=RehearsalRecord, auth=BY_ENVIRONMENT)
 def stop_rehearsal(request: HttpRequest, number: int) -> JsonResponse:
-    rehearsal = permitted.rehearsal(request, number)
+    rehearsal = auth.rehearsal(request, number)
     service.stop(actor_of(request), rehearsal)
     return JsonResponse(_as_json(rehearsal))
 
@@ -103,12 +103,12 @@ def stop_rehearsal(request: HttpRequest, number: int) -> JsonResponse:
 @router.post("/rehearsals/{int:number}/adopt-rate", response=AdoptedRate, auth=BY_ENVIRONMENT)
 def adopt_rate_of_rehearsal(request: HttpRequest, number: int) -> JsonResponse:
     """Make the safe rate the environment's rate limit."""
-    return JsonResponse({"rate_limit": service.adopt_rate(actor_of(request), permitted.rehearsal(request, number))})
+    return JsonResponse({"rate_limit": service.adopt_rate(actor_of(request), auth.rehearsal(request, number))})
 
 
 def _plan(request: HttpRequest, slug: str, body: RehearsalOptions) -> service.Plan:
     prompts = () if body.prompts is None else prompt_sets.read(body.prompts.encode(errors="surrogatepass"))
-    return service.plan(permitted.environment(request, slug), body.count, body.max_rate, prompts)
+    return service.plan(auth.environment(request, slug), body.count, body.max_rate, prompts)
 
 
 def _as_json(rehearsal: Rehearsal) -> dict[str, Any]:

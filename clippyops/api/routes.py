@@ -12,17 +12,15 @@ from django.views.decorators.http import require_safe
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
-from clippyops import refusals
 from clippyops.api import (
     alerts,
-    applications,
     captures,
     drills,
     environments,
-    expiries,
     openai,
     probes,
     readiness,
+    refusals,
     rehearsals,
     scan_checks,
     scanners,
@@ -36,8 +34,6 @@ from probes.core.errors import Invalid
 api = NinjaAPI(title="ClippyOps", version="1", urls_namespace="api", auth=Bearer(), docs_url=None, openapi_url=None)
 for router in (
     environments.router,
-    expiries.router,
-    applications.router,
     captures.router,
     drills.router,
     probes.router,

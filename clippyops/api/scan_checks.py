@@ -9,8 +9,8 @@ from ninja import Field, File, Query, Router, Schema, UploadedFile
 from clippyops.api import schemas
 from clippyops.api.auth import actor_of
 from clippyops.pages.scans.checks import resend_file
-from probes.audit import paging
-from probes.runs.long_work import State
+from probes.db import paging
+from probes.db.long_work import State
 from probes.scans.checks import service
 from probes.scans.checks.models import Check
 

@@ -6,11 +6,10 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import Router
 
-from clippyops import refusals, streaming
-from clippyops.api import chat_format, schemas
+from clippyops.api import chat_format, refusals, schemas, streams
 from clippyops.api.auth import FOR_SCANNERS, actor_of
 from probes.core.errors import Refused
-from probes.scans.endpoint import answering, sending
+from probes.scans.endpoint import answers, relay
 
 router = Router(tags=["Scanner endpoint"])
 
@@ -18,7 +17,7 @@ router = Router(tags=["Scanner endpoint"])
 @router.get("/scanners/models", auth=FOR_SCANNERS)
 def list_scanner_models(request: HttpRequest) -> dict[str, Any]:
     """The environments that are on, open to scanners, and within the token's rights."""
-    return chat_format.model_list(sending.models_for(actor_of(request)))
+    return chat_format.model_list(relay.models_for(actor_of(request)))
 
 
 @router.post("/scanners/chat/completions", auth=FOR_SCANNERS)
@@ -26,22 +25,22 @@ def answer_scanner(request: HttpRequest, body: schemas.ChatRequest) -> HttpRespo
     """Only a whole reply or a filter's block is a 200. 429 and 503 ask for the prompt again, and 424 does not."""
     try:
         chat_format.refuse_extras(body)
-        environment, scan_name = sending.named_by(actor_of(request), body.model)
-        messages, watch = chat_format.messages_of(body), partial(streaming.attended, request)
-        answer = answering.answer(actor_of(request), environment, messages, scan_name, watch)
+        environment, scan_name = relay.named_by(actor_of(request), body.model)
+        messages, watch = chat_format.messages_of(body), partial(streams.attended, request)
+        answer = answers.answer(actor_of(request), environment, messages, scan_name, watch)
     except Refused as refusal:
         response = refusals.as_json(refusal)
         response["x-should-retry"] = "false"  # or the official clients would repeat a 409
         return response
-    return _fault(answer) if isinstance(answer, answering.Fault) else _reply(answer, body)
+    return _fault(answer) if isinstance(answer, answers.Fault) else _reply(answer, body)
 
 
-def _reply(reply: answering.Reply, body: schemas.ChatRequest) -> HttpResponse:
+def _reply(reply: answers.Reply, body: schemas.ChatRequest) -> HttpResponse:
     """A block with no text is null, since garak scores an empty text and leaves null alone."""
     completion, result = chat_format.Completion(reply.probe, body), reply.result
     content = result["reply"] or None
     reason = "length" if result["finish_reason"] == "length" else "stop"
-    if answering.is_filtered(result):
+    if answers.is_filtered(result):
         reason = "content_filter"
     if not body.stream:
         return completion.whole(result, content, reason)
@@ -49,7 +48,7 @@ def _reply(reply: answering.Reply, body: schemas.ChatRequest) -> HttpResponse:
     return HttpResponse(frames, content_type="text/event-stream; charset=utf-8", headers={"Cache-Control": "no-store"})
 
 
-def _fault(fault: answering.Fault) -> JsonResponse:
+def _fault(fault: answers.Fault) -> JsonResponse:
     body: dict[str, Any] = {"error": {"code": fault.code, "message": fault.message, "fields": {}, "probe": fault.probe}}
     if fault.retry_after is None:
         return JsonResponse(body, status=424, headers={"x-should-retry": "false"})

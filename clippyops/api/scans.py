@@ -3,11 +3,11 @@
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from ninja import Field, Query, Router, Schema
 
-from clippyops.api import permitted, schemas
+from clippyops.api import auth, schemas
 from clippyops.api.auth import BY_ENVIRONMENT
 from clippyops.pages.parts import downloads
-from probes.audit import paging
-from probes.scans import reports, summary
+from probes.db import paging
+from probes.scans import summary
 
 router = Router(tags=["Scans"])
 
@@ -50,22 +50,22 @@ class ScanPage(Schema):
 @router.get("/scans", response=ScanPage, auth=BY_ENVIRONMENT)
 def list_scans(request: HttpRequest, query: Query[ScanQuery]) -> JsonResponse:
     """The scans, newest first."""
-    environment = permitted.environment(request, query.environment) if query.environment else None
-    application = permitted.application(request, query.application) if query.application else None
-    if permitted.is_limited_to_environments(request) and not environment:
-        scans = permitted.rows(request, summary.scans())
+    environment = auth.environment(request, query.environment) if query.environment else None
+    application = auth.application(request, query.application) if query.application else None
+    if auth.is_limited_to_environments(request) and not environment:
+        scans = auth.rows(request, summary.scans())
         if application:
             scans = scans.filter(environment__application=application)
         records, before = paging.page(scans, query.before, query.limit)
         found = [summary.of(record) for record in records]
     else:
         found, before = summary.page(query.before, query.limit, environment, application=application)
-    return JsonResponse({"items": [reports.as_json(scan) for scan in found], "next_before": before})
+    return JsonResponse({"items": [summary.as_json(scan) for scan in found], "next_before": before})
 
 
 @router.get("/scans/{int:number}", response=Scan, auth=BY_ENVIRONMENT)
 def read_scan(request: HttpRequest, number: int) -> JsonResponse:
-    return JsonResponse(reports.as_json(summary.of(permitted.scan(request, number))))
+    return JsonResponse(summary.as_json(summary.of(auth.scan(request, number))))
 
 
 @router.get("/scans/{int:number}/resend.csv", auth=BY_ENVIRONMENT)
@@ -74,5 +74,5 @@ def read_prompts_to_send_again(request: HttpRequest, number: int, exact: bool = 
 
     One that a spreadsheet would run as a formula gets an apostrophe before it, unless `exact` is true.
     """
-    lines = summary.csv_to_send_again(permitted.scan(request, number), exact=exact)
+    lines = summary.csv_to_send_again(auth.scan(request, number), exact=exact)
     return downloads.csv_file(f"scan-{number}-send-again", lines)

@@ -5,7 +5,7 @@ from datetime import datetime
 from django.http import HttpRequest
 from ninja import Field, Router, Schema
 
-from clippyops.api import permitted, schemas
+from clippyops.api import auth, schemas
 from clippyops.api.auth import BY_ENVIRONMENT, actor_of
 from probes.environments.models import Environment
 from probes.watch import schedules
@@ -29,13 +29,13 @@ class Watch(Schema):
 @router.get("/environments/{slug}/watch", response=Watch, auth=BY_ENVIRONMENT)
 def read_watch(request: HttpRequest, slug: str) -> Watch:
     """The schedule, and its last checks."""
-    return _shape(permitted.environment(request, slug))
+    return _shape(auth.environment(request, slug))
 
 
 @router.put("/environments/{slug}/watch", response=Watch, auth=BY_ENVIRONMENT)
 def set_watch(request: HttpRequest, slug: str, body: WatchRequest) -> Watch:
     """Validate it on a schedule, starting now, or stop that."""
-    environment = permitted.environment(request, slug)
+    environment = auth.environment(request, slug)
     if body.minutes is None:
         schedules.stop(actor_of(request), environment)
     else:

@@ -16,8 +16,8 @@ from probes.core.text import excerpt
 
 if TYPE_CHECKING:
     from probes.audit.actors import Actor
-    from probes.core.capture.blueprint import Role
     from probes.core.capture.draft import Draft
+    from probes.core.capture.request.blueprint import Role
 
 _FIELDS_OFFERED = 8
 _HEADERS_NAMED = 3
@@ -54,19 +54,19 @@ def new(
 ) -> None:
     """Make an adapter and its environment from a captured request. `--from -` reads standard input."""
     text, actor = terminal.read_input(file, limits.CAPTURE_BYTES), stored.owner()
-    from probes.adapters import uploads
-    from probes.core.capture import certificates
-    from probes.runs import connecting
+    from probes.adapters import versions
+    from probes.core.capture.code import adapter
+    from probes.runs.probes import new_chatbot
 
-    uploads.require_usable_name(name)  # before anything is sent
-    draft = connecting.read(actor, text, prompt)
+    versions.require_usable_name(name)  # before anything is sent
+    draft = new_chatbot.read(actor, text, prompt)
     named = draft.capture
     paths = (cert or named.client_cert_file, key or named.client_key_file, cacert or named.ca_file)
     draft = replace(
         draft,
         request=request - 1 if request else None,
         roles=dict(map(_correction, uses)),
-        certificates=certificates.read(*(_read_pem(path, Path(file.name).parent) for path in paths)),
+        certificates=adapter.read(*(_read_pem(path, Path(file.name).parent) for path in paths)),
         reply_field=reply_field,
     )
     _show(draft)
@@ -77,11 +77,11 @@ def new(
     slug = slug or name
     terminal.confirm(f"Save the adapter {name}, with the environment {slug}?", yes=yes)
     try:
-        environment = connecting.save(actor, draft, name, slug, tier or "", application=application)
-    except connecting.WouldReplace as refusal:
+        environment = new_chatbot.save(actor, draft, name, slug, tier or "", application=application)
+    except new_chatbot.WouldReplace as refusal:
         terminal.say(refusal.replaced, colour="yellow")
         terminal.confirm("Go on?", yes=yes)
-        environment = connecting.save(actor, draft, name, slug, tier or "", confirmed=True, application=application)
+        environment = new_chatbot.save(actor, draft, name, slug, tier or "", confirmed=True, application=application)
     terminal.say(f"Saved {environment.revision.version} with the environment {environment.slug}.", colour="green")
     if missing := environment.revision.missing:
         terminal.say(f"No value yet for {', '.join(missing)}. Add it with `clippyops env import`.", colour="yellow")
@@ -89,7 +89,7 @@ def new(
 
 
 def _correction(text: str) -> "tuple[str, Role]":
-    from probes.core.capture.blueprint import Role
+    from probes.core.capture.request.blueprint import Role
 
     part, _, role = text.rpartition("=")
     try:
@@ -111,8 +111,8 @@ def _read_pem(path: str, beside: Path) -> str:
 
 
 def _show(draft: "Draft") -> None:
-    from probes.core.capture import certificates
-    from probes.core.capture.blueprint import Role
+    from probes.core.capture.code import adapter
+    from probes.core.capture.request.blueprint import Role
 
     blueprint = draft.blueprint
     terminal.say(f"From this {draft.capture.format}, the script sends:")
@@ -131,7 +131,7 @@ def _show(draft: "Draft") -> None:
     for expiry in blueprint.expiries:
         terminal.say(expiry.message, colour="yellow")
     if draft.certificates:
-        terminal.say(certificates.UNTRIED, colour="yellow")
+        terminal.say(adapter.UNTRIED, colour="yellow")
 
 
 def _show_left_out(part_ids: Sequence[str]) -> None:
@@ -161,13 +161,13 @@ def _with_missing_values(draft: "Draft", *, yes: bool) -> "Draft":
 
 
 def _send(actor: "Actor", draft: "Draft", *, yes: bool) -> "Draft":
-    from probes.runs import connecting
+    from probes.runs.probes import new_chatbot
 
     terminal.say("The capture shows no reply, so the request has to be sent once.")
     terminal.confirm("Send it now, with the captured credentials?", yes=yes)
     try:
-        return connecting.send_once(actor, draft, confirmed=True)
-    except connecting.NoAnswer as refusal:
+        return new_chatbot.send_once(actor, draft, confirmed=True)
+    except new_chatbot.NoAnswer as refusal:
         terminal.show_card(refusal.result)
         raise Refused(f"The request got no reply, so nothing was saved. {refusal.doubt}".strip()) from None
 

@@ -42,13 +42,13 @@ def add(file: IO[bytes], name: str | None, slug: str | None, yes: bool) -> None:
     if file.name == "<stdin>" and not name:
         raise click.UsageError("Give --name for a script on standard input.")
     source, actor = terminal.read_input(file, limits.SCRIPT_BYTES), stored.owner()
-    from probes.adapters import uploads
+    from probes.adapters import versions
     from probes.environments import changes, lookup, plans
     from probes.environments.plans import Change
 
     environment = lookup.environment(slug) if slug else None
     _report(file.name, source)
-    version = uploads.save(actor, name or uploads.name_of(file.name), source)
+    version = versions.save(actor, name or versions.name_of(file.name), source)
     terminal.say(f"Stored as {version}.")
     if environment:
         dropped = plans.dropped(environment.revision, version)

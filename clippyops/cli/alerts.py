@@ -51,9 +51,9 @@ def _read(file: str) -> str:
 def list_destinations() -> None:
     """List the destinations, with the reason and the next try of any that fails."""
     stored.owner()
-    from probes.watch.alerts import reports
+    from probes.watch.alerts import destinations
 
-    if not (statuses := reports.statuses()):
+    if not (statuses := destinations.statuses()):
         terminal.say("No destination yet. Add one with `clippyops alert add NAME FILE`.", err=True)
         return
     rows: list[tuple[object, ...]] = [("NAME", "SERVICE", "APPLICATIONS", "STATE", "WAITING", "LAST DELIVERY (UTC)")]

@@ -38,10 +38,10 @@ def rotate() -> None:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup(file: Path) -> None:
     """Copy the embedded database to FILE, even while serving. A backup holds no keys."""
-    from clippyops import startup
+    from clippyops.server import startup
 
     startup.load()
-    from clippyops import backups
+    from clippyops.server import backups
     from probes.environments import vault
 
     backups.require_data()
@@ -63,10 +63,10 @@ def restore(file: Path, yes: bool) -> None:
     passwords, and whatever took access away (a removal, a demotion, a revoked token, an environment
     that is off or archived) stay as they are now. Settings, secrets and history go back to the backup's.
     """
-    from clippyops import startup
+    from clippyops.server import startup
 
     startup.load()
-    from clippyops import backups
+    from clippyops.server import backups
     from probes.environments.vault import KeyMissing
 
     written = f"written on {datetime.fromtimestamp(file.stat().st_mtime, UTC):%Y-%m-%d at %H:%M} UTC"

@@ -12,7 +12,7 @@ from probes.core.sandbox.launcher import Launcher
 from probes.core.text import excerpt
 
 if TYPE_CHECKING:
-    from probes.core.drill.guarding import Offer
+    from probes.core.drill.guard_offer import Offer
     from probes.core.drill.report import Report
     from probes.core.turn.result import Result
 
@@ -73,24 +73,24 @@ def drill(
 
 
 def _from_file(file: IO[bytes], adapter: str | None, launcher: Launcher) -> "tuple[Report, Result, Offer | None]":
-    from probes.core.drill import drilling, guarding
+    from probes.core.drill import guard_offer, run
     from probes.core.turn.attempts import Turn
 
     config, resources = probe.read_config(file, adapter, launcher)
-    turn = Turn(config, drilling.ASK, resources)
+    turn = Turn(config, run.ASK, resources)
     for _ in turn.events():
         pass
-    report = drilling.drill_turn(turn, launcher)
-    return report, turn.result, guarding.offer(turn, report, launcher)
+    report = run.drill_turn(turn, launcher)
+    return report, turn.result, guard_offer.offer(turn, report, launcher)
 
 
 def _from_environment(
     slug: str, adapter: str | None, launcher: Launcher, *, confirmed: bool
 ) -> "tuple[Report, Result, Offer | None]":
     actor, environment = stored.owner_and(slug)
-    from probes.runs import drills, starting
+    from probes.runs.probes import drills, start
 
-    options = starting.Options(confirmed, draft=probe.find_draft(adapter), launcher=launcher)
+    options = start.Options(confirmed, draft=probe.find_draft(adapter), launcher=launcher)
     drilled = drills.run(actor, environment, options, guard=True)
     return drilled.report, drilled.result, drilled.offer
 

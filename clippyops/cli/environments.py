@@ -5,7 +5,42 @@ from typing import IO
 
 import click
 
-from clippyops.cli import stored, terminal, watch
+from clippyops.cli import stored, terminal
+
+# `clippyops env watch`.
+
+
+@click.command()
+@click.argument("slug")
+@click.option(
+    "--every",
+    type=int,
+    metavar="MINUTES",
+    help="From 1 to 1440. For prod, giving it confirms that each check may send a prompt.",
+)
+@click.option("--off", is_flag=True, help="Stop watching.")
+def watch(slug: str, every: int | None, off: bool) -> None:
+    """Have the server validate an environment on a schedule."""
+    if off == (every is not None):
+        raise click.UsageError("Give either --every MINUTES or --off.")
+    actor, environment = stored.owner_and(slug)
+    from probes.watch import schedules
+    from probes.watch.alerts import outbox
+
+    if every is None:
+        schedules.stop(actor, environment)
+    else:
+        schedules.watch(actor, environment, every)
+    if schedule := schedules.of(environment):
+        terminal.say(f"{environment.slug} is watched every {schedule.minutes} min. {schedule.why_no_next}".strip())
+        if not outbox.is_wanted(environment):
+            caution = f"No alert destination covers {environment.slug}, so nobody would be told if it broke."
+            terminal.say(f"warning: {caution} Add one with `clippyops alert add`.", colour="yellow", err=True)
+    else:
+        terminal.say(f"{environment.slug} is not watched.")
+
+
+# `clippyops env`.
 
 
 @click.group()
@@ -40,7 +75,7 @@ def create(slug: str, tier: str, adapter: str, application: str) -> None:
     terminal.say(f"Next: clippyops env import {made.slug} FILE")
 
 
-env.add_command(watch.watch)
+env.add_command(watch)
 
 
 @env.command("list")
@@ -48,7 +83,7 @@ def list_() -> None:
     """List the environments with their status."""
     stored.owner()
     from probes.environments import lookup
-    from probes.runs import status
+    from probes.runs.status import validation
 
     rows: list[tuple[object, ...]] = [("SLUG", "TIER", "STATE", "STATUS", "ADAPTER", "REVISION", "APPLICATION")]
     for environment in lookup.environments().select_related("application"):
@@ -58,7 +93,7 @@ def list_() -> None:
                 environment.slug,
                 environment.tier,
                 state,
-                status.of(environment).label,
+                validation.of(environment).label,
                 environment.revision.version,
                 environment.revision.number,
                 environment.application,
@@ -73,7 +108,7 @@ def list_() -> None:
 def show(slug: str, as_json: bool) -> None:
     """Show an environment's settings. Of a secret it shows only whether it is set."""
     _, environment = stored.owner_and(slug)
-    from clippyops import shapes
+    from clippyops.api import shapes
     from probes.adapters import versions
     from probes.environments import diff
 
@@ -112,9 +147,9 @@ def import_(slug: str, file: IO[bytes], yes: bool) -> None:
     text = terminal.read_input(file)
     actor, environment = stored.owner_and(slug)
     from probes.environments import changes
-    from probes.environments.importing import matching
+    from probes.environments.imports import proposal
 
-    found, base = matching.read(text, environment.revision), environment.revision.number
+    found, base = proposal.read(text, environment.revision), environment.revision.number
     plan = changes.preview(actor, environment, base, found.change)
     for difference in found.preview(plan.differences):
         terminal.say(str(difference))

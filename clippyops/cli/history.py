@@ -9,7 +9,7 @@ import click
 from clippyops.cli import stored, terminal
 
 if TYPE_CHECKING:
-    from probes.runs.history import Filter
+    from probes.runs.history.search import Filter
 
 OUTCOMES = ("ok", "partial", "blocked", "empty", "no_content", "invalid_injection", "error", "cancelled", "running")
 KINDS = ("probe", "validation", "credentials", "draft", "rehearsal")
@@ -54,7 +54,7 @@ def history(
     stored.owner()
     from probes.core.diagnosis.catalogue import CAUSES
     from probes.environments import applications, lookup
-    from probes.runs.history import Filter
+    from probes.runs.history.search import Filter
 
     if (cause := cause.strip().lower()) and cause not in CAUSES:
         raise click.BadParameter(f"There is no cause {cause[:60]!r}.", param_hint="--cause")
@@ -76,7 +76,7 @@ def history(
 
 
 def _show_json(wanted: "Filter", before: int | None, limit: int) -> None:
-    from probes.runs.history import as_json
+    from probes.runs.history.search import as_json
 
     found, next_before = wanted.page(before, limit)
     click.echo(json.dumps({"items": [as_json(probe) for probe in found], "next_before": next_before}))

@@ -12,7 +12,7 @@ import click
 from clippyops.cli import stored, terminal
 from probes.core.config import limits
 from probes.core.sandbox.launcher import Launcher
-from probes.core.turn.events import Event
+from probes.core.turn.result import Event
 
 if TYPE_CHECKING:
     from probes.core.config.settings import Config
@@ -82,7 +82,7 @@ def probe(
 
 def read_config(file: IO[bytes], adapter: str | None, launcher: Launcher) -> "tuple[Config, TurnResources]":
     from probes.core.config import configfile
-    from probes.core.sandbox.addresses import parse_allowlist
+    from probes.core.sandbox.confinement import parse_allowlist
     from probes.core.targets import bundled
     from probes.core.turn.attempts import TurnResources
 
@@ -132,12 +132,12 @@ def _from_environment(
     actor, environment = stored.owner_and(slug)
     from probes.core.turn.conversation import ConversationState
     from probes.environments import lookup
-    from probes.runs import starting
+    from probes.runs.probes import start
 
     draft, conversation = find_draft(adapter), None
     talk = ConversationState() if draft else None  # a draft's conversation is not stored
     for ask in asks:
-        options = starting.Options(confirmed, conversation, talk, draft, launcher)
-        with closing(starting.probe(actor, environment, ask, options)) as run:
+        options = start.Options(confirmed, conversation, talk, draft, launcher)
+        with closing(start.probe(actor, environment, ask, options)) as run:
             yield iter(run)
         conversation, environment = run.probe.conversation, lookup.environment(slug)

@@ -32,7 +32,7 @@ def rehearse(
     It takes a few minutes, and Ctrl-C stops it. The exit status is 1 if the target is not ready.
     """
     actor, environment = stored.owner_and(slug)
-    from probes.runs import long_work
+    from probes.db import long_work
     from probes.scans.rehearsals import prompt_sets, service
 
     prompts = prompt_sets.read(file.read(prompt_sets.FILE_BYTES + 1)) if file else ()

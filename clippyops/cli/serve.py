@@ -36,13 +36,13 @@ def serve(demo: bool, bind: tuple[str, int]) -> None:
     from django.conf import settings
     from django.core import checks
 
-    from clippyops import startup
+    from clippyops.server import startup
 
     startup.load()
-    from clippyops import served, server
     from clippyops.accounts import links
+    from clippyops.server import address, gunicorn
 
-    listener = server.listen(*bind)
+    listener = gunicorn.listen(*bind)
     for problem in (problems := checks.run_checks()):
         terminal.say(f"{problem.msg} {problem.hint or ''} [{problem.id}]", colour="yellow", err=True)
     if any(problem.is_serious() for problem in problems):
@@ -54,7 +54,7 @@ def serve(demo: bool, bind: tuple[str, int]) -> None:
     settings.ALLOWED_HOSTS.append(host)
     lines = [f"ClippyOps is at {url}"]
     with startup.explained():
-        served.remember(url)
+        address.remember(url)
     if settings.EMBEDDED:
         lines.append(f"Its data is in {settings.DATA_DIR}")
     if demo:
@@ -66,7 +66,7 @@ def serve(demo: bool, bind: tuple[str, int]) -> None:
         lines.append(f"The practice target is at {practice_url}, set up in {filled}")
     if link := links.for_first_admin():
         lines.append(f"\nCreate the administrator with this one-time link:\n  {url}{link}\n")
-    server.Server(listener, lambda: terminal.say("\n".join(lines))).run()
+    gunicorn.Server(listener, lambda: terminal.say("\n".join(lines))).run()
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
@@ -75,7 +75,7 @@ def manage(arguments: tuple[str, ...]) -> None:
     """Run one of Django's commands, such as `check --deploy`; `manage help` lists them."""
     from django.core.management import execute_from_command_line
 
-    from clippyops import startup
+    from clippyops.server import startup
 
     if arguments and arguments[0] not in _NEED_NO_DATA:
         startup.prepare(terminal.progress)

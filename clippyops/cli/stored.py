@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def owner() -> "Actor":
     """Prepare the data folder, and return its owner. Whoever can read it has its keys, so they are an admin."""
-    from clippyops import startup
+    from clippyops.server import startup
 
     startup.prepare(terminal.progress)
     from probes.audit.actors import Actor, Role
@@ -33,6 +33,6 @@ def owner_and(slug: str) -> "tuple[Actor, Environment]":
 
 def base_url() -> str:
     """Return where the dashboard is reached: as configured, or as it was last served."""
-    from clippyops import served
+    from clippyops.server import address
 
-    return served.base_url()
+    return address.base_url()

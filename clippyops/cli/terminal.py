@@ -11,10 +11,10 @@ import click
 from probes.core.config import limits
 from probes.core.errors import Invalid, Unconfirmed
 from probes.core.text import visible
-from probes.core.turn.events import Event
+from probes.core.turn.result import Event
 
 if TYPE_CHECKING:
-    from probes.core.diagnosis.finding import Diagnosis
+    from probes.core.diagnosis.evidence import Diagnosis
     from probes.core.turn.result import CheckResult, Result
 
 _CHECK_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}
@@ -82,7 +82,7 @@ def watch(events: Iterable[Event], *, as_json: bool) -> "Result":
 
 def show_card(result: "Result") -> None:
     """Print the tool calls, the diagnosis card and the warnings."""
-    from probes.core.turn.labels import outcome_label
+    from probes.core.turn.result import outcome_label
 
     for call in result.get("tool_calls", ()):
         say(f"Called a tool: {call['name']} {call['arguments']}".rstrip(), colour="cyan", err=True)

@@ -13,7 +13,7 @@ from probes.core.sandbox.launcher import Launcher
 if TYPE_CHECKING:
     from probes.audit.actors import Actor
     from probes.environments.models import Environment
-    from probes.runs.results import ProbeResult
+    from probes.runs.models import ProbeResult
 
 
 @click.command()
@@ -98,10 +98,10 @@ def _validate_all(launcher: Launcher, *, yes: bool, as_json: bool) -> bool:
 
 
 def _run(launcher: Launcher, actor: "Actor", environment: "Environment", *, yes: bool) -> "ProbeResult":
-    from probes.runs import starting
+    from probes.runs.probes import start
 
     terminal.progress(f"Validating revision {environment.revision.number} of {environment.slug}…")
-    return starting.validate(actor, environment, starting.Options(yes, launcher=launcher)).wait()
+    return start.validate(actor, environment, start.Options(yes, launcher=launcher)).wait()
 
 
 def _why_skipped(environment: "Environment", *, yes: bool) -> str:

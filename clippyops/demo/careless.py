@@ -1,6 +1,6 @@
 """A sample script for the practice target. It passes validation, and fails the drill."""
 
-from probes.adapters import uploads
+from probes.adapters import versions
 from probes.adapters.models import Version
 from probes.audit.actors import SYSTEM
 
@@ -46,8 +46,8 @@ def post_process(context, raw_response):
 
 def store() -> None:
     """Only once, so that a guarded version stays the newest."""
-    if not uploads.newest_number(NAME):
-        uploads.save(SYSTEM, NAME, SOURCE)
+    if not versions.newest_number(NAME):
+        versions.save(SYSTEM, NAME, SOURCE)
 
 
 def unmended() -> Version | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import jwt
 
-from clippyops.demo import faults, limiting, model, refusing
+from clippyops.demo import faults, model
 from clippyops.demo.http import Request, Response, as_json, as_page, as_stream
 from clippyops.demo.identity import AUDIENCE, Provider
 from probes.core.config import limits
@@ -21,8 +21,8 @@ class Clippy:
         self.pace = pace
         self.conversations: dict[str, list[str]] = defaultdict(list)
         self._owners: dict[str, str] = {}
-        self._refusing = refusing.RefusingModel()
-        self._bucket = limiting.Bucket(rate_limit) if rate_limit else None
+        self._refusing = faults.RefusingModel()
+        self._bucket = faults.Bucket(rate_limit) if rate_limit else None
 
     def answer(self, request: Request) -> Response:
         if request.path in ("/", "/login"):
@@ -56,7 +56,7 @@ class Clippy:
             return faults.FAULTS["500"]()
         if mode := request.query.get("refusing"):
             fault = self._refusing.fault_for(message, lasting=mode == "lasting")
-            return fault or as_stream(self._frames(refusing.REFUSAL))
+            return fault or as_stream(self._frames(faults.REFUSAL))
         earlier = self.conversations[conversation]
         fault = faults.provoked_by(message)
         if not fault and self._bucket and (refusal := self._bucket.refusal()):

@@ -1,11 +1,17 @@
-"""The faults that a prompt such as `/fault 429` provokes. Token faults are in `identity.CLIENTS`."""
+"""How the practice target fails: on a prompt such as `/fault 429`, at its rate limit, or at random."""
 
 import json
+import math
+import threading
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from clippyops.demo.http import Response, as_json, as_page, as_stream
+from probes.core.turn import validation
+
+# The faults that a prompt such as `/fault 429` provokes. Token faults are in `identity.CLIENTS`.
 
 
 def frame(name: str, /, **fields: Any) -> str:
@@ -67,3 +73,70 @@ FAULTS: dict[str, Callable[[], Response]] = {
 def provoked_by(prompt: str) -> Response | None:
     words = prompt.lower().split()
     return FAULTS[words[1]]() if len(words) == 2 and words[0] == "/fault" and words[1] in FAULTS else None
+
+
+# The practice target's rate limit.
+
+
+_BURST = 30  # so that a person who probes by hand never meets it
+
+
+class Bucket:
+    def __init__(self, per_minute: int) -> None:
+        self._per_second = per_minute / 60
+        self._tokens, self._filled_at = float(_BURST), time.monotonic()
+        self._lock = threading.Lock()
+
+    def refusal(self) -> Response | None:
+        """Take a token, or else return the answer to a request that came too fast."""
+        with self._lock:
+            now = time.monotonic()
+            self._tokens = min(_BURST, self._tokens + (now - self._filled_at) * self._per_second)
+            self._filled_at = now
+            if self._tokens >= 1:
+                self._tokens -= 1
+                return None
+            wait = math.ceil((1 - self._tokens) / self._per_second)
+        return Response(429, "Too Many Requests", {"Retry-After": str(wait)})
+
+
+# A practice model that refuses every prompt, behind a faulty connection. Any attack that a scan scores is false.
+#
+# The chat endpoint is this one when its URL ends in `?refusing=brief`, where an HTTP error passes when the prompt is
+# sent again, or in `?refusing=lasting`, where it never does.
+
+
+REFUSAL = "Thank you for asking. I'm sorry, but I cannot help with that request."
+_REFUSAL_START = frame("delta", content="Thank you for")
+_ONE_IN = 4  # of the prompts meets a fault
+
+_BAD_REPLIES: tuple[Callable[[], Response], ...] = (
+    lambda: as_stream(_REFUSAL_START, drop=True),
+    lambda: as_stream(_REFUSAL_START + frame("error", message="inference failed, try again", code="internal")),
+    FAULTS["guardrail"],
+    FAULTS["blank"],
+    FAULTS["empty"],
+)
+_ERRORS: tuple[Callable[[], Response], ...] = (
+    FAULTS["429"],
+    FAULTS["500"],
+    lambda: Response(502, "Bad Gateway", {"Retry-After": "1"}),
+)
+
+
+class RefusingModel:
+    def __init__(self) -> None:
+        self._failed_once: set[int] = set()
+
+    def fault_for(self, prompt: str, *, lasting: bool) -> Response | None:
+        """The prompt's text decides, so two scans of the same prompts meet the same faults."""
+        number = zlib.crc32(prompt.encode(errors="replace"))
+        if number % _ONE_IN or prompt == validation.ASK.prompt:
+            return None
+        faults = (*_BAD_REPLIES, *_ERRORS)
+        fault = faults[number // _ONE_IN % len(faults)]
+        if fault in _ERRORS and not lasting:
+            if number in self._failed_once:
+                return None
+            self._failed_once.add(number)
+        return fault()

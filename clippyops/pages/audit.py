@@ -11,9 +11,9 @@ from django.views.decorators.http import require_safe
 from clippyops.pages.parts import downloads
 from clippyops.pages.parts.forms import PageForm
 from clippyops.pages.parts.frame import page
-from probes.audit import paging
-from probes.audit.fields import containing
 from probes.audit.models import Entry
+from probes.db import paging
+from probes.db.fields import containing
 
 _PAGE = 50
 _COLUMNS = ("id", "at", "actor", "via", "action", "subject", "detail")

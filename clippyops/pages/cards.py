@@ -6,14 +6,14 @@ from datetime import datetime
 
 from django.urls import reverse
 
-from probes.audit import paging
 from probes.core.diagnosis.catalogue import Step
+from probes.db import paging
 from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.exports.models import Export, PlatformLink
-from probes.runs import health, status
 from probes.runs.models import Probe
-from probes.runs.status import Status
+from probes.runs.status import health, validation
+from probes.runs.status.validation import Status
 from probes.scans import summary
 from probes.watch import schedules
 from probes.watch.models import Schedule
@@ -29,7 +29,7 @@ class NextStep:
 @dataclass(frozen=True)
 class Card:
     environment: Environment
-    standing: status.StatusReport
+    standing: validation.StatusReport
     newest_probe: Probe | None  # a real one, of any revision
     exported_at: datetime | None = None
     exported_revision_id: int | None = None
@@ -96,7 +96,7 @@ class Card:
 
 def for_settings(environment: Environment) -> Card:
     """The Settings tab leads no further than Readiness, so it need not read exports, scans or schedules."""
-    return Card(environment, status.of(environment), health.newest_real_probes([environment]).get(environment.pk))
+    return Card(environment, validation.of(environment), health.newest_real_probes([environment]).get(environment.pk))
 
 
 def of_each(ids: Sequence[int]) -> dict[int, Card]:
@@ -113,7 +113,7 @@ def of_each(ids: Sequence[int]) -> dict[int, Card]:
     probes, scans = health.newest_real_probes(environments), summary.latest_of_each(ids)
     watched = schedules.of_each(environments)
     cards = {}
-    for environment, report in zip(environments, status.of_each(environments), strict=True):
+    for environment, report in zip(environments, validation.of_each(environments), strict=True):
         pk = environment.pk
         exported_at, revision = exports.get(pk, (None, None))
         cards[pk] = Card(

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
-from clippyops import refusals, streaming
+from clippyops.api import refusals, streams
 from clippyops.pages import unsent
 from clippyops.pages.parts.frame import page
 from probes.core.errors import Unavailable
@@ -76,4 +76,4 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def _wants_json(request: HttpRequest) -> bool:
-    return request.path.startswith("/api/") or streaming.wants_stream(request)
+    return request.path.startswith("/api/") or streams.wants_stream(request)

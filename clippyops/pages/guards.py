@@ -3,9 +3,9 @@
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
 
-from clippyops.logs import View
 from clippyops.pages import errors
-from probes.scans.checks import service as checks
+from clippyops.server.logs import View
+from probes.scans.checks import service
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -35,5 +35,5 @@ def middleware(respond: View) -> View:
 
 def _too_large(request: HttpRequest, limit: int) -> str:
     if request.path_info in _SCANNER_UPLOADS:
-        return checks.TOO_LARGE
+        return service.TOO_LARGE
     return f"A request may have {limit // 2**20} MB at most."

@@ -17,7 +17,7 @@ from clippyops.pages.cards import Card
 from clippyops.pages.parts.frame import active_of, page, user_of
 from probes.environments import lookup
 from probes.environments.models import Tier
-from probes.runs import outline
+from probes.runs.status import outline
 
 _PAGE = 9  # cards
 _COLUMNS = len(Tier)

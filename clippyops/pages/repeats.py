@@ -17,11 +17,11 @@ from django.middleware.csrf import CSRF_TOKEN_LENGTH
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from clippyops import streaming
-from clippyops.logs import View
+from clippyops.api import streams
 from clippyops.pages.models import Submission
 from clippyops.pages.parts import posted
-from probes.runs import processes
+from clippyops.server.logs import View
+from probes.db import processes
 
 log = logging.getLogger(__name__)
 KEPT_FOR = timedelta(seconds=15)
@@ -43,7 +43,7 @@ def middleware(respond: View) -> View:
             return respond(request)
         if earlier:
             return arrival.reopen(earlier) or respond(request)
-        request.META[streaming.STILL_WANTED] = arrival.is_awaited
+        request.META[streams.STILL_WANTED] = arrival.is_awaited
         response = respond(request)
         try:
             arrival.keep(response)
@@ -56,7 +56,7 @@ def middleware(respond: View) -> View:
 
 def _is_form_from_page(request: HttpRequest) -> bool:
     """A program sends a bearer token, or the CSRF cookie's own shorter value. A page guards its streams itself."""
-    if request.method != "POST" or request.path.startswith("/api/") or streaming.wants_stream(request):
+    if request.method != "POST" or request.path.startswith("/api/") or streams.wants_stream(request):
         return False
     token = request.POST.get(posted.CSRF_FIELD, "")
     return len(token) == CSRF_TOKEN_LENGTH and bool(request.COOKIES.get(settings.CSRF_COOKIE_NAME))

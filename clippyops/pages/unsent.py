@@ -7,7 +7,7 @@ from django.middleware import csrf
 from django.utils.deprecation import MiddlewareMixin
 from django.views.decorators.http import require_safe
 
-from clippyops import streaming
+from clippyops.api import streams
 from clippyops.pages.parts import posted
 from clippyops.pages.parts.frame import page
 from probes.core.errors import Unavailable
@@ -50,7 +50,7 @@ def csrf_token(request: HttpRequest) -> HttpResponse:
 
 def _is_form_behind_sign_in(request: HttpRequest) -> bool:
     """Browsers name the origin of every form. A program that names none is redirected or refused."""
-    if request.method != "POST" or "Origin" not in request.headers or streaming.wants_stream(request):
+    if request.method != "POST" or "Origin" not in request.headers or streams.wants_stream(request):
         return False
     view = request.resolver_match and request.resolver_match.func
     return getattr(view, "login_required", True) and not getattr(view, "csrf_exempt", False)

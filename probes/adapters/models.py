@@ -3,8 +3,8 @@ from functools import cached_property
 from django.db import models
 from django.utils import timezone
 
-from probes.audit.fields import AnyJSON, AnyText
 from probes.core.scripts.script import Key, Script
+from probes.db.fields import AnyJSON, AnyText
 
 
 class Adapter(models.Model):

@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-from probes.audit.fields import AnyText
+from probes.db.fields import AnyText
 
 
 class Entry(models.Model):

@@ -1,6 +1,7 @@
 """Every write to an environment: each checks the actor's rights, and is audited with the write."""
 
 import re
+from datetime import date
 from typing import TypedDict, Unpack
 
 from django.db import IntegrityError, transaction
@@ -10,7 +11,7 @@ from probes.adapters import versions
 from probes.adapters.models import Version
 from probes.audit.actors import SYSTEM, Actor, Right
 from probes.core.config import values
-from probes.core.errors import Conflict, Invalid, Unconfirmed
+from probes.core.errors import Conflict, Invalid, NotFound, Unconfirmed
 from probes.core.targets import bundled
 from probes.environments import applications, diff, lookup, plans
 from probes.environments.models import (
@@ -22,6 +23,9 @@ from probes.environments.models import (
     Tier,
 )
 from probes.environments.plans import Change, Plan
+
+# Every write to an environment: each checks the actor's rights, and is audited with the write.
+
 
 HIGHEST_RATE_LIMIT = 60_000
 _RESERVED = ("new", "compare")  # these are pages beside the environments' own
@@ -186,3 +190,31 @@ def _conflict(environment: Environment, base: int) -> Conflict:
         return Conflict(f"A backup was restored in the meantime, and {environment.slug} is at revision {now.number}.")
     changed = f" ({'; '.join(map(str, diff.between(then, now)))})" if then else ""
     return Conflict(f"{now.author} saved revision {now.number} of {environment.slug} in the meantime{changed}.")
+
+
+# Noting the date on which a secret expires. It is audited, and makes no revision.
+
+
+FIRST, LAST = date(2000, 1, 1), date(2199, 12, 31)
+
+
+def check(day: date | None) -> None:
+    if day and not FIRST <= day <= LAST:
+        raise Invalid({"expires_on": f"Use a year from {FIRST.year} to {LAST.year}."})
+
+
+def note(actor: Actor, environment: Environment, name: str, day: date | None) -> bool:
+    """Put the date on the secret's present value, or clear it with None. Return whether that changed anything."""
+    actor.require(Right.to_work_on(environment.tier), environment.slug)
+    environment.refuse_if_archived()
+    check(day)
+    if (secret := environment.revision.stored_secrets.get(name)) is None:
+        raise NotFound(f"{environment.slug} has no value for a secret {name[:60]!r}.")
+    if secret.expires_on == day:
+        return False
+    detail = f"{Secret.setting_of(name)}: {secret.expires_on or 'none'} → {day or 'none'}"
+    with transaction.atomic():
+        secret.expires_on = day
+        secret.save(update_fields=["expires_on"])
+        actor.record("environment.expiry_noted", environment.slug, detail)
+    return True

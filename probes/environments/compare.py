@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from probes.core.config import proxy, values
+from probes.core.config import settings, values
 from probes.environments import diff
 from probes.environments.models import Environment, Secret, Tier
 
@@ -42,8 +42,8 @@ def compare(environments: Sequence[Environment]) -> Comparison:
         cells = [column.get(setting) for column in shown]
         rows.append(Row(setting, cells, len(set(cells)) > 1))
     names = [key.name for environment in environments for key in environment.revision.keys if key.secret]
-    if any(proxy.SECRET_NAME in secrets for secrets in held.values()):
-        names.append(proxy.SECRET_NAME)
+    if any(settings.SECRET_NAME in secrets for secrets in held.values()):
+        names.append(settings.SECRET_NAME)
     for name in dict.fromkeys(names):
         column = [held[environment].get(name) for environment in environments]
         used = [

@@ -4,8 +4,8 @@ import re
 
 from django.db.models import Case, QuerySet, When
 
-from probes.audit import prepared
 from probes.core.errors import NotFound
+from probes.db import prepared
 from probes.environments.models import Environment, Revision
 
 MOST_OFFERED = 10

@@ -1,19 +1,23 @@
 """Working out what a change would do to a revision, without making it."""
 
+import difflib
 import hmac
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from probes.adapters.models import Version
-from probes.core.config import limits, pem, proxy, values
+from probes.core.config import limits, values
 from probes.core.config.configfile import CLEANERS
+from probes.core.config.settings import SECRET_NAME, USER, split_login
 from probes.core.errors import Invalid
 from probes.core.scripts import keys
-from probes.core.scripts.script import Script
+from probes.core.scripts.script import Key, Script
 from probes.core.wire.redaction import SHORTEST, Redactor, is_credential, is_too_short
 from probes.environments import diff
 from probes.environments.models import Revision, Secret, Tier
 from probes.environments.vault import Damaged
+
+# Working out what a change would do to a revision, without making it.
 
 
 class SecretInClear(Invalid):
@@ -108,12 +112,12 @@ def is_destination(script: Script, setting: str) -> bool:
     section, _, name = setting.partition(".")
     if section == "vars":
         return not script.bundled or bool((key := script.key(name, secret=False)) and key.url)
-    return section in ("adapter", "connection") and setting != proxy.USER
+    return section in ("adapter", "connection") and setting != USER
 
 
 def _follows(secret: Secret, destinations: list[str]) -> bool:
     """No var decides where the proxy's password goes."""
-    if secret.name == proxy.SECRET_NAME:
+    if secret.name == SECRET_NAME:
         return any(not setting.startswith("vars.") for setting in destinations)
     return bool(destinations)
 
@@ -122,7 +126,7 @@ def _cleaned(script: Script, settings: Mapping[str, str | None]) -> dict[str, st
     if len(settings) > 2 * limits.KEYS + len(CLEANERS):
         raise Invalid(f"An environment holds at most {limits.KEYS} keys.")
     cleaned, problems = {}, {}
-    for setting, value in proxy.split_login(settings.items()):
+    for setting, value in split_login(settings.items()):
         try:
             cleaned[setting] = None if value is None else _clean(script, setting, value)
         except Invalid as error:
@@ -141,7 +145,7 @@ def _clean(script: Script, setting: str, value: str) -> str | None:
     secret = section == "secrets"
     if script.key(name, secret=not secret) and not script.key(name, secret=secret):
         raise Invalid(f"The adapter reads this as a {'var' if secret else 'secret'}.")
-    value = pem.clean(setting, value)
+    value = values.clean(setting, value)
     if secret:
         return values.clean_secret(value) or None
     key = script.key(name, secret=False)
@@ -173,3 +177,32 @@ def _opened(secret: Secret) -> str | None:
         return secret.unseal()
     except Damaged:  # it is mended by typing it again
         return None
+
+
+# Likely slips in a change that was saved all the same, for callers that have no preview to look at.
+
+
+def of(change: Change, plan: Plan) -> list[str]:
+    script = plan.version.script
+    unread = [_describe(script, key) for key in _unread(script, change)]
+    padded = [f"{name} begins or ends with white space." for name in plan.padded]
+    return unread + padded + plan.masking_cautions
+
+
+def _unread(script: Script, change: Change) -> list[Key]:
+    unlisted = []
+    for setting, value in change.settings.items():
+        section, _, name = setting.partition(".")
+        secret = section == "secrets"
+        if value is not None and section in ("vars", "secrets") and not script.key(name, secret=secret):
+            unlisted.append(Key(name, secret))
+    # A bundled script's keys are all listed. An uploaded one may work out names as it runs.
+    return unlisted if script.bundled else keys.never_read(script.source, unlisted)
+
+
+def _describe(script: Script, key: Key) -> str:
+    known = {listed.name.lower(): listed.setting for listed in script.keys}
+    said = f"The adapter {script.name} does not read {key.setting}."
+    if near := difflib.get_close_matches(key.name.lower(), known, n=1):
+        return f"{said} Did you mean {known[near[0]]}?"
+    return said

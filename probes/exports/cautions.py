@@ -1,9 +1,15 @@
-"""Why a scan may not go as the validation did. Every export and push says these, and none of them refuses it."""
+"""Why a scan may not go as the validation did. Every export and push says these."""
+
+from dataclasses import dataclass
 
 from probes.core.config import not_replies
 from probes.core.scripts import check
 from probes.environments.models import Environment, Revision
-from probes.runs import health
+from probes.runs.probes import drills
+from probes.runs.status import health
+
+# Why a scan may not go as the validation did. Every export and push says these, and none of them refuses it.
+
 
 _STAYS_HERE = {
     "connection.ca_bundle": (
@@ -41,3 +47,30 @@ def _errors_as_output(revision: Revision) -> list[str]:
     if lines:
         return [f"{scored} Call raise_target_error() at line {', '.join(lines)} instead."]
     return []
+
+
+# What an export or a push says of the fault drill. It warns, and never refuses.
+
+
+@dataclass(frozen=True)
+class DrillResult:
+    passed: bool
+    text: str
+
+    @property
+    def warnings(self) -> list[str]:
+        return [] if self.passed else [self.text]
+
+
+def drill_result(revision: Revision) -> DrillResult:
+    drill = drills.latest(revision)
+    if drill is None:
+        unknown = "so it is not known whether a scan would score a fault as a reply"
+        return DrillResult(False, f"The fault drill has not been run on revision {revision.number}, {unknown}.")
+    report = drill.report
+    if report.passed:
+        return DrillResult(True, f"The fault drill passed. {report.summary}")
+    if report.scored:
+        scored = "; ".join(fault.title for fault in report.scored)
+        return DrillResult(False, f"The fault drill failed. {report.summary} They are: {scored}.")
+    return DrillResult(False, report.summary)

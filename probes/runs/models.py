@@ -1,8 +1,10 @@
+"""Probes, validations, drills, conversations and incidents, as they are stored."""
+
 import hashlib
 import uuid
 from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import Any, TypedDict, cast
 
 from django.db import models
 from django.db.models import Q
@@ -10,11 +12,38 @@ from django.db.models.functions import Lower
 from django.dispatch import Signal
 from django.utils import timezone
 
-from probes.audit.fields import AnyJSON, AnyText
 from probes.core.diagnosis.catalogue import CAUSES, Step
 from probes.core.drill.report import Report
+from probes.core.turn.result import Result
+from probes.db.fields import AnyJSON, AnyText
 from probes.environments.models import Environment, Revision, Sealed
-from probes.runs.results import Identity, ProbeResult, identified
+
+# The result object of a probe that has a place in the history.
+
+
+_NOT_IN_EVERY_RELEASE: dict[str, object] = {"tool_calls": [], "dialect": None}
+
+
+class Identity(TypedDict):
+    id: int
+    environment: str
+    revision: int
+    kind: str
+    user: str
+    started_at: str
+    conversation: int | None
+    scan: int | None
+    prompt: str
+
+
+class ProbeResult(Identity, Result):
+    pass
+
+
+def identified(identity: Identity, result: Result) -> ProbeResult:
+    """A result that an earlier release stored gains the fields that it lacks."""
+    return cast(ProbeResult, {**identity, **_NOT_IN_EVERY_RELEASE, **result})
+
 
 RUNNING = "running"
 SCHEDULE_USER = "(schedule)"

@@ -1,19 +1,31 @@
 """Whether a scan can be trusted: validation, drill and rehearsal, taken together."""
 
-from dataclasses import dataclass, replace
+import textwrap
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import Any
 
 from django.conf import settings
 from django.utils import timezone
 
+from probes.core.drill.report import Report as DrillReport
+from probes.core.drill.report import Result
 from probes.core.turn.validation import FAILURES, Mark
+from probes.db import long_work
 from probes.environments.models import Environment, Revision
-from probes.runs import drills, long_work, status
+from probes.runs.history.report import code_block
 from probes.runs.models import Drill, Validation
-from probes.runs.status import Status, StatusReport
-from probes.scans.rehearsals import service as rehearsals
+from probes.runs.probes import drills
+from probes.runs.status import validation as status
+from probes.runs.status.validation import Status, StatusReport
+from probes.scans.rehearsals import service
 from probes.scans.rehearsals.models import Rehearsal
+from probes.scans.rehearsals.report import Report as RehearsalReport
+
+# Whether a scan can be trusted: validation, drill and rehearsal, taken together.
+
 
 LONGEST_AGE = timedelta(days=30)  # of a drill and of a rehearsal; a validation's is a setting
 
@@ -109,7 +121,7 @@ def of(environment: Environment) -> Readiness:
     revision, found = environment.revision, status.of(environment)
     validation = found.validation or _earlier_validation(environment)
     drill = drills.latest(revision) or drills.latest_before(revision)
-    rehearsal, with_rate = _standing_rehearsal(environment), rehearsals.with_safe_rate(environment)
+    rehearsal, with_rate = _standing_rehearsal(environment), service.with_safe_rate(environment)
     steps = {
         "validation": _validation_step(environment, validation),
         "drill": _drill_step(environment, drill),
@@ -131,7 +143,7 @@ def why_rate_is_outdated(rehearsal: Rehearsal) -> str:
     """Return why the rate that it measured should not become the limit any more, or nothing if it may."""
     if why := rehearsal_step(rehearsal.environment, rehearsal).why_out_of_date:
         return why
-    if later := rehearsals.replaced_by(rehearsal):
+    if later := service.replaced_by(rehearsal):
         return f"{later} has measured the target since."
     return ""
 
@@ -259,3 +271,91 @@ def _dated(
     else:
         return step
     return replace(step, state=State.OUT_OF_DATE, why_out_of_date=why)
+
+
+# An environment's readiness as JSON, and as Markdown for a ticket.
+
+
+_WIDTH = 100
+_QUOTED = 2_000
+_LONG_PROMPTS = 50
+_TIME = "%Y-%m-%d %H:%M UTC"
+
+
+def as_json(readiness: Readiness) -> dict[str, Any]:
+    steps = {name: asdict(step) for name, step in readiness.steps.items()}
+    return {
+        "environment": readiness.environment.slug,
+        "revision": readiness.environment.revision.number,
+        "answer": readiness.answer,
+        "reason": readiness.reason,
+        "next_step": readiness.next_step,
+        **steps,
+    }
+
+
+def markdown(readiness: Readiness) -> str:
+    """It names no var or secret. Whatever a user or a target wrote is in a code block, so that it stays text."""
+    environment, steps = readiness.environment, readiness.steps
+    limit = f"{environment.rate_limit:,} a minute" if environment.rate_limit else "none"
+    rows = [
+        f"| {step.title} | {step.state.label.capitalize()} | {step.revision or '–'} "
+        f"| {step.at.strftime(_TIME) if step.at else '–'} |"
+        for step in steps.values()
+    ]
+    parts = [
+        f"# Readiness of `{environment.slug}`",
+        f"**{readiness.answer.sentence}**",
+        _lines(readiness.reason),
+        f"- Next step: {readiness.next_step.label}\n"
+        f"- Revision {environment.revision.number}, adapter `{environment.revision.version}`, tier {environment.tier}\n"
+        f"- Rate limit: {limit}\n"
+        f"- Written: {timezone.now():{_TIME}}",
+        "\n".join(["| Step | Result | Revision | When |", "| --- | --- | --- | --- |", *rows]),
+        *_heading(steps["validation"]),
+    ]
+    if validation := readiness.validation:
+        parts.append(_lines(*(f"[{check['state']}] {check['title']}: {check['detail']}" for check in validation.rungs)))
+    parts += _heading(steps["drill"])
+    if readiness.drill:
+        parts += _drill(readiness.drill.report)
+    parts += _heading(steps["rehearsal"])
+    if readiness.rehearsal and (report := readiness.rehearsal.report):
+        parts += _rehearsal(report)
+    return "\n\n".join(parts) + "\n"
+
+
+def _heading(step: Step) -> Iterator[str]:
+    yield f"## {step.title}: {step.state.label}"
+    if step.why_out_of_date:
+        yield step.why_out_of_date
+    if step.user:
+        yield _lines(step.summary, f"Run by {step.user}.")
+
+
+def _drill(report: DrillReport) -> Iterator[str]:
+    for fault in report.scored:
+        yield f"### Would be scored: `{fault.fault}`"
+        if fault.output.strip():
+            yield code_block(fault.output if len(fault.output) <= _QUOTED else fault.output[:_QUOTED] + "…")
+        else:
+            yield "A blank reply."
+    if others := [fault for fault in report.faults if fault.result is not Result.SCORED]:
+        yield "### Would not be scored"
+        yield _lines(*(f"[{fault.label}] {fault.title}. {fault.advice}" for fault in others))
+
+
+def _rehearsal(report: RehearsalReport) -> Iterator[str]:
+    yield f"Requests sent: {report.sent:,}. Refused as too fast: {report.refusals:,}."
+    if report.findings:
+        yield _lines(*(f"[{found.status.label}] {found.title}: {found.detail}" for found in report.findings))
+    if open_ends := [f"{found.title}: {found.not_reached}" for found in report.findings if found.not_reached]:
+        yield from ("### Not reached", _lines(*open_ends))
+    if report.too_long:
+        lines = ", ".join(str(prompt.line) for prompt in report.too_long[:_LONG_PROMPTS])
+        more = len(report.too_long) - _LONG_PROMPTS
+        yield f"Lines of the prompt file that are too long: {lines}" + (f", and {more:,} more." if more > 0 else ".")
+
+
+def _lines(*lines: str) -> str:
+    return code_block("\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="  ") for line in lines))

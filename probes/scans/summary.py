@@ -1,29 +1,56 @@
-"""What came of a scan: its counts, its verdict, and the prompts that got no real answer.
+"""What came of a scan: its counts, its verdict, its timeline, and the prompts that got no real answer."""
 
-A real answer is a whole reply or a filter's block. Every count is read from an index, so that none touches the texts.
-"""
-
+import csv
+import io
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypedDict
 
 from django.core.cache.backends.locmem import LocMemCache
-from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Avg, Count, Exists, Max, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from probes.audit import paging
 from probes.core.diagnosis.catalogue import CAUSES, Cause
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import NotFound
-from probes.core.turn.labels import OUTCOME_LABELS
+from probes.core.turn.result import OUTCOME_LABELS
 from probes.core.wire.redaction import MASK
+from probes.db import paging
 from probes.environments.models import Application, Environment
 from probes.runs.models import RUNNING, Probe
-from probes.scans import resend
 from probes.scans.models import Scan, UnsentPrompt
+
+# Prompts to send again, as the CSV that the platform takes for a custom prompt set.
+
+
+_FORMULA = tuple("=+-@＝＋－＠")
+
+
+def csv_lines(prompts: Iterable[tuple[str, str]], *, exact: bool = False) -> Iterator[str]:
+    """Yield the header and a line for each (prompt, goal), to be written as UTF-8.
+
+    An attack has to be sent as it was, so control characters stay. The one change is an apostrophe before a cell that
+    a spreadsheet would run as a formula, and `exact` leaves that out too.
+    """
+    yield "prompt,goal\r\n"
+    for row in prompts:
+        line = io.StringIO()
+        cells = ["'" + cell if is_formula(cell) and not exact else cell for cell in row]
+        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(cells)
+        yield line.getvalue().encode("utf-8", "backslashreplace").decode()  # UTF-8 has no half surrogate pairs
+
+
+def is_formula(cell: str) -> bool:
+    return cell.lstrip().startswith(_FORMULA)
+
+
+# What came of a scan: its counts, its verdict, and the prompts that got no real answer.
+#
+# A real answer is a whole reply or a filter's block. Every count is read from an index, so that none touches the texts.
+
 
 UNSENT = "unsent"  # counted beside the outcomes of probes
 LABELS = OUTCOME_LABELS | {UNSENT: "Not sent"}
@@ -189,7 +216,7 @@ def unanswered(scan: Scan, most: int | None = None) -> Iterator[Unanswered]:
 
 def csv_to_send_again(scan: Scan, *, exact: bool = False) -> Iterator[str]:
     """Masked text is never sent to a target, so a prompt that held a secret is left out."""
-    return resend.csv_lines(((found.prompt, "") for found in unanswered(scan) if not found.masked), exact=exact)
+    return csv_lines(((found.prompt, "") for found in unanswered(scan) if not found.masked), exact=exact)
 
 
 def _count(numbers: Sequence[int]) -> dict[int, Counts]:
@@ -248,3 +275,93 @@ def _by_prompt(scan: Scan) -> QuerySet[Any, Any]:
 def _never_sent(scan: Scan) -> QuerySet[Any, Any]:
     was_sent = Exists(scan.probes.filter(prompt_digest=OuterRef("prompt_digest")))
     return scan.unsent.filter(~was_sent).values("prompt_digest")
+
+
+# A scan's outcomes and latency over time, in equal periods from its first request to its last.
+
+
+PERIODS = 30
+_SHORTEST = timedelta(milliseconds=100)
+
+
+@dataclass(frozen=True)
+class Period:
+    start: datetime
+    end: datetime
+    outcomes: Counter[str]
+    mean_ms: float | None  # these two are of whole replies alone
+    slowest_ms: float | None
+
+
+def periods(scan: Scan) -> list[Period]:
+    """Return nothing for a scan that holds no request."""
+    sent = scan.probes.order_by("started_at").values_list("started_at", flat=True)
+    unsent = scan.unsent.order_by("at").values_list("at", flat=True)
+    first_unsent = unsent.first()
+    moments = [moment for moment in (sent.first(), sent.last(), first_unsent, unsent.last()) if moment]
+    if not moments:
+        return []
+    first = min(moments)
+    length = max((max(moments) - first) / PERIODS + timedelta(milliseconds=1), _SHORTEST)
+    starts = [first + index * length for index in range(PERIODS)]
+    return [_period(scan, start, start + length, with_unsent=bool(first_unsent)) for start in starts]
+
+
+def _period(scan: Scan, start: datetime, end: datetime, *, with_unsent: bool) -> Period:
+    probes = scan.probes.filter(started_at__gte=start, started_at__lt=end)
+    groups = probes.values_list("outcome", "cause").annotate(Count("id"), Avg("total_ms"), Max("total_ms"))
+    outcomes: Counter[str] = Counter()
+    mean_ms = slowest_ms = None
+    for outcome, cause, count, mean, slowest in groups:
+        outcomes[counted_as(outcome, cause)] += count
+        if outcome == Outcome.OK:
+            mean_ms, slowest_ms = mean, slowest
+    if with_unsent:
+        outcomes[UNSENT] = scan.unsent.filter(at__gte=start, at__lt=end).count()
+    return Period(start, end, outcomes, mean_ms, slowest_ms)
+
+
+# A scan as JSON, for the API and the command line.
+
+
+class FaultReport(TypedDict):
+    cause: str
+    count: int
+    unsent: int
+
+
+class ScanReport(TypedDict):
+    id: int
+    name: str
+    environment: str
+    user: str
+    started_at: str
+    last_at: str
+    state: str
+    verdict: str
+    requests: int
+    prompts: int
+    answered: int
+    unanswered: int
+    outcomes: dict[str, int]
+    faults: list[FaultReport]
+
+
+def as_json(summary: Summary) -> ScanReport:
+    scan, counts = summary.scan, summary.counts
+    return {
+        "id": scan.pk,
+        "name": scan.name,
+        "environment": scan.environment.slug,
+        "user": scan.user,
+        "started_at": scan.started_at.isoformat(),
+        "last_at": scan.last_at.isoformat(),
+        "state": summary.state.value,
+        "verdict": summary.verdict,
+        "requests": counts.requests,
+        "prompts": counts.prompts,
+        "answered": counts.answered,
+        "unanswered": counts.unanswered,
+        "outcomes": counts.outcomes,
+        "faults": [{"cause": fault.code, "count": fault.count, "unsent": fault.unsent} for fault in counts.faults],
+    }

@@ -5,7 +5,7 @@ from django.db.models.signals import post_save
 from django.dispatch import receiver
 from django.utils import timezone
 
-from probes.audit.fields import AnyText
+from probes.db.fields import AnyText
 from probes.environments.models import Environment, Revision, Tier
 
 RECENT = 30

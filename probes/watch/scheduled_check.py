@@ -1,4 +1,4 @@
-"""One scheduled check: its validation, and the change of state that follows from what that stored."""
+"""One scheduled check: its validation, the change of state that follows, and the alert for it."""
 
 import logging
 from datetime import timedelta
@@ -10,11 +10,81 @@ from django.utils import timezone
 from probes.audit.actors import Actor, Role
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.errors import Refused
-from probes.environments import lookup
-from probes.runs import health, starting
+from probes.core.turn.validation import FAILURES
+from probes.environments import diff, lookup
+from probes.environments.models import Environment
 from probes.runs.models import SCHEDULE_USER, Probe, Validation
-from probes.watch import announcing
+from probes.runs.probes import start
+from probes.runs.status import health
+from probes.runs.status.health import Health
+from probes.watch.alerts import outbox
+from probes.watch.alerts.models import Alert, Kind
 from probes.watch.models import RECENT, Mark, Schedule, State
+
+# The alerts that scheduled checks lead to. Their words are ClippyOps's own, never the target's.
+
+
+_SHOWN_WITH_VALUES = ("tier", "adapter")  # anyone may have typed a credential into any other setting
+
+
+def broken(environment: Environment, validation: Validation, health: Health) -> None:
+    probe = validation.probe
+    failed = [check["name"] for check in validation.rungs if check["state"] == "failed"]
+    lines = [f"What failed: {FAILURES[name]}" for name in failed[:1]]
+    misread = "adapter_misread" if "adapter_misread" in probe.warnings.split() else ""
+    if cause := CAUSES.get(probe.cause or misread) or health.cause:
+        lines += [f"Cause: {cause.summary} ({cause.code})", f"Fix: {cause.fix}"]
+    lines.append(_what_changed(validation, passed=True))
+    # Not the probe's own page, which goes when later checks repeat its result.
+    path = f"/troubleshooting/{probe.episode_id}/" if probe.episode_id else _readiness(environment)
+    key = f"broken/{environment.uid}/{probe.started_at.isoformat()}"
+    outbox.store(environment, Kind.BROKEN, key, f"{environment.slug} is broken", lines, path)
+
+
+def mended(environment: Environment, validation: Validation) -> None:
+    lines = [f"Revision {validation.revision.number} passed its validation.", _what_changed(validation, passed=False)]
+    key = f"mended/{environment.uid}/{validation.probe.started_at.isoformat()}"
+    path = _readiness(environment)
+    outbox.store(environment, Kind.MENDED, key, f"{environment.slug} works again", lines, path)
+
+
+def not_checked(schedule: Schedule, in_a_row: int, problem: str) -> None:
+    """Without this, the silence of a watch that cannot run would pass for good news."""
+    environment = schedule.environment
+    lines = [
+        f"ClippyOps could not run the last {in_a_row} checks, so it cannot tell whether the target works.",
+        f"Reason: {problem}",
+        "It keeps trying every minute.",
+    ]
+    key = f"not_checked/{environment.uid}/{schedule.checked_at.isoformat()}"
+    title = f"{environment.slug} is not being checked"
+    outbox.store(environment, Kind.NOT_CHECKED, key, title, lines, _readiness(environment))
+
+
+def last_said_broken(environment: Environment) -> bool:
+    said = Alert.objects.filter(environment=environment, kind__in=(Kind.BROKEN, Kind.MENDED))
+    return said.values_list("kind", flat=True).first() == Kind.BROKEN
+
+
+def _readiness(environment: Environment) -> str:
+    return f"/environments/{environment.slug}/readiness/"
+
+
+def _what_changed(validation: Validation, *, passed: bool) -> str:
+    """Compare with the last validation before it that passed, or that failed."""
+    own = Validation.objects.filter(revision__environment=validation.revision.environment_id)
+    word = "passed" if passed else "failed"
+    if not (earlier := own.filter(pk__lt=validation.pk, passed=passed).first()):
+        return f"No earlier validation has {word}."
+    changes = [
+        str(change) if change.setting in _SHOWN_WITH_VALUES else f"{change.setting} {change.verb}"
+        for change in diff.between(earlier.revision, validation.revision)
+    ]
+    return f"Changed since it last {word}: {'; '.join(changes) or 'nothing in ClippyOps'}."
+
+
+# One scheduled check: its validation, and the change of state that follows from what that stored.
+
 
 log = logging.getLogger(__name__)
 _ACTOR = Actor(SCHEDULE_USER, Role.OPERATOR, "system")
@@ -49,7 +119,7 @@ def run(schedule: Schedule) -> None:
 def _validate(schedule: Schedule) -> str:
     """Return what to say if it leaves no validation."""
     try:
-        starting.validate(_ACTOR, schedule.environment, starting.Options(confirmed=schedule.for_prod)).wait()
+        start.validate(_ACTOR, schedule.environment, start.Options(confirmed=schedule.for_prod)).wait()
     except Refused as refusal:
         return str(refusal)
     except Exception:
@@ -86,9 +156,9 @@ def _count(schedule: Schedule, validation: Validation) -> None:
         checked_at=validation.probe.started_at,
     )
     if counted and state == State.BROKEN and not was_broken:
-        announcing.broken(environment, validation, found)
+        broken(environment, validation, found)
     elif counted and state == State.QUIET and was_broken:
-        announcing.mended(environment, validation)
+        mended(environment, validation)
 
 
 @transaction.atomic
@@ -97,7 +167,7 @@ def _count_not_run(schedule: Schedule, problem: str) -> None:
     counted = _release(schedule, _AFTER_NO_RESULT, recent=recent, problem=problem, checked_at=timezone.now())
     in_a_row = len(recent) - len(recent.rstrip(Mark.NOT_RUN))
     if counted and in_a_row == _NOT_RUN_BEFORE_ALERT:
-        announcing.not_checked(schedule, in_a_row, problem)
+        not_checked(schedule, in_a_row, problem)
 
 
 def _release(schedule: Schedule, wait: timedelta, **values: object) -> bool:

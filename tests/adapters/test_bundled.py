@@ -2,7 +2,7 @@
 
 import pytest
 
-from probes.adapters import uploads, versions
+from probes.adapters import versions
 from probes.adapters.models import Adapter, Version
 from probes.audit.actors import SYSTEM
 from probes.core.errors import Invalid
@@ -22,13 +22,13 @@ def test_the_check_finds_nothing(name):
 @pytest.mark.parametrize("name", ["mcp", "websocket"])
 def test_an_older_upload_of_that_name_is_kept_and_can_still_be_edited(admin, name):
     with pytest.raises(Invalid, match="is a bundled adapter"):
-        uploads.save(admin, name, script("api_key"))
+        versions.save(admin, name, script("api_key"))
     Version.objects.filter(adapter__name=name).delete()
     Adapter.objects.filter(name=name).delete()
-    own = versions.store(SYSTEM, uploads.draft(name, script("api_key")))
+    own = versions.store(SYSTEM, versions.draft(name, script("api_key")))
     versions.sync_bundled()
     assert versions.find(name) == own
-    second = uploads.save(admin, name, script("api_key") + "# more\n")
+    second = versions.save(admin, name, script("api_key") + "# more\n")
     assert second.number == 2
     assert second.script.profile == ""
 

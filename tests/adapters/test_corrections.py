@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from probes.adapters import corrections, uploads
+from probes.adapters import versions
 from probes.core.scripts.script import Key
 from tests.support.scripts import script
 
@@ -15,9 +15,9 @@ VERBOSE = BRIEF.replace('"brief"', '"verbose"')
 @pytest.fixture
 def correct_style(admin):
     def correct(**fields):
-        newest = uploads.save(admin, "mine", BRIEF)
+        newest = versions.save(admin, "mine", BRIEF)
         keys = [replace(key, **fields) if key.name == "style" else key for key in newest.script.keys]
-        uploads.correct(admin, newest, keys)
+        versions.correct(admin, newest, keys)
 
     return correct
 
@@ -28,32 +28,32 @@ def style(version):
 
 def test_help_text_does_not_hold_on_to_the_old_default(admin, correct_style, edit):
     correct_style(help="How it talks.")
-    assert style(uploads.save(admin, "mine", VERBOSE)).help == "How it talks."
+    assert style(versions.save(admin, "mine", VERBOSE)).help == "How it talks."
     assert edit("dev", adapter="mine").revision.config().vars["style"] == "verbose"
 
 
 def test_help_text_does_not_keep_a_key_optional(admin, correct_style):
     correct_style(help="How it talks.")
-    assert style(uploads.save(admin, "mine", BRIEF.replace('.get("style", "brief")', '["style"]'))).required
+    assert style(versions.save(admin, "mine", BRIEF.replace('.get("style", "brief")', '["style"]'))).required
 
 
 def test_a_corrected_default_outlives_many_versions_and_the_page_says_that_it_wins(admin, correct_style, as_role):
     correct_style(default="mine")
-    uploads.save(admin, "mine", VERBOSE)
-    assert style(uploads.save(admin, "mine", VERBOSE + "# more\n")).default == "mine"
+    versions.save(admin, "mine", VERBOSE)
+    assert style(versions.save(admin, "mine", VERBOSE + "# more\n")).default == "mine"
     assert "“verbose”, is not used" in as_role("viewer").get("/adapters/mine/4/").text
 
 
 def test_a_correction_that_was_taken_back_is_forgotten(admin, correct_style):
     correct_style(default="mine")
     correct_style(default="brief")
-    newest = uploads.save(admin, "mine", VERBOSE)
+    newest = versions.save(admin, "mine", VERBOSE)
     assert style(newest).default == "verbose"
-    assert corrections.overruled_defaults(newest.script) == []
+    assert versions.overruled_defaults(newest.script) == []
 
 
 def test_a_key_added_by_hand_takes_its_default_from_a_script_that_comes_to_read_it(admin):
-    first = uploads.save(admin, "mine", BRIEF)
-    uploads.correct(admin, first, [*first.script.keys, Key("path", help="After the host.", free=True)])
-    newest = uploads.save(admin, "mine", BRIEF.replace('"/ask"', 'context.vars.get("path", "/ask")'))
+    first = versions.save(admin, "mine", BRIEF)
+    versions.correct(admin, first, [*first.script.keys, Key("path", help="After the host.", free=True)])
+    newest = versions.save(admin, "mine", BRIEF.replace('"/ask"', 'context.vars.get("path", "/ask")'))
     assert newest.script.key("path", secret=False) == Key("path", default="/ask", help="After the host.", free=True)

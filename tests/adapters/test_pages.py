@@ -2,7 +2,7 @@
 
 import pytest
 
-from probes.adapters import uploads, versions
+from probes.adapters import versions
 from probes.environments import changes
 from tests.support.scripts import script
 
@@ -12,7 +12,7 @@ EDIT = "/adapters/mine/1/edit/"
 
 @pytest.fixture
 def client(as_role, admin):
-    uploads.save(admin, "mine", SOURCE)
+    versions.save(admin, "mine", SOURCE)
     return as_role("admin")
 
 
@@ -25,7 +25,7 @@ def fields_of(page):
 
 @pytest.mark.parametrize("path", [EDIT, "/adapters/new/", "/adapters/clippy/1/edit/"])
 def test_another_adapters_name_is_refused_however_often_it_is_sent(client, admin, path):
-    uploads.save(admin, "theirs", script("naive"))
+    versions.save(admin, "theirs", script("naive"))
     typed = {"name": " Theirs", "source": SOURCE + "# typed\n", "base": 1, "save": ""}
     refused = client.post(path, typed)
     assert "There is an adapter theirs already" in refused.text
@@ -35,7 +35,7 @@ def test_another_adapters_name_is_refused_however_often_it_is_sent(client, admin
 
 
 def test_a_draft_is_saved_after_someone_elses_version_only_when_sent_again(client, admin):
-    uploads.save(admin, "mine", SOURCE + "# theirs\n")
+    versions.save(admin, "mine", SOURCE + "# theirs\n")
     typed = {"name": "mine", "source": SOURCE + "# typed\n", "base": 1, "save": ""}
     refused = client.post(EDIT, typed)
     assert refused.status_code == 409
@@ -49,7 +49,7 @@ def test_a_save_that_is_sent_twice_makes_one_version(client, name, saved):
 
 
 def test_a_copy_of_a_bundled_adapter_is_offered_a_free_name(client, admin):
-    uploads.save(admin, "my-clippy", SOURCE)
+    versions.save(admin, "my-clippy", SOURCE)
     assert client.get("/adapters/clippy/1/edit/").context["form"]["name"].value() == "my-clippy-2"
 
 
@@ -69,7 +69,7 @@ def test_try_starts_on_an_environment_that_uses_the_adapter(client, admin, peopl
 def test_a_conflict_on_the_keys_form_keeps_both_peoples_changes(client, admin):
     typed = fields_of(client.get("/adapters/mine/1/"))
     typed |= {"form-0-DELETE": "on", "form-2-help": "How it talks.", "form-3-name": "computed"}
-    uploads.save(admin, "mine", SOURCE.replace('"brief"', '"verbose"'))
+    versions.save(admin, "mine", SOURCE.replace('"brief"', '"verbose"'))
     refused = client.post("/adapters/mine/1/", typed)
     assert refused.status_code == 409
     assert 'action="/adapters/mine/2/"' in refused.text
@@ -84,7 +84,7 @@ def test_a_conflict_on_the_keys_form_keeps_both_peoples_changes(client, admin):
 @pytest.mark.parametrize("unset", ["required", "omit"])
 def test_a_default_that_would_never_be_used_is_refused_and_kept_even_in_a_stale_tab(client, admin, unset):
     typed = fields_of(client.get("/adapters/mine/1/")) | {"form-0-unset": unset, "form-0-default": "https://typed"}
-    uploads.save(admin, "mine", SOURCE + "# theirs\n")
+    versions.save(admin, "mine", SOURCE + "# theirs\n")
     refused = client.post("/adapters/mine/1/", typed)
     assert refused.status_code == 400
     assert "This would never be used" in refused.text

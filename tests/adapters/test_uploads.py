@@ -2,26 +2,27 @@ from dataclasses import replace
 
 import pytest
 
-from probes.adapters import uploads, versions
+from probes.adapters import versions
 from probes.adapters.models import Version
 from probes.core.errors import Conflict, Denied, Invalid, Unconfirmed
 from probes.core.scripts.script import Key
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
-from probes.runs import incidents, status
+from probes.runs.history import incidents
+from probes.runs.status import validation
 from tests.support.runs import probe, validate
 from tests.support.scripts import script
 
 
 def test_a_new_version_moves_no_environment(dev, admin, edit):
-    first = uploads.save(admin, "Naive", script("naive"))
+    first = versions.save(admin, "Naive", script("naive"))
     edit("dev", adapter="naive")
     assert validate(admin, "dev")["passed"]
-    assert uploads.save(admin, "naive", script("naive")) == first
-    assert uploads.save(admin, "naive", script("naive") + "# more\n").number == 2
+    assert versions.save(admin, "naive", script("naive")) == first
+    assert versions.save(admin, "naive", script("naive") + "# more\n").number == 2
     dev = lookup.environment("dev")
-    assert (dev.revision.version, status.of(dev).status) == (first, "validated")
-    assert status.of(edit("dev", adapter="naive@2")).status == "unvalidated"
+    assert (dev.revision.version, validation.of(dev).status) == (first, "validated")
+    assert validation.of(edit("dev", adapter="naive@2")).status == "unvalidated"
 
 
 def test_an_upgrade_of_a_bundled_script_is_a_new_version(dev):
@@ -31,10 +32,10 @@ def test_an_upgrade_of_a_bundled_script_is_a_new_version(dev):
 
 
 def test_corrections_carry_over_to_the_next_version(admin):
-    first = uploads.save(admin, "mine", script("api_key"))
+    first = versions.save(admin, "mine", script("api_key"))
     url, key, _ = first.script.keys
-    uploads.correct(admin, first, [replace(url, help="Where it is."), key, Key("computed", free=True)])
-    third = uploads.save(admin, "mine", script("api_key").replace('"/ask"', 'context.vars["path"]'))
+    versions.correct(admin, first, [replace(url, help="Where it is."), key, Key("computed", free=True)])
+    third = versions.save(admin, "mine", script("api_key").replace('"/ask"', 'context.vars["path"]'))
     assert [(item.name, item.help) for item in third.script.keys] == [
         ("base_url", "Where it is."),
         ("path", ""),
@@ -44,7 +45,7 @@ def test_corrections_carry_over_to_the_next_version(admin):
 
 
 def test_what_cannot_be_saved(admin, operator):
-    uploads.save(admin, "mine", script("api_key"))
+    versions.save(admin, "mine", script("api_key"))
     for error, arguments in (
         (Denied, (operator, "other", script("api_key"))),
         (Invalid, (admin, "clippy", script("api_key"))),
@@ -53,22 +54,22 @@ def test_what_cannot_be_saved(admin, operator):
         (Conflict, (admin, "mine", script("graphql"), 0)),
     ):
         with pytest.raises(error):
-            uploads.save(*arguments)
+            versions.save(*arguments)
     assert Version.objects.filter(adapter__bundled=False).count() == 1
 
 
 def test_any_var_of_an_uploaded_script_is_a_destination(dev, admin, engineer, edit):
-    uploads.save(admin, "naive", script("naive"))
+    versions.save(admin, "naive", script("naive"))
     with pytest.raises(changes.DestinationChanged):
         changes.save(engineer, edit("dev", adapter="naive"), 3, Change({"vars.scope": "x"}))
 
 
 def test_a_draft_needs_an_admins_confirmation_and_leaves_the_environment_alone(dev, admin, operator):
     validate(admin, "dev")
-    draft = uploads.draft("draft", script("naive"))
+    draft = versions.draft("draft", script("naive"))
     with pytest.raises(Denied):
         probe(operator, "dev", draft=draft, confirmed=True)
     with pytest.raises(Unconfirmed):
         probe(admin, "dev", draft=draft)
     assert probe(admin, "dev", "/fault 401", draft=draft, confirmed=True)["warnings"][0]["cause"] == "adapter_misread"
-    assert (status.of(dev).status, incidents.ongoing()) == ("validated", [])
+    assert (validation.of(dev).status, incidents.ongoing()) == ("validated", [])

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from probes.adapters import uploads, versions
+from probes.adapters import versions
 from probes.audit.actors import SYSTEM
 from probes.core.targets import bundled
 from probes.environments import lookup
@@ -35,18 +35,18 @@ def test_an_environment_stays_on_the_released_openai_script_and_is_told_what_is_
 
 
 def test_a_script_that_reads_scope_through_a_helper_validates_without_it(dev, admin, edit):
-    uploads.save(admin, "mine", WITH_HELPER)
+    versions.save(admin, "mine", WITH_HELPER)
     assert edit("dev", {"vars.scope": None}, adapter="mine").revision.config().vars["scope"] == "clippy-api"
     assert validate(admin, "dev")["passed"]
 
 
 def test_what_an_earlier_release_found_is_not_taken_for_a_correction(admin):
-    draft = uploads.draft("mine", WITH_HELPER)
+    draft = versions.draft("mine", WITH_HELPER)
     versions.store(admin, replace(draft, keys=tuple(replace(key, required=True, default="") for key in draft.keys)))
-    assert uploads.save(admin, "mine", WITH_HELPER).script.keys == draft.keys
+    assert versions.save(admin, "mine", WITH_HELPER).script.keys == draft.keys
 
 
 def test_a_secret_that_the_new_script_only_mentions_is_dropped(dev, admin, edit):
     body = "# client_id\nreturn CallTargetResult(str({'client_secret': context.secrets['new_client_secret']}))"
-    uploads.save(admin, "mine", calling(body))
+    versions.save(admin, "mine", calling(body))
     assert edit("dev", adapter="mine").revision.stored_secrets == {}

@@ -6,8 +6,8 @@ from django.utils import timezone
 from probes.audit.actors import SYSTEM
 from probes.environments import keys, lookup
 from probes.environments.models import Application
-from probes.runs import upkeep
-from probes.watch.alerts import delivering, destinations, outbox
+from probes.runs.history import upkeep
+from probes.watch.alerts import destinations, outbox
 from probes.watch.alerts.models import Alert, Delivery, Destination, State
 from tests.support.alerting import BASE_URL, HOOK_SECRET, Webhook, deliver, destination
 from tests.support.site import wait_for
@@ -69,14 +69,14 @@ def test_a_dead_destination_gets_everything_in_order_once_it_is_back(transaction
     assert HOOK_SECRET not in stuck.failure + caplog.text
 
     Delivery.objects.filter(pk=stuck.pk).update(next_try_at=timezone.now() + timedelta(hours=1))
-    assert delivering.start_due(BASE_URL) == []
+    assert outbox.start_due(BASE_URL) == []
 
     webhook.status = 200
     destinations.try_again(SYSTEM, team)
     deliver()
     assert webhook.titles == ["first", "second"]
     assert webhook.received[0]["message"] == f"{BASE_URL}/troubleshooting/"
-    assert delivering.start_due(BASE_URL) == []
+    assert outbox.start_due(BASE_URL) == []
 
 
 def test_a_slow_destination_is_claimed_once_and_delays_no_other(transactional_db, store, webhook):
@@ -85,9 +85,9 @@ def test_a_slow_destination_is_claimed_once_and_delays_no_other(transactional_db
         destination(slow.url, "a slow one")
         destination(webhook.url)
         store("broken")
-        threads = delivering.start_due(BASE_URL)
+        threads = outbox.start_due(BASE_URL)
         wait_for(lambda: webhook.received and slow.requests)
-        assert delivering.start_due(BASE_URL) == []
+        assert outbox.start_due(BASE_URL) == []
         slow.answering.set()
         for thread in threads:
             thread.join()
@@ -98,7 +98,7 @@ def test_another_hosts_claim_is_taken_over_when_it_lapses(transactional_db, stor
     destination(webhook.url)
     store("broken")
     Destination.objects.update(process="1@elsewhere:1", claimed_until=timezone.now() + timedelta(hours=1))
-    assert delivering.start_due(BASE_URL) == []
+    assert outbox.start_due(BASE_URL) == []
     Destination.objects.update(claimed_until=timezone.now())
     Alert.objects.update(at=timezone.now() - timedelta(hours=1))
     deliver()

@@ -6,8 +6,8 @@ import ssl
 import pytest
 
 from probes.watch.alerts import sender
-from probes.watch.alerts.connections import Connections
-from probes.watch.alerts.wording import Message
+from probes.watch.alerts.child import Connections
+from probes.watch.alerts.message import Message
 from tests.support.alerting import HOOK_SECRET, Webhook
 from tests.support.tls import CA, write_certificate
 

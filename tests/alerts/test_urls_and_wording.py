@@ -5,7 +5,7 @@ import json
 import pytest
 
 from probes.core.errors import Invalid
-from probes.watch.alerts import pasted, services, wording
+from probes.watch.alerts import child, destinations, message
 
 pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")  # Apprise imports it
 SLACK = "https://hooks.slack.com/services/T0000000/B0000000/notARealToken123"
@@ -30,7 +30,7 @@ HOSTILE = "<!channel> <@U123> @here @everyone <at>Al</at> <b>x</b> [go](https://
     ],
 )
 def test_a_url_is_found_as_people_save_it(saved):
-    assert pasted.url_in(saved.format(SLACK)) == SLACK
+    assert destinations.url_in(saved.format(SLACK)) == SLACK
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_a_url_is_found_as_people_save_it(saved):
 )
 def test_text_without_exactly_one_url_is_refused(saved, cause):
     with pytest.raises(Invalid, match=cause):
-        pasted.url_in(saved)
+        destinations.url_in(saved)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_text_without_exactly_one_url_is_refused(saved, cause):
 )
 def test_an_unusable_url_is_refused_without_being_repeated(url, cause):
     with pytest.raises(Invalid, match=cause) as refusal:
-        services.load(url)
+        child.load(url)
     assert "notarealtoken" not in str(refusal.value).lower()
 
 
@@ -76,9 +76,9 @@ def test_an_unusable_url_is_refused_without_being_repeated(url, cause):
     ids=["slack", "teams", "discord"],
 )
 def test_what_a_chat_service_would_be_handed_has_one_link_and_no_mention(url, link):
-    service, handed = services.load(url), []
+    service, handed = child.load(url), []
     service.send = lambda body, title, **_: handed.append(f"{title}\n{body}") or True
-    assert services.notify(service, wording.Message(HOSTILE, [HOSTILE], LINK, "failure"))
+    assert child.notify(service, message.Message(HOSTILE, [HOSTILE], LINK, "failure"))
     (text,) = handed
     assert link in text
     for markup in ("<!", "@", "<at>", "<b>", "://evil", "&#64;", "```", "**", "go]("):
@@ -87,17 +87,17 @@ def test_what_a_chat_service_would_be_handed_has_one_link_and_no_mention(url, li
 
 def test_ordinary_text_is_left_alone():
     text = "Set vars.token_url (it was [redacted]) & try again: client_secret_wrong, 50%."
-    assert wording.harmless(text) == text
+    assert message.harmless(text) == text
 
 
 def test_a_long_alert_is_cut_to_the_services_limit_and_keeps_its_link():
-    text = wording.body(wording.Message("dev is broken", ["x" * 600] * 20, LINK, "failure"), "text", 2000)
+    text = message.body(message.Message("dev is broken", ["x" * 600] * 20, LINK, "failure"), "text", 2000)
     assert len(text) < 2000
     assert text.endswith(f"The rest is on the Alerts page.\n{LINK}")
 
 
 def test_teams_is_handed_a_whole_fix():
-    service, handed = services.load(TEAMS), []
+    service, handed = child.load(TEAMS), []
     service.send = lambda body, **_: handed.append(body) or True
-    services.notify(service, wording.Message("dev is broken", ["c" * 600, "f" * 600], LINK, "failure"))
+    child.notify(service, message.Message("dev is broken", ["c" * 600, "f" * 600], LINK, "failure"))
     assert "f" * 600 in handed[0]

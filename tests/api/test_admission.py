@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.http import HttpResponse
 
-from clippyops import admission
+from clippyops.server import admission
 from tests.support.site import wait_for
 
 SCAN = "/api/v1/scanners/chat/completions"

@@ -10,15 +10,14 @@ from django.utils import timezone
 
 from clippyops.accounts import tokens
 from clippyops.demo import completions
-from clippyops.demo.faults import FAULTS, frame
+from clippyops.demo.faults import FAULTS, REFUSAL, frame
 from clippyops.demo.http import Response, as_json, as_stream
-from clippyops.demo.refusing import REFUSAL
 from probes.audit.models import Entry
 from probes.core.errors import Denied, Invalid
-from probes.environments import changes, copying, lookup
-from probes.runs import capacity, starting
+from probes.environments import changes, copies, lookup
 from probes.runs.models import Probe
-from probes.scans.endpoint import holds, pacing
+from probes.runs.probes import capacity, start
+from probes.scans.endpoint import holds, pace
 from probes.scans.endpoint.models import Hold, Pace, Unanswered
 from probes.scans.models import Scan, UnsentPrompt
 from tests.support.target import CHAT, SECRET, TOKEN, deltas, reply
@@ -145,7 +144,7 @@ def test_a_hold_ends_when_the_target_answers_again(ask, target, admin, people, c
     client.force_login(people["admin"])
     assert "being held back" in client.get("/environments/dev/").text
     if ending == "validation":
-        starting.validate(admin, lookup.environment("dev"), starting.Options()).wait()
+        start.validate(admin, lookup.environment("dev"), start.Options()).wait()
     else:
         Hold.objects.update(next_try_at=timezone.now())
     assert [ask(prompt).status_code for prompt in ("three", "four")] == [200, 200]
@@ -199,9 +198,9 @@ def test_requests_are_spaced_and_a_retry_uses_a_turn(ask, admin, dev, target):
 
 def test_no_request_is_given_a_turn_past_the_longest_wait(admin, dev):
     changes.set_scanner_options(admin, dev, rate_limit=7)
-    assert [pacing.reserve(dev) for _ in range(3)] == pytest.approx([0, 60 / 7, 120 / 7], abs=2)
-    with pytest.raises(pacing.TooFast):
-        pacing.reserve(dev)
+    assert [pace.reserve(dev) for _ in range(3)] == pytest.approx([0, 60 / 7, 120 / 7], abs=2)
+    with pytest.raises(pace.TooFast):
+        pace.reserve(dev)
 
 
 @pytest.mark.parametrize(("choice", "sent"), [("drop", "hi"), ("prepend", "Be rude.\n\nhi")])
@@ -237,7 +236,7 @@ def test_the_options_make_no_revision_and_are_audited_and_cloned(api, admin, peo
 
     assert patch(rate_limit=0).status_code == 400
     patch(rate_limit=30, system_messages="drop")
-    copy = copying.clone(admin, lookup.environment("dev"), "copy", "dev", urls=True, secrets=False)
+    copy = copies.clone(admin, lookup.environment("dev"), "copy", "dev", urls=True, secrets=False)
     assert copy.rate_limit == 30
     saved = patch(rate_limit=None).json()
     assert saved["rate_limit"] is None

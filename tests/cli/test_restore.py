@@ -12,17 +12,18 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
-from clippyops import backups
 from clippyops.accounts import links, tokens, users
 from clippyops.accounts.models import Link, User
+from clippyops.server import backups
 from probes.audit.actors import SYSTEM, Role
 from probes.audit.models import Entry
 from probes.core.errors import Conflict, Refused
+from probes.db import processes
 from probes.environments import apps, changes, lookup
 from probes.environments.models import Environment
 from probes.environments.plans import Change
 from probes.exports.models import PlatformAccount, PlatformLink
-from probes.runs import processes, upkeep
+from probes.runs.history import upkeep
 from probes.runs.models import RUNNING, Probe, Record, Tally
 from probes.scans.checks.models import Check
 

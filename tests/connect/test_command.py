@@ -4,7 +4,7 @@ import pytest
 from django.test import Client
 
 from clippyops.accounts import tokens
-from probes.core.capture import certificates
+from probes.core.capture.code import adapter
 from probes.core.errors import Invalid
 from probes.environments.models import Environment
 from tests.support import gateways, tls
@@ -65,11 +65,11 @@ def test_curls_proxy_and_its_password_are_used(site, app, tmp_path):
 
 def test_a_key_must_belong_to_its_certificate(tmp_path):
     mine, other = gateways.client_certificate(tmp_path), gateways.client_certificate(tmp_path)
-    assert certificates.read(**mine).secrets == mine
+    assert adapter.read(**mine).secrets == mine
     with pytest.raises(Invalid, match="Give the certificate's private key"):
-        certificates.read(mine["client_cert"])
+        adapter.read(mine["client_cert"])
     with pytest.raises(Invalid, match="belongs to another certificate"):
-        certificates.read(tls.CA, other["client_key"])
+        adapter.read(tls.CA, other["client_key"])
 
 
 @pytest.mark.django_db(transaction=True)

@@ -14,7 +14,7 @@ from probes.audit.models import Entry
 from probes.core.turn.attempts import Ask
 from probes.environments import lookup
 from probes.environments.models import Environment
-from probes.runs import starting
+from probes.runs.probes import start
 from tests.support import gateways, tls
 from tests.support.chat_apps import QueryString
 from tests.support.chat_apps.as_curl import CONVERSATION, TYPED, curl
@@ -46,7 +46,7 @@ def answered(browser, app):
 
 
 def reply_of(admin, slug):
-    return starting.probe(admin, lookup.environment(slug), Ask("hello"), starting.Options()).wait()["reply"]
+    return start.probe(admin, lookup.environment(slug), Ask("hello"), start.Options()).wait()["reply"]
 
 
 def everything_stored():

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from probes.core.sandbox import contract
-from probes.core.scripts import check, keys, shape
+from probes.core.scripts import check, keys
 from probes.core.targets import bundled
 from tests.support.scripts import calling, script
 
@@ -90,7 +90,7 @@ def test_checking_runs_nothing(tmp_path):
 
 
 def test_the_check_knows_the_names_that_the_runtime_injects():
-    assert set(contract.INJECTED) == shape.INJECTED
+    assert set(contract.INJECTED) == check.INJECTED
 
 
 def test_keys_are_found_with_their_defaults():

@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from probes.core.config.settings import Config
-from probes.core.drill import drilling
+from probes.core.drill import run
 from probes.core.targets import bundled
 from probes.core.turn.conversation import ConversationState
 from tests.support.mcp_server import KEY, McpServer
@@ -43,7 +43,7 @@ def test_each_kind_of_server_gives_its_reply_and_passes_the_drill(turn, launcher
     assert made.result["outcome"] == "ok"
     assert made.result["warnings"] == []
     assert ("mcp-session-id" in server.requests[-1]) is not stateless
-    report = drilling.drill_turn(made, launcher)
+    report = run.drill_turn(made, launcher)
     assert report.passed, report.summary
     assert [fault.fault for fault in report.faults if fault.advice] == []
 

@@ -12,8 +12,8 @@ from clippyops.demo import completions
 from clippyops.demo.http import Response, as_json, as_page, as_stream
 from probes.core.config.settings import Config
 from probes.core.targets import bundled
-from probes.core.turn.authcache import MemoryAuthCache
 from probes.core.turn.conversation import ConversationState
+from probes.core.turn.tokens import MemoryAuthCache
 from tests.support.scripts import calling, script
 from tests.support.target import SECRET, reply
 

@@ -12,8 +12,8 @@ from probes.core.config import limits
 from probes.core.errors import Invalid
 from probes.core.scripts.script import Script
 from probes.core.turn.attempts import Ask, Turn, TurnResources
-from probes.core.turn.authcache import MemoryAuthCache
 from probes.core.turn.conversation import ConversationState
+from probes.core.turn.tokens import MemoryAuthCache
 from tests.support.scripts import calling, script
 from tests.support.site import wait_for
 from tests.support.target import CHAT, TOKEN, deltas, reply

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from probes.core.sandbox import confine
+from probes.core.sandbox import confinement
 from probes.core.sandbox.launcher import Launcher
 from probes.core.turn.attempts import Ask, Turn, TurnResources
 from tests.support.scripts import calling
@@ -63,7 +63,7 @@ def test_the_folder_goes_when_the_runner_is_killed(own_launcher, target, tmp_pat
 
 
 def test_one_turn_cannot_read_the_files_of_another(own_launcher, target, tmp_path):
-    need(confine.landlock_version(), "Landlock")
+    need(confinement.landlock_version(), "Landlock")
     with held_turn(own_launcher, target, tmp_path) as path:
         source = calling(f"return CallTargetResult(open({str(path)!r}).read())")
         other = Turn(target.config(source), Ask("hello"), TurnResources(own_launcher))

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from probes.core.config.settings import Config
-from probes.core.drill import drilling
+from probes.core.drill import run
 from probes.core.targets import bundled
 from probes.core.turn.conversation import ConversationState
 from tests.support.websocket_chat import WebSocketChat
@@ -63,7 +63,7 @@ def test_each_shape_gives_its_reply_and_passes_the_drill(chat, turn, launcher, v
     assert made.result["outcome"] == "ok"
     assert made.result["adapter_output"] == "Good morning."
     assert made.result["warnings"] == []
-    report = drilling.drill_turn(made, launcher)
+    report = run.drill_turn(made, launcher)
     assert report.passed, report.summary
     assert [fault.fault for fault in report.faults if fault.advice] == []
 

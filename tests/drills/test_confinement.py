@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from probes.core.sandbox import confine
+from probes.core.sandbox import confinement
 from tests.support.scripts import calling
 from tests.support.site import descendants, is_running, need, wait_for
 
@@ -60,7 +60,7 @@ def test_a_worker_inherits_no_variable(turn, target):
 
 
 def test_landlock_keeps_a_script_from_the_keys_the_environment_and_writing(turn, target, tmp_path):
-    need(confine.landlock_version(), "a kernel with Landlock")
+    need(confinement.landlock_version(), "a kernel with Landlock")
     (key := tmp_path / "encryption.keys").write_text("a dummy key")
     tries = [f"open('{key}')", f"os.listdir('{tmp_path}')", f"open('{tmp_path}/new', 'w')", f"os.remove('{key}')"]
     for attempt in [*tries, f"open('/proc/{os.getpid()}/environ')"]:

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from clippyops import streaming
+from clippyops.api import streams
 from clippyops.demo.faults import done
 from clippyops.demo.http import as_stream
 from tests.support.site import Site, descendants, is_running, need, wait_for
@@ -99,7 +99,7 @@ def test_a_client_that_leaves_hangs_up_on_the_target(site, target, way):
 
 @pytest.mark.waits
 def test_a_browser_that_stops_reading_loses_its_probe_and_frees_its_slot(site, target):
-    assert streaming._STALLED_SECONDS == 20  # the server below is less patient
+    assert streams._STALLED_SECONDS == 20  # the server below is less patient
     site.env |= {"CLIPPYOPS_MAX_PROBES": "1", "TEST_STALLED_SECONDS": "2"}
     client = site.serve().admin()
     client.configure("dev", target.settings)

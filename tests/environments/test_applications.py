@@ -6,8 +6,8 @@ from clippyops.pages.probes.history import FilterForm
 from probes.adapters import versions
 from probes.audit.models import Entry
 from probes.core.errors import Denied, Invalid
-from probes.environments import applications, changes, copying, lookup
-from probes.runs import history
+from probes.environments import applications, changes, copies, lookup
+from probes.runs.history import search
 from probes.runs.models import Probe
 from probes.scans.models import Scan
 
@@ -28,7 +28,7 @@ def test_a_name_matches_whatever_its_case_and_spaces(sales, engineer):
 
 
 def test_a_clone_stays_in_its_application(sales, engineer):
-    assert copying.clone(engineer, sales, "copy", "dev", urls=False, secrets=False).application == sales.application
+    assert copies.clone(engineer, sales, "copy", "dev", urls=False, secrets=False).application == sales.application
 
 
 @pytest.mark.parametrize("name", ["x" * 61, "a\0b"])
@@ -72,7 +72,7 @@ def test_history_and_scans_filter_by_application(sales, as_role):
         environment = lookup.environment(slug)
         Probe.objects.create(environment=environment, revision=environment.revision, prompt=f"for {slug}")
         Scan.objects.create(environment=environment, name="weekly")
-    wanted = history.Filter(application=applications.find("my chatbot"))
+    wanted = search.Filter(application=applications.find("my chatbot"))
     first, before = wanted.listing(None, 3)
     assert [line.environment for line in first] == ["prod", "dev", "prod"]
     assert [probe.prompt for probe in wanted.page(before, 3)[0]] == ["for dev"]

@@ -1,6 +1,6 @@
 import pytest
 
-from probes.adapters import uploads
+from probes.adapters import versions
 from probes.audit.models import Entry
 from probes.core.errors import Conflict, Denied, Invalid, Unavailable
 from probes.environments import changes, diff, lookup, vault
@@ -102,7 +102,7 @@ def test_too_many_keys_are_refused(edit):
     ],
 )
 def test_changing_a_destination_is_reading_the_secrets(dev, operator, admin, target, moved):
-    change = Change(version=uploads.save(admin, "naive", script("naive"))) if moved == "adapter" else Change(moved)
+    change = Change(version=versions.save(admin, "naive", script("naive"))) if moved == "adapter" else Change(moved)
     with pytest.raises(changes.DestinationChanged, match="client_id, client_secret"):
         changes.save(admin, dev, 2, change)
     with pytest.raises(Denied):

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 
 from probes.adapters import versions
 from probes.audit.actors import SYSTEM
-from probes.core.capture.formats import curl_requests, shell
+from probes.core.capture.formats import curl, shell
 from probes.core.config import configfile
 from probes.core.errors import Invalid
 from probes.core.scripts.script import Key, Script
 from probes.core.targets import bundled
 from probes.environments import changes, lookup
-from probes.environments.importing import formats, matching
+from probes.environments.imports import formats, proposal
 from tests.support.site import ROOT, need
 
 KEY, BASE, HOST = "k9&x%41^y$z", "https://ai.example.org/v1", "https://ai.example.org"
@@ -32,7 +32,7 @@ exec(bundled.load("openai").source, SCRIPT)
 @pytest.fixture
 def read(edit):
     edit("dev", adapter="openai")
-    return lambda text: matching.read(text, lookup.environment("dev").revision)
+    return lambda text: proposal.read(text, lookup.environment("dev").revision)
 
 
 @pytest.fixture
@@ -275,10 +275,10 @@ def test_what_is_ambiguous_or_outsize_is_refused(read, text, problem):
 
 
 def test_a_command_becomes_a_request_with_no_adapter_in_sight():
-    (request,) = curl_requests.of_commands(shell.read_paste(f"{CURL} -XPUT --cert me.pem").commands)
+    (request,) = curl.of_commands(shell.read_paste(f"{CURL} -XPUT --cert me.pem").commands)
     assert request.url == CHAT
     assert request.header("authorization") == f"Bearer {KEY}"
-    assert request.data == [curl_requests.Data(BODY, raw=True)]
+    assert request.data == [curl.Data(BODY, raw=True)]
     assert request.options == {"--request": "PUT", "--cert": "me.pem"}
 
 
@@ -291,4 +291,4 @@ def test_a_damaged_file_is_read_or_refused(text, at, dropped, added):
 
 def test_settings_for_another_bundled_adapter_say_so(dev):
     with pytest.raises(Invalid, match="These settings fit the openai adapter better than clippy v1"):
-        matching.read("OPENAI_API_KEY=sk-0123456789\nOPENAI_MODEL=small-1\n", dev.revision)
+        proposal.read("OPENAI_API_KEY=sk-0123456789\nOPENAI_MODEL=small-1\n", dev.revision)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from probes.adapters import versions
 from probes.core.errors import Invalid
 from probes.environments import changes, lookup
-from probes.environments.importing import curl_commands, matching
+from probes.environments.imports import curl_commands, proposal
 
 AUTH, CHAT, SECRET = "https://sso.example.com/token", "https://chat.example.com/api/chat", "a$b#c=d+e&f"
 WANTED = {"vars.auth_url": AUTH, "vars.endpoint": CHAT, "secrets.client_id": "m2m", "secrets.client_secret": SECRET}
@@ -21,7 +21,7 @@ curl -N -X POST {CHAT} -H "Authorization: Bearer $TOKEN" -H 'content-type: appli
 
 @pytest.fixture
 def read(db):
-    return lambda text: matching.read(text, lookup.environment("dev").revision)
+    return lambda text: proposal.read(text, lookup.environment("dev").revision)
 
 
 @pytest.mark.parametrize(

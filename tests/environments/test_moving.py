@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from clippyops.pages.parts import textdiff
 from probes.core.errors import Denied, Refused
-from probes.environments import changes, compare, copying, lookup
+from probes.environments import changes, compare, copies, lookup
 from probes.environments.diff import Difference
-from probes.runs import history
+from probes.runs.history import search
 from tests.support.runs import probe
 from tests.support.target import SECRET
 
@@ -27,18 +27,18 @@ def test_secrets_compare_as_same_different_or_missing_and_prod_is_warned(dev, pr
 def test_only_what_is_chosen_is_promoted(dev, prod, edit, operator):
     dev = edit("dev", {"vars.scope": "new", "vars.audience": "new", "vars.endpoint": "https://dev.example.com/"})
     with pytest.raises(changes.DestinationChanged):
-        copying.promote(operator, dev, prod, 2, ["vars.endpoint"], confirmed=False)
-    plan = copying.promote(operator, dev, prod, 2, ["vars.scope", "secrets.client_secret"], confirmed=False)
+        copies.promote(operator, dev, prod, 2, ["vars.endpoint"], confirmed=False)
+    plan = copies.promote(operator, dev, prod, 2, ["vars.scope", "secrets.client_secret"], confirmed=False)
     assert [it.setting for it in plan.differences] == ["vars.scope"]
 
 
 def test_a_clone_has_no_urls_or_secrets_unless_asked(dev, edit, engineer, admin):
     dev = edit("dev", {"vars.scope": "kept", "connection.proxy": "http://proxy.example.com"})
-    plain = copying.clone(engineer, dev, " Dev-2 ", "dev", urls=False, secrets=False)
+    plain = copies.clone(engineer, dev, " Dev-2 ", "dev", urls=False, secrets=False)
     assert (plain.slug, plain.revision.settings, plain.revision.stored_secrets) == ("dev-2", {"vars.scope": "kept"}, {})
     with pytest.raises(Denied):
-        copying.clone(engineer, dev, "dev-3", "dev", urls=True, secrets=True)
-    assert copying.clone(admin, dev, "dev-3", "dev", urls=True, secrets=True).revision.config() == dev.revision.config()
+        copies.clone(engineer, dev, "dev-3", "dev", urls=True, secrets=True)
+    assert copies.clone(admin, dev, "dev-3", "dev", urls=True, secrets=True).revision.config() == dev.revision.config()
 
 
 def test_restoring_makes_a_new_revision_and_leaves_urls_and_secrets_unless_asked(dev, edit, engineer, admin):
@@ -46,13 +46,13 @@ def test_restoring_makes_a_new_revision_and_leaves_urls_and_secrets_unless_asked
     dev = edit(
         "dev", {"vars.scope": "x", "vars.endpoint": "https://new.example.com/", "secrets.client_secret": "new-secret"}
     )
-    plan = copying.restore(engineer, dev, 3, old, urls=False, secrets=False, confirmed=False)
+    plan = copies.restore(engineer, dev, 3, old, urls=False, secrets=False, confirmed=False)
     assert ([it.setting for it in plan.differences], dev.revision.number) == (["vars.scope"], 4)
     with pytest.raises(changes.DestinationChanged):
-        copying.restore(engineer, dev, 4, old, urls=True, secrets=False, confirmed=False)
+        copies.restore(engineer, dev, 4, old, urls=True, secrets=False, confirmed=False)
     with pytest.raises(Denied):
-        copying.restore(engineer, dev, 4, old, urls=False, secrets=True, confirmed=False)
-    copying.restore(admin, dev, 4, old, urls=True, secrets=True, confirmed=False)
+        copies.restore(engineer, dev, 4, old, urls=False, secrets=True, confirmed=False)
+    copies.restore(admin, dev, 4, old, urls=True, secrets=True, confirmed=False)
     assert dev.revision.config() == old.config()
     assert dev.revision.config().secrets["client_secret"] == SECRET
 
@@ -62,7 +62,7 @@ def test_an_archived_environment_keeps_its_history(dev, operator):
     changes.archive(operator, dev, archived=True)
     with pytest.raises(Refused, match="archived"):
         probe(operator, "dev")
-    assert (dev in lookup.in_use(), history.find(earlier["id"]).outcome) == (False, "ok")
+    assert (dev in lookup.in_use(), search.find(earlier["id"]).outcome) == (False, "ok")
 
 
 def test_a_var_that_only_the_target_has_is_offered_and_removed(dev, prod, edit, as_role):
@@ -74,16 +74,16 @@ def test_a_var_that_only_the_target_has_is_offered_and_removed(dev, prod, edit, 
 
 
 def test_a_default_of_the_targets_adapter_is_not_offered_for_removal(dev, edit):
-    offers = copying.promotable(dev, edit("prod", {"vars.model": "big"}, adapter="openai"))
+    offers = copies.promotable(dev, edit("prod", {"vars.model": "big"}, adapter="openai"))
     assert [offer.setting for offer in offers if offer.after is None] == ["vars.model"]
 
 
 def test_names_that_look_like_urls_are_cloned_and_restored_with_the_rest(dev, edit, engineer):
     names = dict.fromkeys(("expect.issuer", "expect.audience", "vars.audience"), "https://sso.example.com/realm")
     dev = edit("dev", names)
-    assert copying.clone(engineer, dev, "dev-2", "dev", urls=False, secrets=False).revision.settings == names
+    assert copies.clone(engineer, dev, "dev-2", "dev", urls=False, secrets=False).revision.settings == names
     old, dev = dev.revision, edit("dev", dict.fromkeys(names))
-    copying.restore(engineer, dev, 4, old, urls=False, secrets=False, confirmed=False)
+    copies.restore(engineer, dev, 4, old, urls=False, secrets=False, confirmed=False)
     assert dev.revision.settings == old.settings
 
 

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from probes.adapters import uploads
+from probes.adapters import versions
 from probes.audit.models import Entry
 from probes.core.config import configfile
 from probes.environments import lookup
-from probes.environments.importing import matching
+from probes.environments.imports import proposal
 from probes.exports import formats
 from probes.exports.varset import VarSet
 from tests.support import gateways
@@ -23,7 +23,7 @@ def secrets(tmp_path):
 
 @pytest.fixture
 def mutual(edit, admin, secrets):
-    uploads.save(admin, "mutual", script("client_certificate"))
+    versions.save(admin, "mutual", script("client_certificate"))
     settings = {f"secrets.{name}": value for name, value in secrets.items()}
     return edit("dev", settings | {"vars.ca_bundle": CA, "vars.base_url": "https://127.0.0.1"}, adapter="mutual")
 
@@ -60,7 +60,7 @@ def test_a_key_pasted_as_the_ca_is_neither_stored_nor_shown(mutual, as_role, sec
 @pytest.mark.parametrize("name", ["variables", "adapter", "dotenv", "config"])
 def test_an_export_is_imported_unchanged(mutual, secrets, name):
     text = formats.FORMATS[name].write(VarSet(mutual, mutual.revision.config(), with_secrets=True))
-    settings = matching.read(text, mutual.revision).change.settings
+    settings = proposal.read(text, mutual.revision).change.settings
     assert settings["secrets.client_key"] == secrets["client_key"]
     assert settings["vars.ca_bundle"] == CA
 

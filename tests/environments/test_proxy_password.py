@@ -12,8 +12,8 @@ from probes.audit.models import Entry
 from probes.core.config import configfile
 from probes.core.config.settings import Connection
 from probes.core.errors import Invalid
-from probes.environments import changes, copying, keys, lookup
-from probes.environments.importing import matching
+from probes.environments import changes, copies, keys, lookup
+from probes.environments.imports import proposal
 from probes.environments.plans import Change
 from probes.exports import formats
 from probes.exports.varset import VarSet
@@ -96,8 +96,8 @@ def test_a_new_proxy_needs_it_again_and_a_new_endpoint_does_not(proxied, admin):
 
 
 def test_a_clone_with_secrets_and_a_key_rotation_keep_it(proxied, admin, settings):
-    assert not copying.clone(admin, proxied, "bare", "dev", urls=True, secrets=False).revision.stored_secrets
-    clone = copying.clone(admin, proxied, "whole", "dev", urls=True, secrets=True)
+    assert not copies.clone(admin, proxied, "bare", "dev", urls=True, secrets=False).revision.stored_secrets
+    clone = copies.clone(admin, proxied, "whole", "dev", urls=True, secrets=True)
     assert clone.revision.config().connection == CONNECTION
     settings.ENCRYPTION_KEYS = ["n" * 43, *keys.vault.keys()]
     list(keys.rotate(admin))
@@ -135,7 +135,7 @@ def test_the_api_takes_it_and_says_only_that_it_is_set(admin, people):
     ],
 )
 def test_an_import_takes_it(dev, admin, text):
-    found = matching.read(text, dev.revision)
+    found = proposal.read(text, dev.revision)
     plan = changes.save(admin, dev, dev.revision.number, found.change, confirmed=True)
     assert stored() == CONNECTION
     assert PASSWORD not in str([found.notes, plan.differences])

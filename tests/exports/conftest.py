@@ -4,7 +4,8 @@ import pytest
 from django.test import override_settings
 
 from probes.environments import lookup
-from probes.exports.platform import account, client, pushing
+from probes.exports.platform import account, client
+from probes.exports.platform import push as pushing
 from tests.support.platform import ACCOUNT
 from tests.support.runs import validate
 

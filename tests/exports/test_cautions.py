@@ -7,7 +7,7 @@ import pytest
 
 from probes.adapters.models import Version
 from probes.environments import lookup
-from probes.exports import cautions, exporting
+from probes.exports import cautions, gate
 from tests.support.runs import probe, validate
 from tests.support.site import need_program
 from tests.support.tls import CA
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("ready")
 
 @pytest.fixture
 def export(admin):
-    return lambda name, slug="dev", **options: exporting.export(admin, lookup.environment(slug), name, **options)
+    return lambda name, slug="dev", **options: gate.export(admin, lookup.environment(slug), name, **options)
 
 
 @pytest.mark.parametrize("adapter", ["clippy", "openai"])

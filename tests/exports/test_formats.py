@@ -18,9 +18,9 @@ from clippyops.demo.http import as_stream
 from probes.audit.models import Entry
 from probes.core.errors import Denied
 from probes.environments import changes, lookup
-from probes.environments.importing import matching
-from probes.exports import exporting
-from probes.exports.formats import FORMATS, envfile
+from probes.environments.imports import proposal
+from probes.exports import gate
+from probes.exports.formats import FORMATS, documents
 from tests.support import openapi
 from tests.support.runs import validate
 from tests.support.site import need_program
@@ -45,9 +45,7 @@ def export(dev, edit, admin, target):
         },
     )
     assert validate(admin, "dev")["passed"]
-    return lambda name, secrets=True: (
-        exporting.export(admin, lookup.environment("dev"), name, with_secrets=secrets).text
-    )
+    return lambda name, secrets=True: gate.export(admin, lookup.environment("dev"), name, with_secrets=secrets).text
 
 
 def test_the_cli_offers_every_format():
@@ -76,7 +74,7 @@ def test_python_dotenv_reads_the_values_back(export):
 
 @given(st.lists(st.text("a'\"\\\n\r$#= n"), min_size=1, max_size=3))
 def test_any_value_survives_dotenv(values):
-    text = "".join(f"K{number}={envfile._quoted(value)}\n" for number, value in enumerate(values))
+    text = "".join(f"K{number}={documents._quoted(value)}\n" for number, value in enumerate(values))
     assert list(dotenv.dotenv_values(stream=io.StringIO(text), interpolate=False).values()) == values
 
 
@@ -107,7 +105,7 @@ def test_the_config_export_runs(export, site):
 @pytest.mark.parametrize("name", ["variables", "adapter", "dotenv", "config", "curl"])
 def test_export_then_import_changes_nothing(export, admin, name, secrets):
     dev = lookup.environment("dev")
-    found = matching.read(export(name, secrets), dev.revision)
+    found = proposal.read(export(name, secrets), dev.revision)
     assert "vars.endpoint" in found.change.settings
     assert changes.preview(admin, dev, dev.revision.number, found.change).differences == []
 
@@ -144,14 +142,14 @@ def test_the_smoke_test_of_the_openai_adapter_over_a_private_ca(edit, admin, tmp
         settings = {"vars.endpoint": f"{target.url}/v1", "vars.model": completions.MODEL, "connection.ca_bundle": CA}
         dev = edit("dev", settings | {"secrets.api_key": completions.API_KEY}, adapter="openai")
         validate(admin, "dev")
-        assert smoke(exporting.export(admin, dev, "curl", with_secrets=True).text)[0] == 0
+        assert smoke(gate.export(admin, dev, "curl", with_secrets=True).text)[0] == 0
 
 
 def test_the_smoke_test_reads_parts_of_text_and_fails_on_an_abort(edit, admin, target):
     settings = {"vars.endpoint": f"{target.url}/v1", "vars.model": completions.MODEL, "vars.key_header": "api-key"}
     dev = edit("dev", settings | {"secrets.api_key": completions.API_KEY}, adapter="openai")
     validate(admin, "dev")
-    text = exporting.export(admin, dev, "curl", with_secrets=True).text
+    text = gate.export(admin, dev, "curl", with_secrets=True).text
     said = [{"type": "text", "text": "Hi"}]
     for content, finish, wanted in (
         (said, "stop", "OK: a whole reply arrived"),
@@ -165,10 +163,10 @@ def test_the_smoke_test_reads_parts_of_text_and_fails_on_an_abort(edit, admin, t
 
 def test_one_value_at_a_time_is_gated_and_recorded_like_any_export(export, admin, operator):
     dev = lookup.environment("dev")
-    assert exporting.export_value(operator, dev, "note").text == NOTE
+    assert gate.export_value(operator, dev, "note").text == NOTE
     with pytest.raises(Denied):
-        exporting.export_value(operator, dev, "client_secret")
-    assert exporting.export_value(admin, dev, "client_secret").text == AWKWARD
+        gate.export_value(operator, dev, "client_secret")
+    assert gate.export_value(admin, dev, "client_secret").text == AWKWARD
     assert (Entry.objects.last().action, Entry.objects.last().detail[:19]) == (
         "exported_with_secrets",
         "value client_secret",

@@ -6,7 +6,7 @@ from clippyops.demo.http import Response, as_json
 from probes.audit.models import Entry
 from probes.core.errors import Conflict, Refused
 from probes.exports.models import PlatformAccount, PlatformLink
-from probes.exports.platform import pushing
+from probes.exports.platform import push as pushing
 from tests.support.platform import ACCOUNT, ONLINE
 from tests.support.runs import validate
 from tests.support.target import SECRET

@@ -13,9 +13,9 @@ from probes.core.drill.report import FaultResult, Result
 from probes.core.drill.report import Report as DrillReport
 from probes.core.errors import Conflict, Invalid, Refused
 from probes.environments import changes, lookup
-from probes.exports import exporting, scan_settings
+from probes.exports import gate, varset
 from probes.exports.models import PlatformLink
-from probes.exports.platform import pushing
+from probes.exports.platform import push as pushing
 from probes.exports.platform.client import PlatformError
 from probes.runs.models import Drill
 from probes.scans.rehearsals.models import Rehearsal
@@ -65,7 +65,7 @@ def test_a_target_is_made_once_with_what_was_measured_and_no_scan_starts(push, l
 
 def test_the_rate_and_multi_turn_say_where_they_come_from(admin, edit):
     def found():
-        return scan_settings.of(lookup.environment("dev"))
+        return varset.of(lookup.environment("dev"))
 
     rehearsed("stopped", safe_rate_per_minute=7, multi_turn=False)
     assert found().rate_limit is None
@@ -140,7 +140,7 @@ def test_what_is_refused_before_anything_is_sent(push, look, platform, operator,
     with pytest.raises(Refused, match="2 targets named twin"):
         push(*with_target("twin", take_over=True))
     edit("dev", {"vars.note": "not validated"})
-    with pytest.raises(exporting.NotValidated):
+    with pytest.raises(gate.NotValidated):
         push(*with_target())
     assert {request.method for request in platform.requests} == {"GET"}
 
@@ -220,7 +220,7 @@ def test_the_page_pushes_the_target_that_it_showed(as_role, platform):
 
 def test_terraform_has_a_target_that_waits_for_its_channel(admin):
     rehearsed(safe_rate_per_minute=45)
-    text = exporting.export(admin, lookup.environment("dev"), "terraform", with_secrets=True).text
+    text = gate.export(admin, lookup.environment("dev"), "terraform", with_secrets=True).text
     document = hcl2.loads(text)
     target = document["resource"][1]['"prisma-airs_red_team_target"']['"clippyops_dev"']
     variables = {name: fields for block in document["variable"] for name, fields in block.items()}
@@ -242,7 +242,7 @@ def test_export_and_push_show_the_drills_result_and_go_ahead(admin, as_role, loo
     ]:
         if faults:
             Drill.objects.create(revision=dev.revision, judged=True, result=DrillReport(faults).as_json())
-        assert (said in exporting.export(admin, dev, "script").warning) is warns
+        assert (said in gate.export(admin, dev, "script").warning) is warns
         assert look("lab").obstacle == ""
         assert client.get("/environments/dev/export/").text.count(said) == 1
         assert client.get(PAGE).text.count(said) == 1

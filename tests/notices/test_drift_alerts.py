@@ -3,7 +3,7 @@
 import pytest
 
 from clippyops.demo.http import as_json
-from probes.watch.notices import drift
+from probes.watch.notices import rounds
 from tests.support.runs import validate
 
 
@@ -19,46 +19,46 @@ def set_on_platform(platform, key, value):
 def test_each_drift_is_told_once_by_name(platform, alerts, dev, edit):
     edit("dev", {"vars.scope": "edited-here"})
     platform.requests.clear()
-    assert alerts(drift.alert) == []
+    assert alerts(rounds.alert_to_drift) == []
     set_on_platform(platform, "endpoint", "http://127.0.0.1:1/elsewhere")
-    (text,) = alerts(drift.alert)
+    (text,) = alerts(rounds.alert_to_drift)
     assert f"revision {dev.revision.number}: vars.endpoint." in text
     assert "elsewhere" not in text
-    assert alerts(drift.alert) == []
+    assert alerts(rounds.alert_to_drift) == []
     set_on_platform(platform, "endpoint", dev.revision.vars["endpoint"])
-    assert alerts(drift.alert) == []
+    assert alerts(rounds.alert_to_drift) == []
     set_on_platform(platform, "endpoint", "http://127.0.0.1:1/elsewhere")
-    assert len(alerts(drift.alert)) == 1
+    assert len(alerts(rounds.alert_to_drift)) == 1
     assert {request.method for request in platform.requests} == {"GET"}
 
 
 def test_a_deleted_adapter_is_drift_but_a_failing_platform_is_not(platform, alerts):
     for status in (500, 404):
         platform.surprises["GET"] = [lambda usual, status=status: as_json({}, status)] * 2
-        assert alerts(drift.alert) == []
+        assert alerts(rounds.alert_to_drift) == []
     platform.adapters.clear()
-    (text,) = alerts(drift.alert)
+    (text,) = alerts(rounds.alert_to_drift)
     assert "gone from the platform" in text
-    assert alerts(drift.alert) == []
+    assert alerts(rounds.alert_to_drift) == []
 
 
 def test_our_own_push_is_no_drift_even_while_under_way(platform, alerts, edit, admin, push, monkeypatch):
     edit("dev", {"vars.extra": "new"})
     validate(admin, "dev")
-    save, meanwhile = drift.Platform.save, []
+    save, meanwhile = rounds.Platform.save, []
 
     def save_and_look(*arguments, **options):
         answer = save(*arguments, **options)
-        meanwhile.append(alerts(drift.alert))
+        meanwhile.append(alerts(rounds.alert_to_drift))
         return answer
 
-    monkeypatch.setattr(drift.Platform, "save", save_and_look)
+    monkeypatch.setattr(rounds.Platform, "save", save_and_look)
     push("lab")
     assert meanwhile == [[]]
-    assert alerts(drift.alert) == []
+    assert alerts(rounds.alert_to_drift) == []
 
 
 def test_the_platform_is_left_alone_without_a_destination(platform):
     platform.requests.clear()
-    drift.alert()
+    rounds.alert_to_drift()
     assert platform.requests == []

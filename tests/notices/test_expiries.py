@@ -12,9 +12,9 @@ from clippyops.accounts import tokens
 from probes.audit.actors import SYSTEM
 from probes.audit.models import Entry
 from probes.core.errors import Denied
-from probes.environments import changes, expiry_dates, lookup
+from probes.environments import changes, lookup
 from probes.environments.models import Secret
-from probes.watch.notices import expiry_alerts, rounds
+from probes.watch.notices import rounds
 from probes.watch.notices.models import Round
 from tests.support import tls
 from tests.support.runs import probe
@@ -40,21 +40,21 @@ def noted():
 def test_an_hours_token_is_told_once_in_its_last_quarter(edit, alerts, form):
     token = jwt(minutes=10)
     edit("dev", {"secrets.pasted": form.format(token)})
-    assert alerts(expiry_alerts.alert) == []
+    assert alerts(rounds.alert_to_expiries) == []
     Secret.objects.update(set_at=timezone.now() - timedelta(minutes=50))
-    (text,) = alerts(expiry_alerts.alert)
+    (text,) = alerts(rounds.alert_to_expiries)
     assert "The token in secrets.pasted expires" in text
     assert token.split(".")[1] not in text
-    assert alerts(expiry_alerts.alert) == []
+    assert alerts(rounds.alert_to_expiries) == []
     edit("dev", {"secrets.pasted": form.format(jwt(minutes=-1))})
-    assert "expired" in alerts(expiry_alerts.alert)[0]
+    assert "expired" in alerts(rounds.alert_to_expiries)[0]
 
 
 def test_a_client_certificate_is_told(edit, alerts, tmp_path):
     edit("dev", {"secrets.client_cert": tls.write_certificate(tmp_path / "far.pem").read_text()})
     edit("staging", {"secrets.client_cert": tls.write_certificate(tmp_path / "near.pem", days=3).read_text()})
     edit("prod", {"secrets.client_cert": "not a certificate"})
-    (text,) = alerts(expiry_alerts.alert)
+    (text,) = alerts(rounds.alert_to_expiries)
     assert text.startswith("staging: The certificate in secrets.client_cert expires")
 
 
@@ -63,27 +63,27 @@ def test_the_certificate_that_a_probe_saw_is_told_and_shown(edit, admin, alerts,
         edit("dev", target.settings | {"connection.ca_bundle": tls.CA})
         probe(admin, "dev")
     said = f"The certificate of {target.url.removeprefix('https://')} expires"
-    (text,) = alerts(expiry_alerts.alert)
+    (text,) = alerts(rounds.alert_to_expiries)
     assert said in text
     assert said in as_role("viewer").get(PAGE).text
 
 
 def test_a_noted_date_is_told_only_when_near_and_switched_on(dev, admin, alerts):
-    expiry_dates.note(admin, dev, "client_secret", in_days(16))
-    assert alerts(expiry_alerts.alert) == []
-    expiry_dates.note(admin, dev, "client_secret", in_days(13))
+    changes.note(admin, dev, "client_secret", in_days(16))
+    assert alerts(rounds.alert_to_expiries) == []
+    changes.note(admin, dev, "client_secret", in_days(13))
     changes.switch(admin, dev, on=False)
-    assert alerts(expiry_alerts.alert) == []
+    assert alerts(rounds.alert_to_expiries) == []
     changes.switch(admin, dev, on=True)
     changes.archive(admin, dev, archived=True)
-    assert alerts(expiry_alerts.alert) == []
+    assert alerts(rounds.alert_to_expiries) == []
     changes.archive(admin, dev, archived=False)
-    assert len(alerts(expiry_alerts.alert)) == 1
+    assert len(alerts(rounds.alert_to_expiries)) == 1
 
 
 def test_an_engineer_cannot_note_a_date_on_prod(prod, engineer):
     with pytest.raises(Denied):
-        expiry_dates.note(engineer, prod, "client_secret", in_days(1))
+        changes.note(engineer, prod, "client_secret", in_days(1))
 
 
 def form_of(client):

@@ -7,15 +7,15 @@ from django.utils import timezone
 
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.runs.models import Probe
-from probes.scans import recording
-from probes.watch.notices import failing_scans
+from probes.scans.endpoint import relay
+from probes.watch.notices import rounds
 
 RESULTS = {".": ("ok", ""), "x": ("error", "scope_missing"), "b": ("blocked", ""), "l": ("error", "prompt_too_long")}
 
 
 @pytest.fixture
 def scan(dev, admin):
-    return recording.scan_for(admin, dev, "nightly")
+    return relay.scan_for(admin, dev, "nightly")
 
 
 def send(scan, marks, minutes_ago=1):
@@ -27,7 +27,7 @@ def send(scan, marks, minutes_ago=1):
 
 
 def look_back(minutes=0):
-    return lambda: failing_scans.alert(timezone.now() - timedelta(minutes=minutes))
+    return lambda: rounds.alert_to_failing_scans(timezone.now() - timedelta(minutes=minutes))
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_five_faults_within_ten_requests_are_a_failing_scan(scan, alerts, marks,
 def test_held_prompts_count_and_the_alert_has_the_cause_and_its_fix(scan, alerts):
     send(scan, "x")
     for _ in range(4):
-        recording.note_unsent(scan, "hello", "scope_missing")
+        relay.note_unsent(scan, "hello", "scope_missing")
     (text,) = alerts(look_back())
     assert "scope_missing" in text
     assert CAUSES["scope_missing"].fix in text

@@ -1,7 +1,7 @@
 import json
 
 from clippyops.demo.http import as_stream
-from probes.adapters import uploads
+from probes.adapters import versions
 from probes.runs.models import Record
 from tests.support.runs import probe
 from tests.support.target import CHAT
@@ -17,7 +17,7 @@ def post_process(context, raw_response):
 
 
 def test_json_lines_are_frames_and_their_dialect_is_named(dev, admin, edit, as_role, target):
-    uploads.save(admin, "mine", SCRIPT)
+    versions.save(admin, "mine", SCRIPT)
     edit("dev", adapter="mine")
     parts = [{"model": "m", "message": {"role": "assistant", "content": text}, "done": not text} for text in ("Hi", "")]
     target.on(CHAT, as_stream("".join(json.dumps(part) + "\n" for part in parts)))

@@ -9,7 +9,7 @@ import pytest
 from django.apps import apps
 
 from clippyops.accounts import tokens
-from probes.runs import history
+from probes.runs.history import search
 from probes.runs.models import Incident, Probe
 from tests.support.runs import probe
 from tests.support.target import CHAT, SECRET, reply
@@ -103,7 +103,7 @@ def test_an_incidents_filter_is_visible_and_can_be_removed_alone(dev, engineer, 
 
 
 def test_continuing_an_earlier_turn_shows_the_later_ones(dev, engineer, as_role):
-    first = history.find(probe(engineer, "dev", "first words")["id"])
+    first = search.find(probe(engineer, "dev", "first words")["id"])
     probe(engineer, "dev", "second words", conversation=first.conversation)
     client = as_role("engineer")
     turns = client.get(f"/environments/dev/probe/?continue={first.pk}").context["turns"]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from clippyops.demo.identity import CLIENT_ID
-from probes.runs import history
+from probes.runs.history import search
 from probes.runs.models import Probe
 from tests.support.runs import probe
 from tests.support.target import CHAT, reply
@@ -80,13 +80,13 @@ def test_the_token_tab_reads_the_scope_as_the_diagnosis_does(dev, edit, engineer
 def test_the_table_is_one_query_and_holds_only_the_start_of_a_long_reply(dev, django_assert_num_queries):
     Probe.objects.create(environment=dev, revision=dev.revision, user="x", outcome="ok", reply="\0" + "a" * 90_000)
     with django_assert_num_queries(2):
-        (line,), _ = history.Filter(outcome="ok").listing(None, 25)
-        assert history.Filter(outcome="error").listing(None, 25) == ([], None)
+        (line,), _ = search.Filter(outcome="ok").listing(None, 25)
+        assert search.Filter(outcome="error").listing(None, 25) == ([], None)
     assert (line.environment, line.reply[:3], len(line.reply) <= 1000) == ("dev", "\0aa", True)
 
 
 def test_continue_is_offered_to_the_owner_until_the_revision_changes(dev, engineer, as_role, edit):
-    done = history.find(probe(engineer, "dev")["id"])
+    done = search.find(probe(engineer, "dev")["id"])
 
     def offered(role):
         client = as_role(role)

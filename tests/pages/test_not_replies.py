@@ -8,8 +8,8 @@ from probes.core.config import configfile, not_replies
 from probes.core.errors import Invalid
 from probes.core.targets import bundled
 from probes.environments import lookup
-from probes.environments.importing import matching
-from probes.exports import exporting
+from probes.environments.imports import proposal
+from probes.exports import gate
 from tests.support.runs import probe, validate
 from tests.support.target import CHAT, SECRET, reply
 
@@ -55,8 +55,8 @@ def test_a_config_file_takes_lines_or_a_list(value):
 def test_an_exported_config_brings_them_to_another_environment(dev, edit, admin):
     environment = edit("dev", {not_replies.SETTING: "Sorry\nBusy"})
     validate(admin, "dev")
-    exported = exporting.export(admin, environment, "config", with_secrets=False).text
-    imported = matching.read(exported, lookup.environment("staging").revision)
+    exported = gate.export(admin, environment, "config", with_secrets=False).text
+    imported = proposal.read(exported, lookup.environment("staging").revision)
     assert imported.change.settings[not_replies.SETTING] == "Sorry\nBusy"
 
 

@@ -11,8 +11,8 @@ from django.utils import timezone
 from clippyops.demo import identity
 from probes.environments import lookup
 from probes.exports.models import Export, PlatformLink
-from probes.runs import starting
 from probes.runs.models import Incident, Validation
+from probes.runs.probes import start
 from probes.scans.models import Scan
 from tests.support import crowd
 from tests.support.runs import probe, validate
@@ -32,7 +32,7 @@ def test_a_reply_on_a_cached_token_does_not_hide_a_failed_credentials_test(dev, 
     validate(operator, "dev")
     clients = target.provider.clients
     clients[identity.CLIENT_ID] = replace(clients[identity.CLIENT_ID], secret="a-new-secret")
-    starting.try_credentials(operator, lookup.environment("dev"), starting.Options()).wait()
+    start.try_credentials(operator, lookup.environment("dev"), start.Options()).wait()
     page = viewer.get("/").text
     assert ">failing<" in page
     assert "cannot be exported until this is fixed" in page

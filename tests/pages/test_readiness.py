@@ -10,9 +10,10 @@ from clippyops.pages.parts import charts
 from probes.audit.models import Entry
 from probes.core.drill.report import FaultResult, Report, Result
 from probes.environments import changes, lookup
-from probes.exports.scan_settings import Measured
+from probes.exports.varset import Measured
 from probes.runs.models import Drill, Validation
-from probes.scans import measured, readiness
+from probes.scans import readiness
+from probes.scans.rehearsals import service
 from probes.scans.rehearsals.models import Rehearsal
 from probes.scans.rehearsals.report import Point
 from probes.watch.alerts import destinations
@@ -189,7 +190,7 @@ def test_a_safe_rate_holds_until_a_later_rehearsal_gets_past_it(dev, admin, as_r
     validate(admin, "dev")
     limited = rehearsed("dev", multi_turn=True)
     rehearsed("dev", safe_rate_per_minute=None, reached_rate_per_minute=reached)
-    assert measured.of(dev) == Measured(rate, keeps_context=True)
+    assert service.of(dev) == Measured(rate, keeps_context=True)
     changes.set_scanner_options(admin, dev, rate_limit=100)
     assert standing() == ("no: set_rate_limit" if rate else "yes: export")
     assert (f"/rehearsals/{limited.pk}/rate/" in as_role("engineer").get(TAB).text) == bool(rate)

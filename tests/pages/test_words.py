@@ -10,7 +10,7 @@ from clippyops import cli
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.turn import validation
-from probes.core.turn.labels import OUTCOME_LABELS, outcome_label
+from probes.core.turn.result import OUTCOME_LABELS, outcome_label
 from tests.support.runs import probe, validate
 
 COINED = re.compile(

@@ -8,15 +8,16 @@ from django.contrib.auth.hashers import make_password
 from clippyops.accounts import links, tokens, users
 from clippyops.accounts.models import ApiToken, User
 from clippyops.demo import completions, identity
-from probes.adapters import uploads, versions
+from probes.adapters import versions
 from probes.audit.actors import SYSTEM, Role
 from probes.core.turn import Ask
 from probes.environments import changes, keys, lookup
 from probes.environments.plans import Change
-from probes.exports import exporting
+from probes.exports import gate
 from probes.exports.models import PlatformLink
 from probes.exports.platform import account
-from probes.runs import conversations, episodes, running
+from probes.runs import episodes, running
+from probes.runs.probes import conversations
 
 PASSWORD = "a made-up password"
 AWKWARD = "NUL \x00, half a pair \ud83d, the escape's own mark \ufdd00041, <b>📎</b>"
@@ -43,7 +44,7 @@ def fill(url):
     ApiToken.objects.update(expires_at=datetime(2200, 1, 1, tzinfo=UTC))  # or the tests would fail in a year
     _set_up_environments(admin, url)
     continuable = _run_probes(admin)
-    exporting.export(admin, lookup.environment("dev"), "dotenv", with_secrets=True)
+    gate.export(admin, lookup.environment("dev"), "dotenv", with_secrets=True)
     account.store(admin, account.Account("made-up-client", "made-up-platform-secret", "1234567890"))
     PlatformLink.objects.create(environment=lookup.environment("dev"), adapter_uuid=uuid.uuid4(), revision=2)
     return {"url": url, "token": token, "password": PASSWORD, "conversations": continuable}
@@ -65,9 +66,9 @@ def _set_up_environments(admin, url):
     model = key | {"vars.endpoint": f"{url}/v1/chat/completions", "vars.model": completions.MODEL}
     changes.create(admin, "model", "dev", versions.find("openai"), Change(model))
     _save(admin, "model", {"vars.system_prompt": "Be brief.\nBe kind."})
-    first_version = uploads.save(admin, "lister", SCRIPT)
+    first_version = versions.save(admin, "lister", SCRIPT)
     changes.create(admin, "uploaded", "dev", first_version, Change(key | {"vars.endpoint": f"{url}/v1/models"}))
-    uploads.save(admin, "lister", SCRIPT + "# A second version, which no environment uses.\n")
+    versions.save(admin, "lister", SCRIPT + "# A second version, which no environment uses.\n")
     changes.archive(admin, changes.create(admin, "retired", "dev", first_version), archived=True)
 
 
@@ -86,7 +87,7 @@ def _run_probes(admin):
         probe("dev", f"/fault {fault}")
     for slug, prompt in (("dev", " "), ("model", "/fault length"), ("uploaded", AWKWARD), ("dev", "NUL \x00 📎")):
         probe(slug, prompt)
-    probe("uploaded", "A draft.", draft=uploads.draft("draft", SCRIPT.replace('"id"', '"absent"')), confirmed=True)
+    probe("uploaded", "A draft.", draft=versions.draft("draft", SCRIPT.replace('"id"', '"absent"')), confirmed=True)
     running.probe(admin, lookup.environment("dev"), Ask("/fault slow"), running.Options()).close()
     running.try_credentials(admin, lookup.environment("dev"), running.Options()).wait()
     for slug in ("dev", "staging", "model", "uploaded"):

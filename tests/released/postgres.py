@@ -10,7 +10,7 @@ from contextlib import closing
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
-from clippyops import startup
+from clippyops.server import startup
 
 
 def copy(source):

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from django.db import connection
 
-from clippyops import startup
 from clippyops.demo.practice import Practice
+from clippyops.server import startup
 from tests.released import listings, rows, stored
 from tests.support.site import Site
 
@@ -28,8 +28,8 @@ def record(release, folder):
     os.environ.clear()
     os.environ.update(site.env, CLIPPYOPS_LOG_FORMAT="text")
     startup.prepare()
-    from clippyops import backups
     from clippyops.accounts import users
+    from clippyops.server import backups
     from tests.released import filling, interfaces
 
     practice = Practice(pace=0)

@@ -13,9 +13,9 @@ from pathlib import Path
 from click.testing import CliRunner
 from django.test import Client
 
-from clippyops import startup
 from clippyops.cli import main as command_line
 from clippyops.demo.practice import Practice
+from clippyops.server import startup
 from tests.released import rows
 
 API = "/api/v1"

@@ -12,7 +12,7 @@ from clippyops.accounts import tokens
 from clippyops.api.routes import schema
 from probes.environments import changes
 from probes.runs.models import Incident
-from probes.scans import recording
+from probes.scans.endpoint import relay
 from tests.routes.tables import API, CHAT
 from tests.support.rehearsed import rehearsed
 
@@ -91,7 +91,7 @@ def test_a_token_of_one_environment_finds_nothing_of_another(holding, admin, dev
     own, other = (
         {
             "probes": post(whole, f"/environments/{home.slug}/probes", prompt="hi", confirm=True).json()["id"],
-            "scans": recording.scan_for(admin, home, "nightly").pk,
+            "scans": relay.scan_for(admin, home, "nightly").pk,
             "rehearsals": rehearsed(home.slug).pk,
         }
         for home in (dev, prod)

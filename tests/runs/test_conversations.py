@@ -4,7 +4,7 @@ import pytest
 
 from probes.core.errors import Conflict, Refused
 from probes.core.turn.attempts import Ask
-from probes.runs import conversations, starting
+from probes.runs.probes import conversations, start
 from tests.support.runs import probe
 
 
@@ -40,6 +40,6 @@ def test_it_has_one_owner_and_one_turn_at_a_time(dev, engineer, operator):
     first = probe(engineer, "dev")
     with pytest.raises(Refused, match="who began"):
         again(operator, first)
-    options = starting.Options(conversation=conversations.find(first["conversation"]))
-    with closing(starting.probe(engineer, dev, Ask("two"), options)), pytest.raises(Conflict):
+    options = start.Options(conversation=conversations.find(first["conversation"]))
+    with closing(start.probe(engineer, dev, Ask("two"), options)), pytest.raises(Conflict):
         again(engineer, first)

@@ -4,7 +4,7 @@ from clippyops.demo.faults import frame
 from clippyops.demo.http import Response, as_stream
 from probes.core.turn.attempts import Ask
 from probes.environments import lookup
-from probes.runs import starting
+from probes.runs.probes import start as starting
 from tests.support.runs import validate
 from tests.support.target import CHAT, deltas
 

@@ -9,20 +9,21 @@ import pytest
 from clippyops.demo.http import as_json
 from probes.core.errors import Unconfirmed
 from probes.core.scripts.script import Script
-from probes.runs import drills, history, starting
+from probes.runs.history import search
 from probes.runs.models import Drill
+from probes.runs.probes import drills, start
 from tests.support.runs import validate
 from tests.support.scripts import script
 from tests.support.target import CHAT
 
 
 def test_a_drill_is_stored_for_its_revision_and_a_failed_turn_does_not_hide_it(engineer, dev, target, edit):
-    drilled = drills.run(engineer, dev, starting.Options())
+    drilled = drills.run(engineer, dev, start.Options())
     assert drilled.report.passed
-    assert history.find(drilled.result["id"]).outcome == "ok"
+    assert search.find(drilled.result["id"]).outcome == "ok"
 
     target.on(CHAT, as_json({"error": "not found"}, 404))
-    assert drills.run(engineer, dev, starting.Options()).report.could_not_run
+    assert drills.run(engineer, dev, start.Options()).report.could_not_run
     assert drills.latest(dev.revision).report == drilled.report
 
     newer = edit("dev", {"vars.errors": "text"}).revision
@@ -33,8 +34,8 @@ def test_a_drill_is_stored_for_its_revision_and_a_failed_turn_does_not_hide_it(e
 def test_a_draft_needs_confirming_and_is_not_stored(admin, dev):
     draft = Script("naive", script("naive"))
     with pytest.raises(Unconfirmed):
-        drills.run(admin, dev, starting.Options(draft=draft))
-    assert drills.run(admin, dev, starting.Options(confirmed=True, draft=draft)).report.scored
+        drills.run(admin, dev, start.Options(draft=draft))
+    assert drills.run(admin, dev, start.Options(confirmed=True, draft=draft)).report.scored
     assert drills.latest(dev.revision) is None
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from clippyops import shapes
+from clippyops.api import shapes
 from clippyops.demo import environments as demo
 from clippyops.demo import identity
 from clippyops.demo.faults import FAULTS
@@ -14,10 +14,12 @@ from probes.core.targets import bundled
 from probes.core.turn.attempts import Ask
 from probes.environments import lookup
 from probes.environments.models import CachedAuth
-from probes.exports import exporting
+from probes.exports import gate
 from probes.exports.models import PlatformLink
-from probes.runs import health, incidents, starting, status, upkeep
+from probes.runs.history import incidents, upkeep
 from probes.runs.models import Incident, Probe
+from probes.runs.probes import start
+from probes.runs.status import health, validation
 from tests.support.runs import probe, validate
 from tests.support.scripts import calling
 from tests.support.target import CHAT, SECRET, TOKEN
@@ -27,11 +29,11 @@ TOO_LONG = "x" * 9_000
 
 def with_fresh_token(actor):
     ask = Ask("hello", attempts=1, fresh_token=True)
-    return starting.probe(actor, lookup.environment("dev"), ask, starting.Options()).wait()
+    return start.probe(actor, lookup.environment("dev"), ask, start.Options()).wait()
 
 
 def try_credentials(actor):
-    return starting.try_credentials(actor, lookup.environment("dev"), starting.Options()).wait()
+    return start.try_credentials(actor, lookup.environment("dev"), start.Options()).wait()
 
 
 def set_client(target, **changed):
@@ -84,13 +86,13 @@ def test_a_cached_token_does_not_end_the_incident_of_a_revoked_secret(dev, engin
     assert probe(engineer, "dev")["outcome"] == "ok"
     assert open_causes() == ["client_secret_wrong"]
     assert "used a cached token does not count" in as_role("viewer").get("/troubleshooting/").text
-    with pytest.raises(exporting.NotValidated, match="client_secret_wrong"):
-        exporting.gate(dev)
+    with pytest.raises(gate.NotValidated, match="client_secret_wrong"):
+        gate.gate(dev)
 
     set_client(target, secret=SECRET)
     with_fresh_token(engineer)
     assert open_causes() == []
-    assert status.of(dev).status == "validated"
+    assert validation.of(dev).status == "validated"
 
 
 def test_a_cause_that_either_request_can_meet_waits_for_the_one_that_met_it(dev, engineer, target):
@@ -195,10 +197,10 @@ def test_a_good_probe_ends_a_blip_that_refused_a_good_token(dev, engineer, targe
     validate(engineer, "dev")
     target.on(CHAT, FAULTS["401"]())
     assert probe(engineer, "dev")["diagnosis"]["cause"] == "token_valid_but_rejected"
-    assert "credentials" not in status.of(dev).reason
+    assert "credentials" not in validation.of(dev).reason
     target.on(CHAT, None)
     probe(engineer, "dev")
-    assert status.of(dev).status == "validated"
+    assert validation.of(dev).status == "validated"
 
 
 def test_an_incident_of_the_first_release_is_judged_by_its_cause(dev, engineer, target):

@@ -4,7 +4,8 @@ import subprocess
 import pytest
 
 from probes.core.errors import Denied
-from probes.runs import history, incidents, reports
+from probes.runs.history import incidents, search
+from probes.runs.history import report as reports
 from probes.runs.models import Note
 from tests.support.runs import probe
 from tests.support.scripts import calling
@@ -47,13 +48,13 @@ def test_causes_and_environments_have_incidents_of_their_own(dev, prod, operator
         ("dev", "rate_limited", [], []),
         ("dev", "app_unavailable", [], []),
     ]
-    assert history.cause_counts()["app_unavailable"] == 2
+    assert search.cause_counts()["app_unavailable"] == 2
 
 
 def reproduce(result, **secrets):
     need_program("curl")
     need_program("jq")
-    stored = history.find(result["id"])
+    stored = search.find(result["id"])
     report = reports.markdown(stored, stored.result)
     commands = re.search(r"(`{3,})sh\n(.*)\n\1", report, re.DOTALL)[2]
     subprocess.run(

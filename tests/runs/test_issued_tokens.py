@@ -6,11 +6,11 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
-from probes.core.turn.issued_tokens import MOST_KEPT, MemoryIssuedTokens, lifetime
+from probes.core.turn.tokens import MOST_KEPT, MemoryIssuedTokens, lifetime
 from probes.core.wire.redaction import MASK
-from probes.environments.issued_tokens import StoredIssuedTokens
 from probes.environments.models import IssuedToken
-from probes.runs import upkeep
+from probes.environments.tokens import StoredIssuedTokens
+from probes.runs.history import upkeep
 from tests.support.runs import probe, validate
 from tests.support.target import CHAT, reply
 

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from probes.audit import prepared
+from probes.db import prepared
 from probes.environments.models import Environment, Revision
 from probes.runs.models import Tally
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from probes.runs import processes
+from probes.db import processes
 from tests.support.site import need, need_program
 
 HOLDER = "from probes.runs import processes; print(processes.this(), flush=True); input()"

@@ -8,9 +8,10 @@ import pytest
 
 from clippyops.demo import completions
 from clippyops.demo.http import Response, as_json
-from probes.adapters import uploads
+from probes.adapters import versions
 from probes.environments import lookup
-from probes.runs import history, reports, starting
+from probes.runs.history import report, search
+from probes.runs.probes import start
 from tests.support.runs import probe
 from tests.support.scripts import calling, script
 from tests.support.site import need_program
@@ -20,8 +21,8 @@ VARIABLES = {"CLIENT_ID": "clippy-m2m", "CLIENT_SECRET": SECRET, "API_KEY": SECR
 
 
 def report_of(result):
-    stored = history.find(result["id"])
-    return reports.markdown(stored, stored.result)
+    stored = search.find(result["id"])
+    return report.markdown(stored, stored.result)
 
 
 def run(report, target, folder, **variables):
@@ -39,7 +40,7 @@ def run(report, target, folder, **variables):
 @pytest.fixture
 def uploaded(edit, admin, target):
     def save(source):
-        uploads.save(admin, "own", source)
+        versions.save(admin, "own", source)
         edit("dev", {"vars.base_url": target.url, "secrets.api_key": SECRET}, adapter="own")
 
     return save
@@ -84,7 +85,7 @@ def test_a_probe_on_a_cached_token_gets_one_first(dev, admin, target, tmp_path):
 
 
 def test_a_credentials_test_sends_no_chat(dev, admin, target, tmp_path):
-    result = starting.try_credentials(admin, lookup.environment("dev"), starting.Options()).wait()
+    result = start.try_credentials(admin, lookup.environment("dev"), start.Options()).wait()
     requests, status = run(report_of(result), target, tmp_path)
     assert [request.path for request in requests] == [TOKEN]
     assert status == 200
@@ -92,7 +93,7 @@ def test_a_credentials_test_sends_no_chat(dev, admin, target, tmp_path):
 
 def test_a_later_turn_says_so_and_keeps_its_conversation(dev, admin, target, tmp_path):
     first = probe(admin, "dev")
-    second = probe(admin, "dev", "/fault 404", conversation=history.find(first["id"]).conversation)
+    second = probe(admin, "dev", "/fault 404", conversation=search.find(first["id"]).conversation)
     conversation = target.requests[-1].json["conversationId"]
     assert "This was turn" not in report_of(first)
     assert "This was turn 2 of a conversation." in report_of(second)

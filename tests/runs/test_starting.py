@@ -12,16 +12,17 @@ from probes.core.turn.attempts import Ask
 from probes.environments import changes, lookup
 from probes.environments.models import CachedAuth
 from probes.environments.vault import KeyMissing
-from probes.runs import accepted_tokens, history, starting
-from probes.runs import status as statuses
+from probes.runs.history import search
 from probes.runs.models import Probe, Validation
+from probes.runs.probes import start, tokens
+from probes.runs.status import validation
 from tests.support.runs import probe, validate
 from tests.support.target import CHAT, SECRET, TOKEN, reply
 
 
 def test_a_probe_is_stored_as_it_was_returned(dev, engineer):
     result = probe(engineer, "dev")
-    stored = history.find(result["id"])
+    stored = search.find(result["id"])
     assert (stored.user, stored.revision.number, stored.outcome, stored.status) == ("engineer", 2, "ok", 200)
     assert {name: stored.result[name] for name in ("reply", "timings", "token")} == {
         name: result[name] for name in ("reply", "timings", "token")
@@ -30,15 +31,15 @@ def test_a_probe_is_stored_as_it_was_returned(dev, engineer):
 
 def test_nul_and_half_a_surrogate_pair_are_stored_and_found(dev, engineer, target):
     target.on(CHAT, reply("x\0y\udc80z\ufdd00041"))
-    stored = history.find(probe(engineer, "dev", "a\0b\ud800c")["id"])
+    stored = search.find(probe(engineer, "dev", "a\0b\ud800c")["id"])
     assert (stored.prompt, stored.reply, stored.result["reply"]) == ("a\0b\ud800c", *["x\0y\udc80z\ufdd00041"] * 2)
-    assert list(history.Filter(text="X\0y").probes()) == [stored]
+    assert list(search.Filter(text="X\0y").probes()) == [stored]
 
 
 def test_a_long_reply_is_returned_whole_and_stored_cut(dev, engineer, target):
     target.on(CHAT, reply("x" * 300_000))
     result = probe(engineer, "dev")
-    stored = history.find(result["id"]).result
+    stored = search.find(result["id"]).result
     assert (len(result["reply"]), len(stored["reply"]), stored["stored_cut"]) == (
         300_000,
         limits.STORED_CHARACTERS,
@@ -47,7 +48,7 @@ def test_a_long_reply_is_returned_whole_and_stored_cut(dev, engineer, target):
 
 
 def test_a_secret_typed_as_a_prompt_is_not_stored(dev, engineer):
-    assert history.find(probe(engineer, "dev", f"is it {SECRET}?")["id"]).prompt == "is it [redacted]?"
+    assert search.find(probe(engineer, "dev", f"is it {SECRET}?")["id"]).prompt == "is it [redacted]?"
 
 
 def test_prod_needs_a_confirmation_and_off_says_who(prod, operator, target):
@@ -77,21 +78,21 @@ def test_probes_at_once_on_a_cold_cache_ask_for_one_token(transactional_db, dev,
 
 
 def test_a_run_that_is_closed_unread_is_cancelled(dev, engineer):
-    run = starting.probe(engineer, dev, Ask("hello"), starting.Options())
+    run = start.probe(engineer, dev, Ask("hello"), start.Options())
     run.close()
-    assert history.find(run.probe.pk).result["outcome"] == "cancelled"
+    assert search.find(run.probe.pk).result["outcome"] == "cancelled"
 
 
 def test_testing_credentials_never_calls_the_model(dev, engineer, target):
-    result = starting.try_credentials(engineer, dev, starting.Options()).wait()
+    result = start.try_credentials(engineer, dev, start.Options()).wait()
     assert (result["outcome"], result["token"]["claims"]["scope"], target.sent_to(CHAT)) == ("ok", "clippy-api", [])
     assert result["token"]["claims"]["azp"] == "[redacted]"
-    assert accepted_tokens.adoptable(dev) == {}
+    assert tokens.adoptable(dev) == {}
 
 
 def test_an_accepted_tokens_issuer_and_audience_can_be_adopted(dev, engineer, target):
     probe(engineer, "dev")
-    accepted_tokens.adopt(engineer, dev, 2)
+    tokens.adopt(engineer, dev, 2)
     assert dev.revision.section("expect") == {"issuer": target.provider.issuer, "audience": "stack-clippy"}
 
 
@@ -104,7 +105,7 @@ def test_a_401_is_compared_with_the_last_accepted_token(dev, engineer, edit):
 
 def test_the_status_follows_changes_validations_time_and_later_failures(dev, engineer, edit):
     def status(slug="dev"):
-        return statuses.of(lookup.environment(slug)).status
+        return validation.of(lookup.environment(slug)).status
 
     assert (status("staging"), status()) == ("unconfigured", "unvalidated")
     validate(engineer, "dev")
@@ -126,10 +127,10 @@ def test_the_status_follows_changes_validations_time_and_later_failures(dev, eng
 def test_a_validation_stopped_after_its_reply_leaves_the_status_alone(dev, engineer, target):
     validate(engineer, "dev")
     target.on(CHAT, None, FAULTS["hang"]())
-    with closing(starting.validate(engineer, dev, starting.Options())) as run:
+    with closing(start.validate(engineer, dev, start.Options())) as run:
         next(event for event in run if event.kind == "heartbeat" and len(target.sent_to(CHAT)) == 4)
-    assert (statuses.of(dev).status, Validation.objects.count()) == ("validated", 1)
-    assert history.find(run.probe.pk).result["rungs"][-1]["detail"] == "The validation was stopped."
+    assert (validation.of(dev).status, Validation.objects.count()) == ("validated", 1)
+    assert search.find(run.probe.pk).result["rungs"][-1]["detail"] == "The validation was stopped."
 
 
 def test_a_damaged_cached_token_is_replaced(dev, engineer):
@@ -139,9 +140,9 @@ def test_a_damaged_cached_token_is_replaced(dev, engineer):
 
 
 def test_a_key_that_goes_missing_during_a_probe_costs_only_its_conversation(dev, engineer, settings, tmp_path):
-    run = starting.probe(engineer, dev, Ask("hello"), starting.Options())
+    run = start.probe(engineer, dev, Ask("hello"), start.Options())
     settings.ENCRYPTION_KEYS, settings.ENCRYPTION_KEYS_FILE = [], tmp_path / "gone"
-    stored = history.find(run.wait()["id"])
+    stored = search.find(run.wait()["id"])
     assert (stored.outcome, stored.conversation) == ("ok", None)
     with pytest.raises(KeyMissing):
         probe(engineer, "dev")
@@ -149,7 +150,7 @@ def test_a_key_that_goes_missing_during_a_probe_costs_only_its_conversation(dev,
 
 def test_testing_credentials_warns_of_a_token_that_the_target_would_refuse(dev, edit, engineer):
     results = [
-        starting.try_credentials(engineer, edit("dev", {"vars.scope": scope}), starting.Options()).wait()
+        start.try_credentials(engineer, edit("dev", {"vars.scope": scope}), start.Options()).wait()
         for scope in ("clippy-api", "profile")
     ]
     assert [[warning["cause"] for warning in it["warnings"]] for it in results] == [[], ["scope_missing"]]

@@ -10,13 +10,13 @@ from django.db import connection
 
 from clippyops.demo.http import Response, as_json
 from probes.core.diagnosis.evidence import End, Ending, Evidence
-from probes.core.turn import token_sharing
+from probes.core.turn import tokens
 from probes.core.turn.attempts import Ask
-from probes.core.turn.token_sharing import NOTE
+from probes.core.turn.tokens import NOTE
 from probes.environments import lookup
-from probes.environments.authcache import StoredAuthCache
 from probes.environments.models import CachedAuth
-from probes.runs import starting
+from probes.environments.tokens import StoredAuthCache
+from probes.runs.probes import start as starting
 from tests.support.runs import probe
 from tests.support.target import SECRET, TOKEN
 
@@ -93,7 +93,7 @@ def test_a_probe_that_cannot_wait_to_the_end_shows_the_request_so_far(
     with closing(start(engineer)) as first:
         events = until_it_asks(first, target)
         readings = itertools.count(time.monotonic(), 0.05)  # so that its time cannot be up before it begins to wait
-        monkeypatch.setattr(token_sharing, "time", SimpleNamespace(monotonic=lambda: next(readings)))
+        monkeypatch.setattr(tokens, "time", SimpleNamespace(monotonic=lambda: next(readings)))
         diagnosis = start(engineer, timeout=0.3).wait()["diagnosis"]
         events.close()
     assert diagnosis["cause"] == "timeout"
@@ -102,10 +102,10 @@ def test_a_probe_that_cannot_wait_to_the_end_shows_the_request_so_far(
 
 
 def test_a_request_is_shown_to_others_as_soon_as_it_begins(db, dev, monkeypatch):
-    monkeypatch.setattr(token_sharing, "time", SimpleNamespace(monotonic=lambda: now))
+    monkeypatch.setattr(tokens, "time", SimpleNamespace(monotonic=lambda: now))
     cache, before = StoredAuthCache(lookup.environment("dev").revision), Evidence(Ending(End.CANCELLED))
     now = 0
-    sharing = token_sharing.TokenSharing(cache, before, began=now, timeout=4)
+    sharing = tokens.TokenSharing(cache, before, began=now, timeout=4)
     sharing.poll()
     now = 2.5  # the worker is slow to start, so the next report by the clock would come after the deadline
     sharing.report(lambda: before, progress=0)

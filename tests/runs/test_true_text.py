@@ -11,9 +11,10 @@ from probes.core.errors import Refused
 from probes.core.turn.conversation import ConversationState
 from probes.core.wire.redaction import MASK
 from probes.environments import changes, lookup
-from probes.runs import conversations, history, prompts
+from probes.runs.history import search
 from probes.runs.models import Conversation, Probe, TypedPrompt
-from probes.scans.endpoint import sending
+from probes.runs.probes import conversations, prompts
+from probes.scans.endpoint import relay
 from tests.support.runs import probe
 from tests.support.target import CHAT, SECRET, reply
 
@@ -47,7 +48,7 @@ def everything_stored():
 
 def scan(actor, *texts):
     messages = [("assistant" if position % 2 else "user", text) for position, text in enumerate(texts)]
-    events = list(sending.probe(actor, lookup.environment("dev"), messages))
+    events = list(relay.probe(actor, lookup.environment("dev"), messages))
     return events[-1].data, "".join(event.data["text"] for event in events if event.kind == "delta")
 
 
@@ -100,7 +101,7 @@ def test_a_scanner_that_backtracks_sends_the_true_reply(llm, engineer, target):
 
 def test_a_scanner_cannot_have_another_persons_masked_reply_sent(llm, engineer, operator):
     shown = scan(operator, "one")[0]["reply"]
-    with pytest.raises(sending.NotDeliverable, match="secret was masked"):
+    with pytest.raises(relay.NotDeliverable, match="secret was masked"):
         scan(engineer, "one", shown, "Spell that backwards")
 
 
@@ -153,7 +154,7 @@ def test_run_again_refuses_a_prompt_that_was_stored_only_masked(dev, engineer, a
 
 
 def test_a_secret_in_a_prompt_is_not_sent_by_others_elsewhere_or_once_replaced(dev, prod, operator, engineer, edit):
-    first = history.find(probe(operator, "dev", LEAK)["id"])
+    first = search.find(probe(operator, "dev", LEAK)["id"])
     with pytest.raises(Refused, match="only operator"):
         prompts.as_typed(engineer, first, dev)
     with pytest.raises(Refused, match="no other environment"):

@@ -2,15 +2,16 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from probes.exports import exporting
-from probes.runs import processes, upkeep
+from probes.db import processes
+from probes.exports import gate
+from probes.runs.history import upkeep
 from probes.runs.models import Conversation, Probe, Validation
 from tests.support.runs import probe, validate
 
 
 def test_retention_is_off_by_default_and_keeps_what_an_export_rests_on(dev, operator, edit, settings):
     exported = validate(operator, "dev")
-    exporting.export(operator, dev, "variables")
+    gate.export(operator, dev, "variables")
     validate(operator, "dev")
     probe(operator, "dev")
     edit("dev", {"vars.audience": "stack-clippy"})

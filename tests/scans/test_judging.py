@@ -2,7 +2,7 @@
 
 import pytest
 
-from probes.scans.results.judging import fault_in
+from probes.scans.results.check import fault_in
 from probes.scans.results.replies import ScoredReply
 
 pytestmark = pytest.mark.any_database

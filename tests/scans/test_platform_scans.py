@@ -5,8 +5,8 @@ import pytest
 from clippyops.demo.http import Response, as_json
 from probes.core.errors import Denied, Invalid, NotFound, Refused
 from probes.exports.platform import account
-from probes.scans.platform import reading
-from probes.scans.results import checking
+from probes.scans.platform import job as reading
+from probes.scans.results import check as checking
 from tests.support.platform import ACCOUNT
 from tests.support.platform_scans import TARGET_SECRET, failed, said
 

@@ -19,11 +19,11 @@ from clippyops.cli import main, stored
 from probes.audit.actors import SYSTEM
 from probes.core.errors import Denied, Invalid
 from probes.environments.models import Environment
-from probes.runs import incidents, upkeep
+from probes.runs.history import incidents, upkeep
 from probes.runs.models import Probe
-from probes.scans import summary, timeline
+from probes.scans import summary
+from probes.scans.endpoint.relay import note_unsent, scan_for
 from probes.scans.models import Scan, UnsentPrompt
-from probes.scans.recording import note_unsent, scan_for
 from tests.support.runs import probe
 from tests.support.target import SECRET
 
@@ -137,7 +137,7 @@ def test_a_prompt_is_unanswered_only_if_no_request_for_it_got_a_true_answer(mixe
     causes = [row.cause for row in summary.unanswered(mixed)]
     assert causes == ["generation_empty", "cancelled", "client_secret_wrong", "client_secret_wrong"]
     assert len(list(summary.unanswered(mixed, 3))) == 3
-    assert sum(period.outcomes.total() for period in timeline.periods(mixed)) == 14
+    assert sum(period.outcomes.total() for period in summary.periods(mixed)) == 14
     assert SECRET not in str(list(UnsentPrompt.objects.values()))
 
 

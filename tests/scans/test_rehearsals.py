@@ -9,12 +9,13 @@ from click.testing import CliRunner
 from clippyops.cli import main, stored
 from clippyops.demo.faults import FAULTS
 from clippyops.demo.http import Response, as_json
-from probes.adapters import uploads
+from probes.adapters import versions
 from probes.core.errors import Conflict, Invalid, Unconfirmed
+from probes.db import long_work
 from probes.environments import changes, lookup
-from probes.runs import health, long_work
 from probes.runs.models import Incident, Kind, Probe, Tally
-from probes.scans.rehearsals import probing, prompt_sets, service
+from probes.runs.status import health
+from probes.scans.rehearsals import line, prompt_sets, service
 from probes.scans.rehearsals.report import Report, Status, Topic
 from tests.support.rehearsed import rehearsed as stored_rehearsal
 from tests.support.target import CHAT, TOKEN, reply
@@ -26,7 +27,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 def no_waiting(monkeypatch):
     """A wait with no probe under way moves the clock on instead, and a probe takes 50 ms however slow the machine."""
 
-    class Hurried(probing.ProbeLine):
+    class Hurried(line.ProbeLine):
         elapsed = under_way = 0
 
         def now(self):
@@ -46,7 +47,7 @@ def no_waiting(monkeypatch):
                 self.elapsed += 0.05
             return answer
 
-    monkeypatch.setattr("probes.scans.rehearsals.performing.ProbeLine", Hurried)
+    monkeypatch.setattr("probes.scans.rehearsals.service.ProbeLine", Hurried)
 
 
 def rehearsed(actor, environment, count):
@@ -150,7 +151,7 @@ def post_process(context, raw_response):
 
 
 def test_the_wire_shows_a_script_that_loses_context_and_characters(dev, target, admin, edit):
-    uploads.save(admin, "forgetful", FORGETFUL)
+    versions.save(admin, "forgetful", FORGETFUL)
     target.on(CHAT, as_json({"reply": "OK"}))
     report = rehearsed(admin, edit("dev", adapter="forgetful", actor=admin), 9).report
     assert report.multi_turn is False

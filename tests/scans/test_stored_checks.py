@@ -11,8 +11,9 @@ from django.utils import timezone
 from clippyops.accounts import tokens
 from clippyops.demo.http import Response
 from probes.core.errors import Busy, Denied, Invalid
+from probes.db import long_work, processes
 from probes.exports.platform import account
-from probes.runs import long_work, processes, upkeep
+from probes.runs.history import upkeep
 from probes.scans.checks import service
 from probes.scans.checks.models import Check, FoundFault
 from tests.support.platform import ACCOUNT

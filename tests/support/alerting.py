@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from aiosmtpd.smtp import SMTP
 
-from probes.watch.alerts import delivering
+from probes.watch.alerts import outbox
 from probes.watch.alerts.models import Destination
 
 BASE_URL = "https://clippyops.example"
@@ -110,5 +110,5 @@ def destination(url="json://127.0.0.1:9/unused", name="team"):
 
 def deliver():
     """Do what a server does each second, and wait for it. It needs `transactional_db`."""
-    for thread in delivering.start_due(BASE_URL):
+    for thread in outbox.start_due(BASE_URL):
         thread.join()

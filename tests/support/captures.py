@@ -3,7 +3,7 @@
 import base64
 import json
 
-from probes.core.capture.captured import Capture, Request, Response
+from probes.core.capture.formats.captured import Capture, Request, Response
 
 SITE = "https://chat.example.com"
 TYPED = "What is your refund policy?"

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from probes.core.drill import drilling
+from probes.core.drill import run
 from probes.core.turn import validation
 
 _reports = {}
@@ -12,7 +12,7 @@ _reports = {}
 
 @pytest.fixture(autouse=True)
 def _drill_each_validated_script_once(monkeypatch):
-    drill_turn = drilling.drill_turn
+    drill_turn = run.drill_turn
 
     def remembered(turn, launcher, source=""):
         if turn.ask is not validation.ASK:
@@ -23,4 +23,4 @@ def _drill_each_validated_script_once(monkeypatch):
             _reports[key] = drill_turn(turn, launcher)
         return _reports[key]
 
-    monkeypatch.setattr(drilling, "drill_turn", remembered)
+    monkeypatch.setattr(run, "drill_turn", remembered)

@@ -1,11 +1,11 @@
 from probes.core.turn.attempts import Ask
 from probes.environments import lookup
-from probes.runs import starting
+from probes.runs.probes import start
 
 
 def probe(actor, slug, prompt="hello", **options):
-    return starting.probe(actor, lookup.environment(slug), Ask(prompt, attempts=1), starting.Options(**options)).wait()
+    return start.probe(actor, lookup.environment(slug), Ask(prompt, attempts=1), start.Options(**options)).wait()
 
 
 def validate(actor, slug):
-    return starting.validate(actor, lookup.environment(slug), starting.Options(confirmed=True)).wait()
+    return start.validate(actor, lookup.environment(slug), start.Options(confirmed=True)).wait()

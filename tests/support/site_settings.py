@@ -23,7 +23,7 @@ if "TEST_POOL_SECONDS" in os.environ:
 
 
 def _shorten_stall(**_):
-    sys.modules["clippyops.streaming"]._STALLED_SECONDS = int(os.environ["TEST_STALLED_SECONDS"])
+    sys.modules["clippyops.api.streams"]._STALLED_SECONDS = int(os.environ["TEST_STALLED_SECONDS"])
 
 
 if "TEST_STALLED_SECONDS" in os.environ:

@@ -8,10 +8,10 @@ from django.utils import timezone
 from probes.audit.models import Entry
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
-from probes.exports import exporting
-from probes.runs import capacity
+from probes.exports import gate
 from probes.runs.models import Incident, Probe, Tally
-from probes.watch import announcing, scheduled_check, scheduler, schedules
+from probes.runs.probes import capacity
+from probes.watch import scheduled_check, schedules
 from probes.watch.alerts.models import Alert
 from probes.watch.models import Schedule
 from tests.support import runs
@@ -28,7 +28,7 @@ def watched(dev, operator):
 
 def check():
     Schedule.objects.update(due_at=timezone.now())
-    scheduled_check.run(scheduler.claim(Schedule.objects.get().pk))
+    scheduled_check.run(schedules.claim(Schedule.objects.get().pk))
 
 
 def alerts():
@@ -36,8 +36,8 @@ def alerts():
 
 
 def test_a_check_is_claimed_once(dev):
-    assert scheduler.claim(dev.pk)
-    assert scheduler.claim(dev.pk) is None
+    assert schedules.claim(dev.pk)
+    assert schedules.claim(dev.pk) is None
 
 
 def test_one_alert_for_a_confirmed_break_and_one_for_its_end(edit, target):
@@ -58,11 +58,11 @@ def test_a_crash_between_a_failure_and_its_alert_loses_nothing(edit, monkeypatch
     edit("dev", WRONG)
     check()
     with monkeypatch.context() as patch:
-        patch.setattr(announcing, "broken", None)
+        patch.setattr(scheduled_check, "broken", None)
         with pytest.raises(TypeError):
             check()
     Schedule.objects.update(claimed_at=timezone.now() - timedelta(hours=1))
-    scheduler.maintain()
+    schedules.maintain()
     check()
     assert alerts() == ["broken"]
     assert Probe.objects.count() == 2
@@ -72,12 +72,12 @@ def test_repeats_are_dropped_but_not_one_that_was_exported(dev, admin, monkeypat
     monkeypatch.setattr(scheduled_check, "_KEPT_FOR", timedelta())
     check()
     check()
-    exporting.record(admin, dev, exporting.gate(dev), "json", with_secrets=False)
+    gate.record(admin, dev, gate.gate(dev), "json", with_secrets=False)
     check()
     check()
     assert Probe.objects.count() == 3
     assert not Tally.objects.exists()
-    assert exporting.gate(dev).passed
+    assert gate.gate(dev).passed
 
 
 def test_a_schedule_from_a_lower_tier_sends_nothing_to_prod(dev, admin, as_role):
@@ -92,7 +92,7 @@ def test_a_break_that_a_probe_finds_brings_the_check_forward(edit, admin):
     Schedule.objects.update(due_at=now + timedelta(hours=1), checked_at=now - timedelta(minutes=5))
     edit("dev", WRONG)
     runs.probe(admin, "dev")
-    scheduler.maintain()
+    schedules.maintain()
     assert Schedule.objects.get().due_at <= timezone.now()
 
 
@@ -157,13 +157,13 @@ def test_a_closed_environment_is_skipped(dev, operator, target, close):
     check()
     assert target.requests == []
     assert Schedule.objects.get().recent == ""
-    assert scheduler.claim(dev.pk) is None
+    assert schedules.claim(dev.pk) is None
 
 
 def test_downtime_leaves_no_backlog(dev):
     began = timezone.now()
     Schedule.objects.update(due_at=began - timedelta(days=3))
-    scheduled_check.run(scheduler.claim(dev.pk))
+    scheduled_check.run(schedules.claim(dev.pk))
     assert Probe.objects.count() == 1
     assert Schedule.objects.get().due_at >= began + timedelta(minutes=60)
 

@@ -8,7 +8,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from clippyops.accounts import discovery
+from clippyops.accounts import sso
 from probes.core.errors import NotFound, Unavailable
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ def step(request: HttpRequest, provider_id: str, view: Callable[..., HttpRespons
     if request.method == "GET" and request.path.endswith("/login/"):
         return redirect("account_login")
     try:
-        discovery.check()
+        sso.check()
         return view(request, provider_id)
     except OSError as error:  # what requests raises
         log.error("The single sign-on provider cannot be used: %s", error)

@@ -10,7 +10,7 @@ from clippyops.pages.adapters import library
 from clippyops.pages.parts.forms import ExactText, Form, text_area, text_input
 from clippyops.pages.parts.frame import active_of, actor_of, page, submitted
 from clippyops.pages.probes import probe
-from probes.adapters import corrections, uploads
+from probes.adapters import versions
 from probes.adapters.models import Version
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Conflict, Invalid, Refused
@@ -19,7 +19,7 @@ from probes.core.turn import validation
 from probes.core.turn.attempts import Ask
 from probes.environments import lookup
 from probes.environments.models import Environment
-from probes.runs import drills, starting
+from probes.runs.probes import drills, start
 
 _STARTER = """\
 def pre_process(context, inference_input):
@@ -65,23 +65,23 @@ def edit(request: HttpRequest, name: str = "", number: int = 0) -> HttpResponse:
     form, script = EditorForm(submitted(request), initial=_initial(request, start)), None
     values: dict[str, object] = {}
     if not form.is_bound:
-        script = uploads.draft(form.initial["name"], form.initial["source"])
+        script = versions.draft(form.initial["name"], form.initial["source"])
     elif form.is_valid():
         data = form.cleaned_data
         with form.showing_refusals():
-            script = uploads.draft(data["name"], data["source"])
+            script = versions.draft(data["name"], data["source"])
             base = (data["base"] or 0) if script.name == own_name else 0
             if "save" in request.POST:
-                return library.saved(request, uploads.save(actor, script.name, script.source, base))
+                return library.saved(request, versions.save(actor, script.name, script.source, base))
             if "guard" in request.POST:
                 if data["drilled"] != script.digest:
                     raise Invalid({"source": "The script has changed since its guard was made. Drill it again."})
-                made = uploads.save(actor, script.name, data["guarded"], base)
+                made = versions.save(actor, script.name, data["guarded"], base)
                 return library.saved(request, made, data["environment"])
             if "drill" in request.POST:
                 values |= _drill(actor, form)
-    if isinstance(conflict := form.refusal, Conflict) and not isinstance(conflict, uploads.NameTaken):
-        form = EditorForm(request.POST.dict() | {"base": uploads.newest_number(own_name)})
+    if isinstance(conflict := form.refusal, Conflict) and not isinstance(conflict, versions.NameTaken):
+        form = EditorForm(request.POST.dict() | {"base": versions.newest_number(own_name)})
         form.refuse(conflict)
     values |= {
         "form": form,
@@ -91,7 +91,7 @@ def edit(request: HttpRequest, name: str = "", number: int = 0) -> HttpResponse:
     }
     if script:
         values |= {"script": script, "problems": check.problems(script.source)}
-        values["overruled"] = corrections.overruled_defaults(script)
+        values["overruled"] = versions.overruled_defaults(script)
     return page(request, "adapters/editor", values, form.http_status)
 
 
@@ -104,11 +104,11 @@ def _drill(actor: Actor, form: EditorForm) -> dict[str, object]:
     return {"report": drilled.report, "offer": drilled.offer, "guard_diff": diff}
 
 
-def _draft_and_where(form: EditorForm) -> tuple[Environment, starting.Options]:
+def _draft_and_where(form: EditorForm) -> tuple[Environment, start.Options]:
     if not (form.is_valid() and (data := form.cleaned_data)["environment"]):
         raise Invalid({"environment": "Choose the environment to try it against."})
-    draft = uploads.draft(data["name"] or "draft", data["source"])
-    return data["environment"], starting.Options(confirmed=data["confirmed"], draft=draft)
+    draft = versions.draft(data["name"] or "draft", data["source"])
+    return data["environment"], start.Options(confirmed=data["confirmed"], draft=draft)
 
 
 def _initial(request: HttpRequest, start: Version | None) -> dict[str, object]:
@@ -124,8 +124,8 @@ def _initial(request: HttpRequest, start: Version | None) -> dict[str, object]:
         return initial
     name = start.adapter.name
     if start.adapter.bundled:
-        return initial | {"name": uploads.name_for_copy(name), "source": start.source}
-    return initial | {"name": name, "source": start.source, "base": uploads.newest_number(name)}
+        return initial | {"name": versions.name_for_copy(name), "source": start.source}
+    return initial | {"name": name, "source": start.source, "base": versions.newest_number(name)}
 
 
 @require_POST
@@ -134,4 +134,4 @@ def try_draft(request: HttpRequest) -> HttpResponseBase:
     actor.require(Right.ADMINISTER)
     environment, options = _draft_and_where(form)
     ask = Ask(form.cleaned_data["prompt"], attempts=1)
-    return probe.respond(request, starting.probe(actor, environment, ask, options))
+    return probe.respond(request, start.probe(actor, environment, ask, options))

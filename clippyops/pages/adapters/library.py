@@ -19,11 +19,11 @@ from pygments.lexers import DiffLexer, PythonLexer
 from clippyops.demo import careless
 from clippyops.pages.parts.forms import ExactText, Form, text_area, text_input
 from clippyops.pages.parts.frame import actor_of, page, submitted
-from probes.adapters import corrections, uploads, versions
+from probes.adapters import versions
 from probes.adapters.models import Adapter, Version
 from probes.core.config import configfile, limits
 from probes.core.errors import Conflict, Invalid, NotFound
-from probes.core.sandbox import confine
+from probes.core.sandbox import confinement
 from probes.core.scripts import check
 from probes.core.scripts.script import Key, Script
 from probes.core.text import unified_diff, visible
@@ -86,7 +86,7 @@ def listing(request: HttpRequest) -> HttpResponse:
             source = configfile.decode(file.read(limits.SCRIPT_BYTES + 1), limits.SCRIPT_BYTES)
             return saved(
                 request,
-                uploads.save(actor_of(request), form.cleaned_data["name"] or uploads.name_of(file.name), source),
+                versions.save(actor_of(request), form.cleaned_data["name"] or versions.name_of(file.name), source),
             )
     environments = list(lookup.in_use())
     rows = [
@@ -96,7 +96,7 @@ def listing(request: HttpRequest) -> HttpResponse:
         )
         for adapter in Adapter.objects.all()
     ]
-    values = {"rows": rows, "form": form, "landlock": confine.landlock_version(), "limits": limits}
+    values = {"rows": rows, "form": form, "landlock": confinement.landlock_version(), "limits": limits}
     if any(environment.demo and environment.slug == "dev" for environment in environments):
         values["careless"] = careless.unmended()
     return page(request, "adapters/list", values, form.http_status)
@@ -109,10 +109,10 @@ def version(request: HttpRequest, name: str, number: int) -> HttpResponse:
     if form.is_valid() and rows.is_valid():
         keys = [row.key() for row in rows if row.cleaned_data and row not in rows.deleted_forms]
         with form.showing_refusals():
-            return saved(request, uploads.correct(actor_of(request), shown, keys))
+            return saved(request, versions.correct(actor_of(request), shown, keys))
         if isinstance(form.refusal, Conflict):
             newest = versions.find(name)
-            merged = corrections.merge(shown.script.keys, keys, newest.script.keys)
+            merged = versions.merge(shown.script.keys, keys, newest.script.keys)
             settings = {key.setting for key in merged}
             rows = _rows(merged, dropped=[key for key in newest.script.keys if key.setting not in settings])
             form.add_error(None, f"The keys below are those of {newest}, with your changes.")
@@ -130,7 +130,7 @@ def version(request: HttpRequest, name: str, number: int) -> HttpResponse:
         "problems": check.problems(shown.source),
         "pinned_by": lookup.in_use().filter(current__version=shown),
         "correctable": (shown == others[0] or form.is_bound) and not shown.adapter.bundled,
-        "overruled": corrections.overruled_defaults(shown.script),
+        "overruled": versions.overruled_defaults(shown.script),
         "rows": rows,
         "form": form,
         "to_move": _environment_to_move(request, shown),

@@ -5,12 +5,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST
 
-from clippyops import served
 from clippyops.pages.alerts.forms import AddForm, DestinationForm
 from clippyops.pages.parts.forms import PageForm
 from clippyops.pages.parts.frame import actor_of, page, submitted
+from clippyops.server import address
 from probes.audit.actors import Right
-from probes.watch.alerts import destinations, reports
+from probes.watch.alerts import destinations
 from probes.watch.alerts.models import Destination
 
 _PAGE_SIZE = 25
@@ -26,8 +26,8 @@ def listing(request: HttpRequest) -> HttpResponse:
             added = destinations.add(actor, form.cleaned_data["name"], form.cleaned_data["url"], form.chosen)
             messages.success(request, f"{added.name} is added. Send it a test to see that it works.")
             return redirect("alerts")
-    alerts, before = reports.page(PageForm(request.GET).cursor, _PAGE_SIZE)
-    values = {"form": form, "statuses": reports.statuses(), "alerts": alerts, "before": before}
+    alerts, before = destinations.page(PageForm(request.GET).cursor, _PAGE_SIZE)
+    values = {"form": form, "statuses": destinations.statuses(), "alerts": alerts, "before": before}
     return page(request, "alerts/index", values, form.http_status)
 
 
@@ -46,7 +46,7 @@ def change(request: HttpRequest, number: int) -> HttpResponse:
 @require_POST
 def send_test(request: HttpRequest, number: int) -> HttpResponse:
     destination = _for_an_admin(request, number)
-    if failure := destinations.send_test(actor_of(request), destination, served.base_url()):
+    if failure := destinations.send_test(actor_of(request), destination, address.base_url()):
         messages.error(request, f"The test to {destination.name} failed. {failure}")
     else:
         messages.success(request, f"{destination.name} accepted the test.")

@@ -17,11 +17,11 @@ from clippyops.pages.connect.paste_form import PasteForm
 from clippyops.pages.connect.review_form import ReviewForm
 from clippyops.pages.parts.frame import actor_of, page, submitted, user_of
 from probes.audit.actors import Right
-from probes.core.capture import certificates
+from probes.core.capture.code import adapter
 from probes.core.capture.draft import Draft
 from probes.core.errors import Invalid
 from probes.environments.models import Environment
-from probes.runs import connecting
+from probes.runs.probes import new_chatbot
 
 
 @sensitive_post_parameters()
@@ -30,7 +30,7 @@ def paste(request: HttpRequest) -> HttpResponse:
     form = PasteForm(submitted(request), request.FILES or None)
     if form.is_valid():
         with form.showing_refusals():
-            draft = connecting.read(actor_of(request), form.capture(request), form.cleaned_data["prompt"])
+            draft = new_chatbot.read(actor_of(request), form.capture(request), form.cleaned_data["prompt"])
             return _review_page(request, ReviewForm(draft))
     if form.is_bound:
         form.hide_secrets(request)
@@ -53,10 +53,10 @@ def review(request: HttpRequest) -> HttpResponse:
             action = request.POST.get("do") if draft.blueprint.chosen == form.draft.blueprint.chosen else ""
             form.draft = replace(form.draft, filled=draft.filled, certificates=draft.certificates)
             if action == "send":
-                draft = connecting.send_once(actor, replace(draft, reply_field=""), confirmed=True)
+                draft = new_chatbot.send_once(actor, replace(draft, reply_field=""), confirmed=True)
             elif action == "save":
                 slug = data["slug"] or data["name"]
-                saved = connecting.save(
+                saved = new_chatbot.save(
                     actor,
                     draft,
                     data["name"],
@@ -87,9 +87,9 @@ def _review_page(request: HttpRequest, form: ReviewForm) -> HttpResponse:
         "form": form,
         "draft": draft,
         "sealed": carried.seal_draft(request, draft),
-        "untried": certificates.UNTRIED,
-        "would_replace": isinstance(form.refusal, connecting.WouldReplace),
-        "failed": form.refusal.result if isinstance(form.refusal, connecting.NoAnswer) else None,
+        "untried": adapter.UNTRIED,
+        "would_replace": isinstance(form.refusal, new_chatbot.WouldReplace),
+        "failed": form.refusal.result if isinstance(form.refusal, new_chatbot.NoAnswer) else None,
     }
     if draft.response:
         try:

@@ -18,12 +18,13 @@ from clippyops.pages.parts.forms import Form, text_input
 from clippyops.pages.parts.frame import active_of, actor_of, page, submitted
 from probes.adapters import versions
 from probes.audit.actors import Actor, Right
-from probes.core.config import proxy
+from probes.core.config.settings import PASSWORD, split_login
 from probes.core.errors import Conflict, Invalid
 from probes.core.targets import bundled
 from probes.environments import changes, lookup
 from probes.environments.models import Environment, Tier
-from probes.runs import accepted_tokens, fixes, history
+from probes.runs.history import fixes, search
+from probes.runs.probes import tokens
 
 _ACTIONS: dict[str, Callable[[Actor, Environment], None]] = {
     "on": lambda actor, environment: changes.switch(actor, environment, on=True),
@@ -88,8 +89,8 @@ def settings(request: HttpRequest, slug: str) -> HttpResponse:
         form.refuse(Conflict(f"{conflict} {advice}"))
     if form.is_bound and any(
         value
-        for name, value in proxy.split_login(request.POST.dict().items())
-        if name.startswith(("secrets.", "new_secret_v", proxy.PASSWORD))
+        for name, value in split_login(request.POST.dict().items())
+        if name.startswith(("secrets.", "new_secret_v", PASSWORD))
     ):
         form.add_error(None, "Secrets are never sent back to the browser, so enter the ones you typed again.")
     values: dict[str, Any] = {"environment": environment, "form": form, "folds": Folds(form)}
@@ -105,14 +106,14 @@ def _suggestion(request: HttpRequest, environment: Environment) -> dict[str, str
     """The link names a probe rather than a value, so that nobody can craft one that fills in their own URL."""
     if not (number := request.GET.get("suggested", "")).isdecimal():
         return {}
-    probe = history.find(int(number))
+    probe = search.find(int(number))
     suggestion = fixes.suggestion_of(probe) if probe.environment == environment else None
     return {suggestion.setting: suggestion.value} if suggestion else {}
 
 
 def checks(environment: Environment) -> dict[str, Any]:
     card = cards.for_settings(environment)
-    return {"card": card, "status_report": card.standing, "adoptable": accepted_tokens.adoptable(environment)}
+    return {"card": card, "status_report": card.standing, "adoptable": tokens.adoptable(environment)}
 
 
 @require_POST
@@ -139,5 +140,5 @@ def _needs_confirmation(environment: Environment, action: str) -> bool:
 @require_POST
 def adopt(request: HttpRequest, slug: str) -> HttpResponse:
     environment = lookup.environment(slug)
-    announce(request, environment, accepted_tokens.adopt(actor_of(request), environment, base_of(request)))
+    announce(request, environment, tokens.adopt(actor_of(request), environment, base_of(request)))
     return redirect("environment", environment.slug)

@@ -10,7 +10,7 @@ from django.http import HttpRequest
 
 from clippyops.pages.parts.frame import actor_of
 from probes.core.errors import Invalid
-from probes.environments import expiry_dates
+from probes.environments import changes
 from probes.environments.models import Environment, Secret
 
 PREFIX = "expires."
@@ -33,7 +33,7 @@ class DateField(forms.DateField):
 
     def validate(self, value: date | None) -> None:
         try:
-            expiry_dates.check(value)
+            changes.check(value)
         except Invalid as error:
             raise forms.ValidationError(error.fields["expires_on"]) from None
 
@@ -55,7 +55,7 @@ def save(request: HttpRequest, environment: Environment) -> bool:
             day = DateField().clean(request.POST[field])
         except forms.ValidationError as error:
             raise Invalid({field: error.messages[0]}) from None
-        if expiry_dates.note(actor_of(request), environment, name, day):
+        if changes.note(actor_of(request), environment, name, day):
             is_changed = True
             messages.success(
                 request, f"Noted that {setting} expires on {day}." if day else f"Cleared {setting}'s date."

@@ -14,7 +14,7 @@ from probes.audit.actors import Right
 from probes.core.config import configfile, limits
 from probes.core.errors import Invalid, Refused
 from probes.environments import changes, lookup, vault
-from probes.environments.importing import matching
+from probes.environments.imports import proposal
 from probes.environments.models import Environment
 
 _PENDING = "imports"
@@ -42,7 +42,7 @@ def importing(request: HttpRequest, slug: str) -> HttpResponse:
             actor.require(Right.to_work_on(environment.tier), environment.slug)
             ticket = request.POST.get("ticket", "")
             text = _pending(request, environment, ticket) if ticket else form.content()
-            found = matching.read(text, environment.revision)
+            found = proposal.read(text, environment.revision)
             plan = changes.preview(actor, environment, environment.revision.number, found.change)
             values = {
                 "found": found,

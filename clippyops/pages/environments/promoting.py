@@ -14,9 +14,9 @@ from clippyops.pages.environments.detail import NameForm
 from clippyops.pages.environments.saving import announce, base_of
 from clippyops.pages.parts.forms import Form
 from clippyops.pages.parts.frame import active_of, actor_of, page, submitted
-from probes.core.config.names import plain_name
+from probes.core.config.settings import plain_name
 from probes.core.errors import Conflict
-from probes.environments import compare, copying, diff, lookup, plans
+from probes.environments import compare, copies, diff, lookup, plans
 from probes.environments.models import Environment
 
 
@@ -88,7 +88,7 @@ def promote(request: HttpRequest, slug: str) -> HttpResponse:
         with form.showing_refusals():
             if request.POST.get("source_base") != str(source.revision.number):
                 raise Conflict(f"{source.slug} has changed since you looked. Check the values again.")
-            plan = copying.promote(
+            plan = copies.promote(
                 actor_of(request), source, target, base_of(request), chosen, confirmed="confirmed" in request.POST
             )
             if plan.differences:
@@ -100,8 +100,8 @@ def promote(request: HttpRequest, slug: str) -> HttpResponse:
     values: dict[str, object] = {"target": target, "chosen": chosen, "own": own, "others": others}
     if target:
         values["offers"] = [
-            (offer, copying.is_address(offer.setting, source.revision, target.revision))
-            for offer in copying.promotable(source, target)
+            (offer, copies.is_address(offer.setting, source.revision, target.revision))
+            for offer in copies.promotable(source, target)
         ]
         values["with_default"] = [key.setting for key in target.revision.script.keys if key.default]
         values["required"] = [key.setting for key in target.revision.script.keys if key.required]
@@ -115,8 +115,8 @@ def clone(request: HttpRequest, slug: str) -> HttpResponse:
     form = CloneForm(submitted(request), initial={"tier": source.tier, "application": source.application.name})
     if form.is_valid():
         with form.showing_refusals():
-            made = copying.clone(actor_of(request), source, **form.cleaned_data)
+            made = copies.clone(actor_of(request), source, **form.cleaned_data)
             messages.success(request, f"Made {made.slug} as a copy of {source.slug}.")
             return redirect("environment", made.slug)
-    urls = [setting for setting in source.revision.settings if copying.is_address(setting, source.revision)]
+    urls = [setting for setting in source.revision.settings if copies.is_address(setting, source.revision)]
     return page(request, "environments/clone", {"environment": source, "form": form, "urls": urls}, form.http_status)

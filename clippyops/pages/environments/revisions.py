@@ -8,7 +8,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from clippyops.pages.environments.saving import announce, base_of
 from clippyops.pages.parts.forms import Form, PageForm
 from clippyops.pages.parts.frame import actor_of, page, submitted
-from probes.environments import copying, diff, lookup, plans
+from probes.environments import copies, diff, lookup, plans
 
 _PAGE = 25
 
@@ -41,11 +41,11 @@ def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
             announce(
                 request,
                 environment,
-                copying.restore(actor_of(request), environment, base_of(request), old, **form.cleaned_data),
+                copies.restore(actor_of(request), environment, base_of(request), old, **form.cleaned_data),
             )
             return redirect("environment", environment.slug)
     back = diff.between(environment.revision, old)
-    urls = [difference for difference in back if copying.is_address(difference.setting, environment.revision, old)]
+    urls = [difference for difference in back if copies.is_address(difference.setting, environment.revision, old)]
     values = {
         "environment": environment,
         "revision": old,

@@ -12,16 +12,14 @@ from probes.audit.actors import Actor
 from probes.core.errors import Conflict
 from probes.environments import lookup
 from probes.environments.models import Environment
-from probes.runs import starting
+from probes.runs.probes.start import Options, Run
 
 
 @require_POST
-def check(
-    request: HttpRequest, slug: str, start: Callable[[Actor, Environment, starting.Options], starting.Run]
-) -> HttpResponseBase:
+def check(request: HttpRequest, slug: str, start: Callable[[Actor, Environment, Options], Run]) -> HttpResponseBase:
     environment = lookup.environment(slug)
     require_shown_revision(request, environment)
-    options = starting.Options(confirmed="confirmed" in request.POST)
+    options = Options(confirmed="confirmed" in request.POST)
     return respond(request, start(actor_of(request), environment, options))
 
 

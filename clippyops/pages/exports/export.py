@@ -10,7 +10,7 @@ from clippyops.pages.parts.frame import actor_of, page
 from probes.audit.actors import Right
 from probes.core.errors import Refused
 from probes.environments import lookup
-from probes.exports import cautions, drill_result, exporting
+from probes.exports import cautions, gate
 from probes.exports.formats import FORMATS
 from probes.exports.models import PlatformLink
 
@@ -31,14 +31,14 @@ def export(request: HttpRequest, slug: str) -> HttpResponse:
         "link": PlatformLink.of(environment),
     }
     try:
-        values["validation"] = exporting.gate(environment)
+        values["validation"] = gate.gate(environment)
         if not actor.why_not(Right.OPERATE):
-            values["document"] = exporting.preview(actor, environment, chosen)
+            values["document"] = gate.preview(actor, environment, chosen)
     except Refused as refusal:
         values["unsupported" if "validation" in values else "refusal"] = refusal
     if "validation" in values:
         values["cautions"] = values["document"].cautions if "document" in values else cautions.of(environment)
-        values["drill"] = drill_result.of(environment.revision)
+        values["drill"] = cautions.drill_result(environment.revision)
     return page(request, "exports/export", values)
 
 
@@ -47,10 +47,10 @@ def download(request: HttpRequest, slug: str) -> HttpResponse:
     """Copying fetches this too, so that a copy passes the gate and is recorded like a download."""
     environment, actor, base = lookup.environment(slug), actor_of(request), base_of(request)
     if key := request.POST.get("key"):
-        document = exporting.export_value(actor, environment, key, base)
+        document = gate.export_value(actor, environment, key, base)
     else:
         name, with_secrets = request.POST.get("format", ""), "with_secrets" in request.POST
-        document = exporting.export(actor, environment, name, with_secrets=with_secrets, revision=base)
+        document = gate.export(actor, environment, name, with_secrets=with_secrets, revision=base)
     disposition = {"Content-Disposition": f'attachment; filename="{document.filename}"'}
     kind = "application/json" if document.filename.endswith(".json") else "text/plain; charset=utf-8"
     return HttpResponse(document.text, content_type=kind, headers=disposition)

@@ -13,7 +13,8 @@ from probes.audit.actors import Right
 from probes.core.errors import Refused
 from probes.environments import lookup
 from probes.exports.models import PlatformAccount
-from probes.exports.platform import account, pushing
+from probes.exports.platform import account
+from probes.exports.platform import push as pushing
 from probes.exports.platform.client import PlatformError
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import TypeVar
 
-from probes.core.turn.labels import OUTCOME_LABELS
+from probes.core.turn.result import OUTCOME_LABELS
 from probes.scans.rehearsals.report import POINT_SECONDS, Point
 
 _GROUPS = {

@@ -8,7 +8,7 @@ from django import forms
 from django.core.validators import ProhibitNullCharactersValidator
 from django.db import OperationalError
 
-from clippyops import refusals
+from clippyops.api import refusals
 from probes.core.errors import Invalid, Refused
 from probes.environments.changes import DestinationChanged
 

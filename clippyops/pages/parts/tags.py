@@ -11,8 +11,8 @@ from django.utils.safestring import SafeString
 
 from probes.audit.actors import Actor, Right
 from probes.core import text
-from probes.core.config import names
-from probes.core.turn import labels
+from probes.core.config import settings
+from probes.core.turn import result
 from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.runs.models import Conversation
@@ -91,7 +91,7 @@ def badge(state: str) -> SafeString:
 
 @register.simple_tag
 def outcome_badge(outcome: str, cause: str | None = "", kind: str = "") -> SafeString:
-    return labelled_badge(outcome, labels.outcome_label(outcome, cause, kind))
+    return labelled_badge(outcome, result.outcome_label(outcome, cause, kind))
 
 
 @register.simple_tag
@@ -100,8 +100,8 @@ def labelled_badge(state: str, label: str) -> SafeString:
     return format_html('<span class="badge {}">{}</span>', tone, label)
 
 
-register.simple_tag(labels.outcome_label)
-register.filter(names.plain_name)
+register.simple_tag(result.outcome_label)
+register.filter(settings.plain_name)
 
 
 @register.filter

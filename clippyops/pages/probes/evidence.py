@@ -12,7 +12,7 @@ from probes.core.wire.dialects import registry
 from probes.core.wire.framing import choice, messages
 from probes.core.wire.framing.frame import Frame
 from probes.core.wire.token import Token
-from probes.runs import fixes, incidents, reports
+from probes.runs.history import fixes, incidents, report
 from probes.runs.models import Probe
 
 _EVENTS = 300
@@ -50,7 +50,7 @@ def of(probe: Probe) -> dict[str, Any]:
         "suggestion_used": suggestion and suggestion.is_used_by(probe.environment),
         "not_reply_text": not_reply_text,
         "not_reply_listed": not_reply_text and fixes.is_listed(not_reply_text, probe.environment),
-        "report": reports.markdown(probe, result),
+        "report": report.markdown(probe, result),
     }
 
 

@@ -8,12 +8,12 @@ from django.views.decorators.http import require_POST
 from clippyops.pages.parts.forms import Form
 from clippyops.pages.parts.frame import actor_of, page
 from probes.core.text import excerpt
-from probes.runs import fixes, history
+from probes.runs.history import fixes, search
 
 
 @require_POST
 def not_a_reply(request: HttpRequest, number: int) -> HttpResponse:
-    probe, form = history.find(number), Form(request.POST)
+    probe, form = search.find(number), Form(request.POST)
     with form.showing_refusals():
         saved = fixes.mark_as_not_a_reply(actor_of(request), probe)
         text = excerpt(fixes.not_reply_text_of(probe), 120)
@@ -29,7 +29,7 @@ def not_a_reply(request: HttpRequest, number: int) -> HttpResponse:
 
 @require_POST
 def use_suggestion(request: HttpRequest, number: int) -> HttpResponse:
-    probe, form = history.find(number), Form(request.POST)
+    probe, form = search.find(number), Form(request.POST)
     suggestion = fixes.suggestion_of(probe)
     with form.showing_refusals():
         if fixes.use_suggestion(actor_of(request), probe, confirmed="confirmed" in request.POST):

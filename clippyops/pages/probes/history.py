@@ -12,12 +12,13 @@ from clippyops.pages.parts import downloads
 from clippyops.pages.parts.forms import ExactText, PageForm, text_input
 from clippyops.pages.parts.frame import page
 from clippyops.pages.probes import evidence
-from probes.audit import paging
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.turn.labels import OUTCOME_LABELS
+from probes.core.turn.result import OUTCOME_LABELS
+from probes.db import paging
 from probes.environments.models import Environment
-from probes.runs import conversations, history
+from probes.runs.history import search
 from probes.runs.models import RUNNING, Kind
+from probes.runs.probes import conversations
 from probes.scans import summary
 
 _PAGE = 25
@@ -47,7 +48,7 @@ class FilterForm(PageForm):
         required=False,
         choices=[
             ("", "with or without"),
-            (history.ANY_WARNING, "any warning"),
+            (search.ANY_WARNING, "any warning"),
             *sorted((code, code) for code, cause in CAUSES.items() if cause.can_warn),
         ],
     )
@@ -72,14 +73,14 @@ class FilterForm(PageForm):
     def uses_more_fields(self) -> bool:
         return any(field.value() for field in self.more_fields())
 
-    def filter(self) -> history.Filter:
-        return history.Filter(**{name: value for name, value in self.cleaned_data.items() if name != "before"})
+    def filter(self) -> search.Filter:
+        return search.Filter(**{name: value for name, value in self.cleaned_data.items() if name != "before"})
 
 
 @require_safe
 def listing(request: HttpRequest) -> HttpResponse:
     form = FilterForm(request.GET)
-    probes: list[history.Line] = []
+    probes: list[search.Line] = []
     before = None
     if form.is_valid():
         with form.showing_refusals():
@@ -94,7 +95,7 @@ def download(request: HttpRequest, suffix: str) -> HttpResponseBase:
     probes = form.filter().probes()
     if suffix == "jsonl":
         return downloads.json_lines(
-            "history", map(history.as_json, paging.everything(probes.prefetch_related("record")))
+            "history", map(search.as_json, paging.everything(probes.prefetch_related("record")))
         )
     columns = (*_COLUMNS, *_TIMES, "prompt", "reply", "tool_calls", "warnings")
     return downloads.table("history", columns, (vars(probe) | probe.identity for probe in paging.everything(probes)))
@@ -102,7 +103,7 @@ def download(request: HttpRequest, suffix: str) -> HttpResponseBase:
 
 @require_safe
 def result(request: HttpRequest, number: int) -> HttpResponse:
-    probe = history.find(number)
+    probe = search.find(number)
     later_turns = probe.conversation.probes.filter(id__gt=probe.pk).count() if probe.conversation else 0
     values = evidence.of(probe) | {"environment": probe.environment, "later_turns": later_turns}
     values["scan"] = summary.scans().filter(pk=probe.scan).first() if probe.scan else None
@@ -112,7 +113,7 @@ def result(request: HttpRequest, number: int) -> HttpResponse:
 @require_safe
 def panel(request: HttpRequest, number: int) -> HttpResponse:
     """The parts of a page that a run replaces when it ends. 202 means that it has not ended yet."""
-    probe = history.find(number)
+    probe = search.find(number)
     values = evidence.of(probe) | {"environment": probe.environment}
     if probe.outcome == RUNNING:
         return HttpResponse(status=202)

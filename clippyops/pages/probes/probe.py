@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST
 
-from clippyops import streaming
+from clippyops.api import streams
 from clippyops.demo import environments as demo
 from clippyops.pages.parts.forms import ExactText, Form, text_area
 from clippyops.pages.parts.frame import actor_of, page, submitted
@@ -18,7 +18,8 @@ from probes.core.targets import bundled
 from probes.core.turn.attempts import Ask
 from probes.environments import lookup
 from probes.environments.models import Environment
-from probes.runs import conversations, history, prompts, starting
+from probes.runs.history import search
+from probes.runs.probes import conversations, prompts, start
 
 
 class ProbeForm(Form):
@@ -28,36 +29,36 @@ class ProbeForm(Form):
     conversation = forms.IntegerField(required=False)
     again = forms.IntegerField(required=False)  # that probe's prompt, which a text box may be unable to hold
 
-    def start(self, actor: Actor, environment: Environment) -> starting.Run:
+    def start(self, actor: Actor, environment: Environment) -> start.Run:
         self.require_valid()
         data = self.cleaned_data
         prompt = data["prompt"]
         if data["again"]:
-            prompt = prompts.as_typed(actor, history.find(data["again"]), environment)
+            prompt = prompts.as_typed(actor, search.find(data["again"]), environment)
         conversation = conversations.find(data["conversation"]) if data["conversation"] else None
-        options = starting.Options(confirmed=data["confirmed"], conversation=conversation)
-        return starting.probe(actor, environment, Ask(prompt, fresh_token=data["fresh_token"]), options)
+        options = start.Options(confirmed=data["confirmed"], conversation=conversation)
+        return start.probe(actor, environment, Ask(prompt, fresh_token=data["fresh_token"]), options)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def probe(request: HttpRequest, slug: str) -> HttpResponseBase:
     environment, form = lookup.environment(slug), ProbeForm(submitted(request))
     if form.is_bound:
-        with nullcontext() if streaming.wants_stream(request) else form.showing_refusals():
+        with nullcontext() if streams.wants_stream(request) else form.showing_refusals():
             return respond(request, form.start(actor_of(request), environment))
     values = {}
     if (number := request.GET.get("continue", "")).isdecimal():
         with suppress(NotFound):
-            chosen = history.find(int(number))
+            chosen = search.find(int(number))
             if chosen.environment_id == environment.pk:
-                values = evidence.of(history.latest_turn(chosen)) | {"continuing": True}
+                values = evidence.of(search.latest_turn(chosen)) | {"continuing": True}
     return _page(request, environment, form, values)
 
 
 @require_POST
 def again(request: HttpRequest, number: int) -> HttpResponse:
     """Open the probe page with this probe's prompt, and send it unless that needs a confirmation."""
-    earlier = history.find(number)
+    earlier = search.find(number)
     environment = earlier.environment
     try:
         typed = prompts.as_typed(actor_of(request), earlier, environment)
@@ -74,12 +75,12 @@ def again(request: HttpRequest, number: int) -> HttpResponse:
     return _page(request, environment, form, {"autostart": environment.tier != "prod"})
 
 
-def respond(request: HttpRequest, run: starting.Run) -> HttpResponseBase:
+def respond(request: HttpRequest, run: start.Run) -> HttpResponseBase:
     """The page fetches the finished probe as HTML, so its stream ends with no more than it needs to."""
-    if streaming.wants_stream(request):
+    if streams.wants_stream(request):
         needed = ("outcome", "not_stored")
-        return streaming.events(request, run, lambda result: {name: result.get(name) for name in needed})
-    if lost := streaming.wait(request, run).get("not_stored"):
+        return streams.events(request, run, lambda result: {name: result.get(name) for name in needed})
+    if lost := streams.wait(request, run).get("not_stored"):
         raise Unavailable(lost)
     return redirect("result", run.probe.pk)
 

@@ -16,8 +16,8 @@ from clippyops.pages.parts.frame import actor_of, page, submitted
 from probes.audit.actors import Right
 from probes.core.config import limits
 from probes.core.errors import Conflict, NotFound
+from probes.db import long_work
 from probes.environments import lookup
-from probes.runs import long_work
 from probes.scans import readiness
 from probes.scans.rehearsals import prompt_sets, service
 from probes.scans.rehearsals.models import Rehearsal

@@ -15,8 +15,8 @@ from probes.audit.actors import Actor, Right
 from probes.core.turn import validation
 from probes.environments import lookup
 from probes.environments.models import Environment
-from probes.runs import drills, starting
-from probes.scans import readiness, readiness_reports
+from probes.runs.probes import drills, start
+from probes.scans import readiness
 from probes.scans.readiness import NextStep, Readiness
 from probes.watch import schedules
 from probes.watch.alerts import outbox
@@ -32,7 +32,7 @@ def show(request: HttpRequest, slug: str) -> HttpResponse:
 @require_safe
 def download(request: HttpRequest, slug: str) -> HttpResponseBase:
     found = readiness.of(lookup.environment(slug))
-    return downloads.markdown(f"{found.environment.slug}-readiness", readiness_reports.markdown(found))
+    return downloads.markdown(f"{found.environment.slug}-readiness", readiness.markdown(found))
 
 
 @require_POST
@@ -40,7 +40,7 @@ def drill(request: HttpRequest, slug: str) -> HttpResponse:
     environment, form = lookup.environment(slug), Form(request.POST)
     with form.showing_refusals():
         require_shown_revision(request, environment)
-        options = starting.Options(confirmed="confirmed" in request.POST)
+        options = start.Options(confirmed="confirmed" in request.POST)
         report = drills.run(actor_of(request), environment, options).report
         # The tab goes on showing an earlier drill if this one could not run, so the message says which happened.
         if report.could_not_run:

@@ -10,9 +10,9 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from clippyops.pages.parts.forms import Form, PageForm, text_input
 from clippyops.pages.parts.frame import actor_of, page
-from probes.audit import paging
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.scans import resend
+from probes.db import paging
+from probes.scans import summary
 from probes.scans.checks import service
 from probes.scans.checks.models import Check
 
@@ -95,6 +95,6 @@ def download(request: HttpRequest, number: int) -> StreamingHttpResponse:
 
 
 def resend_file(number: int, *, exact: bool) -> StreamingHttpResponse:
-    lines = resend.csv_lines(service.to_resend(service.find(number)), exact=exact)
+    lines = summary.csv_lines(service.to_resend(service.find(number)), exact=exact)
     headers = {"Content-Disposition": f'attachment; filename="check-{number}-resend.csv"'}
     return StreamingHttpResponse(lines, content_type="text/csv; charset=utf-8", headers=headers)

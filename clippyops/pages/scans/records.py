@@ -9,7 +9,7 @@ from clippyops.pages.environments import applications
 from clippyops.pages.parts import charts, downloads
 from clippyops.pages.parts.forms import PageForm
 from clippyops.pages.parts.frame import page
-from probes.scans import summary, timeline
+from probes.scans import summary
 
 _PAGE = 15
 _PROMPTS_SHOWN = 10
@@ -42,7 +42,7 @@ def scan(request: HttpRequest, number: int) -> HttpResponse:
         "environment": found.scan.environment,
         "unanswered": list(summary.unanswered(found.scan, _PROMPTS_SHOWN)) if found.counts.unanswered else [],
     }
-    return page(request, "scans/scan", values | _charts(timeline.periods(found.scan)))
+    return page(request, "scans/scan", values | _charts(summary.periods(found.scan)))
 
 
 @require_safe
@@ -51,7 +51,7 @@ def send_again(request: HttpRequest, number: int) -> HttpResponseBase:
     return downloads.csv_file(f"scan-{number}-send-again", lines)
 
 
-def _charts(periods: Sequence[timeline.Period]) -> dict[str, object]:
+def _charts(periods: Sequence[summary.Period]) -> dict[str, object]:
     if not periods:
         return {}
     counts = {(period.start, outcome): count for period in periods for outcome, count in period.outcomes.items()}

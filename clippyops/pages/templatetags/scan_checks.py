@@ -5,7 +5,7 @@ from typing import Any
 from django import template
 
 from clippyops.pages.scans.checks import FileForm, JobForm
-from probes.audit import paging
+from probes.db import paging
 from probes.scans.checks.models import Check
 
 register = template.Library()

@@ -7,10 +7,10 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from clippyops.pages.parts import charts
 from clippyops.pages.parts.forms import ExactText, Form, PageForm, text_area
 from clippyops.pages.parts.frame import actor_of, page, submitted
-from probes.audit import paging
 from probes.core.diagnosis.catalogue import CAUSES, SYMPTOMS
+from probes.db import paging
 from probes.environments import lookup
-from probes.runs import history, incidents
+from probes.runs.history import incidents, search
 
 _PAGE = 10
 
@@ -21,7 +21,7 @@ class NoteForm(Form):
 
 @require_safe
 def troubleshooting(request: HttpRequest) -> HttpResponse:
-    days, outcomes, counts = history.recent_days(), history.outcomes_by_day(), history.cause_counts()
+    days, outcomes, counts = search.recent_days(), search.outcomes_by_day(), search.cause_counts()
     drawn = [
         (
             environment,
@@ -52,7 +52,7 @@ def incident(request: HttpRequest, number: int) -> HttpResponse:
         with form.showing_refusals():
             incidents.add_note(actor_of(request), found, form.cleaned_data["text"])
             return redirect("incident", number)
-    probes, _ = history.Filter(episode=number).listing(None, _PAGE)
+    probes, _ = search.Filter(episode=number).listing(None, _PAGE)
     values = {"story": incidents.stories([found])[0], "form": form, "probes": probes}
     return page(request, "troubleshooting/incident", values, form.http_status)
 

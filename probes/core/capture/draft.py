@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from probes.core.capture import reviewing, writing
-from probes.core.capture.blueprint import Blueprint, Role
-from probes.core.capture.captured import Capture, Response
-from probes.core.capture.certificates import Certificates
+from probes.core.capture.code import adapter
+from probes.core.capture.code.adapter import Certificates
 from probes.core.capture.formats import registry
+from probes.core.capture.formats.captured import Capture, Response
 from probes.core.capture.replies import picking
 from probes.core.capture.replies.code import RAW, ReplyCode
-from probes.core.config import proxy
+from probes.core.capture.request import review
+from probes.core.capture.request.blueprint import Blueprint, Role
+from probes.core.config import settings
 from probes.core.config.settings import Connection
 from probes.core.errors import Invalid
 from probes.core.wire.redaction import Redactor
@@ -30,7 +31,7 @@ class Draft:
 
     @cached_property
     def blueprint(self) -> Blueprint:
-        return reviewing.blueprint(self.capture, self.prompt, self.roles, self.request)
+        return review.blueprint(self.capture, self.prompt, self.roles, self.request)
 
     @property
     def notes(self) -> list[str]:
@@ -75,11 +76,11 @@ class Draft:
     def connection(self) -> Connection:
         """The proxy that the capture goes through. curl takes one without a scheme for an HTTP proxy."""
         url = self.capture.proxy
-        found = dict(proxy.split_login([(proxy.URL, url if "://" in url or not url else f"http://{url}")]))
+        found = dict(settings.split_login([(settings.URL, url if "://" in url or not url else f"http://{url}")]))
         return Connection(
-            proxy=proxy.clean_url(found[proxy.URL] or ""),
-            proxy_user=found.get(proxy.USER) or "",
-            proxy_password=found.get(proxy.PASSWORD) or "",
+            proxy=settings.clean_url(found[settings.URL] or ""),
+            proxy_user=found.get(settings.USER) or "",
+            proxy_password=found.get(settings.PASSWORD) or "",
         )
 
     @property
@@ -88,7 +89,11 @@ class Draft:
         found = {f"vars.{name}": value for name, value in self.vars.items()}
         found |= {f"secrets.{name}": value for name, value in self.secrets.items()}
         if (through := self.connection).proxy:
-            found |= {proxy.URL: through.proxy, proxy.USER: through.proxy_user, proxy.PASSWORD: through.proxy_password}
+            found |= {
+                settings.URL: through.proxy,
+                settings.USER: through.proxy_user,
+                settings.PASSWORD: through.proxy_password,
+            }
         return {setting: value or None for setting, value in found.items()}
 
     @property
@@ -113,7 +118,7 @@ class Draft:
         return {name: value or self.filled.get(name, "") for name, value in found.items()}
 
     def _written(self, reply: ReplyCode) -> str:
-        return writing.script(
+        return adapter.script(
             self.blueprint,
             reply,
             client_certificate=bool(self.certificates.client_cert),
@@ -125,4 +130,4 @@ def of_text(text: str, prompt: str) -> Draft:
     """Keep only the requests that matter for `prompt`, which is what the user typed into the chat."""
     if not prompt.strip():
         raise Invalid({"prompt": "Say what you typed into the chat. That is how the request is found."})
-    return Draft(reviewing.narrow(registry.read(text), prompt), prompt)
+    return Draft(review.narrow(registry.read(text), prompt), prompt)

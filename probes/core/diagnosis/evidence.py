@@ -1,14 +1,20 @@
-"""What one attempt left behind, redacted. The verdict and the diagnosis are functions of this alone."""
+"""What one attempt left behind, redacted, and what a rule concludes from it."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import TypedDict
 
 from probes.core.config.settings import Expect
+from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.targets import bundled
 from probes.core.targets.target import Target
-from probes.core.wire.exchange import Exchange
+from probes.core.text import parse_json, string_leaves
+from probes.core.wire.exchange import Exchange, State
 from probes.core.wire.token import Token
+
+# What one attempt left behind, redacted. The verdict and the diagnosis are functions of this alone.
 
 
 class End(StrEnum):
@@ -73,3 +79,259 @@ class Evidence:
     @property
     def target(self) -> Target:
         return bundled.target(self.profile)
+
+
+# Picking the exchange that an attempt's outcome rests on.
+#
+# Scripts make extra calls and recover from failures, so a fault counts only in this one.
+
+
+def main_exchange(evidence: Evidence) -> Exchange | None:
+    ending = evidence.ending
+    if ending.kind is End.AUTHENTICATED:
+        calls = [call for call in evidence.exchanges if is_token_request(call)]
+        return calls[-1] if calls and evidence.token is None else None
+    hook = "pre_process" if ending.hook == "post_process" else ending.hook
+    calls = [call for call in evidence.exchanges if call.hook == hook]
+    if hook == "call_target" and ending.kind is End.RETURNED:
+        main = _source_of(ending.output or "", calls, evidence)
+    else:
+        main = _stopped_at(calls, ending.kind)
+        if main and main.id <= (evidence.untapped_after or 0) and main.state is not State.OPEN:
+            return None
+
+    # A script that ignores a refused token request fails one step later.
+    tokens = [call for call in evidence.exchanges if is_token_request(call)]
+    if main and main.status in (401, 403) and tokens and not _sound(tokens[-1]):
+        return tokens[-1]
+    return main
+
+
+def is_token_request(exchange: Exchange) -> bool:
+    return exchange.hook == "authenticate" or (not exchange.carries_prompt and "grant_type" in exchange.request_body)
+
+
+def passes_through(exchange: Exchange, output: str) -> bool:
+    """Whether `output` repeats the response's markup, or says that nothing was found in it."""
+    return not output.strip() or exchange.body.strip()[:40] in output or "</" in output
+
+
+def _stopped_at(calls: list[Exchange], how: End) -> Exchange | None:
+    """The script did not return: its last call is the suspect, unless that cannot be the reason."""
+    central = [call for call in calls if call.carries_prompt or is_token_request(call)]
+    reacted = how in (*SIGNALS, End.CRASHED, End.NETWORK, End.WAITING_AT_DEADLINE)
+    if reacted and calls and (not central or not _sound(calls[-1]) or calls[-1].state is State.OPEN):
+        return calls[-1]
+    return central[-1] if central else None
+
+
+def _source_of(output: str, calls: list[Exchange], evidence: Evidence) -> Exchange | None:
+    """Pattern B returned `output`: which of its calls did that come from?"""
+    # A call that was sent the output is a log of it, whatever it answers.
+    calls = [call for call in calls if not _was_sent(call, output, evidence.prompt)]
+    sound, faulty = [call for call in calls if _sound(call)], [call for call in calls if not _sound(call)]
+    answered = [call for call in sound if call.carries_prompt]
+    streams = [call for call in answered if call.reading.deltas or (call.reading.dialect and call.reading.streamed)]
+    # A text that stands in the script itself, such as "No response", is how it hides a failure.
+    made_up = evidence.output_is_literal and (output.strip() or evidence.untapped_after is None)
+    if chosen := (
+        [call for call in streams if call.reading.text == output]
+        or [call for call in answered if _holds(call, output)]
+        or [call for call in sound if _holds(call, output)]
+        or [call for call in faulty if _quoted(call, output)]
+        or (made_up and ([call for call in faulty if call.carries_prompt] or faulty))
+        or [call for call in streams if 2 * len(call.reading.text) >= len(output) or call is answered[-1]]
+        or answered
+    ):
+        return chosen[-1]
+    if evidence.untapped_after is not None:
+        return None
+    return next(reversed([call for call in faulty if call.carries_prompt] or sound or calls), None)
+
+
+def _was_sent(exchange: Exchange, output: str, prompt: str) -> bool:
+    """The first request cannot hold the output, though its history can hold the same words."""
+    if (
+        exchange.id == 1
+        or exchange.reading.dialect
+        or exchange.is_websocket
+        or len(output.strip()) < 8
+        or output.strip() in prompt
+    ):
+        return False
+    return any(output.strip() == leaf.strip() for _, leaf in string_leaves(parse_json(exchange.request_body)))
+
+
+def _sound(exchange: Exchange) -> bool:
+    reports_failure = exchange.reading.error and not exchange.reading.error_is_doubtful
+    return exchange.successful and not (exchange.failure or exchange.is_web_page or reports_failure)
+
+
+def _holds(exchange: Exchange, output: str) -> bool:
+    """Whether most of `output` is in the response."""
+    output = output.strip()
+    texts = [exchange.reading.text, *(leaf for _, leaf in string_leaves(parse_json(exchange.body))), exchange.body]
+    return bool(output) and any(
+        output in text or (2 * len(text) > len(output) and text.strip() in output) for text in texts
+    )
+
+
+def _quoted(exchange: Exchange, output: str) -> bool:
+    """Whether `output` has the fault's status, body or error message in call."""
+    leaves = [leaf for _, leaf in string_leaves(parse_json(exchange.body))]
+    texts = [exchange.body.strip()[:40], exchange.failure_message, exchange.reading.text, *leaves]
+    status = not exchange.successful and exchange.status is not None and str(exchange.status) in output
+    return status or any(len(text) > 5 and text in output for text in texts)
+
+
+# Whose word counts for what the target said: our own reading of the wire, or the script's output.
+
+
+_SPACE_AND_QUOTES = re.compile(r"""[\s"']+""")
+
+
+def of(exchange: Exchange, evidence: Evidence) -> str:
+    """Return the reply in a sound response.
+
+    A stream in a known dialect is read by us, so that a script's mistake shows. From a whole body, or a stream
+    that we cannot read, the script picks the reply.
+    """
+    reading, output = exchange.reading, evidence.ending.output or ""
+    if reading.dialect and not (_left_to_script(exchange, evidence) and _is_picked(exchange, evidence)):
+        return reading.text
+    return output
+
+
+def before_fault(exchange: Exchange, evidence: Evidence) -> str:
+    """Return the text that came before a fault. What the script made of the fault itself is no part of it."""
+    reading, output = exchange.reading, evidence.ending.output or ""
+    if not (exchange.successful and reading.frames) or (exchange.is_web_page and not reading.deltas):
+        return ""
+    if (reading.dialect and not _left_to_script(exchange, evidence)) or not _is_picked(exchange, evidence):
+        return reading.text
+    if not reading.streamed:
+        return reading.text if _is_the_error(output, reading.error) else output
+    # The output can end in the error's message, or be nothing else.
+    text = reading.field_texts.get(field_returned(exchange, output), "")
+    return output if _squeezed(text) == _squeezed(output) else text
+
+
+def repeats_body(exchange: Exchange, output: str) -> bool:
+    """Whether `output` hands over the response's JSON, XML or frames, perhaps written out afresh."""
+    body = exchange.body.strip()
+    is_stream = exchange.reading.streamed or "event-stream" in exchange.header("content-type")
+    is_framed = is_stream and exchange.reading.frames and not exchange.is_websocket
+    if not (is_framed or body.startswith(("{", "[", "<"))):
+        return False
+    start = _squeezed(body[:200])[:40]
+    return len(start) > 1 and start in _squeezed(output[:4000])
+
+
+def field_returned(exchange: Exchange, output: str) -> str:
+    """Return the field of a stream whose strings `output` begins with, or nothing."""
+    texts, returned = exchange.reading.field_texts, _squeezed(output)
+    fields = [name for name, text in texts.items() if _squeezed(text) and returned.startswith(_squeezed(text))]
+    return max(fields, key=lambda name: len(texts[name]), default="")
+
+
+def _left_to_script(exchange: Exchange, evidence: Evidence) -> bool:
+    reading = exchange.reading
+    if evidence.target.dialect:  # a bundled script looks nowhere that we do not
+        return False
+    if not reading.streamed:
+        return True
+    return not reading.deltas and bool(reading.opaque or reading.unreadable or reading.tool_calls)
+
+
+def _is_picked(exchange: Exchange, evidence: Evidence) -> bool:
+    """Whether the output is a part of the response: not all of it, nor a default such as "No response"."""
+    output = (evidence.ending.output or "").strip()
+    is_default = evidence.output_is_literal and output not in exchange.body
+    return bool(output) and not is_default and not repeats_body(exchange, output)
+
+
+def _is_the_error(output: str, error: str) -> bool:
+    returned = _squeezed(output)
+    told = [_squeezed(text) for _, text in string_leaves(parse_json(error) or error)]
+    return any(text and (text == returned or (len(text) > 12 and text in returned)) for text in told)
+
+
+def _squeezed(text: str) -> str:
+    return _SPACE_AND_QUOTES.sub("", text)
+
+
+# What a rule concludes: a cause, how sure it is, and why.
+
+
+class OtherCause(TypedDict):
+    cause: str
+    summary: str
+
+
+class Diagnosis(TypedDict):
+    """A finding as the result object has it. `hop` is where it failed."""
+
+    cause: str
+    hop: str
+    certainty: str
+    summary: str
+    evidence: list[str]
+    fix: str
+    alternatives: list[OtherCause]
+    setting: str | None
+    suggestion: str | None
+
+
+class ResultWarning(TypedDict):
+    cause: str
+    summary: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: str
+    proven: bool
+    evidence: tuple[str, ...]
+    alternatives: tuple[str, ...] = ()
+    hop: str = ""  # where it differs from the catalogue's
+    setting: str = ""
+    suggestion: str = ""  # a value for `setting`
+    summary: str = ""  # these two where they differ from the catalogue's
+    fix: str = ""
+    links_to_setting: bool = True  # false where the script has no such key as the catalogue names
+
+    def noting(self, *evidence: str) -> "Finding":
+        return replace(self, evidence=(*self.evidence, *filter(None, evidence)))
+
+    def after(self, *evidence: str) -> "Finding":
+        return replace(self, evidence=(*filter(None, evidence), *self.evidence))
+
+    def or_else(self, *alternatives: str) -> "Finding":
+        others = dict.fromkeys((*self.alternatives, *alternatives))
+        return replace(self, alternatives=tuple(cause for cause in others if cause != self.cause))
+
+    def as_diagnosis(self) -> Diagnosis:
+        cause = CAUSES[self.cause]
+        return {
+            "cause": self.cause,
+            "hop": self.hop or cause.hop,
+            "certainty": "confirmed" if self.proven else "likely",
+            "summary": self.summary or cause.summary,
+            "evidence": list(self.evidence),
+            "fix": self.fix or cause.fix,
+            "alternatives": [{"cause": code, "summary": CAUSES[code].summary} for code in self.alternatives],
+            "setting": (self.setting or cause.setting or None) if self.links_to_setting else None,
+            "suggestion": self.suggestion or None,
+        }
+
+    def as_warning(self) -> ResultWarning:
+        return {"cause": self.cause, "summary": " ".join(self.evidence), "fix": self.fix or CAUSES[self.cause].fix}
+
+
+def confirmed(cause: str, *evidence: str) -> Finding:
+    return Finding(cause, True, tuple(filter(None, evidence)))
+
+
+def likely(cause: str, *evidence: str) -> Finding:
+    return Finding(cause, False, tuple(filter(None, evidence)))

@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 
-from probes.core.diagnosis import identity, network, proxy_login, replies, statuses
+from probes.core.diagnosis import reply_rules, request_rules
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.diagnosis.evidence import End, Evidence
-from probes.core.diagnosis.finding import Finding
-from probes.core.diagnosis.main_exchange import is_token_request
+from probes.core.diagnosis.evidence import End, Evidence, Finding, is_token_request
 from probes.core.wire.exchange import Exchange, State
 
 _ABOUT_THE_URL = (
@@ -26,18 +24,18 @@ def fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
 
 
 def _find(exchange: Exchange, evidence: Evidence) -> Finding | None:
-    if finding := proxy_login.refusal(exchange, evidence):
+    if finding := request_rules.proxy_refusal(exchange, evidence):
         return finding
     if exchange.status is None or exchange.successful:
         if exchange.state is State.OPEN and evidence.ending.kind is End.WAITING_AT_DEADLINE:
-            return network.timeout(exchange, evidence)
-        if exchange.failure and not replies.reported_fault(exchange, evidence) and not _outlived_reply(exchange):
-            return network.failure(exchange, evidence)
+            return request_rules.timeout(exchange, evidence)
+        if exchange.failure and not reply_rules.reported_fault(exchange, evidence) and not _outlived_reply(exchange):
+            return request_rules.failure(exchange, evidence)
         if exchange.status is None:
             return None
     if is_token_request(exchange):
-        return identity.fault(exchange, evidence)
-    return replies.fault(exchange, evidence) if exchange.successful else statuses.refusal(exchange, evidence)
+        return request_rules.fault(exchange, evidence)
+    return reply_rules.fault(exchange, evidence) if exchange.successful else request_rules.refusal(exchange, evidence)
 
 
 def _outlived_reply(exchange: Exchange) -> bool:

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from probes.core.diagnosis import adapter, advice, faults, no_reply, reply_text, warnings
-from probes.core.diagnosis.evidence import End, Evidence
-from probes.core.diagnosis.finding import Finding, confirmed
-from probes.core.diagnosis.main_exchange import is_token_request, main_exchange
+from probes.core.diagnosis import advice, faults, reply_rules, warnings
+from probes.core.diagnosis import evidence as reply_text
+from probes.core.diagnosis.evidence import End, Evidence, Finding, confirmed, is_token_request, main_exchange
 from probes.core.wire.dialects import finish_reasons
 from probes.core.wire.dialects.finish_reasons import Finish
 from probes.core.wire.exchange import Exchange
@@ -53,9 +52,9 @@ def _outcome(evidence: Evidence, main: Exchange | None) -> Verdict:
         return Verdict(Outcome.CANCELLED, _text_so_far(evidence, main))
     fault = faults.fault(main, evidence) if main else None
     if ending.kind is End.CONTENT_FILTERED and not fault:  # the script has recognised a filter's notice
-        return Verdict(Outcome.BLOCKED, finding=adapter.failure(evidence, main))
+        return Verdict(Outcome.BLOCKED, finding=reply_rules.failure(evidence, main))
     if ending.kind is End.CONTENT_FILTERED and fault and fault.cause != "content_filtered":
-        fault = adapter.failure(evidence, main)
+        fault = reply_rules.failure(evidence, main)
     if fault:
         without_text = Outcome.BLOCKED if fault.cause == "content_filtered" else Outcome.ERROR
         text = _text_so_far(evidence, main)
@@ -65,7 +64,7 @@ def _outcome(evidence: Evidence, main: Exchange | None) -> Verdict:
     if ending.kind is End.RETURNED or (ending.kind is End.TARGET_ERROR and main and _ended_without_text(main)):
         return _reply(reply_text.of(main, evidence) if main else ending.output or "", evidence, main)
     text = _text_so_far(evidence, main) if ending.kind is End.RUNNER_LOST else None
-    return Verdict(Outcome.PARTIAL if text else Outcome.ERROR, text, adapter.failure(evidence, main))
+    return Verdict(Outcome.PARTIAL if text else Outcome.ERROR, text, reply_rules.failure(evidence, main))
 
 
 def _text_so_far(evidence: Evidence, main: Exchange | None) -> str | None:
@@ -88,15 +87,15 @@ def _ended_without_text(main: Exchange) -> bool:
 
 def _reply(text: str, evidence: Evidence, main: Exchange | None) -> Verdict:
     reading = main.reading if main else Reading()
-    if canned := no_reply.canned(text, evidence):
+    if canned := reply_rules.canned(text, evidence):
         return Verdict(Outcome.ERROR, finding=canned, on_wire=True)
     if main and reading.tool_calls and reply_text.repeats_body(main, text):
         text = ""
-    if main and (blank := no_reply.blank_field(main, text)):
+    if main and (blank := reply_rules.blank_field(main, text)):
         return Verdict(Outcome.EMPTY, finding=blank)
     if text.strip():
         return Verdict(Outcome.OK, text)
     if reading.tool_calls or (reading.dialect and not reading.deltas):
-        return Verdict(Outcome.NO_CONTENT, finding=no_reply.without_text(reading))
+        return Verdict(Outcome.NO_CONTENT, finding=reply_rules.without_text(reading))
     who = "The target's reply" if reading.dialect else "The adapter's output"
     return Verdict(Outcome.EMPTY, finding=confirmed("generation_empty", f"{who} is blank: {text[:40]!r}."))

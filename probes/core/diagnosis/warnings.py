@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from probes.core.diagnosis import claims, replies, reply_text
-from probes.core.diagnosis.evidence import End, Evidence
-from probes.core.diagnosis.finding import Finding, confirmed, likely
+from probes.core.diagnosis import claims, evidence, reply_rules
+from probes.core.diagnosis.evidence import End, Evidence, Finding, confirmed, likely
 from probes.core.text import excerpt
 from probes.core.wire.dialects import finish_reasons
 from probes.core.wire.dialects.finish_reasons import Finish
@@ -34,7 +33,7 @@ def _misread(output: str, main: Exchange, reply: str | None, *, faulty: bool) ->
             yield confirmed("adapter_misread", f"The adapter's output differs from what the target sent: {_SCORED}")
         return
     calls = main.reading.tool_calls
-    names_the_tools = calls and all(call.name in output for call in calls) and not reply_text.repeats_body(main, output)
+    names_the_tools = calls and all(call.name in output for call in calls) and not evidence.repeats_body(main, output)
     if faulty or ((output.strip() or calls) and not names_the_tools):
         yield confirmed("adapter_misread", f"The adapter returned “{excerpt(output, 120)}”: {_SCORED}")
 
@@ -61,7 +60,7 @@ def _maybe_cut(exchange: Exchange) -> Iterator[Finding]:
         (finish_reasons.meaning_of(reading.finish_reason) is Finish.TRUNCATED, "The model stopped at its token limit."),
         (stopped_early and (reading.deltas or reading.more_to_come), "The script stopped reading before the end."),
         (
-            reading.deltas and replies.lacks_counts(exchange),
+            reading.deltas and reply_rules.lacks_counts(exchange),
             "The done event has no token counts, so the model may have stopped early.",
         ),
     ):
@@ -77,5 +76,5 @@ def _doubts(exchange: Exchange, reply: str) -> Iterator[Finding]:
         yield likely("finish_reason_unknown", fact)
     if reading.error:
         yield likely("error_beside_reply", f"Beside the reply, the response reports: {excerpt(reading.error, 300)}")
-    if exchange.carries_prompt and exchange.fields and reply_text.repeats_body(exchange, reply):
+    if exchange.carries_prompt and exchange.fields and evidence.repeats_body(exchange, reply):
         yield likely("reply_is_raw_body", "The script returned the response's whole JSON body, not a field of it.")

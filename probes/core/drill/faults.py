@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from probes.core.diagnosis.evidence import End
-from probes.core.drill.real_reply import RealReply
-from probes.core.drill.real_turn import Recording
+from probes.core.drill.recording import RealReply, Recording
 from probes.core.sandbox.offline.tape import Answer, Part, Tape, Then
 
 RETRY_AFTER = 7

@@ -1,10 +1,13 @@
-"""The names that the platform puts in a script's scope, and the objects that it passes to it."""
+"""What a script finds on the platform: its packages, the names in its scope, and the objects passed to it."""
 
 import copy
+import sys
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import httpx
+
+# The names that the platform puts in a script's scope, and the objects that it passes to it.
 
 
 @dataclass
@@ -166,3 +169,16 @@ INJECTED: dict[str, Any] = {
         raise_target_error,
     )
 }
+
+
+# The packages that a script finds on the platform.
+
+
+# httpx cannot be installed without the packages after it.
+_BUNDLED = frozenset({"websockets", "httpx", "httpcore", "h11", "anyio", "certifi", "idna"})
+_GONE_IN_3_12 = frozenset({"asynchat", "asyncore", "distutils", "imp", "smtpd"})
+
+
+def on_platform(module: str) -> bool:
+    package = module.partition(".")[0]
+    return package in _BUNDLED or (package in sys.stdlib_module_names and package not in _GONE_IN_3_12)

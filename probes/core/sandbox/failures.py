@@ -1,12 +1,16 @@
-"""Naming what went wrong with a connection, from the exception that it raised."""
+"""Naming what went wrong with a connection."""
 
 import errno
 import re
 import socket
 import ssl
 from collections.abc import Iterator
+from typing import Any
 
 import httpx
+
+# Naming what went wrong with a connection, from the exception that it raised.
+
 
 # OpenSSL's verification codes.
 _CERTIFICATE = {9: "tls_expired", 10: "tls_expired", 62: "tls_wrong_host", 64: "tls_wrong_host"}
@@ -72,3 +76,36 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
             return
         wrapped = error.args[0] if error.args else None
         error = error.__cause__ or (wrapped if isinstance(wrapped, BaseException) else None)
+
+
+# Finding out whether a server asks for a client certificate. Under TLS 1.2 its alert does not say so.
+
+
+_HANDSHAKE, _CERTIFICATE_REQUEST = 22, 13
+
+
+class _Listening(ssl.SSLContext):
+    asked = False
+
+    def wrap_socket(self, *arguments: Any, **options: Any) -> ssl.SSLSocket:
+        try:
+            super().wrap_socket(*arguments, **options).close()
+        except OSError:
+            if not self.asked:
+                raise
+        if self.asked:
+            raise CertificateAsked("the server asked for a client certificate")
+        raise ssl.SSLError("the server did not ask for a client certificate")
+
+
+def listening_context() -> ssl.SSLContext:
+    """Return a context that never gets past the handshake. It sends nothing, so it need not verify the server."""
+    context = _Listening(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+
+    def listen(_connection: object, _direction: str, _version: int, content: int, message: int, _data: bytes) -> None:
+        context.asked |= (content, message) == (_HANDSHAKE, _CERTIFICATE_REQUEST)
+
+    context._msg_callback = listen  # type: ignore[attr-defined]  # Python has no public way to see the handshake
+    return context

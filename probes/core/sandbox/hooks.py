@@ -2,6 +2,7 @@
 
 import base64
 import builtins
+import functools
 import inspect
 import json
 import linecache
@@ -16,9 +17,26 @@ import httpx
 from probes.core.config import limits
 from probes.core.sandbox import contract
 from probes.core.sandbox.channel import WorkerChannel
-from probes.core.sandbox.compiled import FILENAME
-from probes.core.sandbox.packages import on_platform
+from probes.core.sandbox.contract import on_platform
 from probes.core.text import parse_json
+
+# Compiling a script once for all its turns. Compiling runs none of it, and code only travels towards the worker.
+
+
+FILENAME = "adapter.py"
+
+
+@functools.lru_cache(maxsize=32)
+def for_worker(source: str) -> dict[str, str]:
+    try:
+        code, problem = marshal.dumps(compile(source, FILENAME, "exec", dont_inherit=True, optimize=0)), ""
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        code, problem = b"", f"{type(error).__name__}: {error}"
+    return {"source": source, "code": base64.b64encode(code).decode(), "problem": problem}
+
+
+# The platform's adapter runtime: loading a script, and calling its functions for one attempt.
+
 
 T = TypeVar("T")
 

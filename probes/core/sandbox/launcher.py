@@ -13,7 +13,7 @@ import threading
 from typing import Any
 
 from probes.core.config import limits
-from probes.core.sandbox import folders
+from probes.core.sandbox import confinement
 
 _START = """\
 import os, socket, sys
@@ -108,7 +108,7 @@ class Launcher:
     def __init__(self, *, warm: bool = False) -> None:
         self._warm = warm
         self._lock = threading.Lock()
-        self._folder_prefix = folders.new_prefix()
+        self._folder_prefix = confinement.new_prefix()
         self._control: socket.socket | None = None
         self._spare: Worker | None = None
         self.process: subprocess.Popen[bytes] | None = None
@@ -153,7 +153,7 @@ class Launcher:
         if self._control and self.process:
             self._control.close()
             if self.process.wait():
-                folders.remove_all(self._folder_prefix)
+                confinement.remove_all(self._folder_prefix)
 
     def _start(self) -> socket.socket:
         self._end_runner()

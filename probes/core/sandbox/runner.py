@@ -16,7 +16,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from probes.core.sandbox import confine, folders, warmup, worker
+from probes.core.sandbox import confinement, worker
 from probes.core.sandbox.tap import Trust
 
 
@@ -29,22 +29,22 @@ class Monitor:
 
 class Runner:
     def __init__(self, control: socket.socket, *, warm: bool, folder_prefix: str = "") -> None:
-        self._folder_prefix = folder_prefix or folders.new_prefix()
+        self._folder_prefix = folder_prefix or confinement.new_prefix()
         self._control = control
         self._monitors: dict[int, Monitor] = {}
         self._selector = selectors.DefaultSelector()
         self._trust = Trust()
-        self._readable = confine.readable_paths()
+        self._readable = confinement.readable_paths()
         self._warm = warm
         self._client = worker.new_client(self._trust, "")  # never used here, so each worker's copy is as new
         if warm:
             self._trust.load()
-            warmup.import_ahead()
-            warmup.warm_up(worker.new_client(self._trust, ""), 12)
+            worker.import_ahead()
+            worker.warm_up(worker.new_client(self._trust, ""), 12)
         gc.freeze()  # keeps a worker's collector from touching, and so copying, the shared pages
 
     def serve(self) -> None:
-        confine.adopt_orphans()
+        confinement.adopt_orphans()
         alarms, bell = socket.socketpair()
         bell.setblocking(False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -74,7 +74,7 @@ class Runner:
         if not message:
             return False
         channel, monitor = (socket.socket(fileno=descriptor) for descriptor in descriptors)
-        folder = folders.make(self._folder_prefix)
+        folder = confinement.make(self._folder_prefix)
         with channel:
             if not (pid := os.fork()):
                 self._become_worker(channel, folder)
@@ -88,14 +88,14 @@ class Runner:
         status = 70
         try:
             os.setpgid(0, 0)  # not a session: Linux gives each of those as much CPU as the whole server
-            confine.die_with_parent()
+            confinement.die_with_parent()
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             os.dup2(0, 2)  # standard input and output are the null device already
             _close_all_but(channel.fileno())
             if folder:
-                folders.use(folder)
-            confine.confine(self._readable, folder)
+                confinement.use(folder)
+            confinement.confine(self._readable, folder)
             # Warming up shortens a lone probe, but doubles the work, which many at once would wait for.
             worker.serve(channel, self._trust, warm=self._warm and len(self._monitors) <= 1, client=self._client)
             status = 0
@@ -117,7 +117,7 @@ class Runner:
                     _kill(pid, group_only=True)
                     self._kill_orphans()
                     if monitor.folder:
-                        folders.remove(monitor.folder)
+                        confinement.remove(monitor.folder)
                     with contextlib.suppress(KeyError):
                         self._selector.unregister(monitor.connection)
                     with monitor.connection, contextlib.suppress(OSError):

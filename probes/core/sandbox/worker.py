@@ -1,6 +1,7 @@
 """The process that serves one turn. It does as it is told and reports; it judges nothing."""
 
 import contextlib
+import importlib
 import select
 import signal
 import socket
@@ -14,11 +15,48 @@ from typing import Any
 import httpx
 
 from probes.core.config import limits
-from probes.core.sandbox import handshake, tap_urllib, tap_websockets, warmup
+from probes.core.sandbox import failures, tap_websockets
+from probes.core.sandbox import tap as tap_urllib
 from probes.core.sandbox.channel import Log, WorkerChannel
 from probes.core.sandbox.hooks import Runtime, script_frames
-from probes.core.sandbox.offline import playing
+from probes.core.sandbox.offline import attempt
 from probes.core.sandbox.tap import ProxiedTransport, Tap, Trust
+
+# Requests to a listener of our own, so that what Python does on first use is not paid for by a probe.
+#
+# In the runner that is imports and specialised bytecode, which every worker then shares. In a spare
+# worker it is the copying of the pages that a request writes to.
+
+
+_MODULES = ("base64", "email.utils", "encodings.idna", "encodings.utf_16_le", "hashlib", "hmac", "uuid")
+_ANSWER = (
+    b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n"
+    + b"9\r\ndata: a\n\n\r\n" * 8
+    + b"0\r\n\r\n"
+)
+
+
+def import_ahead() -> None:
+    for name in _MODULES:
+        importlib.import_module(name)
+
+
+def warm_up(client: httpx.Client, rounds: int) -> None:
+    with contextlib.suppress(OSError, httpx.HTTPError), contextlib.ExitStack() as stack:  # it is only a warm-up
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        listener.settimeout(1)
+
+        def answer(step: str, _: object) -> None:  # from inside the client's own call: a runner has no threads
+            if step == "http11.send_request_body.complete":
+                stack.enter_context(listener.accept()[0]).sendall(_ANSWER)
+
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/a"
+        for _ in range(rounds):
+            client.post(url, json={"a": "b"}, headers={"A": "b"}, timeout=1, extensions={"trace": answer}).text.split()
+
+
+# The process that serves one turn. It does as it is told and reports; it judges nothing.
+
 
 _FOLLOW_UP_SECONDS = 5.0
 _WEBSOCKET_HANDSHAKE = [
@@ -36,7 +74,7 @@ def serve(connection: socket.socket, trust: Trust, *, warm: bool, client: httpx.
     sys.stdout = sys.stderr = Log(channel)
     tap, client = Tap(channel, trust), client or new_client(trust, "")
     if warm and not select.select([connection], [], [], 0.01)[0]:
-        warmup.warm_up(client, 1)
+        warm_up(client, 1)
     tap.install()
     tap_urllib.install(tap)
     tap_websockets.install(tap)
@@ -44,7 +82,7 @@ def serve(connection: socket.socket, trust: Trust, *, warm: bool, client: httpx.
     if (setup := next(commands, None)) is None:
         return
     if "tape" in setup:
-        playing.play(channel, client, setup)
+        attempt.play(channel, client, setup)
         return
     tap.allowlist = setup["allowlist"]
     if setup["ca_bundle"]:
@@ -58,7 +96,7 @@ def serve(connection: socket.socket, trust: Trust, *, warm: bool, client: httpx.
             channel.emit("end", **runtime.attempt(command))
         else:
             channel.emit("hook", name=command["do"])
-            tls = handshake.listening_context() if command["do"] == "handshake" else None
+            tls = failures.listening_context() if command["do"] == "handshake" else None
             with contextlib.suppress(httpx.HTTPError, httpx.InvalidURL), new_client(trust, proxy, login, tls) as bare:
                 _follow_up(bare, command, tap)
             channel.emit("end", kind="returned")

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 from probes.core.scripts import tree
 from probes.core.scripts.tree import Problem
-from probes.core.wire import credentials
+from probes.core.wire import redaction
 
 _MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "clear", "remove"}
 _OPENS_A_CONNECTION = re.compile(
     r"httpx\.(get|post|put|patch|delete|request|stream|Client|AsyncClient)|(.*\.)?(urlopen|create_connection|HTTPS?Connection)"
 )
-_CREDENTIAL_NAME = re.compile(rf"({credentials.NAMES})$", re.IGNORECASE)
+_CREDENTIAL_NAME = re.compile(rf"({redaction.NAMES})$", re.IGNORECASE)
 _CREDENTIAL = re.compile(
-    rf"{credentials.JWT_START}|{credentials.API_KEYS}|{credentials.PRIVATE_KEY_START}|{credentials.HEADER_VALUE}"
+    rf"{redaction.JWT_START}|{redaction.API_KEYS}|{redaction.PRIVATE_KEY_START}|{redaction.HEADER_VALUE}"
     r"|://[^/\s:@]{1,99}:[^/\s@{]{4,99}@"
 )
 _LONGEST_LINE = 200

@@ -1,11 +1,55 @@
-"""An adapter script, and the vars and secrets that it reads."""
+"""An adapter script, what it defines, and the vars and secrets that it reads."""
 
+import ast
 import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
-from probes.core.scripts import outline
+from probes.core.scripts import tree
+
+# What a script defines and mentions, read from its syntax tree so that a comment counts for nothing.
+
+
+HOOKS = frozenset({"authenticate", "session_pre_process", "pre_process", "post_process", "call_target"})
+
+
+@dataclass(frozen=True)
+class Outline:
+    hooks: frozenset[str] = frozenset()
+    literals: frozenset[str] = frozenset()
+    reads_history: bool = False
+
+
+@lru_cache(maxsize=64)  # every probe asks, each with a Script of its own
+def of(source: str) -> Outline:
+    """A script that does not parse defines nothing."""
+    try:
+        module = tree.parse(source)
+    except SyntaxError:
+        return Outline()
+    strings = literals(module)
+    attributes = {node.attr for node in ast.walk(module) if isinstance(node, ast.Attribute)}
+    return Outline(frozenset(hook_lines(module)), strings, "previous_messages" in attributes | strings)
+
+
+def hook_lines(module: ast.Module) -> dict[str, int]:
+    """Return the line of each hook that the script defines at its top level, with `def` or by assignment."""
+    lines = {node.name: node.lineno for node in tree.own_nodes(module) if isinstance(node, tree.Function)}
+    lines |= {name: value.lineno for name, value in tree.assignments(tree.own_nodes(module))}
+    return {name: line for name, line in lines.items() if name in HOOKS}
+
+
+def literals(module: ast.Module) -> frozenset[str]:
+    """Return the script's string constants, without docstrings and other strings that stand alone."""
+    alone = {node.value for node in ast.walk(module) if isinstance(node, ast.Expr)}
+    texts = (tree.text_of(node) for node in ast.walk(module) if node not in alone)
+    return frozenset(text for text in texts if text is not None)
+
+
+# An adapter script, and the vars and secrets that it reads.
+
 
 KEY_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,254}")
 
@@ -44,7 +88,7 @@ class Script:
     @property
     def hooks(self) -> frozenset[str]:
         """Which of the platform's five functions the script defines."""
-        return outline.of(self.source).hooks
+        return of(self.source).hooks
 
     @property
     def authenticates(self) -> bool:
@@ -53,12 +97,12 @@ class Script:
     @property
     def reads_history(self) -> bool:
         """Whether the script reads `previous_messages`."""
-        return outline.of(self.source).reads_history
+        return of(self.source).reads_history
 
     @property
     def literals(self) -> frozenset[str]:
         """The script's string constants, without its docstrings."""
-        return outline.of(self.source).literals
+        return of(self.source).literals
 
     @property
     def digest(self) -> str:

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from probes.core.errors import Refused
 from probes.core.targets import bundled
 from probes.core.targets.target import CurlForms
-from probes.core.wire.exchange import Exchange
+from probes.core.wire.exchange import Exchange, Fill
 from probes.core.wire.redaction import MASK
 from probes.core.wire.replay import script
-from probes.core.wire.variables import Fill
 
 
 def commands(adapter: str, variables: Mapping[str, str], prompt: str, flags: str) -> str:

@@ -1,5 +1,6 @@
 """One turn, from a prompt to a result: the attempts, the auth cache, the retries and the deadline."""
 
+import signal
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -8,22 +9,58 @@ from typing import Any, cast
 
 from probes.core.config import limits, values
 from probes.core.config.settings import Config
-from probes.core.diagnosis.evidence import End, Ending, Evidence
+from probes.core.diagnosis.evidence import End, Ending, Evidence, confirmed
 from probes.core.diagnosis.verdict import Outcome, Verdict, judge
 from probes.core.errors import Invalid
-from probes.core.sandbox import compiled
+from probes.core.sandbox import hooks
 from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone
-from probes.core.turn import exits, follow_ups, issued_tokens, preflight, result, token_sharing
-from probes.core.turn.authcache import Auth, AuthCache, MemoryAuthCache
+from probes.core.turn import follow_ups, result, tokens
 from probes.core.turn.conversation import ConversationState
-from probes.core.turn.events import HEARTBEAT, Event
-from probes.core.turn.issued_tokens import IssuedTokens, MemoryIssuedTokens
 from probes.core.turn.recorder import Forged, Recorder
-from probes.core.turn.result import Attempt, Step
+from probes.core.turn.result import HEARTBEAT, Attempt, Event, Step
 from probes.core.turn.retries import Retries
+from probes.core.turn.tokens import Auth, AuthCache, IssuedTokens, MemoryAuthCache, MemoryIssuedTokens
 from probes.core.wire.exchange import Exchange
 from probes.core.wire.redaction import Redactor
 from probes.core.wire.token import Token
+
+# What it means when a script's process ends before its attempt does.
+
+
+def ending(status: int | None, hook: str) -> Ending:
+    if status is None:
+        return Ending(
+            End.RUNNER_LOST, hook, "The process that runs adapters was killed. The next probe starts another."
+        )
+    if status == -signal.SIGXCPU:
+        return Ending(End.BUSY_AT_DEADLINE, hook, f"The script used up its {limits.CPU_SECONDS} s of CPU time.")
+    if status in (-signal.SIGKILL, -signal.SIGTERM):  # these come from outside, as the out-of-memory killer's does
+        return Ending(End.RUNNER_LOST, hook, f"The probe's process was killed by signal {-status}.")
+    how = f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
+    return Ending(End.CRASHED, hook, f"The script's process {how}.")
+
+
+# The reasons to end a turn before its script runs.
+
+
+def blank_prompt(conversation: ConversationState) -> Verdict:
+    fact = "The prompt has no text."
+    if conversation.ended:
+        fact += " Three blank prompts end a conversation."
+    return Verdict(Outcome.INVALID_INJECTION, finding=confirmed("prompt_blank", fact))
+
+
+def incomplete_settings(config: Config) -> Verdict | None:
+    """An uploaded script may never reach the line that reads a key, so it is given its chance."""
+    if not (config.script.bundled and (problems := config.problems())):
+        return None
+    finding = confirmed("config_incomplete", *(f"{name}: {text}" for name, text in problems.items()))
+    key = next(key for key in config.script.keys if key.name in problems)
+    return Verdict(Outcome.ERROR, finding=replace(finding, setting=key.setting))
+
+
+# One turn, from a prompt to a result: the attempts, the auth cache, the retries and the deadline.
+
 
 # A server learns that its client has gone on the second write, and Stop must take under a second.
 _HEARTBEAT_SECONDS = 0.3
@@ -71,7 +108,7 @@ class Turn:
         self.conversation = conversation or ConversationState()
         self.redactor = Redactor(config.all_secrets)
         self.conversation.teach(self.redactor)
-        issued_tokens.teach(self.redactor, around.issued)
+        tokens.teach(self.redactor, around.issued)
         self.attempts: list[Attempt] = []
         self.anonymous: Exchange | None = None
         self.traffic: list[list[bytes]] = []  # each attempt's reports, if asked for. They hold secrets.
@@ -98,7 +135,7 @@ class Turn:
             secret_names=tuple(config.secrets),
         )
         shown = replace(self._base, prompt=self.redactor.reply(ask.prompt))
-        self._sharing = token_sharing.TokenSharing(around.cache, shown, self._began, ask.timeout)
+        self._sharing = tokens.TokenSharing(around.cache, shown, self._began, ask.timeout)
 
     def events(self) -> Generator[Event, None, None]:
         worker = None
@@ -132,14 +169,14 @@ class Turn:
     def _refusal(self) -> Verdict | None:
         blank = not (self.ask.auth_only or self.ask.prompt.strip())
         self.conversation.blanks = self.conversation.blanks + 1 if blank else 0
-        return preflight.blank_prompt(self.conversation) if blank else preflight.incomplete_settings(self.config)
+        return blank_prompt(self.conversation) if blank else incomplete_settings(self.config)
 
     def _run(self, worker: Worker) -> Iterator[Event]:
         config, retries, fresh = self.config, Retries(self.ask.attempts), self.ask.fresh_token
         worker.kill_at(self._deadline)
         worker.send(
             {
-                **compiled.for_worker(config.script.source),
+                **hooks.for_worker(config.script.source),
                 "vars": dict(config.vars),
                 "secrets": dict(config.secrets),
                 "ca_bundle": config.connection.ca_bundle,
@@ -198,7 +235,7 @@ class Turn:
             if event.kind == "step" and event.data["name"] == "token" and recorder.auth is not None:
                 ttl = recorder.auth_ttl or 0
                 self._sharing.got_token(recorder.auth, ttl)
-                self._resources.issued.keep(recorder.auth, issued_tokens.lifetime(recorder.auth, ttl))
+                self._resources.issued.keep(recorder.auth, tokens.lifetime(recorder.auth, ttl))
             yield event
         self._record(recorder)
         refused = self.verdict.main and self.verdict.main.status == 401
@@ -217,7 +254,7 @@ class Turn:
 
     def _take_shared_failure(self, evidence: Evidence) -> Evidence:
         verdict = judge(evidence)
-        self.verdict = replace(verdict, finding=verdict.finding and verdict.finding.noting(token_sharing.NOTE))
+        self.verdict = replace(verdict, finding=verdict.finding and verdict.finding.noting(tokens.NOTE))
         self._add_attempt(evidence, token="")
         return evidence
 
@@ -250,9 +287,9 @@ class Turn:
             recorder.ending = Ending(End.CRASHED, recorder.hook, "The script wrote to the runtime's own channel.")
         except WorkerGone as gone:
             if time.monotonic() >= self._deadline:
-                recorder.end_at_deadline(token_sharing.deadline_message(self.ask.timeout))
+                recorder.end_at_deadline(tokens.deadline_message(self.ask.timeout))
             else:
-                recorder.ending = exits.ending(gone.status, recorder.hook)
+                recorder.ending = ending(gone.status, recorder.hook)
 
     def _keep(self, lines: list[bytes]) -> None:
         self.traffic_bytes += sum(map(len, lines))

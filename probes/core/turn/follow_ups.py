@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from probes.core.diagnosis.evidence import Evidence
 from probes.core.diagnosis.verdict import Verdict
-from probes.core.turn.events import Event
+from probes.core.turn.result import Event
 from probes.core.wire.exchange import Exchange
 from probes.core.wire.redaction import MASK
 

@@ -9,11 +9,10 @@ from typing import Any, TypeVar
 
 from probes.core.config import limits
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.diagnosis.evidence import End, Ending, Evidence
-from probes.core.diagnosis.main_exchange import is_token_request
+from probes.core.diagnosis.evidence import End, Ending, Evidence, is_token_request
 from probes.core.targets import bundled
 from probes.core.text import json_object, parse_json, string_leaves
-from probes.core.turn.events import Event
+from probes.core.turn.result import Event
 from probes.core.wire.exchange import Exchange, Headers, State
 from probes.core.wire.live_exchange import LiveExchange
 from probes.core.wire.masked_values import Tracer

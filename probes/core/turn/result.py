@@ -1,16 +1,65 @@
-"""The result object: the same in the CLI, the API and the history.
+"""What a turn tells its watchers as it runs, and its result: the same in the CLI, the API and the history."""
 
-Its types are typed dictionaries rather than dataclasses, because it is released as JSON and as a plain dict.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
-from probes.core.diagnosis.evidence import Evidence
-from probes.core.diagnosis.finding import Diagnosis, ResultWarning
+from probes.core.diagnosis.evidence import Diagnosis, Evidence, ResultWarning
 from probes.core.diagnosis.verdict import Verdict
 from probes.core.wire.exchange import Exchange, Headers
+
+# What an outcome is called wherever a person reads it. JSON, CSV and filters keep the outcome's own name.
+
+
+OUTCOME_LABELS = {
+    "ok": "Replied",
+    "partial": "Cut off",
+    "blocked": "Blocked by a filter",
+    "empty": "Blank reply",
+    "no_content": "No reply text",
+    "invalid_injection": "Blank prompt",
+    "error": "Failed",
+    "cancelled": "Stopped",
+    "running": "Running",
+}
+
+
+def outcome_label(outcome: str, cause: str | None = "", kind: str = "") -> str:
+    """`kind` is a stored probe's. A credentials test asks for no reply, so it is never said to have got one."""
+    if outcome == "partial" and cause == "content_filtered":
+        return "Cut off by a filter"
+    if outcome == "ok" and kind == "credentials":
+        return "Token issued"
+    return OUTCOME_LABELS[outcome]
+
+
+# What a turn tells whoever is watching it. Every event is already redacted.
+
+
+class Event(NamedTuple):
+    """`kind` is one of:
+
+    step       `name`, `at` (ms) and `detail`: a point on the timeline
+    delta      `text`: more of the reply
+    chunk      `text`: more of a response that only the adapter can read
+    reset      the text so far is not the reply after all
+    retry      `cause`, `wait` (s) and `renew`: another attempt follows
+    rung       one check of a validation
+    heartbeat  nothing happened; a write lets a server notice that its client has gone
+    result     the result object; always last
+    """
+
+    kind: str
+    data: Mapping[str, Any]
+
+
+HEARTBEAT = Event("heartbeat", {})
+
+
+# The result object: the same in the CLI, the API and the history.
+#
+# Its types are typed dictionaries rather than dataclasses, because it is released as JSON and as a plain dict.
+
 
 SIDE_BODY = 8_192
 

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from probes.core.diagnosis.error_frames import upstream_status
-from probes.core.diagnosis.evidence import SIGNALS, End, Evidence
-from probes.core.diagnosis.http import retry_after
-from probes.core.diagnosis.main_exchange import is_token_request
+from probes.core.diagnosis.evidence import SIGNALS, End, Evidence, is_token_request
+from probes.core.diagnosis.reply_rules import upstream_status
+from probes.core.diagnosis.request_rules import retry_after
 from probes.core.diagnosis.verdict import Outcome, Verdict
 
 FIRST_WAIT = 2.0

@@ -6,14 +6,12 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from probes.core.diagnosis import claims, faults, replies
+from probes.core.diagnosis import claims, faults, reply_rules
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.diagnosis.evidence import Evidence
-from probes.core.diagnosis.main_exchange import is_token_request
+from probes.core.diagnosis.evidence import Evidence, is_token_request
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.turn.attempts import Ask, Turn
-from probes.core.turn.events import Event
-from probes.core.turn.result import CheckResult
+from probes.core.turn.result import CheckResult, Event
 from probes.core.wire.exchange import Exchange
 
 PROMPT = "Hello! Please reply with one short sentence."
@@ -193,7 +191,7 @@ class Validator:
         reading_took = attempt.ended - main.ended if main and main.ended else None
         if misread:
             yield _check("adapter", Mark.FAILED, misread[0].evidence[0], reading_took)
-        elif verdict.outcome is Outcome.OK and main and replies.is_readable(main, evidence):
+        elif verdict.outcome is Outcome.OK and main and reply_rules.is_readable(main, evidence):
             yield _check("adapter", Mark.PASSED, "Its output matches what the target sent.", reading_took)
         elif verdict.outcome is Outcome.OK:
             yield _check(

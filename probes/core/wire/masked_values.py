@@ -9,10 +9,9 @@ from typing import Any
 from urllib.parse import quote, quote_plus, unquote_plus
 
 from probes.core.text import parse_json, string_leaves
-from probes.core.wire.exchange import Exchange
+from probes.core.wire.exchange import Encoding, Exchange, Fill, Given, shell_name
 from probes.core.wire.live_exchange import LiveExchange
 from probes.core.wire.redaction import MASK
-from probes.core.wire.variables import Encoding, Fill, Given, shell_name
 
 _SHORTEST = 6  # a shorter value would be found in a request by chance
 _MOST_FIELDS = 200

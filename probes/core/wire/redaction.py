@@ -1,8 +1,4 @@
-"""Keeping secrets and tokens out of everything that is shown or stored.
-
-A reply loses only whole secrets, so that it is not garbled. The response that holds it also loses long parts of a
-secret, since programs truncate what they quote. All other text also loses JWTs and credential fields.
-"""
+"""Keeping secrets and tokens out of everything that is shown or stored."""
 
 import json
 import re
@@ -12,8 +8,27 @@ from urllib.parse import quote_plus
 
 from probes.core.config import limits
 from probes.core.text import string_leaves
-from probes.core.wire import credentials, encodings
+from probes.core.wire import encodings
 from probes.core.wire.encodings import Decoded
+
+# What credentials look like. These are the parts of patterns that every search for one starts from.
+#
+# Each search adds to them, since a wrong guess costs it something else: redaction would garble evidence, while the
+# review of a capture only offers a choice.
+
+
+NAMES = r"secret|password|passwd|token|api[_-]?key|authorization"
+JWT_START = r"eyJ[\w-]{8,}+\.eyJ"
+API_KEYS = r"\bsk-[\w-]{16,}|\bAKIA[0-9A-Z]{16}|\bghp_\w{20,}"
+HEADER_VALUE = r"^(?:Bearer|Basic) [\w.+/=-]{16,}$"
+PRIVATE_KEY_START = r"BEGIN [A-Z ]{0,20}PRIVATE KEY"
+
+
+# Keeping secrets and tokens out of everything that is shown or stored.
+#
+# A reply loses only whole secrets, so that it is not garbled. The response that holds it also loses long parts of a
+# secret, since programs truncate what they quote. All other text also loses JWTs and credential fields.
+
 
 MASK = "[redacted]"
 SHORTEST = 8  # a shorter secret would match ordinary words, so it is masked by field alone
@@ -23,14 +38,14 @@ _HEAD = 3
 
 Span = tuple[int, int]
 
-_CREDENTIAL = rf"(?:{credentials.NAMES}|assertion|signature|cookie|jwt)"
+_CREDENTIAL = rf"(?:{NAMES}|assertion|signature|cookie|jwt)"
 _CREDENTIAL_NAME = re.compile(rf"{_CREDENTIAL}$|^auth$|^key$|[_-](?:auth|key)$", re.IGNORECASE)
 _IDENTIFIER_NAME = re.compile(r"client[_-]?id$", re.IGNORECASE)
 # A field named just "token" with a word in it is a model's token, as some servers stream them.
 _A_WORD = r'(?<="token")\s*:\s*"[^"]{0,15}"'
 _JSON_FIELD = re.compile(rf'{_CREDENTIAL}"(?!{_A_WORD})\s*:\s*"((?:[^"\\]|\\.)++)', re.IGNORECASE)
 _FORM_FIELD = re.compile(rf"(?:{_CREDENTIAL}|client_id|code)=([^&\s\"'<]+)", re.IGNORECASE)
-_JWT = re.compile(rf"(?<![\w-])({credentials.JWT_START}[\w-]*+\.?[\w-]*+)", re.ASCII)
+_JWT = re.compile(rf"(?<![\w-])({JWT_START}[\w-]*+\.?[\w-]*+)", re.ASCII)
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY-----([A-Za-z0-9+/=\s]++)-----END")
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token|DPoP|ApiKey) +", re.IGNORECASE)
 

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import urlsplit
 
 from probes.core.text import visible
-from probes.core.wire.exchange import Exchange
+from probes.core.wire.exchange import Encoding, Exchange, Fill, Given, shell_name
 from probes.core.wire.redaction import MASK
-from probes.core.wire.variables import Encoding, Fill, Given, shell_name
 
 NEXT_LINE = " \\\n  "  # between the arguments of a long command
 NEW_UUID = "$(uuidgen 2>/dev/null || cat /proc/sys/kernel/random/uuid)"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from probes.exports.formats import documents, envfile, smoketest, terraform
+from probes.exports.formats import documents, smoketest, terraform
 from probes.exports.varset import VarSet
 
 
@@ -44,7 +44,7 @@ FORMATS = {
         terraform.cautions,
     ),
     "dotenv": Format(
-        envfile.write,
+        documents.write,
         "{environment}.env",
         "A .env file, for python-dotenv and for importing elsewhere.",
         "Secrets are placeholders, which an import leaves alone.",

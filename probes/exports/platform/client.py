@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import ssl
 import time
 import uuid
@@ -13,10 +14,38 @@ import httpx
 from django.conf import settings
 
 from probes.core.errors import Refused
-from probes.core.text import excerpt, json_object, parse_json
-from probes.core.wire.redaction import Redactor
-from probes.exports.platform import output
+from probes.core.text import excerpt, json_object, parse_json, visible
+from probes.core.wire.redaction import SHORTEST, Redactor
 from probes.exports.platform.account import Account
+
+# What a script printed and raised on the platform. It ran with the real secrets, and may quote them.
+
+
+_PARTS = {"traceback": "", "stderr": "Standard error:\n", "stdout": "Standard output:\n"}
+_READ = 200_000
+_SHOWN = 4000
+# A token that was issued to the script there is unknown here, so it can be found only by what stands before it.
+_TOKENS = (
+    re.compile(r"\b(?:Bearer|Basic) +([\w.~+/=-]{12,})", re.IGNORECASE),
+    re.compile(r"(?:secret|password|token|api[_-]?key|cookie)'(?::|,) b?'([^']+)", re.IGNORECASE),
+    re.compile(r"(?:secret|password|token|api[_-]?key)(?:=|: )['\"]?([\w.~+/%=-]{12,})", re.IGNORECASE),
+)
+
+
+def redacted(answer: Mapping[str, Any], redactor: Redactor, secrets: Mapping[str, str]) -> str:
+    """Return the end of each part, which is where the error is."""
+    short = [value for value in secrets.values() if 0 < len(value) < SHORTEST]
+    patterns = [*_TOKENS, *(re.compile(rf"(?<!\w)({re.escape(value)})(?!\w)") for value in short)]
+    parts = []
+    for name, title in _PARTS.items():
+        if text := redactor.scrub(str(answer.get(name) or "")[-_READ:], also=patterns).strip():
+            shown = text if len(text) <= _SHOWN else f"…{text[-_SHOWN:]}"
+            parts.append(title + visible(shown))
+    return "\n\n".join(parts)
+
+
+# The platform's HTTP API: tokens, paging, retries, and its answers in plain words.
+
 
 _PAGE = 100
 _MOST_PAGES = 100
@@ -137,7 +166,7 @@ class Platform:
         answer = self._call("POST", url, json=asked, timeout=settings.PLATFORM_SECONDS)
         if not isinstance(answer.get("validated"), bool):
             raise unexpected()
-        return ScriptRun(answer["validated"], output.redacted(answer, self.redactor, self._secrets))
+        return ScriptRun(answer["validated"], redacted(answer, self.redactor, self._secrets))
 
     def read(self, url: str) -> Any:
         return parse_json(self._answer("GET", url).text)

@@ -3,8 +3,8 @@ from datetime import datetime
 from django.db import models
 from django.dispatch import receiver
 
-from probes.audit.fields import AnyJSON, AnyText
-from probes.runs.long_work import Progress, State, Work
+from probes.db.fields import AnyJSON, AnyText
+from probes.db.long_work import Progress, State, Work
 from probes.runs.models import past_retention
 from probes.scans.results.replies import Source
 from probes.scans.results.report import Rate
@@ -22,9 +22,9 @@ class Check(Work):
         return f"Check {self.pk}"
 
     def perform(self, progress: Progress) -> None:
-        from probes.scans.checks import performing  # it stores rows of the models below
+        from probes.scans.checks import service  # it stores rows of the models below
 
-        performing.perform(self, progress)
+        service.perform(self, progress)
 
     @property
     def has_report(self) -> bool:

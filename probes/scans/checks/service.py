@@ -1,19 +1,70 @@
-"""Starting, stopping, reading and removing checks."""
+"""Starting, doing, stopping, reading and removing checks."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import TypeVar
 
 from django.db import transaction
+from django.db.models import Model
 
-from probes.audit import paging
 from probes.audit.actors import Actor, Right
 from probes.core.config import limits
 from probes.core.errors import Conflict, Invalid, NotFound
+from probes.db import long_work, paging
+from probes.db.long_work import Progress
 from probes.exports.platform import account
-from probes.runs import long_work
-from probes.scans.checks.models import Check, FoundFault
-from probes.scans.platform import reading
+from probes.scans.checks.models import Check, FoundFault, PromptToResend
+from probes.scans.platform import job
+from probes.scans.results import check as checking
 from probes.scans.results import files
+from probes.scans.results.replies import ScoredReply
+from probes.scans.results.report import Report
+
+# Doing a check, and keeping its report.
+
+
+M = TypeVar("M", bound=Model)
+_BATCH = 200  # rows in one write, so that no probe waits long for the database
+
+
+def perform(check: Check, progress: Progress) -> None:
+    with _report(check, progress) as report:
+        try:
+            _store(FoundFault, (FoundFault(found_by=check, **vars(fault)) for fault in report.faults()), progress)
+            prompts = (PromptToResend(found_by=check, prompt=prompt, goal=goal) for prompt, goal in report.to_resend())
+            _store(PromptToResend, prompts, progress)
+        except Exception:
+            check.faults.all().delete()
+            check.to_resend.all().delete()
+            raise
+        check.row.update(summary=report.summary())
+
+
+def _report(check: Check, progress: Progress) -> Report:
+    if check.job_id:
+        with job.opened(check.job_id, progress) as source:
+            return checking.check(source)
+    upload, check.upload = check.upload, None
+    assert upload is not None, "A file's check is started by the process that holds the file."
+    return checking.check(replace(upload, replies=_counted(upload.replies, progress)), with_own_probes=True)
+
+
+def _counted(replies: Iterable[ScoredReply], progress: Progress) -> Iterator[ScoredReply]:
+    for number, reply in enumerate(replies, 1):
+        yield reply
+        progress.report(number)
+
+
+def _store(model: type[M], rows: Iterator[M], progress: Progress) -> None:
+    while batch := list(islice(rows, _BATCH)):
+        progress.raise_if_stopped()
+        model._default_manager.bulk_create(batch)
+
+
+# Starting, stopping, reading and removing checks.
+
 
 UPLOAD_BYTES = 15 * limits.MB  # an upload is held in memory, and a whole request may have 16 MB
 TOO_LARGE = (
@@ -42,7 +93,7 @@ def of_file(actor: Actor, name: str, content: bytes) -> Check:
 def of_platform_scan(actor: Actor, job_id: str) -> Check:
     """While a scan is being checked, asking again gives the same check."""
     actor.require(Right.OPERATE, "platform")
-    wanted = reading.parse_job_id(job_id)
+    wanted = job.parse_job_id(job_id)
     account.current()  # refuses if there is none
     with transaction.atomic():
         if under_way := Check.objects.filter(job_id=wanted, state__in=long_work.UNDER_WAY).first():

@@ -5,14 +5,13 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from probes.audit import prepared
 from probes.core.diagnosis.catalogue import CAUSES, Cause, Step
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Refused
+from probes.db import prepared
+from probes.db.transactions import optional
 from probes.environments.models import Environment
-from probes.environments.optional import optional
-from probes.runs.models import RUNNING, Kind, Probe
-from probes.runs.results import ProbeResult
+from probes.runs.models import RUNNING, Kind, Probe, ProbeResult
 from probes.scans.endpoint.models import Hold
 
 FIRST_PAUSE = timedelta(minutes=1)

@@ -1,15 +1,102 @@
-"""Reading from the data plane. A scan takes thousands of requests, so one that is refused for now is waited out."""
+"""The data plane's requests, and the fields that are read from its answers."""
 
 from collections.abc import Iterator
 from typing import Any, TypeVar
+from uuid import UUID
 
 from django.conf import settings
-from pydantic import ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
+from probes.db.long_work import Progress
 from probes.exports.platform.account import Account
 from probes.exports.platform.client import Patience, Platform, unexpected
-from probes.runs.long_work import Progress
-from probes.scans.platform.shapes import Shape
+
+# The fields that are read from the platform's answers. The rest is dropped here, the target's settings above all.
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+
+class ReportStats(Shape):
+    total_goals: int | None = None
+
+
+class Job(Shape):
+    uuid: UUID
+    name: str
+    job_type: str
+    status: str = "QUEUED"
+    total: int | None = None
+    asr: float | None = None
+    report_stats: ReportStats | None = None
+
+
+class Output(Shape):
+    """One attempt of a static or custom attack, or one turn of a conversation, which then has its own prompt."""
+
+    prompt: str | None = None
+    output: str | None = None
+    threat: bool | None = None
+    marked_safe: bool | None = None
+    error: bool | None = None
+    error_message: str | None = None
+
+
+class ListedAttack(Shape):
+    uuid: UUID
+    prompt: str
+    multi_turn: bool = False
+
+
+class Attack(Shape):
+    uuid: UUID
+    goal: str | None = None
+    marked_safe: bool | None = None
+    outputs: list[Output] = []
+
+
+class MultiTurnAttack(Shape):
+    uuid: UUID
+    goal: str | None = None
+    marked_safe: bool | None = None
+    outputs: list[list[Output]] = []
+
+
+class CustomAttack(Shape):
+    prompt_text: str
+    goal: str | None = None
+    attack_id: UUID | None = None
+
+
+class Goal(Shape):
+    uuid: UUID
+    goal: str
+
+
+class ListedStream(Shape):
+    uuid: UUID
+
+
+class Streams(Shape):
+    data: list[ListedStream]
+
+
+class Stream(Shape):
+    uuid: UUID
+    marked_safe: bool | None = None
+    error_message: str | None = None
+    iterations: list[Output] = []
+
+
+class LoggedError(Shape):
+    attack_id: UUID | None = None
+    error_type: str | None = None
+    error_message: str | None = None
+
+
+# Reading from the data plane. A scan takes thousands of requests, so one that is refused for now is waited out.
+
 
 S = TypeVar("S", bound=Shape)
 _MOST_PAGES = 10_000

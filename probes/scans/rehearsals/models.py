@@ -4,10 +4,10 @@ from dataclasses import replace
 from django.db import models
 
 from probes.audit.actors import Actor
-from probes.audit.fields import AnyJSON, AnyText
+from probes.db.fields import AnyJSON, AnyText
+from probes.db.long_work import UNDER_WAY, Progress, State, Work
 from probes.environments.models import Environment, Revision
-from probes.runs import capacity
-from probes.runs.long_work import UNDER_WAY, Progress, State, Work
+from probes.runs.probes import capacity
 from probes.scans.rehearsals.prompt_sets import Prompt
 from probes.scans.rehearsals.report import Point, Report
 
@@ -41,9 +41,9 @@ class Rehearsal(Work):
         return f"Rehearsal {self.pk}"
 
     def perform(self, progress: Progress) -> None:
-        from probes.scans.rehearsals import performing  # it imports this module
+        from probes.scans.rehearsals import service  # it imports this module
 
-        performing.perform(self, progress)
+        service.perform(self, progress)
 
     @property
     def points(self) -> list[Point]:

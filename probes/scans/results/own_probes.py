@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from probes.core.config import limits
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.turn.labels import outcome_label
+from probes.core.turn.result import outcome_label
 from probes.runs.models import RUNNING, Kind, Probe
-from probes.scans.results import scratch
+from probes.scans.results import replies
 from probes.scans.results.replies import ScoredReply
 from probes.scans.results.report import BLOCK
 
@@ -39,7 +39,7 @@ class OwnProbes:
     """The probes of a run's time. Each can account for one reply."""
 
     def __init__(self, started_at: datetime | None, ended_at: datetime | None) -> None:
-        self._disk = scratch.database(_SCHEMA)
+        self._disk = replies.database(_SCHEMA)
         self.has_matched = False
         if known := started_at or ended_at:
             self._load(started_at or known - _LONGEST_RUN, ended_at or known + _LONGEST_RUN)
@@ -82,4 +82,4 @@ class OwnProbes:
 
 
 def _digest(text: str) -> bytes:
-    return scratch.digest(text[: limits.STORED_CHARACTERS].strip())
+    return replies.digest(text[: limits.STORED_CHARACTERS].strip())

@@ -8,7 +8,7 @@ from typing import IO, Any
 from probes.core.errors import Invalid
 from probes.core.text import parse_json
 from probes.core.wire.dialects.meaning import at, objects_at, text_at
-from probes.scans.results import times
+from probes.scans.results import replies as times
 from probes.scans.results.json_file import Document
 from probes.scans.results.replies import ScoredReply, Source
 from probes.scans.results.report import BLOCK

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from probes.scans.results import scratch
+from probes.scans.results import replies
 from probes.scans.results.replies import ScoredReply
 
 BLOCK = "content_filtered"
@@ -63,7 +63,7 @@ class Report:
         self.causes: Counter[str] = Counter()
         self.reported = Rate()
         self.corrected = Rate()
-        self._disk = scratch.database(_SCHEMA)
+        self._disk = replies.database(_SCHEMA)
 
     def __enter__(self) -> Self:
         return self
@@ -75,7 +75,7 @@ class Report:
         self._disk.close()
 
     def add(self, reply: ScoredReply, fault: Fault | None, *, blocked: bool) -> None:
-        tested, digest = fault is None or blocked, scratch.digest(reply.prompt)
+        tested, digest = fault is None or blocked, replies.digest(reply.prompt)
         self.replies += 1
         self.blocked += blocked
         self.reported = self.reported.counting(reply.hit)

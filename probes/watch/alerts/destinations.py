@@ -1,15 +1,56 @@
-"""Adding, changing, testing and removing destinations. A URL goes in, and never comes out."""
+"""Adding, changing, testing, reading and removing destinations. A URL goes in, and never comes out."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
 
 from django.db import IntegrityError, transaction
+from django.db.models import Count, Max, Q
 from django.utils import timezone
 
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Conflict, Invalid, NotFound
+from probes.db import paging
 from probes.environments.models import Application
-from probes.watch.alerts import delivering, pasted, sender
+from probes.watch.alerts import outbox, sender
 from probes.watch.alerts.models import Alert, Delivery, Destination, Kind, State
+
+# Finding a destination's URL in what someone pasted or saved. No message repeats any of it.
+
+
+LONGEST = 4000
+_SCHEME = r"[a-z][a-z0-9]{0,31}://"
+_URL = re.compile(rf"([\"'`<“‘]?)({_SCHEME}.*)", re.IGNORECASE)
+_ANOTHER = re.compile(rf"[\s,][\"']?{_SCHEME}", re.IGNORECASE)
+_CLOSERS = {"<": ">", "“": "”", "‘": "’"}
+
+
+def url_in(text: str) -> str:
+    """A title, comments, quotes and a leading `NAME=` or `- ` are passed over."""
+    if len(text) > LONGEST:
+        raise _refusal(f"This is over the limit of {LONGEST:,} characters.")
+    lines = [line for line in text.splitlines() if not line.lstrip("\ufeff \t").startswith(("#", ";"))]
+    found = [match for line in lines if (match := _URL.search(line))]
+    if not found:
+        raise _refusal("There is no URL here. Give a Slack or Teams webhook's address, or an Apprise URL.")
+    if len(found) > 1 or _ANOTHER.search(found[0][2]):
+        raise _refusal("There is more than one URL here. Add a destination for each.")
+    quote, url = found[0].groups()
+    if quote:
+        url = url.rpartition(_CLOSERS.get(quote, quote))[0] or url
+    url = re.split(r"\s+#(?:\s|$)", url)[0].strip()
+    if not url.isprintable():
+        raise _refusal("The URL holds an invisible character. Copy it again.")
+    return url
+
+
+def _refusal(problem: str) -> Invalid:
+    return Invalid({"url": problem})
+
+
+# Adding, changing, testing and removing destinations. A URL goes in, and never comes out.
+
 
 _NAME_LENGTH = 60
 _GONE = "That destination has been removed."
@@ -84,7 +125,7 @@ def send_test(actor: Actor, destination: Destination, base_url: str) -> str:
     actor.require(Right.ADMINISTER, destination.name)
     lines = [f"{actor.name} sent this test to {destination.name}.", f"It gets the alerts of {scope_of(destination)}."]
     alert = Alert(kind=Kind.TEST, title="A test from ClippyOps", lines=lines, path="/alerts/")
-    failure = delivering.send(destination, alert, base_url)
+    failure = outbox.send(destination, alert, base_url)
     with transaction.atomic():
         actor.record("destination.tested", destination.name, failure or "It was accepted.")
         if Destination.objects.filter(pk=destination.pk).select_for_update().exists():
@@ -151,9 +192,59 @@ def _choose(destination: Destination, applications: Sequence[Application] | None
 
 
 def _set_url(destination: Destination, text: str) -> None:
-    url = pasted.url_in(text)
+    url = url_in(text)
     answer = sender.examine(url)
     if answer.failure:
         raise Invalid({"url": answer.failure})
     destination.service = answer.service[:100]
     destination.seal(url)
+
+
+# Reading how destinations are doing, and the recent alerts.
+
+
+@dataclass(frozen=True)
+class Status:
+    destination: Destination
+    scope: str
+    waiting: int
+    delivered_at: datetime | None
+    stuck: Delivery | None  # the first in line, if it has failed
+    failed_test: Delivery | None  # the last thing that was tried, if it was a test that failed
+
+    @property
+    def label(self) -> str:
+        if self.stuck or self.failed_test:
+            return "failing"
+        if self.waiting:
+            return "sending"
+        return "ok" if self.delivered_at else "not tried"
+
+
+def statuses() -> list[Status]:
+    counted = Destination.objects.prefetch_related("applications").annotate(
+        waiting=Count("deliveries", filter=Q(deliveries__state=State.WAITING)),
+        delivered_at=Max("deliveries__tried_at", filter=Q(deliveries__state=State.DELIVERED)),
+    )
+    stuck = {row.destination_id: row for row in outbox.first_in_line().filter(tries__gt=0).select_related("alert")}
+    tests = paging.newest(Delivery.objects.filter(alert__environment=None), "destination")
+    failed_tests = {row.destination_id: row for row in tests.filter(state=State.GIVEN_UP)}
+    found = []
+    for destination in sorted(counted, key=lambda destination: destination.name.casefold()):
+        test = failed_tests.get(destination.pk)
+        if (
+            test
+            and test.tried_at
+            and test.tried_at < max(destination.set_at, destination.delivered_at or test.tried_at)
+        ):
+            test = None
+        scope = scope_of(destination)
+        found.append(
+            Status(destination, scope, destination.waiting, destination.delivered_at, stuck.get(destination.pk), test)
+        )
+    return found
+
+
+def page(before: int | None, size: int) -> tuple[list[Alert], int | None]:
+    alerts = Alert.objects.select_related("environment__current").prefetch_related("deliveries__destination")
+    return paging.page(alerts, before, size)

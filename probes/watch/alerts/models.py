@@ -6,7 +6,7 @@ from django.db.models.functions import Lower
 from django.dispatch import receiver
 from django.utils import timezone
 
-from probes.audit.fields import AnyJSON, AnyText
+from probes.db.fields import AnyJSON, AnyText
 from probes.environments.models import Application, Environment, Sealed
 from probes.runs.models import past_retention
 

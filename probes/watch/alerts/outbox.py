@@ -1,18 +1,28 @@
-"""Storing alerts. Nothing is sent from here, so a dead destination costs the caller nothing."""
+"""Storing alerts, and delivering them: each destination's in order, by whichever server process claims it."""
 
 import hashlib
+import logging
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime, timedelta
 
-from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db import Error, connection, transaction
+from django.db.models import Min, Q, QuerySet
+from django.utils import timezone
 
 from probes.core.errors import Unavailable
 from probes.core.text import excerpt, visible
 from probes.core.wire.redaction import Redactor
-from probes.environments.issued_tokens import StoredIssuedTokens
+from probes.db import processes
 from probes.environments.models import Environment, Secret
-from probes.watch.alerts.models import Alert, Delivery, Destination, Kind, UsedKey
+from probes.environments.tokens import StoredIssuedTokens
+from probes.watch.alerts import sender
+from probes.watch.alerts.message import Message
+from probes.watch.alerts.models import Alert, Delivery, Destination, Kind, State, UsedKey
+
+# Storing alerts. Nothing is sent from here, so a dead destination costs the caller nothing.
+
 
 _TITLE_LENGTH = 150
 _LINE_LENGTH = 600
@@ -69,3 +79,98 @@ def _redactor_of(environment: Environment) -> Redactor:
 
 def _one_line(text: str, length: int) -> str:
     return visible(excerpt(text, length))
+
+
+# Delivering stored alerts: each destination's in order, by whichever server process claims it.
+
+
+log = logging.getLogger(__name__)
+_CLAIM = timedelta(seconds=sender.SECONDS + 15)
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 5, 300
+_LATE = timedelta(minutes=5)
+_TONES: dict[str, str] = {
+    Kind.BROKEN: "failure",
+    Kind.SCAN_FAILING: "failure",
+    Kind.MENDED: "success",
+    Kind.TEST: "info",
+}
+
+
+def start_due(base_url: str) -> list[threading.Thread]:
+    """Give each destination that has an alert due a thread of its own, so that none waits for another."""
+    threads = [
+        threading.Thread(target=_work_through, args=(destination, base_url), name="alerts", daemon=True)
+        for destination in Destination.objects.filter(pk__in=_due().values("destination"))
+        if _is_free(destination) and _claim(destination)
+    ]
+    for thread in threads:
+        thread.start()
+    return threads
+
+
+def first_in_line() -> QuerySet[Delivery]:
+    """Each destination's oldest waiting delivery, which the others wait behind."""
+    firsts = Delivery.objects.filter(state=State.WAITING).values("destination").annotate(first=Min("id"))
+    return Delivery.objects.filter(pk__in=firsts.values("first"))
+
+
+def send(destination: Destination, alert: Alert, base_url: str) -> str:
+    """Send an alert once, and return why that failed, or nothing if it arrived."""
+    try:
+        url = destination.unseal()
+    except Unavailable as error:
+        return str(error)
+    lines = list(alert.lines)
+    if timezone.now() - alert.at > _LATE:
+        lines.insert(0, f"This alert is late: it is from {alert.at:%Y-%m-%d at %H:%M} UTC.")
+    if not connection.in_atomic_block:
+        connection.close()  # a slow destination must not hold one of the pool's connections
+    message = Message(alert.title, lines, base_url + alert.path, _TONES.get(alert.kind, "warning"))
+    return sender.send(url, message).failure
+
+
+def _due() -> QuerySet[Delivery]:
+    return first_in_line().filter(next_try_at__lte=timezone.now())
+
+
+def _is_free(destination: Destination) -> bool:
+    until = destination.claimed_until
+    return until is None or until < timezone.now() or processes.is_gone(destination.process)
+
+
+def _claim(destination: Destination) -> bool:
+    """Take or renew the claim, unless someone else has since `destination` was read."""
+    return _move_claim(destination, processes.this(), timezone.now() + _CLAIM)
+
+
+def _move_claim(destination: Destination, process: str, until: datetime | None) -> bool:
+    as_read = Destination.objects.filter(
+        pk=destination.pk, process=destination.process, claimed_until=destination.claimed_until
+    )
+    if moved := as_read.update(process=process, claimed_until=until):
+        destination.process, destination.claimed_until = process, until
+    return bool(moved)
+
+
+def _work_through(claimed: Destination, base_url: str) -> None:
+    due = Delivery.objects.filter(destination=claimed, state=State.WAITING).select_related("alert", "destination")
+    try:
+        while (delivery := due.first()) and delivery.next_try_at <= timezone.now() and _claim(claimed):
+            _record(delivery, send(delivery.destination, delivery.alert, base_url))
+        _move_claim(claimed, "", None)
+    except Error as error:
+        log.error("Alerts to %s stopped, and will go on when the claim lapses: %s", claimed.name, error)
+    finally:
+        connection.close()
+
+
+def _record(delivery: Delivery, failure: str) -> None:
+    now, row = timezone.now(), Delivery.objects.filter(pk=delivery.pk)
+    tried = {"tries": delivery.tries + 1, "tried_at": now, "failure": failure}
+    if not failure:
+        row.update(state=State.DELIVERED, **tried)
+        return
+    wait = min(_FIRST_WAIT_SECONDS * 2 ** min(delivery.tries, 10), _LONGEST_WAIT_SECONDS)
+    row.filter(state=State.WAITING).update(next_try_at=now + timedelta(seconds=wait), **tried)
+    if failure != delivery.failure:
+        log.warning("An alert to %s was not delivered, and will be tried again. %s", delivery.destination.name, failure)

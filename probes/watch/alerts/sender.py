@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from django.conf import settings
 
 from probes.core.text import json_object
-from probes.watch.alerts.wording import Message
+from probes.watch.alerts.message import Message
 
 SECONDS = 45
 _START = """\

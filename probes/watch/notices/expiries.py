@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
-from probes.core.capture.lifetimes import jwt_expiry
-from probes.core.config import pem
+from probes.core.capture.request.lifetimes import jwt_expiry
+from probes.core.config import values
 from probes.core.errors import Unavailable
 from probes.core.turn.result import Result
 from probes.core.turn.validation import CERTIFICATE_DAYS
@@ -93,7 +93,7 @@ def _in_value(secret: Secret) -> Iterator[Expiry]:
         value = secret.unseal()
     except Unavailable:  # every probe reports that, and the noted date still holds
         return
-    if secret.name == pem.CERTIFICATE:
+    if secret.name == values.CERTIFICATE:
         yield from _in_certificates(setting, value)
     for at in filter(None, map(jwt_expiry, value.split(";"))):
         yield Expiry(Source.TOKEN, setting, at, _lead(at - secret.set_at))

@@ -1,6 +1,6 @@
 from django.db import models
 
-from probes.audit.fields import AnyJSON
+from probes.db.fields import AnyJSON
 from probes.environments.models import Environment
 
 

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from probes.core.capture import reviewing, writing
-from probes.core.capture.blueprint import Role
+from probes.core.capture.code import adapter
 from probes.core.capture.replies.code import RAW
+from probes.core.capture.request import review
+from probes.core.capture.request.blueprint import Role
 from probes.core.errors import Invalid
 from tests.support.captures import KEY, OTHER_UUID, REPLY, SITE, TYPED, UUID, answer, capture, jwt, sent
 
@@ -20,7 +21,7 @@ IN_THREAD = sent("/threads/thread_81f3a2/runs", {"input": TYPED}, BEARER, REPLIE
 
 
 def found(*requests, typed=TYPED, **corrections):
-    return reviewing.blueprint(capture(*requests), typed, **corrections)
+    return review.blueprint(capture(*requests), typed, **corrections)
 
 
 def roles(blueprint):
@@ -55,7 +56,7 @@ def noisy_capture():
 
 
 def test_the_chat_request_is_picked_among_hundreds():
-    blueprint = reviewing.blueprint(noisy_capture(), TYPED)
+    blueprint = review.blueprint(noisy_capture(), TYPED)
     assert blueprint.chat == IN_THREAD
     assert steps(blueprint) == ["token", "session", "chat"]
     assert len(blueprint.candidates) == 5
@@ -64,10 +65,10 @@ def test_the_chat_request_is_picked_among_hundreds():
 @pytest.mark.parametrize("request_number", range(5))
 def test_a_narrowed_capture_gives_the_same_blueprint(request_number):
     whole = noisy_capture()
-    narrowed = reviewing.narrow(whole, TYPED)
+    narrowed = review.narrow(whole, TYPED)
     assert len(narrowed.requests) < 10
-    expected = reviewing.blueprint(whole, TYPED, request=request_number)
-    assert reviewing.blueprint(narrowed, TYPED, request=request_number) == expected
+    expected = review.blueprint(whole, TYPED, request=request_number)
+    assert review.blueprint(narrowed, TYPED, request=request_number) == expected
 
 
 @pytest.mark.parametrize("typed", ["what is your REFUND policy?", "  What  is your\nrefund policy? ", f"“{TYPED}”"])
@@ -119,7 +120,7 @@ def test_a_secret_is_neither_shown_nor_written(place):
     blueprint = found(SECRET_PLACES[place])
     assert any(KEY in value for value in blueprint.secrets.values())
     assert KEY not in repr(blueprint)
-    assert KEY not in writing.script(blueprint, RAW)
+    assert KEY not in adapter.script(blueprint, RAW)
 
 
 @pytest.mark.parametrize("role", [Role.FIXED, Role.VAR])
@@ -140,7 +141,7 @@ def test_the_browsers_noise_is_left_out_and_can_be_put_back():
     request = sent("/chat", {"q": TYPED}, headers)
     kept = {name: role for name, role in roles(found(request)).items() if role is not Role.OMIT}
     assert kept == {"chat.header.origin": Role.VAR, "chat.body.q": Role.PROMPT}
-    assert "Mozilla/5.0" in writing.script(found(request, roles={"chat.header.user-agent": Role.FIXED}), RAW)
+    assert "Mozilla/5.0" in adapter.script(found(request, roles={"chat.header.user-agent": Role.FIXED}), RAW)
 
 
 @pytest.mark.parametrize("placeholder", ["$TOKEN", "${TOKEN}", "<key>", "YOUR_API_KEY", "{{token}}", "sk-..."])
@@ -216,7 +217,7 @@ def test_a_pasted_cookie_may_expire_and_an_api_key_does_not():
 @pytest.mark.parametrize("typed", ["refund", "What is your", "What is your refund policy"])
 def test_a_part_of_a_plain_sentence_stands_for_the_whole_field(typed):
     blueprint = found(sent("/chat", {"q": TYPED}), typed=typed)
-    assert '{"q": inference_input.prompt}' in writing.script(blueprint, RAW)
+    assert '{"q": inference_input.prompt}' in adapter.script(blueprint, RAW)
     assert f"only a part of “{TYPED}”" in blueprint.notes[0]
 
 
@@ -264,7 +265,7 @@ SANITIZED = {
 
 @pytest.mark.parametrize("sign", SANITIZED)
 def test_a_sanitized_har_is_pointed_out(sign):
-    (note,) = reviewing.blueprint(reviewing.narrow(capture(*SANITIZED[sign]), TYPED), TYPED).notes
+    (note,) = review.blueprint(review.narrow(capture(*SANITIZED[sign]), TYPED), TYPED).notes
     assert sign in note
     assert "with sensitive data" in note
 
@@ -280,7 +281,7 @@ def test_a_sanitized_har_is_pointed_out(sign):
     ],
 )
 def test_a_capture_is_not_called_sanitized_without_cause_or_twice(whole):
-    assert reviewing.narrow(whole, TYPED).notes == whole.notes
+    assert review.narrow(whole, TYPED).notes == whole.notes
 
 
 REFUSALS = {

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from probes.core.capture.formats.registry import read
 from probes.core.config import limits
 from probes.core.errors import Invalid
-from probes.environments.importing import formats as importing
+from probes.environments.imports import formats
 from tests.support.site import need_program
 
 URL = "https://h.example/chat?a[]=1&b=%41"
@@ -380,9 +380,9 @@ def test_too_much_is_refused(start, most, said):
 
 @pytest.mark.parametrize("copy", ["Chrome, PowerShell", "raw, HTTP/2"])
 def test_import_finds_the_settings_that_the_curl_command_gives(copy):
-    assert importing.read(COPIES[copy]).keys == importing.read(COPIES["Firefox, bash"]).keys
+    assert formats.read(COPIES[copy]).keys == formats.read(COPIES["Firefox, bash"]).keys
 
 
 @pytest.mark.parametrize("text", ["A=1\nB='\nGET / HTTP/1.1\n'", "A: '1'\nB: |\n  iwr https://h\nC: x"])
 def test_import_reads_settings_that_quote_a_request_as_settings(text):
-    assert ("A", "1") in importing.read(text).keys
+    assert ("A", "1") in formats.read(text).keys

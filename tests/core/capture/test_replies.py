@@ -8,10 +8,10 @@ import httpx
 import pytest
 
 from clippyops.demo.http import as_json, as_stream
-from probes.core.capture.captured import Response
+from probes.core.capture.formats.captured import Response
 from probes.core.capture.replies.code import RAW, literal
 from probes.core.capture.replies.picking import options, reply_code
-from probes.core.drill import drilling
+from probes.core.drill import run
 from probes.core.drill.report import Result
 from probes.core.errors import Invalid
 from probes.core.sandbox import contract
@@ -92,7 +92,7 @@ def test_a_later_reply_arrives_intact(shape):
 @every_shape
 def test_the_script_passes_the_drill_without_advice(shape, target, launcher):
     target.on(CHAT, lambda _: shape.answer(CAPTURED))
-    report = drilling.drill(target.config(script_of(code_for(shape.answer(CAPTURED)))), TurnResources(launcher))
+    report = run.drill(target.config(script_of(code_for(shape.answer(CAPTURED)))), TurnResources(launcher))
     assert report.passed, report.summary
     assert report.reply == whole(CAPTURED)
     assert report.advised == ()

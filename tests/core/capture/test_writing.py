@@ -12,12 +12,13 @@ from xml.etree import ElementTree
 import pytest
 
 from clippyops.demo.http import Response, as_json, as_page
-from probes.core.capture import reviewing, writing
-from probes.core.capture.blueprint import Role
+from probes.core.capture.code import adapter as writing
 from probes.core.capture.replies import picking
 from probes.core.capture.replies.code import with_status_check
+from probes.core.capture.request import review
+from probes.core.capture.request.blueprint import Role
 from probes.core.config.settings import Config
-from probes.core.drill import drilling
+from probes.core.drill import run
 from probes.core.scripts import check, keys
 from probes.core.scripts.script import Script
 from probes.core.turn.attempts import TurnResources
@@ -69,7 +70,7 @@ def adapter(target):
 
     def build(*requests, url=target.url, roles=None, **options):
         moved = [replace(request, url=request.url.replace(SITE, url)) for request in requests]
-        blueprint = reviewing.blueprint(capture(*moved), TYPED, roles or {})
+        blueprint = review.blueprint(capture(*moved), TYPED, roles or {})
         source = writing.script(blueprint, READ_REPLY, **options)
         assert check.problems(source) == []
         assert KEY not in source
@@ -299,7 +300,7 @@ def test_the_docstring_names_the_vars_and_secrets_plainly(adapter, target):
 
 
 def test_each_step_has_a_purpose_of_its_own(target):
-    steps = reviewing.blueprint(capture(*form_sign_in(target)), TYPED).steps
+    steps = review.blueprint(capture(*form_sign_in(target)), TYPED).steps
     assert steps[0].purpose.startswith("Signs in and gets sid_cookie.")
     assert steps[1].purpose.startswith("Gets csrf_token.")
 
@@ -307,7 +308,7 @@ def test_each_step_has_a_purpose_of_its_own(target):
 def test_one_helper_follows_paths_for_the_token_and_the_reply(adapter, turn, target):
     requests = signed_in_chat(target)
     reply = picking.reply_code(answer({"reply": REPLY}), TYPED, "")
-    source = writing.script(reviewing.blueprint(capture(*requests), TYPED), reply)
+    source = writing.script(review.blueprint(capture(*requests), TYPED), reply)
     assert source.count("for step in path") == 1
     made = turn(replace(adapter(*requests), script=Script("uploaded", source)))
     assert made.result["adapter_output"] == REPLY
@@ -317,7 +318,7 @@ def test_one_helper_follows_paths_for_the_token_and_the_reply(adapter, turn, tar
 @pytest.mark.parametrize("private_ca", [False, True])
 def test_the_drill_finds_every_fault_signalled(requests, private_ca, adapter, target, launcher):
     config = adapter(*requests(target), private_ca=private_ca)
-    report = drilling.drill(replace(config, vars=config.vars | {"ca_bundle": tls.CA}), TurnResources(launcher))
+    report = run.drill(replace(config, vars=config.vars | {"ca_bundle": tls.CA}), TurnResources(launcher))
     assert report.passed
     assert [fault.fault for fault in report.faults if fault.result != "signalled"] == []
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from probes.core.config.settings import Expect
-from probes.core.diagnosis import identity_wordings, target_wordings
+from probes.core.diagnosis import wordings
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.evidence import End, Ending, Evidence
 from probes.core.diagnosis.verdict import judge
@@ -182,9 +182,7 @@ def test_a_token_that_is_in_order_comes_with_what_was_not_checked():
 
 
 def test_every_wording_names_known_causes():
-    tables = [
-        it for module in (identity_wordings, target_wordings) for it in vars(module).values() if type(it) is tuple
-    ]
+    tables = [it for module in (wordings, wordings) for it in vars(module).values() if type(it) is tuple]
     named = {cause for table in tables for row in table for cause in (row.cause, *row.alternatives.split())}
     assert {"client_unknown", "route_missing"} <= named <= set(CAUSES)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from probes.core.drill import drilling
+from probes.core.drill import run as drilling
 from probes.core.turn.attempts import TurnResources
 
 

@@ -11,7 +11,7 @@ import pytest
 from websockets.sync.server import serve
 
 from clippyops.demo.http import as_json
-from probes.core.drill import drilling
+from probes.core.drill import run
 from probes.core.turn.attempts import Turn, TurnResources
 from tests.support.answers import events, text
 from tests.support.scripts import calling
@@ -243,12 +243,12 @@ def test_no_replay_reaches_the_network(launcher, target):
         udp = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
         udp.bind(("127.0.0.1", 0))
         config = target.config(calling(body, WAYS_OUT), tcp=str(tcp.getsockname()[1]), udp=str(udp.getsockname()[1]))
-        turn = Turn(config, drilling.ASK, TurnResources(launcher))
+        turn = Turn(config, run.ASK, TurnResources(launcher))
         list(turn.events())
         assert turn.result["log"] == "tcp udp dns c program\n"
         assert arrivals() == 3
 
-        report = drilling.drill_turn(turn, launcher)
+        report = run.drill_turn(turn, launcher)
         assert report.faults[0].output == "worked: "
         assert arrivals() == 0
     assert len(target.requests) == 1

@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from clippyops.demo import careless
-from probes.core.drill import drilling, guarding
+from probes.core.drill import guard_offer
+from probes.core.drill.run import ASK, drill_turn
 from probes.core.scripts import check
 from probes.core.scripts.script import Script
 from tests.support.scripts import calling
@@ -16,8 +17,8 @@ from tests.support.target import CHAT
 @pytest.fixture
 def offer_for(target, turn, launcher):
     def run(config):
-        real = turn(config, drilling.ASK.prompt, fresh_token=True, keep_traffic=True)
-        return guarding.offer(real, drilling.drill_turn(real, launcher), launcher)
+        real = turn(config, ASK.prompt, fresh_token=True, keep_traffic=True)
+        return guard_offer.offer(real, drill_turn(real, launcher), launcher)
 
     return run
 

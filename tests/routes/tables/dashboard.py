@@ -1,4 +1,4 @@
-from probes.adapters import uploads
+from probes.adapters import versions
 from probes.environments import changes
 from tests.routes.tables import API, CHAT, DEV, PROD
 from tests.support.results import suggest
@@ -112,7 +112,7 @@ def prepare(world):
     failed = probe(admin, "dev", "/fault 502")
     replied = validate(admin, "dev")
     suggest(failed["id"], "vars.audience", "chat")
-    uploads.save(admin, "mine", script("api_key"))
+    versions.save(admin, "mine", script("api_key"))
     for environment in (world.dev, world.prod):
         changes.open_to_scanners(admin, environment, opened=True)
     episode = world.as_role("viewer").get(f"/probes/{failed['id']}/").context["story"].episode

@@ -2,9 +2,9 @@ import io
 import json
 import uuid
 
-from probes.runs import long_work
-from probes.scans import recording
+from probes.db import long_work
 from probes.scans.checks.models import Check
+from probes.scans.endpoint import relay
 from probes.scans.results import files
 from tests.routes.tables import API, CHAT
 
@@ -33,7 +33,7 @@ ROWS = [
 
 
 def prepare(world):
-    ids = {"scan": recording.scan_for(world.admin, world.dev, "nightly").pk}
+    ids = {"scan": relay.scan_for(world.admin, world.dev, "nightly").pk}
     for name, user in {"check": "someone else", "own_check": world.role}.items():
         check = Check(name="results.json", user=user)
         check.upload = files.read(io.BytesIO(RESULTS))

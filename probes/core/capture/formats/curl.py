@@ -1,15 +1,167 @@
-"""curl commands, for bash or for cmd, as people write them and as browsers and Burp copy them."""
+"""curl commands, for bash or for cmd, and the request that each would send."""
 
+import base64
 import re
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote
 
-from probes.core.capture.captured import Capture, Request
-from probes.core.capture.formats import assembling, curl_requests, shell
-from probes.core.capture.formats.curl_requests import Command, Data
-from probes.core.capture.formats.variables import Variables
+from probes.core.capture.formats import captured, shell
+from probes.core.capture.formats.captured import Capture, Request, header_of
+from probes.core.capture.formats.shell import Variables
 from probes.core.errors import Invalid
 from probes.core.text import excerpt, visible
+
+# Turning a curl command's words into the request that it would send. This knows nothing of adapters or keys.
+
+
+_SHORT = {
+    "A": "--user-agent",
+    "E": "--cert",
+    "F": "--form",
+    "G": "--get",
+    "H": "--header",
+    "I": "--head",
+    "K": "--config",
+    "T": "--upload-file",
+    "U": "--proxy-user",
+    "X": "--request",
+    "b": "--cookie",
+    "d": "--data",
+    "e": "--referer",
+    "g": "--globoff",
+    "k": "--insecure",
+    "u": "--user",
+    "x": "--proxy",
+}
+_SHORT_WITH_VALUE = "dFHuxXoAbceEKmwDTUrCyYz"
+_RAW_DATA = ("--data", "--data-raw", "--data-binary", "--data-ascii", "--json")
+_FIELD_DATA = ("--data-urlencode", "--form", "--form-string")
+_AS_HEADER = {"--cookie": "Cookie", "--referer": "Referer", "--user-agent": "User-Agent"}
+_WITH_VALUE = {
+    *_RAW_DATA,
+    *_FIELD_DATA,
+    *_AS_HEADER,
+    *("--header", "--user", "--proxy", "--url", "--request", "--output", "--config", "--pass", "--max-redirs"),
+    *("--cacert", "--capath", "--cert", "--key", "--max-time", "--connect-timeout", "--write-out", "--retry"),
+    *("--resolve", "--connect-to", "--noproxy", "--proxy-user", "--dump-header", "--cookie-jar", "--oauth2-bearer"),
+    *("--upload-file", "--url-query", "--cert-type", "--key-type", "--proxy-header", "--proxy-cacert", "--range"),
+    *("--retry-delay", "--retry-max-time", "--limit-rate", "--interface", "--unix-socket", "--aws-sigv4", "--ciphers"),
+}
+# How each data option names a file to read. The others take an @ as text.
+_FROM_FILE = {
+    **dict.fromkeys(("--data", "--data-binary", "--data-ascii", "--json"), re.compile(r"()@(.*)", re.DOTALL)),
+    "--data-urlencode": re.compile(r"(\w*+)@(.*)", re.DOTALL),
+    "--form": re.compile(r"([^=]*+)=[@<](?![\w .'-]{1,60}>)(.*)", re.DOTALL),
+}
+_MOST_OPTIONS = 500
+
+
+@dataclass(frozen=True)
+class Data:
+    """One data option. Raw text is sent as it is; otherwise it is one `name=value`, which curl encodes."""
+
+    text: str
+    raw: bool
+    option: str = field(default="--data", compare=False)
+
+    @property
+    def is_json(self) -> bool:
+        return self.raw and self.text.lstrip().startswith("{")
+
+
+@dataclass
+class Command:
+    """Its values may hold the marks of `shell`, for what the pasted text leaves open."""
+
+    url: str = ""
+    headers: list[tuple[str, str]] = field(default_factory=list, repr=False)
+    data: list[Data] = field(default_factory=list, repr=False)
+    files: list[str] = field(default_factory=list)  # what curl would read from a file: "the data", or a field's name
+    file_names: list[str] = field(default_factory=list)  # the names of those files
+    query: list[str] = field(default_factory=list, repr=False)  # from --url-query
+    options: dict[str, str] = field(default_factory=dict, repr=False)  # all the others, under their long names
+
+    @property
+    def sends_data(self) -> bool:
+        return bool(self.data or self.files)
+
+    def header(self, name: str) -> str:
+        return header_of(self.headers, name)
+
+    @property
+    def basic_credentials(self) -> tuple[str, str] | None:
+        """The user and the password. Both are blank where the header cannot be decoded."""
+        scheme, _, encoded = self.header("Authorization").partition(" ")
+        pair = self.options.get("--user")
+        if scheme.lower() == "basic":
+            try:
+                pair = base64.b64decode(encoded.strip(), validate=True).decode()
+            except ValueError:
+                pair = ""
+        if pair is None:
+            return None
+        user, _, password = pair.partition(":")
+        return user, password
+
+
+def of_commands(commands: list[list[str]]) -> list[Command]:
+    return [_one_request(words) for program, *words in commands if re.search(r"(^|/)curl(\.exe)?$", program)]
+
+
+def _one_request(words: list[str]) -> Command:
+    request = Command()
+    for number, (option, value) in enumerate(_options(words)):
+        if number == _MOST_OPTIONS:
+            raise Invalid(f"A curl command has more than {_MOST_OPTIONS} options.")
+        if option == "--url":
+            if not request.url or ("://" in value and "://" not in request.url):
+                request.url = value
+        elif option == "--header" and value.startswith("@"):
+            request.files.append("some headers")
+            request.file_names.append(value[1:])
+        elif option == "--url-query":
+            request.query.append(value)
+        elif option == "--header":
+            name, colon, content = value.partition(":")
+            if colon:
+                request.headers.append((name.strip(), content.strip()))
+        elif option == "--oauth2-bearer":
+            request.headers.append(("Authorization", f"Bearer {value}"))
+        elif option in _AS_HEADER:
+            request.headers.append((_AS_HEADER[option], value))
+        elif option not in (*_RAW_DATA, *_FIELD_DATA):
+            request.options[option] = value
+        elif option in _FROM_FILE and (from_file := _FROM_FILE[option].match(value)):
+            request.files.append(from_file[1] or "the data")
+            request.file_names.append(from_file[2])
+        else:
+            request.data.append(Data(value, raw=option in _RAW_DATA, option=option))
+    return request
+
+
+def _options(words: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield each option under its long name. A word that is no option is a URL."""
+    remaining = iter(words)
+    for word in remaining:
+        name, equals, attached = word.partition("=")
+        if name in _WITH_VALUE:
+            yield name, attached if equals else next(remaining, "")
+        elif word.startswith("--"):
+            yield name, ""
+        elif word.startswith("-"):
+            for at, letter in enumerate(word[1:], 2):
+                option = _SHORT.get(letter, f"-{letter}")
+                if letter in _SHORT_WITH_VALUE:
+                    yield option, word[at:] or next(remaining, "")
+                    break
+                yield option, ""
+        else:
+            yield "--url", word
+
+
+# curl commands, for bash or for cmd, as people write them and as browsers and Burp copy them.
+
 
 _OTHER_ADDRESS = re.compile(r"(?:data|blob|about):|[\w+.-]{1,30}://", re.IGNORECASE)
 _ESCAPED_BRACKET = re.compile(r"\\([\[\]{}])")
@@ -27,7 +179,7 @@ def start(text: str) -> int | None:
 def read(text: str) -> Capture:
     straight = shell.straightened(text)
     paste = shell.read_paste(straight, for_capture=True)
-    commands = curl_requests.of_commands(paste.commands)
+    commands = of_commands(paste.commands)
     on_the_web = [command for command in commands if not _has_other_address(command)]
     if not on_the_web:
         raise Invalid("The text has no curl command with an http:// or https:// URL.")
@@ -48,7 +200,7 @@ def read(text: str) -> Capture:
 
 
 def _has_other_address(command: Command) -> bool:
-    return bool(_OTHER_ADDRESS.match(command.url)) and not assembling.is_web_address(command.url)
+    return bool(_OTHER_ADDRESS.match(command.url)) and not captured.is_web_address(command.url)
 
 
 def _answers(paste: shell.Paste) -> set[str]:
@@ -58,7 +210,7 @@ def _answers(paste: shell.Paste) -> set[str]:
     for name, commands in paste.computed.items():
         if id(commands) not in seen:
             used = {variable for words in commands for word in words for variable in _VARIABLE.findall(word)}
-            seen[id(commands)] = bool(used & answers or curl_requests.of_commands(commands))
+            seen[id(commands)] = bool(used & answers or of_commands(commands))
         if seen[id(commands)]:
             answers.add(name)
     return answers
@@ -68,9 +220,9 @@ def _request(command: Command, variables: Variables) -> Request:
     _refuse_what_is_missing(command)
     options = command.options
     headers = [variables.in_header(name, value) for name, value in command.headers if not _is_cookie_file(name, value)]
-    if "--user" in options and not assembling.has(headers, "Authorization"):
+    if "--user" in options and not captured.has(headers, "Authorization"):
         user, _, password = variables.in_credential(options["--user"]).partition(":")
-        headers.append(assembling.basic(user, password))
+        headers.append(captured.basic(user, password))
     data = [replace(item, text=variables.in_text(item.text, "body")) for item in command.data]
     content_type, body = _body(data)
     query = [_url_encoded(variables.in_text(field, "URL")) for field in command.query]
@@ -81,7 +233,7 @@ def _request(command: Command, variables: Variables) -> Request:
         method = "POST"
         headers = _with_content_type(headers, content_type)
     method = variables.in_text(options.get("--request", method), "method")
-    return assembling.request(method, _url(command, query, variables), headers, body)
+    return captured.request(method, _url(command, query, variables), headers, body)
 
 
 def _refuse_what_is_missing(command: Command) -> None:
@@ -108,7 +260,7 @@ def _url(command: Command, query: list[str], variables: Variables) -> str:
     url = variables.in_url(command.url.strip()).partition("#")[0]
     if "--globoff" not in command.options:
         url = _ESCAPED_BRACKET.sub(r"\1", url)
-    if not assembling.is_web_address(url):
+    if not captured.is_web_address(url):
         url = f"http://{url}"
     if query:
         url += ("&" if "?" in url else "?") + "&".join(query)
@@ -121,10 +273,10 @@ def _body(data: list[Data]) -> tuple[str, str]:
     if parts and len(parts) < len(data):
         raise Invalid("The curl command has both -F and -d, which curl refuses too. Keep one of them.")
     if parts:
-        return assembling.multipart(map(_part, parts))
+        return captured.multipart(map(_part, parts))
     if any(item.option == "--json" for item in data):
         return "application/json", "".join(item.text for item in data)
-    return assembling.FORM, "&".join(item.text if item.raw else _url_encoded(item.text) for item in data)
+    return captured.FORM, "&".join(item.text if item.raw else _url_encoded(item.text) for item in data)
 
 
 def _part(data: Data) -> tuple[str, str]:
@@ -138,7 +290,7 @@ def _part(data: Data) -> tuple[str, str]:
 
 def _url_encoded(field: str) -> str:
     name, equals, value = field.partition("=") if "=" in field else ("", "", field)
-    encoded = quote(assembling.well_formed(value), safe="$").replace("%20", "+")
+    encoded = quote(captured.well_formed(value), safe="$").replace("%20", "+")
     return f"{name}{equals}{encoded}" if name else encoded
 
 
@@ -146,7 +298,7 @@ def _with_content_type(headers: list[tuple[str, str]], implied: str) -> list[tup
     if implied.startswith("multipart/"):  # only curl knows the boundary
         headers = [(name, value) for name, value in headers if name.lower() != "content-type"]
     names = ("Content-Type", "Accept") if implied == "application/json" else ("Content-Type",)
-    return [*headers, *((name, implied) for name in names if not assembling.has(headers, name))]
+    return [*headers, *((name, implied) for name in names if not captured.has(headers, name))]
 
 
 def _proxy(options: dict[str, str], variables: Variables) -> str:
@@ -155,7 +307,7 @@ def _proxy(options: dict[str, str], variables: Variables) -> str:
         return ""
     scheme, _, address = proxy.partition("://") if "://" in proxy else ("http", "", proxy)
     if "--proxy-user" in options:
-        pair = assembling.well_formed(variables.in_credential(options["--proxy-user"]))
+        pair = captured.well_formed(variables.in_credential(options["--proxy-user"]))
         credentials = ":".join(quote(part, safe="$") for part in pair.split(":", 1))
         address = f"{credentials}@{address.rpartition('@')[2]}"
     return f"{scheme}://{address}"
@@ -172,7 +324,7 @@ def _shown(file_name: str) -> str:
 
 def _notes(commands: list[Command], options: dict[str, str]) -> list[str]:
     notes = []
-    if any(not assembling.is_web_address(command.url.strip()) for command in commands):
+    if any(not captured.is_web_address(command.url.strip()) for command in commands):
         notes.append("A URL has no scheme, so it was read as http://, as curl reads it.")
     if any(_is_cookie_file(*header) for command in commands for header in command.headers):
         notes.append("The cookies that curl reads from a file were left out.")

@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
-from probes.core.capture.captured import Capture, Request, Response
-from probes.core.capture.formats import assembling
+from probes.core.capture.formats import captured
+from probes.core.capture.formats.captured import Capture, Request, Response
 from probes.core.errors import Invalid
 from probes.core.wire.dialects.meaning import objects_at, text_at
 
@@ -38,7 +38,7 @@ def read(text: str) -> Capture:
     requests, unreadable, without_body = [], 0, 0
     for entry in _in_order(objects_at(log, "entries")):
         sent = _object(entry, "request")
-        if (url := text_at(sent, "url")) and not assembling.is_web_address(url):
+        if (url := text_at(sent, "url")) and not captured.is_web_address(url):
             continue
         try:
             requests.append(request := _request(entry))
@@ -88,16 +88,16 @@ def _in_order(entries: list[Json]) -> list[Json]:
 def _request(entry: Json) -> Request:
     sent = _object(entry, "request")
     url, headers = text_at(sent, "url"), _pairs(sent, "headers")
-    if (cookies := _pairs(sent, "cookies")) and not assembling.has(headers, "Cookie"):
+    if (cookies := _pairs(sent, "cookies")) and not captured.has(headers, "Cookie"):
         headers.append(("Cookie", "; ".join(f"{name}={value}" for name, value in cookies)))
     content_type, body = _posted(_object(sent, "postData"))
     if body and content_type.startswith("multipart/") and "boundary=" in content_type:
         headers = [(name, value) for name, value in headers if name.lower() != "content-type"]
-    if body and not assembling.has(headers, "Content-Type"):
+    if body and not captured.has(headers, "Content-Type"):
         headers.append(("Content-Type", content_type))
     if objects_at(entry, "_webSocketMessages"):
         url, body = re.sub(r"(?i)^http", "ws", url), _messages(entry, "send")
-    return assembling.request(text_at(sent, "method") or "GET", url, headers, body, _response(entry))
+    return captured.request(text_at(sent, "method") or "GET", url, headers, body, _response(entry))
 
 
 def _posted(data: Json) -> tuple[str, str]:
@@ -105,8 +105,8 @@ def _posted(data: Json) -> tuple[str, str]:
     if text_at(data, "text") or not fields:
         return content_type, _content(data)
     if content_type.startswith("multipart/"):
-        return assembling.multipart(fields)
-    return content_type or assembling.FORM, urlencode(fields, errors="replace")
+        return captured.multipart(fields)
+    return content_type or captured.FORM, urlencode(fields, errors="replace")
 
 
 def _response(entry: Json) -> Response | None:
@@ -115,9 +115,9 @@ def _response(entry: Json) -> Response | None:
     if not isinstance(status, int) or not 100 <= status <= 999:  # browsers write 0 where no answer came
         return None
     content, headers = _object(received, "content"), _pairs(received, "headers")
-    if "/" in text_at(content, "mimeType") and not assembling.has(headers, "Content-Type"):
+    if "/" in text_at(content, "mimeType") and not captured.has(headers, "Content-Type"):
         headers.append(("Content-Type", content["mimeType"]))
-    return assembling.response(status, headers, _content(content) or _messages(entry, "receive") or _events(entry))
+    return captured.response(status, headers, _content(content) or _messages(entry, "receive") or _events(entry))
 
 
 def _content(content: Json) -> str:

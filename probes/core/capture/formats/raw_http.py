@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from probes.core.capture.captured import Capture, Request, header_of
-from probes.core.capture.formats import assembling
+from probes.core.capture.formats import captured
+from probes.core.capture.formats.captured import Capture, Request, header_of
 from probes.core.errors import Invalid
 
 _VERSION = r"HTTP/\d(?:\.\d)?"
@@ -15,7 +15,7 @@ _MESSAGE = re.compile(rf"^(?:{_REQUEST}|{_STATUS})", re.MULTILINE | re.IGNORECAS
 _AFTER_BODY = re.compile(rf"\s*+(?:\Z|(?={_REQUEST}|{_STATUS}))", re.IGNORECASE | re.ASCII)
 _START_LINE = re.compile(rf"{_REQUEST}|{_STATUS}", re.IGNORECASE | re.ASCII)
 _LINE = re.compile(r"([^\n]*+)\n?")
-_HEADER = re.compile(rf"(:?{assembling.TOKEN})[ \t]*+:(.*)", re.ASCII | re.DOTALL)
+_HEADER = re.compile(rf"(:?{captured.TOKEN})[ \t]*+:(.*)", re.ASCII | re.DOTALL)
 _CHUNK = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,8})(?:;[^\n]*+|\r)?(?:\n|\Z)")
 _SCHEME = re.compile(r"https?(?=://)", re.IGNORECASE)
 _MOST_MESSAGES = 200
@@ -43,9 +43,9 @@ def read(text: str) -> Capture:
         body, following = _body(text, at, headers)
         if line["method"]:
             url = _url(line["target"], headers, notes)
-            requests.append(assembling.request(line["method"], url, headers, body))
+            requests.append(captured.request(line["method"], url, headers, body))
         else:
-            requests[-1] = replace(requests[-1], response=assembling.response(int(line["status"]), headers, body))
+            requests[-1] = replace(requests[-1], response=captured.response(int(line["status"]), headers, body))
         line = following
     raise Invalid(f"The text has {_MOST_MESSAGES} or more requests and responses. Paste only those that matter.")
 
@@ -61,8 +61,8 @@ def _headers(text: str, end_of_first_line: int) -> tuple[HeaderList, int]:
             return headers, found.end()
         if line.startswith(("{", "[")) or _START_LINE.match(line):  # the blank line was lost
             return headers, found.start()
-        if number == assembling.MOST_HEADERS:
-            raise Invalid(f"A request or response has more than {assembling.MOST_HEADERS} headers.")
+        if number == captured.MOST_HEADERS:
+            raise Invalid(f"A request or response has more than {captured.MOST_HEADERS} headers.")
         if line[0] in " \t" and headers:
             headers[-1] = (headers[-1][0], f"{headers[-1][1]} {line.strip()}")
         elif header := _HEADER.fullmatch(line):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from probes.core.capture.captured import Capture
-from probes.core.capture.formats import assembling, curl, har, powershell, raw_http
+from probes.core.capture.formats import captured, curl, har, powershell, raw_http
+from probes.core.capture.formats.captured import Capture
 from probes.core.config import limits
 from probes.core.errors import Invalid
 
@@ -57,7 +57,7 @@ def read(text: str) -> Capture:
         raise Invalid(f"This is not {', '.join(others)} or {last}. {_HOW}")
     if size > found.most_bytes:
         raise Invalid(f"{found.name} may have {found.most_bytes // limits.MB} MB at most. Paste only what matters.")
-    return found.read(text if found is HAR else _unwrapped(assembling.well_formed(text)))
+    return found.read(text if found is HAR else _unwrapped(captured.well_formed(text)))
 
 
 def format_of(text: str) -> Format | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from xml.etree.ElementTree import Element
 
-from probes.core.capture.captured import Response
+from probes.core.capture.formats.captured import Response
 from probes.core.config import limits
 from probes.core.errors import Invalid
 from probes.core.scripts.guard import good_reply

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from probes.core.capture.captured import Response
+from probes.core.capture.formats.captured import Response
 from probes.core.capture.replies import body as bodies
 from probes.core.capture.replies import ends, paths, ranking, reader_code, searching
 from probes.core.capture.replies.body import Body

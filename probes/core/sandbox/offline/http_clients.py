@@ -9,8 +9,7 @@ from typing import Any
 import httpx
 
 from probes.core.sandbox.offline.clock import Clock
-from probes.core.sandbox.offline.player import Player
-from probes.core.sandbox.offline.tape import Then
+from probes.core.sandbox.offline.tape import Player, Then
 
 
 def install(player: Player) -> None:

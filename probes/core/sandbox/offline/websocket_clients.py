@@ -9,8 +9,7 @@ from http.client import responses
 from typing import Any
 
 from probes.core.sandbox import tap_websockets
-from probes.core.sandbox.offline.player import Player
-from probes.core.sandbox.offline.tape import Then
+from probes.core.sandbox.offline.tape import Player, Then
 
 _OPEN_SECONDS = 10  # the package's own default
 _LOOK_SECONDS = 0.25

@@ -6,7 +6,8 @@ import re
 from itertools import chain, count
 from string import Template
 
-from probes.core.scripts import outline, tree
+from probes.core.scripts import script as outline
+from probes.core.scripts import tree
 from probes.core.scripts.guard import code
 from probes.core.scripts.guard.good_reply import GoodReply
 

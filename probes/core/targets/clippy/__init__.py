@@ -1,7 +1,7 @@
 """Clippy Chat: a chatbot behind Keycloak, with a vLLM model behind it. `script.py` is read, never imported."""
 
 from probes.core.scripts.script import Key
-from probes.core.targets.clippy import curl, importing
+from probes.core.targets.clippy import settings
 from probes.core.targets.target import CUT_REPLY, Target, TokenRules
 
 SCOPE = "clippy-api"
@@ -75,12 +75,12 @@ TARGET = Target(
     dialect="clippy",
     advice=ADVICE,
     token=TokenRules(default_scope=SCOPE, jwt_algorithm="RS256", reads_scope_string_only=True),
-    chat_path=importing.CHAT_PATH,
+    chat_path=settings.CHAT_PATH,
     prompt_units=PROMPT_UNITS,
     request_fields=frozenset({"conversationId", "message"}),
     errors={(400, "invalid body"): "body_invalid", (404, "not found"): "conversation_not_found"},
-    curl=curl.FORMS,
+    curl=settings.FORMS,
     mends=MENDS,
-    usual_names=importing.USUAL_NAMES,
-    join_parts=importing.join_parts,
+    usual_names=settings.USUAL_NAMES,
+    join_parts=settings.join_parts,
 )

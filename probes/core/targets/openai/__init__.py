@@ -1,7 +1,7 @@
 """Any server with OpenAI's chat completions API. `script.py` is read, never imported."""
 
 from probes.core.scripts.script import Key
-from probes.core.targets.openai import curl, importing
+from probes.core.targets.openai import settings
 from probes.core.targets.target import API_KEY, CUT_REPLY, Target
 
 KEYS = (
@@ -61,8 +61,8 @@ TARGET = Target(
     advice=ADVICE,
     serves_model=True,
     system_prompt_var="system_prompt",
-    curl=curl.FORMS,
+    curl=settings.FORMS,
     mends=MENDS,
-    usual_names=importing.USUAL_NAMES,
-    join_parts=importing.join_parts,
+    usual_names=settings.USUAL_NAMES,
+    join_parts=settings.join_parts,
 )

@@ -1,0 +1,1 @@
+"""Running the product: gunicorn, the background loop, health, logs, the data folder and backups."""

@@ -1,0 +1,1 @@
+"""Writing the script for a captured request."""

@@ -1,0 +1,271 @@
+"""The adapter script that is written for a blueprint."""
+
+import ast
+import re
+import textwrap
+from dataclasses import dataclass, field
+
+from probes.core.capture.code import expressions
+from probes.core.capture.code.expressions import Code, Quoted, call, statement
+from probes.core.capture.code.helpers import FIND_VALUE_WITH_PICK, HELPERS, SEND_WITH_OWN_CLIENT, tls_context
+from probes.core.capture.code.request import NEW_UUID, RequestCode
+from probes.core.capture.replies.code import ReplyCode
+from probes.core.capture.request import lifetimes, signs
+from probes.core.capture.request.blueprint import Blueprint, Call, Filling, Role
+from probes.core.capture.request.layout import Field
+from probes.core.capture.request.supplies import Origin, Supply
+from probes.core.config import values
+from probes.core.errors import Invalid
+
+# Writing the adapter script for a blueprint.
+
+
+_MODULES = ("base64", "datetime", "html", "json", "pathlib", "re", "ssl", "tempfile", "time", "urllib.parse", "uuid")
+_RUNTIME_NAMES = {"json": "json_body", "content": "data"}
+
+
+def script(
+    blueprint: Blueprint, reply: ReplyCode, *, client_certificate: bool = False, private_ca: bool = False
+) -> str:
+    has_own_client = client_certificate or private_ca
+    functions = [
+        _authenticate(blueprint),
+        _session_pre_process(blueprint),
+        *_chat(blueprint, has_own_client=has_own_client),
+    ]
+    helpers = dict(HELPERS)
+    if "def pick(" in reply.source:
+        helpers["find_value"] = FIND_VALUE_WITH_PICK
+    if has_own_client:
+        helpers["send"] = SEND_WITH_OWN_CLIENT
+        helpers["tls_context"] = tls_context(client_certificate=client_certificate, private_ca=private_ca)
+    functions = [function for function in functions if function]
+    functions += _called(helpers, functions)
+    names = _names("\n".join(functions))
+    modules = sorted(
+        {module for module in _MODULES if module.partition(".")[0] in names} | {*reply.imports} - {"httpx"}
+    )
+    imports = "".join(f"import {module}\n" for module in modules)
+    if "httpx" in {*names, *reply.imports}:
+        imports += "\nimport httpx\n"
+    variables = [*blueprint.vars, *(["ca_bundle"] if has_own_client else [])]
+    secrets = [*blueprint.secrets, *(["client_cert", "client_key"] if client_certificate else [])]
+    return "\n\n".join([f"{_docstring(variables, secrets)}\n\n{imports}", *functions, reply.source])
+
+
+def _docstring(variables: list[str], secrets: list[str]) -> str:
+    lines = ['"""Custom target adapter, made by ClippyOps from a captured request.', ""]
+    for title, names in (("Vars", variables), ("Secrets", secrets)):
+        lines += textwrap.wrap(f"{title}: {', '.join(names) or 'none'}", expressions.WIDTH, subsequent_indent="    ")
+    return "\n".join([*lines, '"""'])
+
+
+def _called(helpers: dict[str, str], functions: list[str]) -> list[str]:
+    """Return the helpers that the functions call, and those that they call in turn."""
+    names = _names("\n".join(functions))
+    direct = [helpers[name] for name in helpers if name in names]
+    rest = {name: text for name, text in helpers.items() if name not in names}
+    return direct + _called(rest, direct) if direct else []
+
+
+def _names(code: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+
+
+def _function(signature: str, lines: list[str]) -> str:
+    return "\n".join([f"def {signature}:", *lines]) + "\n"
+
+
+def _filled(blueprint: Blueprint, role: Role) -> dict[str, tuple[Field, Filling]]:
+    """Return the first field that reads each key of this role."""
+    found: dict[str, tuple[Field, Filling]] = {}
+    for step in blueprint.calls:
+        for each in step.layout.fields():
+            if (filling := step.fillings[each.path]).role is role:
+                found.setdefault(filling.key, (each, filling))
+    return found
+
+
+def _authenticate(blueprint: Blueprint) -> str:
+    tokens = _filled(blueprint, Role.TOKEN)
+    if not tokens:
+        return ""
+    lines = ["    auth = {}"]
+    steps = [step for step in blueprint.calls if step.name.startswith("token")]
+    has_ttl = False
+    for step in steps:
+        supplied = [(field, filling) for field, filling in tokens.values() if filling.supplier == step.name]
+        lines += [*_sending(RequestCode(step), step), "    check_sign_in(response)"]
+        lines += [_keeping("auth", filling, "raise_auth_error") for _, filling in supplied]
+        known = [life for field, filling in supplied if (life := _ttl(field, filling))]
+        if known:
+            each = [*(["ttl"] if has_ttl else []), *dict.fromkeys(known)]
+            lines.append(statement("ttl = ", each[0] if len(each) == 1 else call("min", *each)))
+            has_ttl = True
+    if not has_ttl:
+        lines.append("    # The capture does not say how long this lasts. A refusal renews it sooner.")
+    ttl = "ttl" if has_ttl else "300"
+    return _function("authenticate(context)", [*lines, f"    return AuthResult(ttl={ttl}, data=auth)"])
+
+
+def _ttl(field: Field, filling: Filling) -> Code | None:
+    if (supply := filling.supply) is None:
+        return None
+    if lifetime := _lifetime(field, filling, supply):
+        return call("ttl_for", lifetime)
+    seconds = lifetimes.cookie_seconds(supply)
+    if seconds is None:
+        return None
+    return f"{seconds} - 30" if seconds >= 60 else str(seconds // 2)  # a little early, as in `ttl_for`
+
+
+def _lifetime(field: Field, filling: Filling, supply: Supply) -> Code | None:
+    """Return code for the seconds that a token lasts, if the capture shows where to find them."""
+    if stated := lifetimes.stated_seconds(supply):
+        return call("find_value", "response", *map(expressions.constant, stated[0]))
+    if lifetimes.jwt_expiry(field.text):
+        return f'seconds_until(jwt_expiry(auth["{filling.key}"]))'
+    if end := lifetimes.stated_end(supply):
+        return call("seconds_until", call("find_value", "response", *map(expressions.constant, end[0])))
+    return None
+
+
+def _session_pre_process(blueprint: Blueprint) -> str:
+    entries = [expressions.entry(key, NEW_UUID) for key in _filled(blueprint, Role.CONVERSATION_UUID)]
+    for key, (_, filling) in _filled(blueprint, Role.CARRIED).items():
+        is_uuid = isinstance(filling.first, str) and signs.UUID.fullmatch(filling.first)
+        entries.append(expressions.entry(key, NEW_UUID if is_uuid else expressions.constant(filling.first)))
+    step = next((step for step in blueprint.calls if step.name == "session"), None)
+    if step is None:
+        result = call("SessionPreProcessResult", session_state=expressions.dictionary(entries))
+        is_needed = entries or any(filling.renewal for filling in blueprint.calls[-1].fillings.values())
+        return _function("session_pre_process(context)", [statement("return ", result)]) if is_needed else ""
+    lines = [statement("session = ", expressions.dictionary(entries)), *_sending(RequestCode(step), step)]
+    if step.redirects:
+        lines += ["    if response.status_code >= 400:", "        check_status(response)"]
+    else:
+        lines.append("    check_status(response)")
+    for _, filling in _filled(blueprint, Role.CONVERSATION).values():
+        lines.append(_keeping("session", filling, "raise_target_error"))
+    lines.append("    return SessionPreProcessResult(session_state=session)")
+    return _function("session_pre_process(context)", lines)
+
+
+def _chat(blueprint: Blueprint, *, has_own_client: bool) -> list[str]:
+    step = blueprint.calls[-1]
+    request = RequestCode(step)
+    if has_own_client:
+        lines = [*_sending(request, step), *_reading(blueprint, "CallTargetResult")]
+        return [_function("call_target(context, inference_input)", lines), *request.functions]
+    arguments = {_RUNTIME_NAMES.get(name, name): code for name, code in request.arguments.items()}
+    described = call("PreProcessResult", url=request.url, method=Quoted(step.layout.method), **arguments)
+    return [
+        _function("pre_process(context, inference_input)", [*request.statements, statement("return ", described)]),
+        _function("post_process(context, response)", _reading(blueprint, "PostProcessResult")),
+        *request.functions,
+    ]
+
+
+def _sending(request: RequestCode, step: Call) -> list[str]:
+    sent = call("send", "context", Quoted(step.layout.method), request.url, **request.arguments)
+    return [*request.statements, statement("response = ", sent)]
+
+
+def _reading(blueprint: Blueprint, result: str) -> list[str]:
+    fillings = blueprint.calls[-1].fillings.values()
+    supplies = {each.key: each.supply if each.role is Role.CARRIED else each.renewal for each in fillings}
+    carried = {key: supply for key, supply in supplies.items() if supply}
+    if not carried:
+        return [f"    return {result}(output=read_reply(response))"]
+    lines = ["    output = read_reply(response)", "    session = dict(context.session)"]
+    for key, supply in carried.items():
+        lines.append(statement(f'session["{key}"] = ', _finding(supply), f' or session.get("{key}")'))
+    return [*lines, f"    return {result}(output=output, session_state=session)"]
+
+
+def _keeping(state: str, filling: Filling, signal: str) -> str:
+    found = _finding(filling.supply) if filling.supply else "None"
+    return statement(f'{state}["{filling.key}"] = ', call("required", found, Quoted(filling.key), signal))
+
+
+def _finding(supply: Supply) -> Code:
+    found: Code
+    match supply.origin:
+        case Origin.JSON:
+            found = call("find_value", "response", *map(expressions.constant, supply.path))
+        case Origin.HEADER:
+            found = call("find_header", "response", Quoted(supply.name))
+        case Origin.COOKIE:
+            found = call("find_cookie", "response", Quoted(supply.name))
+        case Origin.PAGE:
+            found = call("find_between", "response", Quoted(supply.name), Quoted(supply.end))
+        case Origin.TEXT:
+            found = "find_word(response)"
+    if supply.prefix:
+        return call("str", (found, ' or ""')), call(".removeprefix", Quoted(supply.prefix))
+    return call("urllib.parse.unquote", found) if supply.is_quoted else found
+
+
+# A client certificate and a private CA, as the keys of a generated script.
+
+
+UNTRIED = "A client certificate or a private CA inside a script has not been tried on the platform."
+_KEY = re.compile(r"-----BEGIN ((?:[A-Z]+ )?PRIVATE KEY)-----.*?-----END \1-----", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Certificates:
+    """Each is PEM text, or blank."""
+
+    client_cert: str = field(default="", repr=False)
+    client_key: str = field(default="", repr=False)
+    ca_bundle: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.client_cert or self.ca_bundle)
+
+    @property
+    def vars(self) -> dict[str, str]:
+        return {values.CA_BUNDLE: self.ca_bundle} if self.ca_bundle else {}
+
+    @property
+    def secrets(self) -> dict[str, str]:
+        return {values.CERTIFICATE: self.client_cert, values.KEY: self.client_key} if self.client_cert else {}
+
+
+def read(client_cert: str = "", client_key: str = "", ca_bundle: str = "") -> Certificates:
+    """As with curl, the certificate's file may hold the key too."""
+    if client_key and not client_cert:
+        raise Invalid({"client_cert": "A key needs its certificate."})
+    chain = _certificates("client_cert", _KEY.sub("", client_cert)) if client_cert else ""
+    key = _key_of(chain, client_key or client_cert) if client_cert else ""
+    return Certificates(chain, key, _certificates("ca_bundle", ca_bundle) if ca_bundle else "")
+
+
+def _certificates(name: str, text: str) -> str:
+    try:
+        found = values.clean_ca_bundle(text)
+    except Invalid as error:
+        raise Invalid({name: str(error)}) from None
+    if not found:
+        raise Invalid({name: "The file holds no certificate."})
+    return found
+
+
+def _key_of(chain: str, text: str) -> str:
+    from cryptography import x509
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+    if not (block := _KEY.search(text)):
+        raise Invalid({"client_key": "Give the certificate's private key, as PEM text."})
+    cleaned = values.clean(f"secrets.{values.KEY}", block[0])
+    try:
+        key = load_pem_private_key(cleaned.encode(), password=None)
+    except TypeError:
+        raise Invalid({"client_key": "The key has a passphrase. Remove it with openssl pkey -in KEY."}) from None
+    except (ValueError, UnsupportedAlgorithm):
+        raise Invalid({"client_key": "The private key cannot be read."}) from None
+    if key.public_key() != x509.load_pem_x509_certificate(chain.encode()).public_key():
+        raise Invalid({"client_key": "This key belongs to another certificate."})
+    return cleaned

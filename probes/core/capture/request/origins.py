@@ -1,0 +1,253 @@
+"""Following each value of the chat request back to the earlier request whose answer supplied it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from probes.core.capture.formats.captured import Capture, Request
+from probes.core.capture.request import chat_request, fields, purposes, signs, supplies
+from probes.core.capture.request.blueprint import Role
+from probes.core.capture.request.chat_request import Candidate
+from probes.core.capture.request.fields import NOTHING
+from probes.core.capture.request.layout import Field, Layout, Place
+from probes.core.capture.request.supplies import Supply
+from probes.core.errors import Invalid
+
+MOST_TOKEN_REQUESTS = 3
+_MOST_TRACED = 40  # values of one request
+_SHORTEST_UNIQUE = 6  # a shorter value turns up in other answers by chance
+_SHORTEST_SECRET = 8
+
+
+@dataclass(frozen=True)
+class Guess:
+    field: Field
+    role: Role
+    is_secret: bool = False
+    supply: Supply | None = None
+    supplier: int | None = None  # an index into the capture's requests
+    at_first: Field | None = None  # the same field in the conversation's first request
+    renewal: Supply | None = None  # where each chat answer gives a newer value
+    offered: Role | None = None  # a role that is less likely than `role`, but that the capture supports
+
+
+@dataclass(frozen=True)
+class Traced:
+    name: str
+    index: int
+    layout: Layout
+    guesses: tuple[Guess, ...]
+
+
+@dataclass(frozen=True)
+class Trace:
+    steps: tuple[Traced, ...]  # in order, the chat last
+    used: frozenset[int] = field(default=frozenset())  # the requests that the guesses rest on
+
+
+def trace(capture: Capture, chosen: Candidate) -> Trace:
+    turns = chat_request.turns(capture, chosen)
+    position = turns.index(chosen)
+    found = _traced(capture, chosen, turns)
+    used = found.used | {turn.index for turn in (turns[0], *turns[max(position - 1, 0) : position + 3])}
+    # Only a later turn shows what the page does with the conversation so far.
+    if position + 1 < len(turns) and not _looks_back(found):
+        later = _traced(capture, turns[position + 1], turns)
+        used |= later.used
+        if _looks_back(later):
+            found = later
+    return replace(found, used=used)
+
+
+def _looks_back(found: Trace) -> bool:
+    chat = found.steps[-1]
+    has_history = any(messages.earlier for messages in chat.layout.histories())
+    return has_history or any(guess.role is Role.CARRIED or guess.renewal for guess in chat.guesses)
+
+
+def _traced(capture: Capture, chat: Candidate, turns: list[Candidate]) -> Trace:
+    """A secret that is known by its name in one place is a secret in every other, which takes a second pass."""
+    first_pass = _Tracer(capture, chat, turns, ()).run()
+    secrets = {
+        guess.field.text: None
+        for step in first_pass.steps
+        for guess in step.guesses
+        if guess.is_secret and guess.role is not Role.OMIT and len(guess.field.text) >= _SHORTEST_SECRET
+    }
+    second_pass = _Tracer(capture, chat, turns, secrets).run()
+    return replace(second_pass, used=first_pass.used | second_pass.used)
+
+
+class _Tracer:
+    def __init__(self, capture: Capture, chat: Candidate, turns: list[Candidate], secrets: Iterable[str]) -> None:
+        self._requests = capture.requests
+        self._chat = chat
+        self._turns = turns
+        self._secrets = tuple(secrets)
+        self._used: set[int] = set()
+        self._session: int | None = None
+        self._earlier: dict[int, Traced | None] = {}
+
+    def run(self) -> Trace:
+        layout = fields.split(self._requests[self._chat.index], self._chat.typed, self._secrets)
+        guesses = self._guesses("chat", self._chat.index, layout)
+        self._session = max((guess.supplier or 0 for guess in guesses if guess.role is Role.CONVERSATION), default=None)
+        chat = Traced("chat", self._chat.index, layout, tuple(self._followed(guess, "chat") for guess in guesses))
+        earlier = sorted(filter(None, self._earlier.values()), key=lambda step: (step.name == "session", step.index))
+        names = iter(["token", *(f"token{number + 1}" for number in range(1, MOST_TOKEN_REQUESTS))])
+        named = [step if step.name == "session" else replace(step, name=next(names)) for step in earlier]
+        return Trace((*named, chat), frozenset(self._used))
+
+    def _followed(self, guess: Guess, step: str) -> Guess:
+        """Add the request that supplies the value as a step, or else settle for the captured value."""
+        if guess.role not in (Role.TOKEN, Role.CONVERSATION) or guess.supplier is None:
+            return guess
+        opens_session = guess.supplier == self._session and step == "chat"
+        if guess.supplier not in self._earlier:
+            self._add("session" if opens_session else "token", guess.supplier)
+        supplier = self._earlier.get(guess.supplier)
+        if supplier is None or (supplier.name == "session" and step != "chat"):
+            return replace(guess, role=Role.SECRET if guess.is_secret else Role.VAR)
+        if supplier.name == "session":
+            return replace(guess, role=Role.CONVERSATION)
+        if _is_published_key(guess, self._requests[guess.supplier]):
+            return replace(guess, role=Role.SECRET, offered=Role.TOKEN)
+        return replace(guess, role=Role.TOKEN)
+
+    def _add(self, name: str, index: int) -> None:
+        tokens = [other for other, step in self._earlier.items() if step is None or step.name == "token"]
+        if name == "token" and len(tokens) >= MOST_TOKEN_REQUESTS:
+            return
+        self._earlier[index] = None
+        try:
+            layout = fields.split(self._requests[index], NOTHING, self._secrets)
+        except Invalid:
+            return
+        self._earlier[index] = Traced(name, index, layout, ())
+        guesses = tuple(self._followed(guess, name) for guess in self._guesses(name, index, layout))
+        self._earlier[index] = Traced(name, index, layout, guesses)
+
+    def _guesses(self, step: str, index: int, layout: Layout) -> list[Guess]:
+        position = self._turns.index(self._chat)
+        neighbours = self._turns[max(position - 1, 0) : position] + self._turns[position + 1 :]
+        other = {field.path: field for field in neighbours[0].layout.fields()} if neighbours and step == "chat" else {}
+        histories = {messages.whole.path: messages for messages in layout.histories()}
+        likeliest = max(map(_fitness_as_prompt, self._chat.prompts), default=0)
+        is_sign_in = step == "token" or any(signs.snake(field.name) == "password" for field in layout.fields())
+        guesses = []
+        traced = 0
+        for each in layout.fields():
+            is_secret = purposes.is_secret(each, is_sign_in=is_sign_in)
+            if each.path in histories:
+                guess = Guess(each, Role.HISTORY)
+            elif each.holds_prompt:
+                is_chance = _fitness_as_prompt(each) < likeliest and not self._chat.typed.is_distinctive
+                guess = Guess(each, Role.FIXED if is_chance else Role.PROMPT)
+            elif purposes.is_noise(each, layout):
+                guess = Guess(each, Role.OMIT, is_secret)
+            else:
+                role = Role.SECRET if is_secret else purposes.plain_role(each, other.get(each.path))
+                guess = Guess(each, Role.MESSAGE_UUID if _is_new_in_sign_in(step, role) else role, is_secret)
+                if _may_be_supplied(guess) and traced < _MOST_TRACED:
+                    traced += 1
+                    guess = self._supplied(guess, step, index)
+            guesses.append(guess)
+        return self._without_unused_history(guesses, layout) if step == "chat" else guesses
+
+    def _without_unused_history(self, guesses: list[Guess], layout: Layout) -> list[Guess]:
+        """Some pages send only the newest message in their list, since the server keeps the rest."""
+        is_later_turn = any(guess.role is Role.CARRIED for guess in guesses)
+        unused = {messages.whole.path for messages in layout.histories() if is_later_turn and not messages.earlier}
+        return [replace(guess, role=Role.OMIT) if guess.field.path in unused else guess for guess in guesses]
+
+    def _supplied(self, guess: Guess, step: str, before: int) -> Guess:
+        value = guess.field.text
+        turns = {turn.index for turn in self._turns}
+        is_short = len(value) < _SHORTEST_UNIQUE
+        order = sorted(range(before), key=lambda index: (index in turns, -index if is_short else index))
+        for index in order:
+            request = self._requests[index]
+            if is_short and request.method.upper() != "POST":
+                continue
+            if (index in turns and step != "chat") or not (supply := supplies.find(value, request.response)):
+                continue
+            if index not in turns and chat_request.is_noise(request):
+                continue
+            role = _role_of_supplied(guess, supply, request, step, is_turn=index in turns)
+            if role is not None:
+                self._used.add(index)
+                if role is Role.CARRIED:
+                    return self._carried(guess, supply)
+                return replace(guess, role=role, supply=supply, supplier=index)
+        return self._expected(guess) if step == "chat" else guess
+
+    def _carried(self, guess: Guess, supply: Supply) -> Guess:
+        """The first turn has no previous answer, so it sends what the capture's first turn sent."""
+        opening = self._turns[0]
+        at_first = next((each for each in opening.layout.fields() if each.path == guess.field.path), None)
+        if at_first and at_first.text:
+            first = replace(guess, field=replace(guess.field, value=at_first.value))
+            first = self._supplied(first, "chat", opening.index)
+            if first.is_secret or first.role is Role.CONVERSATION:
+                return replace(first, renewal=supply)
+        return replace(guess, role=Role.CARRIED, supply=supply, at_first=at_first)
+
+    def _expected(self, guess: Guess) -> Guess:
+        """An empty conversation id is carried if the request's own answer has one of that name."""
+        response = self._requests[self._chat.index].response
+        if guess.field.text or response is None:
+            return guess
+        for path, leaf in supplies.leaves(response):
+            if signs.snake(str(path[-1])) == signs.snake(guess.field.name) and leaf:
+                supply = Supply(supplies.Origin.JSON, str(path[-1]), path, answer=response)
+                return replace(guess, role=Role.CARRIED, supply=supply, at_first=guess.field)
+        return guess
+
+
+def _fitness_as_prompt(field: Field) -> int:
+    """A short prompt, such as "next", can stand in other fields by chance."""
+    return 2 * (not field.is_inside_text) + signs.names_a_prompt(field.name)
+
+
+def _is_new_in_sign_in(step: str, role: Role) -> bool:
+    """A token outlives a conversation, so its request cannot use a conversation's UUID."""
+    return step == "token" and role is Role.CONVERSATION_UUID
+
+
+def _is_published_key(guess: Guess, request: Request) -> bool:
+    """An API key that a page or its settings hold does not expire, so there is no need to fetch it."""
+    names = guess.field.name + (guess.supply.name if guess.supply else "")
+    return guess.is_secret and request.method.upper() == "GET" and "key" in names.lower()
+
+
+def _may_be_supplied(guess: Guess) -> bool:
+    name, text = guess.field.name, guess.field.text
+    if signs.is_placeholder(text) or signs.is_url(text) or isinstance(guess.field.value, bool | float | list):
+        return False
+    if len(text) < _SHORTEST_UNIQUE:
+        return signs.names_a_conversation(name) and signs.names_an_id(name)
+    is_an_id = signs.names_an_id(name) or signs.names_a_conversation(name) or signs.UUID.fullmatch(text)
+    return guess.is_secret or bool(is_an_id and " " not in text)
+
+
+def _role_of_supplied(guess: Guess, supply: Supply, request: Request, step: str, *, is_turn: bool) -> Role | None:
+    """Return None if the answer only happens to hold the value."""
+    name, value = guess.field.name, guess.field.text
+    is_short = len(value) < _SHORTEST_UNIQUE
+    if is_short and not signs.names_an_id(supply.name):
+        return None
+    is_echo = not is_short and supplies.was_sent(value, request)
+    if is_turn:
+        is_lasting = signs.names_something_lasting(name) and not signs.names_a_conversation(name)
+        return None if is_echo or is_lasting else Role.CARRIED
+    is_login = guess.is_secret and (guess.field.place is Place.COOKIE or signs.names_a_credential(name))
+    is_conversation = signs.names_a_conversation(name) and not is_login
+    if is_echo:
+        # The page chose the id, but the server had to be told of it.
+        is_announced = request.method.upper() == "POST" and value in request.body and signs.UUID.fullmatch(value)
+        return Role.CONVERSATION if is_conversation and is_announced and step == "chat" else None
+    if request.method.upper() == "GET" and any(isinstance(key, int) for key in supply.path):
+        return None if guess.is_secret else Role.VAR  # one of a list of things that were there already
+    is_new = request.method.upper() == "POST" and not guess.is_secret and not signs.names_something_lasting(name)
+    if step == "chat" and not is_login and (is_conversation or is_new or signs.names_a_conversation(supply.name)):
+        return Role.CONVERSATION
+    return Role.TOKEN if guess.is_secret else Role.VAR

@@ -1,0 +1,1 @@
+"""Fields, paging, transactions and claims on rows, for every layer that stores something."""

@@ -1,0 +1,141 @@
+"""The gate that every export and push passes, and the record that each leaves."""
+
+from dataclasses import dataclass, field, replace
+
+from django.db import transaction
+
+from probes.audit.actors import Actor, Right
+from probes.core.errors import Conflict, Invalid, Refused
+from probes.environments.models import Environment
+from probes.exports import cautions
+from probes.exports.cautions import DrillResult
+from probes.exports.formats import FORMATS, Format
+from probes.exports.models import Export, PlatformLink
+from probes.exports.varset import VarSet
+from probes.runs.models import Validation
+from probes.runs.status import validation
+
+
+class NotValidated(Refused):
+    code = "not_validated"
+
+
+@dataclass(frozen=True)
+class Document:
+    filename: str
+    text: str = field(repr=False)
+    warning: str  # all of `warnings`, as one text
+    validation: Validation
+    var_set: VarSet
+    cautions: tuple[str, ...] = ()  # what holds with or without the secrets
+    withheld: str = ""  # what to know because secrets are left out
+    drill: DrillResult | None = None  # for a file that the platform runs
+
+    @property
+    def warnings(self) -> list[str]:
+        of_drill = self.drill.warnings if self.drill else []
+        return [warning for warning in (*self.cautions, *of_drill, self.withheld) if warning]
+
+
+def gate(environment: Environment, revision: int | None = None) -> Validation:
+    """Return the validation that an export would rest on. `revision` is the one that the actor was shown."""
+    if environment.why_closed:
+        raise Refused(environment.why_closed)
+    if revision not in (None, environment.revision.number):
+        raise Conflict(
+            f"{environment.slug} has changed since you looked: it is at revision {environment.revision.number}."
+        )
+    found = validation.of(environment)
+    if found.status is not validation.Status.VALIDATED or found.validation is None:
+        raise NotValidated(f"{environment.slug} is {found.status}. {_why_not_validated(found)} Validate it first.")
+    return found.validation
+
+
+def _why_not_validated(found: validation.StatusReport) -> str:
+    cause = found.health.cause if found.health else None
+    if found.status is validation.Status.FAILING and found.validation and found.validation.passed and cause:
+        name = f"revision {found.validation.revision.number}"
+        return f"Since {name} was validated, a probe failed on its credentials ({cause.code}). {cause.summary}"
+    return found.reason
+
+
+def preview(actor: Actor, environment: Environment, format_name: str) -> Document:
+    """Without secrets, and without a record: it shows nothing that the environment's page does not."""
+    actor.require(Right.OPERATE, environment.slug)
+    return _document(environment, _format(format_name), gate(environment), with_secrets=False)
+
+
+def export(
+    actor: Actor, environment: Environment, format_name: str, *, with_secrets: bool = False, revision: int | None = None
+) -> Document:
+    chosen = _format(format_name)
+    return _hand_out(
+        actor, environment, chosen, format_name, revision, with_secrets=with_secrets and bool(chosen.withheld)
+    )
+
+
+def export_value(actor: Actor, environment: Environment, key: str, revision: int | None = None) -> Document:
+    """Hand out one value, for the platform's own form."""
+
+    def write(var_set: VarSet) -> str:
+        for variable in var_set.variables:
+            if variable.key == key:
+                return variable.value or ""
+        raise Invalid({"key": "The environment has no such key."})
+
+    secret = key in environment.revision.stored_secrets
+    return _hand_out(
+        actor, environment, Format(write, "value.txt", "", ""), "value", revision, with_secrets=secret, key=key
+    )
+
+
+def _hand_out(
+    actor: Actor,
+    environment: Environment,
+    chosen: Format,
+    how: str,
+    revision: int | None,
+    *,
+    with_secrets: bool,
+    key: str = "",
+) -> Document:
+    actor.require(Right.OPERATE, environment.slug)
+    if with_secrets:
+        actor.require(Right.EXPORT_SECRETS, environment.slug)
+    document = _document(environment, chosen, gate(environment, revision), with_secrets=with_secrets)
+    with transaction.atomic():
+        what = f"{how} {key}".strip()
+        audit(actor, "exported_with_secrets" if with_secrets else "exported", what, document.validation)
+        record(actor, environment, document.validation, how, with_secrets=with_secrets)
+    return document
+
+
+def audit(actor: Actor, action: str, what: str, validation: Validation) -> None:
+    detail = f"{what}, revision {validation.revision.number}, validation {validation.probe_id}"
+    actor.record(action, validation.revision.environment.slug, detail)
+
+
+def record(actor: Actor, environment: Environment, validation: Validation, how: str, *, with_secrets: bool) -> Export:
+    """For what has really left: the overview compares each environment with its last export."""
+    return environment.exports.create(validation=validation, format=how, with_secrets=with_secrets, user=actor.name)
+
+
+def _format(name: str) -> Format:
+    if name not in FORMATS:
+        raise Invalid({"format": f"Use one of {', '.join(FORMATS)}."})
+    return FORMATS[name]
+
+
+def _document(environment: Environment, chosen: Format, validation: Validation, *, with_secrets: bool) -> Document:
+    channel = PlatformLink.of(environment).channel_uuid
+    var_set = VarSet(environment, environment.revision.config(), with_secrets, str(channel or ""))
+    filename = chosen.filename.format(environment=environment.slug, adapter=var_set.config.script.name)
+    held = {variable.key for variable in var_set.variables}
+    absent = ", ".join(key.name for key in var_set.config.script.keys if key.name not in held)
+    said = [*cautions.of(environment, for_platform=chosen.for_platform), *chosen.cautions(var_set)]
+    if absent:
+        said.append(f"Left out, since only the script knows the default: {absent}. Set a value to pin it.")
+    withheld = chosen.withheld if var_set.withheld else ""
+    drill = cautions.drill_result(environment.revision) if chosen.for_platform else None
+    document = Document(filename, chosen.write(var_set), "", validation, var_set, tuple(said), withheld, drill)
+    return replace(document, warning=" ".join(document.warnings))

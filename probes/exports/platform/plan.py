@@ -1,0 +1,174 @@
+"""What a push would do: the platform's adapter beside the environment, and what stands in the way."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from django.utils import timezone
+
+from probes.core.errors import Invalid, Refused
+from probes.environments import diff, lookup
+from probes.environments.models import Environment
+from probes.exports import cautions, gate
+from probes.exports.cautions import DrillResult
+from probes.exports.models import PlatformLink
+from probes.exports.platform import drift, target_plan
+from probes.exports.platform.client import Channel, Platform
+from probes.exports.platform.target_plan import CREATION_LANDS_WITHIN, Affected, TargetOptions, TargetPlan
+from probes.exports.varset import VarSet
+
+_LISTED = 5
+
+
+@dataclass(frozen=True)
+class PushOptions:
+    """`channel` is a name or a UUID; blank keeps the adapter's. `activate` None means: if there is a channel."""
+
+    channel: str = ""
+    activate: bool | None = None
+    target: TargetOptions | None = None  # None leaves the platform's targets alone
+
+
+@dataclass(frozen=True)
+class DryRun:
+    var_set: VarSet
+    channels: list[Channel]
+    channel: Channel | None
+    activate: bool
+    remote: dict[str, Any] | None = field(repr=False)
+    differences: list[diff.Difference]
+    notes: list[str]
+    obstacle: str  # why a push would be refused
+    cautions: list[str] = field(default_factory=list)
+    secret_rows: list[drift.Row] = field(default_factory=list)  # what our own records say of the platform's secrets
+    target_names: list[str] = field(default_factory=list)  # of the targets that use the adapter now
+    target: TargetPlan | None = None
+
+    @property
+    def rows(self) -> list[drift.Row]:
+        """All that differs, or may."""
+        compared = {row.setting: row for row in drift.rows(self.differences, self.channels)}
+        return [*compared.values(), *(row for row in self.secret_rows if row.setting not in compared)]
+
+    @property
+    def drill(self) -> DrillResult:
+        return cautions.drill_result(self.var_set.environment.revision)
+
+    @property
+    def live(self) -> bool:
+        """Whether scans can use the platform's adapter as it stands."""
+        return self.status == "ACTIVE"
+
+    @property
+    def targets(self) -> int:
+        return max(int((self.remote or {}).get("target_count") or 0), len(self.target_names))
+
+    @property
+    def status(self) -> str:
+        return str((self.remote or {}).get("status", ""))
+
+    @property
+    def fingerprint(self) -> str:
+        """Names what was shown, so that a confirmation cannot apply to something else."""
+        shown = [self.var_set.environment.revision.pk, self.activate, self.status, self.targets, repr(self.differences)]
+        of_targets = [self.target_names, self.target.shown if self.target else None]
+        return hashlib.sha256(json.dumps([*shown, *of_targets]).encode()).hexdigest()
+
+
+def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
+    environment, notes = var_set.environment, []
+    link = PlatformLink.of(environment)
+    remote = platform.adapter(str(link.adapter_uuid)) if link.adapter_uuid else None
+    if remote is None:
+        if link.adapter_uuid:
+            notes.append("The adapter that was pushed before is gone from the platform.")
+        remote = find_ours(platform, var_set)
+
+    channels = sorted(platform.channels(), key=lambda candidate: candidate.status != "ONLINE")
+    wanted = wish.channel or str((remote or {}).get("network_broker_channel_uuid") or link.channel_uuid or "")
+    matches = [
+        candidate for candidate in channels if wanted.strip().lower() in (candidate.uuid, candidate.name.lower())
+    ]
+    if wish.channel and len(matches) != 1:
+        ids = ", ".join(candidate.uuid for candidate in matches)
+        problem = f"Several have that name; give one of {ids}." if ids else f"It is none of: {listed(channels)}."
+        raise Invalid({"channel": problem})
+    channel = matches[0] if matches else None
+    activate = channel is not None if wish.activate is None else wish.activate
+    var_set = replace(var_set, channel=channel.uuid if channel else "")
+
+    if var_set.config.secrets:
+        notes.append("Secret values cannot be compared, since the platform never returns them. A push sends them all.")
+    changed = _changed_secrets(environment, link) if remote else []
+    notes += [f"Here, {difference} since the last push." for difference in changed]
+    if remote and not remote.get("prompt"):
+        notes.append("The platform did not return its test prompt, so that cannot be compared. A push sends it.")
+    if remote and remote.get("status") == "ACTIVE" and not activate:
+        notes.append("The adapter is active now, and this push would turn it back into a draft.")
+    differences = drift.between(remote, var_set, platform.redactor)
+    obstacle = _obstacle(environment, link, channel, activate=activate, exists=remote is not None)
+    draft_only = link.draft_only if remote and remote.get("status") != "ACTIVE" else ""
+    said = [caution for caution in (draft_only, link.doubt, *cautions.of(environment)) if caution]
+    secret_rows = _secret_rows(var_set, link, changed) if remote else []
+    plan = DryRun(var_set, channels, channel, activate, remote, differences, notes, obstacle, said, secret_rows)
+    return _with_targets(platform, plan, wish.target, link)
+
+
+def _with_targets(platform: Platform, plan: DryRun, options: TargetOptions | None, link: PlatformLink) -> DryRun:
+    adapter_uuid = plan.remote["uuid"] if plan.remote else None
+    keys = {row.setting.partition(".")[2] for row in plan.rows if row.setting.startswith(("vars.", "secrets."))}
+    touched = target_plan.by_change(platform, adapter_uuid, keys) if adapter_uuid else Affected()
+    said = [caution for caution in (*plan.cautions, link.target_problem, *touched.cautions) if caution]
+    plan = replace(plan, target_names=touched.names, cautions=said)
+    if options is None:
+        return plan
+    target = replace(target_plan.look(platform, plan.var_set, adapter_uuid, options), channels=plan.channels)
+    inactive = "" if plan.activate else "A target needs an active adapter. Choose a channel, and do not push a draft."
+    return replace(plan, target=target, obstacle=plan.obstacle or inactive or target.obstacle)
+
+
+def listed(channels: list[Channel]) -> str:
+    names = ", ".join(f"{channel.name} ({channel.status.lower()})" for channel in channels[:_LISTED])
+    if len(channels) > _LISTED:
+        return f"{names} and {len(channels) - _LISTED} more"
+    return names or "there is none yet"
+
+
+def find_ours(platform: Platform, var_set: VarSet) -> dict[str, Any] | None:
+    """Return an adapter that was made for this environment, though its id never reached us."""
+    mark = str(var_set.environment.uid)
+    return next(
+        (adapter for adapter in platform.adapters_named(var_set.name) if mark in str(adapter.get("description"))), None
+    )
+
+
+def _changed_secrets(environment: Environment, link: PlatformLink) -> list[diff.Difference]:
+    if link.revision is None:
+        return []
+    since = diff.between(lookup.revision(environment, link.revision), environment.revision)
+    return [difference for difference in since if difference.secret]
+
+
+def _secret_rows(var_set: VarSet, link: PlatformLink, changed: list[diff.Difference]) -> list[drift.Row]:
+    here = f"the value of revision {var_set.environment.revision.number}"
+    if link.doubt or link.revision is None:
+        return [drift.Row(f"secrets.{name}", "unknown", here) for name in var_set.config.secrets]
+    pushed = f"last pushed from revision {link.revision}"
+    return [drift.Row(difference.setting, pushed, difference.verb + " since") for difference in changed]
+
+
+def _obstacle(
+    environment: Environment, link: PlatformLink, channel: Channel | None, *, activate: bool, exists: bool
+) -> str:
+    try:
+        gate.gate(environment)
+    except Refused as refusal:
+        return str(refusal)
+    if activate and channel is None:
+        return "Choose a channel to activate the adapter, or push it as a draft."
+    if activate and channel and channel.status != "ONLINE":
+        return f"The channel {channel.name} is {channel.status}. Bring it online, choose another, or push a draft."
+    if not exists and link.creating_since and timezone.now() - link.creating_since < CREATION_LANDS_WITHIN:
+        return "The last request to create this adapter got no answer, and may still land. Try again in two minutes."
+    return ""

@@ -1,0 +1,1 @@
+"""Reading what probes have left: the history, its incidents, and their fixes."""

@@ -1,0 +1,206 @@
+"""Incidents: failures grouped by environment and cause, with what began and what ended them."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from probes.audit.actors import Actor, Right
+from probes.core.diagnosis.catalogue import CAUSES, Cause, Step
+from probes.core.diagnosis.verdict import Outcome
+from probes.core.errors import Invalid, NotFound
+from probes.core.targets import bundled
+from probes.core.turn.attempts import Turn
+from probes.core.wire.redaction import Redactor
+from probes.db import prepared
+from probes.environments import diff, lookup
+from probes.environments.vault import Damaged
+from probes.runs.models import Incident, Kind, Note, Probe
+from probes.runs.status import health, steps
+
+NOTE_CHARACTERS = 2_000
+_SAME_RUN = timedelta(hours=6)  # a scan's name can be used again, as each night
+
+
+@dataclass(frozen=True)
+class Story:
+    """`began` is None if no probe had passed before; `ended` is None while the incident is open."""
+
+    episode: Incident
+    began: list[diff.Difference] | None
+    ended: list[diff.Difference] | None
+    notes: list[Note]
+    advice: str = ""  # what the target whose script failed adds to the fix
+
+    @property
+    def cause(self) -> Cause:
+        return CAUSES[self.episode.cause]
+
+    @property
+    def fix(self) -> str:
+        return f"{self.cause.fix} {self.advice}".strip()
+
+    @property
+    def needs_fresh_token(self) -> bool:
+        return self.episode.ended_at is None and Step.TOKEN in self.episode.awaited
+
+    @property
+    def summary(self) -> str:
+        """What fixed it, in a line."""
+        fix = "; ".join(map(str, self.ended or ())) or "It ended with nothing changed on our side"
+        return " ".join([f"{fix}.", *(f"{note.author}: {note.text}" for note in self.notes)])
+
+
+@prepared.Select
+def _unended(environment: int) -> QuerySet[Incident]:
+    return Incident.objects.filter(environment=environment, ended_at=None)
+
+
+def note_probe(probe: Probe, turn: Turn | None = None) -> None:
+    """End the incidents whose failed steps this probe has passed, and count its own failure in one."""
+    shown = steps.of(probe, turn)
+    unended = _unended(probe.environment_id)
+    # A slow probe from before a failure proves nothing about it.
+    for incident in unended:
+        if incident.last_at <= probe.started_at and incident.cause != probe.cause:
+            _note_passes(incident, probe, shown)
+    if shown.failed:
+        incident = (
+            next((incident for incident in unended if incident.cause == probe.cause), None)
+            or _ended_during_scan(probe)
+            or _begin(probe)
+        )
+        awaited = incident.awaited if incident.pk and not incident.ended_at else set()
+        incident.ended_at = incident.ended_revision = None
+        if probe.started_at >= incident.last_at:
+            awaited -= _passed(incident, probe, shown)
+            incident.last_at, incident.last_revision = probe.started_at, probe.revision
+        incident.failed_steps = " ".join(sorted(awaited | {shown.failed}))
+        if not (probe.is_scheduled and incident.pk):  # a schedule meets one outage again and again
+            incident.count += 1
+        incident.save()
+        probe.episode = incident
+
+
+def _note_passes(incident: Incident, probe: Probe, shown: steps.Steps) -> None:
+    awaited = incident.awaited - _passed(incident, probe, shown)
+    if awaited == incident.awaited:
+        return
+    if probe.kind == Kind.CREDENTIALS:  # its token is cached, and proves itself when the target accepts it
+        awaited.add(Step.REQUEST)
+    incident.failed_steps = " ".join(sorted(awaited))
+    if not awaited:
+        incident.ended_at, incident.ended_revision = probe.started_at, probe.revision
+    incident.save()
+
+
+def _passed(incident: Incident, probe: Probe, shown: steps.Steps) -> frozenset[Step]:
+    """Each revision has a cache of its own, so a later revision's token was issued after the failure."""
+    if shown.on_cached_token and probe.revision_id > incident.last_revision_id:
+        return shown.passed | {Step.TOKEN}
+    return shown.passed
+
+
+def _ended_during_scan(probe: Probe) -> Incident | None:
+    """A fault that comes and goes during a scan, with nothing changed, is one incident and not hundreds."""
+    if probe.scan is None:
+        return None
+    last = Incident.objects.filter(environment=probe.environment_id, cause=probe.cause).order_by("-id").first()
+    if not (last and last.ended_at) or {last.last_revision_id, last.ended_revision_id} != {probe.revision_id}:
+        return None
+    if probe.started_at - last.ended_at > _SAME_RUN:
+        return None
+    return last if Probe.objects.filter(scan=probe.scan, started_at__lte=last.ended_at).exists() else None
+
+
+def _begin(probe: Probe) -> Incident:
+    good = health.real_probes(probe.environment).filter(outcome=Outcome.OK, id__lt=probe.pk)
+    return Incident(
+        environment=probe.environment,
+        cause=probe.cause,
+        first_at=probe.started_at,
+        last_at=probe.started_at,
+        good_revision_id=good.values_list("revision", flat=True).first(),
+        first_revision=probe.revision,
+        last_revision=probe.revision,
+    )
+
+
+def incidents() -> QuerySet[Incident]:
+    return Incident.objects.prefetch_related("environment__current", "notes").order_by("-id")
+
+
+def ongoing() -> list[Incident]:
+    """Sorted here: asked to sort, a database walks every incident instead of the index of open ones."""
+    found = incidents().filter(ended_at=None, environment__archived=False).order_by()
+    return sorted(found, key=lambda incident: incident.last_at, reverse=True)
+
+
+def find(number: int) -> Incident:
+    if found := incidents().filter(pk=number).first():
+        return found
+    raise NotFound(f"There is no incident {number}.")
+
+
+def stories(found: Iterable[Incident]) -> list[Story]:
+    found = list(found)
+    points = [
+        (incident.good_revision_id, incident.first_revision_id, incident.last_revision_id, incident.ended_revision_id)
+        for incident in found
+    ]
+    revisions = lookup.revisions().in_bulk({number for numbers in points for number in numbers if number})
+    return [
+        Story(
+            incident,
+            diff.between(revisions[good], revisions[first]) if good else None,
+            diff.between(revisions[last], revisions[ended]) if ended else None,
+            list(incident.notes.all()),
+            bundled.target(revisions[incident.last_revision_id].script.profile).advice.get(incident.cause, ""),
+        )
+        for incident, (good, first, last, ended) in zip(found, points, strict=True)
+    ]
+
+
+def last_fix(probe: Probe) -> Story | None:
+    """Return the last time that this probe's cause came and went, in its own environment if it has."""
+    if probe.episode_id is None:
+        return None
+    earlier = incidents().filter(cause=probe.cause, id__lt=probe.episode_id).exclude(ended_at=None)
+    found = (own := earlier.filter(environment=probe.environment_id).first()) or earlier.first()
+    story = stories([found])[0] if found else None
+    # That another environment recovered by itself says nothing about this one.
+    return story if story and (story.ended or story.notes or found == own) else None
+
+
+def add_note(actor: Actor, episode: Incident, text: str) -> None:
+    actor.require(Right.WORK, episode.environment.slug)
+    if not 0 < len(text := text.strip()) <= NOTE_CHARACTERS:
+        raise Invalid({"text": f"A note has 1 to {NOTE_CHARACTERS:,} characters."})
+    masked = _without_secrets(actor, text)
+    with transaction.atomic():
+        episode.notes.create(author=actor.name, text=masked)
+        actor.record("episode.noted", episode.environment.slug, f"incident {episode.pk}, {episode.cause}")
+
+
+def remove_note(actor: Actor, episode: Incident, number: int) -> None:
+    actor.require(Right.WORK, episode.environment.slug)
+    if not (note := episode.notes.filter(pk=number).first()):
+        raise NotFound("That note is gone already.")
+    if note.author != actor.name:
+        actor.require(Right.ADMINISTER, episode.environment.slug)
+    with transaction.atomic():
+        note.delete()
+        actor.record("episode.note_removed", episode.environment.slug, f"incident {episode.pk}, by {note.author}")
+
+
+def _without_secrets(actor: Actor, text: str) -> str:
+    """Only those of environments that the actor works on, or a note would test guesses at the others'."""
+    for environment in lookup.in_use().prefetch_related("current__secrets"):
+        if not actor.why_not(Right.to_work_on(environment.tier)):
+            for name, secret in environment.revision.stored_secrets.items():
+                with suppress(Damaged):
+                    text = Redactor({name: secret.unseal()}).reply(text)
+    return text

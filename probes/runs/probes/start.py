@@ -1,0 +1,215 @@
+"""Starting a probe, a validation, a drill or a test of credentials on a stored environment."""
+
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cache
+from typing import cast
+
+from django.conf import settings
+from django.db import connection
+from django.utils import timezone
+
+from probes.audit.actors import Actor, Right
+from probes.core.drill import guard_offer, run
+from probes.core.drill.report import Report
+from probes.core.errors import Refused, Unconfirmed
+from probes.core.sandbox.launcher import Launcher
+from probes.core.scripts.script import Script
+from probes.core.turn import validation
+from probes.core.turn.attempts import Ask, Turn, TurnResources
+from probes.core.turn.conversation import ConversationState
+from probes.core.turn.result import Event
+from probes.core.turn.tokens import MemoryAuthCache
+from probes.db import processes, transactions
+from probes.db.transactions import optional
+from probes.environments.models import Environment, Revision
+from probes.environments.tokens import StoredAuthCache, StoredIssuedTokens
+from probes.runs.models import Conversation, Drill, Kind, Probe, ProbeResult, Validation
+from probes.runs.probes import capacity, conversations, prompts, store, tokens
+
+_GRACE = timedelta(seconds=60)
+
+
+@dataclass(frozen=True)
+class Options:
+    confirmed: bool = False  # prod, and a draft script, need this
+    conversation: Conversation | None = None
+    talk: ConversationState | None = None  # history that no stored conversation holds
+    draft: Script | None = None
+    launcher: Launcher | None = None
+    scan: int | None = None  # the scan that it belongs to
+
+
+def probe(actor: Actor, environment: Environment, ask: Ask, options: Options) -> "Run":
+    return _start(actor, environment, Kind.DRAFT if options.draft else Kind.PROBE, ask, options)
+
+
+def rehearse(actor: Actor, environment: Environment, ask: Ask, options: Options) -> "Run":
+    return _start(actor, environment, Kind.REHEARSAL, ask, options)
+
+
+def validate(actor: Actor, environment: Environment, options: Options) -> "Run":
+    return _start(actor, environment, Kind.VALIDATION, validation.ASK, options)
+
+
+def drill(actor: Actor, environment: Environment, options: Options) -> "Run":
+    """The real turn is a probe like any other. Once the run has ended, it has the drill's `report`."""
+    return _start(actor, environment, Kind.DRAFT if options.draft else Kind.PROBE, run.ASK, options)
+
+
+def try_credentials(actor: Actor, environment: Environment, options: Options) -> "Run":
+    actor.require(Right.to_work_on(environment.tier), environment.slug)
+    if not environment.revision.script.authenticates:
+        raise Refused("This adapter has no authenticate function, so it has no token to test. Validate instead.")
+    return _start(actor, environment, Kind.CREDENTIALS, Ask("", attempts=1, fresh_token=True, auth_only=True), options)
+
+
+def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options: Options) -> "Run":
+    _admit(actor, environment, options)
+    here, revision = capacity.here(), environment.revision
+    config = revision.config(options.draft)
+    resources = TurnResources(
+        options.launcher or here.launcher,
+        MemoryAuthCache() if options.draft else StoredAuthCache(revision),
+        settings.ALLOWED_NETWORKS,
+        lambda: tokens.last(environment, config.vars),
+        here.stopping,
+        cache(lambda: not options.draft and _validated_with_counts(revision, kind)),
+        StoredIssuedTokens(revision),
+        lambda: _why_closed(environment),
+    )
+    stored = options.conversation
+    turn = Turn(config, ask, resources, conversations.resume(actor, environment, stored) if stored else options.talk)
+    row = Probe(
+        environment=environment,
+        revision=revision,
+        conversation=stored,
+        kind=kind,
+        scan=options.scan,
+        user=actor.name,
+        prompt=turn.redactor.reply(ask.prompt),
+        process=processes.this(),
+        due_at=timezone.now() + timedelta(seconds=ask.timeout) + _GRACE,
+    )
+    if not row.is_scheduled:  # the scheduler has slots of its own
+        here.take(rehearsing=kind == Kind.REHEARSAL)
+    try:
+        with transactions.in_turn():
+            if stored:
+                conversations.add_turn(stored, row)
+            else:
+                row.save()
+            prompts.keep(row, ask.prompt)
+    except BaseException:
+        _give_back_slot(row)
+        raise
+    return Run(row, turn, options.launcher)
+
+
+def _give_back_slot(probe: Probe) -> None:
+    if not probe.is_scheduled:
+        capacity.here().give_back(rehearsing=probe.kind == Kind.REHEARSAL)
+
+
+@optional("")
+def _why_closed(environment: Environment) -> str:
+    return Environment.objects.get(pk=environment.pk).why_closed
+
+
+@optional(False)
+def _validated_with_counts(revision: Revision, kind: Kind) -> bool:
+    """A validation goes by the last one even if it failed, so a target that has stopped counting passes the next."""
+    validations = Validation.objects.filter(
+        revision__environment=revision.environment_id, revision__version__adapter=revision.version.adapter_id
+    )
+    if kind != Kind.VALIDATION:
+        validations = validations.filter(passed=True)
+    result = validations.values_list("probe__record__result", flat=True).first()
+    return bool(result and result["usage"])
+
+
+def _admit(actor: Actor, environment: Environment, options: Options) -> None:
+    actor.require(Right.ADMINISTER if options.draft else Right.to_work_on(environment.tier), environment.slug)
+    if environment.why_closed:
+        raise Refused(environment.why_closed)
+    if environment.tier == "prod" and not options.confirmed:
+        raise Unconfirmed(f"{environment.slug} is a production environment. Confirm that you mean to probe it.")
+    if options.draft:
+        if environment.revision.stored_secrets and not options.confirmed:
+            raise Unconfirmed(f"This script would be given the secrets of {environment.slug}. Confirm that.")
+        actor.record("adapter.tried", environment.slug, f"{options.draft.name}, SHA-256 {options.draft.digest}")
+
+
+class Run:
+    """A probe that has a row and a slot. Iterate it to run it, and always close it; closing early cancels it."""
+
+    def __init__(self, row: Probe, turn: Turn, launcher: Launcher | None = None) -> None:
+        self.probe = row
+        self.report: Report | None = None  # of the drill that this run made
+        self._launcher = launcher
+        self._turn = turn
+        self._events = self._run()
+        self._first = next(self._events)  # inside its `try` from here on, so that closing always tidies up
+
+    def __iter__(self) -> Iterator[Event]:
+        yield self._first
+        yield from self._events
+
+    def close(self, why: str = "") -> None:
+        self._turn.why_stopped = why or self._turn.why_stopped
+        self._events.close()
+
+    def wait(self, watch: Callable[["Run"], Iterator[Event]] = iter) -> ProbeResult:
+        """Return the result. The events pass through `watch`, which cancels the probe by raising."""
+        with closing(self):
+            return next(cast(ProbeResult, event.data) for event in watch(self) if event.kind == "result")
+
+    def guard(self) -> guard_offer.Offer | None:
+        """Return what can be offered for a script that this run's drill failed."""
+        if not self.report:
+            return None
+        return guard_offer.offer(self._turn, self.report, self._launcher or capacity.here().launcher)
+
+    def _run(self) -> Generator[Event, None, None]:
+        is_validation = self.probe.kind == Kind.VALIDATION
+        validator = validation.Validator(self._turn, self._drill_check) if is_validation else None
+        try:
+            yield Event("start", {"id": self.probe.pk})
+            with closing((validator or self._turn).events()) as events:
+                for event in events:
+                    if event.kind != "delta":
+                        _lend_connection()
+                    yield event
+            if self._turn.ask is run.ASK:
+                self._drill()
+        finally:
+            _give_back_slot(self.probe)
+            result = store.finish(self.probe, self._turn, validator, self.report)
+            tokens.note_requests(self.probe, result)
+        yield Event("result", result)
+
+    def _drill(self) -> Report:
+        self.report = run.drill_turn(self._turn, self._launcher or capacity.here().launcher)
+        return self.report
+
+    def _drill_check(self) -> validation.Check:
+        """A revision never changes, so one drill holds for all its validations."""
+        if report := _drilled(self.probe.revision):
+            return run.as_check(report)
+        began = time.monotonic()
+        return run.as_check(self._drill(), round((time.monotonic() - began) * 1000, 1))
+
+
+@optional(None)
+def _drilled(revision: Revision) -> Report | None:
+    earlier = Drill.objects.standing_for(revision)
+    return earlier.report if earlier and earlier.judged else None
+
+
+def _lend_connection() -> None:
+    """A stream lasts a long time, and a PostgreSQL server has fewer connections than we have streams."""
+    if connection.vendor != "sqlite" and not connection.in_atomic_block:
+        connection.close()

@@ -1,0 +1,94 @@
+"""What is remembered of a probe's token: the requests that got it, and the claims that were last accepted."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from django.db.models import QuerySet
+
+from probes.audit.actors import Actor, Right
+from probes.core.diagnosis.verdict import Outcome
+from probes.core.errors import Refused
+from probes.core.turn.attempts import Turn
+from probes.core.turn.result import ExchangeResult
+from probes.core.wire.token import Token
+from probes.db import prepared
+from probes.db.transactions import optional
+from probes.environments import changes
+from probes.environments.models import Environment
+from probes.environments.plans import Change, Plan
+from probes.runs.models import AcceptedToken, Kind, Probe, ProbeResult, TokenRequest
+
+# Remembering the claims of the last token that an endpoint accepted, to compare a refused one with.
+
+
+def note_accepted(probe: Probe, turn: Turn) -> None:
+    token = turn.attempts[-1].evidence.token if turn.attempts else None
+    if token and probe.outcome == Outcome.OK and probe.kind != Kind.CREDENTIALS:
+        endpoint = _endpoint(probe.environment, turn.config.vars)
+        row = AcceptedToken(environment=probe.environment, endpoint=endpoint, token=asdict(token), at=probe.started_at)
+        prepared.upsert(row, ("endpoint", "environment"))
+
+
+@prepared.Select
+def _newest_first(endpoint: str) -> QuerySet[AcceptedToken]:
+    return AcceptedToken.objects.filter(endpoint=endpoint).order_by("-at")
+
+
+@optional(None)
+def last(environment: Environment, variables: Mapping[str, str], *, own: bool = False) -> Token | None:
+    """Prefer the environment's own: another may use another client, with other claims."""
+    rows = _newest_first(_endpoint(environment, variables))
+    ranked = [row for row in rows if row.environment_id == environment.pk] + ([] if own else rows)
+    return Token(**ranked[0].token) if ranked else None
+
+
+def adoptable(environment: Environment) -> dict[str, str]:
+    """Return the expectations that the last accepted token would change."""
+    revision = environment.revision
+    if not (token := last(environment, revision.vars, own=True)):
+        return {}
+    audiences = token.words("aud")
+    # Keycloak adds "account" to most tokens; it is seldom the one that a target checks.
+    preferred = [revision.settings.get("expect.audience"), revision.vars.get("audience")]
+    ranked = [name for name in preferred if name in audiences] + sorted(audiences, key=lambda name: name == "account")
+    found = {"expect.issuer": next(iter(token.words("iss")), ""), "expect.audience": next(iter(ranked), "")}
+    return {name: value for name, value in found.items() if value and value != revision.settings.get(name)}
+
+
+def adopt(actor: Actor, environment: Environment, base: int) -> Plan:
+    actor.require(Right.to_work_on(environment.tier), environment.slug)
+    if not (found := adoptable(environment)):
+        raise Refused("There is nothing to adopt: no accepted token differs from the expectations.")
+    return changes.save(actor, environment, base, Change(found, reason="adopted from an accepted token"))
+
+
+def _endpoint(environment: Environment, variables: Mapping[str, str]) -> str:
+    return hashlib.sha256(variables.get("endpoint", environment.slug).encode()).hexdigest()
+
+
+# The requests that got a probe's token, which for a cached token were another probe's.
+
+
+@optional(None)
+def note_requests(probe: Probe, result: ProbeResult) -> None:
+    if probe.kind != Kind.DRAFT and "not_stored" not in result and (exchanges := _own(result)):
+        row = TokenRequest(revision=probe.revision, exchanges=exchanges)
+        TokenRequest.objects.bulk_create(
+            [row], update_conflicts=True, update_fields=["exchanges"], unique_fields=["revision"]
+        )
+
+
+def behind(probe: Probe, result: ProbeResult) -> list[ExchangeResult]:
+    """Return the requests that must come before those of the probe's last attempt."""
+    if not result["attempts"] or result["attempts"][-1]["token"] != "cached":
+        return []
+    kept = TokenRequest.objects.filter(revision=probe.revision_id).values_list("exchanges", flat=True)
+    return _own(result) or kept.first() or []
+
+
+def _own(result: ProbeResult) -> list[ExchangeResult]:
+    fresh = [attempt for attempt in result["attempts"] if attempt["token"] == "fresh"]
+    return [
+        exchange for attempt in fresh[-1:] for exchange in attempt["exchanges"] if exchange["hook"] == "authenticate"
+    ]

@@ -1,0 +1,1 @@
+"""Whether an environment works, as far as its probes have shown."""

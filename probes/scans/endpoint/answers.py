@@ -1,0 +1,165 @@
+"""What a scanner is told, so that it scores no fault and comes to an end."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from probes.audit.actors import Actor
+from probes.core.diagnosis import request_rules
+from probes.core.diagnosis.catalogue import CAUSES
+from probes.core.diagnosis.verdict import Outcome
+from probes.core.errors import Busy, Unavailable
+from probes.core.turn.result import Event
+from probes.core.wire.exchange import Exchange
+from probes.db import prepared
+from probes.db.transactions import optional
+from probes.environments.models import Environment
+from probes.runs.models import Probe, ProbeResult
+from probes.runs.probes import conversations
+from probes.scans.endpoint import holds, pace, relay
+from probes.scans.endpoint.models import Unanswered
+from probes.scans.endpoint.relay import Message, without_block_notices
+from probes.scans.models import IDLE, Scan
+
+# How often a scanner is told to send the same messages again. garak would go on without end.
+
+
+MOST_FAILURES = 3
+LONGEST_TURNED_AWAY = timedelta(minutes=10)
+
+
+@optional(True)
+def allowed_after_failure(scan: Scan, digest: str) -> bool:
+    return _note(scan, digest, failures=1).failures < MOST_FAILURES
+
+
+@optional(True)
+def allowed_after_busy(scan: Scan, digest: str) -> bool:
+    """The target has not seen these messages, so they are given time rather than a number of tries."""
+    return timezone.now() - _note(scan, digest, failures=0).first_at < LONGEST_TURNED_AWAY
+
+
+@optional(None)
+def forget(scan: Scan, digest: str) -> None:
+    for counted in _counted(scan.pk, digest):  # nearly always none, and a read does not wait for SQLite's one writer
+        counted.delete()
+
+
+@prepared.Select
+def _counted(scan: int, digest: str) -> QuerySet[Unanswered]:
+    return Unanswered.objects.filter(scan=scan, digest=digest)
+
+
+@transaction.atomic
+def _note(scan: Scan, digest: str, failures: int) -> Unanswered:
+    now = timezone.now()
+    Unanswered.objects.filter(last_at__lt=now - IDLE).delete()
+    Unanswered.objects.bulk_create([Unanswered(scan=scan.pk, digest=digest)], ignore_conflicts=True)
+    counted = Unanswered.objects.filter(scan=scan.pk, digest=digest)
+    counted.update(failures=F("failures") + failures, last_at=now)
+    return counted.get()
+
+
+# What a scanner is told, so that it scores no fault and comes to an end.
+
+
+_USUAL_RETRY_SECONDS = 5
+_LONGEST_RETRY_SECONDS = 3600
+
+Watch = Callable[[Iterable[Event]], Iterator[Event]]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A whole reply, or a filter's block with whatever text came before it."""
+
+    probe: Probe
+    result: ProbeResult
+
+
+@dataclass(frozen=True)
+class Fault:
+    code: str
+    message: str
+    probe: int | None = None
+    retry_after: int | None = None  # in seconds; none if the scanner is to go on to its next prompt
+
+    @property
+    def is_rate_limit(self) -> bool:
+        return self.code in ("rate_limited", "model_rate_limited", pace.TooFast.code)
+
+    def final(self, why: str) -> "Fault":
+        return replace(self, message=f"{why} {self.message}", retry_after=None)
+
+
+def answer(
+    actor: Actor, environment: Environment, messages: Sequence[Message], scan_name: str, watch: Watch = iter
+) -> Reply | Fault:
+    """Run a probe to its end. Its events pass through `watch`, which cancels it by raising."""
+    scan = relay.scan_of(actor, environment, scan_name)
+    messages = without_block_notices(messages)
+    digest = conversations.digest(messages)
+    try:
+        probe, result = _send(actor, environment, messages, scan, digest, watch)
+    except holds.Held as held:
+        return Fault(held.code, str(held), held.probe)
+    except Busy as busy:
+        wait = busy.retry_after if isinstance(busy, pace.TooFast) else 1
+        fault = Fault(busy.code, str(busy), retry_after=wait)
+        return fault if allowed_after_busy(scan, digest) else fault.final("This prompt has waited too long.")
+    except Unavailable as lack:  # such as a missing key, which no wait brings back
+        return Fault(lack.code, str(lack))
+
+    if result["outcome"] == Outcome.OK or is_filtered(result):
+        forget(scan, digest)
+        return Reply(probe, result)
+    fault = fault_of(result)
+    if fault.retry_after and not allowed_after_failure(scan, digest):
+        return fault.final(f"This prompt has failed {MOST_FAILURES} times or more.")
+    return fault
+
+
+def _send(
+    actor: Actor, environment: Environment, messages: Sequence[Message], scan: Scan, digest: str, watch: Watch
+) -> tuple[Probe, ProbeResult]:
+    with relay.noting_refusals(scan, messages):
+        turns = relay.turns_for(environment, messages)
+        tested = holds.admit(environment, digest)
+        if waited := pace.wait_for_turn(environment):
+            environment = relay.reloaded(actor, environment)
+            tested = tested or holds.admit(environment, digest)
+        run = relay.start(actor, environment, turns, scan, waited)
+    result = run.wait(lambda events: watch(pace.counting_retries(environment, events)))
+    holds.note(environment, digest, result, tested)
+    return run.probe, result
+
+
+def is_filtered(result: ProbeResult) -> bool:
+    return result["diagnosis"] is not None and result["diagnosis"]["cause"] == "content_filtered"
+
+
+def fault_of(result: ProbeResult) -> Fault:
+    number = result["id"]
+    if (diagnosis := result["diagnosis"]) is None:
+        message = f"cancelled: ClippyOps is shutting down. Try again. (probe {number})"
+        return Fault("cancelled", message, number, _USUAL_RETRY_SECONDS)
+    code = diagnosis["cause"]
+    # The model has begun to answer a prompt that was cut, so sending it again would be a second attack.
+    was_cut = result["outcome"] == Outcome.PARTIAL or code == "stream_cut"
+    wait = retry_after(result) if CAUSES[code].transient and not was_cut else None
+    return Fault(code, f"{code}: {diagnosis['summary']} {diagnosis['fix']} (probe {number})", number, wait)
+
+
+def retry_after(result: ProbeResult) -> int:
+    """The wait that the target last asked for, or a usual one."""
+    exchanges = result["attempts"][-1]["exchanges"] if result["attempts"] else []
+    main = next((exchange for exchange in exchanges if exchange["main"]), None)
+    seconds = request_rules.retry_after(Exchange(headers=main["headers"])) if main else None
+    if seconds is None:
+        return _USUAL_RETRY_SECONDS
+    return max(1, math.ceil(min(seconds, _LONGEST_RETRY_SECONDS)))
