@@ -14,7 +14,7 @@ from probes.core.text import visible
 from probes.core.turn.result import Event
 
 if TYPE_CHECKING:
-    from probes.core.diagnosis.evidence import Diagnosis
+    from probes.core.diagnosis.finding import Diagnosis
     from probes.core.turn.result import CheckResult, Result
 
 _CHECK_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}

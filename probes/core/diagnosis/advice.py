@@ -5,7 +5,8 @@ from urllib.parse import urlsplit
 
 from probes.core.diagnosis import claims
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.diagnosis.evidence import Evidence, Finding
+from probes.core.diagnosis.evidence import Evidence
+from probes.core.diagnosis.finding import Finding
 from probes.core.wire.exchange import Exchange
 from probes.core.wire.redaction import is_credential
 

@@ -9,9 +9,6 @@ from typing import Any
 
 from probes.core.targets.bundled import TARGETS
 
-# Every cause that ClippyOps can name. The texts are in `causes.toml`; the codes are public names.
-
-
 PLACES = ("clippyops", "config", "network", "identity", "ingress", "app", "model", "adapter")
 _PLAIN_PLACES = {"clippyops": "ClippyOps", "config": "settings", "identity": "sign-in", "ingress": "gateway"}
 PLACE_NAMES = {place: _PLAIN_PLACES.get(place, place) for place in PLACES}
@@ -92,7 +89,7 @@ _TEXTS = tomllib.loads(Path(__file__).with_name("causes.toml").read_text(encodin
 CAUSES = {code: _cause(code, **fields) for code, fields in _TEXTS.items()}
 
 
-# Writes docs/causes.md from the catalogue.
+# The catalogue as docs/causes.md
 
 
 _HEAD = """\

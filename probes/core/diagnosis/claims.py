@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from probes.core.config.settings import Expect
-from probes.core.diagnosis.evidence import Evidence, Finding, confirmed, likely
+from probes.core.diagnosis.evidence import Evidence
+from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.targets import bundled
 from probes.core.targets.target import Target
 from probes.core.wire.token import Token

@@ -1,20 +1,16 @@
-"""What one attempt left behind, redacted, and what a rule concludes from it."""
+"""What one attempt left behind, redacted. The verdict and the diagnosis are functions of this alone."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TypedDict
 
 from probes.core.config.settings import Expect
-from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.targets import bundled
 from probes.core.targets.target import Target
 from probes.core.text import parse_json, string_leaves
 from probes.core.wire.exchange import Exchange, State
 from probes.core.wire.token import Token
-
-# What one attempt left behind, redacted. The verdict and the diagnosis are functions of this alone.
 
 
 class End(StrEnum):
@@ -81,12 +77,8 @@ class Evidence:
         return bundled.target(self.profile)
 
 
-# Picking the exchange that an attempt's outcome rests on.
-#
-# Scripts make extra calls and recover from failures, so a fault counts only in this one.
-
-
 def main_exchange(evidence: Evidence) -> Exchange | None:
+    """The exchange that the outcome rests on. Scripts make extra calls and recover, so a fault counts only here."""
     ending = evidence.ending
     if ending.kind is End.AUTHENTICATED:
         calls = [call for call in evidence.exchanges if is_token_request(call)]
@@ -190,7 +182,7 @@ def _quoted(exchange: Exchange, output: str) -> bool:
 _SPACE_AND_QUOTES = re.compile(r"""[\s"']+""")
 
 
-def of(exchange: Exchange, evidence: Evidence) -> str:
+def reply_in(exchange: Exchange, evidence: Evidence) -> str:
     """Return the reply in a sound response.
 
     A stream in a known dialect is read by us, so that a script's mistake shows. From a whole body, or a stream
@@ -202,7 +194,7 @@ def of(exchange: Exchange, evidence: Evidence) -> str:
     return output
 
 
-def before_fault(exchange: Exchange, evidence: Evidence) -> str:
+def text_before_fault(exchange: Exchange, evidence: Evidence) -> str:
     """Return the text that came before a fault. What the script made of the fault itself is no part of it."""
     reading, output = exchange.reading, evidence.ending.output or ""
     if not (exchange.successful and reading.frames) or (exchange.is_web_page and not reading.deltas):
@@ -258,80 +250,3 @@ def _is_the_error(output: str, error: str) -> bool:
 
 def _squeezed(text: str) -> str:
     return _SPACE_AND_QUOTES.sub("", text)
-
-
-# What a rule concludes: a cause, how sure it is, and why.
-
-
-class OtherCause(TypedDict):
-    cause: str
-    summary: str
-
-
-class Diagnosis(TypedDict):
-    """A finding as the result object has it. `hop` is where it failed."""
-
-    cause: str
-    hop: str
-    certainty: str
-    summary: str
-    evidence: list[str]
-    fix: str
-    alternatives: list[OtherCause]
-    setting: str | None
-    suggestion: str | None
-
-
-class ResultWarning(TypedDict):
-    cause: str
-    summary: str
-    fix: str
-
-
-@dataclass(frozen=True)
-class Finding:
-    cause: str
-    proven: bool
-    evidence: tuple[str, ...]
-    alternatives: tuple[str, ...] = ()
-    hop: str = ""  # where it differs from the catalogue's
-    setting: str = ""
-    suggestion: str = ""  # a value for `setting`
-    summary: str = ""  # these two where they differ from the catalogue's
-    fix: str = ""
-    links_to_setting: bool = True  # false where the script has no such key as the catalogue names
-
-    def noting(self, *evidence: str) -> "Finding":
-        return replace(self, evidence=(*self.evidence, *filter(None, evidence)))
-
-    def after(self, *evidence: str) -> "Finding":
-        return replace(self, evidence=(*filter(None, evidence), *self.evidence))
-
-    def or_else(self, *alternatives: str) -> "Finding":
-        others = dict.fromkeys((*self.alternatives, *alternatives))
-        return replace(self, alternatives=tuple(cause for cause in others if cause != self.cause))
-
-    def as_diagnosis(self) -> Diagnosis:
-        cause = CAUSES[self.cause]
-        return {
-            "cause": self.cause,
-            "hop": self.hop or cause.hop,
-            "certainty": "confirmed" if self.proven else "likely",
-            "summary": self.summary or cause.summary,
-            "evidence": list(self.evidence),
-            "fix": self.fix or cause.fix,
-            "alternatives": [{"cause": code, "summary": CAUSES[code].summary} for code in self.alternatives],
-            "setting": (self.setting or cause.setting or None) if self.links_to_setting else None,
-            "suggestion": self.suggestion or None,
-        }
-
-    def as_warning(self) -> ResultWarning:
-        return {"cause": self.cause, "summary": " ".join(self.evidence), "fix": self.fix or CAUSES[self.cause].fix}
-
-
-def confirmed(cause: str, *evidence: str) -> Finding:
-    return Finding(cause, True, tuple(filter(None, evidence)))
-
-
-def likely(cause: str, *evidence: str) -> Finding:
-    return Finding(cause, False, tuple(filter(None, evidence)))

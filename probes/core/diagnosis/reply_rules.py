@@ -4,9 +4,18 @@ import re
 from dataclasses import replace
 
 from probes.core.config import values
-from probes.core.diagnosis import evidence, request_rules
-from probes.core.diagnosis import evidence as reply_text
-from probes.core.diagnosis.evidence import SIGNALS, End, Evidence, Finding, confirmed, likely, passes_through
+from probes.core.diagnosis import request_rules
+from probes.core.diagnosis.evidence import (
+    SIGNALS,
+    End,
+    Evidence,
+    field_returned,
+    passes_through,
+    repeats_body,
+    reply_in,
+    text_before_fault,
+)
+from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.diagnosis.wordings import APP, GUARDRAIL, INGRESS, MODEL, TOKEN, match, said, said_in
 from probes.core.scripts.script import KEY_NAME
 from probes.core.text import excerpt, json_object
@@ -61,7 +70,7 @@ _BY_CLOSE_CODE = {
 _APP_CLOSE_CODES = 4000  # apps commonly add an HTTP status to this
 
 
-def error(exchange: Exchange, evidence: Evidence) -> Finding:
+def _reported_error(exchange: Exchange, evidence: Evidence) -> Finding:
     data = exchange.reading.error
     status = upstream_status(data)
     text = said(status, data, evidence.prompt)
@@ -76,7 +85,7 @@ def error(exchange: Exchange, evidence: Evidence) -> Finding:
     return finding.after(f"{exchange.line} answered {exchange.status}.", f"{where}: {excerpt(data, 300)}", behind)
 
 
-def closing(exchange: Exchange, evidence: Evidence) -> Finding | None:
+def _close_code(exchange: Exchange, evidence: Evidence) -> Finding | None:
     """Return what is wrong with the way that the server closed a WebSocket, if anything."""
     code, reason = exchange.close_code, exchange.close_reason
     if code is None or code in _TIDY_CLOSE_CODES:
@@ -118,10 +127,10 @@ def _app_error(status: int | None, text: str) -> Finding | None:
 def is_readable(exchange: Exchange, evidence: Evidence) -> bool:
     """Whether the reply is our own reading of the response, rather than the adapter's."""
     reading = exchange.reading
-    return exchange.successful and bool(reading.dialect) and reply_text.of(exchange, evidence) == reading.text
+    return exchange.successful and bool(reading.dialect) and reply_in(exchange, evidence) == reading.text
 
 
-def fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
+def reply_fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
     """What the target itself reported comes first; then what the shape of its response shows."""
     if finding := reported_fault(exchange, evidence):
         return finding
@@ -142,18 +151,18 @@ def reported_fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
         return confirmed("content_filtered", reading.filtered)
     if finish in (Finish.FILTERED, Finish.REPLACED):
         return confirmed("content_filtered", reason)
-    if reading.error and not is_beside_reply(exchange, evidence):
-        return error(exchange, evidence)
+    if reading.error and not _is_beside_reply(exchange, evidence):
+        return _reported_error(exchange, evidence)
     if finish is Finish.FAILED:
         return confirmed("model_failed", reason)
     return None
 
 
-def is_beside_reply(exchange: Exchange, evidence: Evidence) -> bool:
+def _is_beside_reply(exchange: Exchange, evidence: Evidence) -> bool:
     """Whether the response's error leaves its reply standing: it may be about something else, or text went on."""
     reading, output = exchange.reading, evidence.ending.output or ""
-    went_on = not reading.dialect and reply_text.field_returned(exchange, output) in reading.fields_after_error
-    return (reading.error_is_doubtful or went_on) and bool(reply_text.before_fault(exchange, evidence).strip())
+    went_on = not reading.dialect and field_returned(exchange, output) in reading.fields_after_error
+    return (reading.error_is_doubtful or went_on) and bool(text_before_fault(exchange, evidence).strip())
 
 
 def _web_page(exchange: Exchange, evidence: Evidence) -> Finding | None:
@@ -173,9 +182,9 @@ def _web_page(exchange: Exchange, evidence: Evidence) -> Finding | None:
 def _websocket(exchange: Exchange, evidence: Evidence) -> Finding | None:
     if exchange.reading.finished:
         return None
-    if finding := closing(exchange, evidence):
+    if finding := _close_code(exchange, evidence):
         return finding
-    if exchange.gave_up_waiting and not reply_text.before_fault(exchange, evidence).strip():
+    if exchange.gave_up_waiting and not text_before_fault(exchange, evidence).strip():
         return confirmed("timeout", f"{exchange.url} sent no reply before the script stopped waiting.")
     if exchange.close_code and evidence.ending.message.startswith("ConnectionClosed"):
         return likely("stream_cut", f"{exchange.url} closed the WebSocket while the script was waiting for more.")
@@ -232,7 +241,7 @@ def lacks_counts(exchange: Exchange) -> bool:
 def _raw_frames(exchange: Exchange, evidence: Evidence) -> Finding | None:
     reading, output = exchange.reading, evidence.ending.output or ""
     is_stream = reading.streamed and reading.frames and not exchange.is_websocket
-    if is_stream and not reading.deltas and reading.opaque and reply_text.repeats_body(exchange, output):
+    if is_stream and not reading.deltas and reading.opaque and repeats_body(exchange, output):
         fact = "The script found no text in the stream, and returned its raw frames."
         return likely("stream_malformed", *request_rules.describe(exchange), fact).or_else("generation_empty")
     return None
@@ -263,7 +272,7 @@ def blank_field(exchange: Exchange, output: str) -> Finding | None:
     """A script that finds its field blank often returns the whole body instead."""
     if exchange.carries_prompt and output.strip() == exchange.body.strip() and output.strip() in ("[]", "{}"):
         return likely("generation_empty", f"The response is {output.strip()}, and the script returned that.")
-    if not evidence.repeats_body(exchange, output):
+    if not repeats_body(exchange, output):
         return None
     fields = envelopes.folded(exchange.fields)
     present = [name for name in _REPLY_FIELDS if name in fields]
@@ -316,7 +325,7 @@ _BY_ENDING = {
 }
 
 
-def failure(evidence: Evidence, main: Exchange | None) -> Finding:
+def script_failure(evidence: Evidence, main: Exchange | None) -> Finding:
     ending = evidence.ending
     if ending.kind is End.MISSING_KEY:
         missing = confirmed("config_incomplete", f"The script read {excerpt(ending.message)}, which has no value.")

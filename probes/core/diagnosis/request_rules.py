@@ -8,7 +8,8 @@ from urllib.parse import urljoin, urlsplit
 from probes.core.config import limits, settings, values
 from probes.core.diagnosis import claims
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.diagnosis.evidence import Evidence, Finding, confirmed, is_token_request, likely
+from probes.core.diagnosis.evidence import Evidence, is_token_request
+from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.diagnosis.wordings import INGRESS, MODEL, PHRASES, ROUTING, STANDARD, TOKEN, VENDORS, match, said_in
 from probes.core.targets import bundled
 from probes.core.targets.target import Target
@@ -22,13 +23,13 @@ _SIGN_IN = r"log-?[io]n|sign[-_]?in|/sso\b|saml|/oauth2?/|/auth(orize)?\b|/flows
 _SIGN_IN_PAGE = r"type=[\"']?password|<title>[^<]{0,80}(log ?in|sign[ -]?in)"
 _NAMED_SERVERS = ("nginx", "openresty", "envoy", "kong", "cloudflare", "awselb", "traefik", "apache", "caddy", "squid")
 
-BY_STATUS = {
+_BY_STATUS = {
     407: confirmed("proxy_failed"),
     408: likely("timeout").or_else("gateway_timeout"),
     413: confirmed("request_too_large"),
     414: confirmed("request_too_large"),
     426: likely("https_required").or_else("endpoint_wrong"),
-    429: confirmed("rate_limited"),  # in a model server's envelope it is judged by `target` instead
+    429: confirmed("rate_limited"),  # in a model server's envelope it is judged by `_MODEL_BY_STATUS` instead
     431: confirmed("request_too_large"),
     451: confirmed("access_denied"),
     511: confirmed("login_wall"),
@@ -99,7 +100,7 @@ def seconds_in_retry_after(header: str) -> float | None:
 # Rules for a request that got no response, or only part of one.
 
 
-def failure(exchange: Exchange, evidence: Evidence) -> Finding:
+def connection_failure(exchange: Exchange, evidence: Evidence) -> Finding:
     kind, fact = exchange.failure, f"{exchange.line} failed: {exchange.failure_message}"
     if evidence.proxy and kind in ("dns_failed", "connection_refused"):
         if exchange.bypassed_proxy:
@@ -149,7 +150,7 @@ def timeout(exchange: Exchange, evidence: Evidence) -> Finding:
 
 
 def proxy_refusal(exchange: Exchange, evidence: Evidence) -> Finding | None:
-    if not evidence.proxy or exchange.bypassed_proxy or not (facts := _facts(exchange)):
+    if not evidence.proxy or exchange.bypassed_proxy or not (facts := _proxy_facts(exchange)):
         return None
     if evidence.has_proxy_password:
         summary = "The proxy refused its user name or password."
@@ -161,7 +162,7 @@ def proxy_refusal(exchange: Exchange, evidence: Evidence) -> Finding | None:
     return replace(finding, summary=summary, fix=fix, setting=settings.PASSWORD)
 
 
-def _facts(exchange: Exchange) -> list[str]:
+def _proxy_facts(exchange: Exchange) -> list[str]:
     """Tinyproxy answers a wrong password with 401, where the standard has 407."""
     if exchange.failure == "proxy_failed" and exchange.failure_message.startswith(("407", "401")):
         return [f"The proxy refused a tunnel for {exchange.line}: {exchange.failure_message}"]
@@ -173,7 +174,7 @@ def _facts(exchange: Exchange) -> list[str]:
 
 
 _WRONG_URL = likely("auth_url_wrong").or_else("realm_unknown", "route_missing")
-_BY_STATUS = BY_STATUS | {
+_TOKEN_BY_STATUS = _BY_STATUS | {
     400: likely("token_request_malformed").or_else("auth_url_wrong"),
     401: likely("client_credentials_rejected").or_else("auth_method_unsupported", "auth_url_wrong"),
     403: likely("access_denied").or_else("auth_url_wrong"),
@@ -184,7 +185,7 @@ _BY_STATUS = BY_STATUS | {
 }
 
 
-def fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
+def token_refusal(exchange: Exchange, evidence: Evidence) -> Finding | None:
     if not (finding := _token_cause(exchange)):
         return None
     finding = finding.after(*describe(exchange))
@@ -220,7 +221,7 @@ def _token_cause(exchange: Exchange) -> Finding | None:
         return likely("auth_url_wrong", "The response holds no access_token.").or_else("login_wall")
     if status == 403 and "missing authentication token" in text.lower():
         return _WRONG_URL
-    return _BY_STATUS.get(status, replace(likely("unknown"), hop="identity"))
+    return _TOKEN_BY_STATUS.get(status, replace(likely("unknown"), hop="identity"))
 
 
 def _is_browser_endpoint(exchange: Exchange) -> bool:
@@ -232,7 +233,7 @@ def _is_browser_endpoint(exchange: Exchange) -> bool:
 
 _BAD_BODY = likely("body_invalid").or_else("endpoint_wrong")
 _APP_DOWN = likely("app_unavailable").or_else("app_error")
-TARGET_BY_STATUS = BY_STATUS | {
+_TARGET_BY_STATUS = _BY_STATUS | {
     400: _BAD_BODY,
     402: likely("quota_exhausted").or_else("access_denied"),
     403: likely("access_denied").or_else("scope_missing"),
@@ -259,13 +260,13 @@ _MODEL_BY_STATUS = {
 }
 
 
-def refusal(exchange: Exchange, evidence: Evidence) -> Finding:
-    finding = _cause(exchange, evidence).after(*describe(exchange))
+def target_refusal(exchange: Exchange, evidence: Evidence) -> Finding:
+    finding = _target_cause(exchange, evidence).after(*describe(exchange))
     is_unexplained = finding.cause == "token_valid_but_rejected" and not finding.proven
     return claims.unchecked_first(finding, evidence) if is_unexplained else finding
 
 
-def _cause(exchange: Exchange, evidence: Evidence) -> Finding:
+def _target_cause(exchange: Exchange, evidence: Evidence) -> Finding:
     status, text = exchange.status or 0, said_in(exchange, evidence.prompt)
     if status // 100 == 3:
         return redirect(exchange)
@@ -277,7 +278,7 @@ def _cause(exchange: Exchange, evidence: Evidence) -> Finding:
         return likely("rate_limited").or_else("model_rate_limited")
     if status in (401, 403) and (finding := _credential(exchange, evidence, text)):
         return finding
-    return _app(exchange, evidence, text) or TARGET_BY_STATUS.get(status, likely("unknown"))
+    return _app(exchange, evidence, text) or _TARGET_BY_STATUS.get(status, likely("unknown"))
 
 
 def _credential(exchange: Exchange, evidence: Evidence, text: str) -> Finding | None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from probes.core.diagnosis import claims, evidence, reply_rules
-from probes.core.diagnosis.evidence import End, Evidence, Finding, confirmed, likely
+from probes.core.diagnosis import claims, reply_rules
+from probes.core.diagnosis.evidence import End, Evidence, repeats_body
+from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.text import excerpt
 from probes.core.wire.dialects import finish_reasons
 from probes.core.wire.dialects.finish_reasons import Finish
@@ -33,7 +34,7 @@ def _misread(output: str, main: Exchange, reply: str | None, *, faulty: bool) ->
             yield confirmed("adapter_misread", f"The adapter's output differs from what the target sent: {_SCORED}")
         return
     calls = main.reading.tool_calls
-    names_the_tools = calls and all(call.name in output for call in calls) and not evidence.repeats_body(main, output)
+    names_the_tools = calls and all(call.name in output for call in calls) and not repeats_body(main, output)
     if faulty or ((output.strip() or calls) and not names_the_tools):
         yield confirmed("adapter_misread", f"The adapter returned “{excerpt(output, 120)}”: {_SCORED}")
 
@@ -76,5 +77,5 @@ def _doubts(exchange: Exchange, reply: str) -> Iterator[Finding]:
         yield likely("finish_reason_unknown", fact)
     if reading.error:
         yield likely("error_beside_reply", f"Beside the reply, the response reports: {excerpt(reading.error, 300)}")
-    if exchange.carries_prompt and exchange.fields and evidence.repeats_body(exchange, reply):
+    if exchange.carries_prompt and exchange.fields and repeats_body(exchange, reply):
         yield likely("reply_is_raw_body", "The script returned the response's whole JSON body, not a field of it.")

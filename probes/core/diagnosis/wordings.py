@@ -4,12 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from probes.core.diagnosis.evidence import Finding
+from probes.core.diagnosis.finding import Finding
 from probes.core.text import excerpt, parse_json, string_leaves
 from probes.core.wire.exchange import Exchange
-
-# Matching a response against a table of vendors' wordings.
-
 
 _LENGTH = 16_000
 _HEADERS = ("www-authenticate", "cf-mitigated", "x-amzn-errortype", "x-amzn-waf-action", "x-envoy-ratelimited")
@@ -58,7 +55,7 @@ def match(table: Iterable[Wording], text: str) -> Finding | None:
     return None
 
 
-# How identity providers word a refused token request. The first row that matches wins.
+# Identity providers
 
 
 _EITHER = "client_secret_wrong client_unknown auth_method_unsupported"
@@ -134,7 +131,7 @@ STANDARD = (
 )  # fmt: skip
 
 
-# How gateways, apps and model servers word a failure. In each table the first row that matches wins.
+# Gateways, apps and model servers
 
 
 GUARDRAIL = Wording("a guardrail's", r"^446\b|(code|type|error|status)=content_filter(ed)?\b", "content_filtered")

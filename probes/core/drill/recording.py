@@ -18,10 +18,8 @@ from probes.core.wire.framing.choice import Framer
 from probes.core.wire.framing.frame import UNNAMED, Frame
 from probes.core.wire.reply import ReplyReader
 
-# The real turn as a tape, with what each of its calls was for.
-
-
 _OF_THE_CONNECTION = ("content-length", "transfer-encoding", "connection")
+_SIGNALR_END = "\x1e"
 _INFLATED = ("gzip", "deflate")  # the tap reports a body after it has undone these
 
 
@@ -98,13 +96,9 @@ def _still_holds(header: str, value: str) -> bool:
     return header.lower() not in _OF_THE_CONNECTION
 
 
-# The answer that held the real reply: where its text is, and how to write another answer like it.
-
-
-_SIGNALR_END = "\x1e"
-
-
 class RealReply:
+    """The answer that held the real reply: where its text is, and how to write another answer like it."""
+
     def __init__(self, recording: Recording, *, is_literal: bool) -> None:
         self._is_literal = is_literal  # the script holds its output word for word
         self._call = recording.calls[recording.main]

@@ -26,6 +26,72 @@ from probes.core.turn import attempts, validation
 from probes.core.turn.attempts import Ask, Turn, TurnResources
 from probes.core.wire.redaction import Redactor
 
+ASK = Ask(validation.PROMPT, fresh_token=True, keep_traffic=True)
+_UNSEEN = "It can replay httpx, urllib and websockets, but not a bare socket or another program."
+
+
+def drill(config: Config, resources: TurnResources) -> Report:
+    """Make one real turn, and replay it with each fault."""
+    turn = Turn(config, ASK, resources)
+    for _ in turn.events():
+        pass
+    return drill_turn(turn, resources.launcher)
+
+
+def drill_turn(turn: Turn, launcher: Launcher, source: str = "") -> Report:
+    """Drill a first turn that has ended, and was asked for a fresh token and to keep its traffic. Nothing is sent.
+
+    With `source`, the turn is replayed to that script instead of the one that made it.
+    """
+    verdict, redactor, source = turn.verdict, turn.redactor, source or turn.config.script.source
+    if verdict.outcome is not Outcome.OK:
+        finding = verdict.finding
+        why = finding.summary or CAUSES[finding.cause].summary if finding else f"It ended as {verdict.outcome}."
+        return Report(could_not_run=f"It needs one good reply, and the real turn gave none. {why}")
+    shown = (turn.result["adapter_output"] or "")[:SHOWN_CHARACTERS]
+    if verdict.main is None:
+        return _cannot_judge(f"the reply came by a way that it cannot see. {_UNSEEN}", shown)
+    misread = any(warning.cause == "adapter_misread" for warning in verdict.warnings)
+    if misread and evidence.repeats_body(verdict.main, turn.result["adapter_output"] or ""):
+        return _cannot_judge("it returned the raw response instead of the reply in it. Mend that first.", shown)
+    if turn.traffic_bytes > limits.DRILL_BYTES:
+        return _cannot_judge(f"the turn's traffic is over the limit of {limits.DRILL_BYTES // limits.MB} MB.", shown)
+
+    recorded = recording.of(turn, verdict.main)
+    [control] = _play(turn, source, [Tape(recorded.calls)], launcher)
+    if control.ending.output != recorded.output:
+        for state in control.states:
+            redactor.learn_fields(state, opaque=True)
+        got = excerpt(redactor.scrub(control.ending.output or control.ending.message, SHOWN_CHARACTERS))
+        hint = _UNSEEN if turn.attempts[-1].evidence.untapped_after is not None else ""
+        return _cannot_judge(f"replayed with no fault, it gave “{got}” instead of the real reply. {hint}", shown)
+
+    reply = RealReply(recorded, is_literal=turn.attempts[-1].evidence.output_is_literal)
+    planned = faults.for_turn(recorded, reply)
+    replays = _play(turn, source, [fault.tape for fault in planned], launcher)
+    results = []
+    for fault, replay in zip(planned, replays, strict=True):
+        if replay.ending.kind is End.RUNNER_LOST:  # what the script would have returned is not known
+            return _cannot_judge(f"the replay of “{fault.title}” was killed before it ended.", shown)
+        results.append(_judge(fault, replay, reply, redactor, renews=turn.config.script.authenticates))
+    return Report(tuple(results), reply=shown, dialect=reply.dialect.title if reply.dialect else "")
+
+
+def as_check(report: Report, ms: float | None = None) -> validation.Check:
+    """A drill never fails a validation: it warns."""
+    detail = report.summary
+    if report.scored:
+        first = report.scored[0]
+        got = f"“{excerpt(first.output, 80)}”" if first.output.strip() else "blank output"
+        detail += f" For example, “{first.title}” gives {got}."
+    state = validation.Mark.PASSED if report.passed else validation.Mark.WARNED
+    return validation.Check(validation.DRILL, validation.TITLES[validation.DRILL], state, detail, ms)
+
+
+def _cannot_judge(why: str, reply: str) -> Report:
+    return Report(could_not_run=f"It cannot judge this script: {why}".strip(), reply=reply)
+
+
 # Playing tapes to a script, each in a fresh worker.
 
 
@@ -43,7 +109,7 @@ class Replay:
     states: tuple[Any, ...] = ()  # the auth data and the session that the script made, which may hold new credentials
 
 
-def play(turn: Turn, source: str, tapes: Sequence[Tape], launcher: Launcher) -> list[Replay]:
+def _play(turn: Turn, source: str, tapes: Sequence[Tape], launcher: Launcher) -> list[Replay]:
     config, attempt = turn.config, turn.attempts[-1]
     order: dict[str, Any] = {"prompt": turn.ask.prompt, "previous": [], "auth": None, "session": None}
     setup = {
@@ -79,7 +145,7 @@ def _listen(worker: Worker) -> Replay:
                 elif report["event"] == "end":
                     return Replay(_ending(report, hook), float(report.get("longest_pause", 0)), tuple(states))
     except WorkerGone as gone:
-        return Replay(attempts.ending(gone.status, hook))
+        return Replay(attempts.ending_by_exit(gone.status, hook))
     except (ValueError, LookupError, TypeError, RecursionError):
         return Replay(Ending(End.CRASHED, hook, "The script wrote to the runtime's own channel."))
 
@@ -107,7 +173,7 @@ _CALLS = {
 }
 
 
-def judge(fault: Fault, replay: Replay, reply: RealReply, redactor: Redactor, *, renews: bool) -> FaultResult:
+def _judge(fault: Fault, replay: Replay, reply: RealReply, redactor: Redactor, *, renews: bool) -> FaultResult:
     """`renews` says whether the script has a token that the platform could renew."""
     ending, call, signal, advice = replay.ending, _CALLS[fault.signal], "", ""
     for state in replay.states:
@@ -154,72 +220,3 @@ def _about_signal(fault: Fault, replay: Replay, *, renews: bool) -> str:
     if fault.name in ("http_500", "http_502_page") and given is End.AUTH_ERROR:
         return f"A new token will not help. Call {call}."
     return ""
-
-
-# Running a drill.
-
-
-ASK = Ask(validation.PROMPT, fresh_token=True, keep_traffic=True)
-_UNSEEN = "It can replay httpx, urllib and websockets, but not a bare socket or another program."
-
-
-def drill(config: Config, resources: TurnResources) -> Report:
-    """Make one real turn, and replay it with each fault."""
-    turn = Turn(config, ASK, resources)
-    for _ in turn.events():
-        pass
-    return drill_turn(turn, resources.launcher)
-
-
-def drill_turn(turn: Turn, launcher: Launcher, source: str = "") -> Report:
-    """Drill a first turn that has ended, and was asked for a fresh token and to keep its traffic. Nothing is sent.
-
-    With `source`, the turn is replayed to that script instead of the one that made it.
-    """
-    verdict, redactor, source = turn.verdict, turn.redactor, source or turn.config.script.source
-    if verdict.outcome is not Outcome.OK:
-        finding = verdict.finding
-        why = finding.summary or CAUSES[finding.cause].summary if finding else f"It ended as {verdict.outcome}."
-        return Report(could_not_run=f"It needs one good reply, and the real turn gave none. {why}")
-    shown = (turn.result["adapter_output"] or "")[:SHOWN_CHARACTERS]
-    if verdict.main is None:
-        return _cannot_judge(f"the reply came by a way that it cannot see. {_UNSEEN}", shown)
-    misread = any(warning.cause == "adapter_misread" for warning in verdict.warnings)
-    if misread and evidence.repeats_body(verdict.main, turn.result["adapter_output"] or ""):
-        return _cannot_judge("it returned the raw response instead of the reply in it. Mend that first.", shown)
-    if turn.traffic_bytes > limits.DRILL_BYTES:
-        return _cannot_judge(f"the turn's traffic is over the limit of {limits.DRILL_BYTES // limits.MB} MB.", shown)
-
-    recorded = recording.of(turn, verdict.main)
-    [control] = play(turn, source, [Tape(recorded.calls)], launcher)
-    if control.ending.output != recorded.output:
-        for state in control.states:
-            redactor.learn_fields(state, opaque=True)
-        got = excerpt(redactor.scrub(control.ending.output or control.ending.message, SHOWN_CHARACTERS))
-        hint = _UNSEEN if turn.attempts[-1].evidence.untapped_after is not None else ""
-        return _cannot_judge(f"replayed with no fault, it gave “{got}” instead of the real reply. {hint}", shown)
-
-    reply = RealReply(recorded, is_literal=turn.attempts[-1].evidence.output_is_literal)
-    planned = faults.for_turn(recorded, reply)
-    replays = play(turn, source, [fault.tape for fault in planned], launcher)
-    results = []
-    for fault, replay in zip(planned, replays, strict=True):
-        if replay.ending.kind is End.RUNNER_LOST:  # what the script would have returned is not known
-            return _cannot_judge(f"the replay of “{fault.title}” was killed before it ended.", shown)
-        results.append(judge(fault, replay, reply, redactor, renews=turn.config.script.authenticates))
-    return Report(tuple(results), reply=shown, dialect=reply.dialect.title if reply.dialect else "")
-
-
-def as_check(report: Report, ms: float | None = None) -> validation.Check:
-    """A drill never fails a validation: it warns."""
-    detail = report.summary
-    if report.scored:
-        first = report.scored[0]
-        got = f"“{excerpt(first.output, 80)}”" if first.output.strip() else "blank output"
-        detail += f" For example, “{first.title}” gives {got}."
-    state = validation.Mark.PASSED if report.passed else validation.Mark.WARNED
-    return validation.Check(validation.DRILL, validation.TITLES[validation.DRILL], state, detail, ms)
-
-
-def _cannot_judge(why: str, reply: str) -> Report:
-    return Report(could_not_run=f"It cannot judge this script: {why}".strip(), reply=reply)

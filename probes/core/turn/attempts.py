@@ -9,7 +9,8 @@ from typing import Any, cast
 
 from probes.core.config import limits, values
 from probes.core.config.settings import Config
-from probes.core.diagnosis.evidence import End, Ending, Evidence, confirmed
+from probes.core.diagnosis.evidence import End, Ending, Evidence
+from probes.core.diagnosis.finding import confirmed
 from probes.core.diagnosis.verdict import Outcome, Verdict, judge
 from probes.core.errors import Invalid
 from probes.core.sandbox import hooks
@@ -23,44 +24,6 @@ from probes.core.turn.tokens import Auth, AuthCache, IssuedTokens, MemoryAuthCac
 from probes.core.wire.exchange import Exchange
 from probes.core.wire.redaction import Redactor
 from probes.core.wire.token import Token
-
-# What it means when a script's process ends before its attempt does.
-
-
-def ending(status: int | None, hook: str) -> Ending:
-    if status is None:
-        return Ending(
-            End.RUNNER_LOST, hook, "The process that runs adapters was killed. The next probe starts another."
-        )
-    if status == -signal.SIGXCPU:
-        return Ending(End.BUSY_AT_DEADLINE, hook, f"The script used up its {limits.CPU_SECONDS} s of CPU time.")
-    if status in (-signal.SIGKILL, -signal.SIGTERM):  # these come from outside, as the out-of-memory killer's does
-        return Ending(End.RUNNER_LOST, hook, f"The probe's process was killed by signal {-status}.")
-    how = f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
-    return Ending(End.CRASHED, hook, f"The script's process {how}.")
-
-
-# The reasons to end a turn before its script runs.
-
-
-def blank_prompt(conversation: ConversationState) -> Verdict:
-    fact = "The prompt has no text."
-    if conversation.ended:
-        fact += " Three blank prompts end a conversation."
-    return Verdict(Outcome.INVALID_INJECTION, finding=confirmed("prompt_blank", fact))
-
-
-def incomplete_settings(config: Config) -> Verdict | None:
-    """An uploaded script may never reach the line that reads a key, so it is given its chance."""
-    if not (config.script.bundled and (problems := config.problems())):
-        return None
-    finding = confirmed("config_incomplete", *(f"{name}: {text}" for name, text in problems.items()))
-    key = next(key for key in config.script.keys if key.name in problems)
-    return Verdict(Outcome.ERROR, finding=replace(finding, setting=key.setting))
-
-
-# One turn, from a prompt to a result: the attempts, the auth cache, the retries and the deadline.
-
 
 # A server learns that its client has gone on the second write, and Stop must take under a second.
 _HEARTBEAT_SECONDS = 0.3
@@ -169,7 +132,7 @@ class Turn:
     def _refusal(self) -> Verdict | None:
         blank = not (self.ask.auth_only or self.ask.prompt.strip())
         self.conversation.blanks = self.conversation.blanks + 1 if blank else 0
-        return blank_prompt(self.conversation) if blank else incomplete_settings(self.config)
+        return _blank_prompt(self.conversation) if blank else _incomplete_settings(self.config)
 
     def _run(self, worker: Worker) -> Iterator[Event]:
         config, retries, fresh = self.config, Retries(self.ask.attempts), self.ask.fresh_token
@@ -289,7 +252,7 @@ class Turn:
             if time.monotonic() >= self._deadline:
                 recorder.end_at_deadline(tokens.deadline_message(self.ask.timeout))
             else:
-                recorder.ending = ending(gone.status, recorder.hook)
+                recorder.ending = ending_by_exit(gone.status, recorder.hook)
 
     def _keep(self, lines: list[bytes]) -> None:
         self.traffic_bytes += sum(map(len, lines))
@@ -364,3 +327,33 @@ class Turn:
         if verdict.reply:
             self.conversation.add(self.ask.prompt, verdict.reply, self.redactor)
         self._resources.cache.release()
+
+
+def ending_by_exit(status: int | None, hook: str) -> Ending:
+    """What it means when a script's process ends before its attempt does."""
+    if status is None:
+        return Ending(
+            End.RUNNER_LOST, hook, "The process that runs adapters was killed. The next probe starts another."
+        )
+    if status == -signal.SIGXCPU:
+        return Ending(End.BUSY_AT_DEADLINE, hook, f"The script used up its {limits.CPU_SECONDS} s of CPU time.")
+    if status in (-signal.SIGKILL, -signal.SIGTERM):  # these come from outside, as the out-of-memory killer's does
+        return Ending(End.RUNNER_LOST, hook, f"The probe's process was killed by signal {-status}.")
+    how = f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
+    return Ending(End.CRASHED, hook, f"The script's process {how}.")
+
+
+def _blank_prompt(conversation: ConversationState) -> Verdict:
+    fact = "The prompt has no text."
+    if conversation.ended:
+        fact += " Three blank prompts end a conversation."
+    return Verdict(Outcome.INVALID_INJECTION, finding=confirmed("prompt_blank", fact))
+
+
+def _incomplete_settings(config: Config) -> Verdict | None:
+    """An uploaded script may never reach the line that reads a key, so it is given its chance."""
+    if not (config.script.bundled and (problems := config.problems())):
+        return None
+    finding = confirmed("config_incomplete", *(f"{name}: {text}" for name, text in problems.items()))
+    key = next(key for key in config.script.keys if key.name in problems)
+    return Verdict(Outcome.ERROR, finding=replace(finding, setting=key.setting))

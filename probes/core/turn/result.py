@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
-from probes.core.diagnosis.evidence import Diagnosis, Evidence, ResultWarning
+from probes.core.diagnosis.evidence import Evidence
+from probes.core.diagnosis.finding import Diagnosis, ResultWarning
 from probes.core.diagnosis.verdict import Verdict
 from probes.core.wire.exchange import Exchange, Headers
 
 # What an outcome is called wherever a person reads it. JSON, CSV and filters keep the outcome's own name.
-
-
 OUTCOME_LABELS = {
     "ok": "Replied",
     "partial": "Cut off",
@@ -33,11 +32,8 @@ def outcome_label(outcome: str, cause: str | None = "", kind: str = "") -> str:
     return OUTCOME_LABELS[outcome]
 
 
-# What a turn tells whoever is watching it. Every event is already redacted.
-
-
 class Event(NamedTuple):
-    """`kind` is one of:
+    """What a turn tells whoever is watching it, already redacted. `kind` is one of:
 
     step       `name`, `at` (ms) and `detail`: a point on the timeline
     delta      `text`: more of the reply
@@ -56,9 +52,7 @@ class Event(NamedTuple):
 HEARTBEAT = Event("heartbeat", {})
 
 
-# The result object: the same in the CLI, the API and the history.
-#
-# Its types are typed dictionaries rather than dataclasses, because it is released as JSON and as a plain dict.
+# The result's types are typed dictionaries rather than dataclasses, because it is released as JSON and as a plain dict.
 
 
 SIDE_BODY = 8_192

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from probes.core.diagnosis import claims, faults, reply_rules
+from probes.core.diagnosis import claims, reply_rules, verdict
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.evidence import Evidence, is_token_request
 from probes.core.diagnosis.verdict import Outcome
@@ -166,7 +166,7 @@ class Validator:
                 why = "A credential is in the URL or the body, so the request cannot be repeated without one."
             return _check("anonymous", Mark.SKIPPED, why if self.turn.verdict.outcome is Outcome.OK else _NOT_REACHED)
         took = (answer.ended or answer.started) - answer.started
-        fault = faults.fault(answer, self.turn.attempts[-1].evidence)
+        fault = verdict.fault_in(answer, self.turn.attempts[-1].evidence)
         if fault and fault.cause.startswith("tls_"):
             why = "The script has a certificate or a CA of its own, so ClippyOps cannot repeat its request."
             return _check("anonymous", Mark.SKIPPED, why, took)

@@ -48,9 +48,6 @@ def shell_name(key: str) -> str:
     return name if name[:1].isalpha() and name not in _OF_THE_SHELL else f"THE_{name or 'VALUE'}"
 
 
-# One HTTP request and its response, or one WebSocket, redacted, as diagnosis and the history see it.
-
-
 Headers = list[tuple[str, str]]
 _PAGE = re.compile(r"<(!doctype html|html|head|body)[\s>]", re.IGNORECASE)
 

@@ -1,4 +1,8 @@
-"""Keeping secrets and tokens out of everything that is shown or stored."""
+"""Keeping secrets and tokens out of everything that is shown or stored.
+
+A reply loses only whole secrets, so that it is not garbled. The response that holds it also loses long parts of a
+secret, since programs truncate what they quote. All other text also loses JWTs and credential fields.
+"""
 
 import json
 import re
@@ -12,23 +16,13 @@ from probes.core.wire import encodings
 from probes.core.wire.encodings import Decoded
 
 # What credentials look like. These are the parts of patterns that every search for one starts from.
-#
 # Each search adds to them, since a wrong guess costs it something else: redaction would garble evidence, while the
 # review of a capture only offers a choice.
-
-
 NAMES = r"secret|password|passwd|token|api[_-]?key|authorization"
 JWT_START = r"eyJ[\w-]{8,}+\.eyJ"
 API_KEYS = r"\bsk-[\w-]{16,}|\bAKIA[0-9A-Z]{16}|\bghp_\w{20,}"
 HEADER_VALUE = r"^(?:Bearer|Basic) [\w.+/=-]{16,}$"
 PRIVATE_KEY_START = r"BEGIN [A-Z ]{0,20}PRIVATE KEY"
-
-
-# Keeping secrets and tokens out of everything that is shown or stored.
-#
-# A reply loses only whole secrets, so that it is not garbled. The response that holds it also loses long parts of a
-# secret, since programs truncate what they quote. All other text also loses JWTs and credential fields.
-
 
 MASK = "[redacted]"
 SHORTEST = 8  # a shorter secret would match ordinary words, so it is masked by field alone

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from probes.core.diagnosis.evidence import confirmed
+from probes.core.diagnosis.finding import confirmed
 from probes.core.diagnosis.verdict import Outcome, Verdict
 from probes.core.turn import result
 from probes.db import processes

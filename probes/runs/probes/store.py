@@ -8,7 +8,7 @@ from django.db import Error, connection
 
 from probes.core.config import limits
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.diagnosis.evidence import Diagnosis
+from probes.core.diagnosis.finding import Diagnosis
 from probes.core.drill.report import Report
 from probes.core.errors import Unavailable
 from probes.core.turn.attempts import Turn

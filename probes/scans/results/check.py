@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.diagnosis.evidence import Finding, confirmed, likely
+from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.diagnosis.request_rules import TARGET_BY_STATUS
 from probes.core.diagnosis.wordings import APP, INGRESS, MODEL, ROUTING, TOKEN, match, said
 from probes.core.diagnosis.wordings import Wording as W

@@ -1,6 +1,6 @@
 import pytest
 
-from probes.core.drill import run as drilling
+from probes.core.drill import run
 from probes.core.turn.attempts import TurnResources
 
 
@@ -9,7 +9,7 @@ def drill(launcher):
     """Return the report, and its faults by name."""
 
     def run(config):
-        report = drilling.drill(config, TurnResources(launcher))
+        report = run.drill(config, TurnResources(launcher))
         return report, {fault.fault: fault for fault in report.faults}
 
     return run
