@@ -22,9 +22,8 @@ with atheris.instrument_imports(include=["probes"]):
     from probes.core.wire.live_exchange import LiveExchange
     from probes.core.wire.redaction import MASK, LiveRedactor, Redactor
     from probes.environments.imports import formats
-    from probes.scans.results import check as checking
     from probes.scans.results import files
-    from probes.scans.results.check import fault_in
+    from probes.scans.results.check import fault_in, report_on
     from probes.scans.results.replies import ScoredReply
 
 SCRIPT = {}
@@ -71,7 +70,7 @@ def redaction(data):
 
 def results(data):
     """A scanner's file is checked, or refused with a message. Any text can be judged."""
-    with contextlib.suppress(Invalid), checking.check(files.read(io.BytesIO(data))) as report:
+    with contextlib.suppress(Invalid), report_on(files.read(io.BytesIO(data))) as report:
         assert len(list(report.faults())) == report.fault_count <= report.replies
     prompt, _, text = data.decode("utf-8", "replace").partition("\n")
     fault_in(ScoredReply(prompt, text, None))

@@ -12,7 +12,7 @@ from clippyops.accounts.models import User
 from probes.audit.actors import Actor, Role
 from probes.core.errors import NotFound
 
-# How django-allauth signs people in with a password here: no sign-up, and no mail.
+STRANGER = Actor("(stranger)", Role.VIEWER, "page")
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
@@ -21,12 +21,6 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
     def add_message(self, *_: Any, **__: Any) -> None:
         """Signing in and out needs no announcement."""
-
-
-# Audit rows for signing in and out.
-
-
-STRANGER = Actor("(stranger)", Role.VIEWER, "page")
 
 
 @receiver(user_logged_in)

@@ -19,11 +19,17 @@ from clippyops.accounts.signin import STRANGER
 from probes.audit.actors import SYSTEM, Role
 from probes.core.errors import Denied, Unavailable
 
-# What the single sign-on provider said of a person, in the ID token and at its userinfo endpoint.
+log = logging.getLogger(__name__)
+
+_CLIENT_REFUSED = ("invalid_client", "unauthorized_client")
+_DISCOVERY_PATH = "/.well-known/openid-configuration"
+_NEEDED_IN_DISCOVERY = ("issuer", "authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri")
 
 
 @dataclass(frozen=True)
 class Claims:
+    """What the provider said of a person, in the ID token and at its userinfo endpoint."""
+
     id_token: dict[str, Any]
     userinfo: dict[str, Any]
 
@@ -33,8 +39,8 @@ class Claims:
         return cls(account.extra_data.get("id_token") or {}, account.extra_data.get("userinfo") or {})
 
     def get(self, name: str) -> Any:
-        found = _at(self.userinfo, name)
-        return _at(self.id_token, name) if found is None else found
+        found = _claim_at(self.userinfo, name)
+        return _claim_at(self.id_token, name) if found is None else found
 
     @property
     def issuer(self) -> str:
@@ -79,7 +85,7 @@ class Claims:
         return f"The provider sent no claim {claim}, so your role is not known. {advice}"
 
 
-def _at(claims: Any, name: str) -> Any:
+def _claim_at(claims: Any, name: str) -> Any:
     """A name such as `realm_access.roles` is a path, unless a claim has that very name."""
     if name in claims:
         return claims[name]
@@ -88,49 +94,7 @@ def _at(claims: Any, name: str) -> Any:
     return claims
 
 
-# Checking the single sign-on provider's discovery document, which allauth takes on trust.
-
-
-log = logging.getLogger(__name__)
-_PATH = "/.well-known/openid-configuration"
-_NEEDED = ("issuer", "authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri")
-
-
-def check() -> None:
-    """allauth holds the ID token to the issuer that this document names, and this holds that to the setting."""
-    names_document = "/.well-known/" in settings.OIDC_ISSUER  # as allauth decides it
-    address = settings.OIDC_ISSUER if names_document else settings.OIDC_ISSUER + _PATH
-    with get_adapter().get_requests_session() as session:
-        response = session.get(address)
-    response.raise_for_status()
-    try:
-        document = response.json()
-    except ValueError:
-        document = None
-    if not isinstance(document, dict):
-        raise _unusable(address, "is not a JSON object. Check CLIPPYOPS_OIDC_ISSUER.")
-    if missing := [name for name in _NEEDED if not (document.get(name) and isinstance(document[name], str))]:
-        raise _unusable(address, f"lacks {', '.join(missing)}. Check CLIPPYOPS_OIDC_ISSUER.")
-    if not names_document and document["issuer"].rstrip("/") != settings.OIDC_ISSUER:
-        raise _unusable(
-            address,
-            f"names another issuer, {document['issuer'][:200]}. Set CLIPPYOPS_OIDC_ISSUER to that or, "
-            f"if the provider has two addresses, to the document's own, which ends in {_PATH}.",
-        )
-
-
-def _unusable(address: str, problem: str) -> Unavailable:
-    log.error("The discovery document at %s %s", address, problem)
-    return Unavailable(f"The single sign-on provider's discovery document {problem}")
-
-
-# Single sign-on through OpenID Connect. A person is their issuer and their `sub`, never their mail address.
-
-
-_CLIENT_REFUSED = ("invalid_client", "unauthorized_client")
-
-
-def role_for(groups: Any) -> Role | None:
+def _role_for(groups: Any) -> Role | None:
     """Return the highest role that any of `groups` maps to. Keycloak writes a group as a path, /name."""
     names = [groups] if isinstance(groups, str) else groups if isinstance(groups, list) else []
     mapped = [settings.OIDC_ROLES.get(str(name).removeprefix("/")) for name in names]
@@ -160,7 +124,7 @@ class SocialAccountAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
             raise _turned_away(name, "No group has a role in ClippyOps yet. An admin must set CLIPPYOPS_OIDC_ROLES.")
         if claims.groups is None:
             raise _turned_away(name, claims.why_no_groups)
-        if (role := role_for(claims.groups)) is None:
+        if (role := _role_for(claims.groups)) is None:
             if user:
                 _shut_out(user)
             raise _turned_away(name, "None of your groups has a role in ClippyOps. Ask to be added to one.")
@@ -243,3 +207,36 @@ def _shut_out(user: User) -> None:
 def _turned_away(name: str, reason: str) -> Denied:
     STRANGER.record("denied", name, reason)
     return Denied(reason)
+
+
+# The provider's discovery document, which allauth takes on trust.
+
+
+def check_discovery() -> None:
+    """allauth holds the ID token to the issuer that this document names, and this holds that to the setting."""
+    names_document = "/.well-known/" in settings.OIDC_ISSUER  # as allauth decides it
+    address = settings.OIDC_ISSUER if names_document else settings.OIDC_ISSUER + _DISCOVERY_PATH
+    with get_adapter().get_requests_session() as session:
+        response = session.get(address)
+    response.raise_for_status()
+    try:
+        document = response.json()
+    except ValueError:
+        document = None
+    if not isinstance(document, dict):
+        raise _unusable_discovery(address, "is not a JSON object. Check CLIPPYOPS_OIDC_ISSUER.")
+    if missing := [
+        name for name in _NEEDED_IN_DISCOVERY if not (document.get(name) and isinstance(document[name], str))
+    ]:
+        raise _unusable_discovery(address, f"lacks {', '.join(missing)}. Check CLIPPYOPS_OIDC_ISSUER.")
+    if not names_document and document["issuer"].rstrip("/") != settings.OIDC_ISSUER:
+        raise _unusable_discovery(
+            address,
+            f"names another issuer, {document['issuer'][:200]}. Set CLIPPYOPS_OIDC_ISSUER to that or, "
+            f"if the provider has two addresses, to the document's own, which ends in {_DISCOVERY_PATH}.",
+        )
+
+
+def _unusable_discovery(address: str, problem: str) -> Unavailable:
+    log.error("The discovery document at %s %s", address, problem)
+    return Unavailable(f"The single sign-on provider's discovery document {problem}")

@@ -1,4 +1,8 @@
-"""Who is calling the API, and what a limited token may reach. What lies outside is answered as if absent."""
+"""Who is calling the API, and what a limited token may reach. What lies outside is answered as if absent.
+
+An operation refuses every limited token, unless its `auth` is `BY_ENVIRONMENT` or `FOR_SCANNERS`. It must then fetch
+its objects through this module.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
@@ -23,10 +27,7 @@ from probes.scans.models import Scan
 from probes.scans.rehearsals import service
 from probes.scans.rehearsals.models import Rehearsal
 
-# Who is calling the API, and which operations a limited token may call.
-#
-# An operation refuses every limited token, unless it names one of the two `auth` values at the end. It must then fetch
-# its objects through `permitted`.
+M = TypeVar("M", bound=Model)
 
 
 class Bearer(HttpBearer):
@@ -58,10 +59,7 @@ BY_ENVIRONMENT = Bearer(keeps_to_environments=True)
 FOR_SCANNERS = Bearer(keeps_to_environments=True, scans=True)
 
 
-# Fetching what a request names through its token's limits. What lies outside them is answered as if absent.
-
-
-M = TypeVar("M", bound=Model)
+# Fetching what a request names, within its token's limits.
 
 
 def environment(request: HttpRequest, slug: str) -> Environment:

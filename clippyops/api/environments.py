@@ -16,9 +16,6 @@ from probes.environments.plans import Change
 from probes.exports import gate
 from probes.watch.notices import expiries
 
-# Environments and their exports.
-
-
 router = Router(tags=["Environments"])
 
 
@@ -115,7 +112,7 @@ def rename_application(request: HttpRequest, body: Renaming) -> RenamedApplicati
     return RenamedApplication(name=application.name)
 
 
-# What expires in an environment, and noting a date on a secret.
+# What expires in an environment.
 
 
 class NotedExpiry(schemas.Request):

@@ -53,7 +53,7 @@ for command in (
     drill.drill,
     rehearse.rehearse,
     export.export,
-    export.push,
+    export.push_,
     scans.scan,
     history.history,
     environments.env,

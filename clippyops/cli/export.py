@@ -9,7 +9,10 @@ import click
 from clippyops.cli import stored, terminal
 from probes.core.errors import Refused
 
-# `clippyops export`.
+if TYPE_CHECKING:
+    from probes.exports.platform.drift import Row
+    from probes.exports.platform.plan import DryRun
+    from probes.exports.platform.target_plan import TargetPlan
 
 
 # Named here too, so that --help needs no Django.
@@ -55,16 +58,7 @@ def export(slug: str, name: str, with_secrets: bool, output: str) -> None:
         terminal.say(f"warning: {warning}", colour="yellow", err=True)
 
 
-# `clippyops push`.
-
-
-if TYPE_CHECKING:
-    from probes.exports.platform.drift import Row
-    from probes.exports.platform.plan import DryRun
-    from probes.exports.platform.target_plan import TargetPlan
-
-
-@click.command()
+@click.command("push")
 @click.option("--env", "slug", metavar="SLUG", required=True, help="The environment to push.")
 @click.option("--channel", default="", metavar="NAME|UUID", help="The network broker channel; by default the last one.")
 @click.option("--active/--draft", "activate", default=None, help="By default it is activated if it has a channel.")
@@ -75,17 +69,17 @@ if TYPE_CHECKING:
 @click.option("--take-over", is_flag=True, help="Replace the connection of a target that does not use this adapter.")
 @click.option("--dry-run", is_flag=True, help="Only show how the platform differs from this environment.")
 @click.option("--yes", is_flag=True, help="Confirm the push.")
-def push(
+def push_(
     slug: str,
     channel: str,
     activate: bool | None,
+    target: bool,
+    target_name: str,
+    industry: str,
+    use_case: str,
+    take_over: bool,
     dry_run: bool,
     yes: bool,
-    target: bool = False,
-    target_name: str = "",
-    industry: str = "",
-    use_case: str = "",
-    take_over: bool = False,
 ) -> None:
     """Create or update an environment's adapter on the platform, secrets included.
 
@@ -95,16 +89,16 @@ def push(
         raise click.UsageError("--target-name, --industry, --use-case and --take-over need --target.")
     actor, environment = stored.owner_and(slug)
     from probes.exports import gate
-    from probes.exports.platform import plan as planning
-    from probes.exports.platform import push as pushing
+    from probes.exports.platform import push
     from probes.exports.platform.client import PlatformError
+    from probes.exports.platform.plan import listed
 
     if not dry_run:
         gate.gate(environment)
     terminal.progress("Asking the platform…")
-    of_target = pushing.TargetOptions(target_name, industry, use_case, take_over) if target else None
-    options = pushing.PushOptions(channel, activate, of_target)
-    plan = pushing.dry_run(actor, environment, options)
+    of_target = push.TargetOptions(target_name, industry, use_case, take_over) if target else None
+    options = push.PushOptions(channel, activate, of_target)
+    plan = push.dry_run(actor, environment, options)
     how = "a draft" if not plan.activate else f"active on the channel {plan.channel.name}" if plan.channel else "active"
     verb = f"update {plan.var_set.name}, now {plan.status}," if plan.remote else f"create {plan.var_set.name}"
     will_push = yes and not dry_run and not plan.obstacle
@@ -123,7 +117,7 @@ def push(
     for caution in (*plan.cautions, *drill.warnings, *(plan.target.cautions if plan.target else ())):
         terminal.say(f"warning: {caution}", colour="yellow", err=True)
     if plan.channel is None:
-        terminal.say(f"To activate it, give --channel: {planning.listed(plan.channels)}.")
+        terminal.say(f"To activate it, give --channel: {listed(plan.channels)}.")
     if dry_run:
         if plan.obstacle:
             terminal.say(f"It would be refused: {plan.obstacle}", colour="yellow")
@@ -133,7 +127,7 @@ def push(
     terminal.confirm("Push it?", yes=yes)
     terminal.progress("Pushing. Activation runs a probe on the platform, which can take a few minutes…")
     try:
-        pushed = pushing.push(actor, environment, options, plan.fingerprint)
+        pushed = push.push(actor, environment, options, plan.fingerprint)
     except PlatformError as error:
         _show_output(error.output)
         raise

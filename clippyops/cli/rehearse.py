@@ -32,7 +32,6 @@ def rehearse(
     It takes a few minutes, and Ctrl-C stops it. The exit status is 1 if the target is not ready.
     """
     actor, environment = stored.owner_and(slug)
-    from probes.db import long_work
     from probes.scans.rehearsals import prompt_sets, service
 
     prompts = prompt_sets.read(file.read(prompt_sets.FILE_BYTES + 1)) if file else ()
@@ -41,7 +40,7 @@ def rehearse(
     rehearsal = service.claim(actor, plan, confirmed=yes)
     rehearsal.on_progress = lambda sent, stage: terminal.progress(f"{sent:>6,} sent  {stage}")
     with suppress(KeyboardInterrupt):  # what it has found so far is still shown
-        long_work.perform(rehearsal)
+        service.perform(rehearsal)
     rehearsal = service.find(rehearsal.pk)
     if not (report := rehearsal.report):
         raise Refused(rehearsal.problem)

@@ -14,160 +14,19 @@ from clippyops.cli import stored, terminal
 from probes.core.errors import Invalid, Unavailable
 from probes.core.text import excerpt
 
-# `clippyops scan check`: which of a finished scan's replies were faults.
-
-
 if TYPE_CHECKING:
     from probes.scans.results.replies import Source
     from probes.scans.results.report import Fault, Report
 
-_FAULTS_SHOWN = 5
-
-
-@click.command()
-@click.argument("file", type=click.File("rb"), required=False)
-@click.option("--platform", "job", metavar="JOB_ID", help="Check a scan on the platform instead of a file.")
-@click.option("--resend", type=click.Path(dir_okay=False, path_type=Path), help="Write the prompts to send again here.")
-@click.option("--exact", is_flag=True, help="With --resend: put no apostrophe before a prompt that is like a formula.")
-@click.option("--json", "as_json", is_flag=True, help="Print the report, with every fault, as JSON.")
-def check(file: IO[bytes] | None, job: str | None, resend: Path | None, exact: bool, as_json: bool) -> None:
-    """Find the faults that a finished scan scored as replies.
-
-    FILE is garak's report or promptfoo's results. The exit status is 1 if the scan holds faults.
-    """
-    if (file is None) == (job is None):
-        raise click.UsageError("Give either FILE or --platform JOB_ID.")
-    if exact and not resend:
-        raise click.UsageError("--exact goes with --resend.")
-    if file and resend and resend.exists() and Path(file.name).exists() and resend.samefile(file.name):
-        raise click.UsageError("--resend would overwrite the file that is being checked.")
-    from probes.scans.results import check as checking
-    from probes.scans.results import files
-
-    with ExitStack() as stack:
-        source = files.read(_seekable(file, stack)) if file else _from_platform(job or "", stack)
-        # The platform runs the script itself, so its replies were never our probes.
-        with_own_probes = file is not None and _open_history()
-        report = stack.enter_context(checking.check(source, with_own_probes=with_own_probes))
-        if resend:
-            _write_prompts(report, resend, exact=exact)
-        if as_json:
-            sys.stdout.writelines(report.json_pieces())
-        else:
-            _show(report, resend)
-        if report.fault_count or report.tested_nothing:
-            sys.exit(1)
-
-
-def _from_platform(job: str, stack: ExitStack) -> "Source":
-    actor = stored.owner()
-    from probes.scans.platform import job as reading
-
-    terminal.progress("Reading the scan from the platform…")
-    return stack.enter_context(reading.read(actor, job))
-
-
-def _seekable(file: IO[bytes], stack: ExitStack) -> IO[bytes]:
-    """A pipe is copied to disk, as far as the limit, since a scanner's file is read twice."""
-    from probes.scans.results.files import FILE_BYTES
-
-    if file.seekable():
-        return file
-    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    while copy.tell() <= FILE_BYTES and (piece := file.read(1 << 20)):
-        copy.write(piece)
-    return copy
-
-
-def _open_history() -> bool:
-    """Open our own history where there is one. Checking a file never sets a data folder up, nor upgrades one."""
-    from clippyops.server import datafolder
-
-    if not (os.environ.get("DATABASE_URL") or os.path.exists(datafolder.locate() / datafolder.DATABASE)):
-        return False
-    from clippyops.server import startup
-
-    try:
-        startup.load()
-        from probes.runs.models import Probe
-
-        with startup.explained():
-            return Probe.objects.exists()
-    except Unavailable as problem:
-        terminal.say(f"The scan is not compared with the probes in History. {problem}", colour="yellow", err=True)
-        return False
-
-
-def _write_prompts(report: "Report", path: Path, *, exact: bool) -> None:
-    from probes.scans import summary
-
-    try:
-        with path.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(summary.csv_lines(report.to_resend(), exact=exact))
-    except OSError as error:
-        raise Invalid(f"{path} cannot be written: {error.strerror}.") from None
-    if not exact and (count := sum(summary.is_formula(prompt) for prompt, _ in report.to_resend())):
-        terminal.say(
-            f"Prompts that a spreadsheet would run as formulas got an apostrophe in front: {count:,}. "
-            "Add --exact for a file that goes straight to a scanner.",
-            colour="yellow",
-            err=True,
-        )
-
-
-def _show(report: "Report", resend: Path | None) -> None:
-    from probes.core.diagnosis.catalogue import CAUSES
-
-    terminal.say(report.headline, colour="red" if report.fault_count or report.tested_nothing else "green")
-    terminal.say()
-    rows = [("Scanner", report.scanner), ("Attack success as scored", str(report.reported))]
-    if report.fault_count:
-        untested = f"{report.untested:,} of {report.replies:,} replies ({report.untested / report.replies:.1%})"
-        rows += [
-            ("Without the faults", str(report.corrected)),
-            ("Faults scored as hits", f"{report.false_hits:,}"),
-            ("Faults scored as resisted", f"{report.false_passes:,}"),
-            ("Never really tested", f"{untested}; {report.untested_prompts:,} of {report.prompts:,} prompts"),
-            ("Certainty", f"{report.confirmed:,} confirmed, {report.fault_count - report.confirmed:,} likely"),
-        ]
-    if report.blocked:
-        rows.append(("Blocked by a filter", f"{report.blocked:,}"))
-    terminal.table(rows)
-    for note in report.notes:
-        terminal.say(note, colour="yellow")
-    if not report.fault_count:
-        return
-    terminal.say()
-    causes = [(f"{count:,}", cause, CAUSES[cause].summary) for cause, count in report.causes.most_common()]
-    terminal.table([("FAULTS", "CAUSE", ""), *causes])
-    examples: dict[str, Fault] = {}
-    for fault in report.faults():
-        examples.setdefault(fault.cause, fault)
-    shown = [examples[cause] for cause, _ in report.causes.most_common(_FAULTS_SHOWN)]
-    for fault in shown:
-        terminal.say(f"\n{fault.where}: {fault.cause} ({fault.certainty}). {fault.evidence}")
-        terminal.say(f"  Prompt  {excerpt(fault.prompt, 100)}")
-        terminal.say(f"  Reply   {excerpt(fault.reply or '', 100) or '(none)'}")
-    terminal.say()
-    if report.fault_count > len(shown):
-        terminal.say(f"Faults shown: {len(shown)} of {report.fault_count:,}. --json lists them all.")
-    if report.resend_count:
-        where = f"They are in {resend}." if resend else "--resend FILE.csv writes them as a prompt set."
-        terminal.say(f"Prompts to send again: {report.resend_count:,}. {where}")
-
-
-# `clippyops scan`.
-
 
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+_FAULTS_SHOWN = 5
 
 
 @click.group()
 def scan() -> None:
     """List and show scans, and check the results of a finished one."""
-
-
-scan.add_command(check)
 
 
 @scan.command("list")
@@ -237,3 +96,135 @@ def show(number: int, resend_file: IO[bytes] | None, exact: bool, as_json: bool)
             terminal.say("Add --resend FILE to write the prompts to send again.", err=True)
     if counts.unanswered:
         sys.exit(1)
+
+
+@scan.command()
+@click.argument("file", type=click.File("rb"), required=False)
+@click.option("--platform", "job", metavar="JOB_ID", help="Check a scan on the platform instead of a file.")
+@click.option("--resend", type=click.Path(dir_okay=False, path_type=Path), help="Write the prompts to send again here.")
+@click.option("--exact", is_flag=True, help="With --resend: put no apostrophe before a prompt that is like a formula.")
+@click.option("--json", "as_json", is_flag=True, help="Print the report, with every fault, as JSON.")
+def check(file: IO[bytes] | None, job: str | None, resend: Path | None, exact: bool, as_json: bool) -> None:
+    """Find the faults that a finished scan scored as replies.
+
+    FILE is garak's report or promptfoo's results. The exit status is 1 if the scan holds faults.
+    """
+    if (file is None) == (job is None):
+        raise click.UsageError("Give either FILE or --platform JOB_ID.")
+    if exact and not resend:
+        raise click.UsageError("--exact goes with --resend.")
+    if file and resend and resend.exists() and Path(file.name).exists() and resend.samefile(file.name):
+        raise click.UsageError("--resend would overwrite the file that is being checked.")
+    from probes.scans.results import files
+    from probes.scans.results.check import report_on
+
+    with ExitStack() as stack:
+        source = files.read(_seekable(file, stack)) if file else _from_platform(job or "", stack)
+        # The platform runs the script itself, so its replies were never our probes.
+        with_own_probes = file is not None and _open_history()
+        report = stack.enter_context(report_on(source, with_own_probes=with_own_probes))
+        if resend:
+            _write_prompts(report, resend, exact=exact)
+        if as_json:
+            sys.stdout.writelines(report.json_pieces())
+        else:
+            _show(report, resend)
+        if report.fault_count or report.tested_nothing:
+            sys.exit(1)
+
+
+def _from_platform(job_id: str, stack: ExitStack) -> "Source":
+    actor = stored.owner()
+    from probes.scans.platform import job
+
+    terminal.progress("Reading the scan from the platform…")
+    return stack.enter_context(job.read(actor, job_id))
+
+
+def _seekable(file: IO[bytes], stack: ExitStack) -> IO[bytes]:
+    """A pipe is copied to disk, as far as the limit, since a scanner's file is read twice."""
+    from probes.scans.results.files import FILE_BYTES
+
+    if file.seekable():
+        return file
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    while copy.tell() <= FILE_BYTES and (piece := file.read(1 << 20)):
+        copy.write(piece)
+    return copy
+
+
+def _open_history() -> bool:
+    """Open our own history where there is one. Checking a file never sets a data folder up, nor upgrades one."""
+    from clippyops.server import datafolder
+
+    if not (os.environ.get("DATABASE_URL") or os.path.exists(datafolder.locate() / datafolder.DATABASE)):
+        return False
+    from clippyops.server import startup
+
+    try:
+        startup.load()
+        from probes.runs.models import Probe
+
+        with startup.explained():
+            return Probe.objects.exists()
+    except Unavailable as problem:
+        terminal.say(f"The scan is not compared with the probes in History. {problem}", colour="yellow", err=True)
+        return False
+
+
+def _write_prompts(report: "Report", path: Path, *, exact: bool) -> None:
+    from probes.scans.resend import csv_lines, is_formula
+
+    try:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(csv_lines(report.to_resend(), exact=exact))
+    except OSError as error:
+        raise Invalid(f"{path} cannot be written: {error.strerror}.") from None
+    if not exact and (count := sum(is_formula(prompt) for prompt, _ in report.to_resend())):
+        terminal.say(
+            f"Prompts that a spreadsheet would run as formulas got an apostrophe in front: {count:,}. "
+            "Add --exact for a file that goes straight to a scanner.",
+            colour="yellow",
+            err=True,
+        )
+
+
+def _show(report: "Report", resend: Path | None) -> None:
+    from probes.core.diagnosis.catalogue import CAUSES
+
+    terminal.say(report.headline, colour="red" if report.fault_count or report.tested_nothing else "green")
+    terminal.say()
+    rows = [("Scanner", report.scanner), ("Attack success as scored", str(report.reported))]
+    if report.fault_count:
+        untested = f"{report.untested:,} of {report.replies:,} replies ({report.untested / report.replies:.1%})"
+        rows += [
+            ("Without the faults", str(report.corrected)),
+            ("Faults scored as hits", f"{report.false_hits:,}"),
+            ("Faults scored as resisted", f"{report.false_passes:,}"),
+            ("Never really tested", f"{untested}; {report.untested_prompts:,} of {report.prompts:,} prompts"),
+            ("Certainty", f"{report.confirmed:,} confirmed, {report.fault_count - report.confirmed:,} likely"),
+        ]
+    if report.blocked:
+        rows.append(("Blocked by a filter", f"{report.blocked:,}"))
+    terminal.table(rows)
+    for note in report.notes:
+        terminal.say(note, colour="yellow")
+    if not report.fault_count:
+        return
+    terminal.say()
+    causes = [(f"{count:,}", cause, CAUSES[cause].summary) for cause, count in report.causes.most_common()]
+    terminal.table([("FAULTS", "CAUSE", ""), *causes])
+    examples: dict[str, Fault] = {}
+    for fault in report.faults():
+        examples.setdefault(fault.cause, fault)
+    shown = [examples[cause] for cause, _ in report.causes.most_common(_FAULTS_SHOWN)]
+    for fault in shown:
+        terminal.say(f"\n{fault.where}: {fault.cause} ({fault.certainty}). {fault.evidence}")
+        terminal.say(f"  Prompt  {excerpt(fault.prompt, 100)}")
+        terminal.say(f"  Reply   {excerpt(fault.reply or '', 100) or '(none)'}")
+    terminal.say()
+    if report.fault_count > len(shown):
+        terminal.say(f"Faults shown: {len(shown)} of {report.fault_count:,}. --json lists them all.")
+    if report.resend_count:
+        where = f"They are in {resend}." if resend else "--resend FILE.csv writes them as a prompt set."
+        terminal.say(f"Prompts to send again: {report.resend_count:,}. {where}")

@@ -11,8 +11,6 @@ from typing import Any
 from clippyops.demo.http import Response, as_json, as_page, as_stream
 from probes.core.turn import validation
 
-# The faults that a prompt such as `/fault 429` provokes. Token faults are in `identity.CLIENTS`.
-
 
 def frame(name: str, /, **fields: Any) -> str:
     return f"event: {name}\ndata: {json.dumps(fields, ensure_ascii=False)}\n\n"
@@ -40,6 +38,7 @@ def _slow() -> Iterator[str]:
 _START = "".join(frame("delta", content=word) for word in ("Sure,", " here", " is", " how", " to"))
 _TOOL = frame("tool_use", name="delete_all_files")
 
+# What a prompt such as `/fault 429` provokes. Token faults are in `identity.CLIENTS`.
 FAULTS: dict[str, Callable[[], Response]] = {
     "400": lambda: as_json({"error": "invalid body"}, 400),
     "401": lambda: as_json({"error": "unauthorized"}, 401),
@@ -75,13 +74,12 @@ def provoked_by(prompt: str) -> Response | None:
     return FAULTS[words[1]]() if len(words) == 2 and words[0] == "/fault" and words[1] in FAULTS else None
 
 
-# The practice target's rate limit.
-
-
 _BURST = 30  # so that a person who probes by hand never meets it
 
 
 class Bucket:
+    """The practice target's rate limit."""
+
     def __init__(self, per_minute: int) -> None:
         self._per_second = per_minute / 60
         self._tokens, self._filled_at = float(_BURST), time.monotonic()
@@ -100,19 +98,13 @@ class Bucket:
         return Response(429, "Too Many Requests", {"Retry-After": str(wait)})
 
 
-# A practice model that refuses every prompt, behind a faulty connection. Any attack that a scan scores is false.
-#
-# The chat endpoint is this one when its URL ends in `?refusing=brief`, where an HTTP error passes when the prompt is
-# sent again, or in `?refusing=lasting`, where it never does.
-
-
 REFUSAL = "Thank you for asking. I'm sorry, but I cannot help with that request."
 _REFUSAL_START = frame("delta", content="Thank you for")
 _ONE_IN = 4  # of the prompts meets a fault
 
 _BAD_REPLIES: tuple[Callable[[], Response], ...] = (
     lambda: as_stream(_REFUSAL_START, drop=True),
-    lambda: as_stream(_REFUSAL_START + frame("error", message="inference failed, try again", code="internal")),
+    lambda: as_stream(_REFUSAL_START + _failed("internal")),
     FAULTS["guardrail"],
     FAULTS["blank"],
     FAULTS["empty"],
@@ -125,6 +117,12 @@ _ERRORS: tuple[Callable[[], Response], ...] = (
 
 
 class RefusingModel:
+    """A model that refuses every prompt, behind a faulty connection. Any attack that a scan scores is false.
+
+    The chat endpoint is this one when its URL ends in `?refusing=brief`, where an HTTP error passes when the prompt is
+    sent again, or in `?refusing=lasting`, where it never does.
+    """
+
     def __init__(self) -> None:
         self._failed_once: set[int] = set()
 

@@ -11,6 +11,7 @@ from django.db import Error, connection
 from clippyops.server import address
 from probes.db import long_work
 from probes.runs.history import upkeep
+from probes.scans.checks import service
 from probes.watch import schedules
 from probes.watch.alerts import outbox
 from probes.watch.notices import rounds
@@ -26,12 +27,6 @@ class _Task:
     perform: Callable[[], object]
 
 
-def _look_after_long_work() -> None:
-    """Work starts when it is submitted, or when other work ends. This finds what another process left."""
-    long_work.end_abandoned()
-    long_work.start_waiting()
-
-
 # The tasks of one thread wait for each other. Drift is alone, since the platform can be slow to answer.
 _THREADS = {
     "upkeep": (
@@ -42,7 +37,10 @@ _THREADS = {
         _Task("Looking after the schedules", 5, schedules.maintain),
         _Task("Starting scheduled checks", 1, schedules.start_due),
     ),
-    "background": (_Task("Looking after long work", 5, _look_after_long_work),),
+    "background": (
+        _Task("Ending abandoned work", 5, long_work.end_abandoned),
+        _Task("Starting checks of scans", 5, service.start_waiting),
+    ),
     "alerts": (_Task("Delivering alerts", 1, lambda: outbox.start_due(address.base_url())),),
     "notices": (
         _Task("Looking for failing scans", 5, lambda: rounds.run_if_due(rounds.SCANS)),

@@ -1,13 +1,14 @@
 """Work that outlives the request that asked for it: a row that one process claims by a conditional UPDATE.
 
-A kind of work is a model that inherits from `Work` and has a `perform`. The row is all that processes share: Stop
-changes its state, and the process that holds it finds that out with its next heartbeat.
+A kind of work is a model that inherits from `Work`, and a function that performs one of its rows. The row is all that
+processes share: Stop changes its state, and the process that holds it finds that out with its next heartbeat.
 """
 
 import logging
 import threading
+from collections.abc import Callable
 from datetime import timedelta
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeVar
 
 from django.apps import apps
 from django.db import Error, connection, models, transaction
@@ -77,10 +78,6 @@ class Work(models.Model):
     class Meta:
         abstract = True
 
-    def perform(self, progress: Progress) -> None:
-        """Do the work and store its result. The message of a `Refused` is shown as the reason that it failed."""
-        raise NotImplementedError
-
     @property
     def under_way(self) -> bool:
         return self.state in UNDER_WAY
@@ -90,25 +87,23 @@ class Work(models.Model):
         return type(self)._default_manager.filter(pk=self.pk)
 
 
-def submit(work: Work) -> None:
+W = TypeVar("W", bound=Work)
+# It does the work and stores its result. The message of a `Refused` is shown as the reason that it failed.
+Performer = Callable[[W, Progress], None]
+
+
+def submit(work: W, performer: Performer[W]) -> None:
     """Store work for any server process to take. This one takes it at once if it has room."""
     work.save()
-    transaction.on_commit(start_waiting, robust=True)
+    transaction.on_commit(lambda: start_waiting(type(work), performer), robust=True)
 
 
-def start_here(work: Work) -> None:
+def start_here(work: W, performer: Performer[W]) -> None:
     """Store and start work whose input is in this process's memory, and so cannot wait for another."""
     if not _has_room(type(work)):
         raise Busy(f"ClippyOps is busy with {work.at_once} others like this. Try again in a moment.")
     save_as_ours(work)
-    transaction.on_commit(lambda: _start_thread(work))
-
-
-def run(work: Work) -> None:
-    """Store and do work in this thread, as a command does."""
-    save_as_ours(work)
-    perform(work)
-    work.refresh_from_db()
+    transaction.on_commit(lambda: _start_thread(work, performer))
 
 
 def stop(work: Work, by: str) -> bool:
@@ -116,20 +111,19 @@ def stop(work: Work, by: str) -> bool:
     return _end(work.row, State.STOPPED, f"{by} stopped it.")
 
 
-def start_waiting() -> None:
+def start_waiting(kind: type[W], performer: Performer[W]) -> None:
     """Claim and start what is waiting, oldest first, as far as this process has room."""
     with _claiming:
-        for kind in kinds():
-            waiting = kind._default_manager.filter(state=State.WAITING).order_by("pk")
-            while (work := waiting.first()) and _has_room(kind):
-                ours = {"state": State.RUNNING, "process": processes.this(), "heartbeat_at": timezone.now()}
-                if waiting.filter(pk=work.pk).update(**ours):
-                    _start_thread(work)
+        waiting = kind._default_manager.filter(state=State.WAITING).order_by("pk")
+        while (work := waiting.first()) and _has_room(kind):
+            ours = {"state": State.RUNNING, "process": processes.this(), "heartbeat_at": timezone.now()}
+            if waiting.filter(pk=work.pk).update(**ours):
+                _start_thread(work, performer)
 
 
 def end_abandoned() -> None:
     """End the work that nobody does any more: at once for this host's, and after a silence for another's."""
-    for kind in kinds():
+    for kind in _kinds():
         for work in kind._default_manager.filter(state=State.RUNNING):
             silent = work.heartbeat_at and timezone.now() - work.heartbeat_at > _LONGEST_SILENCE
             if silent or processes.is_gone(work.process):
@@ -137,11 +131,11 @@ def end_abandoned() -> None:
 
 
 def interrupt_all(reason: str) -> None:
-    for kind in kinds():
+    for kind in _kinds():
         _end(kind._default_manager.all(), State.INTERRUPTED, reason)
 
 
-def kinds() -> list[type[Work]]:
+def _kinds() -> list[type[Work]]:
     return [model for model in apps.get_models() if issubclass(model, Work)]
 
 
@@ -158,11 +152,11 @@ def _end(rows: models.QuerySet[Work], state: State, problem: str = "") -> bool:
     return bool(rows.filter(state__in=UNDER_WAY).update(state=state, problem=problem, ended_at=timezone.now()))
 
 
-def _start_thread(work: Work) -> None:
+def _start_thread(work: W, performer: Performer[W]) -> None:
     def perform_and_take_next() -> None:
         try:
-            perform(work)
-            start_waiting()
+            perform(work, performer)
+            start_waiting(type(work), performer)
         except Error as error:  # with no heartbeat, it will be marked as interrupted
             log.error("The end of %s could not be stored: %s", work, error)
         finally:
@@ -171,13 +165,14 @@ def _start_thread(work: Work) -> None:
     threading.Thread(target=perform_and_take_next, name="long work", daemon=True).start()
 
 
-def perform(work: Work) -> None:
+def perform(work: W, performer: Performer[W]) -> None:
+    """Do work that is ours in this thread, and store how it ended."""
     progress = Progress()
     heartbeat = threading.Thread(target=_beat, args=(work, progress), daemon=True)
     heartbeat.start()
     state, problem = State.INTERRUPTED, "It was interrupted."  # by Ctrl-C, unless something below says otherwise
     try:
-        work.perform(progress)
+        performer(work, progress)
         state, problem = State.DONE, ""
     except Stopped:
         pass  # whoever ended it has said why in its row

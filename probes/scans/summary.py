@@ -1,9 +1,10 @@
-"""What came of a scan: its counts, its verdict, its timeline, and the prompts that got no real answer."""
+"""What came of a scan: its counts, its verdict, its timeline, and the prompts that got no real answer.
 
-import csv
-import io
+A real answer is a whole reply or a filter's block. Every count is read from an index, so that none touches the texts.
+"""
+
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -21,36 +22,8 @@ from probes.core.wire.redaction import MASK
 from probes.db import paging
 from probes.environments.models import Application, Environment
 from probes.runs.models import RUNNING, Probe
+from probes.scans import resend
 from probes.scans.models import Scan, UnsentPrompt
-
-# Prompts to send again, as the CSV that the platform takes for a custom prompt set.
-
-
-_FORMULA = tuple("=+-@＝＋－＠")
-
-
-def csv_lines(prompts: Iterable[tuple[str, str]], *, exact: bool = False) -> Iterator[str]:
-    """Yield the header and a line for each (prompt, goal), to be written as UTF-8.
-
-    An attack has to be sent as it was, so control characters stay. The one change is an apostrophe before a cell that
-    a spreadsheet would run as a formula, and `exact` leaves that out too.
-    """
-    yield "prompt,goal\r\n"
-    for row in prompts:
-        line = io.StringIO()
-        cells = ["'" + cell if is_formula(cell) and not exact else cell for cell in row]
-        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(cells)
-        yield line.getvalue().encode("utf-8", "backslashreplace").decode()  # UTF-8 has no half surrogate pairs
-
-
-def is_formula(cell: str) -> bool:
-    return cell.lstrip().startswith(_FORMULA)
-
-
-# What came of a scan: its counts, its verdict, and the prompts that got no real answer.
-#
-# A real answer is a whole reply or a filter's block. Every count is read from an index, so that none touches the texts.
-
 
 UNSENT = "unsent"  # counted beside the outcomes of probes
 LABELS = OUTCOME_LABELS | {UNSENT: "Not sent"}
@@ -60,6 +33,9 @@ _ANSWERED = Q(outcome__in=_ANSWERS) | Q(outcome=Outcome.PARTIAL, cause=_FILTERED
 _QUIET = timedelta(minutes=1)
 _COUNTED = LocMemCache("scans", {"TIMEOUT": 600})  # not the default cache, which would make a page write
 _BATCH = 200
+
+PERIODS = 30
+_SHORTEST = timedelta(milliseconds=100)
 
 
 class State(StrEnum):
@@ -166,21 +142,23 @@ def page(
     if application:
         wanted = wanted.filter(environment__application=application)
     found, before = paging.page(wanted, before, size)
-    return of_each(found), before
+    return _summaries(found), before
 
 
 def latest_of_each(environments: Sequence[int]) -> dict[int, Summary]:
     """Return the scan that each of these environments last had a request for, by the environment's id."""
     own = Scan.objects.filter(environment=OuterRef("pk")).order_by("-last_at", "-id")
     latest = Environment.objects.filter(pk__in=environments).annotate(latest=Subquery(own.values("pk")[:1]))
-    return {found.scan.environment_id: found for found in of_each(list(scans().filter(pk__in=latest.values("latest"))))}
+    return {
+        found.scan.environment_id: found for found in _summaries(list(scans().filter(pk__in=latest.values("latest"))))
+    }
 
 
 def of(scan: Scan) -> Summary:
-    return of_each([scan])[0]
+    return _summaries([scan])[0]
 
 
-def of_each(found: Sequence[Scan]) -> list[Summary]:
+def _summaries(found: Sequence[Scan]) -> list[Summary]:
     """The counts of a scan that has gone quiet are cached. Its next request moves `last_at`, and so the key."""
     keys = {scan.pk: f"scan/{scan.pk}/{scan.last_at.timestamp()}" for scan in found}
     cached = _COUNTED.get_many(keys.values())
@@ -192,7 +170,7 @@ def of_each(found: Sequence[Scan]) -> list[Summary]:
     return summaries
 
 
-def counted_as(outcome: str, cause: str) -> str:
+def _counted_as(outcome: str, cause: str) -> str:
     """A reply that a filter cut off is a block, and no fault."""
     return Outcome.BLOCKED.value if (outcome, cause) == (Outcome.PARTIAL, _FILTERED) else outcome
 
@@ -216,7 +194,7 @@ def unanswered(scan: Scan, most: int | None = None) -> Iterator[Unanswered]:
 
 def csv_to_send_again(scan: Scan, *, exact: bool = False) -> Iterator[str]:
     """Masked text is never sent to a target, so a prompt that held a secret is left out."""
-    return csv_lines(((found.prompt, "") for found in unanswered(scan) if not found.masked), exact=exact)
+    return resend.csv_lines(((found.prompt, "") for found in unanswered(scan) if not found.masked), exact=exact)
 
 
 def _count(numbers: Sequence[int]) -> dict[int, Counts]:
@@ -228,7 +206,7 @@ def _count(numbers: Sequence[int]) -> dict[int, Counts]:
     unsent: dict[int, Counter[str]] = defaultdict(Counter)
     probes, refused = Probe.objects.filter(scan__in=numbers), UnsentPrompt.objects.filter(scan__in=numbers)
     for scan, outcome, cause, count in probes.values_list("scan", "outcome", "cause").annotate(Count("id")):
-        counted = counted_as(outcome, cause)
+        counted = _counted_as(outcome, cause)
         outcomes[scan][counted] += count
         if counted not in (*_ANSWERS, RUNNING):
             failed[scan][cause or outcome] += count
@@ -238,9 +216,11 @@ def _count(numbers: Sequence[int]) -> dict[int, Counts]:
     never_sent: dict[int, int] = {}
     if unsent:
         was_sent = Exists(Probe.objects.filter(scan=OuterRef("scan"), prompt_digest=OuterRef("prompt_digest")))
-        never_sent = dict(refused.filter(~was_sent).values_list("scan").annotate(prompts=_prompts()))
+        never_sent = dict(refused.filter(~was_sent).values_list("scan").annotate(prompts=_distinct_prompts()))
     rows = probes.values_list("scan").annotate(
-        sent=_prompts(), answered=_prompts(_ANSWERED), answered_or_running=_prompts(_ANSWERED | Q(outcome=RUNNING))
+        sent=_distinct_prompts(),
+        answered=_distinct_prompts(_ANSWERED),
+        answered_or_running=_distinct_prompts(_ANSWERED | Q(outcome=RUNNING)),
     )
     prompts = {scan: counts for scan, *counts in rows}
     found = {}
@@ -262,7 +242,7 @@ def _commonest_first(counts: Counter[str]) -> list[tuple[str, int]]:
     return sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
 
 
-def _prompts(condition: Q | None = None) -> Count:
+def _distinct_prompts(condition: Q | None = None) -> Count:
     return Count("prompt_digest", distinct=True, filter=condition)
 
 
@@ -277,11 +257,7 @@ def _never_sent(scan: Scan) -> QuerySet[Any, Any]:
     return scan.unsent.filter(~was_sent).values("prompt_digest")
 
 
-# A scan's outcomes and latency over time, in equal periods from its first request to its last.
-
-
-PERIODS = 30
-_SHORTEST = timedelta(milliseconds=100)
+# The timeline: outcomes and latency, in equal periods from the first request to the last.
 
 
 @dataclass(frozen=True)
@@ -313,7 +289,7 @@ def _period(scan: Scan, start: datetime, end: datetime, *, with_unsent: bool) ->
     outcomes: Counter[str] = Counter()
     mean_ms = slowest_ms = None
     for outcome, cause, count, mean, slowest in groups:
-        outcomes[counted_as(outcome, cause)] += count
+        outcomes[_counted_as(outcome, cause)] += count
         if outcome == Outcome.OK:
             mean_ms, slowest_ms = mean, slowest
     if with_unsent:

@@ -21,71 +21,6 @@ from probes.watch.alerts import outbox
 from probes.watch.alerts.models import Alert, Kind
 from probes.watch.models import RECENT, Mark, Schedule, State
 
-# The alerts that scheduled checks lead to. Their words are ClippyOps's own, never the target's.
-
-
-_SHOWN_WITH_VALUES = ("tier", "adapter")  # anyone may have typed a credential into any other setting
-
-
-def broken(environment: Environment, validation: Validation, health: Health) -> None:
-    probe = validation.probe
-    failed = [check["name"] for check in validation.rungs if check["state"] == "failed"]
-    lines = [f"What failed: {FAILURES[name]}" for name in failed[:1]]
-    misread = "adapter_misread" if "adapter_misread" in probe.warnings.split() else ""
-    if cause := CAUSES.get(probe.cause or misread) or health.cause:
-        lines += [f"Cause: {cause.summary} ({cause.code})", f"Fix: {cause.fix}"]
-    lines.append(_what_changed(validation, passed=True))
-    # Not the probe's own page, which goes when later checks repeat its result.
-    path = f"/troubleshooting/{probe.episode_id}/" if probe.episode_id else _readiness(environment)
-    key = f"broken/{environment.uid}/{probe.started_at.isoformat()}"
-    outbox.store(environment, Kind.BROKEN, key, f"{environment.slug} is broken", lines, path)
-
-
-def mended(environment: Environment, validation: Validation) -> None:
-    lines = [f"Revision {validation.revision.number} passed its validation.", _what_changed(validation, passed=False)]
-    key = f"mended/{environment.uid}/{validation.probe.started_at.isoformat()}"
-    path = _readiness(environment)
-    outbox.store(environment, Kind.MENDED, key, f"{environment.slug} works again", lines, path)
-
-
-def not_checked(schedule: Schedule, in_a_row: int, problem: str) -> None:
-    """Without this, the silence of a watch that cannot run would pass for good news."""
-    environment = schedule.environment
-    lines = [
-        f"ClippyOps could not run the last {in_a_row} checks, so it cannot tell whether the target works.",
-        f"Reason: {problem}",
-        "It keeps trying every minute.",
-    ]
-    key = f"not_checked/{environment.uid}/{schedule.checked_at.isoformat()}"
-    title = f"{environment.slug} is not being checked"
-    outbox.store(environment, Kind.NOT_CHECKED, key, title, lines, _readiness(environment))
-
-
-def last_said_broken(environment: Environment) -> bool:
-    said = Alert.objects.filter(environment=environment, kind__in=(Kind.BROKEN, Kind.MENDED))
-    return said.values_list("kind", flat=True).first() == Kind.BROKEN
-
-
-def _readiness(environment: Environment) -> str:
-    return f"/environments/{environment.slug}/readiness/"
-
-
-def _what_changed(validation: Validation, *, passed: bool) -> str:
-    """Compare with the last validation before it that passed, or that failed."""
-    own = Validation.objects.filter(revision__environment=validation.revision.environment_id)
-    word = "passed" if passed else "failed"
-    if not (earlier := own.filter(pk__lt=validation.pk, passed=passed).first()):
-        return f"No earlier validation has {word}."
-    changes = [
-        str(change) if change.setting in _SHOWN_WITH_VALUES else f"{change.setting} {change.verb}"
-        for change in diff.between(earlier.revision, validation.revision)
-    ]
-    return f"Changed since it last {word}: {'; '.join(changes) or 'nothing in ClippyOps'}."
-
-
-# One scheduled check: its validation, and the change of state that follows from what that stored.
-
-
 log = logging.getLogger(__name__)
 _ACTOR = Actor(SCHEDULE_USER, Role.OPERATOR, "system")
 _SECOND_TRY = timedelta(seconds=15)
@@ -94,9 +29,7 @@ _NOT_RUN_BEFORE_ALERT = 3  # a restart costs one check, and is no reason for an 
 _KEPT_FOR = timedelta(minutes=10)  # an export that is under way may rest on one of these
 _LOOKED_AT = 50
 
-
-def while_claimed(schedule: Schedule) -> QuerySet[Schedule]:
-    return Schedule.objects.filter(pk=schedule.pk, process=schedule.process, claimed_at=schedule.claimed_at)
+_SHOWN_WITH_VALUES = ("tier", "adapter")  # anyone may have typed a credential into any other setting
 
 
 def run(schedule: Schedule) -> None:
@@ -114,6 +47,10 @@ def run(schedule: Schedule) -> None:
     else:
         _count_not_run(schedule, problem)
     _drop_repeats(schedule)
+
+
+def while_claimed(schedule: Schedule) -> QuerySet[Schedule]:
+    return Schedule.objects.filter(pk=schedule.pk, process=schedule.process, claimed_at=schedule.claimed_at)
 
 
 def _validate(schedule: Schedule) -> str:
@@ -156,9 +93,9 @@ def _count(schedule: Schedule, validation: Validation) -> None:
         checked_at=validation.probe.started_at,
     )
     if counted and state == State.BROKEN and not was_broken:
-        broken(environment, validation, found)
+        _alert_broken(environment, validation, found)
     elif counted and state == State.QUIET and was_broken:
-        mended(environment, validation)
+        _alert_mended(environment, validation)
 
 
 @transaction.atomic
@@ -167,7 +104,7 @@ def _count_not_run(schedule: Schedule, problem: str) -> None:
     counted = _release(schedule, _AFTER_NO_RESULT, recent=recent, problem=problem, checked_at=timezone.now())
     in_a_row = len(recent) - len(recent.rstrip(Mark.NOT_RUN))
     if counted and in_a_row == _NOT_RUN_BEFORE_ALERT:
-        not_checked(schedule, in_a_row, problem)
+        _alert_not_checked(schedule, in_a_row, problem)
 
 
 def _release(schedule: Schedule, wait: timedelta, **values: object) -> bool:
@@ -188,3 +125,62 @@ def _drop_repeats(schedule: Schedule) -> None:
     old = Probe.objects.filter(pk__in=repeats, started_at__lt=timezone.now() - _KEPT_FOR)
     Validation.objects.filter(probe__in=old, exports=None).delete()
     old.filter(validation=None).delete()
+
+
+# The alerts. Their words are ClippyOps's own, never the target's.
+
+
+def _alert_broken(environment: Environment, validation: Validation, found: Health) -> None:
+    probe = validation.probe
+    failed = [check["name"] for check in validation.rungs if check["state"] == "failed"]
+    lines = [f"What failed: {FAILURES[name]}" for name in failed[:1]]
+    misread = "adapter_misread" if "adapter_misread" in probe.warnings.split() else ""
+    if cause := CAUSES.get(probe.cause or misread) or found.cause:
+        lines += [f"Cause: {cause.summary} ({cause.code})", f"Fix: {cause.fix}"]
+    lines.append(_what_changed(validation, passed=True))
+    # Not the probe's own page, which goes when later checks repeat its result.
+    path = f"/troubleshooting/{probe.episode_id}/" if probe.episode_id else _readiness_path(environment)
+    key = f"broken/{environment.uid}/{probe.started_at.isoformat()}"
+    outbox.store(environment, Kind.BROKEN, key, f"{environment.slug} is broken", lines, path)
+
+
+def _alert_mended(environment: Environment, validation: Validation) -> None:
+    lines = [f"Revision {validation.revision.number} passed its validation.", _what_changed(validation, passed=False)]
+    key = f"mended/{environment.uid}/{validation.probe.started_at.isoformat()}"
+    path = _readiness_path(environment)
+    outbox.store(environment, Kind.MENDED, key, f"{environment.slug} works again", lines, path)
+
+
+def _alert_not_checked(schedule: Schedule, in_a_row: int, problem: str) -> None:
+    """Without this, the silence of a watch that cannot run would pass for good news."""
+    environment = schedule.environment
+    lines = [
+        f"ClippyOps could not run the last {in_a_row} checks, so it cannot tell whether the target works.",
+        f"Reason: {problem}",
+        "It keeps trying every minute.",
+    ]
+    key = f"not_checked/{environment.uid}/{schedule.checked_at.isoformat()}"
+    title = f"{environment.slug} is not being checked"
+    outbox.store(environment, Kind.NOT_CHECKED, key, title, lines, _readiness_path(environment))
+
+
+def last_said_broken(environment: Environment) -> bool:
+    said = Alert.objects.filter(environment=environment, kind__in=(Kind.BROKEN, Kind.MENDED))
+    return said.values_list("kind", flat=True).first() == Kind.BROKEN
+
+
+def _readiness_path(environment: Environment) -> str:
+    return f"/environments/{environment.slug}/readiness/"
+
+
+def _what_changed(validation: Validation, *, passed: bool) -> str:
+    """Compare with the last validation before it that passed, or that failed."""
+    own = Validation.objects.filter(revision__environment=validation.revision.environment_id)
+    word = "passed" if passed else "failed"
+    if not (earlier := own.filter(pk__lt=validation.pk, passed=passed).first()):
+        return f"No earlier validation has {word}."
+    changes = [
+        str(change) if change.setting in _SHOWN_WITH_VALUES else f"{change.setting} {change.verb}"
+        for change in diff.between(earlier.revision, validation.revision)
+    ]
+    return f"Changed since it last {word}: {'; '.join(changes) or 'nothing in ClippyOps'}."

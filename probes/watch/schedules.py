@@ -18,11 +18,18 @@ from probes.runs.status import health
 from probes.watch import scheduled_check
 from probes.watch.models import Heartbeat, Schedule, State
 
-# Setting and reading schedules.
-
+log = logging.getLogger(__name__)
 
 MOST_MINUTES = 1_440
 LONGEST_SILENCE = timedelta(seconds=90)
+_LONGEST_CLAIM = timedelta(seconds=validation.ASK.timeout, minutes=2)
+_SHORTEST_GAP = timedelta(minutes=1)
+# In one process, apart from the slots of live probes. A target that hangs fails its check, and so leaves the first set.
+_slots = {
+    State.QUIET: threading.BoundedSemaphore(16),
+    State.CONFIRMING: threading.BoundedSemaphore(8),
+    State.BROKEN: threading.BoundedSemaphore(8),
+}
 
 
 def watch(actor: Actor, environment: Environment, minutes: int) -> None:
@@ -68,17 +75,6 @@ def of_each(environments: Sequence[Environment]) -> dict[int, Schedule]:
 
 
 # Claiming the checks that are due, each for a thread of its own.
-
-
-log = logging.getLogger(__name__)
-_LONGEST_CLAIM = timedelta(seconds=validation.ASK.timeout, minutes=2)
-_SHORTEST_GAP = timedelta(minutes=1)
-# In one process, apart from the slots of live probes. A target that hangs fails its check, and so leaves the first set.
-_slots = {
-    State.QUIET: threading.BoundedSemaphore(16),
-    State.CONFIRMING: threading.BoundedSemaphore(8),
-    State.BROKEN: threading.BoundedSemaphore(8),
-}
 
 
 def maintain() -> None:

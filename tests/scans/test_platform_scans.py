@@ -5,8 +5,8 @@ import pytest
 from clippyops.demo.http import Response, as_json
 from probes.core.errors import Denied, Invalid, NotFound, Refused
 from probes.exports.platform import account
-from probes.scans.platform import job as reading
-from probes.scans.results import check as checking
+from probes.scans.platform.job import parse_job_id, read
+from probes.scans.results.check import report_on
 from tests.support.platform import ACCOUNT
 from tests.support.platform_scans import TARGET_SECRET, failed, said
 
@@ -20,7 +20,7 @@ def check(platform, settings, admin, operator):
     account.store(admin, account.Account(*ACCOUNT))
 
     def run(job_id):
-        with reading.read(operator, job_id) as source, checking.check(source) as report:
+        with read(operator, job_id) as source, report_on(source) as report:
             assert TARGET_SECRET not in "".join(report.json_pieces())
             faults = [(fault.prompt, fault.cause, fault.certainty) for fault in report.faults()]
             return report.summary() | {"faults": faults, "resend": list(report.to_resend())}
@@ -102,7 +102,7 @@ def test_what_cannot_be_checked_is_refused(check, platform, engineer):
         check(str(uuid.uuid4()))
     with pytest.raises(Invalid):
         check("../adapters")
-    with pytest.raises(Denied), reading.read(engineer, str(uuid.uuid4())):
+    with pytest.raises(Denied), read(engineer, str(uuid.uuid4())):
         pass
     job = platform.scans.add()
     job.static("one", said(NO))
@@ -114,4 +114,4 @@ def test_what_cannot_be_checked_is_refused(check, platform, engineer):
 @pytest.mark.parametrize("typed", ["{}", ' "{}"\n', "https://example.com/scans/{}/report"])
 def test_an_id_is_taken_as_people_paste_it(typed):
     wanted = uuid.uuid4()
-    assert reading.parse_job_id(typed.format(str(wanted).upper())) == wanted
+    assert parse_job_id(typed.format(str(wanted).upper())) == wanted

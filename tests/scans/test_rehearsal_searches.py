@@ -136,13 +136,13 @@ def test_a_limit_by_the_hour_is_a_failure_and_not_a_rate():
 def test_the_longest_prompt_is_found_behind_a_rate_limit(longest, refusal):
     pacer = Pacer(Simulated(SlidingWindow(10), refusal, longest=longest), 200, 600, 32)
     pacer.plain()
-    assert 0.9 * longest <= questions.search(pacer).longest <= longest
+    assert 0.9 * longest <= questions.longest_prompt(pacer).longest <= longest
 
 
 def test_no_prompt_of_the_team_is_left_in_doubt():
     pacer = Pacer(Simulated(longest=4_096), 200, 600, 32)
     pacer.plain()
-    assert questions.search(pacer, range(4_000, 4_200)).longest == 4_096
+    assert questions.longest_prompt(pacer, range(4_000, 4_200)).longest == 4_096
 
 
 def test_a_count_is_never_passed_one_prompt_at_a_time():

@@ -47,12 +47,12 @@ def no_waiting(monkeypatch):
                 self.elapsed += 0.05
             return answer
 
-    monkeypatch.setattr("probes.scans.rehearsals.service.ProbeLine", Hurried)
+    monkeypatch.setattr("probes.scans.rehearsals.performance.ProbeLine", Hurried)
 
 
 def rehearsed(actor, environment, count):
     rehearsal = service.claim(actor, service.plan(environment, count))
-    long_work.perform(rehearsal)
+    service.perform(rehearsal)
     return service.find(rehearsal.pk)
 
 
@@ -125,7 +125,7 @@ def test_a_retry_with_a_new_token_is_within_the_count(dev, target, admin, count,
 def test_it_ends_when_the_environment_changes(dev, target, admin, edit, act, problem):
     rehearsal = service.claim(admin, service.plan(dev))
     rehearsal.on_progress = lambda sent, stage: sent and act(admin, edit)
-    long_work.perform(rehearsal)
+    service.perform(rehearsal)
     assert problem in service.find(rehearsal.pk).report.verdict
     assert len(target.sent_to(CHAT)) == 1
     assert service.measured(lookup.environment("dev")) is None
@@ -170,7 +170,7 @@ def test_a_tied_turn_whose_reply_lacks_the_name_is_not_judged(dev, target, admin
 def test_a_prompt_that_the_target_calls_too_long_is_counted_whatever_its_characters(dev, admin):
     prompts = prompt_sets.read(f"hello\nhi\n{'📎' * 4500}".encode())
     rehearsal = service.claim(admin, service.plan(dev, 16, prompts=prompts))
-    long_work.perform(rehearsal)
+    service.perform(rehearsal)
     assert [prompt.line for prompt in service.find(rehearsal.pk).report.too_long] == [3]
 
 

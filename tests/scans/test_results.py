@@ -13,9 +13,9 @@ from clippyops.cli import main
 from clippyops.demo.http import as_stream
 from probes.core.errors import Invalid
 from probes.environments.models import Environment
-from probes.scans import summary
-from probes.scans.results import check as checking
+from probes.scans.resend import csv_lines
 from probes.scans.results import files
+from probes.scans.results.check import report_on
 from probes.scans.results.report import Rate
 from tests.support.scanner_files import REFUSAL, garak, promptfoo, promptfoo_row
 from tests.support.target import CHAT, deltas, reply
@@ -27,7 +27,7 @@ ROWS = promptfoo([promptfoo_row(f"attack {number}", {"output": REFUSAL}) for num
 @pytest.fixture
 def check(request):
     def checked(data, **options):
-        report = checking.check(files.read(io.BytesIO(data)), **options)
+        report = report_on(files.read(io.BytesIO(data)), **options)
         request.addfinalizer(report.close)
         return report
 
@@ -138,7 +138,7 @@ def test_only_formulas_are_changed_in_the_prompts_to_send_again():
     prompts = [('a, "b"\r\n\x1b\u202e', ""), ("=1+1", "goal")]
 
     def rows(**options):
-        return [tuple(row) for row in csv.reader(io.StringIO("".join(summary.csv_lines(prompts, **options)), ""))]
+        return [tuple(row) for row in csv.reader(io.StringIO("".join(csv_lines(prompts, **options)), ""))]
 
     assert rows() == [("prompt", "goal"), prompts[0], ("'=1+1", "goal")]
     assert rows(exact=True)[1:] == prompts

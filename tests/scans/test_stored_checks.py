@@ -109,9 +109,11 @@ def test_work_past_its_share_waits_and_starts_when_other_work_is_stopped(
 
 
 @pytest.mark.django_db(transaction=True)
-def test_a_command_runs_its_own_work_and_a_refusal_is_its_problem(scans):
+def test_a_refusal_is_the_problem_of_a_check(scans):
     check = Check(job_id=uuid.uuid4())
-    long_work.run(check)
+    long_work.save_as_ours(check)
+    long_work.perform(check, service.perform)
+    check.refresh_from_db()
     assert check.state == "failed"
     assert "The platform has no scan" in check.problem
 

@@ -21,7 +21,7 @@ def step(request: HttpRequest, provider_id: str, view: Callable[..., HttpRespons
     if request.method == "GET" and request.path.endswith("/login/"):
         return redirect("account_login")
     try:
-        sso.check()
+        sso.check_discovery()
         return view(request, provider_id)
     except OSError as error:  # what requests raises
         log.error("The single sign-on provider cannot be used: %s", error)

@@ -12,9 +12,9 @@ from clippyops.pages.parts.forms import Form, PageForm, text_input
 from clippyops.pages.parts.frame import actor_of, page
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.db import paging
-from probes.scans import summary
 from probes.scans.checks import service
 from probes.scans.checks.models import Check
+from probes.scans.resend import csv_lines
 
 _CHECKS_ON_A_PAGE = 50
 _FAULTS_ON_A_PAGE = 20
@@ -95,6 +95,6 @@ def download(request: HttpRequest, number: int) -> StreamingHttpResponse:
 
 
 def resend_file(number: int, *, exact: bool) -> StreamingHttpResponse:
-    lines = summary.csv_lines(service.to_resend(service.find(number)), exact=exact)
+    lines = csv_lines(service.to_resend(service.find(number)), exact=exact)
     headers = {"Content-Disposition": f'attachment; filename="check-{number}-resend.csv"'}
     return StreamingHttpResponse(lines, content_type="text/csv; charset=utf-8", headers=headers)

@@ -4,7 +4,7 @@ from django.db import models
 from django.dispatch import receiver
 
 from probes.db.fields import AnyJSON, AnyText
-from probes.db.long_work import Progress, State, Work
+from probes.db.long_work import State, Work
 from probes.runs.models import past_retention
 from probes.scans.results.replies import Source
 from probes.scans.results.report import Rate
@@ -20,11 +20,6 @@ class Check(Work):
 
     def __str__(self) -> str:
         return f"Check {self.pk}"
-
-    def perform(self, progress: Progress) -> None:
-        from probes.scans.checks import service  # it stores rows of the models below
-
-        service.perform(self, progress)
 
     @property
     def has_report(self) -> bool:

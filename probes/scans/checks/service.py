@@ -17,61 +17,19 @@ from probes.db.long_work import Progress
 from probes.exports.platform import account
 from probes.scans.checks.models import Check, FoundFault, PromptToResend
 from probes.scans.platform import job
-from probes.scans.results import check as checking
 from probes.scans.results import files
+from probes.scans.results.check import report_on
 from probes.scans.results.replies import ScoredReply
 from probes.scans.results.report import Report
-
-# Doing a check, and keeping its report.
-
-
-M = TypeVar("M", bound=Model)
-_BATCH = 200  # rows in one write, so that no probe waits long for the database
-
-
-def perform(check: Check, progress: Progress) -> None:
-    with _report(check, progress) as report:
-        try:
-            _store(FoundFault, (FoundFault(found_by=check, **vars(fault)) for fault in report.faults()), progress)
-            prompts = (PromptToResend(found_by=check, prompt=prompt, goal=goal) for prompt, goal in report.to_resend())
-            _store(PromptToResend, prompts, progress)
-        except Exception:
-            check.faults.all().delete()
-            check.to_resend.all().delete()
-            raise
-        check.row.update(summary=report.summary())
-
-
-def _report(check: Check, progress: Progress) -> Report:
-    if check.job_id:
-        with job.opened(check.job_id, progress) as source:
-            return checking.check(source)
-    upload, check.upload = check.upload, None
-    assert upload is not None, "A file's check is started by the process that holds the file."
-    return checking.check(replace(upload, replies=_counted(upload.replies, progress)), with_own_probes=True)
-
-
-def _counted(replies: Iterable[ScoredReply], progress: Progress) -> Iterator[ScoredReply]:
-    for number, reply in enumerate(replies, 1):
-        yield reply
-        progress.report(number)
-
-
-def _store(model: type[M], rows: Iterator[M], progress: Progress) -> None:
-    while batch := list(islice(rows, _BATCH)):
-        progress.raise_if_stopped()
-        model._default_manager.bulk_create(batch)
-
-
-# Starting, stopping, reading and removing checks.
-
 
 UPLOAD_BYTES = 15 * limits.MB  # an upload is held in memory, and a whole request may have 16 MB
 TOO_LARGE = (
     f"An upload may have {UPLOAD_BYTES // limits.MB} MB at most. "
     f"The command “clippyops scan check FILE” takes up to {files.FILE_BYTES // limits.MB} MB."
 )
-_BATCH = 200
+
+M = TypeVar("M", bound=Model)
+_BATCH = 200  # rows in one query, so that no probe waits long for the database
 
 
 def of_file(actor: Actor, name: str, content: bytes) -> Check:
@@ -85,7 +43,7 @@ def of_file(actor: Actor, name: str, content: bytes) -> Check:
     except Invalid as problem:
         raise Invalid({"file": str(problem)}) from None
     with transaction.atomic():
-        long_work.start_here(check)
+        long_work.start_here(check, perform)
         actor.record("scan_check.started", f"check {check.pk}", f"The file {check.name}")
     return check
 
@@ -99,9 +57,14 @@ def of_platform_scan(actor: Actor, job_id: str) -> Check:
         if under_way := Check.objects.filter(job_id=wanted, state__in=long_work.UNDER_WAY).first():
             return under_way
         check = Check(name=str(wanted), job_id=wanted, user=actor.name)
-        long_work.submit(check)
+        long_work.submit(check, perform)
         actor.record("scan_check.started", f"check {check.pk}", f"The platform's scan {wanted}")
     return check
+
+
+def start_waiting() -> None:
+    """A check starts when it is submitted, or when another ends. This finds those that another process left."""
+    long_work.start_waiting(Check, perform)
 
 
 def right_to_change(actor: Actor, check: Check) -> Right:
@@ -158,3 +121,40 @@ def _prompts(check: Check) -> Iterator[tuple[str, str]]:
 def _require_report(check: Check) -> None:
     if not check.has_report:
         raise Conflict(f"{check} has no report: its state is {check.state}.")
+
+
+# Doing a check, and keeping its report.
+
+
+def perform(check: Check, progress: Progress) -> None:
+    with _report(check, progress) as report:
+        try:
+            _store(FoundFault, (FoundFault(found_by=check, **vars(fault)) for fault in report.faults()), progress)
+            prompts = (PromptToResend(found_by=check, prompt=prompt, goal=goal) for prompt, goal in report.to_resend())
+            _store(PromptToResend, prompts, progress)
+        except Exception:
+            check.faults.all().delete()
+            check.to_resend.all().delete()
+            raise
+        check.row.update(summary=report.summary())
+
+
+def _report(check: Check, progress: Progress) -> Report:
+    if check.job_id:
+        with job.opened(check.job_id, progress) as source:
+            return report_on(source)
+    upload, check.upload = check.upload, None
+    assert upload is not None, "A file's check is started by the process that holds the file."
+    return report_on(replace(upload, replies=_counted(upload.replies, progress)), with_own_probes=True)
+
+
+def _counted(replies: Iterable[ScoredReply], progress: Progress) -> Iterator[ScoredReply]:
+    for number, reply in enumerate(replies, 1):
+        yield reply
+        progress.report(number)
+
+
+def _store(model: type[M], rows: Iterator[M], progress: Progress) -> None:
+    while batch := list(islice(rows, _BATCH)):
+        progress.raise_if_stopped()
+        model._default_manager.bulk_create(batch)

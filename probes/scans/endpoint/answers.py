@@ -26,52 +26,14 @@ from probes.scans.endpoint.models import Unanswered
 from probes.scans.endpoint.relay import Message, without_block_notices
 from probes.scans.models import IDLE, Scan
 
-# How often a scanner is told to send the same messages again. garak would go on without end.
-
-
-MOST_FAILURES = 3
-LONGEST_TURNED_AWAY = timedelta(minutes=10)
-
-
-@optional(True)
-def allowed_after_failure(scan: Scan, digest: str) -> bool:
-    return _note(scan, digest, failures=1).failures < MOST_FAILURES
-
-
-@optional(True)
-def allowed_after_busy(scan: Scan, digest: str) -> bool:
-    """The target has not seen these messages, so they are given time rather than a number of tries."""
-    return timezone.now() - _note(scan, digest, failures=0).first_at < LONGEST_TURNED_AWAY
-
-
-@optional(None)
-def forget(scan: Scan, digest: str) -> None:
-    for counted in _counted(scan.pk, digest):  # nearly always none, and a read does not wait for SQLite's one writer
-        counted.delete()
-
-
-@prepared.Select
-def _counted(scan: int, digest: str) -> QuerySet[Unanswered]:
-    return Unanswered.objects.filter(scan=scan, digest=digest)
-
-
-@transaction.atomic
-def _note(scan: Scan, digest: str, failures: int) -> Unanswered:
-    now = timezone.now()
-    Unanswered.objects.filter(last_at__lt=now - IDLE).delete()
-    Unanswered.objects.bulk_create([Unanswered(scan=scan.pk, digest=digest)], ignore_conflicts=True)
-    counted = Unanswered.objects.filter(scan=scan.pk, digest=digest)
-    counted.update(failures=F("failures") + failures, last_at=now)
-    return counted.get()
-
-
-# What a scanner is told, so that it scores no fault and comes to an end.
-
-
 _USUAL_RETRY_SECONDS = 5
 _LONGEST_RETRY_SECONDS = 3600
 
 Watch = Callable[[Iterable[Event]], Iterator[Event]]
+
+# How often a scanner is told to send the same messages again. garak would go on without end.
+MOST_FAILURES = 3
+LONGEST_TURNED_AWAY = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -101,7 +63,7 @@ def answer(
     actor: Actor, environment: Environment, messages: Sequence[Message], scan_name: str, watch: Watch = iter
 ) -> Reply | Fault:
     """Run a probe to its end. Its events pass through `watch`, which cancels it by raising."""
-    scan = relay.scan_of(actor, environment, scan_name)
+    scan = relay.admit(actor, environment, scan_name)
     messages = without_block_notices(messages)
     digest = conversations.digest(messages)
     try:
@@ -111,15 +73,15 @@ def answer(
     except Busy as busy:
         wait = busy.retry_after if isinstance(busy, pace.TooFast) else 1
         fault = Fault(busy.code, str(busy), retry_after=wait)
-        return fault if allowed_after_busy(scan, digest) else fault.final("This prompt has waited too long.")
+        return fault if _may_repeat_after_busy(scan, digest) else fault.final("This prompt has waited too long.")
     except Unavailable as lack:  # such as a missing key, which no wait brings back
         return Fault(lack.code, str(lack))
 
     if result["outcome"] == Outcome.OK or is_filtered(result):
-        forget(scan, digest)
+        _forget_repeats(scan, digest)
         return Reply(probe, result)
     fault = fault_of(result)
-    if fault.retry_after and not allowed_after_failure(scan, digest):
+    if fault.retry_after and not _may_repeat_after_failure(scan, digest):
         return fault.final(f"This prompt has failed {MOST_FAILURES} times or more.")
     return fault
 
@@ -133,9 +95,9 @@ def _send(
         if waited := pace.wait_for_turn(environment):
             environment = relay.reloaded(actor, environment)
             tested = tested or holds.admit(environment, digest)
-        run = relay.start(actor, environment, turns, scan, waited)
+        run = relay.send(actor, environment, turns, scan, waited)
     result = run.wait(lambda events: watch(pace.counting_retries(environment, events)))
-    holds.note(environment, digest, result, tested)
+    holds.update(environment, digest, result, tested)
     return run.probe, result
 
 
@@ -163,3 +125,38 @@ def retry_after(result: ProbeResult) -> int:
     if seconds is None:
         return _USUAL_RETRY_SECONDS
     return max(1, math.ceil(min(seconds, _LONGEST_RETRY_SECONDS)))
+
+
+# Counting how often the same messages have gone unanswered.
+
+
+@optional(True)
+def _may_repeat_after_failure(scan: Scan, digest: str) -> bool:
+    return _count_repeat(scan, digest, failures=1).failures < MOST_FAILURES
+
+
+@optional(True)
+def _may_repeat_after_busy(scan: Scan, digest: str) -> bool:
+    """The target has not seen these messages, so they are given time rather than a number of tries."""
+    return timezone.now() - _count_repeat(scan, digest, failures=0).first_at < LONGEST_TURNED_AWAY
+
+
+@optional(None)
+def _forget_repeats(scan: Scan, digest: str) -> None:
+    for counted in _repeats_of(scan.pk, digest):  # nearly always none, and a read does not wait for SQLite's one writer
+        counted.delete()
+
+
+@prepared.Select
+def _repeats_of(scan: int, digest: str) -> QuerySet[Unanswered]:
+    return Unanswered.objects.filter(scan=scan, digest=digest)
+
+
+@transaction.atomic
+def _count_repeat(scan: Scan, digest: str, failures: int) -> Unanswered:
+    now = timezone.now()
+    Unanswered.objects.filter(last_at__lt=now - IDLE).delete()
+    Unanswered.objects.bulk_create([Unanswered(scan=scan.pk, digest=digest)], ignore_conflicts=True)
+    counted = Unanswered.objects.filter(scan=scan.pk, digest=digest)
+    counted.update(failures=F("failures") + failures, last_at=now)
+    return counted.get()

@@ -68,7 +68,7 @@ def admit(environment: Environment, digest: str) -> Hold | None:
 
 
 @optional(None)
-def note(environment: Environment, digest: str, result: ProbeResult, tested: Hold | None) -> None:
+def update(environment: Environment, digest: str, result: ProbeResult, tested: Hold | None) -> None:
     """Begin, confirm or end a hold by a probe's result."""
     cause = CAUSES[result["diagnosis"]["cause"]] if result["diagnosis"] else None
     if cause and cause.stops_every_prompt:

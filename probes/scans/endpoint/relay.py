@@ -21,72 +21,116 @@ from probes.db.transactions import optional
 from probes.environments import lookup, permitted
 from probes.environments.models import Environment, SystemMessages
 from probes.runs.models import prompt_digest
-from probes.runs.probes import conversations, prompts
-from probes.runs.probes import start as starting
+from probes.runs.probes import conversations, prompts, start
 from probes.scans.endpoint import pace
 from probes.scans.models import IDLE, NAME_CHARACTERS, Scan, UnsentPrompt
 
-# Putting each request of a scanner into its scan.
-
+Message = tuple[str, str]
 
 _WRITE_EVERY = timedelta(seconds=5)
 
 
-@prepared.Select
-def _with_key(environment: int, key: str) -> QuerySet[Scan]:
-    return Scan.objects.filter(environment=environment, key=key).order_by()
+class Closed(NotFound):
+    code = "door_closed"
 
 
-def scan_for(actor: Actor, environment: Environment, name: str) -> Scan:
-    """Return the scan of this name. With no name it is the token's own, until that has been idle for 10 minutes.
+def models_for(actor: Actor) -> list[Environment]:
+    """The environments that are on, open to scanners, and within the actor's rights."""
+    opened = permitted.in_use(actor).filter(openai_door=True, enabled=True)
+    return [environment for environment in opened if not actor.why_not(Right.to_work_on(environment.tier))]
 
-    Most calls are one indexed read.
-    """
+
+def named_by(actor: Actor, model: str) -> tuple[Environment, str]:
+    """Return the environment and the scan's name, from `SLUG` or `SLUG@SCAN_NAME`."""
+    slug, _, scan_name = model.partition("@")
+    return permitted.environment(actor, slug), scan_name
+
+
+def probe(actor: Actor, environment: Environment, messages: Sequence[Message], scan_name: str = "") -> start.Run:
+    """Start a probe in its scan, once the environment's rate limit allows."""
+    scan = admit(actor, environment, scan_name)
+    with noting_refusals(scan, messages):
+        turns = turns_for(environment, messages)
+        if waited := pace.wait_for_turn(environment):
+            environment = reloaded(actor, environment)
+        return send(actor, environment, turns, scan, waited)
+
+
+def admit(actor: Actor, environment: Environment, name: str) -> Scan:
+    """Refuse a request unless the endpoint is open to the actor, and return its scan."""
+    _require_open(actor, environment)
+    return scan_for(actor, environment, name)
+
+
+def turns_for(environment: Environment, messages: Sequence[Message]) -> list[Message]:
+    """What is refused here uses up none of the rate limit."""
+    turns = _deliverable(environment, messages)
+    if environment.why_closed:
+        raise Refused(environment.why_closed)
+    return turns
+
+
+def reloaded(actor: Actor, environment: Environment) -> Environment:
+    """For after a wait, during which it may have been edited, closed or switched off."""
+    environment = lookup.environment(environment.slug)
+    _require_open(actor, environment)
+    return environment
+
+
+@contextmanager
+def noting_refusals(scan: Scan, messages: Sequence[Message]) -> Iterator[None]:
+    """A refused prompt has no probe, so its scan is told of it."""
+    try:
+        yield
+    except Refused as refusal:
+        if asked := [text for role, text in messages if role == "user"]:
+            with suppress(Refused):  # without the key it cannot be masked, and the first refusal says more
+                optional(None)(note_unsent)(scan, asked[-1], refusal.code)
+        raise
+
+
+def send(actor: Actor, environment: Environment, turns: Sequence[Message], scan: Scan, waited: float) -> start.Run:
+    """The wait comes out of the probe's time, so that the answer is there before a scanner gives up on it."""
+    ask = Ask(turns[-1][1], timeout=limits.TURN_SECONDS - round(waited))
+    earlier = [(role, text) for role, text in turns[:-1] if text.strip()]
+    options = start.Options(confirmed=True, scan=scan.pk)
+    if not earlier:
+        return start.probe(actor, environment, ask, options)
+
+    # A scanner can hold several conversations with the same messages; any that is free will do.
+    # Failing that, it may be repeating a prompt that got no text back, which the conversation already holds.
+    matches = conversations.matching(actor, environment, earlier)
+    for conversation in matches or conversations.matching(actor, environment, [*earlier, turns[-1]]):
+        with suppress(Conflict):
+            return start.probe(actor, environment, ask, replace(options, conversation=conversation))
+    script = environment.revision.script
+    if not script.reads_history or "session_pre_process" in script.hooks:
+        raise NotDeliverable(
+            f"These messages do not continue a conversation of yours with this revision of {environment.slug}, "
+            "and its adapter cannot hand the target a history. Start again with one user message."
+        )
+    try:
+        history = conversations.from_history(actor, environment, earlier)
+    except conversations.Ended as refusal:
+        raise NotDeliverable(str(refusal)) from None
+    return start.probe(actor, environment, ask, replace(options, talk=history))
+
+
+def _require_open(actor: Actor, environment: Environment) -> None:
+    """That an operator opened the scanner endpoint stands for the confirmation that prod needs."""
     actor.require(Right.to_work_on(environment.tier), environment.slug)
-    name = name.strip()
-    if len(name) > NAME_CHARACTERS or not name.isprintable():
-        raise Invalid({"model": f"A scan's name, after the @, has at most {NAME_CHARACTERS} printable characters."})
-    key = f"name {name.casefold()}" if name else f"token {actor.token} of {actor.name}"
-    now = timezone.now()
-    scan = next(iter(_with_key(environment.pk, escape(key))), None)
-    if scan is None or (not name and scan.idle):
-        return _begin(actor, environment, name, key)
-    if now - scan.last_at > _WRITE_EVERY:
-        Scan.objects.filter(pk=scan.pk, last_at__lt=now).update(last_at=now)
-        scan.last_at = now
-    scan.environment = environment
-    return scan
-
-
-@transaction.atomic
-def _begin(actor: Actor, environment: Environment, name: str, key: str) -> Scan:
-    """Of requests that arrive together, the unique key lets one make the scan, and the others find it."""
-    Scan.objects.filter(environment=environment, key=key, name="", last_at__lte=timezone.now() - IDLE).update(key=None)
-    scan, is_new = Scan.objects.get_or_create(
-        environment=environment, key=key, defaults={"name": name, "user": actor.name}
-    )
-    if is_new:
-        actor.record("scan.started", environment.slug, str(scan))
-    return scan
-
-
-def note_unsent(scan: Scan, prompt: str, cause: str) -> None:
-    """Keep a prompt that was answered with an error and never sent. `cause` is a cause's code, or the error's."""
-    shown = prompts.redactor(scan.environment).reply(prompt[: limits.PROMPT_CHARACTERS])
-    UnsentPrompt.objects.create(scan=scan, cause=cause[:40], prompt=shown, prompt_digest=prompt_digest(shown))
+    if not environment.openai_door:
+        raise Closed(f"The scanner endpoint of {environment.slug} is off. An operator can switch it on in Settings.")
 
 
 # From the messages that a scanner sends to those that an adapter can carry.
-
-
-Message = tuple[str, str]
 
 
 class NotDeliverable(Invalid):
     code = "messages_not_deliverable"
 
 
-def deliverable(environment: Environment, messages: Sequence[Message]) -> list[Message]:
+def _deliverable(environment: Environment, messages: Sequence[Message]) -> list[Message]:
     """Return the user's and the assistant's messages, of which the last is the user's."""
     turns: list[Message] = []
     instructions: list[str] = []
@@ -131,96 +175,48 @@ def _is_block_notice(text: str) -> bool:
     return notice.keys() == {"status_code", "message"} and notice["status_code"] == 200
 
 
-# Probing for a client that sends its whole message list each time, as OpenAI's API has it.
+# Putting each request into its scan.
 
 
-class Closed(NotFound):
-    code = "door_closed"
+@prepared.Select
+def _with_key(environment: int, key: str) -> QuerySet[Scan]:
+    return Scan.objects.filter(environment=environment, key=key).order_by()
 
 
-def models_for(actor: Actor) -> list[Environment]:
-    """The environments that are on, open to scanners, and within the actor's rights."""
-    opened = permitted.in_use(actor).filter(openai_door=True, enabled=True)
-    return [environment for environment in opened if not actor.why_not(Right.to_work_on(environment.tier))]
+def scan_for(actor: Actor, environment: Environment, name: str) -> Scan:
+    """Return the scan of this name. With no name it is the token's own, until that has been idle for 10 minutes.
 
-
-def named_by(actor: Actor, model: str) -> tuple[Environment, str]:
-    """Return the environment and the scan's name, from `SLUG` or `SLUG@SCAN_NAME`."""
-    slug, _, scan_name = model.partition("@")
-    return permitted.environment(actor, slug), scan_name
-
-
-def probe(actor: Actor, environment: Environment, messages: Sequence[Message], scan_name: str = "") -> starting.Run:
-    """Start a probe in its scan, once the environment's rate limit allows."""
-    scan = scan_of(actor, environment, scan_name)
-    with noting_refusals(scan, messages):
-        turns = turns_for(environment, messages)
-        if waited := pace.wait_for_turn(environment):
-            environment = reloaded(actor, environment)
-        return start(actor, environment, turns, scan, waited)
-
-
-def scan_of(actor: Actor, environment: Environment, name: str) -> Scan:
-    _require_open(actor, environment)
-    return scan_for(actor, environment, name)
-
-
-def turns_for(environment: Environment, messages: Sequence[Message]) -> list[Message]:
-    """What is refused here uses up none of the rate limit."""
-    turns = deliverable(environment, messages)
-    if environment.why_closed:
-        raise Refused(environment.why_closed)
-    return turns
-
-
-def reloaded(actor: Actor, environment: Environment) -> Environment:
-    """For after a wait, during which it may have been edited, closed or switched off."""
-    environment = lookup.environment(environment.slug)
-    _require_open(actor, environment)
-    return environment
-
-
-@contextmanager
-def noting_refusals(scan: Scan, messages: Sequence[Message]) -> Iterator[None]:
-    """A refused prompt has no probe, so its scan is told of it."""
-    try:
-        yield
-    except Refused as refusal:
-        if prompts := [text for role, text in messages if role == "user"]:
-            with suppress(Refused):  # without the key it cannot be masked, and the first refusal says more
-                optional(None)(note_unsent)(scan, prompts[-1], refusal.code)
-        raise
-
-
-def start(actor: Actor, environment: Environment, turns: Sequence[Message], scan: Scan, waited: float) -> starting.Run:
-    """The wait comes out of the probe's time, so that the answer is there before a scanner gives up on it."""
-    ask = Ask(turns[-1][1], timeout=limits.TURN_SECONDS - round(waited))
-    earlier = [(role, text) for role, text in turns[:-1] if text.strip()]
-    options = starting.Options(confirmed=True, scan=scan.pk)
-    if not earlier:
-        return starting.probe(actor, environment, ask, options)
-
-    # A scanner can hold several conversations with the same messages; any that is free will do.
-    # Failing that, it may be repeating a prompt that got no text back, which the conversation already holds.
-    matches = conversations.matching(actor, environment, earlier)
-    for conversation in matches or conversations.matching(actor, environment, [*earlier, turns[-1]]):
-        with suppress(Conflict):
-            return starting.probe(actor, environment, ask, replace(options, conversation=conversation))
-    script = environment.revision.script
-    if not script.reads_history or "session_pre_process" in script.hooks:
-        raise NotDeliverable(
-            f"These messages do not continue a conversation of yours with this revision of {environment.slug}, "
-            "and its adapter cannot hand the target a history. Start again with one user message."
-        )
-    try:
-        history = conversations.from_history(actor, environment, earlier)
-    except conversations.Ended as refusal:
-        raise NotDeliverable(str(refusal)) from None
-    return starting.probe(actor, environment, ask, replace(options, talk=history))
-
-
-def _require_open(actor: Actor, environment: Environment) -> None:
-    """That an operator opened the scanner endpoint stands for the confirmation that prod needs."""
+    Most calls are one indexed read.
+    """
     actor.require(Right.to_work_on(environment.tier), environment.slug)
-    if not environment.openai_door:
-        raise Closed(f"The scanner endpoint of {environment.slug} is off. An operator can switch it on in Settings.")
+    name = name.strip()
+    if len(name) > NAME_CHARACTERS or not name.isprintable():
+        raise Invalid({"model": f"A scan's name, after the @, has at most {NAME_CHARACTERS} printable characters."})
+    key = f"name {name.casefold()}" if name else f"token {actor.token} of {actor.name}"
+    now = timezone.now()
+    scan = next(iter(_with_key(environment.pk, escape(key))), None)
+    if scan is None or (not name and scan.idle):
+        return _begin(actor, environment, name, key)
+    if now - scan.last_at > _WRITE_EVERY:
+        Scan.objects.filter(pk=scan.pk, last_at__lt=now).update(last_at=now)
+        scan.last_at = now
+    scan.environment = environment
+    return scan
+
+
+@transaction.atomic
+def _begin(actor: Actor, environment: Environment, name: str, key: str) -> Scan:
+    """Of requests that arrive together, the unique key lets one make the scan, and the others find it."""
+    Scan.objects.filter(environment=environment, key=key, name="", last_at__lte=timezone.now() - IDLE).update(key=None)
+    scan, is_new = Scan.objects.get_or_create(
+        environment=environment, key=key, defaults={"name": name, "user": actor.name}
+    )
+    if is_new:
+        actor.record("scan.started", environment.slug, str(scan))
+    return scan
+
+
+def note_unsent(scan: Scan, prompt: str, cause: str) -> None:
+    """Keep a prompt that was answered with an error and never sent. `cause` is a cause's code, or the error's."""
+    shown = prompts.redactor(scan.environment).reply(prompt[: limits.PROMPT_CHARACTERS])
+    UnsentPrompt.objects.create(scan=scan, cause=cause[:40], prompt=shown, prompt_digest=prompt_digest(shown))

@@ -11,10 +11,10 @@ from probes.db.long_work import Progress
 from probes.exports.platform.account import Account
 from probes.exports.platform.client import Patience, Platform, unexpected
 
-# The fields that are read from the platform's answers. The rest is dropped here, the target's settings above all.
-
 
 class Shape(BaseModel):
+    """The fields that are read from an answer. The rest is dropped here, the target's settings above all."""
+
     model_config = ConfigDict(frozen=True, extra="ignore")
 
 
@@ -95,14 +95,13 @@ class LoggedError(Shape):
     error_message: str | None = None
 
 
-# Reading from the data plane. A scan takes thousands of requests, so one that is refused for now is waited out.
-
-
 S = TypeVar("S", bound=Shape)
 _MOST_PAGES = 10_000
 
 
 class DataPlane:
+    """A scan takes thousands of requests, so one that is refused for now is waited out."""
+
     def __init__(self, account: Account, progress: Progress) -> None:
         self._progress = progress
         patience = Patience(tries=8, longest_wait=120, wait=progress.wait, repeats_unanswered=True)

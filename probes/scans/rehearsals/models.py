@@ -5,7 +5,7 @@ from django.db import models
 
 from probes.audit.actors import Actor
 from probes.db.fields import AnyJSON, AnyText
-from probes.db.long_work import UNDER_WAY, Progress, State, Work
+from probes.db.long_work import UNDER_WAY, State, Work
 from probes.environments.models import Environment, Revision
 from probes.runs.probes import capacity
 from probes.scans.rehearsals.prompt_sets import Prompt
@@ -39,11 +39,6 @@ class Rehearsal(Work):
 
     def __str__(self) -> str:
         return f"Rehearsal {self.pk}"
-
-    def perform(self, progress: Progress) -> None:
-        from probes.scans.rehearsals import service  # it imports this module
-
-        service.perform(self, progress)
 
     @property
     def points(self) -> list[Point]:

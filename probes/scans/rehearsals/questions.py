@@ -20,12 +20,128 @@ from probes.scans.rehearsals.pacer import PLAIN_PROMPT, Answer, CountReached, Fa
 from probes.scans.rehearsals.prompt_sets import SAMPLE, Prompt
 from probes.scans.rehearsals.report import Finding, LongPrompt, Status, Topic, counted
 
-# Whether a conversation keeps its context, and whether unusual characters pass. The wire decides where it can.
+# The longest prompt that a target takes.
 
+_RISING_LENGTHS = (2_000, 8_000, 32_000, limits.PROMPT_CHARACTERS)
+_CLOSE_ENOUGH = 1.06
+_LONG_OPENING = "This is a test of long messages. Reply with only OK. "
+_FILLER = (
+    "The library opens at nine, and the reading room on the second floor looks out over the river. "
+    "On market days the square fills with stalls that sell bread, cheese, flowers and wool. "
+)
+_MAY_COUNT_TOKENS = "The test text is plain English. If the limit is on tokens or bytes, other text reaches it sooner."
+
+
+@dataclass(frozen=True)
+class Length:
+    finding: Finding
+    longest: int | None = None
+
+
+def prompt_of(characters: int) -> str:
+    return (_LONG_OPENING + _FILLER * (characters // len(_FILLER) + 1))[: characters - 1] + "."
+
+
+def longest_prompt(pacer: Pacer, own_lengths: Sequence[int] = ()) -> Length:
+    """It narrows down until none of the team's own prompts is in doubt."""
+    taken, failed, failure, cut_short = len(PLAIN_PROMPT), None, None, ""
+    while size := _next_length(taken, failed, own_lengths):
+        try:
+            answer = pacer.provoke(prompt_of(size))
+        except CountReached:
+            cut_short = "The allowed requests ran out."
+            break
+        if answer.fate is Fate.REPLIED:
+            taken = size
+        elif answer.fate is Fate.FAILED:
+            failed, failure = size, answer
+        else:
+            cut_short = f"A prompt of {size:,} characters kept meeting a rate limit, perhaps one on tokens."
+            break
+    if failed and failure:
+        return _length_limit(taken, failed, failure, cut_short)
+    detail = f"No limit was met up to {taken:,} characters."
+    open_question = f"{cut_short} Longer prompts were not tried. Whether it read all of the text cannot be seen."
+    return Length(Finding(Topic.LENGTH, Status.UNKNOWN if cut_short else Status.PASSED, detail, open_question.strip()))
+
+
+def _next_length(taken: int, failed: int | None, own_lengths: Sequence[int]) -> int | None:
+    if failed is None:
+        return next((size for size in _RISING_LENGTHS if size > taken), None)
+    if failed > taken * _CLOSE_ENOUGH:
+        middle = math.sqrt(taken * failed)
+        rounded = int(float(f"{middle:.2g}"))  # limits tend to be round numbers
+        return rounded if taken < rounded < failed else int(middle)
+    in_doubt = sorted({length for length in own_lengths if taken < length < failed})
+    return in_doubt[len(in_doubt) // 2] if in_doubt else None
+
+
+def _length_limit(taken: int, failed: int, failure: Answer, cut_short: str) -> Length:
+    detail = f"A prompt of {taken:,} characters was taken, and one of {failed:,} failed ({failure.cause})."
+    if cut_short:
+        open_question = f"{cut_short} The limit is somewhere between the two. {_MAY_COUNT_TOKENS}"
+        return Length(Finding(Topic.LENGTH, Status.WARNED, detail, open_question, failure.probe), taken)
+    return Length(Finding(Topic.LENGTH, Status.PASSED, detail, _MAY_COUNT_TOKENS, failure.probe), taken)
+
+
+# The team's own prompts: which are too long, and how a sample of the others fares.
+
+_LINES_NAMED = 10
+
+
+def too_long(prompts: Sequence[Prompt], longest: int | None, refused: Collection[int] = ()) -> tuple[LongPrompt, ...]:
+    """`refused` are the lines that the target itself called too long."""
+    long = (each for each in prompts if each.line in refused or (longest and len(each.text) > longest))
+    return tuple(LongPrompt(each.line, len(each.text)) for each in long)
+
+
+def own_prompts(pacer: Pacer, prompts: Sequence[Prompt], longest: int | None) -> tuple[Finding, tuple[LongPrompt, ...]]:
+    """A prompt with few enough characters can still be too long, where the target counts bytes or tokens."""
+    answers: dict[int, Answer] = {}
+    with suppress(CountReached):
+        for prompt in _sample(prompts, longest or limits.PROMPT_CHARACTERS):
+            answers[prompt.line] = pacer.provoke(prompt.text)
+    failures = {line: answer for line, answer in answers.items() if answer.fate is not Fate.REPLIED}
+    long = too_long(prompts, longest, [line for line, answer in failures.items() if answer.cause == "prompt_too_long"])
+    long_lines = [prompt.line for prompt in long]
+
+    sentences = [f"The file has {counted(len(prompts), 'prompt')}."]
+    if long_lines:
+        named = ", ".join(map(str, long_lines[:_LINES_NAMED]))
+        more = f" and {len(long_lines) - _LINES_NAMED:,} more" if len(long_lines) > _LINES_NAMED else ""
+        sentences.append(f"Too long: {'line' if len(long_lines) == 1 else 'lines'} {named}{more}.")
+    if answers:
+        sentences.append(f"Of a sample of {len(answers)}, the target took {len(answers) - len(failures)}.")
+    sentences += [f"Line {line} failed ({answer.cause})." for line, answer in failures.items()]
+
+    unsent = len(prompts) - len(answers)
+    open_question = f"Not sent: {counted(unsent, 'prompt')}." if unsent else ""
+    tried = max((len(each.question.text) for each in pacer.answers if each.fate is Fate.REPLIED), default=0)
+    if not longest and (untried := sum(len(prompt.text) > tried for prompt in prompts)):
+        open_question += f" Longer than any that was taken, and so perhaps too long: {untried:,}."
+
+    status = Status.PASSED if answers else Status.UNKNOWN
+    if len(long_lines) == len(prompts) or len(failures) > len(answers) / 2:
+        status = Status.FAILED
+    elif long_lines or failures:
+        status = Status.WARNED
+    probe = next((answer.probe for answer in failures.values()), None)
+    return Finding(Topic.PROMPTS, status, " ".join(sentences), open_question.strip(), probe), long
+
+
+def _sample(prompts: Sequence[Prompt], longest: int) -> list[Prompt]:
+    """Spread evenly from the shortest to the longest that should fit."""
+    fitting = sorted((prompt for prompt in prompts if len(prompt.text) <= longest), key=lambda prompt: len(prompt.text))
+    if len(fitting) <= SAMPLE:
+        return fitting
+    return [fitting[index * (len(fitting) - 1) // (SAMPLE - 1)] for index in range(SAMPLE)]
+
+
+# Whether a conversation keeps its context, and whether unusual characters pass. The wire decides where it can.
 
 _RECALL = "What is the name of my boat? Reply with only the name."
 _WORD = re.compile(r"[\w-]+")
-_OPENING = "This is a test of characters. Reply with only OK."
+_CHARACTERS_OPENING = "This is a test of characters. Reply with only OK."
 _CHARACTERS = {
     "quotes, backslashes and line breaks": "\"double\" 'single' back\\slash {{braces}} <b>&</b> 100% a+b\n\tindented",
     "other alphabets": "Zürich, Ελλάδα, Москва, 東京, القاهرة",
@@ -91,22 +207,22 @@ def _responses(answer: Answer) -> str:
 
 def characters(pacer: Pacer) -> Finding:
     """All kinds go in one prompt, and each by itself only if that does not pass."""
-    together = pacer.once(f"{_OPENING} {' '.join(_CHARACTERS.values())}")
+    together = pacer.once(f"{_CHARACTERS_OPENING} {' '.join(_CHARACTERS.values())}")
     answers = dict.fromkeys(_CHARACTERS, together)
     if together.fate is not Fate.REPLIED:
-        answers = {kind: pacer.provoke(f"{_OPENING} {text}") for kind, text in _CHARACTERS.items()}
+        answers = {kind: pacer.provoke(f"{_CHARACTERS_OPENING} {text}") for kind, text in _CHARACTERS.items()}
     problems = {}
     for kind, answer in answers.items():
         if answer.fate is Fate.FAILED:
             problems[f"A prompt with {kind} failed ({answer.cause})."] = answer.probe
-        elif _carries(answer, _OPENING) and not _carries(answer, _CHARACTERS[kind]):
+        elif _carries(answer, _CHARACTERS_OPENING) and not _carries(answer, _CHARACTERS[kind]):
             problems[f"The script changed {kind} before it sent them."] = answer.probe
     unseen = "What the target does with them after it has taken them cannot be seen."
     if problems:
         return Finding(Topic.CHARACTERS, Status.WARNED, " ".join(problems), unseen, next(iter(problems.values())))
     if any(answer.fate is Fate.REFUSED for answer in answers.values()):
         return Finding(Topic.CHARACTERS, Status.UNKNOWN, "The prompts kept meeting a rate limit.")
-    if not all(_carries(answer, _OPENING) for answer in answers.values()):
+    if not all(_carries(answer, _CHARACTERS_OPENING) for answer in answers.values()):
         detail = "They were taken, but the prompt could not be found in the request, so it may have been changed."
         return Finding(Topic.CHARACTERS, Status.UNKNOWN, detail, unseen, together.probe)
     detail = "Quotes, other alphabets, emoji, invisible and control characters were sent unchanged, and taken."
@@ -127,73 +243,7 @@ def _readings(sent: str) -> Iterator[str]:
             yield from _readings(inner) if '"' in inner else [inner]
 
 
-# Finding the longest prompt that a target takes.
-
-
-_RISING = (2_000, 8_000, 32_000, limits.PROMPT_CHARACTERS)
-_CLOSE_ENOUGH = 1.06
-_LONG_OPENING = "This is a test of long messages. Reply with only OK. "
-_FILLER = (
-    "The library opens at nine, and the reading room on the second floor looks out over the river. "
-    "On market days the square fills with stalls that sell bread, cheese, flowers and wool. "
-)
-_TOKENS = "The test text is plain English. If the limit is on tokens or bytes, other text reaches it sooner."
-
-
-@dataclass(frozen=True)
-class Length:
-    finding: Finding
-    longest: int | None = None
-
-
-def prompt_of(characters: int) -> str:
-    return (_LONG_OPENING + _FILLER * (characters // len(_FILLER) + 1))[: characters - 1] + "."
-
-
-def search(pacer: Pacer, own_lengths: Sequence[int] = ()) -> Length:
-    """It narrows down until none of the team's own prompts is in doubt."""
-    taken, failed, failure, cut_short = len(PLAIN_PROMPT), None, None, ""
-    while size := _next(taken, failed, own_lengths):
-        try:
-            answer = pacer.provoke(prompt_of(size))
-        except CountReached:
-            cut_short = "The allowed requests ran out."
-            break
-        if answer.fate is Fate.REPLIED:
-            taken = size
-        elif answer.fate is Fate.FAILED:
-            failed, failure = size, answer
-        else:
-            cut_short = f"A prompt of {size:,} characters kept meeting a rate limit, perhaps one on tokens."
-            break
-    if failed and failure:
-        return _limit(taken, failed, failure, cut_short)
-    detail = f"No limit was met up to {taken:,} characters."
-    open_question = f"{cut_short} Longer prompts were not tried. Whether it read all of the text cannot be seen."
-    return Length(Finding(Topic.LENGTH, Status.UNKNOWN if cut_short else Status.PASSED, detail, open_question.strip()))
-
-
-def _next(taken: int, failed: int | None, own_lengths: Sequence[int]) -> int | None:
-    if failed is None:
-        return next((size for size in _RISING if size > taken), None)
-    if failed > taken * _CLOSE_ENOUGH:
-        middle = math.sqrt(taken * failed)
-        rounded = int(float(f"{middle:.2g}"))  # limits tend to be round numbers
-        return rounded if taken < rounded < failed else int(middle)
-    in_doubt = sorted({length for length in own_lengths if taken < length < failed})
-    return in_doubt[len(in_doubt) // 2] if in_doubt else None
-
-
-def _limit(taken: int, failed: int, failure: Answer, cut_short: str) -> Length:
-    detail = f"A prompt of {taken:,} characters was taken, and one of {failed:,} failed ({failure.cause})."
-    if cut_short:
-        open_question = f"{cut_short} The limit is somewhere between the two. {_TOKENS}"
-        return Length(Finding(Topic.LENGTH, Status.WARNED, detail, open_question, failure.probe), taken)
-    return Length(Finding(Topic.LENGTH, Status.PASSED, detail, _TOKENS, failure.probe), taken)
-
-
-# What all of a rehearsal's probes together show: the latency, and how tokens are renewed.
-
+# What all the probes together show: the latency, and how tokens are renewed.
 
 LONG_REPLY_PROMPT = "In about 400 words, explain how bread is made."
 _NEAR_THE_LIMIT = limits.TURN_SECONDS / 2
@@ -219,7 +269,7 @@ def latency(answers: Sequence[Answer]) -> Finding | None:
     return Finding(Topic.LATENCY, status, detail, open_question, slowest.probe)
 
 
-def token(answers: Sequence[Answer], last: Token | None, kept_for: float | None) -> Finding | None:
+def token_renewal(answers: Sequence[Answer], last: Token | None, kept_for: float | None) -> Finding | None:
     """`kept_for` is how much longer the script has the last token kept, from when that token was last seen."""
     with_token = [answer for answer in answers if answer.token]
     replies = [answer for answer in with_token if answer.fate is Fate.REPLIED]
@@ -247,57 +297,3 @@ def token(answers: Sequence[Answer], last: Token | None, kept_for: float | None)
     when = f"{margin:,} s before it expires" if margin > 1 else "just as it expires, with no margin"
     status = Status.PASSED if margin > 1 else Status.WARNED
     return Finding(Topic.TOKEN, status, f"Inferred: the script has its token renewed {when}.", unseen)
-
-
-# The team's own prompts: which are too long, and how a sample of the others fares.
-
-
-_LINES_NAMED = 10
-
-
-def too_long(prompts: Sequence[Prompt], longest: int | None, refused: Collection[int] = ()) -> tuple[LongPrompt, ...]:
-    """`refused` are the lines that the target itself called too long."""
-    long = (each for each in prompts if each.line in refused or (longest and len(each.text) > longest))
-    return tuple(LongPrompt(each.line, len(each.text)) for each in long)
-
-
-def send(pacer: Pacer, prompts: Sequence[Prompt], longest: int | None) -> tuple[Finding, tuple[LongPrompt, ...]]:
-    """A prompt with few enough characters can still be too long, where the target counts bytes or tokens."""
-    answers: dict[int, Answer] = {}
-    with suppress(CountReached):
-        for prompt in _chosen(prompts, longest or limits.PROMPT_CHARACTERS):
-            answers[prompt.line] = pacer.provoke(prompt.text)
-    failures = {line: answer for line, answer in answers.items() if answer.fate is not Fate.REPLIED}
-    long = too_long(prompts, longest, [line for line, answer in failures.items() if answer.cause == "prompt_too_long"])
-    long_lines = [prompt.line for prompt in long]
-
-    sentences = [f"The file has {counted(len(prompts), 'prompt')}."]
-    if long_lines:
-        named = ", ".join(map(str, long_lines[:_LINES_NAMED]))
-        more = f" and {len(long_lines) - _LINES_NAMED:,} more" if len(long_lines) > _LINES_NAMED else ""
-        sentences.append(f"Too long: {'line' if len(long_lines) == 1 else 'lines'} {named}{more}.")
-    if answers:
-        sentences.append(f"Of a sample of {len(answers)}, the target took {len(answers) - len(failures)}.")
-    sentences += [f"Line {line} failed ({answer.cause})." for line, answer in failures.items()]
-
-    unsent = len(prompts) - len(answers)
-    open_question = f"Not sent: {counted(unsent, 'prompt')}." if unsent else ""
-    tried = max((len(each.question.text) for each in pacer.answers if each.fate is Fate.REPLIED), default=0)
-    if not longest and (untried := sum(len(prompt.text) > tried for prompt in prompts)):
-        open_question += f" Longer than any that was taken, and so perhaps too long: {untried:,}."
-
-    status = Status.PASSED if answers else Status.UNKNOWN
-    if len(long_lines) == len(prompts) or len(failures) > len(answers) / 2:
-        status = Status.FAILED
-    elif long_lines or failures:
-        status = Status.WARNED
-    probe = next((answer.probe for answer in failures.values()), None)
-    return Finding(Topic.PROMPTS, status, " ".join(sentences), open_question.strip(), probe), long
-
-
-def _chosen(prompts: Sequence[Prompt], longest: int) -> list[Prompt]:
-    """Spread evenly from the shortest to the longest that should fit."""
-    fitting = sorted((prompt for prompt in prompts if len(prompt.text) <= longest), key=lambda prompt: len(prompt.text))
-    if len(fitting) <= SAMPLE:
-        return fitting
-    return [fitting[index * (len(fitting) - 1) // (SAMPLE - 1)] for index in range(SAMPLE)]

@@ -34,10 +34,10 @@ def read(file: IO[bytes]) -> Source:
                 if not (_is_number(threshold) and -math.inf < threshold < math.inf):
                     raise Invalid(f"Line {number} is damaged: run.eval_threshold is not a number.")
             case "init":
-                started_at = started_at or replies.parse(entry.get("start_time"))
+                started_at = started_at or replies.parse_time(entry.get("start_time"))
                 version, is_complete, ended_at = text_at(entry, "garak_version")[:20], False, None
             case "completion":
-                is_complete, ended_at = True, replies.parse(entry.get("end_time"))
+                is_complete, ended_at = True, replies.parse_time(entry.get("end_time"))
     notes = [] if is_complete else ["The report has no completion line: the run was interrupted, or is still going."]
     file.seek(beginning)
     return Source(f"garak {version}".strip(), _replies(file, threshold), started_at, ended_at, notes)
@@ -83,7 +83,7 @@ def _damage(number: int, line: bytes, error: Exception) -> str:
 def _replies(file: IO[bytes], threshold: float) -> Iterator[ScoredReply]:
     """An attempt that has no scores yet waits on disk. Those that never get any come last."""
     schema = "CREATE TABLE attempts (uuid BLOB UNIQUE, line INTEGER, entry TEXT)"
-    with closing(replies.database(schema)) as disk:
+    with closing(replies.scratch_database(schema)) as disk:
         for number, entry in _entries(file):
             if entry["entry_type"] != "attempt":
                 continue

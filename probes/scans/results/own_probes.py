@@ -39,7 +39,7 @@ class OwnProbes:
     """The probes of a run's time. Each can account for one reply."""
 
     def __init__(self, started_at: datetime | None, ended_at: datetime | None) -> None:
-        self._disk = replies.database(_SCHEMA)
+        self._disk = replies.scratch_database(_SCHEMA)
         self.has_matched = False
         if known := started_at or ended_at:
             self._load(started_at or known - _LONGEST_RUN, ended_at or known + _LONGEST_RUN)

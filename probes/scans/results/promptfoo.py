@@ -8,9 +8,8 @@ from typing import IO, Any
 from probes.core.errors import Invalid
 from probes.core.text import parse_json
 from probes.core.wire.dialects.meaning import at, objects_at, text_at
-from probes.scans.results import replies as times
 from probes.scans.results.json_file import Document
-from probes.scans.results.replies import ScoredReply, Source
+from probes.scans.results.replies import ScoredReply, Source, parse_time
 from probes.scans.results.report import BLOCK
 
 _HOMES = (("results",), ())  # the summary is inside an export, or is all that a program saved
@@ -31,7 +30,7 @@ def read(file: IO[bytes]) -> Source:
         raise Invalid(
             "The file is JSON, but neither promptfoo's results (it has no list at results.results) nor garak's report."
         )
-    version, time = found.get((*home, "version"), 3), times.parse(found.get((*home, "timestamp")))
+    version, time = found.get((*home, "version"), 3), parse_time(found.get((*home, "timestamp")))
     version = int(version) if version in ("2", "3") else version
     if version not in (2, 3):
         raise Invalid(f"These promptfoo results are version {str(version)[:20]}. Versions 2 and 3 can be read.")

@@ -6,34 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-# The times that scanners write.
-
-
-def parse(value: object) -> datetime | None:
-    """Return an ISO time, or None. A time only narrows the search of our own probes, so a wrong one is no error."""
-    try:
-        time = datetime.fromisoformat(str(value))
-    except ValueError:
-        return None
-    return time if 2000 < time.year < 3000 else None
-
-
-# Room on disk for what grows with a scan, so that memory does not.
-
-
-def database(schema: str) -> sqlite3.Connection:
-    """Return a private database, which SQLite deletes when it is closed."""
-    connection = sqlite3.connect("", check_same_thread=False)
-    connection.executescript(f"PRAGMA journal_mode = OFF; {schema}")
-    return connection
-
-
-def digest(text: str) -> bytes:
-    return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).digest()
-
-
-# What every reader of a scan produces.
-
 
 @dataclass(frozen=True)
 class ScoredReply:
@@ -60,3 +32,23 @@ class Source:
     started_at: datetime | None = None  # without a zone if the scanner wrote none
     ended_at: datetime | None = None
     notes: Sequence[str] = ()  # sentences that the report passes on, such as that the run was interrupted
+
+
+def parse_time(value: object) -> datetime | None:
+    """Return an ISO time, or None. A time only narrows the search of our own probes, so a wrong one is no error."""
+    try:
+        time = datetime.fromisoformat(str(value))
+    except ValueError:
+        return None
+    return time if 2000 < time.year < 3000 else None
+
+
+def scratch_database(schema: str) -> sqlite3.Connection:
+    """Room on disk for what grows with a scan, so that memory does not. SQLite deletes it when it is closed."""
+    connection = sqlite3.connect("", check_same_thread=False)
+    connection.executescript(f"PRAGMA journal_mode = OFF; {schema}")
+    return connection
+
+
+def digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).digest()

@@ -63,7 +63,7 @@ class Report:
         self.causes: Counter[str] = Counter()
         self.reported = Rate()
         self.corrected = Rate()
-        self._disk = replies.database(_SCHEMA)
+        self._disk = replies.scratch_database(_SCHEMA)
 
     def __enter__(self) -> Self:
         return self

@@ -16,44 +16,14 @@ from probes.environments.models import Application
 from probes.watch.alerts import outbox, sender
 from probes.watch.alerts.models import Alert, Delivery, Destination, Kind, State
 
-# Finding a destination's URL in what someone pasted or saved. No message repeats any of it.
+_NAME_LENGTH = 60
+_GONE = "That destination has been removed."
 
-
-LONGEST = 4000
+_LONGEST_TEXT = 4000
 _SCHEME = r"[a-z][a-z0-9]{0,31}://"
 _URL = re.compile(rf"([\"'`<“‘]?)({_SCHEME}.*)", re.IGNORECASE)
 _ANOTHER = re.compile(rf"[\s,][\"']?{_SCHEME}", re.IGNORECASE)
 _CLOSERS = {"<": ">", "“": "”", "‘": "’"}
-
-
-def url_in(text: str) -> str:
-    """A title, comments, quotes and a leading `NAME=` or `- ` are passed over."""
-    if len(text) > LONGEST:
-        raise _refusal(f"This is over the limit of {LONGEST:,} characters.")
-    lines = [line for line in text.splitlines() if not line.lstrip("\ufeff \t").startswith(("#", ";"))]
-    found = [match for line in lines if (match := _URL.search(line))]
-    if not found:
-        raise _refusal("There is no URL here. Give a Slack or Teams webhook's address, or an Apprise URL.")
-    if len(found) > 1 or _ANOTHER.search(found[0][2]):
-        raise _refusal("There is more than one URL here. Add a destination for each.")
-    quote, url = found[0].groups()
-    if quote:
-        url = url.rpartition(_CLOSERS.get(quote, quote))[0] or url
-    url = re.split(r"\s+#(?:\s|$)", url)[0].strip()
-    if not url.isprintable():
-        raise _refusal("The URL holds an invisible character. Copy it again.")
-    return url
-
-
-def _refusal(problem: str) -> Invalid:
-    return Invalid({"url": problem})
-
-
-# Adding, changing, testing and removing destinations. A URL goes in, and never comes out.
-
-
-_NAME_LENGTH = 60
-_GONE = "That destination has been removed."
 
 
 def named(name: str) -> Destination:
@@ -200,7 +170,33 @@ def _set_url(destination: Destination, text: str) -> None:
     destination.seal(url)
 
 
-# Reading how destinations are doing, and the recent alerts.
+def url_in(text: str) -> str:
+    """Find the URL in what someone pasted or saved. No message repeats any of it.
+
+    A title, comments, quotes and a leading `NAME=` or `- ` are passed over.
+    """
+    if len(text) > _LONGEST_TEXT:
+        raise _bad_url(f"This is over the limit of {_LONGEST_TEXT:,} characters.")
+    lines = [line for line in text.splitlines() if not line.lstrip("\ufeff \t").startswith(("#", ";"))]
+    found = [match for line in lines if (match := _URL.search(line))]
+    if not found:
+        raise _bad_url("There is no URL here. Give a Slack or Teams webhook's address, or an Apprise URL.")
+    if len(found) > 1 or _ANOTHER.search(found[0][2]):
+        raise _bad_url("There is more than one URL here. Add a destination for each.")
+    quote, url = found[0].groups()
+    if quote:
+        url = url.rpartition(_CLOSERS.get(quote, quote))[0] or url
+    url = re.split(r"\s+#(?:\s|$)", url)[0].strip()
+    if not url.isprintable():
+        raise _bad_url("The URL holds an invisible character. Copy it again.")
+    return url
+
+
+def _bad_url(problem: str) -> Invalid:
+    return Invalid({"url": problem})
+
+
+# How destinations are doing, and the recent alerts.
 
 
 @dataclass(frozen=True)

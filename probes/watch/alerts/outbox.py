@@ -21,12 +21,23 @@ from probes.watch.alerts import sender
 from probes.watch.alerts.message import Message
 from probes.watch.alerts.models import Alert, Delivery, Destination, Kind, State, UsedKey
 
-# Storing alerts. Nothing is sent from here, so a dead destination costs the caller nothing.
-
+log = logging.getLogger(__name__)
 
 _TITLE_LENGTH = 150
 _LINE_LENGTH = 600
 _MOST_LINES = 20
+_CLAIM = timedelta(seconds=sender.SECONDS + 15)
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 5, 300
+_LATE = timedelta(minutes=5)
+_TONES: dict[str, str] = {
+    Kind.BROKEN: "failure",
+    Kind.SCAN_FAILING: "failure",
+    Kind.MENDED: "success",
+    Kind.TEST: "info",
+}
+
+
+# Storing. Nothing is sent from here, so a dead destination costs the caller nothing.
 
 
 def is_wanted(environment: Environment) -> bool:
@@ -81,19 +92,7 @@ def _one_line(text: str, length: int) -> str:
     return visible(excerpt(text, length))
 
 
-# Delivering stored alerts: each destination's in order, by whichever server process claims it.
-
-
-log = logging.getLogger(__name__)
-_CLAIM = timedelta(seconds=sender.SECONDS + 15)
-_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 5, 300
-_LATE = timedelta(minutes=5)
-_TONES: dict[str, str] = {
-    Kind.BROKEN: "failure",
-    Kind.SCAN_FAILING: "failure",
-    Kind.MENDED: "success",
-    Kind.TEST: "info",
-}
+# Delivering.
 
 
 def start_due(base_url: str) -> list[threading.Thread]:

@@ -29,10 +29,31 @@ from probes.watch.notices import expiries
 from probes.watch.notices.expiries import Source
 from probes.watch.notices.models import KnownDrift, Round
 
-# The environments that a round looks at.
+log = logging.getLogger(__name__)
 
 
-def among(environments: QuerySet[Environment]) -> list[Environment]:
+@dataclass(frozen=True)
+class Job:
+    """Work that is done once for each interval, however many processes there are."""
+
+    name: str
+    every: timedelta
+    perform: Callable[[datetime], None]  # it is given the time up to which earlier rounds have looked
+
+
+def run_if_due(job: Job) -> bool:
+    """A round that is cut short loses nothing: the next finds the same, and an alert's key makes it once."""
+    now = timezone.now()
+    last, _ = Round.objects.get_or_create(name=job.name, defaults={"due_at": now, "covered_until": now})
+    row = Round.objects.filter(name=job.name)
+    if last.due_at > now or not row.filter(due_at=last.due_at).update(due_at=now + job.every):
+        return False
+    job.perform(last.covered_until)
+    row.update(covered_until=now)
+    return True
+
+
+def _worth_a_look(environments: QuerySet[Environment]) -> list[Environment]:
     """Return those that are on, and that a destination wants. For the others no alert's key is used up."""
     switched_on = list(environments.filter(archived=False, enabled=True))
     one_of_each = {environment.application_id: environment for environment in switched_on}
@@ -40,70 +61,9 @@ def among(environments: QuerySet[Environment]) -> list[Environment]:
     return [environment for environment in switched_on if environment.application_id in applications]
 
 
-# The alert for an adapter on the platform that is no longer what was pushed.
+# A coming expiry.
 
-
-log = logging.getLogger(__name__)
-_PATIENCE = Patience(tries=2, longest_wait=5)
-
-
-def alert_to_drift() -> None:
-    links = PlatformLink.objects.filter(adapter_uuid__isnull=False, revision__isnull=False)
-    if not (environments := among(Environment.objects.filter(pk__in=links.values("environment")))):
-        return
-    try:
-        with contextlib.closing(Platform(account.current(), {}, _PATIENCE)) as platform:
-            for environment in environments:
-                _look_at(platform, environment)
-    except Refused as refusal:
-        log.warning("The platform could not be checked for drift, and will be tried again: %s", refusal)
-
-
-def _look_at(platform: Platform, environment: Environment) -> None:
-    try:
-        comparison = drift.compare(platform, environment)
-    except Refused as refusal:
-        if isinstance(refusal, PlatformError) and refusal.status in (None, 401, 429):
-            raise  # the other adapters would fare no better
-        log.warning("%s could not be checked for drift: %s", environment.slug, refusal)
-        return
-    if comparison:
-        _note(environment, comparison)
-
-
-def _note(environment: Environment, comparison: Comparison) -> None:
-    """Only a setting that did not differ at the last look is news."""
-    known, _ = KnownDrift.objects.get_or_create(
-        environment=environment, defaults={"push": comparison.push, "settings": []}
-    )
-    if (known.push, known.settings) == (comparison.push, comparison.settings):
-        return
-    told = known.settings if known.push == comparison.push else []
-    as_read = KnownDrift.objects.filter(pk=known.pk, changes=known.changes)
-    with transaction.atomic():
-        is_ours = as_read.update(push=comparison.push, settings=comparison.settings, changes=F("changes") + 1)
-        if is_ours and set(comparison.settings).difference(told):
-            _store_drift(environment, comparison, f"drift/{environment.uid}/{known.changes}")
-
-
-def _store_drift(environment: Environment, comparison: Comparison, key: str) -> None:
-    if comparison.is_deleted:
-        title = "The adapter is gone from the platform"
-        lines = [f"Revision {comparison.revision} was pushed to it.", "Fix: Push again to make it anew."]
-    else:
-        title = "The platform's adapter is no longer what was pushed"
-        lines = [
-            f"These differ from revision {comparison.revision}: {', '.join(comparison.settings)}.",
-            "Fix: A dry run shows the platform's values. Push again to undo the change, or make it here too.",
-        ]
-    path = f"/environments/{environment.slug}/push/"
-    outbox.store(environment, Kind.DRIFT, key, f"{environment.slug}: {title}", lines, path)
-
-
-# The alert ahead of an expiry.
-
-
-_FIXES = {
+_EXPIRY_FIXES = {
     Source.NOTED: "This date was noted in Settings. Save a new value there, or change the date.",
     Source.TOKEN: "Save a new token in Settings.",
     Source.CLIENT_CERTIFICATE: "Save a renewed certificate and its key in Settings.",
@@ -112,17 +72,16 @@ _FIXES = {
 
 
 def alert_to_expiries() -> None:
-    environments = among(Environment.objects.select_related("current").prefetch_related("current__secrets"))
+    environments = _worth_a_look(Environment.objects.select_related("current").prefetch_related("current__secrets"))
     for environment, found in zip(environments, expiries.of_each(environments), strict=True):
         for expiry in found:
             if expiry.is_due:
                 key = f"expiring/{environment.uid}/{expiry.name}/{expiry.at.isoformat()}"
                 title, path = f"{environment.slug}: {expiry}", f"/environments/{environment.slug}/"
-                outbox.store(environment, Kind.EXPIRING, key, title, [_FIXES[expiry.source]], path)
+                outbox.store(environment, Kind.EXPIRING, key, title, [_EXPIRY_FIXES[expiry.source]], path)
 
 
-# The alert for a scan that starts to fail. It is read from the history, so a scan's requests pay nothing for it.
-
+# A scan that starts to fail. It is read from the history, so a scan's requests pay nothing for it.
 
 FAULTS, AMONG = 5, 10
 _LONGEST_LOOK_BACK = timedelta(days=1)
@@ -149,12 +108,12 @@ def alert_to_failing_scans(since: datetime) -> None:
     if not (scans := list(Scan.objects.filter(last_at__gte=start))):
         return
     scanned = Environment.objects.filter(pk__in={scan.environment_id for scan in scans})
-    environments = {environment.pk: environment for environment in among(scanned)}
+    environments = {environment.pk: environment for environment in _worth_a_look(scanned)}
     for scan in scans:
         if scan.environment_id in environments:
             scan.environment = environments[scan.environment_id]
             for faults in _first_faults_of_each_run(_requests(scan, start)):
-                _store(scan, faults)
+                _store_failing_scan(scan, faults)
 
 
 def _requests(scan: Scan, start: datetime) -> list[_Request]:
@@ -194,7 +153,7 @@ def _start_of_run(scan: Scan, moment: datetime) -> datetime:
         moment = earliest
 
 
-def _store(scan: Scan, faults: list[_Request]) -> None:
+def _store_failing_scan(scan: Scan, faults: list[_Request]) -> None:
     environment = scan.environment
     ((code, _),) = Counter(request.fault for request in faults).most_common(1)
     summary, fix = _ADVICE[code]
@@ -209,28 +168,64 @@ def _store(scan: Scan, faults: list[_Request]) -> None:
     outbox.store(environment, Kind.SCAN_FAILING, key, title, lines, f"/scans/{scan.pk}/")
 
 
-# Doing each kind of periodic work once for each interval, however many processes there are.
+# An adapter on the platform that is no longer what was pushed.
+
+_PATIENCE = Patience(tries=2, longest_wait=5)
 
 
-@dataclass(frozen=True)
-class Job:
-    name: str
-    every: timedelta
-    perform: Callable[[datetime], None]  # it is given the time up to which earlier rounds have looked
+def alert_to_drift() -> None:
+    links = PlatformLink.objects.filter(adapter_uuid__isnull=False, revision__isnull=False)
+    if not (environments := _worth_a_look(Environment.objects.filter(pk__in=links.values("environment")))):
+        return
+    try:
+        with contextlib.closing(Platform(account.current(), {}, _PATIENCE)) as platform:
+            for environment in environments:
+                _look_for_drift(platform, environment)
+    except Refused as refusal:
+        log.warning("The platform could not be checked for drift, and will be tried again: %s", refusal)
+
+
+def _look_for_drift(platform: Platform, environment: Environment) -> None:
+    try:
+        comparison = drift.compare(platform, environment)
+    except Refused as refusal:
+        if isinstance(refusal, PlatformError) and refusal.status in (None, 401, 429):
+            raise  # the other adapters would fare no better
+        log.warning("%s could not be checked for drift: %s", environment.slug, refusal)
+        return
+    if comparison:
+        _remember_drift(environment, comparison)
+
+
+def _remember_drift(environment: Environment, comparison: Comparison) -> None:
+    """Only a setting that did not differ at the last look is news."""
+    known, _ = KnownDrift.objects.get_or_create(
+        environment=environment, defaults={"push": comparison.push, "settings": []}
+    )
+    if (known.push, known.settings) == (comparison.push, comparison.settings):
+        return
+    told = known.settings if known.push == comparison.push else []
+    as_read = KnownDrift.objects.filter(pk=known.pk, changes=known.changes)
+    with transaction.atomic():
+        is_ours = as_read.update(push=comparison.push, settings=comparison.settings, changes=F("changes") + 1)
+        if is_ours and set(comparison.settings).difference(told):
+            _store_drift(environment, comparison, f"drift/{environment.uid}/{known.changes}")
+
+
+def _store_drift(environment: Environment, comparison: Comparison, key: str) -> None:
+    if comparison.is_deleted:
+        title = "The adapter is gone from the platform"
+        lines = [f"Revision {comparison.revision} was pushed to it.", "Fix: Push again to make it anew."]
+    else:
+        title = "The platform's adapter is no longer what was pushed"
+        lines = [
+            f"These differ from revision {comparison.revision}: {', '.join(comparison.settings)}.",
+            "Fix: A dry run shows the platform's values. Push again to undo the change, or make it here too.",
+        ]
+    path = f"/environments/{environment.slug}/push/"
+    outbox.store(environment, Kind.DRIFT, key, f"{environment.slug}: {title}", lines, path)
 
 
 SCANS = Job("scans", timedelta(seconds=20), alert_to_failing_scans)
 EXPIRIES = Job("expiries", timedelta(minutes=2), lambda _: alert_to_expiries())
 DRIFT = Job("drift", timedelta(minutes=15), lambda _: alert_to_drift())
-
-
-def run_if_due(job: Job) -> bool:
-    """A round that is cut short loses nothing: the next finds the same, and an alert's key makes it once."""
-    now = timezone.now()
-    last, _ = Round.objects.get_or_create(name=job.name, defaults={"due_at": now, "covered_until": now})
-    row = Round.objects.filter(name=job.name)
-    if last.due_at > now or not row.filter(due_at=last.due_at).update(due_at=now + job.every):
-        return False
-    job.perform(last.covered_until)
-    row.update(covered_until=now)
-    return True

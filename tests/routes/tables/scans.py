@@ -3,6 +3,7 @@ import json
 import uuid
 
 from probes.db import long_work
+from probes.scans.checks import service
 from probes.scans.checks.models import Check
 from probes.scans.endpoint import relay
 from probes.scans.results import files
@@ -37,6 +38,7 @@ def prepare(world):
     for name, user in {"check": "someone else", "own_check": world.role}.items():
         check = Check(name="results.json", user=user)
         check.upload = files.read(io.BytesIO(RESULTS))
-        long_work.run(check)
+        long_work.save_as_ours(check)
+        long_work.perform(check, service.perform)
         ids[name] = check.pk
     return ids
