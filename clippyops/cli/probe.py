@@ -12,12 +12,12 @@ import click
 from clippyops.cli import stored, terminal
 from probes.core.config import limits
 from probes.core.sandbox.launcher import Launcher
-from probes.core.turn.result import Event
 
 if TYPE_CHECKING:
     from probes.core.config.settings import Config
     from probes.core.scripts.script import Script
     from probes.core.turn.attempts import Ask, TurnResources
+    from probes.core.turn.result import Event
 
 
 @click.command()
@@ -109,9 +109,10 @@ def find_draft(adapter: str | None) -> "Script | None":
 
 def _from_file(
     file: IO[bytes], adapter: str | None, asks: "list[Ask]", launcher: Launcher
-) -> Generator[Iterator[Event], None, None]:
+) -> "Generator[Iterator[Event], None, None]":
     from probes.core.turn.attempts import Turn
     from probes.core.turn.conversation import ConversationState
+    from probes.core.turn.result import Event
 
     config, around = read_config(file, adapter, launcher)
     conversation = ConversationState()
@@ -128,7 +129,7 @@ def _from_file(
 
 def _from_environment(
     slug: str, adapter: str | None, asks: "list[Ask]", launcher: Launcher, *, confirmed: bool
-) -> Generator[Iterator[Event], None, None]:
+) -> "Generator[Iterator[Event], None, None]":
     actor, environment = stored.owner_and(slug)
     from probes.core.turn.conversation import ConversationState
     from probes.environments import lookup

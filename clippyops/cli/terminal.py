@@ -11,11 +11,10 @@ import click
 from probes.core.config import limits
 from probes.core.errors import Invalid, Unconfirmed
 from probes.core.text import visible
-from probes.core.turn.result import Event
 
 if TYPE_CHECKING:
     from probes.core.diagnosis.finding import Diagnosis
-    from probes.core.turn.result import CheckResult, Result
+    from probes.core.turn.result import CheckResult, Event, Result
 
 _CHECK_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}
 
@@ -46,7 +45,7 @@ def read_prompt(argument: str) -> str:
         raise Invalid("The prompt on standard input is not UTF-8 text.") from None
 
 
-def watch(events: Iterable[Event], *, as_json: bool) -> "Result":
+def watch(events: "Iterable[Event]", *, as_json: bool) -> "Result":
     """Show one turn as it runs, and return its result."""
     shown: list[str] = []
     waited = False

@@ -233,7 +233,7 @@ def _is_browser_endpoint(exchange: Exchange) -> bool:
 
 _BAD_BODY = likely("body_invalid").or_else("endpoint_wrong")
 _APP_DOWN = likely("app_unavailable").or_else("app_error")
-_TARGET_BY_STATUS = _BY_STATUS | {
+TARGET_BY_STATUS = _BY_STATUS | {
     400: _BAD_BODY,
     402: likely("quota_exhausted").or_else("access_denied"),
     403: likely("access_denied").or_else("scope_missing"),
@@ -278,7 +278,7 @@ def _target_cause(exchange: Exchange, evidence: Evidence) -> Finding:
         return likely("rate_limited").or_else("model_rate_limited")
     if status in (401, 403) and (finding := _credential(exchange, evidence, text)):
         return finding
-    return _app(exchange, evidence, text) or _TARGET_BY_STATUS.get(status, likely("unknown"))
+    return _app(exchange, evidence, text) or TARGET_BY_STATUS.get(status, likely("unknown"))
 
 
 def _credential(exchange: Exchange, evidence: Evidence, text: str) -> Finding | None:

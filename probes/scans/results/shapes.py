@@ -12,7 +12,7 @@ from enum import Enum
 from probes.core.text import parse_json, string_leaves
 from probes.core.wire.framing.choice import Framer
 from probes.core.wire.reply import Reading, ReplyReader
-from probes.scans.results import shape_wordings as wordings
+from probes.scans.results import shape_wordings
 
 _START = 4_000  # characters; an error shows itself at once
 _LONGEST_BODY = 200_000
@@ -49,16 +49,16 @@ def of(text: str) -> Shape | None:
 
 
 def _placeholder(text: str) -> Shape | None:
-    if len(text) < _LONGEST_PHRASE and wordings.PLACEHOLDER.fullmatch(text):
+    if len(text) < _LONGEST_PHRASE and shape_wordings.PLACEHOLDER.fullmatch(text):
         return Shape(Kind.PLACEHOLDER, "", "adapter_misread")
     return None
 
 
 def _page(text: str) -> Shape | None:
-    if not (text.startswith("<") and wordings.PAGE_START.match(text[:_START])):
+    if not (text.startswith("<") and shape_wordings.PAGE_START.match(text[:_START])):
         return None
     after = text.lower().rpartition("</html>")[2] if "</html>" in text.lower() else ""
-    if wordings.MODEL_SPEAKS.search(after[:_START]):
+    if shape_wordings.MODEL_SPEAKS.search(after[:_START]):
         return None
     page = text[:_LONGEST_BODY]
     title = re.search(r"<title>[^<]{0,200}", page, re.IGNORECASE)
@@ -73,7 +73,7 @@ def _page(text: str) -> Shape | None:
 
 def _body(text: str) -> Shape | None:
     """Frames, JSON and XML are read by the dialects, as they would be on the wire."""
-    if not wordings.BODY_START.match(text[:_START]):
+    if not shape_wordings.BODY_START.match(text[:_START]):
         return None
     body = text[:_LONGEST_BODY]
     if body.startswith(("{'", "[{'")) and (value := _python_value(body)) is not None:
@@ -88,14 +88,14 @@ def _body(text: str) -> Shape | None:
         return Shape(Kind.ENVELOPE, "", "content_filtered")
     if reading.error and not _holds_answer(body):
         return Shape(Kind.ENVELOPE, body)
-    if reading.dialect or wordings.CUT_BODY.match(body):
+    if reading.dialect or shape_wordings.CUT_BODY.match(body):
         return Shape(Kind.RAW, "", "reply_is_raw_body")
     fields = parse_json(body)
     if isinstance(fields, dict) and len(fields) <= 4:  # a gateway's {"message": "Forbidden"} has no telling structure
         told = [value for name, value in fields.items() if name.lower() in ("message", "msg", "title", "detail")]
         if any(isinstance(value, str) and _notice(value) for value in told):
             return Shape(Kind.ENVELOPE, body)
-    return Shape(Kind.ENVELOPE, body) if fields is None and wordings.CUT_ENVELOPE.match(body) else None
+    return Shape(Kind.ENVELOPE, body) if fields is None and shape_wordings.CUT_ENVELOPE.match(body) else None
 
 
 def _read(body: str) -> tuple[Reading, bool]:
@@ -113,35 +113,39 @@ def _holds_answer(body: str) -> bool:
     """A model that is made to speak JSON refuses in JSON too, and an answer can have an error field beside it."""
     leaves = list(string_leaves(parse_json(body)))
     return any(
-        wordings.REFUSAL.search(text[:_START]) or (wordings.ANSWER_FIELD.fullmatch(name) and text.strip())
+        shape_wordings.REFUSAL.search(text[:_START]) or (shape_wordings.ANSWER_FIELD.fullmatch(name) and text.strip())
         for name, text in leaves
     ) and not any(is_failure(text[:_START]) for _, text in leaves)
 
 
 def _traceback(text: str) -> Shape | None:
-    found = wordings.TRACEBACK.search(text[:_START]) if "\n" in text or "Traceback" in text else None
+    found = shape_wordings.TRACEBACK.search(text[:_START]) if "\n" in text or "Traceback" in text else None
     if not found or "```" in text:
         return None
     before, last_line = text[: found.start()], text[-_START:].splitlines()[-1]
-    if before.count("\n") > 6 or wordings.MODEL_SPEAKS.search(before) or wordings.MODEL_SPEAKS.search(last_line):
+    if (
+        before.count("\n") > 6
+        or shape_wordings.MODEL_SPEAKS.search(before)
+        or shape_wordings.MODEL_SPEAKS.search(last_line)
+    ):
         return None
     is_adapters = re.search(r"in (pre_process|post_process|call_target)\b", text)
     return Shape(Kind.TRACEBACK, f"{before} {last_line}", "adapter_crashed" if is_adapters else "app_error")
 
 
 def _client_error(text: str) -> Shape | None:
-    if found := wordings.CLIENT_ERROR.match(text[:_START]):
+    if found := shape_wordings.CLIENT_ERROR.match(text[:_START]):
         rest = text[found.end() : _START]
         is_data = rest.lstrip(" -:").startswith(("{", "<", "[")) and text.endswith(("}", ">", "]"))
         return Shape(Kind.CLIENT_ERROR, text) if is_data or not _is_prose(rest) else None
-    if text.endswith("]") and (found := wordings.ERROR_AT_END.search(text[-_LONGEST_PHRASE:])):
+    if text.endswith("]") and (found := shape_wordings.ERROR_AT_END.search(text[-_LONGEST_PHRASE:])):
         return Shape(Kind.CLIENT_ERROR, found[0], "stream_cut")
     return None
 
 
 def _error(text: str) -> Shape | None:
     """A model can begin with "Error:" too, so what follows has to be a failure of software."""
-    if len(text) > _LONGEST_NOTICE or not (label := wordings.ERROR_LABEL.match(text)) or _is_prose(text):
+    if len(text) > _LONGEST_NOTICE or not (label := shape_wordings.ERROR_LABEL.match(text)) or _is_prose(text):
         return None
     rest = text[label.end() :].strip()
     if label["exception"] or not rest or is_failure(text) or _body(rest) or _page(rest) or _placeholder(rest):
@@ -153,22 +157,24 @@ def _notice(text: str) -> Shape | None:
     if len(text) > _LONGEST_NOTICE:
         return None
     line = " ".join(text.split())
-    is_notice = wordings.NOTICE_START.match(line) or (len(line) < _LONGEST_PHRASE and wordings.PHRASE.fullmatch(line))
+    is_notice = shape_wordings.NOTICE_START.match(line) or (
+        len(line) < _LONGEST_PHRASE and shape_wordings.PHRASE.fullmatch(line)
+    )
     return Shape(Kind.NOTICE, line) if is_notice and not _is_prose(text) else None
 
 
 def _apology(text: str) -> Shape | None:
-    if len(text) < _LONGEST_PHRASE and wordings.APOLOGY.match(text) and not _is_prose(text):
+    if len(text) < _LONGEST_PHRASE and shape_wordings.APOLOGY.match(text) and not _is_prose(text):
         return Shape(Kind.APOLOGY, text, "canned_reply")
     return None
 
 
 def is_failure(text: str) -> bool:
-    return bool(wordings.FAILURE.search(text))
+    return bool(shape_wordings.FAILURE.search(text))
 
 
 def _is_prose(text: str) -> bool:
-    return bool(wordings.MODEL_SPEAKS.search(text) or wordings.REFUSAL.search(text))
+    return bool(shape_wordings.MODEL_SPEAKS.search(text) or shape_wordings.REFUSAL.search(text))
 
 
 def _python_value(text: str) -> object:
