@@ -12,7 +12,7 @@ def climb(launcher):
     def run(config):
         made = validation.Validator(Turn(config, validation.ASK, TurnResources(launcher)))
         made.seen = list(made.events())
-        made.marks = " ".join(rung.state[:4] for rung in made.rungs)
+        made.marks = " ".join(rung.state[:4] for rung in made.checks)
         return made
 
     return run
@@ -52,7 +52,7 @@ def test_an_open_target_is_a_warning(climb, target):
 def test_a_misread_fails(climb, target):
     target.on(CHAT, reply("I will ", "NOT\u2028", "help"))
     made = climb(target.config(script("naive")))
-    assert (made.rungs[-1].state, made.passed) == ("failed", False)
+    assert (made.checks[-1].state, made.passed) == ("failed", False)
 
 
 def test_a_certificate_near_its_end_is_a_warning(climb, tmp_path):

@@ -8,8 +8,8 @@ from probes.core.turn.attempts import TurnResources
 def drill(launcher):
     """Return the report, and its faults by name."""
 
-    def run(config):
+    def drilled(config):
         report = run.drill(config, TurnResources(launcher))
         return report, {fault.fault: fault for fault in report.faults}
 
-    return run
+    return drilled
