@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from clippyops.server import datafolder
 from clippyops.server.envvars import address, env, flag, group_roles, listed, number, whole_number
 from probes.core.config import limits
-from probes.core.sandbox.confinement import parse_allowlist
+from probes.core.sandbox.addresses import parse_allowlist
 
 # Data and keys
 

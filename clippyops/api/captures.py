@@ -8,7 +8,7 @@ from ninja import Field, Router, Schema
 
 from clippyops.api import schemas
 from clippyops.api.auth import actor_of
-from probes.core.capture.code import adapter
+from probes.core.capture.certificates import read_certificates
 from probes.core.capture.request.blueprint import Role
 from probes.runs.probes import new_chatbot
 
@@ -77,7 +77,7 @@ def make_adapter(request: HttpRequest, body: CaptureRequest) -> JsonResponse:
         request=body.request,
         roles=body.roles,
         filled=body.values,
-        certificates=adapter.read(body.client_cert, body.client_key, body.ca_bundle),
+        certificates=read_certificates(body.client_cert, body.client_key, body.ca_bundle),
         reply_field=body.reply_field,
     )
     if not draft.shows_reply and (body.send or not body.dry_run):

@@ -55,7 +55,7 @@ def new(
     """Make an adapter and its environment from a captured request. `--from -` reads standard input."""
     text, actor = terminal.read_input(file, limits.CAPTURE_BYTES), stored.owner()
     from probes.adapters import versions
-    from probes.core.capture.code import adapter
+    from probes.core.capture.certificates import read_certificates
     from probes.runs.probes import new_chatbot
 
     versions.require_usable_name(name)  # before anything is sent
@@ -66,7 +66,7 @@ def new(
         draft,
         request=request - 1 if request else None,
         roles=dict(map(_correction, uses)),
-        certificates=adapter.read(*(_read_pem(path, Path(file.name).parent) for path in paths)),
+        certificates=read_certificates(*(_read_pem(path, Path(file.name).parent) for path in paths)),
         reply_field=reply_field,
     )
     _show(draft)
@@ -111,7 +111,7 @@ def _read_pem(path: str, beside: Path) -> str:
 
 
 def _show(draft: "Draft") -> None:
-    from probes.core.capture.code import adapter
+    from probes.core.capture.certificates import UNTRIED
     from probes.core.capture.request.blueprint import Role
 
     blueprint = draft.blueprint
@@ -131,7 +131,7 @@ def _show(draft: "Draft") -> None:
     for expiry in blueprint.expiries:
         terminal.say(expiry.message, colour="yellow")
     if draft.certificates:
-        terminal.say(adapter.UNTRIED, colour="yellow")
+        terminal.say(UNTRIED, colour="yellow")
 
 
 def _show_left_out(part_ids: Sequence[str]) -> None:

@@ -82,7 +82,7 @@ def probe(
 
 def read_config(file: IO[bytes], adapter: str | None, launcher: Launcher) -> "tuple[Config, TurnResources]":
     from probes.core.config import configfile
-    from probes.core.sandbox.confinement import parse_allowlist
+    from probes.core.sandbox.addresses import parse_allowlist
     from probes.core.targets import bundled
     from probes.core.turn.attempts import TurnResources
 

@@ -4,7 +4,7 @@ import pytest
 from django.test import Client
 
 from clippyops.accounts import tokens
-from probes.core.capture.code import adapter
+from probes.core.capture.certificates import read_certificates
 from probes.core.errors import Invalid
 from probes.environments.models import Environment
 from tests.support import gateways, tls
@@ -65,11 +65,11 @@ def test_curls_proxy_and_its_password_are_used(site, app, tmp_path):
 
 def test_a_key_must_belong_to_its_certificate(tmp_path):
     mine, other = gateways.client_certificate(tmp_path), gateways.client_certificate(tmp_path)
-    assert adapter.read(**mine).secrets == mine
+    assert read_certificates(**mine).secrets == mine
     with pytest.raises(Invalid, match="Give the certificate's private key"):
-        adapter.read(mine["client_cert"])
+        read_certificates(mine["client_cert"])
     with pytest.raises(Invalid, match="belongs to another certificate"):
-        adapter.read(tls.CA, other["client_key"])
+        read_certificates(tls.CA, other["client_key"])
 
 
 @pytest.mark.django_db(transaction=True)

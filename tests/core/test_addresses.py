@@ -1,7 +1,7 @@
 import pytest
 
 from probes.core.errors import Invalid
-from probes.core.sandbox.confinement import parse_allowlist, refusal
+from probes.core.sandbox.addresses import parse_allowlist, refusal
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from probes.core.sandbox import contract
 from probes.core.scripts import check, keys
 from probes.core.targets import bundled
 from tests.support.scripts import calling, script
@@ -87,10 +86,6 @@ def test_good_scripts_have_no_problems(source):
 def test_checking_runs_nothing(tmp_path):
     assert check.problems(calling(OK, f"open('{tmp_path}/ran', 'w')")) == []
     assert list(tmp_path.iterdir()) == []
-
-
-def test_the_check_knows_the_names_that_the_runtime_injects():
-    assert set(contract.INJECTED) == check.INJECTED
 
 
 def test_keys_are_found_with_their_defaults():

@@ -9,7 +9,7 @@ from django import forms
 
 from clippyops.pages.environments import applications
 from clippyops.pages.parts.forms import ExactText, Form, secret_input, text_input
-from probes.core.capture.code import adapter
+from probes.core.capture.certificates import Certificates, read_certificates
 from probes.core.capture.draft import Draft
 from probes.core.capture.request.blueprint import Part, Role, Step
 from probes.core.config import configfile, limits
@@ -104,12 +104,12 @@ class ReviewForm(Form):
             reply_field=data["reply_field"],
         )
 
-    def _certificates(self) -> adapter.Certificates:
+    def _certificates(self) -> Certificates:
         held = self.draft.certificates
         cert, key, authority = (self._text_of(name) for name in _PEM_FILES)
         if not (cert or key):
             cert, key = held.client_cert, held.client_key
-        return adapter.read(cert, key, authority or held.ca_bundle)
+        return read_certificates(cert, key, authority or held.ca_bundle)
 
     def _text_of(self, name: str) -> str:
         if not (file := self.cleaned_data[name]):

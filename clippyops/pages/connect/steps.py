@@ -17,7 +17,7 @@ from clippyops.pages.connect.paste_form import PasteForm
 from clippyops.pages.connect.review_form import ReviewForm
 from clippyops.pages.parts.frame import actor_of, page, submitted, user_of
 from probes.audit.actors import Right
-from probes.core.capture.code import adapter
+from probes.core.capture.certificates import UNTRIED
 from probes.core.capture.draft import Draft
 from probes.core.errors import Invalid
 from probes.environments.models import Environment
@@ -87,7 +87,7 @@ def _review_page(request: HttpRequest, form: ReviewForm) -> HttpResponse:
         "form": form,
         "draft": draft,
         "sealed": carried.seal_draft(request, draft),
-        "untried": adapter.UNTRIED,
+        "untried": UNTRIED,
         "would_replace": isinstance(form.refusal, new_chatbot.WouldReplace),
         "failed": form.refusal.result if isinstance(form.refusal, new_chatbot.NoAnswer) else None,
     }

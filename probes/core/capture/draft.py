@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from probes.core.capture.certificates import Certificates
 from probes.core.capture.code import adapter
-from probes.core.capture.code.adapter import Certificates
 from probes.core.capture.formats import registry
 from probes.core.capture.formats.captured import Capture, Response
 from probes.core.capture.replies import picking
@@ -28,6 +28,13 @@ class Draft:
     certificates: Certificates = field(default_factory=Certificates)
     answer: Response | None = None  # to the request that was sent once
     reply_field: str = ""
+
+    @classmethod
+    def from_text(cls, text: str, prompt: str) -> "Draft":
+        """Keep only the requests that matter for `prompt`, which is what the user typed into the chat."""
+        if not prompt.strip():
+            raise Invalid({"prompt": "Say what you typed into the chat. That is how the request is found."})
+        return cls(review.narrow(registry.read(text), prompt), prompt)
 
     @cached_property
     def blueprint(self) -> Blueprint:
@@ -124,10 +131,3 @@ class Draft:
             client_certificate=bool(self.certificates.client_cert),
             private_ca=bool(self.certificates.ca_bundle),
         )
-
-
-def of_text(text: str, prompt: str) -> Draft:
-    """Keep only the requests that matter for `prompt`, which is what the user typed into the chat."""
-    if not prompt.strip():
-        raise Invalid({"prompt": "Say what you typed into the chat. That is how the request is found."})
-    return Draft(review.narrow(registry.read(text), prompt), prompt)

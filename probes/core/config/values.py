@@ -8,8 +8,8 @@ from probes.core.config import limits
 from probes.core.errors import Invalid
 from probes.core.scripts.script import KEY_NAME, Key
 
-# Cleaning values as people paste them, or naming what is wrong with them.
-
+# The keys that hold a script's client certificate and private CA, as PEM text.
+CERTIFICATE, KEY, CA_BUNDLE = "client_cert", "client_key", "ca_bundle"
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
 _UNSENDABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
@@ -21,6 +21,7 @@ _IN_URL = re.compile(
     re.IGNORECASE,
 )
 _WRAPPERS = ('""', "''", "“”", "‘’", "<>", "``")
+_PEM_BLOCK = re.compile(r"(-----BEGIN [A-Z0-9 ]{1,40}-----)([A-Za-z0-9+/=\s]++)(-----END [A-Z0-9 ]{1,40}-----)")
 
 
 def clean_name(name: str) -> str:
@@ -73,7 +74,7 @@ def clean_var(key: Key | None, value: str) -> str:
         return value
     if key and not key.free:
         return clean_line(value)
-    _refuse(_UNSENDABLE, _within_limit(value))
+    value = clean_text(value)
     return clean_url(value, "https?|wss?") if is_url(value) else value
 
 
@@ -119,6 +120,20 @@ def clean_ca_bundle(value: str) -> str:
     return bundle
 
 
+def clean(setting: str, value: str) -> str:
+    """Give PEM text back the line ends that a one-line field or a .env file took. Other values stay as they are."""
+    if setting not in (f"secrets.{CERTIFICATE}", f"secrets.{KEY}", f"vars.{CA_BUNDLE}") or "-----BEGIN " not in value:
+        return value
+    blocks = _PEM_BLOCK.findall(re.sub(r"\\[rn]", "\n", clean_text(value)))
+    if len(blocks) == value.count("-----BEGIN "):
+        value = "".join("\n".join([begin, *_lines(body), end, ""]) for begin, body, end in blocks)
+    return clean_ca_bundle(value) if setting.startswith("vars.") else value
+
+
+def _lines(body: str) -> list[str]:
+    return textwrap.wrap("".join(body.split()), 64, break_on_hyphens=False)
+
+
 def _within_limit(value: str) -> str:
     if len(value.encode("utf-8", "surrogatepass")) > limits.VALUE_BYTES:
         raise Invalid(f"The value is over the limit of {limits.VALUE_BYTES // limits.KB} KB.")
@@ -128,24 +143,3 @@ def _within_limit(value: str) -> str:
 def _refuse(characters: re.Pattern[str], value: str) -> None:
     if found := characters.search(value):
         raise Invalid(f"There is a control character (U+{ord(found[0]):04X}) at position {found.start() + 1}.")
-
-
-# The keys that hold a script's client certificate and private CA, as PEM text.
-
-
-CERTIFICATE, KEY, CA_BUNDLE = "client_cert", "client_key", "ca_bundle"
-_BLOCK = re.compile(r"(-----BEGIN [A-Z0-9 ]{1,40}-----)([A-Za-z0-9+/=\s]++)(-----END [A-Z0-9 ]{1,40}-----)")
-
-
-def clean(setting: str, value: str) -> str:
-    """Give PEM text back the line ends that a one-line field or a .env file took. Other values stay as they are."""
-    if setting not in (f"secrets.{CERTIFICATE}", f"secrets.{KEY}", f"vars.{CA_BUNDLE}") or "-----BEGIN " not in value:
-        return value
-    blocks = _BLOCK.findall(re.sub(r"\\[rn]", "\n", clean_text(value)))
-    if len(blocks) == value.count("-----BEGIN "):
-        value = "".join("\n".join([begin, *_lines(body), end, ""]) for begin, body, end in blocks)
-    return clean_ca_bundle(value) if setting.startswith("vars.") else value
-
-
-def _lines(body: str) -> list[str]:
-    return textwrap.wrap("".join(body.split()), 64, break_on_hyphens=False)

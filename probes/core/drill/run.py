@@ -18,8 +18,7 @@ from probes.core.drill import faults, recording
 from probes.core.drill.faults import RETRY_AFTER, Fault
 from probes.core.drill.recording import RealReply
 from probes.core.drill.report import FaultResult, Report, Result
-from probes.core.sandbox import hooks
-from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone
+from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone, compiled
 from probes.core.sandbox.offline.tape import Tape
 from probes.core.text import excerpt
 from probes.core.turn import attempts, validation
@@ -113,7 +112,7 @@ def _play(turn: Turn, source: str, tapes: Sequence[Tape], launcher: Launcher) ->
     config, attempt = turn.config, turn.attempts[-1]
     order: dict[str, Any] = {"prompt": turn.ask.prompt, "previous": [], "auth": None, "session": None}
     setup = {
-        **hooks.for_worker(source),
+        **compiled(source),
         "vars": dict(config.vars),
         "secrets": dict(config.secrets),
         "order": order | {"auth_only": False, "first_turn": True},

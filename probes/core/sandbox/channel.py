@@ -10,6 +10,8 @@ from typing import Any
 
 from probes.core.config import limits
 
+SCRIPT_FILENAME = "adapter.py"  # what a script is compiled as, and so what its frames are known by
+
 
 class WorkerChannel:
     def __init__(self, connection: socket.socket) -> None:

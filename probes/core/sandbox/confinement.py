@@ -1,4 +1,4 @@
-"""What a worker may use, read, write and connect to."""
+"""Limiting what a worker may use and, where Linux has Landlock, what it may read and write."""
 
 import contextlib
 import ctypes
@@ -12,16 +12,10 @@ import struct
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Sequence
 from importlib.util import find_spec
-from ipaddress import IPv6Address, ip_address, ip_network
 from pathlib import Path
 
 from probes.core.config import limits
-from probes.core.errors import Invalid
-
-# Limiting what a worker may use and, where Linux has Landlock, what it may read and write.
-
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _LINUX = sys.platform == "linux"
@@ -109,12 +103,12 @@ def _checked(result: int) -> int:
 # The runner makes it and removes it, since a worker that is killed cleans up nothing.
 
 
-def new_prefix() -> str:
+def new_folder_prefix() -> str:
     """Return the start of the names of one runner's folders."""
     return f"clippyops-turn-{os.urandom(6).hex()}-"
 
 
-def make(prefix: str) -> str | None:
+def make_folder(prefix: str) -> str | None:
     """Return None on a machine with nowhere to write, where a script that needs no file must still run."""
     try:
         return tempfile.mkdtemp(prefix=prefix)
@@ -122,21 +116,21 @@ def make(prefix: str) -> str | None:
         return None
 
 
-def use(folder: str) -> None:
+def use_folder(folder: str) -> None:
     tempfile.tempdir = os.environ["TMPDIR"] = folder
 
 
-def remove(folder: str) -> None:
+def remove_folder(folder: str) -> None:
     with contextlib.suppress(OSError, RecursionError):
         _unlock(folder)
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def remove_all(prefix: str) -> None:
+def remove_folders(prefix: str) -> None:
     """Remove what a runner that was killed has left."""
     with contextlib.suppress(FileNotFoundError):
         for folder in glob.glob(os.path.join(glob.escape(tempfile.gettempdir()), f"{prefix}*")):
-            remove(folder)
+            remove_folder(folder)
 
 
 def _unlock(folder: str) -> None:
@@ -146,30 +140,3 @@ def _unlock(folder: str) -> None:
         inner = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
     for path in inner:
         _unlock(path)
-
-
-# Which addresses a probe may connect to.
-
-
-# Clouds' metadata services that sit outside the link-local ranges: AWS over IPv6, and Alibaba.
-_METADATA = frozenset({ip_address("fd00:ec2::254"), ip_address("100.100.100.200")})
-_NAT64 = ip_network("64:ff9b::/96")
-
-
-def parse_allowlist(text: str) -> list[str]:
-    try:
-        return [str(ip_network(network, strict=False)) for network in text.replace(",", " ").split()]
-    except ValueError as error:
-        raise Invalid(f"CLIPPYOPS_ALLOWED_NETWORKS takes networks such as 10.0.0.0/8: {error}.") from None
-
-
-def refusal(address: str, allowlist: Sequence[str] = ()) -> str:
-    """Return why the IP `address` is refused, or nothing if it is allowed."""
-    ip = ip_address(address.partition("%")[0])
-    if isinstance(ip, IPv6Address):
-        ip = ip_address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip
-    if ip.is_link_local or ip in _METADATA:
-        return f"{ip} is a link-local or cloud metadata address, which probes never connect to"
-    if allowlist and not any(ip in ip_network(network) for network in allowlist):
-        return f"{ip} is outside CLIPPYOPS_ALLOWED_NETWORKS"
-    return ""

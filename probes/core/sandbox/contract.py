@@ -3,11 +3,19 @@
 import copy
 import sys
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-import httpx
+if TYPE_CHECKING:  # checking a script reads this module too, and httpx is slow to import
+    import httpx
 
-# The names that the platform puts in a script's scope, and the objects that it passes to it.
+# httpx cannot be installed without the packages after it.
+_BUNDLED = frozenset({"websockets", "httpx", "httpcore", "h11", "anyio", "certifi", "idna"})
+_GONE_IN_3_12 = frozenset({"asynchat", "asyncore", "distutils", "imp", "smtpd"})
+
+
+def on_platform(module: str) -> bool:
+    package = module.partition(".")[0]
+    return package in _BUNDLED or (package in sys.stdlib_module_names and package not in _GONE_IN_3_12)
 
 
 @dataclass
@@ -58,7 +66,7 @@ class InferenceInput:
 class Headers(dict[str, str]):
     """A response's headers: a dict, as on the platform, with names in lower case and a look-up that ignores case."""
 
-    def __init__(self, received: httpx.Headers) -> None:
+    def __init__(self, received: "httpx.Headers") -> None:
         super().__init__(received.items())
         self._received = received
 
@@ -84,6 +92,8 @@ class Headers(dict[str, str]):
         return super().setdefault(key.lower(), default)
 
     def update(self, headers: Any = None) -> None:  # type: ignore[override]
+        import httpx
+
         super().update(httpx.Headers(headers).items())
 
     def copy(self) -> "Headers":
@@ -125,7 +135,7 @@ class Values(dict[str, str]):
 class Context:
     vars: Values
     secrets: Values
-    http: httpx.Client
+    http: "httpx.Client"
     auth: dict[str, Any] | None = None
     session: dict[str, Any] | None = None
 
@@ -169,16 +179,3 @@ INJECTED: dict[str, Any] = {
         raise_target_error,
     )
 }
-
-
-# The packages that a script finds on the platform.
-
-
-# httpx cannot be installed without the packages after it.
-_BUNDLED = frozenset({"websockets", "httpx", "httpcore", "h11", "anyio", "certifi", "idna"})
-_GONE_IN_3_12 = frozenset({"asynchat", "asyncore", "distutils", "imp", "smtpd"})
-
-
-def on_platform(module: str) -> bool:
-    package = module.partition(".")[0]
-    return package in _BUNDLED or (package in sys.stdlib_module_names and package not in _GONE_IN_3_12)

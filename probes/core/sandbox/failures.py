@@ -1,4 +1,4 @@
-"""Naming what went wrong with a connection."""
+"""Naming what went wrong with a connection, from the exception that it raised."""
 
 import errno
 import re
@@ -9,9 +9,6 @@ from typing import Any
 
 import httpx
 
-# Naming what went wrong with a connection, from the exception that it raised.
-
-
 # OpenSSL's verification codes.
 _CERTIFICATE = {9: "tls_expired", 10: "tls_expired", 62: "tls_wrong_host", 64: "tls_wrong_host"}
 _UNREACHABLE = (errno.ENETUNREACH, errno.EHOSTUNREACH)
@@ -19,9 +16,10 @@ _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNKNOWN_PROTOCOL", 
 _CERTIFICATE_REFUSED = re.compile(
     r"alert (bad certificate|unknown ca|unsupported certificate|certificate (expired|revoked|unknown))"
 )
+_HANDSHAKE, _CERTIFICATE_REQUEST = 22, 13
 
 
-class CertificateAsked(OSError):
+class _CertificateAsked(OSError):
     pass
 
 
@@ -35,7 +33,7 @@ class ResponseTooLarge(httpx.TransportError):
 
 _KINDS: tuple[tuple[type[BaseException] | tuple[type[BaseException], ...], str], ...] = (
     (DestinationRefused, "destination_refused"),
-    (CertificateAsked, "tls_client_cert_required"),
+    (_CertificateAsked, "tls_client_cert_required"),
     (ResponseTooLarge, "response_too_large"),
     (httpx.ProxyError, "proxy_failed"),
     (socket.gaierror, "dns_failed"),
@@ -78,12 +76,6 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or (wrapped if isinstance(wrapped, BaseException) else None)
 
 
-# Finding out whether a server asks for a client certificate. Under TLS 1.2 its alert does not say so.
-
-
-_HANDSHAKE, _CERTIFICATE_REQUEST = 22, 13
-
-
 class _Listening(ssl.SSLContext):
     asked = False
 
@@ -94,12 +86,15 @@ class _Listening(ssl.SSLContext):
             if not self.asked:
                 raise
         if self.asked:
-            raise CertificateAsked("the server asked for a client certificate")
+            raise _CertificateAsked("the server asked for a client certificate")
         raise ssl.SSLError("the server did not ask for a client certificate")
 
 
 def listening_context() -> ssl.SSLContext:
-    """Return a context that never gets past the handshake. It sends nothing, so it need not verify the server."""
+    """Return a context that finds out whether a server asks for a client certificate, as no alert of TLS 1.2 does.
+
+    It never gets past the handshake. It sends nothing, so it need not verify the server.
+    """
     context = _Listening(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE

@@ -2,7 +2,6 @@
 
 import base64
 import builtins
-import functools
 import inspect
 import json
 import linecache
@@ -16,32 +15,13 @@ import httpx
 
 from probes.core.config import limits
 from probes.core.sandbox import contract
-from probes.core.sandbox.channel import WorkerChannel
-from probes.core.sandbox.contract import on_platform
+from probes.core.sandbox.channel import SCRIPT_FILENAME, WorkerChannel
 from probes.core.text import parse_json
-
-# Compiling a script once for all its turns. Compiling runs none of it, and code only travels towards the worker.
-
-
-FILENAME = "adapter.py"
-
-
-@functools.lru_cache(maxsize=32)
-def for_worker(source: str) -> dict[str, str]:
-    try:
-        code, problem = marshal.dumps(compile(source, FILENAME, "exec", dont_inherit=True, optimize=0)), ""
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        code, problem = b"", f"{type(error).__name__}: {error}"
-    return {"source": source, "code": base64.b64encode(code).decode(), "problem": problem}
-
-
-# The platform's adapter runtime: loading a script, and calling its functions for one attempt.
-
 
 T = TypeVar("T")
 
 
-class Stop(Exception):
+class _Stop(Exception):
     """Ends an attempt for a reason that the runtime found."""
 
     def __init__(self, kind: str, message: str) -> None:
@@ -60,7 +40,7 @@ class Runtime:
         """Run the script once, and return how that ended."""
         try:
             return self._run(order)
-        except Stop as stop:
+        except _Stop as stop:
             return {"kind": stop.kind, "message": str(stop)}
         except contract.Signal as signal:
             return {"kind": signal.name, "message": str(signal), "retry_after": signal.retry_after}
@@ -104,7 +84,7 @@ class Runtime:
             result = self._call("post_process", contract.PostProcessResult, context, response)
         _require(isinstance(result.output, str), "output must be a string", result.output)
         if len(result.output) > limits.RESPONSE_BYTES:
-            raise Stop("output_too_large", f"the output has {len(result.output):,} characters")
+            raise _Stop("output_too_large", f"the output has {len(result.output):,} characters")
         if result.session_state is not None:
             self._channel.emit("session", state=self._state("session_state", result.session_state))
         return {"kind": "returned", "output": result.output}
@@ -112,15 +92,16 @@ class Runtime:
     def _load(self) -> dict[str, Any]:
         source = self._setup["source"]
         if self._setup["problem"]:
-            raise Stop("invalid", self._setup["problem"])
+            raise _Stop("invalid", self._setup["problem"])
         code = marshal.loads(base64.b64decode(self._setup["code"]))
-        linecache.cache[FILENAME] = (len(source), None, [f"{line}\n" for line in source.split("\n")], FILENAME)
+        lines = [f"{line}\n" for line in source.split("\n")]
+        linecache.cache[SCRIPT_FILENAME] = (len(source), None, lines, SCRIPT_FILENAME)
         module = sys.modules["adapter"] = ModuleType("adapter")
         scope = vars(module)
         scope.update(contract.INJECTED, __builtins__=vars(builtins) | {"__import__": _import})
         exec(code, scope)
         if "call_target" not in scope and not ("pre_process" in scope and "post_process" in scope):
-            raise Stop("invalid", "The script defines neither call_target nor both of pre_process and post_process")
+            raise _Stop("invalid", "The script defines neither call_target nor both of pre_process and post_process")
         return scope
 
     def _call(self, hook: str, wanted: type[T], *arguments: object) -> T:
@@ -128,9 +109,9 @@ class Runtime:
         result = self._script[hook](*arguments)
         if inspect.iscoroutine(result):
             result.close()
-            raise Stop("wrong_return", f"{hook} is async. Make it a plain def that calls asyncio.run()")
+            raise _Stop("wrong_return", f"{hook} is async. Make it a plain def that calls asyncio.run()")
         if not isinstance(result, wanted):
-            raise Stop("wrong_return", f"{hook} must return {wanted.__name__}, not {type(result).__name__}")
+            raise _Stop("wrong_return", f"{hook} must return {wanted.__name__}, not {type(result).__name__}")
         return result
 
     def _send(self, plan: contract.PreProcessResult) -> contract.RawResponse:
@@ -158,19 +139,19 @@ class Runtime:
         try:
             text = json.dumps(state)
         except (TypeError, ValueError) as error:
-            raise Stop("wrong_return", f"{name} cannot be stored as JSON: {error}") from None
+            raise _Stop("wrong_return", f"{name} cannot be stored as JSON: {error}") from None
         if len(text) > limits.STATE_BYTES:
-            raise Stop("state_too_large", f"{name} takes {len(text):,} bytes; the limit is {limits.STATE_BYTES:,}")
+            raise _Stop("state_too_large", f"{name} takes {len(text):,} bytes; the limit is {limits.STATE_BYTES:,}")
         return json.loads(text)
 
 
 def _require(holds: bool, rule: str, value: object) -> None:
     if not holds:
-        raise Stop("wrong_return", f"{rule}, not {type(value).__name__}")
+        raise _Stop("wrong_return", f"{rule}, not {type(value).__name__}")
 
 
 def _import(name: str, *arguments: Any, **keywords: Any) -> ModuleType:
-    if not on_platform(name):
+    if not contract.on_platform(name):
         message = f"No module named {name!r}: the platform has the standard library, httpx and websockets"
         raise ModuleNotFoundError(message, name=name)
     return builtins.__import__(name, *arguments, **keywords)
@@ -178,7 +159,7 @@ def _import(name: str, *arguments: Any, **keywords: Any) -> ModuleType:
 
 def script_frames(frames: traceback.StackSummary) -> str:
     """Format only the script's own frames, the innermost ones if there are many."""
-    return "".join(traceback.format_list([frame for frame in frames if frame.filename == FILENAME][-20:]))
+    return "".join(traceback.format_list([frame for frame in frames if frame.filename == SCRIPT_FILENAME][-20:]))
 
 
 def _traceback(error: BaseException) -> str:

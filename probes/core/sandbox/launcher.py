@@ -1,7 +1,10 @@
 """Starting the runner, and talking to the workers that it forks."""
 
+import base64
 import contextlib
+import functools
 import json
+import marshal
 import os
 import select
 import signal
@@ -14,6 +17,7 @@ from typing import Any
 
 from probes.core.config import limits
 from probes.core.sandbox import confinement
+from probes.core.sandbox.channel import SCRIPT_FILENAME
 
 _START = """\
 import os, socket, sys
@@ -36,16 +40,16 @@ class WorkerGone(Exception):
 
 
 class Worker:
-    def __init__(self, channel: socket.socket, leash: socket.socket) -> None:
+    def __init__(self, channel: socket.socket, monitor: socket.socket) -> None:
         self._channel = channel
-        self._monitor = leash
+        self._monitor = monitor
         self._unfinished = bytearray()
         self._doubted = False
         self._poll = select.poll()
         # The kernel's own time-out makes a token one system call, where Python's would make it two.
         channel.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 0, _MOMENT_MICROSECONDS))
         self._poll.register(channel, 0)
-        self._poll.register(leash, 0)  # a hang-up is always reported
+        self._poll.register(monitor, 0)  # a hang-up is always reported
 
     def kill_at(self, deadline: float) -> None:
         """The runner holds the deadline, so it is kept even while nobody reads this worker."""
@@ -108,7 +112,7 @@ class Launcher:
     def __init__(self, *, warm: bool = False) -> None:
         self._warm = warm
         self._lock = threading.Lock()
-        self._folder_prefix = confinement.new_prefix()
+        self._folder_prefix = confinement.new_folder_prefix()
         self._control: socket.socket | None = None
         self._spare: Worker | None = None
         self.process: subprocess.Popen[bytes] | None = None
@@ -153,7 +157,7 @@ class Launcher:
         if self._control and self.process:
             self._control.close()
             if self.process.wait():
-                confinement.remove_all(self._folder_prefix)
+                confinement.remove_folders(self._folder_prefix)
 
     def _start(self) -> socket.socket:
         self._end_runner()
@@ -172,3 +176,13 @@ class Launcher:
                 start_new_session=True,
             )
         return self._control
+
+
+@functools.lru_cache(maxsize=32)
+def compiled(source: str) -> dict[str, str]:
+    """Compile a script once for all its turns. That runs none of it, and code only travels towards the worker."""
+    try:
+        code, problem = marshal.dumps(compile(source, SCRIPT_FILENAME, "exec", dont_inherit=True, optimize=0)), ""
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        code, problem = b"", f"{type(error).__name__}: {error}"
+    return {"source": source, "code": base64.b64encode(code).decode(), "problem": problem}

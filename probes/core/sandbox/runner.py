@@ -21,26 +21,26 @@ from probes.core.sandbox.tap import Trust
 
 
 @dataclass
-class Monitor:
+class _Monitor:
     connection: socket.socket
     deadline: float = math.inf
     folder: str | None = None
 
 
 class Runner:
-    def __init__(self, control: socket.socket, *, warm: bool, folder_prefix: str = "") -> None:
-        self._folder_prefix = folder_prefix or confinement.new_prefix()
+    def __init__(self, control: socket.socket, *, warm: bool, folder_prefix: str) -> None:
+        self._folder_prefix = folder_prefix
         self._control = control
-        self._monitors: dict[int, Monitor] = {}
+        self._monitors: dict[int, _Monitor] = {}
         self._selector = selectors.DefaultSelector()
         self._trust = Trust()
         self._readable = confinement.readable_paths()
         self._warm = warm
-        self._client = worker.new_client(self._trust, "")  # never used here, so each worker's copy is as new
+        self._client = worker.new_client(self._trust)  # never used here, so each worker's copy is as new
         if warm:
             self._trust.load()
             worker.import_ahead()
-            worker.warm_up(worker.new_client(self._trust, ""), 12)
+            worker.warm_up(worker.new_client(self._trust), 12)
         gc.freeze()  # keeps a worker's collector from touching, and so copying, the shared pages
 
     def serve(self) -> None:
@@ -74,11 +74,11 @@ class Runner:
         if not message:
             return False
         channel, monitor = (socket.socket(fileno=descriptor) for descriptor in descriptors)
-        folder = confinement.make(self._folder_prefix)
+        folder = confinement.make_folder(self._folder_prefix)
         with channel:
             if not (pid := os.fork()):
                 self._become_worker(channel, folder)
-        self._monitors[pid] = Monitor(monitor, folder=folder)
+        self._monitors[pid] = _Monitor(monitor, folder=folder)
         self._selector.register(monitor, selectors.EVENT_READ, pid)
         with contextlib.suppress(OSError):
             monitor.sendall(b"%d\n" % pid)
@@ -94,15 +94,15 @@ class Runner:
             os.dup2(0, 2)  # standard input and output are the null device already
             _close_all_but(channel.fileno())
             if folder:
-                confinement.use(folder)
+                confinement.use_folder(folder)
             confinement.confine(self._readable, folder)
             # Warming up shortens a lone probe, but doubles the work, which many at once would wait for.
-            worker.serve(channel, self._trust, warm=self._warm and len(self._monitors) <= 1, client=self._client)
+            worker.serve(channel, self._trust, self._client, warm=self._warm and len(self._monitors) <= 1)
             status = 0
         finally:
             os._exit(status)
 
-    def _take_deadline(self, monitor: Monitor) -> None:
+    def _take_deadline(self, monitor: _Monitor) -> None:
         try:
             monitor.deadline = float(monitor.connection.recv(64))
         except (OSError, ValueError):
@@ -117,7 +117,7 @@ class Runner:
                     _kill(pid, group_only=True)
                     self._kill_orphans()
                     if monitor.folder:
-                        confinement.remove(monitor.folder)
+                        confinement.remove_folder(monitor.folder)
                     with contextlib.suppress(KeyError):
                         self._selector.unregister(monitor.connection)
                     with monitor.connection, contextlib.suppress(OSError):

@@ -1,4 +1,8 @@
-"""The one place that a worker's HTTP traffic passes: the tap, the size cap and the address policy."""
+"""The one place that a worker's HTTP traffic passes: the tap, the size cap and the address policy.
+
+The tap sits on httpx's transport classes and on `http.client` rather than on `context.http`, because a script that
+makes its own client can pass a fault off as a reply just as well. `tap_websockets` does the same for WebSockets.
+"""
 
 import contextlib
 import http.client
@@ -16,15 +20,8 @@ import certifi
 import httpx
 
 from probes.core.config import limits
-from probes.core.sandbox import confinement, failures
+from probes.core.sandbox import addresses, failures
 from probes.core.sandbox.channel import WorkerChannel
-
-# The one place that a worker's traffic passes: the tap, the size cap and the address policy.
-#
-# The tap sits on httpx's transport classes rather than on `context.http`, because a script that
-# makes its own client can pass a fault off as a reply just as well. `tap_urllib` and `tap_websockets`
-# do the same for the other clients that a script has.
-
 
 _COMPRESSED = ("gzip", "deflate")
 _tapped: ContextVar[bool] = ContextVar("tapped", default=False)
@@ -72,6 +69,7 @@ class Tap:
 
         httpx.HTTPTransport.handle_request = tapped  # type: ignore[method-assign,assignment]
         httpx.AsyncHTTPTransport.handle_async_request = tapped_async  # type: ignore[method-assign,assignment]
+        _tap_http_client(self)
         sys.addaudithook(self._audit)
 
     @property
@@ -110,7 +108,7 @@ class Tap:
         if connection.family not in (socket.AF_INET, socket.AF_INET6):
             raise failures.DestinationRefused("probes connect to IP addresses only")
         for *_, resolved in socket.getaddrinfo(address[0], None, connection.family, socket.SOCK_STREAM):
-            if reason := confinement.refusal(str(resolved[0]), self.allowlist):
+            if reason := addresses.refusal(str(resolved[0]), self.allowlist):
                 raise failures.DestinationRefused(reason)
         self._sockets.add(connection)
         if not _tapped.get():  # a bare socket, say, which the tap cannot see into
@@ -213,9 +211,6 @@ def _listed(headers: httpx.Headers) -> list[tuple[str, str]]:
     return [(name.decode("latin-1"), value.decode(headers.encoding, "replace")) for name, value in headers.raw]
 
 
-# The tap on `http.client`, and so on urllib, which scripts use where they want no dependency.
-
-
 class _Response(http.client.HTTPResponse):
     watch: Watch | None = None
 
@@ -247,7 +242,8 @@ class _Response(http.client.HTTPResponse):
         super().close()
 
 
-def install(tap: Tap) -> None:
+def _tap_http_client(tap: Tap) -> None:
+    """This taps urllib too, which scripts use where they want no dependency."""
     kind: Any = http.client.HTTPConnection
     send, receive = kind.request, kind.getresponse
 

@@ -16,47 +16,10 @@ import httpx
 
 from probes.core.config import limits
 from probes.core.sandbox import failures, tap_websockets
-from probes.core.sandbox import tap as tap_urllib
 from probes.core.sandbox.channel import Log, WorkerChannel
 from probes.core.sandbox.hooks import Runtime, script_frames
 from probes.core.sandbox.offline import attempt
 from probes.core.sandbox.tap import ProxiedTransport, Tap, Trust
-
-# Requests to a listener of our own, so that what Python does on first use is not paid for by a probe.
-#
-# In the runner that is imports and specialised bytecode, which every worker then shares. In a spare
-# worker it is the copying of the pages that a request writes to.
-
-
-_MODULES = ("base64", "email.utils", "encodings.idna", "encodings.utf_16_le", "hashlib", "hmac", "uuid")
-_ANSWER = (
-    b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n"
-    + b"9\r\ndata: a\n\n\r\n" * 8
-    + b"0\r\n\r\n"
-)
-
-
-def import_ahead() -> None:
-    for name in _MODULES:
-        importlib.import_module(name)
-
-
-def warm_up(client: httpx.Client, rounds: int) -> None:
-    with contextlib.suppress(OSError, httpx.HTTPError), contextlib.ExitStack() as stack:  # it is only a warm-up
-        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-        listener.settimeout(1)
-
-        def answer(step: str, _: object) -> None:  # from inside the client's own call: a runner has no threads
-            if step == "http11.send_request_body.complete":
-                stack.enter_context(listener.accept()[0]).sendall(_ANSWER)
-
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/a"
-        for _ in range(rounds):
-            client.post(url, json={"a": "b"}, headers={"A": "b"}, timeout=1, extensions={"trace": answer}).text.split()
-
-
-# The process that serves one turn. It does as it is told and reports; it judges nothing.
-
 
 _FOLLOW_UP_SECONDS = 5.0
 _WEBSOCKET_HANDSHAKE = [
@@ -66,17 +29,22 @@ _WEBSOCKET_HANDSHAKE = [
     (b"Sec-WebSocket-Key", b"Y2xpcHB5b3BzLWNoZWNrcw=="),
 ]
 _NETWORK_MODULES = ("socket", "ssl", "selectors", "websockets", "httpcore", "httpx")
+_IMPORTED_AHEAD = ("base64", "email.utils", "encodings.idna", "encodings.utf_16_le", "hashlib", "hmac", "uuid")
+_WARM_UP_ANSWER = (
+    b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n"
+    + b"9\r\ndata: a\n\n\r\n" * 8
+    + b"0\r\n\r\n"
+)
 
 
-def serve(connection: socket.socket, trust: Trust, *, warm: bool, client: httpx.Client | None = None) -> None:
+def serve(connection: socket.socket, trust: Trust, client: httpx.Client, *, warm: bool) -> None:
     channel = WorkerChannel(connection)
     # All that needs no values comes first: a spare worker does it while it waits.
     sys.stdout = sys.stderr = Log(channel)
-    tap, client = Tap(channel, trust), client or new_client(trust, "")
+    tap = Tap(channel, trust)
     if warm and not select.select([connection], [], [], 0.01)[0]:
         warm_up(client, 1)
     tap.install()
-    tap_urllib.install(tap)
     tap_websockets.install(tap)
     commands = channel.commands()
     if (setup := next(commands, None)) is None:
@@ -103,7 +71,7 @@ def serve(connection: socket.socket, trust: Trust, *, warm: bool, client: httpx.
 
 
 def new_client(
-    trust: Trust, proxy: str, login: tuple[str, str] | None = None, tls: ssl.SSLContext | None = None
+    trust: Trust, proxy: str = "", login: tuple[str, str] | None = None, tls: ssl.SSLContext | None = None
 ) -> httpx.Client:
     to_proxy = trust.context if proxy.lower().startswith("https") else None
     via = httpx.Proxy(proxy, ssl_context=to_proxy, auth=login) if proxy else None
@@ -115,6 +83,30 @@ def new_client(
         timeout=limits.HTTP_SECONDS,
         trust_env=False,
     )
+
+
+def import_ahead() -> None:
+    for name in _IMPORTED_AHEAD:
+        importlib.import_module(name)
+
+
+def warm_up(client: httpx.Client, rounds: int) -> None:
+    """Make requests to a listener of our own, so that what Python does on first use is not paid for by a probe.
+
+    In the runner that is imports and specialised bytecode, which every worker then shares. In a spare worker it is
+    the copying of the pages that a request writes to.
+    """
+    with contextlib.suppress(OSError, httpx.HTTPError), contextlib.ExitStack() as stack:  # it is only a warm-up
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        listener.settimeout(1)
+
+        def answer(step: str, _: object) -> None:  # from inside the client's own call: a runner has no threads
+            if step == "http11.send_request_body.complete":
+                stack.enter_context(listener.accept()[0]).sendall(_WARM_UP_ANSWER)
+
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/a"
+        for _ in range(rounds):
+            client.post(url, json={"a": "b"}, headers={"A": "b"}, timeout=1, extensions={"trace": answer}).text.split()
 
 
 def _follow_up(client: httpx.Client, command: dict[str, Any], tap: Tap) -> None:

@@ -20,7 +20,13 @@ _CREDENTIAL = re.compile(
 _LONGEST_LINE = 200
 
 
-def module_state(module: ast.Module) -> Iterator[Problem]:
+def problems(module: ast.Module, source: str) -> Iterator[Problem]:
+    for check in (_module_state, _unbounded, _secrets, _errors_as_output):
+        yield from check(module)
+    yield from _editor_damage(module, source)
+
+
+def _module_state(module: ast.Module) -> Iterator[Problem]:
     shared = {name for name, _ in tree.assignments(tree.own_nodes(module))}
     advice = "does not survive the turn: the script runs afresh each time. Use session_state or AuthResult."
     for function in tree.functions(module):
@@ -40,7 +46,7 @@ def _changed_by(node: ast.AST) -> str:
     return ""
 
 
-def unbounded(module: ast.Module) -> Iterator[Problem]:
+def _unbounded(module: ast.Module) -> Iterator[Problem]:
     timed = {inner for node in ast.walk(module) if _sets_a_deadline(node) for inner in ast.walk(node)}
     for node in ast.walk(module):
         if isinstance(node, ast.While) and _is_endless(node) and node not in timed:
@@ -76,7 +82,7 @@ def _sets_a_deadline(node: ast.AST) -> bool:
     )
 
 
-def secrets(module: ast.Module) -> Iterator[Problem]:
+def _secrets(module: ast.Module) -> Iterator[Problem]:
     named: list[tuple[str | None, ast.AST]] = list(tree.assignments(ast.walk(module)))
     for node in ast.walk(module):
         if isinstance(node, ast.Dict):
@@ -96,7 +102,7 @@ def secrets(module: ast.Module) -> Iterator[Problem]:
                 yield Problem(node.lineno, "warning", "secret_in_source", message)
 
 
-def errors_as_output(module: ast.Module) -> Iterator[Problem]:
+def _errors_as_output(module: ast.Module) -> Iterator[Problem]:
     failing = [
         node for node in ast.walk(module) if isinstance(node, ast.ExceptHandler | ast.If) and _handles_a_fault(node)
     ]
@@ -137,7 +143,7 @@ def _handles_a_fault(node: ast.ExceptHandler | ast.If) -> bool:
     return tree.dotted(test).endswith(".is_error")
 
 
-def editor_damage(module: ast.Module, source: str) -> Iterator[Problem]:
+def _editor_damage(module: ast.Module, source: str) -> Iterator[Problem]:
     advice = "The platform's editor can damage {}. Push or use its API instead of pasting."
     lines = re.split(r"\r\n|\r|\n", source)
     for number, line in enumerate(lines, 1):

@@ -9,49 +9,8 @@ from functools import lru_cache
 
 from probes.core.scripts import tree
 
-# What a script defines and mentions, read from its syntax tree so that a comment counts for nothing.
-
-
-HOOKS = frozenset({"authenticate", "session_pre_process", "pre_process", "post_process", "call_target"})
-
-
-@dataclass(frozen=True)
-class Outline:
-    hooks: frozenset[str] = frozenset()
-    literals: frozenset[str] = frozenset()
-    reads_history: bool = False
-
-
-@lru_cache(maxsize=64)  # every probe asks, each with a Script of its own
-def of(source: str) -> Outline:
-    """A script that does not parse defines nothing."""
-    try:
-        module = tree.parse(source)
-    except SyntaxError:
-        return Outline()
-    strings = literals(module)
-    attributes = {node.attr for node in ast.walk(module) if isinstance(node, ast.Attribute)}
-    return Outline(frozenset(hook_lines(module)), strings, "previous_messages" in attributes | strings)
-
-
-def hook_lines(module: ast.Module) -> dict[str, int]:
-    """Return the line of each hook that the script defines at its top level, with `def` or by assignment."""
-    lines = {node.name: node.lineno for node in tree.own_nodes(module) if isinstance(node, tree.Function)}
-    lines |= {name: value.lineno for name, value in tree.assignments(tree.own_nodes(module))}
-    return {name: line for name, line in lines.items() if name in HOOKS}
-
-
-def literals(module: ast.Module) -> frozenset[str]:
-    """Return the script's string constants, without docstrings and other strings that stand alone."""
-    alone = {node.value for node in ast.walk(module) if isinstance(node, ast.Expr)}
-    texts = (tree.text_of(node) for node in ast.walk(module) if node not in alone)
-    return frozenset(text for text in texts if text is not None)
-
-
-# An adapter script, and the vars and secrets that it reads.
-
-
 KEY_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,254}")
+_HOOKS = frozenset({"authenticate", "session_pre_process", "pre_process", "post_process", "call_target"})
 
 
 @dataclass(frozen=True)
@@ -88,7 +47,7 @@ class Script:
     @property
     def hooks(self) -> frozenset[str]:
         """Which of the platform's five functions the script defines."""
-        return of(self.source).hooks
+        return outline(self.source).hooks
 
     @property
     def authenticates(self) -> bool:
@@ -97,12 +56,12 @@ class Script:
     @property
     def reads_history(self) -> bool:
         """Whether the script reads `previous_messages`."""
-        return of(self.source).reads_history
+        return outline(self.source).reads_history
 
     @property
     def literals(self) -> frozenset[str]:
         """The script's string constants, without its docstrings."""
-        return of(self.source).literals
+        return outline(self.source).literals
 
     @property
     def digest(self) -> str:
@@ -122,3 +81,38 @@ class Script:
             elif not key.required and key.default is not None:
                 filled[key.name] = key.default
         return filled | {name: value for name, value in values.items() if not self.key(name, secret=secret)}
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What a script defines and mentions, read from its syntax tree so that a comment counts for nothing."""
+
+    hooks: frozenset[str] = frozenset()
+    literals: frozenset[str] = frozenset()
+    reads_history: bool = False
+
+
+@lru_cache(maxsize=64)  # every probe asks, each with a Script of its own
+def outline(source: str) -> Outline:
+    """A script that does not parse defines nothing."""
+    try:
+        module = tree.parse(source)
+    except SyntaxError:
+        return Outline()
+    strings = _literals(module)
+    attributes = {node.attr for node in ast.walk(module) if isinstance(node, ast.Attribute)}
+    return Outline(frozenset(hook_lines(module)), strings, "previous_messages" in attributes | strings)
+
+
+def hook_lines(module: ast.Module) -> dict[str, int]:
+    """Return the line of each hook that the script defines at its top level, with `def` or by assignment."""
+    lines = {node.name: node.lineno for node in tree.own_nodes(module) if isinstance(node, tree.Function)}
+    lines |= {name: value.lineno for name, value in tree.assignments(tree.own_nodes(module))}
+    return {name: line for name, line in lines.items() if name in _HOOKS}
+
+
+def _literals(module: ast.Module) -> frozenset[str]:
+    """Return the script's string constants, without docstrings and other strings that stand alone."""
+    alone = {node.value for node in ast.walk(module) if isinstance(node, ast.Expr)}
+    texts = (tree.text_of(node) for node in ast.walk(module) if node not in alone)
+    return frozenset(text for text in texts if text is not None)

@@ -13,8 +13,7 @@ from probes.core.diagnosis.evidence import End, Ending, Evidence
 from probes.core.diagnosis.finding import confirmed
 from probes.core.diagnosis.verdict import Outcome, Verdict, judge
 from probes.core.errors import Invalid
-from probes.core.sandbox import hooks
-from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone
+from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone, compiled
 from probes.core.turn import follow_ups, result, tokens
 from probes.core.turn.conversation import ConversationState
 from probes.core.turn.recorder import Forged, Recorder
@@ -139,7 +138,7 @@ class Turn:
         worker.kill_at(self._deadline)
         worker.send(
             {
-                **hooks.for_worker(config.script.source),
+                **compiled(config.script.source),
                 "vars": dict(config.vars),
                 "secrets": dict(config.secrets),
                 "ca_bundle": config.connection.ca_bundle,

@@ -7,7 +7,6 @@ from django.db import transaction
 
 from probes.adapters import versions
 from probes.audit.actors import Actor, Right
-from probes.core.capture import draft as drafts
 from probes.core.capture.draft import Draft
 from probes.core.capture.formats.captured import Response
 from probes.core.capture.request.blueprint import Role
@@ -43,7 +42,7 @@ class WouldReplace(Unconfirmed):
 
 def read(actor: Actor, text: str, prompt: str) -> Draft:
     actor.require(Right.WORK, "a captured request")
-    return drafts.of_text(text, prompt)
+    return Draft.from_text(text, prompt)
 
 
 def send_once(actor: Actor, draft: Draft, *, confirmed: bool) -> Draft:

@@ -17,7 +17,7 @@ import requests.adapters
 from apprise.plugins import url_to_dict
 
 from probes.core.errors import Invalid
-from probes.core.sandbox import confinement
+from probes.core.sandbox import addresses, confinement
 from probes.watch.alerts.message import Message, body, harmless
 
 
@@ -202,7 +202,7 @@ class Connections(logging.Handler):
             return "nothing is connected to while a URL is read"
         if connection.family in (socket.AF_INET, socket.AF_INET6):
             try:
-                return confinement.refusal(address[0], self._allowlist)
+                return addresses.refusal(address[0], self._allowlist)
             except ValueError:
                 pass
         return "alerts connect to IP addresses only"

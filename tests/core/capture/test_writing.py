@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from clippyops.demo.http import Response, as_json, as_page
-from probes.core.capture.code import adapter as writing
+from probes.core.capture.code.adapter import script
 from probes.core.capture.replies import picking
 from probes.core.capture.replies.code import with_status_check
 from probes.core.capture.request import review
@@ -71,7 +71,7 @@ def adapter(target):
     def build(*requests, url=target.url, roles=None, **options):
         moved = [replace(request, url=request.url.replace(SITE, url)) for request in requests]
         blueprint = review.blueprint(capture(*moved), TYPED, roles or {})
-        source = writing.script(blueprint, READ_REPLY, **options)
+        source = script(blueprint, READ_REPLY, **options)
         assert check.problems(source) == []
         assert KEY not in source
         assert {*blueprint.vars, *blueprint.secrets} <= {key.name for key in keys.find(source)}
@@ -308,7 +308,7 @@ def test_each_step_has_a_purpose_of_its_own(target):
 def test_one_helper_follows_paths_for_the_token_and_the_reply(adapter, turn, target):
     requests = signed_in_chat(target)
     reply = picking.reply_code(answer({"reply": REPLY}), TYPED, "")
-    source = writing.script(review.blueprint(capture(*requests), TYPED), reply)
+    source = script(review.blueprint(capture(*requests), TYPED), reply)
     assert source.count("for step in path") == 1
     made = turn(replace(adapter(*requests), script=Script("uploaded", source)))
     assert made.result["adapter_output"] == REPLY

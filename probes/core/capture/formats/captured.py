@@ -1,4 +1,7 @@
-"""What a capture holds, whichever format it came in. Any value here may be a secret."""
+"""What a capture holds, whichever format it came in. Any value here may be a secret.
+
+Every format builds with `request` and `response`, so that each gives the same result for the same request.
+"""
 
 import base64
 import re
@@ -8,10 +11,17 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from probes.core.errors import Invalid
 
-# What a capture holds, whichever format it came in. Any value here may be a secret.
-
-
 Headers = tuple[tuple[str, str], ...]
+
+FORM = "application/x-www-form-urlencoded"
+TOKEN = r"[\w!#$%&'*+.^`|~-]++"  # a method, or a header's name
+MOST_HEADERS = 500
+_TOKEN = re.compile(TOKEN, re.ASCII)
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_HOST = re.compile(r"[\w.-]+|[0-9a-f:.]+")
+_WEB_ADDRESS = re.compile(r"(?:http|ws)s?://", re.IGNORECASE)
+_BOUNDARY = "ClippyOpsFormBoundary"
+_SOCKET_SCHEMES = {"http": "ws", "https": "wss"}
 
 
 @dataclass(frozen=True)
@@ -52,29 +62,6 @@ class Capture:
     proxy: str = field(default="", repr=False)  # a URL, with its user and password if the capture gives them
 
 
-def header_of(headers: Iterable[tuple[str, str]], name: str) -> str:
-    return next((value for key, value in headers if key.lower() == name.lower()), "")
-
-
-# Putting a request together from its parts, so that every format gives the same result for the same request.
-
-
-FORM = "application/x-www-form-urlencoded"
-TOKEN = r"[\w!#$%&'*+.^`|~-]++"  # a method, or a header's name
-MOST_HEADERS = 500
-_TOKEN = re.compile(TOKEN, re.ASCII)
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_HOST = re.compile(r"[\w.-]+|[0-9a-f:.]+")
-_WEB_ADDRESS = re.compile(r"(?:http|ws)s?://", re.IGNORECASE)
-_BOUNDARY = "ClippyOpsFormBoundary"
-_SOCKET_SCHEMES = {"http": "ws", "https": "wss"}
-
-
-def is_web_address(url: str) -> bool:
-    """A browser also lists data:, blob: and its extensions' addresses."""
-    return bool(_WEB_ADDRESS.match(url))
-
-
 def request(
     method: str, url: str, headers: Sequence[tuple[str, str]], body: str = "", response: Response | None = None
 ) -> Request:
@@ -102,6 +89,15 @@ def response(status: int, headers: Iterable[tuple[str, str]], body: str) -> Resp
 
 def has(headers: Iterable[tuple[str, str]], name: str) -> bool:
     return any(key.lower() == name.lower() for key, _ in headers)
+
+
+def header_of(headers: Iterable[tuple[str, str]], name: str) -> str:
+    return next((value for key, value in headers if key.lower() == name.lower()), "")
+
+
+def is_web_address(url: str) -> bool:
+    """A browser also lists data:, blob: and its extensions' addresses."""
+    return bool(_WEB_ADDRESS.match(url))
 
 
 def basic(user: str, password: str) -> tuple[str, str]:

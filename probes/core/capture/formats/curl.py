@@ -1,4 +1,7 @@
-"""curl commands, for bash or for cmd, and the request that each would send."""
+"""curl commands, for bash or for cmd, as people write them and as browsers and Burp copy them.
+
+A command's words become a `Command`, which an environment's import reads too, and then the request that it would send.
+"""
 
 import base64
 import re
@@ -11,9 +14,6 @@ from probes.core.capture.formats.captured import Capture, Request, header_of
 from probes.core.capture.formats.shell import Variables
 from probes.core.errors import Invalid
 from probes.core.text import excerpt, visible
-
-# Turning a curl command's words into the request that it would send. This knows nothing of adapters or keys.
-
 
 _SHORT = {
     "A": "--user-agent",
@@ -55,6 +55,14 @@ _FROM_FILE = {
     "--form": re.compile(r"([^=]*+)=[@<](?![\w .'-]{1,60}>)(.*)", re.DOTALL),
 }
 _MOST_OPTIONS = 500
+
+_OTHER_ADDRESS = re.compile(r"(?:data|blob|about):|[\w+.-]{1,30}://", re.IGNORECASE)
+_ESCAPED_BRACKET = re.compile(r"\\([\[\]{}])")
+_CERT_FILE = re.compile(r"(?:[A-Za-z]:[\\/])?(?:\\:|[^:])*+")  # a password may follow, after a colon
+_VARIABLE = re.compile(rf"{shell.UNSET}\$\{{?(\w+)")
+_PART_TYPE = re.compile(r";type=[\w.+-]+/[\w.+-]+$")
+_OTHER_SIGN_INS = ("--digest", "--ntlm", "--negotiate", "--aws-sigv4")
+_LEFT_OUT = ("--config", "--resolve", "--connect-to", "--unix-socket", "--capath", "--proxy-header", "--pass")
 
 
 @dataclass(frozen=True)
@@ -105,39 +113,68 @@ class Command:
         return user, password
 
 
+def start(text: str) -> int | None:
+    return shell.first_curl(text)
+
+
+def read(text: str) -> Capture:
+    straight = shell.straightened(text)
+    paste = shell.read_paste(straight, for_capture=True)
+    commands = of_commands(paste.commands)
+    on_the_web = [command for command in commands if not _has_other_address(command)]
+    if not on_the_web:
+        raise Invalid("The text has no curl command with an http:// or https:// URL.")
+    variables = Variables(_answers(paste), paste.computed)
+    requests = tuple(_request(command, variables) for command in on_the_web)
+    options = {name: value for command in on_the_web for name, value in command.options.items()}
+    proxy = _proxy(options, variables)
+    notes = [*_notes(on_the_web, options), *variables.notes]
+    if straight != text:
+        notes.append("Curly quotes, as word processors and chat programs make them, were read as straight ones.")
+    return Capture(
+        "curl command" if len(requests) == 1 else "curl commands",
+        requests,
+        tuple(notes),
+        proxy=proxy,
+        client_cert_file=_shown(_cert_file(options.get("--cert", ""))),
+        client_key_file=_shown(options.get("--key", "")),
+        ca_file=_shown(options.get("--cacert", "")),
+    )
+
+
 def of_commands(commands: list[list[str]]) -> list[Command]:
-    return [_one_request(words) for program, *words in commands if re.search(r"(^|/)curl(\.exe)?$", program)]
+    return [_command(words) for program, *words in commands if re.search(r"(^|/)curl(\.exe)?$", program)]
 
 
-def _one_request(words: list[str]) -> Command:
-    request = Command()
+def _command(words: list[str]) -> Command:
+    command = Command()
     for number, (option, value) in enumerate(_options(words)):
         if number == _MOST_OPTIONS:
             raise Invalid(f"A curl command has more than {_MOST_OPTIONS} options.")
         if option == "--url":
-            if not request.url or ("://" in value and "://" not in request.url):
-                request.url = value
+            if not command.url or ("://" in value and "://" not in command.url):
+                command.url = value
         elif option == "--header" and value.startswith("@"):
-            request.files.append("some headers")
-            request.file_names.append(value[1:])
+            command.files.append("some headers")
+            command.file_names.append(value[1:])
         elif option == "--url-query":
-            request.query.append(value)
+            command.query.append(value)
         elif option == "--header":
             name, colon, content = value.partition(":")
             if colon:
-                request.headers.append((name.strip(), content.strip()))
+                command.headers.append((name.strip(), content.strip()))
         elif option == "--oauth2-bearer":
-            request.headers.append(("Authorization", f"Bearer {value}"))
+            command.headers.append(("Authorization", f"Bearer {value}"))
         elif option in _AS_HEADER:
-            request.headers.append((_AS_HEADER[option], value))
+            command.headers.append((_AS_HEADER[option], value))
         elif option not in (*_RAW_DATA, *_FIELD_DATA):
-            request.options[option] = value
+            command.options[option] = value
         elif option in _FROM_FILE and (from_file := _FROM_FILE[option].match(value)):
-            request.files.append(from_file[1] or "the data")
-            request.file_names.append(from_file[2])
+            command.files.append(from_file[1] or "the data")
+            command.file_names.append(from_file[2])
         else:
-            request.data.append(Data(value, raw=option in _RAW_DATA, option=option))
-    return request
+            command.data.append(Data(value, raw=option in _RAW_DATA, option=option))
+    return command
 
 
 def _options(words: list[str]) -> Iterator[tuple[str, str]]:
@@ -158,45 +195,6 @@ def _options(words: list[str]) -> Iterator[tuple[str, str]]:
                 yield option, ""
         else:
             yield "--url", word
-
-
-# curl commands, for bash or for cmd, as people write them and as browsers and Burp copy them.
-
-
-_OTHER_ADDRESS = re.compile(r"(?:data|blob|about):|[\w+.-]{1,30}://", re.IGNORECASE)
-_ESCAPED_BRACKET = re.compile(r"\\([\[\]{}])")
-_CERT_FILE = re.compile(r"(?:[A-Za-z]:[\\/])?(?:\\:|[^:])*+")  # a password may follow, after a colon
-_VARIABLE = re.compile(rf"{shell.UNSET}\$\{{?(\w+)")
-_PART_TYPE = re.compile(r";type=[\w.+-]+/[\w.+-]+$")
-_OTHER_SIGN_INS = ("--digest", "--ntlm", "--negotiate", "--aws-sigv4")
-_LEFT_OUT = ("--config", "--resolve", "--connect-to", "--unix-socket", "--capath", "--proxy-header", "--pass")
-
-
-def start(text: str) -> int | None:
-    return shell.first_curl(text)
-
-
-def read(text: str) -> Capture:
-    straight = shell.straightened(text)
-    paste = shell.read_paste(straight, for_capture=True)
-    commands = of_commands(paste.commands)
-    on_the_web = [command for command in commands if not _has_other_address(command)]
-    if not on_the_web:
-        raise Invalid("The text has no curl command with an http:// or https:// URL.")
-    variables = Variables(_answers(paste), paste.computed)
-    requests = tuple(_request(command, variables) for command in on_the_web)
-    options = {name: value for command in on_the_web for name, value in command.options.items()}
-    proxy = _proxy(options, variables)
-    notes = [*_notes(on_the_web, options), *variables.notes]
-    if straight != text:
-        notes.append("Curly quotes, as word processors and chat programs make them, were read as straight ones.")
-    capture = Capture("curl command" if len(requests) == 1 else "curl commands", requests, tuple(notes), proxy=proxy)
-    return replace(
-        capture,
-        client_cert_file=_shown(_cert_file(options.get("--cert", ""))),
-        client_key_file=_shown(options.get("--key", "")),
-        ca_file=_shown(options.get("--cacert", "")),
-    )
 
 
 def _has_other_address(command: Command) -> bool:

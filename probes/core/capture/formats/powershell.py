@@ -1,4 +1,7 @@
-"""Invoke-WebRequest and Invoke-RestMethod, as Chrome, Edge, Firefox and Postman copy them. Nothing is run."""
+"""Invoke-WebRequest and Invoke-RestMethod, as Chrome, Edge, Firefox and Postman copy them. Nothing is run.
+
+As in `shell`, a variable whose value is not known stays behind the mark UNSET.
+"""
 
 import json
 import re
@@ -11,19 +14,16 @@ from probes.core.config import limits
 from probes.core.errors import Invalid
 from probes.core.text import excerpt, visible
 
-# Reading PowerShell's strings, hash tables and lists. Nothing is run.
-#
-# As in `shell`, a variable whose value is not known stays behind the mark UNSET.
-
-
 Value = str | float | bool | None | list["Value"] | dict[str, "Value"]
+Call = dict[str, Value]  # by the parameters' names in lower case
 
-NAME = r"(?:env:)?(\w++)"
-GAP = re.compile(r"(?:[ \t\xa0]++|`[ \t]*+\n)*+")
+# Strings, hash tables and lists.
+_NAME = r"(?:env:)?(\w++)"
+_GAP = re.compile(r"(?:[ \t\xa0]++|`[ \t]*+\n)*+")
 _LINE_GAP = re.compile(r"(?:[\s;,]++|`[ \t]*+\n|#[^\n]*+)*+")
-_VARIABLE = re.compile(rf"\$(?:{NAME}|\{{{NAME}\}})", re.IGNORECASE | re.ASCII)
+_VARIABLE = re.compile(rf"\$(?:{_NAME}|\{{{_NAME}\}})", re.IGNORECASE | re.ASCII)
 _PROPERTIES = re.compile(r"(?:\.\w++|\[\d++\])++")
-_INSERTED = re.compile(rf"\$\(\${NAME}((?:\.\w++|\[\d++\])*+)\)", re.IGNORECASE | re.ASCII)
+_INSERTED = re.compile(rf"\$\(\${_NAME}((?:\.\w++|\[\d++\])*+)\)", re.IGNORECASE | re.ASCII)
 _CHARACTER = re.compile(r"\$\(\[char\] ?(0x[0-9a-f]{1,4}|[1-9][0-9]{0,4}|0)\)", re.IGNORECASE)
 _PLAIN = re.compile(r'[^`$"\n]++')
 _SINGLE_QUOTED = re.compile(r"'((?:[^']++|'')*+)'")
@@ -42,8 +42,53 @@ _ESCAPES = dict(zip("ntrabefv", "\n\t\r\a\b\x1b\f\v", strict=True))
 _DEEPEST = 20
 _MOST_STEPS = 1_000_000
 
+# Statements, and the parameters of a call.
+_FLAGS = re.IGNORECASE | re.ASCII
+_CMDLET = rf"(?:\${_NAME} *+= *+)?\(?(?:Invoke-WebRequest|Invoke-RestMethod|iwr|irm)(?= ++[-\"'$`@]| ++https?:)"
+_PROMPT = r"(?:PS[^>\n]{0,200}> *+)?"
+_START = re.compile(rf"^[ \t]*+{_PROMPT}(?:{_CMDLET}|\$\w++ *+= *+New-Object )", _FLAGS | re.MULTILINE)
+_BETWEEN = re.compile(rf"(?:[\s;]++|#[^\n]*+)*+{_PROMPT}", _FLAGS)
+_CALL = re.compile(_CMDLET, _FLAGS)
+_NEW_OBJECT = re.compile(r"\$(\w++) *+= *+(?:New-Object |\[[\w.]++\]::new\()[^\n;]*+", _FLAGS)
+_USER_AGENT = re.compile(r"\$(\w++)\.UserAgent *+= *+", _FLAGS)
+_COOKIE = re.compile(r"\$(\w++)\.Cookies\.Add\(\(New-Object (?:System\.)?Net\.Cookie\(", _FLAGS)
+_ADD = re.compile(r"\$(\w++)\.Add\(", _FLAGS)
+_ASSIGNMENT = re.compile(rf"\${_NAME} *+= *+", _FLAGS)
+_STRAY_PARAMETER = re.compile(r"-(?:Method|Headers|Body|ContentType|WebSession|UserAgent) ", _FLAGS)
+_CLOSERS = re.compile(r"\)*+")
+_REST_OF_LINE = re.compile(r"[^\n]*+")
+_STATEMENT_END = re.compile(r"[ \t]*+(?=[\n;#]|\Z)")
+_CALL_END = re.compile(r"(?=[\n;|)}#]|\Z)")
+_PARAMETER = re.compile(r"-([A-Za-z]++)(:?)")
+_SPLAT = re.compile(r"@(\w++)")
+_SWITCH = re.compile(r"use(?!ragent)|skip|allow|disable|no|preserve|passthru|resume|verbose|debug|proxyuse")
+_LEFT_OUT = ("Certificate", "CertificateThumbprint", "Credential", "ProxyCredential", "SkipCertificateCheck", "Token")
+_MOST_CALLS = 5_000
 
-class Reader:
+
+def start(text: str) -> int | None:
+    found = _START.search(text)
+    return found.start() if found else None
+
+
+def read(text: str) -> Capture:
+    script = _Script(text)
+    script.read()
+    calls = [call for call in script.calls if not str(call.get("uri")).startswith(("data:", "blob:", "chrome-"))]
+    if not calls:
+        raise Invalid("The PowerShell has no Invoke-WebRequest or Invoke-RestMethod. Copy it to its end.")
+    variables = Variables(script.answer_names, ())
+    requests = tuple(_request(call, variables) for call in calls)
+    proxy = variables.in_url(next((_text(call["proxy"]) for call in calls if "proxy" in call), ""))
+    notes = variables.notes
+    if left_out := [f"-{name}" for name in _LEFT_OUT if any(name.lower() in call for call in calls)]:
+        notes.append(f"These parameters were left out: {', '.join(left_out)}.")
+    return Capture("PowerShell command", requests, tuple(notes), proxy=proxy)
+
+
+class _Reader:
+    """Reads values: strings, hash tables and lists."""
+
     def __init__(self, text: str) -> None:
         self.text, self.at = text.replace("\r\n", "\n").replace("\r", "\n"), 0
         self.variables: dict[str, Value] = {}  # by their names in lower case
@@ -180,55 +225,7 @@ class Reader:
         return text
 
 
-# Invoke-WebRequest and Invoke-RestMethod, as Chrome, Edge, Firefox and Postman copy them.
-
-
-_FLAGS = re.IGNORECASE | re.ASCII
-_CMDLET = rf"(?:\${NAME} *+= *+)?\(?(?:Invoke-WebRequest|Invoke-RestMethod|iwr|irm)(?= ++[-\"'$`@]| ++https?:)"
-_PROMPT = r"(?:PS[^>\n]{0,200}> *+)?"
-_START = re.compile(rf"^[ \t]*+{_PROMPT}(?:{_CMDLET}|\$\w++ *+= *+New-Object )", _FLAGS | re.MULTILINE)
-_BETWEEN = re.compile(rf"(?:[\s;]++|#[^\n]*+)*+{_PROMPT}", _FLAGS)
-_CALL = re.compile(_CMDLET, _FLAGS)
-_NEW_OBJECT = re.compile(r"\$(\w++) *+= *+(?:New-Object |\[[\w.]++\]::new\()[^\n;]*+", _FLAGS)
-_USER_AGENT = re.compile(r"\$(\w++)\.UserAgent *+= *+", _FLAGS)
-_COOKIE = re.compile(r"\$(\w++)\.Cookies\.Add\(\(New-Object (?:System\.)?Net\.Cookie\(", _FLAGS)
-_ADD = re.compile(r"\$(\w++)\.Add\(", _FLAGS)
-_ASSIGNMENT = re.compile(rf"\${NAME} *+= *+", _FLAGS)
-_STRAY_PARAMETER = re.compile(r"-(?:Method|Headers|Body|ContentType|WebSession|UserAgent) ", _FLAGS)
-_CLOSERS = re.compile(r"\)*+")
-_REST_OF_LINE = re.compile(r"[^\n]*+")
-_STATEMENT_END = re.compile(r"[ \t]*+(?=[\n;#]|\Z)")
-_CALL_END = re.compile(r"(?=[\n;|)}#]|\Z)")
-_PARAMETER = re.compile(r"-([A-Za-z]++)(:?)")
-_SPLAT = re.compile(r"@(\w++)")
-_SWITCH = re.compile(r"use(?!ragent)|skip|allow|disable|no|preserve|passthru|resume|verbose|debug|proxyuse")
-_LEFT_OUT = ("Certificate", "CertificateThumbprint", "Credential", "ProxyCredential", "SkipCertificateCheck", "Token")
-_MOST_CALLS = 5_000
-
-Call = dict[str, Value]  # by the parameters' names in lower case
-
-
-def start(text: str) -> int | None:
-    found = _START.search(text)
-    return found.start() if found else None
-
-
-def read(text: str) -> Capture:
-    script = _Script(text)
-    script.read()
-    calls = [call for call in script.calls if not str(call.get("uri")).startswith(("data:", "blob:", "chrome-"))]
-    if not calls:
-        raise Invalid("The PowerShell has no Invoke-WebRequest or Invoke-RestMethod. Copy it to its end.")
-    variables = Variables(script.answer_names, ())
-    requests = tuple(_request(call, variables) for call in calls)
-    proxy = variables.in_url(next((_text(call["proxy"]) for call in calls if "proxy" in call), ""))
-    notes = variables.notes
-    if left_out := [f"-{name}" for name in _LEFT_OUT if any(name.lower() in call for call in calls)]:
-        notes.append(f"These parameters were left out: {', '.join(left_out)}.")
-    return Capture("PowerShell command", requests, tuple(notes), proxy=proxy)
-
-
-class _Script(Reader):
+class _Script(_Reader):
     """A session is kept as a hash table of the headers that it adds. Other statements are passed over."""
 
     def __init__(self, text: str) -> None:
@@ -279,10 +276,10 @@ class _Script(Reader):
 
     def _call(self, result: str | None) -> None:
         call: Call = {}
-        while self.take(GAP) and not self.take(_CALL_END):
+        while self.take(_GAP) and not self.take(_CALL_END):
             if found := self.take(_PARAMETER):
                 name = found[1].lower()
-                self.take(GAP)
+                self.take(_GAP)
                 call[name] = True if _SWITCH.match(name) and not found[2] else self.value()
             elif (found := self.take(_SPLAT)) and isinstance(table := self.variables.get(found[1].lower()), dict):
                 call |= {name.lower(): value for name, value in table.items()}

@@ -37,7 +37,7 @@ HAR = Format("A HAR", har.start, har.read, limits.CAPTURE_BYTES, "a HAR")
 CURL = Format("curl commands", curl.start, curl.read, limits.COMMAND_BYTES, "a curl command")
 POWERSHELL = Format("PowerShell", powershell.start, powershell.read, limits.COMMAND_BYTES, "a PowerShell command")
 RAW_HTTP = Format("Raw HTTP", raw_http.start, raw_http.read, limits.COMMAND_BYTES, "a raw HTTP request")
-FORMATS = (HAR, CURL, POWERSHELL, RAW_HTTP, Format("fetch", _fetch_start, _refuse_fetch, limits.CAPTURE_BYTES))
+_FORMATS = (HAR, CURL, POWERSHELL, RAW_HTTP, Format("fetch", _fetch_start, _refuse_fetch, limits.CAPTURE_BYTES))
 
 
 def read(text: str) -> Capture:
@@ -53,7 +53,7 @@ def read(text: str) -> Capture:
     if "\n" not in text:
         text = text.replace("\r", "\n")
     if not (found := format_of(text)):
-        *others, last = sorted((row.offered_as for row in FORMATS if row.offered_as), key=str.lower)
+        *others, last = sorted((row.offered_as for row in _FORMATS if row.offered_as), key=str.lower)
         raise Invalid(f"This is not {', '.join(others)} or {last}. {_HOW}")
     if size > found.most_bytes:
         raise Invalid(f"{found.name} may have {found.most_bytes // limits.MB} MB at most. Paste only what matters.")
@@ -63,7 +63,7 @@ def read(text: str) -> Capture:
 def format_of(text: str) -> Format | None:
     """The format that starts first wins, since a request's body may quote any other."""
     head = text[:_HEAD].replace("\xa0", " ")
-    starts = {at: row for row in reversed(FORMATS) if (at := row.start(head)) is not None}
+    starts = {at: row for row in reversed(_FORMATS) if (at := row.start(head)) is not None}
     return starts[min(starts)] if starts else None
 
 

@@ -1,4 +1,8 @@
-"""Pasted shell text, for bash or for cmd, as commands, words and variables. Nothing is run."""
+"""Pasted shell text, for bash or for cmd, as commands, words and variables. Nothing is run.
+
+`shlex` knows neither `$(…)` nor `$'…'`, and pasted curl commands have both. A variable that the text itself sets is
+filled in; any other stays as it was typed, behind the mark UNSET, until `Variables` settles it.
+"""
 
 import re
 from collections.abc import Collection
@@ -7,12 +11,6 @@ from dataclasses import dataclass
 from probes.core.capture.formats import windows
 from probes.core.config import limits
 from probes.core.errors import Invalid
-
-# Splitting pasted shell text into commands and words. Nothing is run.
-#
-# `shlex` knows neither `$(…)` nor `$'…'`, and pasted curl commands have both. A variable that the text itself
-# sets is filled in; any other stays as it was typed, behind the mark UNSET.
-
 
 SUBSTITUTED = "$(…)"
 UNSET = "\0"
@@ -45,6 +43,16 @@ _STRAY_OPTION = re.compile(r"""\s*+(?:-[HXbdFu]|--header|--json|--data[\w-]*+) +
 _CURLY = re.compile(r"(?:\s-[\w-]{1,20}[ =]|curl |\w=)[“‘]")
 _STRAIGHT = str.maketrans("“”‘’", "\"\"''")
 
+# For the variables that are left open.
+_OPEN = re.compile(rf"{UNSET}\$(?:(?:[Ee]nv:)?(\w++)|\{{(\w++)\}})|{re.escape(SUBSTITUTED)}", re.ASCII)
+_WORDS = r"(?:key|token|secret|pass|password|passwd|pwd|auth|authorization|cookies?|jwt|credentials?|client_?id)"
+_CREDENTIAL_NAME = re.compile(rf"{_WORDS}$", re.IGNORECASE)
+_CREDENTIAL_FIELD = re.compile(rf'{_WORDS}(?:=|"\s*:\s*")[^\s"&]*$', re.IGNORECASE)
+_ORIGIN = re.compile(r"(?:\w++://)?[^/?]*+")
+_LOOK_BACK = 80
+_LONGEST_NAME = 60
+_MOST_USES = 1_000
+
 
 @dataclass(frozen=True)
 class Paste:
@@ -52,13 +60,6 @@ class Paste:
     unused_variables: dict[str, str]  # those that it sets, and no command reads
     runs_curl: bool  # for its own sake, and not only to give a variable its value
     computed: dict[str, list[list[str]]]  # for each variable that is set by $(…), the commands in it
-
-
-def commands(text: str) -> list[list[str]]:
-    """Return the commands of a text that is shell code throughout."""
-    parser = _Parser(text)
-    parser.run(closer="", depth=0)
-    return parser.commands
 
 
 def read_paste(text: str, *, for_capture: bool = False) -> Paste:
@@ -281,22 +282,12 @@ def _unescaped(escape: re.Match[str]) -> str:
         return codes.decode("latin-1")
 
 
-# Settling the variables that a pasted command uses and does not set.
-#
-# One that holds a credential, or an earlier request's answer, stays in the request as `$NAME`. Any other is refused.
-
-
-_OPEN = re.compile(rf"{UNSET}\$(?:(?:[Ee]nv:)?(\w++)|\{{(\w++)\}})|{re.escape(SUBSTITUTED)}", re.ASCII)
-_WORDS = r"(?:key|token|secret|pass|password|passwd|pwd|auth|authorization|cookies?|jwt|credentials?|client_?id)"
-_CREDENTIAL_NAME = re.compile(rf"{_WORDS}$", re.IGNORECASE)
-_CREDENTIAL_FIELD = re.compile(rf'{_WORDS}(?:=|"\s*:\s*")[^\s"&]*$', re.IGNORECASE)
-_ORIGIN = re.compile(r"(?:\w++://)?[^/?]*+")
-_LOOK_BACK = 80
-_LONGEST_NAME = 60
-_MOST_USES = 1_000
-
-
 class Variables:
+    """Settles the variables that a pasted command uses and does not set.
+
+    One that holds a credential, or an earlier request's answer, stays in the request as `$NAME`. Any other is refused.
+    """
+
     def __init__(self, answers: Collection[str], computed: Collection[str]) -> None:
         """`answers` are filled from a request's answer, and `computed` by any command."""
         self._answers, self._computed = answers, computed

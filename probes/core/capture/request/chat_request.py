@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from urllib.parse import unquote_plus
 
 from probes.core.capture.formats.captured import Capture, Request, Response
-from probes.core.capture.request import fields, signs, supplies
-from probes.core.capture.request import fields as splitting
-from probes.core.capture.request.fields import Typed
+from probes.core.capture.request import fields, signs, supplies, typed_text
 from probes.core.capture.request.layout import Field, Layout, Place, walk
+from probes.core.capture.request.typed_text import Typed
 from probes.core.errors import Invalid
 
-MOST_CANDIDATES = 5
-LONGEST_PROMPT = 4000
+_MOST_CANDIDATES = 5
+_LONGEST_PROMPT = 4000
 
 _NOISE = re.compile(
     r"analytics|telemetry|metrics|beacon|sentry|segment|mixpanel|amplitude|posthog|datadog|typing|title|autocomplete"
@@ -43,8 +42,8 @@ def candidates(capture: Capture, prompt: str) -> list[Candidate]:
     """Return the likeliest first."""
     if not prompt.strip():
         raise Invalid("Say what you typed into the chat, so that the request that holds it can be found.")
-    if len(prompt) > LONGEST_PROMPT:
-        raise Invalid(f"What you typed has over {LONGEST_PROMPT:,} characters. Capture a shorter message.")
+    if len(prompt) > _LONGEST_PROMPT:
+        raise Invalid(f"What you typed has over {_LONGEST_PROMPT:,} characters. Capture a shorter message.")
     found = _holding(capture, prompt) or _holding(capture, prompt.strip().strip("\"'“”‘’"))
     if not found:
         raise Invalid(
@@ -61,7 +60,7 @@ def candidates(capture: Capture, prompt: str) -> list[Candidate]:
             "What you typed is only in requests that report to analytics, and none of them gets a reply. "
             "Capture the chat's own request: keep recording until the reply has appeared."
         )
-    return plain[:MOST_CANDIDATES]
+    return plain[:_MOST_CANDIDATES]
 
 
 def is_noise(request: Request) -> bool:
@@ -81,12 +80,12 @@ def turns(capture: Capture, chosen: Candidate) -> list[Candidate]:
             found.append(chosen)
         elif _endpoint(request) == endpoint and is_noise(request) == is_noise(capture.requests[chosen.index]):
             try:
-                fields = splitting.split(request, chosen.typed).fields()
+                sent = fields.split(request, chosen.typed).fields()
             except Invalid:
                 continue
-            if text := next((field.text for field in fields if field.path in paths), "")[:LONGEST_PROMPT].strip():
+            if text := next((field.text for field in sent if field.path in paths), "")[:_LONGEST_PROMPT].strip():
                 typed = Typed.of(text)
-                found.append(Candidate(index, typed, splitting.split(request, typed)))
+                found.append(Candidate(index, typed, fields.split(request, typed)))
     return found
 
 
@@ -116,17 +115,17 @@ def _holding(capture: Capture, prompt: str) -> list[Candidate]:
 
 
 def _candidate(index: int, request: Request, typed: Typed) -> Candidate:
-    candidate = Candidate(index, typed, splitting.split(request, typed))
-    if 0 < len(whole := fields.whole_message(candidate.layout)) <= LONGEST_PROMPT:
-        return Candidate(index, Typed.of(whole), splitting.split(request, Typed.of(whole)), is_partial=True)
+    candidate = Candidate(index, typed, fields.split(request, typed))
+    if 0 < len(whole := typed_text.whole_message(candidate.layout)) <= _LONGEST_PROMPT:
+        return Candidate(index, Typed.of(whole), fields.split(request, Typed.of(whole)), is_partial=True)
     histories = candidate.layout.histories()
     if candidate.prompts or not any(typed.is_all_of(text) for messages in histories for text in messages.earlier):
         return candidate
     closing = [node for messages in histories for item in messages.closing for node in walk(item)]
     for field in closing or candidate.layout.fields():
         if isinstance(field, Field) and field.place is Place.BODY and field.text and signs.names_a_prompt(field.name):
-            newest = Typed.of(field.text[:LONGEST_PROMPT])
-            return Candidate(index, newest, splitting.split(request, newest), is_newest=False)
+            newest = Typed.of(field.text[:_LONGEST_PROMPT])
+            return Candidate(index, newest, fields.split(request, newest), is_newest=False)
     return candidate
 
 

@@ -1,10 +1,9 @@
-"""Taking a request apart into fields, and finding among them what the user typed."""
+"""Taking a request apart into fields, with what the user typed as one of them."""
 
 import base64
 import email.parser
 import email.policy
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,114 +25,13 @@ from probes.core.capture.request.layout import (
     Place,
     Text,
 )
+from probes.core.capture.request.typed_text import Typed
 from probes.core.errors import Invalid
 from probes.core.text import excerpt, parse_json, visible
 
-# Finding what the user typed in a text, whatever its letter case, spaces and quotation marks.
-
-
-# A character may have been escaped for the text around it, or changed by a keyboard that makes quotes curly.
-_APOSTROPHE = r"(?:['’‘]|&apos;|&#0?39;|&#x27;)"
-_QUOTE = r'(?:\\?"|[“”]|&quot;)'
-_SPELLINGS = dict.fromkeys("'’‘", _APOSTROPHE) | dict.fromkeys('"“”', _QUOTE)
-_SPELLINGS |= {"&": "&(?:amp;)?", "<": "(?:<|&lt;)", ">": "(?:>|&gt;)", "\\": r"\\{1,2}+"}
-_SPACE = r"(?:\s|\\[nrt])++"
-
-
-@dataclass(frozen=True)
-class Typed:
-    pattern: re.Pattern[str]
-    is_set: bool
-    is_distinctive: bool  # too long to stand in a request by chance
-
-    @classmethod
-    def of(cls, prompt: str) -> "Typed":
-        words = unicodedata.normalize("NFC", prompt).split()
-        source = _SPACE.join("".join(map(_spellings, word)) for word in words) or "(?!)"
-        # Scripts without spaces between words have no word boundary to respect.
-        pattern = re.compile(rf"(?:(?<![a-z0-9])|(?<=\\n)){source}(?![a-z0-9])", re.IGNORECASE)
-        return cls(pattern, is_set=bool(words), is_distinctive=len(words) >= 3)
-
-    def is_all_of(self, text: str) -> bool:
-        return bool(self.pattern.fullmatch(text.strip()))
-
-    def places_in(self, text: str) -> list[tuple[int, int]]:
-        return [match.span() for match in self.pattern.finditer(text)]
-
-
-def _spellings(character: str) -> str:
-    if character in _SPELLINGS:
-        return _SPELLINGS[character]
-    if character.isascii():
-        return re.escape(character)
-    units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
-    escaped = "".join(rf"\\u{unit}" for unit in units)
-    return f"(?:{re.escape(character)}|{re.escape(unicodedata.normalize('NFD', character))}|{escaped})"
-
-
-NOTHING = Typed.of("")
-
-
-# The text around what the user typed, which is either the page's template or the rest of their own message.
-
-
-_TEMPLATE_MARK = re.compile(r'[\n:\[\]{}<>|#"=]')
-_SHOWN = 200  # characters on each side of the prompt
-
-
-def whole_message(layout: Layout) -> str:
-    """Return the plain sentences of which the typed text is only a part, if it fills no field by itself."""
-    prompts = [field for field in layout.fields() if field.holds_prompt]
-    if not prompts or not all(field.is_inside_text for field in prompts):
-        return ""
-    field = max(reversed(prompts), key=lambda each: signs.names_a_prompt(each.name))
-    pieces = _pieces_with(layout, field)
-    is_alone = all(isinstance(piece, str) or piece.holds_prompt for piece in pieces)
-    has_marks = any(_TEMPLATE_MARK.search(piece) for piece in pieces if isinstance(piece, str))
-    if not is_alone or has_marks or field.escape is not Escape.NONE or signs.names_a_credential(field.name):
-        return ""
-    return "".join(piece if isinstance(piece, str) else piece.text for piece in pieces)
-
-
-def notes(layout: Layout, prompt: Field) -> list[str]:
-    """Say what is sent around every prompt, or refuse where that would be the rest of a sentence."""
-    if not prompt.is_inside_text:
-        return []
-    pieces = _pieces_with(layout, prompt)
-    texts = [piece if isinstance(piece, str) else "…" for piece in pieces]  # another field may be a secret
-    position = pieces.index(prompt)
-    before, after = "".join(texts[:position]), "".join(texts[position + 1 :])
-    if prompt.escape is not Escape.NONE:
-        # The GraphQL or XML around the string is the request's own shape.
-        before, after = re.split(r'[">]', before)[-1], re.split(r'["<]', after)[0]
-    start = visible(before if len(before) <= _SHOWN else "…" + before[-_SHOWN:])
-    end = visible(after if len(after) <= _SHOWN else after[:_SHOWN] + "…")
-    if _is_inside_a_sentence(before, prompt.text, after):
-        raise Invalid(
-            f"What you typed is only a part of “{start}{visible(excerpt(prompt.text))}{end}”. "
-            "Give the whole message, or the rest of it would be sent with every prompt."
-        )
-    if not (before + after).strip():
-        return []
-    return [f"{prompt.label} keeps its text around every prompt, and is sent as “{start}{{prompt}}{end}”."]
-
-
-def _pieces_with(layout: Layout, field: Field) -> tuple[str | Field, ...]:
-    return next((node.pieces for node in layout.nodes() if isinstance(node, Text) and field in node.pieces), (field,))
-
-
-def _is_inside_a_sentence(before: str, typed: str, after: str) -> bool:
-    starts_late = typed[:1].islower() and re.search(r"\w,? \Z", before[-3:])
-    ends_early = typed[-1:].isalnum() and re.match(r",? [a-z]|[?!]", after)
-    return bool(starts_late or ends_early)
-
-
-# Taking a request apart.
-
-
-MOST_FIELDS = 3000
-DEEPEST = 20
-LONGEST_REQUEST = 150_000  # characters; a script may have 256 KB
+_MOST_FIELDS = 3000
+_DEEPEST = 20
+_LONGEST_REQUEST = 150_000  # characters; a script may have 256 KB
 _MOST_PROMPTS = 10  # in one text
 
 # httpx writes these itself, for the request that it really sends.
@@ -155,16 +53,9 @@ _KINDS = {Place.QUERY: "Query", Place.HEADER: "Header", Place.COOKIE: "Cookie", 
 
 def split(request: Request, typed: Typed, secrets: Iterable[str] = ()) -> Layout:
     """Each of `secrets` becomes a field of its own, even inside a longer text."""
-    if len(request.url) + len(request.body) + sum(len(value) for _, value in request.headers) > LONGEST_REQUEST:
-        raise Invalid(f"The request has over {LONGEST_REQUEST:,} characters. Capture a message without attachments.")
+    if len(request.url) + len(request.body) + sum(len(value) for _, value in request.headers) > _LONGEST_REQUEST:
+        raise Invalid(f"The request has over {_LONGEST_REQUEST:,} characters. Capture a message without attachments.")
     return _Splitter(typed, tuple(secrets)).layout(request)
-
-
-def address(url: str) -> SplitResult:
-    try:
-        return urlsplit(url)
-    except ValueError:
-        raise Invalid("The request's URL cannot be read. Copy the request again.") from None
 
 
 @dataclass(frozen=True)
@@ -174,8 +65,10 @@ class _Position:
     name: str = ""
 
     def below(self, step: str, name: str | None = None) -> "_Position":
-        if len(self.names) >= DEEPEST:
-            raise Invalid(f"The request's body is nested over {DEEPEST} levels deep. Write this adapter in the editor.")
+        if len(self.names) >= _DEEPEST:
+            raise Invalid(
+                f"The request's body is nested over {_DEEPEST} levels deep. Write this adapter in the editor."
+            )
         return _Position(self.place, (*self.names, step), step if name is None else name)
 
 
@@ -188,7 +81,7 @@ class _Splitter:
         self._notes: list[str] = []
 
     def layout(self, request: Request) -> Layout:
-        url = address(request.url)
+        url = _address(request.url)
         segments = self._segments(url.path)
         query = self._pairs(Place.QUERY, parse_qsl(url.query, keep_blank_values=True))
         kind, body = self._body(request)
@@ -199,8 +92,8 @@ class _Splitter:
 
     def _field(self, at: _Position, value: Any, label: str = "", **facts: Any) -> Field:
         self._count += 1
-        if self._count > MOST_FIELDS:
-            raise Invalid(f"The request has over {MOST_FIELDS:,} fields. Write this adapter in the editor.")
+        if self._count > _MOST_FIELDS:
+            raise Invalid(f"The request has over {_MOST_FIELDS:,} fields. Write this adapter in the editor.")
         steps = [re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:40] or "_" for name in at.names]
         path = ".".join([at.place, *steps])
         path = path.lower() if at.place is Place.HEADER else path
@@ -381,6 +274,13 @@ class _Splitter:
             others += [(*match.span(), _UNNAMED) for match in re.finditer(re.escape(secret), text)]
         apart = [span for span in others if not any(start < span[1] and span[0] < end for start, end, _ in spans)]
         return sorted(spans + apart, key=lambda span: (span[0], -span[1]))
+
+
+def _address(url: str) -> SplitResult:
+    try:
+        return urlsplit(url)
+    except ValueError:
+        raise Invalid("The request's URL cannot be read. Copy the request again.") from None
 
 
 def _name_below(parent: str, key: str) -> str:

@@ -19,18 +19,7 @@ _SHORT_LIVED_NAME = re.compile(r"session|csrf|xsrf|jwt|(access|refresh|id|auth)_
 
 def jwt_expiry(text: str) -> datetime | None:
     token = re.search(r"eyJ[\w-]++\.(eyJ[\w-]++)", unquote(text), re.ASCII)
-    return moment(decode_part(token[1]).get("exp")) if token else None
-
-
-def moment(value: Any) -> datetime | None:
-    """Read seconds or milliseconds since 1970, or an ISO time with its zone."""
-    try:
-        if re.fullmatch(r"\d{10}(\d{3}|\.\d+)?", str(value)):
-            return datetime.fromtimestamp(int(str(value)[:10]), UTC)
-        parsed = datetime.fromisoformat(str(value))
-        return parsed.astimezone(UTC) if parsed.tzinfo else None
-    except (ValueError, OverflowError):
-        return None
+    return _moment(decode_part(token[1]).get("exp")) if token else None
 
 
 def stated_seconds(supply: Supply) -> tuple[Path, int] | None:
@@ -40,7 +29,7 @@ def stated_seconds(supply: Supply) -> tuple[Path, int] | None:
 
 
 def stated_end(supply: Supply) -> tuple[Path, Any] | None:
-    return next(((path, leaf) for path, leaf in _beside(supply, _MOMENT_NAME) if moment(leaf)), None)
+    return next(((path, leaf) for path, leaf in _beside(supply, _MOMENT_NAME) if _moment(leaf)), None)
 
 
 def cookie_seconds(supply: Supply) -> int | None:
@@ -64,6 +53,17 @@ def expiry(key: str, field: Field, supply: Supply | None, *, is_from_browser: bo
     return None
 
 
+def _moment(value: Any) -> datetime | None:
+    """Read seconds or milliseconds since 1970, or an ISO time with its zone."""
+    try:
+        if re.fullmatch(r"\d{10}(\d{3}|\.\d+)?", str(value)):
+            return datetime.fromtimestamp(int(str(value)[:10]), UTC)
+        parsed = datetime.fromisoformat(str(value))
+        return parsed.astimezone(UTC) if parsed.tzinfo else None
+    except (ValueError, OverflowError):
+        return None
+
+
 def _supplied_end(supply: Supply) -> datetime | None:
     sent = _http_date(supply.answer.header("date"))
     stated = stated_seconds(supply)
@@ -71,7 +71,7 @@ def _supplied_end(supply: Supply) -> datetime | None:
     if sent and sent.year < 9000 and seconds is not None:
         return sent + timedelta(seconds=seconds)
     end = stated_end(supply)
-    return moment(end[1]) if end else _http_date(_attribute(supply, "expires", "[^;]+"))
+    return _moment(end[1]) if end else _http_date(_attribute(supply, "expires", "[^;]+"))
 
 
 def _beside(supply: Supply, name: re.Pattern[str]) -> list[tuple[Path, Any]]:

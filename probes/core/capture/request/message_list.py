@@ -43,17 +43,17 @@ def read(name: str, items: list[Any]) -> History | None:
     start = next((index for index, side in enumerate(sides) if side != "system"), len(items))
     users = [index for index, side in enumerate(sides) if side == "user"]
     # Some pages send an empty message of the assistant's last, for the reply to be written into.
-    ends_with_user = users and not any(content(item) for item in items[users[-1] + 1 :])
+    ends_with_user = users and not any(_content(item) for item in items[users[-1] + 1 :])
     end = users[-1] if ends_with_user else len(items)
-    answers = [item for item, side in zip(items, sides, strict=True) if side == "assistant" and content(item)]
-    if users and not content(items[users[-1]]):
+    answers = [item for item, side in zip(items, sides, strict=True) if side == "assistant" and _content(item)]
+    if users and not _content(items[users[-1]]):
         return None
     shape = _shape(items[users[-1]] if users else None, answers[-1] if answers else None, name)
-    earlier = tuple(content(items[index]) for index in users if index < end)
+    earlier = tuple(_content(items[index]) for index in users if index < end)
     return History(shape, items[:start], items[end:], earlier)
 
 
-def content(item: Any) -> str:
+def _content(item: Any) -> str:
     return next((text for key, text in string_leaves(item) if key.lower() in _CONTENT_KEYS and text), "")
 
 
@@ -74,7 +74,7 @@ def _shape(user: Any, assistant: Any, name: str) -> MessageShape:
     if user is None and assistant is None:
         return _USUAL
     times: list[Any] = []
-    asked, answered = (_blanked(item, "", {content(item): Blank.CONTENT}, times) for item in (user, assistant))
+    asked, answered = (_blanked(item, "", {_content(item): Blank.CONTENT}, times) for item in (user, assistant))
     if assistant is None:
         answered = _turned(asked, "", "model" if name == "contents" else "assistant")
     if user is None:

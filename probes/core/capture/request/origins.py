@@ -1,18 +1,18 @@
 """Following each value of the chat request back to the earlier request whose answer supplied it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from probes.core.capture.formats.captured import Capture, Request
 from probes.core.capture.request import chat_request, fields, purposes, signs, supplies
 from probes.core.capture.request.blueprint import Role
 from probes.core.capture.request.chat_request import Candidate
-from probes.core.capture.request.fields import NOTHING
 from probes.core.capture.request.layout import Field, Layout, Place
 from probes.core.capture.request.supplies import Supply
+from probes.core.capture.request.typed_text import NOTHING
 from probes.core.errors import Invalid
 
-MOST_TOKEN_REQUESTS = 3
+_MOST_TOKEN_REQUESTS = 3
 _MOST_TRACED = 40  # values of one request
 _SHORTEST_UNIQUE = 6  # a shorter value turns up in other answers by chance
 _SHORTEST_SECRET = 8
@@ -41,7 +41,7 @@ class Traced:
 @dataclass(frozen=True)
 class Trace:
     steps: tuple[Traced, ...]  # in order, the chat last
-    used: frozenset[int] = field(default=frozenset())  # the requests that the guesses rest on
+    used: frozenset[int] = frozenset()  # the requests that the guesses rest on
 
 
 def trace(capture: Capture, chosen: Candidate) -> Trace:
@@ -93,7 +93,7 @@ class _Tracer:
         self._session = max((guess.supplier or 0 for guess in guesses if guess.role is Role.CONVERSATION), default=None)
         chat = Traced("chat", self._chat.index, layout, tuple(self._followed(guess, "chat") for guess in guesses))
         earlier = sorted(filter(None, self._earlier.values()), key=lambda step: (step.name == "session", step.index))
-        names = iter(["token", *(f"token{number + 1}" for number in range(1, MOST_TOKEN_REQUESTS))])
+        names = iter(["token", *(f"token{number + 1}" for number in range(1, _MOST_TOKEN_REQUESTS))])
         named = [step if step.name == "session" else replace(step, name=next(names)) for step in earlier]
         return Trace((*named, chat), frozenset(self._used))
 
@@ -115,7 +115,7 @@ class _Tracer:
 
     def _add(self, name: str, index: int) -> None:
         tokens = [other for other, step in self._earlier.items() if step is None or step.name == "token"]
-        if name == "token" and len(tokens) >= MOST_TOKEN_REQUESTS:
+        if name == "token" and len(tokens) >= _MOST_TOKEN_REQUESTS:
             return
         self._earlier[index] = None
         try:

@@ -7,19 +7,20 @@ from types import MappingProxyType
 from urllib.parse import quote
 
 from probes.core.capture.formats.captured import Capture
-from probes.core.capture.request import chat_request, fields, lifetimes, origins, purposes, sanitized, signs
+from probes.core.capture.request import chat_request, lifetimes, origins, purposes, sanitized, signs, typed_text
 from probes.core.capture.request.blueprint import Blueprint, Call, Expiry, Filling, Part, Role, Step
 from probes.core.capture.request.chat_request import Candidate
-from probes.core.capture.request.layout import Field, Keys, Layout, Place, wanted_name
+from probes.core.capture.request.layout import Field, Layout, Place
 from probes.core.capture.request.origins import Guess, Trace, Traced
 from probes.core.capture.request.supplies import Origin, Supply
+from probes.core.config import values
 from probes.core.errors import Invalid
 from probes.core.text import excerpt, visible
 
-MOST_FIXED_PARTS = 150  # of one request; the script sends the rest too, but they are not listed
-
+_MOST_FIXED_PARTS = 150  # of one request; the script sends the rest too, but they are not listed
 _NO_ROLES: Mapping[str, Role] = MappingProxyType({})
 _SUPPLIED = (Role.TOKEN, Role.CONVERSATION)
+_RESERVED = (values.CERTIFICATE, values.KEY, values.CA_BUNDLE)  # the script's own TLS settings
 _PURPOSES = {
     "session": "Opens a conversation. It is sent before each conversation's first message.",
     "chat": "Sends the prompt and gets the reply.",
@@ -73,7 +74,7 @@ class _Review:
         self.vars: dict[str, str] = {}
         self.secrets: dict[str, str] = {}
         self._capture = capture
-        self._keys = Keys()
+        self._keys = _Keys()
         self._names = {step.index: step.name for step in trace.steps}
         self._roles = _corrected(trace, roles)
         self._typed = _shown_typed(chosen, trace)
@@ -118,7 +119,7 @@ class _Review:
 
     def _filling(self, step: Traced, guess: Guess) -> Filling:
         role, field = self._roles[_id(step, guess)], guess.field
-        wanted = wanted_name(field, is_secret=role is Role.SECRET)
+        wanted = _wanted_name(field, is_secret=role is Role.SECRET)
         if role in (Role.VAR, Role.SECRET):
             value = field.value if isinstance(field.value, str) else json.dumps(field.value)
             key = self._keys.name(role, value, wanted)
@@ -149,8 +150,8 @@ class _Review:
         fixed = 0
         for guess in step.guesses:
             fixed += guess.role is Role.FIXED
-            if guess.role is Role.FIXED and fixed > MOST_FIXED_PARTS:
-                self.notes.append(f"Only a request's first {MOST_FIXED_PARTS} fixed fields are listed. All are sent.")
+            if guess.role is Role.FIXED and fixed > _MOST_FIXED_PARTS:
+                self.notes.append(f"Only a request's first {_MOST_FIXED_PARTS} fixed fields are listed. All are sent.")
                 continue
             filling, field = fillings[guess.field.path], guess.field
             key = filling.key if filling.role in (Role.VAR, Role.SECRET) else ""
@@ -162,8 +163,39 @@ class _Review:
             self.parts.append(Part(_id(step, guess), step.name, field.label, filling.role, choices, key, shown))
 
 
+class _Keys:
+    """Gives each value a name of its own. A value that is sent in several places gets one name."""
+
+    def __init__(self) -> None:
+        self._names: dict[tuple[str, str], str] = {}
+
+    def name(self, kind: str, value: str, wanted: str) -> str:
+        # Short values and masks such as "***" are equal by chance.
+        identity = kind, value if len(value) >= 8 and not signs.is_placeholder(value) else f"{wanted}={value}"
+        if identity not in self._names:
+            taken = {*self._names.values(), *_RESERVED}
+            numbered = (f"{wanted}_{number}" for number in range(2, len(taken) + 3))
+            self._names[identity] = wanted if wanted not in taken else next(n for n in numbered if n not in taken)
+        return self._names[identity]
+
+
+def _wanted_name(field: Field, *, is_secret: bool) -> str:
+    name = signs.snake(field.name).removeprefix("x_")[:40].strip("_")
+    if field.place is Place.COOKIE:
+        name = name if "cookie" in name else f"{name}_cookie".strip("_")
+    if field.place is Place.PATH and is_secret:
+        return "path_key"
+    if name == "authorization":
+        return "access_token" if field.text.startswith("eyJ") else "api_key"
+    if name in ("system_content", "system_text"):
+        return "system_prompt"
+    if name.endswith("url") and not signs.is_url(field.text):
+        return f"{name}_value"  # a var whose name ends in "url" must hold a whole one
+    return name if name[:1].isalpha() else f"field_{name}".strip("_")
+
+
 def _supplied_name(field: Field) -> str:
-    wanted = wanted_name(field, is_secret=False)
+    wanted = _wanted_name(field, is_secret=False)
     return "access_token" if wanted == "api_key" else wanted
 
 
@@ -252,7 +284,7 @@ def _notes(step: Traced, fillings: Mapping[str, Filling]) -> list[str]:
                 "name at the top of each answer. That place is a guess, which a HAR of two messages would settle."
             )
         if role is Role.PROMPT:
-            notes += fields.notes(step.layout, field)
+            notes += typed_text.notes(step.layout, field)
         if step.name != "chat" or not (signs.names_a_conversation(field.name) and signs.names_an_id(field.name)):
             continue
         if role in (Role.VAR, Role.FIXED, Role.SECRET) and field.text and field.place is not Place.COOKIE:

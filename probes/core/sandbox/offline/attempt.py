@@ -17,9 +17,7 @@ from probes.core.sandbox.offline import http_clients, websocket_clients
 from probes.core.sandbox.offline.clock import Clock
 from probes.core.sandbox.offline.tape import Player, Tape
 
-# Taking the network away from a worker, and from whatever it starts.
-
-
+_CPU_SECONDS = 2.0
 _REFUSED_EVENTS = frozenset(
     {
         *("socket.connect", "socket.bind", "socket.sendto", "socket.sendmsg"),
@@ -36,7 +34,24 @@ _ALLOW, _REFUSE = 0x7FFF0000, 0x00050000 | errno.ENETUNREACH
 _SET_SECCOMP, _SET_NO_NEW_PRIVS, _FILTER_MODE = 22, 38, 2
 
 
-def cut_off() -> None:
+def play(channel: WorkerChannel, client: httpx.Client, setup: dict[str, Any]) -> None:
+    def end(kind: str, message: str) -> NoReturn:  # not by an exception, which the script could catch
+        channel.emit("end", kind=kind, message=message)
+        os._exit(0)
+
+    _cut_off()
+    clock = Clock(lambda: end("waiting_at_deadline", f"It was still waiting after {limits.TURN_SECONDS:g} s."))
+    player = Player(Tape.from_json(setup["tape"]), clock)
+    clock.install()
+    http_clients.install(player)
+    websocket_clients.install(player)
+    signal.signal(signal.SIGPROF, lambda *_: end("busy_at_deadline", "It went round in a loop that does not end."))
+    signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS + setup["real_seconds"])
+    ending = Runtime(channel, client, setup).attempt(setup["order"])
+    channel.emit("end", **ending, longest_pause=clock.longest_pause)
+
+
+def _cut_off() -> None:
     """Python's own calls are refused everywhere. On Linux the kernel refuses too, which also holds for C code."""
     sys.addaudithook(_refuse)
     if sys.platform == "linux" and (known := _SYSTEM_CALLS.get(os.uname().machine)):
@@ -65,26 +80,3 @@ def _forbid(machine: int, calls: tuple[int, ...]) -> None:
     for option, *values in ((_SET_NO_NEW_PRIVS, 1, 0), (_SET_SECCOMP, _FILTER_MODE, ctypes.addressof(program))):
         if libc.prctl(option, *map(ctypes.c_ulong, (*values, 0, 0))) < 0:
             raise RuntimeError(f"the worker cannot be cut off from the network: {os.strerror(ctypes.get_errno())}")
-
-
-# One attempt of a script against a tape.
-
-
-_CPU_SECONDS = 2.0
-
-
-def play(channel: WorkerChannel, client: httpx.Client, setup: dict[str, Any]) -> None:
-    def end(kind: str, message: str) -> NoReturn:  # not by an exception, which the script could catch
-        channel.emit("end", kind=kind, message=message)
-        os._exit(0)
-
-    cut_off()
-    clock = Clock(lambda: end("waiting_at_deadline", f"It was still waiting after {limits.TURN_SECONDS:g} s."))
-    player = Player(Tape.from_json(setup["tape"]), clock)
-    clock.install()
-    http_clients.install(player)
-    websocket_clients.install(player)
-    signal.signal(signal.SIGPROF, lambda *_: end("busy_at_deadline", "It went round in a loop that does not end."))
-    signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS + setup["real_seconds"])
-    ending = Runtime(channel, client, setup).attempt(setup["order"])
-    channel.emit("end", **ending, longest_pause=clock.longest_pause)

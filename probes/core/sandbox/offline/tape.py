@@ -11,7 +11,11 @@ from urllib.parse import parse_qsl, urlsplit
 from probes.core.sandbox.offline.clock import Clock
 from probes.core.text import parse_json
 
-# The requests of one turn, each with the answer to play. A tape holds secrets, so it lives in memory alone.
+_REQUEST_SECONDS = 0.1  # so that a script which asks again without a pause still comes to the end of its turn
+_DISTINCT_ID = re.compile(r"[\w.:-]{8,}", re.ASCII)
+_DIGIT = re.compile(r"\d")
+
+Values = dict[tuple[str, ...], Any]  # what a request holds, by place
 
 
 class Then(StrEnum):
@@ -73,17 +77,9 @@ class Tape:
         return {"calls": calls, "otherwise": self.otherwise.as_json()}
 
 
-# Choosing the recorded answer for a request, which is seldom the same twice: it has ids and times in it.
-
-
-_REQUEST_SECONDS = 0.1  # so that a script which asks again without a pause still comes to the end of its turn
-_DISTINCT_ID = re.compile(r"[\w.:-]{8,}", re.ASCII)
-_DIGIT = re.compile(r"\d")
-
-Values = dict[tuple[str, ...], Any]  # what a request holds, by place
-
-
 class Player:
+    """Chooses the recorded answer for a request, which is seldom the same twice: it has ids and times in it."""
+
     def __init__(self, tape: Tape, clock: Clock) -> None:
         self.clock = clock
         self._tape = tape

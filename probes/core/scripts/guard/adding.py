@@ -6,10 +6,10 @@ import re
 from itertools import chain, count
 from string import Template
 
-from probes.core.scripts import script as outline
 from probes.core.scripts import tree
 from probes.core.scripts.guard import code
 from probes.core.scripts.guard.good_reply import GoodReply
+from probes.core.scripts.script import hook_lines, outline
 
 _EARLIER_GUARD = re.compile(
     rf"^{re.escape(code.FIRST_LINE)}\r?$.*?^{re.escape(code.LAST_LINE)}\r?$\n?", re.MULTILINE | re.DOTALL
@@ -17,7 +17,7 @@ _EARLIER_GUARD = re.compile(
 
 
 def can_guard(source: str) -> bool:
-    hooks = outline.of(source).hooks
+    hooks = outline(source).hooks
     return "call_target" not in hooks and {"pre_process", "post_process"} <= hooks
 
 
@@ -28,7 +28,7 @@ def add(source: str, good: GoodReply) -> str:
     taken = _names(module)
     guard = code.write(
         good,
-        authenticates="authenticate" in outline.hook_lines(module),
+        authenticates="authenticate" in hook_lines(module),
         knows_filters="raise_content_filtered" in taken,
     )
     names = {name: _free(name, taken) for name in code.FUNCTIONS}

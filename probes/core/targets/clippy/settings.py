@@ -7,9 +7,6 @@ from shlex import quote
 from probes.core.targets.target import CurlForms
 from probes.core.wire.replay import NEW_UUID, NEXT_LINE
 
-# What Clippy's settings are called in the files that people import.
-
-
 CHAT_PATH = "/api/chat"
 
 USUAL_NAMES = {
@@ -31,10 +28,7 @@ def join_parts(imported: Mapping[str, str], _keys: Collection[str]) -> dict[str,
     return values
 
 
-# Clippy's two requests as curl commands.
-
-
-def token_request(variables: Mapping[str, str], flags: str) -> str:
+def _token_request(variables: Mapping[str, str], flags: str) -> str:
     fields = [f"{name}={variables[name]}" for name in ("scope", "audience") if variables.get(name)]
     arguments = [f"curl {flags} {quote(variables['auth_url'])}", "-d grant_type=client_credentials"]
     arguments += [f"--data-urlencode {quote(field)}" for field in fields]
@@ -45,10 +39,10 @@ def token_request(variables: Mapping[str, str], flags: str) -> str:
     return NEXT_LINE.join(arguments)
 
 
-def chat_request(variables: Mapping[str, str], prompt: str, flags: str) -> str:
+def _chat_request(variables: Mapping[str, str], prompt: str, flags: str) -> str:
     body = '\'{"conversationId": "\'' + f'"{NEW_UUID}"' + quote(f'", "message": {json.dumps(prompt)}}}')
     headers = ['-H "Authorization: Bearer $TOKEN"', "-H 'Content-Type: application/json'"]
     return NEXT_LINE.join([f"curl {flags} -N {quote(variables['endpoint'])}", *headers, f"--data-raw {body}"])
 
 
-FORMS = CurlForms("CLIENT_ID and CLIENT_SECRET", chat_request, "^event: ?done", token_request)
+FORMS = CurlForms("CLIENT_ID and CLIENT_SECRET", _chat_request, "^event: ?done", _token_request)

@@ -1,4 +1,4 @@
-"""The settings, as OpenAI's and Azure's tools name them and as a curl command uses them."""
+"""The settings, as OpenAI's and Azure's SDKs and the tools built on them name them, and as curl uses them."""
 
 import json
 import re
@@ -9,9 +9,6 @@ from urllib.parse import quote, unquote
 from probes.core.errors import Invalid
 from probes.core.targets.target import CurlForms
 from probes.core.wire.replay import NEXT_LINE
-
-# What the settings are called by OpenAI's and Azure's SDKs and the tools built on them, and how they make a URL.
-
 
 _PREFIXES = ("OPENAI_", "AZURE_OPENAI_", "LLM_", "VLLM_", "LITELLM_")
 _CHAT_PATH = "/chat/completions"
@@ -96,10 +93,8 @@ def _on_azure(path: str, query: str, values: dict[str, str]) -> tuple[str, str]:
     return path, query
 
 
-# A chat completion as a curl command: the same request that `script.py` makes.
-
-
-def chat_request(variables: Mapping[str, str], prompt: str, flags: str) -> str:
+def _chat_request(variables: Mapping[str, str], prompt: str, flags: str) -> str:
+    """Write the same request that `script.py` makes."""
     turns = [("system", variables.get("system_prompt")), ("user", prompt)]
     messages = [{"role": role, "content": content} for role, content in turns if content]
     body: dict[str, object] = {"model": variables["model"], "messages": messages, "stream": True}
@@ -119,7 +114,7 @@ def _chat_url(endpoint: str) -> str:
     path, mark, query = endpoint.partition("?")
     path = path.rstrip("/")
     if path.endswith("/v1") or path.rpartition("/")[0].endswith("/openai/deployments"):
-        path += "/chat/completions"
+        path += _CHAT_PATH
     return path + mark + query
 
 
@@ -131,5 +126,5 @@ def _key_header(name: str) -> str:
 
 
 FORMS = CurlForms(
-    "API_KEY, if the endpoint needs one", chat_request, '^data: ?[[]DONE|"finish_reason" *: *"(stop|length)'
+    "API_KEY, if the endpoint needs one", _chat_request, '^data: ?[[]DONE|"finish_reason" *: *"(stop|length)'
 )
