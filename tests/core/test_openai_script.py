@@ -8,7 +8,7 @@ import pytest
 from clippyops.demo import completions
 from clippyops.demo.http import as_json, as_page, as_stream
 from probes.core.config.settings import Config
-from probes.core.targets import bundled, curl
+from probes.core.targets import bundled
 from tests.support.site import need_program
 
 PATH = "/v1/chat/completions"
@@ -127,7 +127,7 @@ def sent(request, turn, target):
             turn(made)
         else:
             need_program("curl")
-            command = curl.commands("openai", made.vars, "hello", curl.options("", ""))
+            command = bundled.target("openai").curl.chat_request(made.vars, "hello", "-sS")
             shell = {"PATH": "/usr/bin:/bin", "API_KEY": completions.API_KEY}
             subprocess.run(["bash", "-c", command], env=shell, check=True, capture_output=True)
         return target.requests[0]
