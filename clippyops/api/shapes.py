@@ -34,7 +34,7 @@ def environment(it: Environment) -> dict[str, Any]:
         },
         "expect": {"issuer": "", "audience": "", "scope": "", "not_replies": ""} | revision.section("expect"),
         "connection": {"ca_bundle": "", "proxy": "", "proxy_user": ""} | revision.section("connection"),
-        "proxy_password_set": settings.SECRET_NAME in stored,
+        "proxy_password_set": settings.PROXY_SECRET_NAME in stored,
     }
 
 

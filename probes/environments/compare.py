@@ -42,8 +42,8 @@ def compare(environments: Sequence[Environment]) -> Comparison:
         cells = [column.get(setting) for column in shown]
         rows.append(Row(setting, cells, len(set(cells)) > 1))
     names = [key.name for environment in environments for key in environment.revision.keys if key.secret]
-    if any(settings.SECRET_NAME in secrets for secrets in held.values()):
-        names.append(settings.SECRET_NAME)
+    if any(settings.PROXY_SECRET_NAME in secrets for secrets in held.values()):
+        names.append(settings.PROXY_SECRET_NAME)
     for name in dict.fromkeys(names):
         column = [held[environment].get(name) for environment in environments]
         used = [

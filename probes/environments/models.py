@@ -126,13 +126,13 @@ class Secret(Sealed):
 
     @staticmethod
     def setting_of(name: str) -> str:
-        return settings.PASSWORD if name == settings.SECRET_NAME else f"secrets.{name}"
+        return settings.PROXY_PASSWORD if name == settings.PROXY_SECRET_NAME else f"secrets.{name}"
 
     @staticmethod
     def name_of(setting: str) -> str:
         """Return the name that a setting is stored under, or nothing if it is not a secret."""
-        if setting == settings.PASSWORD:
-            return settings.SECRET_NAME
+        if setting == settings.PROXY_PASSWORD:
+            return settings.PROXY_SECRET_NAME
         return setting.removeprefix("secrets.") if setting.startswith("secrets.") else ""
 
     @property
@@ -182,7 +182,9 @@ class Revision(models.Model):
     def keys_for(self, script: Script) -> list[Key]:
         """Return the script's keys, then those that were added by hand."""
         held = [Key(name, free=True) for name in self.section("vars")]
-        held += [Key(name, secret=True, free=True) for name in self.stored_secrets if name != settings.SECRET_NAME]
+        held += [
+            Key(name, secret=True, free=True) for name in self.stored_secrets if name != settings.PROXY_SECRET_NAME
+        ]
         return [*script.keys, *(key for key in held if not script.key(key.name, secret=key.secret))]
 
     @property
@@ -194,7 +196,7 @@ class Revision(models.Model):
         """Decrypt this revision, for its own script or for a draft."""
         script = script or self.script
         secrets = {name: secret.unseal() for name, secret in self.stored_secrets.items()}
-        proxy_password = secrets.pop(settings.SECRET_NAME, "")
+        proxy_password = secrets.pop(settings.PROXY_SECRET_NAME, "")
         return Config(
             script,
             script.with_defaults(self.section("vars"), secret=False),

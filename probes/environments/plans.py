@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from probes.adapters.models import Version
 from probes.core.config import limits, values
 from probes.core.config.configfile import CLEANERS
-from probes.core.config.settings import SECRET_NAME, USER, split_login
+from probes.core.config.settings import PROXY_SECRET_NAME, PROXY_USER, split_proxy_login
 from probes.core.errors import Invalid
 from probes.core.scripts import keys
 from probes.core.scripts.script import Key, Script
@@ -112,12 +112,12 @@ def is_destination(script: Script, setting: str) -> bool:
     section, _, name = setting.partition(".")
     if section == "vars":
         return not script.bundled or bool((key := script.key(name, secret=False)) and key.url)
-    return section in ("adapter", "connection") and setting != USER
+    return section in ("adapter", "connection") and setting != PROXY_USER
 
 
 def _follows(secret: Secret, destinations: list[str]) -> bool:
     """No var decides where the proxy's password goes."""
-    if secret.name == SECRET_NAME:
+    if secret.name == PROXY_SECRET_NAME:
         return any(not setting.startswith("vars.") for setting in destinations)
     return bool(destinations)
 
@@ -126,7 +126,7 @@ def _cleaned(script: Script, settings: Mapping[str, str | None]) -> dict[str, st
     if len(settings) > 2 * limits.KEYS + len(CLEANERS):
         raise Invalid(f"An environment holds at most {limits.KEYS} keys.")
     cleaned, problems = {}, {}
-    for setting, value in split_login(settings.items()):
+    for setting, value in split_proxy_login(settings.items()):
         try:
             cleaned[setting] = None if value is None else _clean(script, setting, value)
         except Invalid as error:
@@ -145,7 +145,7 @@ def _clean(script: Script, setting: str, value: str) -> str | None:
     secret = section == "secrets"
     if script.key(name, secret=not secret) and not script.key(name, secret=secret):
         raise Invalid(f"The adapter reads this as a {'var' if secret else 'secret'}.")
-    value = values.clean(setting, value)
+    value = values.restore_pem(setting, value)
     if secret:
         return values.clean_secret(value) or None
     key = script.key(name, secret=False)

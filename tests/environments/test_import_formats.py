@@ -275,7 +275,7 @@ def test_what_is_ambiguous_or_outsize_is_refused(read, text, problem):
 
 
 def test_a_command_becomes_a_request_with_no_adapter_in_sight():
-    (request,) = curl.of_commands(shell.read_paste(f"{CURL} -XPUT --cert me.pem").commands)
+    (request,) = curl.commands_among(shell.read_paste(f"{CURL} -XPUT --cert me.pem").commands)
     assert request.url == CHAT
     assert request.header("authorization") == f"Bearer {KEY}"
     assert request.data == [curl.Data(BODY, raw=True)]

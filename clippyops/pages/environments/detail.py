@@ -18,7 +18,7 @@ from clippyops.pages.parts.forms import Form, text_input
 from clippyops.pages.parts.frame import active_of, actor_of, page, submitted
 from probes.adapters import versions
 from probes.audit.actors import Actor, Right
-from probes.core.config.settings import PASSWORD, split_login
+from probes.core.config.settings import PROXY_PASSWORD, split_proxy_login
 from probes.core.errors import Conflict, Invalid
 from probes.core.targets import bundled
 from probes.environments import changes, lookup
@@ -89,8 +89,8 @@ def settings(request: HttpRequest, slug: str) -> HttpResponse:
         form.refuse(Conflict(f"{conflict} {advice}"))
     if form.is_bound and any(
         value
-        for name, value in split_login(request.POST.dict().items())
-        if name.startswith(("secrets.", "new_secret_v", PASSWORD))
+        for name, value in split_proxy_login(request.POST.dict().items())
+        if name.startswith(("secrets.", "new_secret_v", PROXY_PASSWORD))
     ):
         form.add_error(None, "Secrets are never sent back to the browser, so enter the ones you typed again.")
     values: dict[str, Any] = {"environment": environment, "form": form, "folds": Folds(form)}

@@ -10,7 +10,7 @@ from clippyops.pages.environments import expiry_dates
 from clippyops.pages.parts.forms import ExactText, Form, secret_input, text_area, text_input
 from probes.adapters.models import Version
 from probes.core.config import limits, not_replies, values
-from probes.core.config.settings import PASSWORD, SECRET_NAME, URL, USER, split_login
+from probes.core.config.settings import PROXY_PASSWORD, PROXY_SECRET_NAME, PROXY_URL, PROXY_USER, split_proxy_login
 from probes.core.errors import Invalid, Refused
 from probes.core.scripts.script import Key
 from probes.core.targets import bundled
@@ -31,8 +31,8 @@ _OTHERS = {
         "",
     ),
     "connection.ca_bundle": ("CA bundle", "PEM certificates to trust, beside the public ones.", ""),
-    URL: ("Proxy", "An HTTP proxy for a probe's requests. A script's own client does not use it.", ""),
-    USER: ("Proxy user", "", ""),
+    PROXY_URL: ("Proxy", "An HTTP proxy for a probe's requests. A script's own client does not use it.", ""),
+    PROXY_USER: ("Proxy user", "", ""),
 }
 
 
@@ -66,7 +66,7 @@ class EnvironmentForm(Form):
     def __init__(self, revision: Revision, data: Any = None) -> None:
         initial = {"base": revision.number, "tier": revision.tier, "adapter": revision.version, **revision.settings}
         if data is not None:  # before anything can show a password in the proxy's URL again
-            data = dict(split_login((name, data[name]) for name in data))
+            data = dict(split_proxy_login((name, data[name]) for name in data))
         super().__init__(data, initial=initial, auto_id="%s", use_required_attribute=False)
         self.revision, script = revision, revision.script
         self.versions = list(_VERSIONS.all())  # read once: the field would ask for them at each look
@@ -84,29 +84,29 @@ class EnvironmentForm(Form):
             "expect.audience": text_input("e.g. chat-api"),
             "expect.scope": text_input(f"e.g. {target.token.default_scope or 'chat'}"),
             not_replies.SETTING: text_area(2, "e.g. Sorry, something went wrong. Please try again."),
-            URL: text_input("e.g. http://proxy.example.com:3128"),
-            USER: text_input(),
+            PROXY_URL: text_input("e.g. http://proxy.example.com:3128"),
+            PROXY_USER: text_input(),
             "connection.ca_bundle": text_area(2, "-----BEGIN CERTIFICATE-----"),
         }
         for setting, (label, help_text, cause) in _OTHERS.items():
             advised = f"{help_text} {target.advice.get(cause, '')}".strip()
             self.fields[setting] = ExactText(label=label, help_text=advised, widget=widgets[setting])
         self._add_proxy_password()
-        for setting in (*self._keys, PASSWORD):
+        for setting in (*self._keys, PROXY_PASSWORD):
             if name := Secret.name_of(setting):
                 stored = revision.stored_secrets.get(name)
                 noted = stored.expires_on if stored else None
                 self.fields[expiry_dates.PREFIX + setting] = expiry_dates.DateField(noted)
 
     def _add_proxy_password(self) -> None:
-        stored = SECRET_NAME in self.revision.stored_secrets
-        self.fields[PASSWORD] = ExactText(
+        stored = PROXY_SECRET_NAME in self.revision.stored_secrets
+        self.fields[PROXY_PASSWORD] = ExactText(
             label="Proxy password",
             help_text="Encrypted, never shown again, and never exported.",
             widget=secret_input(placeholder="Leave blank to keep it" if stored else ""),
         )
         if stored:
-            self.fields[f"remove.{PASSWORD}"] = forms.BooleanField(label="Remove", required=False)
+            self.fields[f"remove.{PROXY_PASSWORD}"] = forms.BooleanField(label="Remove", required=False)
 
     def _field(self, key: Key) -> forms.Field:
         hint = key.default or (key.example and f"e.g. {key.example}")
@@ -156,11 +156,11 @@ class EnvironmentForm(Form):
         return [self[setting] for setting in _OTHERS if setting.startswith("connection.")]
 
     def proxy_password(self) -> Row:
-        remove = self[name] if (name := f"remove.{PASSWORD}") in self.fields else None
-        stored = self.revision.stored_secrets.get(SECRET_NAME)
-        key, date = Key(SECRET_NAME, secret=True), self[expiry_dates.PREFIX + PASSWORD]
-        expiry = self._expiries.get(PASSWORD)
-        return Row(key, self[PASSWORD], remove, stored, declared=True, date=date, expiry=expiry)
+        remove = self[name] if (name := f"remove.{PROXY_PASSWORD}") in self.fields else None
+        stored = self.revision.stored_secrets.get(PROXY_SECRET_NAME)
+        key, date = Key(PROXY_SECRET_NAME, secret=True), self[expiry_dates.PREFIX + PROXY_PASSWORD]
+        expiry = self._expiries.get(PROXY_PASSWORD)
+        return Row(key, self[PROXY_PASSWORD], remove, stored, declared=True, date=date, expiry=expiry)
 
     def clean(self) -> None:
         for name in ("new_var", "new_secret"):
@@ -177,7 +177,7 @@ class EnvironmentForm(Form):
     def change(self) -> Change:
         data = self.cleaned_data
         settings: dict[str, str | None] = {}
-        for setting in (*self._keys, *_OTHERS, PASSWORD):
+        for setting in (*self._keys, *_OTHERS, PROXY_PASSWORD):
             if data.get(f"remove.{setting}") and not self._has_new_value(setting):
                 settings[setting] = None
             elif self._is_edited(setting):
@@ -195,7 +195,7 @@ class EnvironmentForm(Form):
 
     def replaced_not_removed(self) -> list[str]:
         """A typed value outweighs a tick on Remove: a refusal could not send a typed secret back."""
-        ticked = [setting for setting in (*self._keys, PASSWORD) if self.cleaned_data.get(f"remove.{setting}")]
+        ticked = [setting for setting in (*self._keys, PROXY_PASSWORD) if self.cleaned_data.get(f"remove.{setting}")]
         return [setting for setting in ticked if self._has_new_value(setting)]
 
     def _is_edited(self, setting: str) -> bool:

@@ -27,7 +27,7 @@ class Certificates:
 
     @property
     def secrets(self) -> dict[str, str]:
-        return {values.CERTIFICATE: self.client_cert, values.KEY: self.client_key} if self.client_cert else {}
+        return {values.CLIENT_CERT: self.client_cert, values.CLIENT_KEY: self.client_key} if self.client_cert else {}
 
 
 def read_certificates(client_cert: str = "", client_key: str = "", ca_bundle: str = "") -> Certificates:
@@ -56,7 +56,7 @@ def _key_of(chain: str, text: str) -> str:
 
     if not (block := _KEY.search(text)):
         raise Invalid({"client_key": "Give the certificate's private key, as PEM text."})
-    cleaned = values.clean(f"secrets.{values.KEY}", block[0])
+    cleaned = values.restore_pem(f"secrets.{values.CLIENT_KEY}", block[0])
     try:
         key = load_pem_private_key(cleaned.encode(), password=None)
     except TypeError:

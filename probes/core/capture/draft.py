@@ -83,11 +83,13 @@ class Draft:
     def connection(self) -> Connection:
         """The proxy that the capture goes through. curl takes one without a scheme for an HTTP proxy."""
         url = self.capture.proxy
-        found = dict(settings.split_login([(settings.URL, url if "://" in url or not url else f"http://{url}")]))
+        found = dict(
+            settings.split_proxy_login([(settings.PROXY_URL, url if "://" in url or not url else f"http://{url}")])
+        )
         return Connection(
-            proxy=settings.clean_url(found[settings.URL] or ""),
-            proxy_user=found.get(settings.USER) or "",
-            proxy_password=found.get(settings.PASSWORD) or "",
+            proxy=settings.clean_proxy_url(found[settings.PROXY_URL] or ""),
+            proxy_user=found.get(settings.PROXY_USER) or "",
+            proxy_password=found.get(settings.PROXY_PASSWORD) or "",
         )
 
     @property
@@ -97,9 +99,9 @@ class Draft:
         found |= {f"secrets.{name}": value for name, value in self.secrets.items()}
         if (through := self.connection).proxy:
             found |= {
-                settings.URL: through.proxy,
-                settings.USER: through.proxy_user,
-                settings.PASSWORD: through.proxy_password,
+                settings.PROXY_URL: through.proxy,
+                settings.PROXY_USER: through.proxy_user,
+                settings.PROXY_PASSWORD: through.proxy_password,
             }
         return {setting: value or None for setting, value in found.items()}
 

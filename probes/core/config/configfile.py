@@ -19,9 +19,9 @@ CLEANERS: dict[str, Callable[[str], str]] = {
     "expect.scope": values.clean_line,
     not_replies.SETTING: not_replies.clean,
     "connection.ca_bundle": values.clean_ca_bundle,
-    settings.URL: settings.clean_url,
-    settings.USER: settings.clean_user,
-    settings.PASSWORD: values.clean_secret,
+    settings.PROXY_URL: settings.clean_proxy_url,
+    settings.PROXY_USER: settings.clean_proxy_user,
+    settings.PROXY_PASSWORD: values.clean_secret,
 }
 
 
@@ -104,7 +104,7 @@ def read(document: Any) -> ConfigFile:
 def to_config(file: ConfigFile, script: Script) -> Config:
     """A malformed var is kept as it is: the probe then reports it, as `config_incomplete`."""
     sections: dict[str, dict[str, str]] = {section: {} for section in SECTIONS}
-    for setting, value in settings.split_login(file.entries):
+    for setting, value in settings.split_proxy_login(file.entries):
         section, _, name = setting.partition(".")
         declared = [key for key in script.keys if key.name == name.lower() and section in ("vars", "secrets")]
         if key := next(iter(declared), None):
@@ -112,7 +112,7 @@ def to_config(file: ConfigFile, script: Script) -> Config:
         if value is None:
             continue
         try:
-            value = values.clean(f"{section}.{name}", value)
+            value = values.restore_pem(f"{section}.{name}", value)
             if section == "vars":
                 value = values.clean_var(key, value) if key else value
             else:

@@ -10,8 +10,8 @@ from probes.core.errors import Invalid
 from probes.core.scripts.script import Script
 
 # The proxy's password is stored as a secret, but is none of the script's keys and is never exported.
-URL, USER, PASSWORD = "connection.proxy", "connection.proxy_user", "connection.proxy_password"
-SECRET_NAME = "proxy password"  # no key has a space in its name
+PROXY_URL, PROXY_USER, PROXY_PASSWORD = "connection.proxy", "connection.proxy_user", "connection.proxy_password"
+PROXY_SECRET_NAME = "proxy password"  # no key has a space in its name
 _WITH_LOGIN = re.compile(r"""(\s*+["'“‘<`]?+(?:\w++://)?+)([^:/]*+):(.*)@([^@]*+)""", re.DOTALL)
 
 _NAMES = {
@@ -21,9 +21,9 @@ _NAMES = {
     "expect.scope": "the expected scope",
     "expect.not_replies": "the texts that are not replies",
     "connection.ca_bundle": "the CA bundle",
-    URL: "the proxy",
-    USER: "the proxy's user name",
-    PASSWORD: "the proxy's password",
+    PROXY_URL: "the proxy",
+    PROXY_USER: "the proxy's user name",
+    PROXY_PASSWORD: "the proxy's password",
 }
 
 
@@ -62,7 +62,7 @@ class Config:
     @property
     def all_secrets(self) -> dict[str, str]:
         """What must be masked: the script's secrets, and the proxy's password."""
-        return {**self.secrets, SECRET_NAME: self.connection.proxy_password}
+        return {**self.secrets, PROXY_SECRET_NAME: self.connection.proxy_password}
 
     def problems(self) -> dict[str, str]:
         """Return what is wrong with each key that is missing or malformed."""
@@ -85,24 +85,28 @@ def plain_name(setting: str) -> str:
     return key if section in ("vars", "secrets") else _NAMES.get(setting, setting)
 
 
-def split_login(settings: Iterable[tuple[str, str | None]]) -> Iterator[tuple[str, str | None]]:
+def split_proxy_login(settings: Iterable[tuple[str, str | None]]) -> Iterator[tuple[str, str | None]]:
     """Move a user and a password out of the proxy's URL. They replace any that are given beside it."""
     pairs = list(settings)
-    has_login = any(setting == URL and _WITH_LOGIN.fullmatch(value or "") for setting, value in pairs)
+    has_login = any(setting == PROXY_URL and _WITH_LOGIN.fullmatch(value or "") for setting, value in pairs)
     for setting, value in pairs:
-        if setting == URL and (login := _WITH_LOGIN.fullmatch(value or "")):
-            yield from ((URL, login[1] + login[4]), (USER, unquote(login[2])), (PASSWORD, unquote(login[3])))
-        elif not (has_login and setting in (USER, PASSWORD)):
+        if setting == PROXY_URL and (login := _WITH_LOGIN.fullmatch(value or "")):
+            yield from (
+                (PROXY_URL, login[1] + login[4]),
+                (PROXY_USER, unquote(login[2])),
+                (PROXY_PASSWORD, unquote(login[3])),
+            )
+        elif not (has_login and setting in (PROXY_USER, PROXY_PASSWORD)):
             yield setting, value
 
 
-def clean_url(value: str) -> str:
+def clean_proxy_url(value: str) -> str:
     if "@" in value:
         raise Invalid("Write the proxy's credentials as http://user:password@host:port, or give them separately.")
     return values.clean_url(value)
 
 
-def clean_user(value: str) -> str:
+def clean_proxy_user(value: str) -> str:
     if ":" in value:
         raise Invalid("A user name cannot hold a colon. Give the password separately.")
     return values.clean_line(value)

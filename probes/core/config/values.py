@@ -9,7 +9,7 @@ from probes.core.errors import Invalid
 from probes.core.scripts.script import KEY_NAME, Key
 
 # The keys that hold a script's client certificate and private CA, as PEM text.
-CERTIFICATE, KEY, CA_BUNDLE = "client_cert", "client_key", "ca_bundle"
+CLIENT_CERT, CLIENT_KEY, CA_BUNDLE = "client_cert", "client_key", "ca_bundle"
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
 _UNSENDABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
@@ -120,9 +120,12 @@ def clean_ca_bundle(value: str) -> str:
     return bundle
 
 
-def clean(setting: str, value: str) -> str:
+def restore_pem(setting: str, value: str) -> str:
     """Give PEM text back the line ends that a one-line field or a .env file took. Other values stay as they are."""
-    if setting not in (f"secrets.{CERTIFICATE}", f"secrets.{KEY}", f"vars.{CA_BUNDLE}") or "-----BEGIN " not in value:
+    if (
+        setting not in (f"secrets.{CLIENT_CERT}", f"secrets.{CLIENT_KEY}", f"vars.{CA_BUNDLE}")
+        or "-----BEGIN " not in value
+    ):
         return value
     blocks = _PEM_BLOCK.findall(re.sub(r"\\[rn]", "\n", clean_text(value)))
     if len(blocks) == value.count("-----BEGIN "):

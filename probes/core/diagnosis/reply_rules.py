@@ -307,8 +307,8 @@ _CONFINED = (
     "files. The platform may allow more."
 )
 _UNLOADABLE = (
-    f"Check that {values.CERTIFICATE} holds the certificate and {values.KEY} its own private key, both as PEM text. "
-    "To take a passphrase off a key, run: openssl pkey -in key.pem"
+    f"Check that {values.CLIENT_CERT} holds the certificate and {values.CLIENT_KEY} its own private key, "
+    "both as PEM text. To take a passphrase off a key, run: openssl pkey -in key.pem"
 )
 _BY_ENDING = {
     End.INVALID: confirmed("adapter_invalid"),
@@ -333,7 +333,7 @@ def script_failure(evidence: Evidence, main: Exchange | None) -> Finding:
     where, message = ending.hook or "The script", excerpt(ending.message, 400)
     if message.startswith(("SSLError", "OSError")) and "load_cert_chain(" in ending.traceback:
         unloadable = likely("config_incomplete", "The script could not load its client certificate.", message)
-        setting = f"secrets.{values.KEY}" if values.KEY in evidence.secret_names else ""
+        setting = f"secrets.{values.CLIENT_KEY}" if values.CLIENT_KEY in evidence.secret_names else ""
         return replace(unloadable, setting=setting, fix=_UNLOADABLE).or_else("adapter_crashed")
     if ending.kind not in SIGNALS:
         confined = message.startswith("PermissionError") or "No usable temporary directory" in message

@@ -109,9 +109,9 @@ def connection_failure(exchange: Exchange, evidence: Evidence) -> Finding:
     if kind == "tls_handshake_failed" and evidence.asks_for_certificate:
         asked = "In a second handshake, the server asked for a client certificate."
         return likely("tls_client_cert_required", fact, asked).or_else("tls_client_cert_refused", kind)
-    if kind == "tls_client_cert_refused" and values.CERTIFICATE not in evidence.secret_names:
-        return likely("tls_client_cert_required", fact, f"There is no secret {values.CERTIFICATE}.").or_else(kind)
-    if kind == "tls_untrusted" and (values.CA_BUNDLE in evidence.vars or values.CERTIFICATE in evidence.secret_names):
+    if kind == "tls_client_cert_refused" and values.CLIENT_CERT not in evidence.secret_names:
+        return likely("tls_client_cert_required", fact, f"There is no secret {values.CLIENT_CERT}.").or_else(kind)
+    if kind == "tls_untrusted" and (values.CA_BUNDLE in evidence.vars or values.CLIENT_CERT in evidence.secret_names):
         fix = (
             f"Paste the private CA's certificate into the var {values.CA_BUNDLE}, "
             "or make the server send its whole chain."
@@ -159,7 +159,7 @@ def proxy_refusal(exchange: Exchange, evidence: Evidence) -> Finding | None:
         summary = "The proxy wants a user name and a password."
         fix = "Enter the proxy's user name and password in the connection settings."
     finding = confirmed("proxy_failed", *facts, f"This request goes to the proxy, {evidence.proxy}.")
-    return replace(finding, summary=summary, fix=fix, setting=settings.PASSWORD)
+    return replace(finding, summary=summary, fix=fix, setting=settings.PROXY_PASSWORD)
 
 
 def _proxy_facts(exchange: Exchange) -> list[str]:

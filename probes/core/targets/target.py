@@ -34,7 +34,6 @@ class TokenRules:
 class CurlForms:
     """A target's requests as curl commands, made from an environment's vars, a prompt and curl's flags."""
 
-    needs: str  # the shell variables to set first
     chat_request: Callable[[Mapping[str, str], str, str], str]
     end_pattern: str  # for grep -E: what a whole stream has
     token_request: Callable[[Mapping[str, str], str], str] | None = None

@@ -28,7 +28,7 @@ def looks_like_it(text: str) -> bool:
         return False
     try:
         paste = shell.read_paste(shell.straightened(text))
-        requests = curl.of_commands(paste.commands)
+        requests = curl.commands_among(paste.commands)
     except Invalid:
         return True  # `read` says what is wrong
     return any(paste.runs_curl or _asks_for_token(request) or _sends_json(request) for request in requests)
@@ -36,7 +36,7 @@ def looks_like_it(text: str) -> bool:
 
 def read(text: str) -> Found:
     paste = shell.read_paste(shell.straightened(text))
-    requests = curl.of_commands(paste.commands)
+    requests = curl.commands_among(paste.commands)
     found = Found("pair of curl commands" if len(requests) == 2 else "curl command")
     if shell.straightened(text) != text:
         found.notes.append("Curly quotes, as word processors and chat programs make them, were read as straight ones.")
@@ -100,12 +100,12 @@ def _read_chat_request(request: Command, found: Found, *, gets_token: bool) -> N
 
 def _read_connection(request: Command, found: Found) -> None:
     if "--proxy" in request.options:
-        found.others.append((settings.URL, _value("proxy", request.options["--proxy"])))
+        found.others.append((settings.PROXY_URL, _value("proxy", request.options["--proxy"])))
     if "--proxy-user" in request.options:
         user, _, password = request.options["--proxy-user"].partition(":")
         found.others += [
-            (settings.USER, _value("user", user)),
-            (settings.PASSWORD, _value(settings.PASSWORD, password)),
+            (settings.PROXY_USER, _value("user", user)),
+            (settings.PROXY_PASSWORD, _value(settings.PROXY_PASSWORD, password)),
         ]
     if "--cert" in request.options:
         found.notes.append("A client certificate needs a script that loads it. `clippyops adapter new` writes one.")
@@ -173,7 +173,7 @@ def _value(name: str, value: str) -> str | None:
 
     A $name inside a longer secret is taken as part of it: nobody builds a secret from pieces.
     """
-    if name.startswith("client_") or name in ("api_key", settings.PASSWORD):
+    if name.startswith("client_") or name in ("api_key", settings.PROXY_PASSWORD):
         variable = bool(re.fullmatch(rf"{shell.UNSET}\$[\w{{}}:]+", value))
     else:
         variable = shell.UNSET in value

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from probes.adapters.models import Version
 from probes.core.config import not_replies
-from probes.core.config.settings import PASSWORD, split_login
+from probes.core.config.settings import PROXY_PASSWORD, split_proxy_login
 from probes.core.errors import Invalid
 from probes.core.scripts.script import Key, Script
 from probes.core.targets import bundled
@@ -165,8 +165,8 @@ def _chosen(entries: list[_Entry], keys: dict[str, Key], found: Found) -> dict[s
 
 def _other_settings(found: Found, without_value: list[str]) -> dict[str, str]:
     settings: dict[str, str] = {}
-    for setting, value in split_login(found.others):
-        key = Key(setting, secret=True) if setting == PASSWORD else None
+    for setting, value in split_proxy_login(found.others):
+        key = Key(setting, secret=True) if setting == PROXY_PASSWORD else None
         if value is None or (setting != not_replies.SETTING and is_placeholder(value, key)):
             without_value.append(setting)
         elif settings.setdefault(setting, value) != value:

@@ -93,7 +93,7 @@ def _in_value(secret: Secret) -> Iterator[Expiry]:
         value = secret.unseal()
     except Unavailable:  # every probe reports that, and the noted date still holds
         return
-    if secret.name == values.CERTIFICATE:
+    if secret.name == values.CLIENT_CERT:
         yield from _in_certificates(setting, value)
     for at in filter(None, map(jwt_expiry, value.split(";"))):
         yield Expiry(Source.TOKEN, setting, at, _lead(at - secret.set_at))

@@ -70,8 +70,8 @@ def request(
     url = well_formed(url.strip()).partition("#")[0]
     address = _address(url)
     kept = _headers(headers, address)
-    if address.username is not None and not has(kept, "Authorization"):
-        kept.append(basic(unquote(address.username), unquote(address.password or "")))
+    if address.username is not None and not has_header(kept, "Authorization"):
+        kept.append(basic_header(unquote(address.username), unquote(address.password or "")))
     scheme = address.scheme
     if any(name.lower() == "upgrade" and value.lower() == "websocket" for name, value in kept):
         scheme = _SOCKET_SCHEMES.get(scheme, scheme)
@@ -87,7 +87,7 @@ def response(status: int, headers: Iterable[tuple[str, str]], body: str) -> Resp
     return Response(status, kept, well_formed(body))
 
 
-def has(headers: Iterable[tuple[str, str]], name: str) -> bool:
+def has_header(headers: Iterable[tuple[str, str]], name: str) -> bool:
     return any(key.lower() == name.lower() for key, _ in headers)
 
 
@@ -100,7 +100,7 @@ def is_web_address(url: str) -> bool:
     return bool(_WEB_ADDRESS.match(url))
 
 
-def basic(user: str, password: str) -> tuple[str, str]:
+def basic_header(user: str, password: str) -> tuple[str, str]:
     return "Authorization", "Basic " + base64.b64encode(well_formed(f"{user}:{password}").encode()).decode()
 
 

@@ -120,7 +120,7 @@ def start(text: str) -> int | None:
 def read(text: str) -> Capture:
     straight = shell.straightened(text)
     paste = shell.read_paste(straight, for_capture=True)
-    commands = of_commands(paste.commands)
+    commands = commands_among(paste.commands)
     on_the_web = [command for command in commands if not _has_other_address(command)]
     if not on_the_web:
         raise Invalid("The text has no curl command with an http:// or https:// URL.")
@@ -142,7 +142,7 @@ def read(text: str) -> Capture:
     )
 
 
-def of_commands(commands: list[list[str]]) -> list[Command]:
+def commands_among(commands: list[list[str]]) -> list[Command]:
     return [_command(words) for program, *words in commands if re.search(r"(^|/)curl(\.exe)?$", program)]
 
 
@@ -208,7 +208,7 @@ def _answers(paste: shell.Paste) -> set[str]:
     for name, commands in paste.computed.items():
         if id(commands) not in seen:
             used = {variable for words in commands for word in words for variable in _VARIABLE.findall(word)}
-            seen[id(commands)] = bool(used & answers or of_commands(commands))
+            seen[id(commands)] = bool(used & answers or commands_among(commands))
         if seen[id(commands)]:
             answers.add(name)
     return answers
@@ -218,9 +218,9 @@ def _request(command: Command, variables: Variables) -> Request:
     _refuse_what_is_missing(command)
     options = command.options
     headers = [variables.in_header(name, value) for name, value in command.headers if not _is_cookie_file(name, value)]
-    if "--user" in options and not captured.has(headers, "Authorization"):
+    if "--user" in options and not captured.has_header(headers, "Authorization"):
         user, _, password = variables.in_credential(options["--user"]).partition(":")
-        headers.append(captured.basic(user, password))
+        headers.append(captured.basic_header(user, password))
     data = [replace(item, text=variables.in_text(item.text, "body")) for item in command.data]
     content_type, body = _body(data)
     query = [_url_encoded(variables.in_text(field, "URL")) for field in command.query]
@@ -296,7 +296,7 @@ def _with_content_type(headers: list[tuple[str, str]], implied: str) -> list[tup
     if implied.startswith("multipart/"):  # only curl knows the boundary
         headers = [(name, value) for name, value in headers if name.lower() != "content-type"]
     names = ("Content-Type", "Accept") if implied == "application/json" else ("Content-Type",)
-    return [*headers, *((name, implied) for name in names if not captured.has(headers, name))]
+    return [*headers, *((name, implied) for name in names if not captured.has_header(headers, name))]
 
 
 def _proxy(options: dict[str, str], variables: Variables) -> str:

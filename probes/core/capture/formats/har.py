@@ -88,12 +88,12 @@ def _in_order(entries: list[Json]) -> list[Json]:
 def _request(entry: Json) -> Request:
     sent = _object(entry, "request")
     url, headers = text_at(sent, "url"), _pairs(sent, "headers")
-    if (cookies := _pairs(sent, "cookies")) and not captured.has(headers, "Cookie"):
+    if (cookies := _pairs(sent, "cookies")) and not captured.has_header(headers, "Cookie"):
         headers.append(("Cookie", "; ".join(f"{name}={value}" for name, value in cookies)))
     content_type, body = _posted(_object(sent, "postData"))
     if body and content_type.startswith("multipart/") and "boundary=" in content_type:
         headers = [(name, value) for name, value in headers if name.lower() != "content-type"]
-    if body and not captured.has(headers, "Content-Type"):
+    if body and not captured.has_header(headers, "Content-Type"):
         headers.append(("Content-Type", content_type))
     if objects_at(entry, "_webSocketMessages"):
         url, body = re.sub(r"(?i)^http", "ws", url), _messages(entry, "send")
@@ -115,7 +115,7 @@ def _response(entry: Json) -> Response | None:
     if not isinstance(status, int) or not 100 <= status <= 999:  # browsers write 0 where no answer came
         return None
     content, headers = _object(received, "content"), _pairs(received, "headers")
-    if "/" in text_at(content, "mimeType") and not captured.has(headers, "Content-Type"):
+    if "/" in text_at(content, "mimeType") and not captured.has_header(headers, "Content-Type"):
         headers.append(("Content-Type", content["mimeType"]))
     return captured.response(status, headers, _content(content) or _messages(entry, "receive") or _events(entry))
 

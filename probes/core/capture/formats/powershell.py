@@ -309,9 +309,9 @@ def _request(call: Call, variables: Variables) -> Request:
     named = [("User-Agent", _text(call.get("useragent"))), ("Content-Type", _text(call.get("contenttype")))]
     session = call.get("websession")
     for name, value in [*named, *_fields(session if isinstance(session, dict) else None, "WebSession")]:
-        if value and (name == "Cookie" or not captured.has(headers, name)):
+        if value and (name == "Cookie" or not captured.has_header(headers, name)):
             headers.append((name, value))
-    if body and not captured.has(headers, "Content-Type"):
+    if body and not captured.has_header(headers, "Content-Type"):
         headers.append(("Content-Type", implied))
     return captured.request(method, url, [variables.in_header(name, value) for name, value in headers], body)
 

@@ -20,7 +20,7 @@ from probes.core.text import excerpt, visible
 _MOST_FIXED_PARTS = 150  # of one request; the script sends the rest too, but they are not listed
 _NO_ROLES: Mapping[str, Role] = MappingProxyType({})
 _SUPPLIED = (Role.TOKEN, Role.CONVERSATION)
-_RESERVED = (values.CERTIFICATE, values.KEY, values.CA_BUNDLE)  # the script's own TLS settings
+_RESERVED = (values.CLIENT_CERT, values.CLIENT_KEY, values.CA_BUNDLE)  # the script's own TLS settings
 _PURPOSES = {
     "session": "Opens a conversation. It is sent before each conversation's first message.",
     "chat": "Sends the prompt and gets the reply.",

@@ -45,4 +45,4 @@ def _chat_request(variables: Mapping[str, str], prompt: str, flags: str) -> str:
     return NEXT_LINE.join([f"curl {flags} -N {quote(variables['endpoint'])}", *headers, f"--data-raw {body}"])
 
 
-FORMS = CurlForms("CLIENT_ID and CLIENT_SECRET", _chat_request, "^event: ?done", _token_request)
+FORMS = CurlForms(_chat_request, "^event: ?done", _token_request)

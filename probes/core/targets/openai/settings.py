@@ -125,6 +125,4 @@ def _key_header(name: str) -> str:
     return shlex.quote(f"{name}: ") + '"$API_KEY"'
 
 
-FORMS = CurlForms(
-    "API_KEY, if the endpoint needs one", _chat_request, '^data: ?[[]DONE|"finish_reason" *: *"(stop|length)'
-)
+FORMS = CurlForms(_chat_request, '^data: ?[[]DONE|"finish_reason" *: *"(stop|length)')
