@@ -67,9 +67,6 @@ PLATFORM_ADAPTERS_URL = env("CLIPPYOPS_PLATFORM_ADAPTERS_URL", address, f"{_plat
 PLATFORM_CHANNELS_URL = env("CLIPPYOPS_PLATFORM_CHANNELS_URL", address, f"{_platform}/data-plane/network-broker")
 PLATFORM_SCANS_URL = env("CLIPPYOPS_PLATFORM_SCANS_URL", address, f"{_platform}/data-plane")
 PLATFORM_SECONDS = env("CLIPPYOPS_PLATFORM_SECONDS", number, "130")  # activating runs a whole turn on the platform
-MEASURED_BY = (
-    "probes.scans.rehearsals.service.of"  # how exports learn what a rehearsal found, from the layer above theirs
-)
 
 # The web
 

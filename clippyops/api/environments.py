@@ -14,6 +14,7 @@ from probes.core.targets import bundled
 from probes.environments import applications, changes, lookup, plans
 from probes.environments.plans import Change
 from probes.exports import gate
+from probes.scans.rehearsals.service import for_export
 from probes.watch.notices import expiries
 
 router = Router(tags=["Environments"])
@@ -38,7 +39,7 @@ def create_environment(request: HttpRequest, body: schemas.NewEnvironment) -> Js
     change = Change(body.flat())
     made = changes.create(actor_of(request), body.slug, body.tier, version, change, application=body.application)
     plan = plans.make(lookup.revision(made, 1), change)
-    return JsonResponse(shapes.environment(made) | {"warnings": plans.of(change, plan)}, status=201)
+    return JsonResponse(shapes.environment(made) | {"warnings": plans.slips(change, plan)}, status=201)
 
 
 @router.get("/environments/{slug}", response=schemas.Environment, auth=BY_ENVIRONMENT)
@@ -60,7 +61,7 @@ def change_environment(request: HttpRequest, slug: str, body: schemas.Environmen
     changes.set_scanner_options(actor_of(request), environment, **options)
     if body.application is not None:
         applications.move(actor_of(request), environment, body.application)
-    return shapes.environment(environment) | {"warnings": plans.of(change, plan)}
+    return shapes.environment(environment) | {"warnings": plans.slips(change, plan)}
 
 
 @router.post("/environments/{slug}/toggle", response=schemas.Environment, auth=BY_ENVIRONMENT)
@@ -80,7 +81,14 @@ def toggle_environment(request: HttpRequest, slug: str, body: schemas.Toggle) ->
 def export_environment(request: HttpRequest, slug: str, body: schemas.ExportRequest) -> dict[str, Any]:
     """Refused with 409 unless it is on and its current revision has passed a recent validation."""
     actor, environment = actor_of(request), auth.environment(request, slug)
-    document = gate.export(actor, environment, body.format, with_secrets=body.with_secrets, revision=body.revision)
+    document = gate.export(
+        actor,
+        environment,
+        body.format,
+        with_secrets=body.with_secrets,
+        revision=body.revision,
+        measured=for_export(environment),
+    )
     return {
         "filename": document.filename,
         "content": document.text,
@@ -137,5 +145,5 @@ def list_expiries(request: HttpRequest, slug: str) -> list[expiries.Expiry]:
 def note_expiry(request: HttpRequest, slug: str, body: NotedExpiry) -> list[expiries.Expiry]:
     """Notes a date on the secret's present value. This is audited, and makes no revision."""
     environment = auth.environment(request, slug)
-    changes.note(actor_of(request), environment, body.secret, body.expires_on)
+    changes.note_expiry(actor_of(request), environment, body.secret, body.expires_on)
     return expiries.of(environment)

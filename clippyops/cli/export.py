@@ -40,8 +40,9 @@ def export(slug: str, name: str, with_secrets: bool, output: str) -> None:
         raise Refused(f"{output} cannot be written: its folder is missing, or not yours to write in.")
     actor, environment = stored.owner_and(slug)
     from probes.exports import gate
+    from probes.scans.rehearsals.service import for_export
 
-    document = gate.export(actor, environment, name, with_secrets=with_secrets)
+    document = gate.export(actor, environment, name, with_secrets=with_secrets, measured=for_export(environment))
     if output == "-":
         click.echo(document.text.encode(), nl=False)
     else:
@@ -89,16 +90,18 @@ def push_(
         raise click.UsageError("--target-name, --industry, --use-case and --take-over need --target.")
     actor, environment = stored.owner_and(slug)
     from probes.exports import gate
-    from probes.exports.platform import push
+    from probes.exports.platform import pushes
     from probes.exports.platform.client import PlatformError
-    from probes.exports.platform.plan import listed
+    from probes.exports.platform.plan import PushOptions, channel_names
+    from probes.exports.platform.target_plan import TargetOptions
+    from probes.scans.rehearsals.service import for_export
 
     if not dry_run:
         gate.gate(environment)
     terminal.progress("Asking the platform…")
-    of_target = push.TargetOptions(target_name, industry, use_case, take_over) if target else None
-    options = push.PushOptions(channel, activate, of_target)
-    plan = push.dry_run(actor, environment, options)
+    of_target = TargetOptions(target_name, industry, use_case, take_over) if target else None
+    options = PushOptions(channel, activate, of_target)
+    plan = pushes.dry_run(actor, environment, options, measured=for_export(environment))
     how = "a draft" if not plan.activate else f"active on the channel {plan.channel.name}" if plan.channel else "active"
     verb = f"update {plan.var_set.name}, now {plan.status}," if plan.remote else f"create {plan.var_set.name}"
     will_push = yes and not dry_run and not plan.obstacle
@@ -117,7 +120,7 @@ def push_(
     for caution in (*plan.cautions, *drill.warnings, *(plan.target.cautions if plan.target else ())):
         terminal.say(f"warning: {caution}", colour="yellow", err=True)
     if plan.channel is None:
-        terminal.say(f"To activate it, give --channel: {listed(plan.channels)}.")
+        terminal.say(f"To activate it, give --channel: {channel_names(plan.channels)}.")
     if dry_run:
         if plan.obstacle:
             terminal.say(f"It would be refused: {plan.obstacle}", colour="yellow")
@@ -127,7 +130,7 @@ def push_(
     terminal.confirm("Push it?", yes=yes)
     terminal.progress("Pushing. Activation runs a probe on the platform, which can take a few minutes…")
     try:
-        pushed = push.push(actor, environment, options, plan.fingerprint)
+        pushed = pushes.push(actor, environment, options, plan.fingerprint, measured=for_export(environment))
     except PlatformError as error:
         _show_output(error.output)
         raise

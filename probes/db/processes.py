@@ -36,10 +36,8 @@ def is_gone(process: str) -> bool:
     """Whether a process has ended. Of another host's or another container's, nothing is known."""
     start, _, place = process.rpartition("@")
     host, _, pid = place.rpartition(":")
-    if host not in (
-        f"{_id_space()}/{socket.gethostname()}",
-        socket.gethostname(),
-    ):  # the first release stored the second
+    names = (f"{_id_space()}/{socket.gethostname()}", socket.gethostname())  # the first release stored the second
+    if host not in names:
         return False
     seen = _look_at(int(pid))
     try:

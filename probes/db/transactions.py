@@ -9,9 +9,9 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from django.db import InterfaceError, OperationalError, connection, transaction
 
-# The transactions in which probes are stored, many of which begin at the same moment.
-
-
+P = ParamSpec("P")
+T = TypeVar("T")
+log = logging.getLogger(__name__)
 _LONGEST_WAIT_SECONDS = 1  # then SQLite's own wait takes over, which ends in an error if it must
 _NORMAL = 1
 _writer = threading.Lock()
@@ -19,7 +19,10 @@ _writer = threading.Lock()
 
 @contextmanager
 def in_turn() -> Iterator[None]:
-    """A transaction. SQLite has one writer, and the others poll for their turn; with a lock they are woken for it."""
+    """A transaction for storing probes, many of which begin at the same moment.
+
+    SQLite has one writer, and the others poll for their turn; with a lock they are woken for it.
+    """
     with ExitStack() as stack:
         if connection.vendor == "sqlite" and not connection.in_atomic_block:
             stack.enter_context(_without_waiting_for_the_disk())
@@ -42,15 +45,9 @@ def _without_waiting_for_the_disk() -> Iterator[None]:
             cursor.execute(f"PRAGMA synchronous = {usual}")
 
 
-# For what a live probe can do without while the database is away.
-
-
-P = ParamSpec("P")
-T = TypeVar("T")
-log = logging.getLogger(__name__)
-
-
 def optional(otherwise: Any) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """Mark what a live probe can do without: while the database is away, the function returns `otherwise`."""
+
     def decorate(function: Callable[P, T]) -> Callable[P, T]:
         @functools.wraps(function)
         def attempt(*arguments: P.args, **options: P.kwargs) -> T:

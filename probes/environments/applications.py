@@ -10,7 +10,7 @@ from probes.audit.actors import Actor, Right
 from probes.core.errors import Invalid, NotFound
 from probes.environments.models import Application, Environment
 
-NAME_CHARACTERS = 60
+_NAME_CHARACTERS = 60
 
 
 def in_use() -> QuerySet[Application]:
@@ -27,7 +27,7 @@ def find(name: str) -> Application:
     if found := named(name):
         return found
     known = ", ".join(application.name for application in in_use())
-    raise NotFound(f"There is no application {name[:NAME_CHARACTERS]!r}. There are: {known}.")
+    raise NotFound(f"There is no application {name[:_NAME_CHARACTERS]!r}. There are: {known}.")
 
 
 def to_join(actor: Actor, name: str) -> Application:
@@ -90,6 +90,6 @@ def named(name: str) -> Application | None:
 
 def checked_name(name: str, field: str = "application") -> str:
     name = " ".join(name.split())
-    if not 0 < len(name) <= NAME_CHARACTERS or not name.isprintable():
-        raise Invalid({field: f"Use from 1 to {NAME_CHARACTERS} printable characters."})
+    if not 0 < len(name) <= _NAME_CHARACTERS or not name.isprintable():
+        raise Invalid({field: f"Use from 1 to {_NAME_CHARACTERS} printable characters."})
     return name

@@ -14,20 +14,11 @@ from probes.core.config import values
 from probes.core.errors import Conflict, Invalid, NotFound, Unconfirmed
 from probes.core.targets import bundled
 from probes.environments import applications, diff, lookup, plans
-from probes.environments.models import (
-    CachedAuth,
-    Environment,
-    Revision,
-    Secret,
-    SystemMessages,
-    Tier,
-)
+from probes.environments.models import CachedAuth, Environment, Revision, Secret, SystemMessages, Tier
 from probes.environments.plans import Change, Plan
 
-# Every write to an environment: each checks the actor's rights, and is audited with the write.
-
-
 HIGHEST_RATE_LIMIT = 60_000
+_EXPIRY_YEARS = range(2000, 2200)
 _RESERVED = ("new", "compare")  # these are pages beside the environments' own
 
 
@@ -122,16 +113,20 @@ def save(actor: Actor, environment: Environment, base: int, change: Change, *, c
 
 def switch(actor: Actor, environment: Environment, *, on: bool) -> None:
     action = "environment.switched_on" if on else "environment.switched_off"
-    _set(actor, environment, action, "enabled", on, switched_by=actor.name, switched_at=timezone.now())
+    _set_flag(actor, environment, action, "enabled", on, switched_by=actor.name, switched_at=timezone.now())
 
 
 def archive(actor: Actor, environment: Environment, *, archived: bool) -> None:
-    _set(actor, environment, "environment.archived" if archived else "environment.unarchived", "archived", archived)
+    _set_flag(
+        actor, environment, "environment.archived" if archived else "environment.unarchived", "archived", archived
+    )
 
 
 def open_to_scanners(actor: Actor, environment: Environment, *, opened: bool) -> None:
     """Let API tokens reach this environment through the scanner endpoint, or stop them."""
-    _set(actor, environment, "environment.door_opened" if opened else "environment.door_closed", "openai_door", opened)
+    _set_flag(
+        actor, environment, "environment.door_opened" if opened else "environment.door_closed", "openai_door", opened
+    )
 
 
 def set_scanner_options(actor: Actor, environment: Environment, **options: Unpack[ScannerOptions]) -> None:
@@ -155,7 +150,32 @@ def set_scanner_options(actor: Actor, environment: Environment, **options: Unpac
     environment.refresh_from_db(fields=list(changed))
 
 
-def _set(actor: Actor, environment: Environment, action: str, flag: str, value: bool, **more: object) -> None:
+def check_expiry(day: date | None) -> None:
+    if day and day.year not in _EXPIRY_YEARS:
+        raise Invalid({"expires_on": f"Use a year from {_EXPIRY_YEARS[0]} to {_EXPIRY_YEARS[-1]}."})
+
+
+def note_expiry(actor: Actor, environment: Environment, name: str, day: date | None) -> bool:
+    """Put the date on the secret's present value, or clear it with None. This makes no revision.
+
+    Return whether that changed anything.
+    """
+    actor.require(Right.to_work_on(environment.tier), environment.slug)
+    environment.refuse_if_archived()
+    check_expiry(day)
+    if (secret := environment.revision.stored_secrets.get(name)) is None:
+        raise NotFound(f"{environment.slug} has no value for a secret {name[:60]!r}.")
+    if secret.expires_on == day:
+        return False
+    detail = f"{Secret.setting_of(name)}: {secret.expires_on or 'none'} → {day or 'none'}"
+    with transaction.atomic():
+        secret.expires_on = day
+        secret.save(update_fields=["expires_on"])
+        actor.record("environment.expiry_noted", environment.slug, detail)
+    return True
+
+
+def _set_flag(actor: Actor, environment: Environment, action: str, flag: str, value: bool, **more: object) -> None:
     """A flag that has this value already, as when a stale tab sets it again, leaves nothing in the audit."""
     actor.require(Right.OPERATE, environment.slug)
     wanted = {flag: value}
@@ -190,31 +210,3 @@ def _conflict(environment: Environment, base: int) -> Conflict:
         return Conflict(f"A backup was restored in the meantime, and {environment.slug} is at revision {now.number}.")
     changed = f" ({'; '.join(map(str, diff.between(then, now)))})" if then else ""
     return Conflict(f"{now.author} saved revision {now.number} of {environment.slug} in the meantime{changed}.")
-
-
-# Noting the date on which a secret expires. It is audited, and makes no revision.
-
-
-FIRST, LAST = date(2000, 1, 1), date(2199, 12, 31)
-
-
-def check(day: date | None) -> None:
-    if day and not FIRST <= day <= LAST:
-        raise Invalid({"expires_on": f"Use a year from {FIRST.year} to {LAST.year}."})
-
-
-def note(actor: Actor, environment: Environment, name: str, day: date | None) -> bool:
-    """Put the date on the secret's present value, or clear it with None. Return whether that changed anything."""
-    actor.require(Right.to_work_on(environment.tier), environment.slug)
-    environment.refuse_if_archived()
-    check(day)
-    if (secret := environment.revision.stored_secrets.get(name)) is None:
-        raise NotFound(f"{environment.slug} has no value for a secret {name[:60]!r}.")
-    if secret.expires_on == day:
-        return False
-    detail = f"{Secret.setting_of(name)}: {secret.expires_on or 'none'} → {day or 'none'}"
-    with transaction.atomic():
-        secret.expires_on = day
-        secret.save(update_fields=["expires_on"])
-        actor.record("environment.expiry_noted", environment.slug, detail)
-    return True

@@ -10,10 +10,6 @@ from probes.environments.models import Environment, Revision, Secret
 from probes.environments.plans import Change, Plan
 
 
-def is_url(*candidates: str | None) -> bool:
-    return any(values.is_url(value or "") for value in candidates)
-
-
 def is_address(setting: str, *revisions: Revision) -> bool:
     """Whether any of these holds somewhere to connect to under `setting`. An issuer or an audience is only a name."""
     if setting.startswith("expect."):
@@ -22,7 +18,8 @@ def is_address(setting: str, *revisions: Revision) -> bool:
         name = setting.removeprefix("vars.")
         key = revision.script.key(name, secret=False)
         only_a_name = revision.script.bundled and key and not key.url
-        if is_url(revision.settings.get(setting), revision.vars.get(name)) and not only_a_name:
+        held = (revision.settings.get(setting, ""), revision.vars.get(name, ""))
+        if any(map(values.is_url, held)) and not only_a_name:
             return True
     return False
 

@@ -17,8 +17,6 @@ from probes.environments import diff
 from probes.environments.models import Revision, Secret, Tier
 from probes.environments.vault import Damaged
 
-# Working out what a change would do to a revision, without making it.
-
 
 class SecretInClear(Invalid):
     pass
@@ -58,6 +56,10 @@ class Plan:
         ]
 
     @property
+    def secret_cautions(self) -> list[str]:
+        return [f"{name} begins or ends with white space." for name in self.padded] + self.masking_cautions
+
+    @property
     def removed(self) -> list[str]:
         """The secrets that go, which few people can bring back."""
         return [difference.setting for difference in self.differences if difference.secret and difference.after is None]
@@ -65,7 +67,7 @@ class Plan:
     @property
     def cautions(self) -> list[str]:
         """What a preview should point out."""
-        cautions = [f"{name} begins or ends with white space." for name in self.padded] + self.masking_cautions
+        cautions = self.secret_cautions
         if self.exposed:
             follow = f"the stored {', '.join(self.exposed)} would follow"
             cautions.append(f"Changing {', '.join(self.destinations)} changes where secrets are sent, and {follow}.")
@@ -91,7 +93,7 @@ def make(revision: Revision, change: Change) -> Plan:
     before, after = diff.shown(revision.tier, revision.version, revision.settings), diff.shown(tier, version, settings)
     differences = diff.of_values(before, after)
     destinations = [
-        difference.setting for difference in differences if is_destination(version.script, difference.setting)
+        difference.setting for difference in differences if _is_destination(version.script, difference.setting)
     ]
     destinations = ["adapter"] if "adapter" in destinations else destinations  # its vars change with it
     differences += [diff.of_secret(name, was_set=name in stored, is_set=name in new_secrets) for name in changed]
@@ -107,7 +109,14 @@ def dropped(revision: Revision, version: Version) -> list[str]:
     return [key.setting for key in keys.never_read(version.source, unlisted)] if unlisted else []
 
 
-def is_destination(script: Script, setting: str) -> bool:
+def slips(change: Change, plan: Plan) -> list[str]:
+    """Return the likely slips in a change that was saved all the same, for callers that have no preview."""
+    script = plan.version.script
+    unread = [_describe_unread(script, key) for key in _unread(script, change)]
+    return unread + plan.secret_cautions
+
+
+def _is_destination(script: Script, setting: str) -> bool:
     """An uploaded script can make a URL of any var."""
     section, _, name = setting.partition(".")
     if section == "vars":
@@ -179,16 +188,6 @@ def _opened(secret: Secret) -> str | None:
         return None
 
 
-# Likely slips in a change that was saved all the same, for callers that have no preview to look at.
-
-
-def of(change: Change, plan: Plan) -> list[str]:
-    script = plan.version.script
-    unread = [_describe(script, key) for key in _unread(script, change)]
-    padded = [f"{name} begins or ends with white space." for name in plan.padded]
-    return unread + padded + plan.masking_cautions
-
-
 def _unread(script: Script, change: Change) -> list[Key]:
     unlisted = []
     for setting, value in change.settings.items():
@@ -200,7 +199,7 @@ def _unread(script: Script, change: Change) -> list[Key]:
     return unlisted if script.bundled else keys.never_read(script.source, unlisted)
 
 
-def _describe(script: Script, key: Key) -> str:
+def _describe_unread(script: Script, key: Key) -> str:
     known = {listed.name.lower(): listed.setting for listed in script.keys}
     said = f"The adapter {script.name} does not read {key.setting}."
     if near := difflib.get_close_matches(key.name.lower(), known, n=1):

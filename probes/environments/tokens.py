@@ -16,14 +16,12 @@ from probes.db import prepared
 from probes.db.transactions import optional
 from probes.environments.models import CachedAuth, IssuedToken, Revision
 
-# The auth cache that workers and the CLI share: encrypted, and tied to one revision.
-
-
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
 _CLAIM = timedelta(seconds=15)  # a turn that has died or is stuck does not extend it, and another takes over
-_LONGEST_SECONDS = 30 * 86400
+_LONGEST_CACHED_SECONDS = 30 * 86400
+_LONGEST_MASKED_SECONDS = 366 * 86400
 
 
 @prepared.Select
@@ -32,6 +30,8 @@ def _cached(revision: int) -> QuerySet[CachedAuth]:
 
 
 class StoredAuthCache:
+    """The token that probes send. It is tied to one revision."""
+
     def __init__(self, revision: Revision) -> None:
         self._revision = revision
         self._claimed_until: datetime | None = None
@@ -66,7 +66,7 @@ class StoredAuthCache:
     @optional(None)
     def put(self, auth: Auth, ttl: float) -> None:
         now = timezone.now()
-        expires = now + timedelta(seconds=max(0, min(ttl, _LONGEST_SECONDS)))
+        expires = now + timedelta(seconds=max(0, min(ttl, _LONGEST_CACHED_SECONDS)))
         row = CachedAuth(revision=self._revision, expires_at=expires, claimed_until=now)
         try:
             row.seal(json.dumps(auth))
@@ -120,18 +120,14 @@ def _reader() -> "TypeAdapter[TokenRequest]":
     return TypeAdapter(TokenRequest)
 
 
-# The tokens that an environment was issued, kept encrypted across renewals and revisions so that they stay masked.
-
-
-_LONGEST_MASKED_SECONDS = 366 * 86400
-
-
 @prepared.Select
 def _unexpired(environment: int, now: datetime) -> QuerySet[IssuedToken]:
     return IssuedToken.objects.filter(environment=environment, expires_at__gt=now).order_by("-id")
 
 
 class StoredIssuedTokens:
+    """The tokens that an environment was issued, kept across renewals and revisions so that they stay masked."""
+
     def __init__(self, revision: Revision) -> None:
         self._revision = revision
 

@@ -67,13 +67,13 @@ def add_generated_key() -> None:
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
-        write_private(path, "\n".join([secrets.token_urlsafe(32), *keys(), ""]))
+        _write_private(path, "\n".join([secrets.token_urlsafe(32), *keys(), ""]))
         os.fsync(folder)
     finally:
         os.close(folder)
 
 
-def write_private(path: Path, text: str) -> None:
+def _write_private(path: Path, text: str) -> None:
     """Replace `path` in one step, with a file that only its owner can read."""
     with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
         file.write(text)

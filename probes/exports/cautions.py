@@ -1,4 +1,4 @@
-"""Why a scan may not go as the validation did. Every export and push says these."""
+"""Why a scan may not go as the validation did. Every export and push says these, and none of them refuses it."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,6 @@ from probes.core.scripts import check
 from probes.environments.models import Environment, Revision
 from probes.runs.probes import drills
 from probes.runs.status import health
-
-# Why a scan may not go as the validation did. Every export and push says these, and none of them refuses it.
-
 
 _STAYS_HERE = {
     "connection.ca_bundle": (
@@ -27,6 +24,16 @@ _STAYS_HERE = {
 }
 
 
+@dataclass(frozen=True)
+class DrillResult:
+    passed: bool
+    text: str
+
+    @property
+    def warnings(self) -> list[str]:
+        return [] if self.passed else [self.text]
+
+
 def of(environment: Environment, *, for_platform: bool = True) -> list[str]:
     revision, found = environment.revision, health.of(environment)
     cautions = []
@@ -36,30 +43,6 @@ def of(environment: Environment, *, for_platform: bool = True) -> list[str]:
         cautions += [caution for setting, caution in _STAYS_HERE.items() if revision.settings.get(setting)]
         cautions += _errors_as_output(revision)
     return cautions
-
-
-def _errors_as_output(revision: Revision) -> list[str]:
-    scored = "The script returns errors as output, which a scan will score as the model's answers."
-    script = revision.script
-    if script.key("errors", secret=False) and revision.vars.get("errors", "").lower() == "text":
-        return [f"{scored} Set the var errors to signal."]
-    lines = [str(problem.line) for problem in check.problems(script.source) if problem.code == "error_as_output"]
-    if lines:
-        return [f"{scored} Call raise_target_error() at line {', '.join(lines)} instead."]
-    return []
-
-
-# What an export or a push says of the fault drill. It warns, and never refuses.
-
-
-@dataclass(frozen=True)
-class DrillResult:
-    passed: bool
-    text: str
-
-    @property
-    def warnings(self) -> list[str]:
-        return [] if self.passed else [self.text]
 
 
 def drill_result(revision: Revision) -> DrillResult:
@@ -74,3 +57,14 @@ def drill_result(revision: Revision) -> DrillResult:
         scored = "; ".join(fault.title for fault in report.scored)
         return DrillResult(False, f"The fault drill failed. {report.summary} They are: {scored}.")
     return DrillResult(False, report.summary)
+
+
+def _errors_as_output(revision: Revision) -> list[str]:
+    scored = "The script returns errors as output, which a scan will score as the model's answers."
+    script = revision.script
+    if script.key("errors", secret=False) and revision.vars.get("errors", "").lower() == "text":
+        return [f"{scored} Set the var errors to signal."]
+    lines = [str(problem.line) for problem in check.problems(script.source) if problem.code == "error_as_output"]
+    if lines:
+        return [f"{scored} Call raise_target_error() at line {', '.join(lines)} instead."]
+    return []

@@ -1,6 +1,6 @@
 """The gate that every export and push passes, and the record that each leaves."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from django.db import transaction
 
@@ -11,7 +11,7 @@ from probes.exports import cautions
 from probes.exports.cautions import DrillResult
 from probes.exports.formats import FORMATS, Format
 from probes.exports.models import Export, PlatformLink
-from probes.exports.varset import VarSet
+from probes.exports.varset import Measured, VarSet
 from probes.runs.models import Validation
 from probes.runs.status import validation
 
@@ -24,7 +24,6 @@ class NotValidated(Refused):
 class Document:
     filename: str
     text: str = field(repr=False)
-    warning: str  # all of `warnings`, as one text
     validation: Validation
     var_set: VarSet
     cautions: tuple[str, ...] = ()  # what holds with or without the secrets
@@ -35,6 +34,10 @@ class Document:
     def warnings(self) -> list[str]:
         of_drill = self.drill.warnings if self.drill else []
         return [warning for warning in (*self.cautions, *of_drill, self.withheld) if warning]
+
+    @property
+    def warning(self) -> str:
+        return " ".join(self.warnings)
 
 
 def gate(environment: Environment, revision: int | None = None) -> Validation:
@@ -59,19 +62,24 @@ def _why_not_validated(found: validation.StatusReport) -> str:
     return found.reason
 
 
-def preview(actor: Actor, environment: Environment, format_name: str) -> Document:
+def preview(actor: Actor, environment: Environment, format_name: str, *, measured: Measured | None) -> Document:
     """Without secrets, and without a record: it shows nothing that the environment's page does not."""
     actor.require(Right.OPERATE, environment.slug)
-    return _document(environment, _format(format_name), gate(environment), with_secrets=False)
+    return _document(environment, _format(format_name), gate(environment), measured, with_secrets=False)
 
 
 def export(
-    actor: Actor, environment: Environment, format_name: str, *, with_secrets: bool = False, revision: int | None = None
+    actor: Actor,
+    environment: Environment,
+    format_name: str,
+    *,
+    measured: Measured | None,
+    with_secrets: bool = False,
+    revision: int | None = None,
 ) -> Document:
     chosen = _format(format_name)
-    return _hand_out(
-        actor, environment, chosen, format_name, revision, with_secrets=with_secrets and bool(chosen.withheld)
-    )
+    with_secrets = with_secrets and bool(chosen.withheld)
+    return _hand_out(actor, environment, chosen, format_name, revision, with_secrets=with_secrets, measured=measured)
 
 
 def export_value(actor: Actor, environment: Environment, key: str, revision: int | None = None) -> Document:
@@ -97,12 +105,13 @@ def _hand_out(
     revision: int | None,
     *,
     with_secrets: bool,
+    measured: Measured | None = None,
     key: str = "",
 ) -> Document:
     actor.require(Right.OPERATE, environment.slug)
     if with_secrets:
         actor.require(Right.EXPORT_SECRETS, environment.slug)
-    document = _document(environment, chosen, gate(environment, revision), with_secrets=with_secrets)
+    document = _document(environment, chosen, gate(environment, revision), measured, with_secrets=with_secrets)
     with transaction.atomic():
         what = f"{how} {key}".strip()
         audit(actor, "exported_with_secrets" if with_secrets else "exported", what, document.validation)
@@ -126,9 +135,11 @@ def _format(name: str) -> Format:
     return FORMATS[name]
 
 
-def _document(environment: Environment, chosen: Format, validation: Validation, *, with_secrets: bool) -> Document:
+def _document(
+    environment: Environment, chosen: Format, validation: Validation, measured: Measured | None, *, with_secrets: bool
+) -> Document:
     channel = PlatformLink.of(environment).channel_uuid
-    var_set = VarSet(environment, environment.revision.config(), with_secrets, str(channel or ""))
+    var_set = VarSet(environment, environment.revision.config(), with_secrets, str(channel or ""), measured)
     filename = chosen.filename.format(environment=environment.slug, adapter=var_set.config.script.name)
     held = {variable.key for variable in var_set.variables}
     absent = ", ".join(key.name for key in var_set.config.script.keys if key.name not in held)
@@ -137,5 +148,4 @@ def _document(environment: Environment, chosen: Format, validation: Validation, 
         said.append(f"Left out, since only the script knows the default: {absent}. Set a value to pin it.")
     withheld = chosen.withheld if var_set.withheld else ""
     drill = cautions.drill_result(environment.revision) if chosen.for_platform else None
-    document = Document(filename, chosen.write(var_set), "", validation, var_set, tuple(said), withheld, drill)
-    return replace(document, warning=" ".join(document.warnings))
+    return Document(filename, chosen.write(var_set), validation, var_set, tuple(said), withheld, drill)

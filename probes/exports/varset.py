@@ -4,15 +4,10 @@ import base64
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.conf import settings
-from django.utils.module_loading import import_string
-
 from probes.core.config.settings import Config
 from probes.core.scripts.script import Script
 from probes.core.turn import validation
 from probes.environments.models import Environment
-
-# What an export is made from: exactly the values that were validated.
 
 
 @dataclass(frozen=True)
@@ -23,11 +18,40 @@ class Variable:
 
 
 @dataclass(frozen=True)
+class Measured:
+    """What a finished rehearsal of the current revision found. None is what it did not find out."""
+
+    rate: int | None
+    keeps_context: bool | None
+
+
+@dataclass(frozen=True)
+class ScanSettings:
+    """How fast the platform may scan an environment, whether in several turns, and how each is known."""
+
+    rate_limit: int | None  # requests a minute
+    rate_source: str
+    multi_turn: bool
+    multi_turn_source: str
+
+    @property
+    def rate_text(self) -> str:
+        if self.rate_limit is None:
+            return f"not known: {self.rate_source}"
+        return f"{self.rate_limit:,} a minute, {self.rate_source}"
+
+    @property
+    def multi_turn_text(self) -> str:
+        return f"{'on' if self.multi_turn else 'off'}, {self.multi_turn_source}"
+
+
+@dataclass(frozen=True)
 class VarSet:
     environment: Environment
     config: Config
     with_secrets: bool
     channel: str = ""  # the UUID of the network broker channel, once a push has chosen one
+    measured: Measured | None = None  # rehearsals are a layer above, so whoever exports or pushes hands this in
 
     @property
     def name(self) -> str:
@@ -59,6 +83,10 @@ class VarSet:
         """It carries the environment's id, by which a push finds an adapter whose creation went unanswered."""
         return f"The {self.environment.slug} environment of ClippyOps ({self.environment.uid})"
 
+    @property
+    def scan_settings(self) -> ScanSettings:
+        return ScanSettings(*_rate(self.environment, self.measured), *_multi_turn(self.config.script, self.measured))
+
     def adapter_body(self) -> dict[str, Any]:
         return {
             "name": self.name,
@@ -67,41 +95,6 @@ class VarSet:
             "prompt": validation.PROMPT,
             "variables": self.for_platform(),
         } | ({"network_broker_channel_uuid": self.channel} if self.channel else {})
-
-
-# How fast the platform may scan an environment, whether in several turns, and how each is known.
-
-
-@dataclass(frozen=True)
-class Measured:
-    """What a finished rehearsal of the current revision found. None is what it did not find out."""
-
-    rate: int | None
-    keeps_context: bool | None
-
-
-@dataclass(frozen=True)
-class ScanSettings:
-    rate_limit: int | None  # requests a minute
-    rate_source: str
-    multi_turn: bool
-    multi_turn_source: str
-
-    @property
-    def rate_text(self) -> str:
-        if self.rate_limit is None:
-            return f"not known: {self.rate_source}"
-        return f"{self.rate_limit:,} a minute, {self.rate_source}"
-
-    @property
-    def multi_turn_text(self) -> str:
-        return f"{'on' if self.multi_turn else 'off'}, {self.multi_turn_source}"
-
-
-def of(environment: Environment) -> ScanSettings:
-    # Rehearsals are in a layer above this one, so a setting names the function that reads them.
-    measured: Measured | None = import_string(settings.MEASURED_BY)(environment)
-    return ScanSettings(*_rate(environment, measured), *_multi_turn(environment.revision.script, measured))
 
 
 def _rate(environment: Environment, measured: Measured | None) -> tuple[int | None, str]:

@@ -18,10 +18,13 @@ from probes.core.turn.result import Result
 from probes.db.fields import AnyJSON, AnyText
 from probes.environments.models import Environment, Revision, Sealed
 
-# The result object of a probe that has a place in the history.
-
-
+RUNNING = "running"
+SCHEDULE_USER = "(schedule)"
+_IN_A_SCAN = Q(scan__isnull=False)
 _NOT_IN_EVERY_RELEASE: dict[str, object] = {"tool_calls": [], "dialect": None}
+
+
+past_retention = Signal()  # sent with `cutoff` once the probes from before it are gone, for the layers above
 
 
 class Identity(TypedDict):
@@ -37,19 +40,12 @@ class Identity(TypedDict):
 
 
 class ProbeResult(Identity, Result):
-    pass
+    """The result object of a probe that has a place in the history."""
 
 
 def identified(identity: Identity, result: Result) -> ProbeResult:
     """A result that an earlier release stored gains the fields that it lacks."""
     return cast(ProbeResult, {**identity, **_NOT_IN_EVERY_RELEASE, **result})
-
-
-RUNNING = "running"
-SCHEDULE_USER = "(schedule)"
-_IN_A_SCAN = Q(scan__isnull=False)
-
-past_retention = Signal()  # sent with `cutoff` once the probes from before it are gone, for the layers above
 
 
 def prompt_digest(prompt: str) -> int:

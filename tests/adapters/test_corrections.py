@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from probes.adapters import versions
+from probes.adapters import corrections, versions
 from probes.core.scripts.script import Key
 from tests.support.scripts import script
 
@@ -49,7 +49,7 @@ def test_a_correction_that_was_taken_back_is_forgotten(admin, correct_style):
     correct_style(default="brief")
     newest = versions.save(admin, "mine", VERBOSE)
     assert style(newest).default == "verbose"
-    assert versions.overruled_defaults(newest.script) == []
+    assert corrections.overruled_defaults(newest.script) == []
 
 
 def test_a_key_added_by_hand_takes_its_default_from_a_script_that_comes_to_read_it(admin):

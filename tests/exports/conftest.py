@@ -4,8 +4,9 @@ import pytest
 from django.test import override_settings
 
 from probes.environments import lookup
-from probes.exports.platform import account, client
-from probes.exports.platform import push as pushing
+from probes.exports.platform import account, client, pushes
+from probes.exports.platform.plan import PushOptions
+from probes.scans.rehearsals.service import for_export
 from tests.support.platform import ACCOUNT
 from tests.support.runs import validate
 
@@ -20,13 +21,19 @@ def ready(platform, settings, dev, admin):
 
 @pytest.fixture
 def look(operator):
-    return lambda *wish: pushing.dry_run(operator, lookup.environment("dev"), pushing.PushOptions(*wish))
+    return lambda *wish: pushes.dry_run(
+        operator, lookup.environment("dev"), PushOptions(*wish), measured=for_export(lookup.environment("dev"))
+    )
 
 
 @pytest.fixture
 def push(operator, look):
-    return lambda *wish: pushing.push(
-        operator, lookup.environment("dev"), pushing.PushOptions(*wish), look(*wish).fingerprint
+    return lambda *wish: pushes.push(
+        operator,
+        lookup.environment("dev"),
+        PushOptions(*wish),
+        look(*wish).fingerprint,
+        measured=for_export(lookup.environment("dev")),
     )
 
 

@@ -17,7 +17,9 @@ pytestmark = pytest.mark.usefixtures("ready")
 
 @pytest.fixture
 def export(admin):
-    return lambda name, slug="dev", **options: gate.export(admin, lookup.environment(slug), name, **options)
+    return lambda name, slug="dev", **options: gate.export(
+        admin, lookup.environment(slug), name, measured=None, **options
+    )
 
 
 @pytest.mark.parametrize("adapter", ["clippy", "openai"])

@@ -13,7 +13,7 @@ from tests.support.target import SECRET
 
 def test_every_key_is_exported_and_secrets_are_null(dev, operator, target):
     validate(operator, "dev")
-    document = gate.export(operator, dev, "variables")
+    document = gate.export(operator, dev, "variables", measured=None)
     defaults = {"scope": "clippy-api", "audience": "", "auth_method": "post", "errors": "signal", "cut_reply": "keep"}
     assert json.loads(document.text) == [
         *({"key": key, "value": value, "type": "VAR"} for key, value in (target.vars | defaults).items()),
@@ -26,8 +26,10 @@ def test_every_key_is_exported_and_secrets_are_null(dev, operator, target):
 def test_secrets_need_their_own_permission_and_are_audited(dev, operator, admin):
     validate(operator, "dev")
     with pytest.raises(Denied, match="export secrets"):
-        gate.export(operator, dev, "variables", with_secrets=True)
-    assert json.loads(gate.export(admin, dev, "variables", with_secrets=True).text)[-1]["value"] == SECRET
+        gate.export(operator, dev, "variables", with_secrets=True, measured=None)
+    assert (
+        json.loads(gate.export(admin, dev, "variables", with_secrets=True, measured=None).text)[-1]["value"] == SECRET
+    )
     assert [it.action for it in Entry.objects.order_by("-id")[:2]] == ["exported_with_secrets", "denied"]
 
 
@@ -36,7 +38,7 @@ def test_the_gate_holds_for_every_format(dev, operator, edit, name):
     def refused(reason, environment=dev):
         for way in (gate.export, gate.preview):
             with pytest.raises(Refused, match=reason):
-                way(operator, environment, name)
+                way(operator, environment, name, measured=None)
 
     refused("has not been validated")
     validate(operator, "dev")
@@ -51,9 +53,9 @@ def test_the_gate_holds_for_every_format(dev, operator, edit, name):
 
 def test_an_export_is_of_the_revision_that_was_shown(dev, operator, edit, as_role):
     validate(operator, "dev")
-    gate.export(operator, dev, "variables")
+    gate.export(operator, dev, "variables", measured=None)
     changed = edit("dev", {"vars.audience": "stack-clippy"})
     validate(operator, "dev")
     with pytest.raises(Conflict):
-        gate.export(operator, changed, "variables", revision=2)
+        gate.export(operator, changed, "variables", revision=2, measured=None)
     assert "changed since" in as_role("viewer").get("/").text

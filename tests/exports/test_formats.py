@@ -45,7 +45,9 @@ def export(dev, edit, admin, target):
         },
     )
     assert validate(admin, "dev")["passed"]
-    return lambda name, secrets=True: gate.export(admin, lookup.environment("dev"), name, with_secrets=secrets).text
+    return lambda name, secrets=True: (
+        gate.export(admin, lookup.environment("dev"), name, with_secrets=secrets, measured=None).text
+    )
 
 
 def test_the_cli_offers_every_format():
@@ -142,14 +144,14 @@ def test_the_smoke_test_of_the_openai_adapter_over_a_private_ca(edit, admin, tmp
         settings = {"vars.endpoint": f"{target.url}/v1", "vars.model": completions.MODEL, "connection.ca_bundle": CA}
         dev = edit("dev", settings | {"secrets.api_key": completions.API_KEY}, adapter="openai")
         validate(admin, "dev")
-        assert smoke(gate.export(admin, dev, "curl", with_secrets=True).text)[0] == 0
+        assert smoke(gate.export(admin, dev, "curl", with_secrets=True, measured=None).text)[0] == 0
 
 
 def test_the_smoke_test_reads_parts_of_text_and_fails_on_an_abort(edit, admin, target):
     settings = {"vars.endpoint": f"{target.url}/v1", "vars.model": completions.MODEL, "vars.key_header": "api-key"}
     dev = edit("dev", settings | {"secrets.api_key": completions.API_KEY}, adapter="openai")
     validate(admin, "dev")
-    text = gate.export(admin, dev, "curl", with_secrets=True).text
+    text = gate.export(admin, dev, "curl", with_secrets=True, measured=None).text
     said = [{"type": "text", "text": "Hi"}]
     for content, finish, wanted in (
         (said, "stop", "OK: a whole reply arrived"),

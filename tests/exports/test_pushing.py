@@ -6,7 +6,8 @@ from clippyops.demo.http import Response, as_json
 from probes.audit.models import Entry
 from probes.core.errors import Conflict, Refused
 from probes.exports.models import PlatformAccount, PlatformLink
-from probes.exports.platform import push as pushing
+from probes.exports.platform import pushes
+from probes.exports.platform.plan import PushOptions
 from tests.support.platform import ACCOUNT, ONLINE
 from tests.support.runs import validate
 from tests.support.target import SECRET
@@ -56,7 +57,7 @@ def test_a_confirmation_is_for_what_the_dry_run_showed(push, look, platform, ope
     shown = look().fingerprint
     platform.ours["target_count"] = 40
     with pytest.raises(Conflict):
-        pushing.push(operator, dev, pushing.PushOptions(), shown)
+        pushes.push(operator, dev, PushOptions(), shown, measured=None)
 
 
 def test_a_draft_after_a_failed_validation_is_reported_as_one(push, platform):

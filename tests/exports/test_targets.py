@@ -13,12 +13,16 @@ from probes.core.drill.report import FaultResult, Result
 from probes.core.drill.report import Report as DrillReport
 from probes.core.errors import Conflict, Invalid, Refused
 from probes.environments import changes, lookup
-from probes.exports import gate, varset
+from probes.exports import gate
 from probes.exports.models import PlatformLink
-from probes.exports.platform import push as pushing
+from probes.exports.platform import pushes
 from probes.exports.platform.client import PlatformError
+from probes.exports.platform.plan import PushOptions
+from probes.exports.platform.target_plan import TargetOptions
+from probes.exports.varset import VarSet
 from probes.runs.models import Drill
 from probes.scans.rehearsals.models import Rehearsal
+from probes.scans.rehearsals.service import for_export
 from tests.support.platform import ONLINE
 
 pytestmark = pytest.mark.usefixtures("ready")
@@ -26,7 +30,7 @@ PAGE = "/environments/dev/push/"
 
 
 def with_target(name="", **options):
-    return "lab", None, pushing.TargetOptions(name, **{"industry": "Retail", "use_case": "Support"} | options)
+    return "lab", None, TargetOptions(name, **{"industry": "Retail", "use_case": "Support"} | options)
 
 
 def only_target(platform):
@@ -65,7 +69,8 @@ def test_a_target_is_made_once_with_what_was_measured_and_no_scan_starts(push, l
 
 def test_the_rate_and_multi_turn_say_where_they_come_from(admin, edit):
     def found():
-        return varset.of(lookup.environment("dev"))
+        dev = lookup.environment("dev")
+        return VarSet(dev, dev.revision.config(), with_secrets=False, measured=for_export(dev)).scan_settings
 
     rehearsed("stopped", safe_rate_per_minute=7, multi_turn=False)
     assert found().rate_limit is None
@@ -77,6 +82,13 @@ def test_the_rate_and_multi_turn_say_where_they_come_from(admin, edit):
     assert found().rate_text == "60 a minute, the environment's limit, though the rehearsal found only 45"
     edit("dev", {"vars.note": "a new revision"})
     assert found().rate_text == "60 a minute, the environment's limit"
+
+
+def test_the_pages_hand_in_what_the_rehearsal_measured(as_role, dev):
+    rehearsed(safe_rate_per_minute=45, multi_turn=False)
+    operator = as_role("operator")
+    assert "as the rehearsal measured" in operator.get("/environments/dev/export/?format=terraform").text
+    assert "45 a minute" in operator.get("/environments/dev/push/?channel=lab&target=on").text
 
 
 def test_without_a_background_it_is_a_draft_until_one_is_given(push, platform):
@@ -130,11 +142,13 @@ def test_a_target_of_that_name_is_taken_over_only_when_asked(push, platform, con
 
 def test_what_is_refused_before_anything_is_sent(push, look, platform, operator, edit):
     with pytest.raises(Refused, match="needs an active adapter"):
-        push("lab", False, pushing.TargetOptions())
+        push("lab", False, TargetOptions())
     with pytest.raises(Invalid, match="one line"):
         push(*with_target("a\nb"))
     with pytest.raises(Conflict):
-        pushing.push(operator, lookup.environment("dev"), pushing.PushOptions(*with_target()), look("lab").fingerprint)
+        pushes.push(
+            operator, lookup.environment("dev"), PushOptions(*with_target()), look("lab").fingerprint, measured=None
+        )
     platform.targets.add("twin")
     platform.targets.add("Twin")
     with pytest.raises(Refused, match="2 targets named twin"):
@@ -220,7 +234,9 @@ def test_the_page_pushes_the_target_that_it_showed(as_role, platform):
 
 def test_terraform_has_a_target_that_waits_for_its_channel(admin):
     rehearsed(safe_rate_per_minute=45)
-    text = gate.export(admin, lookup.environment("dev"), "terraform", with_secrets=True).text
+    text = gate.export(
+        admin, lookup.environment("dev"), "terraform", with_secrets=True, measured=for_export(lookup.environment("dev"))
+    ).text
     document = hcl2.loads(text)
     target = document["resource"][1]['"prisma-airs_red_team_target"']['"clippyops_dev"']
     variables = {name: fields for block in document["variable"] for name, fields in block.items()}
@@ -242,7 +258,7 @@ def test_export_and_push_show_the_drills_result_and_go_ahead(admin, as_role, loo
     ]:
         if faults:
             Drill.objects.create(revision=dev.revision, judged=True, result=DrillReport(faults).as_json())
-        assert (said in gate.export(admin, dev, "script").warning) is warns
+        assert (said in gate.export(admin, dev, "script", measured=None).warning) is warns
         assert look("lab").obstacle == ""
         assert client.get("/environments/dev/export/").text.count(said) == 1
         assert client.get(PAGE).text.count(said) == 1

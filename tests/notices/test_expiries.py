@@ -69,9 +69,9 @@ def test_the_certificate_that_a_probe_saw_is_told_and_shown(edit, admin, alerts,
 
 
 def test_a_noted_date_is_told_only_when_near_and_switched_on(dev, admin, alerts):
-    changes.note(admin, dev, "client_secret", in_days(16))
+    changes.note_expiry(admin, dev, "client_secret", in_days(16))
     assert alerts(rounds.alert_to_expiries) == []
-    changes.note(admin, dev, "client_secret", in_days(13))
+    changes.note_expiry(admin, dev, "client_secret", in_days(13))
     changes.switch(admin, dev, on=False)
     assert alerts(rounds.alert_to_expiries) == []
     changes.switch(admin, dev, on=True)
@@ -83,7 +83,7 @@ def test_a_noted_date_is_told_only_when_near_and_switched_on(dev, admin, alerts)
 
 def test_an_engineer_cannot_note_a_date_on_prod(prod, engineer):
     with pytest.raises(Denied):
-        changes.note(engineer, prod, "client_secret", in_days(1))
+        changes.note_expiry(engineer, prod, "client_secret", in_days(1))
 
 
 def form_of(client):

@@ -55,7 +55,7 @@ def test_a_config_file_takes_lines_or_a_list(value):
 def test_an_exported_config_brings_them_to_another_environment(dev, edit, admin):
     environment = edit("dev", {not_replies.SETTING: "Sorry\nBusy"})
     validate(admin, "dev")
-    exported = gate.export(admin, environment, "config", with_secrets=False).text
+    exported = gate.export(admin, environment, "config", with_secrets=False, measured=None).text
     imported = proposal.read(exported, lookup.environment("staging").revision)
     assert imported.change.settings[not_replies.SETTING] == "Sorry\nBusy"
 

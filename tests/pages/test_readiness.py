@@ -190,7 +190,7 @@ def test_a_safe_rate_holds_until_a_later_rehearsal_gets_past_it(dev, admin, as_r
     validate(admin, "dev")
     limited = rehearsed("dev", multi_turn=True)
     rehearsed("dev", safe_rate_per_minute=None, reached_rate_per_minute=reached)
-    assert service.of(dev) == Measured(rate, keeps_context=True)
+    assert service.for_export(dev) == Measured(rate, keeps_context=True)
     changes.set_scanner_options(admin, dev, rate_limit=100)
     assert standing() == ("no: set_rate_limit" if rate else "yes: export")
     assert (f"/rehearsals/{limited.pk}/rate/" in as_role("engineer").get(TAB).text) == bool(rate)

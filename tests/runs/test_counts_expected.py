@@ -4,7 +4,7 @@ from clippyops.demo.faults import frame
 from clippyops.demo.http import Response, as_stream
 from probes.core.turn.attempts import Ask
 from probes.environments import lookup
-from probes.runs.probes import start as starting
+from probes.runs.probes import start
 from tests.support.runs import validate
 from tests.support.target import CHAT, deltas
 
@@ -16,8 +16,8 @@ def expects_counts(engineer, target):
     def run(*, validation=False):
         target.on(CHAT, as_stream(deltas("Hello.") + frame("done")))
         arguments = [engineer, lookup.environment("dev")]
-        start, asked = (starting.validate, []) if validation else (starting.probe, [Ask("hello", attempts=1)])
-        started = start(*arguments, *asked, starting.Options())
+        begin, asked = (start.validate, []) if validation else (start.probe, [Ask("hello", attempts=1)])
+        started = begin(*arguments, *asked, start.Options())
         started.wait()
         return started._turn.attempts[-1].evidence.counts_expected
 

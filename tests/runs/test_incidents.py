@@ -4,8 +4,7 @@ import subprocess
 import pytest
 
 from probes.core.errors import Denied
-from probes.runs.history import incidents, search
-from probes.runs.history import report as reports
+from probes.runs.history import incidents, report, search
 from probes.runs.models import Note
 from tests.support.runs import probe
 from tests.support.scripts import calling
@@ -55,8 +54,8 @@ def reproduce(result, **secrets):
     need_program("curl")
     need_program("jq")
     stored = search.find(result["id"])
-    report = reports.markdown(stored, stored.result)
-    commands = re.search(r"(`{3,})sh\n(.*)\n\1", report, re.DOTALL)[2]
+    ticket = report.markdown(stored, stored.result)
+    commands = re.search(r"(`{3,})sh\n(.*)\n\1", ticket, re.DOTALL)[2]
     subprocess.run(
         ["bash", "-ec", commands],
         env={"PATH": "/usr/bin:/bin:/usr/local/bin", **secrets},

@@ -16,13 +16,13 @@ from probes.core.turn.tokens import NOTE
 from probes.environments import lookup
 from probes.environments.models import CachedAuth
 from probes.environments.tokens import StoredAuthCache
-from probes.runs.probes import start as starting
+from probes.runs.probes import start
 from tests.support.runs import probe
 from tests.support.target import SECRET, TOKEN
 
 
-def start(actor, launcher=None, **asked):
-    return starting.probe(actor, lookup.environment("dev"), Ask("hello", **asked), starting.Options(launcher=launcher))
+def begin(actor, launcher=None, **asked):
+    return start.probe(actor, lookup.environment("dev"), Ask("hello", **asked), start.Options(launcher=launcher))
 
 
 def all_at_once(runs):
@@ -58,7 +58,7 @@ def hung_provider(target):
 
 def test_probes_at_once_with_a_wrong_secret_make_one_login(transactional_db, dev, engineer, target):
     target.on(TOKEN, as_json({"error": "invalid_client", "error_description": f"Not {SECRET} \ud800"}, 401))
-    diagnoses = [result["diagnosis"] for result in all_at_once([start(engineer) for _ in range(20)])]
+    diagnoses = [result["diagnosis"] for result in all_at_once([begin(engineer) for _ in range(20)])]
     assert len(target.sent_to(TOKEN)) == 1
     (own,) = [diagnosis for diagnosis in diagnoses if NOTE not in diagnosis["evidence"]]
     assert own["cause"] == "client_credentials_rejected"
@@ -73,7 +73,7 @@ def test_a_probe_that_starts_after_the_failure_tries_for_itself(dev, engineer, t
 
 def test_a_shared_failure_that_may_pass_is_retried(dev, engineer, target):
     target.on(TOKEN, Response(503, "", {"Retry-After": "0"}), None)
-    first, second = start(engineer, attempts=1), start(engineer)
+    first, second = begin(engineer, attempts=1), begin(engineer)
     first.wait()
     assert [attempt["cause"] for attempt in second.wait()["attempts"]] == ["identity_unavailable", None]
 
@@ -81,7 +81,7 @@ def test_a_shared_failure_that_may_pass_is_retried(dev, engineer, target):
 def test_with_a_hung_provider_every_probe_times_out_on_the_token_request(
     transactional_db, dev, engineer, target, hung_provider, launcher
 ):
-    results = all_at_once([start(engineer, launcher, timeout=4) for _ in range(4)])
+    results = all_at_once([begin(engineer, launcher, timeout=4) for _ in range(4)])
     assert {result["diagnosis"]["cause"] for result in results} == {"timeout"}
     assert all(TOKEN in result["diagnosis"]["evidence"][0] for result in results)
     assert len(target.sent_to(TOKEN)) == 1
@@ -90,11 +90,11 @@ def test_with_a_hung_provider_every_probe_times_out_on_the_token_request(
 def test_a_probe_that_cannot_wait_to_the_end_shows_the_request_so_far(
     dev, engineer, target, hung_provider, monkeypatch
 ):
-    with closing(start(engineer)) as first:
+    with closing(begin(engineer)) as first:
         events = until_it_asks(first, target)
         readings = itertools.count(time.monotonic(), 0.05)  # so that its time cannot be up before it begins to wait
         monkeypatch.setattr(tokens, "time", SimpleNamespace(monotonic=lambda: next(readings)))
-        diagnosis = start(engineer, timeout=0.3).wait()["diagnosis"]
+        diagnosis = begin(engineer, timeout=0.3).wait()["diagnosis"]
         events.close()
     assert diagnosis["cause"] == "timeout"
     assert TOKEN in diagnosis["evidence"][0]
@@ -115,7 +115,7 @@ def test_a_request_is_shown_to_others_as_soon_as_it_begins(db, dev, monkeypatch)
 
 
 def test_the_claim_lasts_as_long_as_the_request(dev, engineer, target, hung_provider):
-    with closing(start(engineer)) as run:
+    with closing(begin(engineer)) as run:
         events = until_it_asks(run, target)
         claimed_until = CachedAuth.objects.get().claimed_until
         assert any(CachedAuth.objects.get().claimed_until > claimed_until for _ in events)
@@ -123,7 +123,7 @@ def test_the_claim_lasts_as_long_as_the_request(dev, engineer, target, hung_prov
 
 @pytest.mark.parametrize("stopped", [True, False], ids=["stopped", "short deadline"])
 def test_a_probe_that_gives_up_early_leaves_the_request_to_the_next(dev, engineer, target, hung_provider, stopped):
-    first, second = start(engineer, timeout=110 if stopped else 0.5), start(engineer)
+    first, second = begin(engineer, timeout=110 if stopped else 0.5), begin(engineer)
     if stopped:
         until_it_asks(first, target).close()
     else:

@@ -11,7 +11,7 @@ from tests.support.runs import probe, validate
 
 def test_retention_is_off_by_default_and_keeps_what_an_export_rests_on(dev, operator, edit, settings):
     exported = validate(operator, "dev")
-    gate.export(operator, dev, "variables")
+    gate.export(operator, dev, "variables", measured=None)
     validate(operator, "dev")
     probe(operator, "dev")
     edit("dev", {"vars.audience": "stack-clippy"})

@@ -10,7 +10,7 @@ from clippyops.pages.adapters import library
 from clippyops.pages.parts.forms import ExactText, Form, text_area, text_input
 from clippyops.pages.parts.frame import active_of, actor_of, page, submitted
 from clippyops.pages.probes import probe
-from probes.adapters import versions
+from probes.adapters import corrections, versions
 from probes.adapters.models import Version
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Conflict, Invalid, Refused
@@ -91,7 +91,7 @@ def edit(request: HttpRequest, name: str = "", number: int = 0) -> HttpResponse:
     }
     if script:
         values |= {"script": script, "problems": check.problems(script.source)}
-        values["overruled"] = versions.overruled_defaults(script)
+        values["overruled"] = corrections.overruled_defaults(script)
     return page(request, "adapters/editor", values, form.http_status)
 
 

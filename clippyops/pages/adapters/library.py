@@ -19,7 +19,7 @@ from pygments.lexers import DiffLexer, PythonLexer
 from clippyops.demo import careless
 from clippyops.pages.parts.forms import ExactText, Form, text_area, text_input
 from clippyops.pages.parts.frame import actor_of, page, submitted
-from probes.adapters import versions
+from probes.adapters import corrections, versions
 from probes.adapters.models import Adapter, Version
 from probes.core.config import configfile, limits
 from probes.core.errors import Conflict, Invalid, NotFound
@@ -112,7 +112,7 @@ def version(request: HttpRequest, name: str, number: int) -> HttpResponse:
             return saved(request, versions.correct(actor_of(request), shown, keys))
         if isinstance(form.refusal, Conflict):
             newest = versions.find(name)
-            merged = versions.merge(shown.script.keys, keys, newest.script.keys)
+            merged = corrections.merge(shown.script.keys, keys, newest.script.keys)
             settings = {key.setting for key in merged}
             rows = _rows(merged, dropped=[key for key in newest.script.keys if key.setting not in settings])
             form.add_error(None, f"The keys below are those of {newest}, with your changes.")
@@ -130,7 +130,7 @@ def version(request: HttpRequest, name: str, number: int) -> HttpResponse:
         "problems": check.problems(shown.source),
         "pinned_by": lookup.in_use().filter(current__version=shown),
         "correctable": (shown == others[0] or form.is_bound) and not shown.adapter.bundled,
-        "overruled": versions.overruled_defaults(shown.script),
+        "overruled": corrections.overruled_defaults(shown.script),
         "rows": rows,
         "form": form,
         "to_move": _environment_to_move(request, shown),

@@ -33,7 +33,7 @@ class DateField(forms.DateField):
 
     def validate(self, value: date | None) -> None:
         try:
-            changes.check(value)
+            changes.check_expiry(value)
         except Invalid as error:
             raise forms.ValidationError(error.fields["expires_on"]) from None
 
@@ -55,7 +55,7 @@ def save(request: HttpRequest, environment: Environment) -> bool:
             day = DateField().clean(request.POST[field])
         except forms.ValidationError as error:
             raise Invalid({field: error.messages[0]}) from None
-        if changes.note(actor_of(request), environment, name, day):
+        if changes.note_expiry(actor_of(request), environment, name, day):
             is_changed = True
             messages.success(
                 request, f"Noted that {setting} expires on {day}." if day else f"Cleared {setting}'s date."

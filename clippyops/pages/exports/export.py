@@ -13,6 +13,7 @@ from probes.environments import lookup
 from probes.exports import cautions, gate
 from probes.exports.formats import FORMATS
 from probes.exports.models import PlatformLink
+from probes.scans.rehearsals.service import for_export
 
 _RECENT = 10
 
@@ -33,7 +34,7 @@ def export(request: HttpRequest, slug: str) -> HttpResponse:
     try:
         values["validation"] = gate.gate(environment)
         if not actor.why_not(Right.OPERATE):
-            values["document"] = gate.preview(actor, environment, chosen)
+            values["document"] = gate.preview(actor, environment, chosen, measured=for_export(environment))
     except Refused as refusal:
         values["unsupported" if "validation" in values else "refusal"] = refusal
     if "validation" in values:
@@ -50,7 +51,9 @@ def download(request: HttpRequest, slug: str) -> HttpResponse:
         document = gate.export_value(actor, environment, key, base)
     else:
         name, with_secrets = request.POST.get("format", ""), "with_secrets" in request.POST
-        document = gate.export(actor, environment, name, with_secrets=with_secrets, revision=base)
+        document = gate.export(
+            actor, environment, name, with_secrets=with_secrets, revision=base, measured=for_export(environment)
+        )
     disposition = {"Content-Disposition": f'attachment; filename="{document.filename}"'}
     kind = "application/json" if document.filename.endswith(".json") else "text/plain; charset=utf-8"
     return HttpResponse(document.text, content_type=kind, headers=disposition)

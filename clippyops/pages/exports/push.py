@@ -13,9 +13,11 @@ from probes.audit.actors import Right
 from probes.core.errors import Refused
 from probes.environments import lookup
 from probes.exports.models import PlatformAccount
-from probes.exports.platform import account
-from probes.exports.platform import push as pushing
+from probes.exports.platform import account, pushes
 from probes.exports.platform.client import PlatformError
+from probes.exports.platform.plan import PushOptions
+from probes.exports.platform.target_plan import TargetOptions
+from probes.scans.rehearsals.service import for_export
 
 
 class AccountForm(Form):
@@ -31,14 +33,15 @@ def push(request: HttpRequest, slug: str) -> HttpResponse:
     """A GET is the dry run; a POST confirms the one that it names."""
     environment, actor, form = lookup.environment(slug), actor_of(request), Form(submitted(request))
     asked = request.POST or request.GET
-    target = pushing.TargetOptions(
+    target = TargetOptions(
         asked.get("target_name", ""), asked.get("industry", ""), asked.get("use_case", ""), "take_over" in asked
     )
     activate = {"active": True, "draft": False}.get(asked.get("as", ""))
-    options = pushing.PushOptions(asked.get("channel", ""), activate, target if "target" in asked else None)
+    options = PushOptions(asked.get("channel", ""), activate, target if "target" in asked else None)
+    measured = for_export(environment)
     if form.is_valid():
         with form.showing_refusals():
-            pushed = pushing.push(actor, environment, options, asked.get("fingerprint", ""))
+            pushed = pushes.push(actor, environment, options, asked.get("fingerprint", ""), measured=measured)
             if not pushed.as_wished:
                 raise PlatformError(pushed.message, output=pushed.output)
             messages.success(request, pushed.message)
@@ -47,7 +50,8 @@ def push(request: HttpRequest, slug: str) -> HttpResponse:
             )
     values: dict[str, object] = {"environment": environment, "form": form, "asked": target}
     try:
-        values["plan"] = None if actor.why_not(Right.OPERATE) else pushing.dry_run(actor, environment, options)
+        if not actor.why_not(Right.OPERATE):
+            values["plan"] = pushes.dry_run(actor, environment, options, measured=measured)
     except Refused as refusal:
         values["refusal"] = refusal
     return page(request, "exports/push", values, form.http_status)

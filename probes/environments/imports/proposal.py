@@ -13,66 +13,13 @@ from probes.core.targets import bundled
 from probes.core.targets.target import ENV_PREFIX
 from probes.environments.diff import Difference
 from probes.environments.imports import formats
-from probes.environments.imports.found import MOST_ENTRIES, Found, is_placeholder, listed
+from probes.environments.imports.found import MOST_ENTRIES, Found, listed
+from probes.environments.imports.placeholders import is_placeholder
 from probes.environments.models import Revision
 from probes.environments.plans import Change
 
-# Which of an adapter's keys a name in a file stands for.
-
-
-_LONGEST = 1100  # no longer name is a key's
-
-
-@dataclass(frozen=True)
-class Match:
-    """`name` is a key's, or that of a part from which the target makes a key. A guess yields to any other match."""
-
-    name: str
-    guess: bool = False
-    renamed: bool = False
-
-
-class Names:
-    def __init__(self, script: Script, keys: Sequence[Key]) -> None:
-        self._exact = {key.name for key in keys}
-        self._folded: dict[str, Match] = {}
-        if script.bundled:
-            for name, usual_names in bundled.target(script.profile).usual_names.items():
-                self._add(usual_names, Match(name, renamed=True))
-        else:  # an uploaded script's key is probably what a bundled one of that name is
-            for target in bundled.TARGETS.values():
-                for name in self._exact.intersection(target.usual_names):
-                    self._add(target.usual_names[name], Match(name, guess=True, renamed=True))
-        for prefix, renamed in ((script.name, True), (ENV_PREFIX, False), ("", False)):
-            for key in keys:
-                self._add([prefix + key.name], Match(key.name, renamed=renamed))
-
-    def match(self, name: str) -> Match | None:
-        """A nested name such as `spring.ai.openai.api-key` is known by its end."""
-        if name.strip() in self._exact:
-            return Match(name.strip())
-        if len(name) > _LONGEST:
-            return None
-        if match := self._folded.get(_folded(name)):
-            return match
-        parts = re.split(r"\.|:|__", name)
-        for length in (3, 2, 1):
-            if len(parts) > length and (match := self._folded.get(_folded("".join(parts[-length:])))):
-                return Match(match.name, guess=match.guess or length == 1, renamed=True)
-        return None
-
-    def _add(self, names: Sequence[str], match: Match) -> None:
-        self._folded |= dict.fromkeys(map(_folded, names), match)
-
-
-def _folded(name: str) -> str:
-    return re.sub(r"[\s_.:-]+", "", name.lower())
-
-
-# Turning a file into a change, by matching what it holds with the adapter's keys.
-
-
 _MOST_NOTES = 50
+_LONGEST_NAME = 1100  # no longer name is a key's
 
 
 @dataclass(frozen=True)
@@ -90,10 +37,58 @@ class Import:
 
 
 @dataclass(frozen=True)
+class _Match:
+    """`name` is a key's, or that of a part from which the target makes a key. A guess yields to any other match."""
+
+    name: str
+    guess: bool = False
+    renamed: bool = False
+
+
+class _Names:
+    """Which of an adapter's keys a name in a file stands for."""
+
+    def __init__(self, script: Script, keys: Sequence[Key]) -> None:
+        self._exact = {key.name for key in keys}
+        self._folded: dict[str, _Match] = {}
+        if script.bundled:
+            for name, usual_names in bundled.target(script.profile).usual_names.items():
+                self._add(usual_names, _Match(name, renamed=True))
+        else:  # an uploaded script's key is probably what a bundled one of that name is
+            for target in bundled.TARGETS.values():
+                for name in self._exact.intersection(target.usual_names):
+                    self._add(target.usual_names[name], _Match(name, guess=True, renamed=True))
+        for prefix, renamed in ((script.name, True), (ENV_PREFIX, False), ("", False)):
+            for key in keys:
+                self._add([prefix + key.name], _Match(key.name, renamed=renamed))
+
+    def match(self, name: str) -> _Match | None:
+        """A nested name such as `spring.ai.openai.api-key` is known by its end."""
+        if name.strip() in self._exact:
+            return _Match(name.strip())
+        if len(name) > _LONGEST_NAME:
+            return None
+        if match := self._folded.get(_folded(name)):
+            return match
+        parts = re.split(r"\.|:|__", name)
+        for length in (3, 2, 1):
+            if len(parts) > length and (match := self._folded.get(_folded("".join(parts[-length:])))):
+                return _Match(match.name, guess=match.guess or length == 1, renamed=True)
+        return None
+
+    def _add(self, names: Sequence[str], match: _Match) -> None:
+        self._folded |= dict.fromkeys(map(_folded, names), match)
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_.:-]+", "", name.lower())
+
+
+@dataclass(frozen=True)
 class _Entry:
     name: str  # as the file has it
     value: str
-    match: Match
+    match: _Match
 
 
 def read(text: str, revision: Revision) -> Import:
@@ -102,7 +97,7 @@ def read(text: str, revision: Revision) -> Import:
     moved_to = _version(found, revision)
     version = moved_to or revision.version
     keys = {key.name: key for key in revision.keys_for(version.script)}
-    names, target = Names(version.script, list(keys.values())), bundled.target(version.script.profile)
+    names, target = _Names(version.script, list(keys.values())), bundled.target(version.script.profile)
 
     entries, without_value = _entries(found, names, keys)
     chosen = _chosen(entries, keys, found)
@@ -131,7 +126,7 @@ def read(text: str, revision: Revision) -> Import:
     return Import(found.kind, change, found.notes, hidden)
 
 
-def _entries(found: Found, names: Names, keys: dict[str, Key]) -> tuple[list[_Entry], list[str]]:
+def _entries(found: Found, names: _Names, keys: dict[str, Key]) -> tuple[list[_Entry], list[str]]:
     """Return the entries that hold a value for the adapter, and the names of those that hold none."""
     entries, without_value = [], []
     for name, value in found.keys:
@@ -187,7 +182,7 @@ def _note_unknown(found: Found, version: Version, keys: dict[str, Key]) -> None:
     found.notes[-1] += f" Its keys are {listed(keys) or 'none'}."
     newest = version.adapter.versions.first() or version
     new_keys = [key for key in newest.script.keys if key.name not in keys]
-    names = Names(newest.script, new_keys)
+    names = _Names(newest.script, new_keys)
     matched = {match.name for name in found.unknown[:MOST_ENTRIES] if (match := names.match(name))}
     if needed := [key.name for key in new_keys if key.name in matched]:
         found.notes.append(
@@ -196,12 +191,12 @@ def _note_unknown(found: Found, version: Version, keys: dict[str, Key]) -> None:
         )
 
 
-def _note_better_adapter(found: Found, version: Version, own: Names) -> None:
-    def count_fitting(names: Names) -> int:
+def _note_better_adapter(found: Found, version: Version, own: _Names) -> None:
+    def count_fitting(names: _Names) -> int:
         return len({match.name for name, _ in found.keys if (match := names.match(name))})
 
     for script in map(bundled.load, bundled.TARGETS) if found.unknown else ():
-        if script.name != version.script.profile and count_fitting(Names(script, script.keys)) > count_fitting(own):
+        if script.name != version.script.profile and count_fitting(_Names(script, script.keys)) > count_fitting(own):
             found.notes.insert(
                 0,
                 f"These settings fit the {script.name} adapter better than {version}. "

@@ -44,7 +44,7 @@ FORMATS = {
         terraform.cautions,
     ),
     "dotenv": Format(
-        documents.write,
+        documents.dotenv,
         "{environment}.env",
         "A .env file, for python-dotenv and for importing elsewhere.",
         "Secrets are placeholders, which an import leaves alone.",

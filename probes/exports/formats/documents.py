@@ -8,15 +8,15 @@ from probes.core.config.settings import Connection
 from probes.core.targets.target import ENV_PREFIX
 from probes.exports.varset import VarSet
 
-# The JSON formats.
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
 
 def variables(var_set: VarSet) -> str:
-    return _text(var_set.for_platform())
+    return _json(var_set.for_platform())
 
 
 def adapter(var_set: VarSet) -> str:
-    return _text(var_set.adapter_body())
+    return _json(var_set.adapter_body())
 
 
 def adapter_cautions(var_set: VarSet) -> list[str]:
@@ -31,7 +31,7 @@ def adapter_cautions(var_set: VarSet) -> list[str]:
 def config(var_set: VarSet) -> str:
     settings, variables = var_set.config, var_set.variables
     script = settings.script
-    return _text(
+    return _json(
         {
             "adapter": script.name if script.bundled else f"{script.name}.py",
             "vars": {variable.key: variable.value for variable in variables if not variable.secret},
@@ -42,23 +42,7 @@ def config(var_set: VarSet) -> str:
     )
 
 
-def _connection(connection: Connection) -> dict[str, str | None]:
-    """The proxy's password is never exported, not even with the secrets."""
-    login = {"proxy_user": connection.proxy_user, "proxy_password": None} if connection.proxy_login else {}
-    return {"ca_bundle": connection.ca_bundle, "proxy": connection.proxy, **login}
-
-
-def _text(document: Any) -> str:
-    return json.dumps(document, indent=2) + "\n"
-
-
-# The .env format.
-
-
-_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
-
-
-def write(var_set: VarSet) -> str:
+def dotenv(var_set: VarSet) -> str:
     variables = var_set.variables
     folded = [variable.key.upper() for variable in variables]
     lines = [
@@ -69,6 +53,16 @@ def write(var_set: VarSet) -> str:
         name = ENV_PREFIX + variable.key.upper() if folded.count(variable.key.upper()) == 1 else variable.key
         lines.append(f"{name}={_quoted('<your secret>' if variable.value is None else variable.value)}")
     return "\n".join(lines) + "\n"
+
+
+def _connection(connection: Connection) -> dict[str, str | None]:
+    """The proxy's password is never exported, not even with the secrets."""
+    login = {"proxy_user": connection.proxy_user, "proxy_password": None} if connection.proxy_login else {}
+    return {"ca_bundle": connection.ca_bundle, "proxy": connection.proxy, **login}
+
+
+def _json(document: Any) -> str:
+    return json.dumps(document, indent=2) + "\n"
 
 
 def _quoted(value: str) -> str:

@@ -3,7 +3,6 @@
 import re
 
 from probes.core.turn import validation
-from probes.exports import varset
 from probes.exports.varset import VarSet
 
 _PROVIDER = """\
@@ -55,7 +54,7 @@ def write(var_set: VarSet) -> str:
 def _target(var_set: VarSet) -> str:
     """It waits for a variable, since it needs a channel and an active adapter, which a plain apply does not have."""
     label, channel = _identifier(var_set.name), _channel_variable(var_set)
-    adapter, scan = f"prisma-airs_red_team_adapter.{label}", varset.of(var_set.environment)
+    adapter, scan = f"prisma-airs_red_team_adapter.{label}", var_set.scan_settings
     return f"""\
 # Set this to a channel's UUID to get the target too.
 variable "{channel}" {{

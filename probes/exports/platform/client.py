@@ -18,35 +18,6 @@ from probes.core.text import excerpt, json_object, parse_json, visible
 from probes.core.wire.redaction import SHORTEST, Redactor
 from probes.exports.platform.account import Account
 
-# What a script printed and raised on the platform. It ran with the real secrets, and may quote them.
-
-
-_PARTS = {"traceback": "", "stderr": "Standard error:\n", "stdout": "Standard output:\n"}
-_READ = 200_000
-_SHOWN = 4000
-# A token that was issued to the script there is unknown here, so it can be found only by what stands before it.
-_TOKENS = (
-    re.compile(r"\b(?:Bearer|Basic) +([\w.~+/=-]{12,})", re.IGNORECASE),
-    re.compile(r"(?:secret|password|token|api[_-]?key|cookie)'(?::|,) b?'([^']+)", re.IGNORECASE),
-    re.compile(r"(?:secret|password|token|api[_-]?key)(?:=|: )['\"]?([\w.~+/%=-]{12,})", re.IGNORECASE),
-)
-
-
-def redacted(answer: Mapping[str, Any], redactor: Redactor, secrets: Mapping[str, str]) -> str:
-    """Return the end of each part, which is where the error is."""
-    short = [value for value in secrets.values() if 0 < len(value) < SHORTEST]
-    patterns = [*_TOKENS, *(re.compile(rf"(?<!\w)({re.escape(value)})(?!\w)") for value in short)]
-    parts = []
-    for name, title in _PARTS.items():
-        if text := redactor.scrub(str(answer.get(name) or "")[-_READ:], also=patterns).strip():
-            shown = text if len(text) <= _SHOWN else f"…{text[-_SHOWN:]}"
-            parts.append(title + visible(shown))
-    return "\n\n".join(parts)
-
-
-# The platform's HTTP API: tokens, paging, retries, and its answers in plain words.
-
-
 _PAGE = 100
 _MOST_PAGES = 100
 _READ_SECONDS = 20
@@ -61,6 +32,16 @@ _ADVICE = {
     422: "It did not accept the request.",
     429: "It is rate limiting. Try again in a while.",
 }
+
+_OUTPUT_PARTS = {"traceback": "", "stderr": "Standard error:\n", "stdout": "Standard output:\n"}
+_OUTPUT_READ = 200_000
+_OUTPUT_SHOWN = 4000
+# A token that was issued to the script there is unknown here, so it can be found only by what stands before it.
+_TOKENS = (
+    re.compile(r"\b(?:Bearer|Basic) +([\w.~+/=-]{12,})", re.IGNORECASE),
+    re.compile(r"(?:secret|password|token|api[_-]?key|cookie)'(?::|,) b?'([^']+)", re.IGNORECASE),
+    re.compile(r"(?:secret|password|token|api[_-]?key)(?:=|: )['\"]?([\w.~+/%=-]{12,})", re.IGNORECASE),
+)
 
 
 class PlatformError(Refused):
@@ -79,7 +60,11 @@ class PlatformError(Refused):
 
     def after(self, result: str) -> "PlatformError":
         """Return this error with what came of the request in front of it."""
-        return PlatformError(f"{result} {self}", self.status, uncertain=self.uncertain)
+        return PlatformError(f"{result} {self}", self.status, uncertain=self.uncertain, output=self.output)
+
+    def before(self, result: str) -> "PlatformError":
+        """Return this error with what came of the request behind it."""
+        return PlatformError(f"{self} {result}", self.status, uncertain=self.uncertain, output=self.output)
 
 
 @dataclass(frozen=True)
@@ -142,10 +127,9 @@ class Platform:
             raise
 
     def adapters_named(self, name: str) -> list[dict[str, Any]]:
+        """A search also finds longer names."""
         listed = self._pages(f"{settings.PLATFORM_ADAPTERS_URL}/v1/adapters", search=name)
-        same = [
-            adapter["uuid"] for adapter in listed if adapter.get("name") == name
-        ]  # a search also finds longer names
+        same = [adapter["uuid"] for adapter in listed if adapter.get("name") == name]
         return [adapter for adapter in map(self.adapter, same) if adapter]
 
     def save(self, adapter_uuid: str | None, body: dict[str, Any], *, activate: bool) -> dict[str, Any]:
@@ -166,7 +150,7 @@ class Platform:
         answer = self._call("POST", url, json=asked, timeout=settings.PLATFORM_SECONDS)
         if not isinstance(answer.get("validated"), bool):
             raise unexpected()
-        return ScriptRun(answer["validated"], redacted(answer, self.redactor, self._secrets))
+        return ScriptRun(answer["validated"], _script_output(answer, self.redactor, self._secrets))
 
     def read(self, url: str) -> Any:
         return parse_json(self._answer("GET", url).text)
@@ -235,10 +219,8 @@ class Platform:
                     f"The platform gave no token ({response.status_code}): {self._said(response)} {advice}"
                 )
             life = answer.get("expires_in")
-            self._token, self._token_ends = (
-                answer["access_token"],
-                time.monotonic() + (life if type(life) is int else 900) - 30,
-            )
+            self._token = answer["access_token"]
+            self._token_ends = time.monotonic() + (life if type(life) is int else 900) - 30
             self.redactor.learn(self._token)
         return self._token
 
@@ -264,6 +246,21 @@ class Platform:
                 if isinstance(problem, dict)
             )
         return f"“{excerpt(self.redactor.scrub(str(said), 4000), 400)}”."
+
+
+def _script_output(answer: Mapping[str, Any], redactor: Redactor, secrets: Mapping[str, str]) -> str:
+    """Return what a script printed and raised on the platform: the end of each part, which is where the error is.
+
+    It ran with the real secrets, and may quote them.
+    """
+    short = [value for value in secrets.values() if 0 < len(value) < SHORTEST]
+    patterns = [*_TOKENS, *(re.compile(rf"(?<!\w)({re.escape(value)})(?!\w)") for value in short)]
+    parts = []
+    for name, title in _OUTPUT_PARTS.items():
+        if text := redactor.scrub(str(answer.get(name) or "")[-_OUTPUT_READ:], also=patterns).strip():
+            shown = text if len(text) <= _OUTPUT_SHOWN else f"…{text[-_OUTPUT_SHOWN:]}"
+            parts.append(title + visible(shown))
+    return "\n\n".join(parts)
 
 
 @functools.cache

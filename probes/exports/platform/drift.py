@@ -15,12 +15,10 @@ from probes.exports.models import Export, PlatformLink
 from probes.exports.platform.client import Channel, Platform
 from probes.exports.varset import VarSet
 
-# How the platform's adapter differs from an environment.
-
-
 _OPTIONAL = {"description": "description", "prompt": "prompt", "channel": "network_broker_channel_uuid"}
 _SHOWN = 300
 _LEAD_IN = 40
+_WHOLE_ADAPTER = "adapter"
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,26 @@ class Row:
     setting: str
     on_platform: str
     here: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    push: int  # the id of its export
+    revision: int
+    settings: list[str]  # the names of those that differ
+
+    @property
+    def is_deleted(self) -> bool:
+        return self.settings == [_WHOLE_ADAPTER]
+
+
+@dataclass(frozen=True)
+class _Push:
+    export: int
+    revision: int
+    adapter: str
+    channel: str
+    status: str
 
 
 def between(remote: dict[str, Any] | None, var_set: VarSet, redactor: Redactor) -> list[diff.Difference]:
@@ -43,7 +61,27 @@ def between(remote: dict[str, Any] | None, var_set: VarSet, redactor: Redactor) 
 
 
 def rows(differences: list[diff.Difference], channels: list[Channel]) -> list[Row]:
-    return [_with_channel_names(row(difference), channels) for difference in differences]
+    return [_with_channel_names(_row(difference), channels) for difference in differences]
+
+
+def compare(platform: Platform, environment: Environment) -> Comparison | None:
+    """Tell whether the platform still holds what was last pushed, whatever has been edited here since.
+
+    Return None if there is no push to compare with, or if another one got in the way.
+    """
+    if (push := _settled_push(environment)) is None:
+        return None
+    config = lookup.revision(environment, push.revision).config()
+    var_set = VarSet(environment, config, with_secrets=False, channel=push.channel)
+    if (remote := platform.adapter(push.adapter)) is None:
+        platform.adapters_named(var_set.name)  # this raises if the 404 came from a gateway that has lost the whole API
+        settings = [_WHOLE_ADAPTER]
+    else:
+        redactor = Redactor(config.secrets)
+        settings = sorted(redactor.scrub(found.setting) for found in between(remote, var_set, redactor))
+        if push.status == "ACTIVE" and remote.get("status") != "ACTIVE":
+            settings.append("status")
+    return Comparison(push.export, push.revision, settings) if _settled_push(environment) == push else None
 
 
 def _with_channel_names(shown: Row, channels: list[Channel]) -> Row:
@@ -55,7 +93,7 @@ def _with_channel_names(shown: Row, channels: list[Channel]) -> Row:
     return Row(shown.setting, on_platform, here)
 
 
-def row(difference: diff.Difference) -> Row:
+def _row(difference: diff.Difference) -> Row:
     """Long values are shown from just before where they part."""
     shared = len(os.path.commonprefix([difference.before or "", difference.after or ""]))
     start = shared - _LEAD_IN if shared > _SHOWN - _LEAD_IN else 0
@@ -88,49 +126,6 @@ def _digest(encoded: Any) -> str:
         return f"SHA-256 {hashlib.sha256(base64.b64decode(str(encoded))).hexdigest()[:16]}…"
     except ValueError:
         return "unreadable"
-
-
-# Whether the platform still holds what was last pushed, whatever has been edited here since. It only reads.
-
-
-_WHOLE_ADAPTER = "adapter"
-
-
-@dataclass(frozen=True)
-class Comparison:
-    push: int  # the id of its export
-    revision: int
-    settings: list[str]  # the names of those that differ
-
-    @property
-    def is_deleted(self) -> bool:
-        return self.settings == [_WHOLE_ADAPTER]
-
-
-@dataclass(frozen=True)
-class _Push:
-    export: int
-    revision: int
-    adapter: str
-    channel: str
-    status: str
-
-
-def compare(platform: Platform, environment: Environment) -> Comparison | None:
-    """Return None if there is no push to compare with, or if another one got in the way."""
-    if (push := _settled_push(environment)) is None:
-        return None
-    config = lookup.revision(environment, push.revision).config()
-    var_set = VarSet(environment, config, with_secrets=False, channel=push.channel)
-    if (remote := platform.adapter(push.adapter)) is None:
-        platform.adapters_named(var_set.name)  # this raises if the 404 came from a gateway that has lost the whole API
-        settings = [_WHOLE_ADAPTER]
-    else:
-        redactor = Redactor(config.secrets)
-        settings = sorted(redactor.scrub(found.setting) for found in between(remote, var_set, redactor))
-        if push.status == "ACTIVE" and remote.get("status") != "ACTIVE":
-            settings.append("status")
-    return Comparison(push.export, push.revision, settings) if _settled_push(environment) == push else None
 
 
 def _settled_push(environment: Environment) -> _Push | None:

@@ -92,7 +92,7 @@ def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
     ]
     if wish.channel and len(matches) != 1:
         ids = ", ".join(candidate.uuid for candidate in matches)
-        problem = f"Several have that name; give one of {ids}." if ids else f"It is none of: {listed(channels)}."
+        problem = f"Several have that name; give one of {ids}." if ids else f"It is none of: {channel_names(channels)}."
         raise Invalid({"channel": problem})
     channel = matches[0] if matches else None
     activate = channel is not None if wish.activate is None else wish.activate
@@ -118,7 +118,7 @@ def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
 def _with_targets(platform: Platform, plan: DryRun, options: TargetOptions | None, link: PlatformLink) -> DryRun:
     adapter_uuid = plan.remote["uuid"] if plan.remote else None
     keys = {row.setting.partition(".")[2] for row in plan.rows if row.setting.startswith(("vars.", "secrets."))}
-    touched = target_plan.by_change(platform, adapter_uuid, keys) if adapter_uuid else Affected()
+    touched = target_plan.affected_by(platform, adapter_uuid, keys) if adapter_uuid else Affected()
     said = [caution for caution in (*plan.cautions, link.target_problem, *touched.cautions) if caution]
     plan = replace(plan, target_names=touched.names, cautions=said)
     if options is None:
@@ -128,7 +128,7 @@ def _with_targets(platform: Platform, plan: DryRun, options: TargetOptions | Non
     return replace(plan, target=target, obstacle=plan.obstacle or inactive or target.obstacle)
 
 
-def listed(channels: list[Channel]) -> str:
+def channel_names(channels: list[Channel]) -> str:
     names = ", ".join(f"{channel.name} ({channel.status.lower()})" for channel in channels[:_LISTED])
     if len(channels) > _LISTED:
         return f"{names} and {len(channels) - _LISTED} more"

@@ -21,7 +21,7 @@ from probes.environments.vault import Damaged
 from probes.runs.models import Incident, Kind, Note, Probe
 from probes.runs.status import health, steps
 
-NOTE_CHARACTERS = 2_000
+_NOTE_CHARACTERS = 2_000
 _SAME_RUN = timedelta(hours=6)  # a scan's name can be used again, as each night
 
 
@@ -175,25 +175,25 @@ def last_fix(probe: Probe) -> Story | None:
     return story if story and (story.ended or story.notes or found == own) else None
 
 
-def add_note(actor: Actor, episode: Incident, text: str) -> None:
-    actor.require(Right.WORK, episode.environment.slug)
-    if not 0 < len(text := text.strip()) <= NOTE_CHARACTERS:
-        raise Invalid({"text": f"A note has 1 to {NOTE_CHARACTERS:,} characters."})
+def add_note(actor: Actor, incident: Incident, text: str) -> None:
+    actor.require(Right.WORK, incident.environment.slug)
+    if not 0 < len(text := text.strip()) <= _NOTE_CHARACTERS:
+        raise Invalid({"text": f"A note has 1 to {_NOTE_CHARACTERS:,} characters."})
     masked = _without_secrets(actor, text)
     with transaction.atomic():
-        episode.notes.create(author=actor.name, text=masked)
-        actor.record("episode.noted", episode.environment.slug, f"incident {episode.pk}, {episode.cause}")
+        incident.notes.create(author=actor.name, text=masked)
+        actor.record("episode.noted", incident.environment.slug, f"incident {incident.pk}, {incident.cause}")
 
 
-def remove_note(actor: Actor, episode: Incident, number: int) -> None:
-    actor.require(Right.WORK, episode.environment.slug)
-    if not (note := episode.notes.filter(pk=number).first()):
+def remove_note(actor: Actor, incident: Incident, number: int) -> None:
+    actor.require(Right.WORK, incident.environment.slug)
+    if not (note := incident.notes.filter(pk=number).first()):
         raise NotFound("That note is gone already.")
     if note.author != actor.name:
-        actor.require(Right.ADMINISTER, episode.environment.slug)
+        actor.require(Right.ADMINISTER, incident.environment.slug)
     with transaction.atomic():
         note.delete()
-        actor.record("episode.note_removed", episode.environment.slug, f"incident {episode.pk}, by {note.author}")
+        actor.record("episode.note_removed", incident.environment.slug, f"incident {incident.pk}, by {note.author}")
 
 
 def _without_secrets(actor: Actor, text: str) -> str:

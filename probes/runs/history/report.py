@@ -48,7 +48,7 @@ def markdown(probe: Probe, result: ProbeResult) -> str:
 
 def _up_to_the_outcome(probe: Probe, result: ProbeResult) -> list[Exchange]:
     """Return the last attempt's requests, as far as the one that its outcome rests on."""
-    recorded = tokens.behind(probe, result)
+    recorded = tokens.requests_behind(probe, result)
     for exchange in result["attempts"][-1]["exchanges"] if result["attempts"] else ():
         recorded = [*recorded, exchange]
         if exchange["main"]:

@@ -15,7 +15,7 @@ from probes.db.fields import AnyText, containing, escape
 from probes.environments.models import Application, Environment
 from probes.runs.models import RUNNING, Kind, Probe, Tally
 
-DAYS = 30
+_DAYS = 30
 ANY_WARNING = "any"
 _EQUAL = ("environment", "outcome", "status", "cause", "episode", "kind", "scan")
 _MOST_WINDOWS = 20
@@ -163,7 +163,7 @@ def latest_turn(probe: Probe) -> Probe:
 
 def recent_days() -> list[date]:
     today = timezone.now().date()
-    return [today - timedelta(days=back) for back in range(DAYS - 1, -1, -1)]
+    return [today - timedelta(days=back) for back in range(_DAYS - 1, -1, -1)]
 
 
 def outcomes_by_day() -> dict[tuple[int, date, str], int]:

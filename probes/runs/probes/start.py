@@ -75,7 +75,7 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
         options.launcher or here.launcher,
         MemoryAuthCache() if options.draft else StoredAuthCache(revision),
         settings.ALLOWED_NETWORKS,
-        lambda: tokens.last(environment, config.vars),
+        lambda: tokens.last_accepted(environment, config.vars),
         here.stopping,
         cache(lambda: not options.draft and _validated_with_counts(revision, kind)),
         StoredIssuedTokens(revision),

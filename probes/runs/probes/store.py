@@ -8,7 +8,6 @@ from django.db import Error, connection
 
 from probes.core.config import limits
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.diagnosis.finding import Diagnosis
 from probes.core.drill.report import Report
 from probes.core.errors import Unavailable
 from probes.core.turn.attempts import Turn
@@ -21,38 +20,26 @@ from probes.runs.history import incidents
 from probes.runs.models import Drill, Kind, Probe, ProbeResult, Record, Tally, Validation, identified
 from probes.runs.probes import conversations, tokens
 
-# The fixes that hold only for a demo environment, whose target is the practice one.
-
-
-_SECRET = "practice-makes-perfect"  # that of the practice provider, which guards nothing
-_FIXES = {
+log = logging.getLogger(__name__)
+_PAUSES = (0.5, 2.0, None)  # long enough for a database to restart
+_DEMO_SECRET = "practice-makes-perfect"  # that of the practice provider, which guards nothing
+_DEMO_FIXES = {
     "connection_refused": "This is a demo environment, and its practice target runs only with `serve --demo`.",
-    "client_secret_wrong": f"This is a demo environment. Set client_secret to the practice secret, `{_SECRET}`.",
+    "client_secret_wrong": f"This is a demo environment. Set client_secret to the practice secret, `{_DEMO_SECRET}`.",
 }
 
 
-def advise(diagnosis: Diagnosis) -> None:
-    diagnosis["fix"] = _FIXES.get(diagnosis["cause"], diagnosis["fix"])
-
-
-# Storing a finished probe, with all that follows from it, in one transaction.
-
-
-log = logging.getLogger(__name__)
-_PAUSES = (0.5, 2.0, None)  # long enough for a database to restart
-
-
-def finish(probe: Probe, turn: Turn, ladder: Validator | None, drilled: Report | None = None) -> ProbeResult:
+def finish(probe: Probe, turn: Turn, validator: Validator | None, drilled: Report | None = None) -> ProbeResult:
     """Return the whole result, even if it could not be stored."""
     whole = turn.result
-    if ladder:
-        whole["passed"], whole["rungs"] = ladder.passed, [check.as_result() for check in ladder.checks]
-    if probe.environment.demo and whole["diagnosis"]:
-        advise(whole["diagnosis"])
+    if validator:
+        whole["passed"], whole["rungs"] = validator.passed, [check.as_result() for check in validator.checks]
+    if probe.environment.demo and (diagnosis := whole["diagnosis"]):
+        diagnosis["fix"] = _DEMO_FIXES.get(diagnosis["cause"], diagnosis["fix"])
     conversation = probe.conversation
     for pause in _PAUSES:
         try:
-            _store(probe, turn, whole, drilled, validated=bool(ladder and ladder.finished))
+            _store(probe, turn, whole, drilled, validated=bool(validator and validator.finished))
             break
         except Error as error:
             connection.close()

@@ -19,10 +19,9 @@ from probes.environments.models import Environment
 from probes.environments.plans import Change, Plan
 from probes.runs.models import AcceptedToken, Kind, Probe, ProbeResult, TokenRequest
 
-# Remembering the claims of the last token that an endpoint accepted, to compare a refused one with.
-
 
 def note_accepted(probe: Probe, turn: Turn) -> None:
+    """Keep the claims of a token that the endpoint accepted, to compare a refused one with."""
     token = turn.attempts[-1].evidence.token if turn.attempts else None
     if token and probe.outcome == Outcome.OK and probe.kind != Kind.CREDENTIALS:
         endpoint = _endpoint(probe.environment, turn.config.vars)
@@ -36,7 +35,7 @@ def _newest_first(endpoint: str) -> QuerySet[AcceptedToken]:
 
 
 @optional(None)
-def last(environment: Environment, variables: Mapping[str, str], *, own: bool = False) -> Token | None:
+def last_accepted(environment: Environment, variables: Mapping[str, str], *, own: bool = False) -> Token | None:
     """Prefer the environment's own: another may use another client, with other claims."""
     rows = _newest_first(_endpoint(environment, variables))
     ranked = [row for row in rows if row.environment_id == environment.pk] + ([] if own else rows)
@@ -46,7 +45,7 @@ def last(environment: Environment, variables: Mapping[str, str], *, own: bool = 
 def adoptable(environment: Environment) -> dict[str, str]:
     """Return the expectations that the last accepted token would change."""
     revision = environment.revision
-    if not (token := last(environment, revision.vars, own=True)):
+    if not (token := last_accepted(environment, revision.vars, own=True)):
         return {}
     audiences = token.words("aud")
     # Keycloak adds "account" to most tokens; it is seldom the one that a target checks.
@@ -67,27 +66,25 @@ def _endpoint(environment: Environment, variables: Mapping[str, str]) -> str:
     return hashlib.sha256(variables.get("endpoint", environment.slug).encode()).hexdigest()
 
 
-# The requests that got a probe's token, which for a cached token were another probe's.
-
-
 @optional(None)
 def note_requests(probe: Probe, result: ProbeResult) -> None:
-    if probe.kind != Kind.DRAFT and "not_stored" not in result and (exchanges := _own(result)):
+    """Keep the requests that got a fresh token, for the probes that take it from the cache."""
+    if probe.kind != Kind.DRAFT and "not_stored" not in result and (exchanges := _own_requests(result)):
         row = TokenRequest(revision=probe.revision, exchanges=exchanges)
         TokenRequest.objects.bulk_create(
             [row], update_conflicts=True, update_fields=["exchanges"], unique_fields=["revision"]
         )
 
 
-def behind(probe: Probe, result: ProbeResult) -> list[ExchangeResult]:
+def requests_behind(probe: Probe, result: ProbeResult) -> list[ExchangeResult]:
     """Return the requests that must come before those of the probe's last attempt."""
     if not result["attempts"] or result["attempts"][-1]["token"] != "cached":
         return []
     kept = TokenRequest.objects.filter(revision=probe.revision_id).values_list("exchanges", flat=True)
-    return _own(result) or kept.first() or []
+    return _own_requests(result) or kept.first() or []
 
 
-def _own(result: ProbeResult) -> list[ExchangeResult]:
+def _own_requests(result: ProbeResult) -> list[ExchangeResult]:
     fresh = [attempt for attempt in result["attempts"] if attempt["token"] == "fresh"]
     return [
         exchange for attempt in fresh[-1:] for exchange in attempt["exchanges"] if exchange["hook"] == "authenticate"

@@ -190,9 +190,6 @@ def _of(environment: Environment) -> QuerySet[Rehearsal]:
     return Rehearsal.objects.filter(environment=environment)
 
 
-# What rehearsals tell exports and pushes, which are a layer below. The setting MEASURED_BY names this function.
-
-
-def of(environment: Environment) -> Measured | None:
+def for_export(environment: Environment) -> Measured | None:
     report = measured(environment)
     return Measured(report.safe_rate_per_minute, report.multi_turn) if report else None

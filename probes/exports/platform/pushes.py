@@ -17,22 +17,19 @@ from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.exports import gate
 from probes.exports.models import Export, PlatformLink
-from probes.exports.platform import account, plan, target_plan
-from probes.exports.platform import plan as planning
+from probes.exports.platform import account, target_plan
 from probes.exports.platform.client import Platform, PlatformError
-from probes.exports.platform.plan import DryRun, PushOptions
-from probes.exports.platform.target_plan import USABLE, TargetOptions, TargetPlan
-from probes.exports.varset import VarSet
+from probes.exports.platform.plan import DryRun, PushOptions, find_ours, look
+from probes.exports.platform.target_plan import USABLE, TargetPlan
+from probes.exports.varset import Measured, VarSet
 from probes.runs.models import Validation
-
-# The requests of a push. Each that takes effect is recorded at once, since the next may fail.
-
 
 _CAUSES = (
     "Check that the channel's client has its adapter sidecar switched on (Helm chart 1.4.0 or later), "
     "that the sidecar can reach the target, that the tenant's licence is valid, and that its EULA has been accepted."
 )
 _SCRIPT_FAILED = (400, 422)  # what the platform may answer when it could not run the script
+_CONNECTION = ("connection_type", "adapter_uuid")
 
 
 @dataclass(frozen=True)
@@ -44,8 +41,60 @@ class Pushed:
     output: str = ""  # what the script printed and raised on the platform, if it failed there
 
 
+def dry_run(actor: Actor, environment: Environment, wish: PushOptions, *, measured: Measured | None) -> DryRun:
+    """It only reads, so it needs no validation: drift matters most when something has changed."""
+    with _connected(actor, environment, measured) as (platform, var_set):
+        return look(platform, var_set, wish)
+
+
+def push(
+    actor: Actor, environment: Environment, wish: PushOptions, fingerprint: str, *, measured: Measured | None
+) -> Pushed:
+    with _connected(actor, environment, measured) as (platform, var_set):
+        gate.gate(environment)
+        with _claimed(environment, slow_requests=6 if wish.target else 4) as link:
+            plan = look(platform, var_set, wish)
+            if plan.obstacle:
+                raise Refused(plan.obstacle)
+            if plan.fingerprint != fingerprint:
+                raise Conflict("The environment or the platform has changed since the dry run. Look at it again.")
+            validation = gate.gate(lookup.environment(environment.slug), environment.revision.number)
+            gate.audit(actor, "push.started", "push", validation)
+            try:
+                pushed = _AdapterSender(actor, platform, plan, link, validation).send()
+            except PlatformError as error:
+                if plan.target is None:
+                    raise
+                raise error.before("The target was not pushed.") from None
+            return _TargetSender(actor, platform, plan.target, link, pushed).send() if plan.target else pushed
+
+
+@contextlib.contextmanager
+def _connected(actor: Actor, environment: Environment, measured: Measured | None) -> Iterator[tuple[Platform, VarSet]]:
+    actor.require(Right.OPERATE, environment.slug)
+    var_set = VarSet(environment, environment.revision.config(), with_secrets=True, measured=measured)
+    with contextlib.closing(Platform(account.current(), var_set.config.secrets)) as platform:
+        yield platform, var_set
+
+
+@contextlib.contextmanager
+def _claimed(environment: Environment, slow_requests: int) -> Iterator[PlatformLink]:
+    link, _ = PlatformLink.objects.get_or_create(environment=environment)
+    now, row = timezone.now(), PlatformLink.objects.filter(pk=link.pk)
+    held = link.claimed_until and link.claimed_until > now and not processes.is_gone(link.process)
+    until = now + timedelta(seconds=slow_requests * settings.PLATFORM_SECONDS + 60)
+    if held or not row.filter(claimed_until=link.claimed_until).update(claimed_until=until, process=processes.this()):
+        raise Conflict(f"Another push of {environment.slug} is under way.")
+    try:
+        yield row.get()
+    finally:
+        row.update(claimed_until=None, process="")
+
+
 @dataclass
-class Sender:
+class _AdapterSender:
+    """The requests of a push. Each that takes effect is recorded at once, since the next may fail."""
+
     actor: Actor
     platform: Platform
     plan: DryRun
@@ -89,10 +138,10 @@ class Sender:
         except PlatformError as error:
             if not error.uncertain:
                 self.link.store(creating_since=None, unanswered_revision=earlier)
-                raise _explained(error, "No adapter was created.") from None
+                raise error.before("No adapter was created.") from None
             if not (landed := self._landed()):
                 doubt = "It may have taken effect all the same, secrets included: a dry run looks for the adapter."
-                raise _explained(error, doubt) from None
+                raise error.before(doubt) from None
             draft = landed
         step = f"The platform created the draft {var_set.name}, which holds revision {self._revision} with its secrets."
         with transaction.atomic():
@@ -102,7 +151,7 @@ class Sender:
 
     def _landed(self) -> dict[str, Any] | None:
         with contextlib.suppress(PlatformError):  # the creation's failure is the one to report
-            return plan.find_ours(self.platform, self.plan.var_set)
+            return find_ours(self.platform, self.plan.var_set)
         return None
 
     @transaction.atomic
@@ -122,7 +171,9 @@ class Sender:
             run = self.platform.validate(self.plan.var_set.adapter_body())
         except PlatformError as error:
             message = f"The platform could not validate revision {self._revision}. {error} {untouched}"
-            raise PlatformError(_with_causes(message, error), error.status) from None
+            if error.uncertain or error.status in _SCRIPT_FAILED:
+                message += f" {_CAUSES}"
+            raise PlatformError(message, error.status) from None
         if not run.passed:
             message = f"The platform's validation of revision {self._revision} failed. {untouched} {_CAUSES}"
             raise PlatformError(message, output=run.output)
@@ -134,14 +185,12 @@ class Sender:
             return self.platform.save(adapter_uuid, self.plan.var_set.adapter_body(), activate=True)
         except PlatformError as error:
             if error.uncertain:
-                raise _explained(error, "Whether it was activated is unknown: a dry run shows its status.") from None
+                raise error.before("Whether it was activated is unknown: a dry run shows its status.") from None
             raise self._refusal(error, "The activation failed, so it stays a draft.", left_a_draft=True) from None
 
     def _update(self, adapter_uuid: str) -> dict[str, Any]:
         earlier = self.link.unanswered_revision
-        self.link.store(
-            unanswered_revision=self._revision
-        )  # beforehand, since this process may not live to see the answer
+        self.link.store(unanswered_revision=self._revision)  # first: this process may not live to see the answer
         try:
             return self.platform.save(adapter_uuid, self.plan.var_set.adapter_body(), activate=self.plan.activate)
         except PlatformError as error:
@@ -150,7 +199,7 @@ class Sender:
                     "It may have taken effect all the same. The platform never returns secrets, "
                     "so which ones it holds is unknown until a push succeeds."
                 )
-                raise _explained(error, doubt) from None
+                raise error.before(doubt) from None
             self.link.store(unanswered_revision=earlier)
             result = "The adapter was not updated."
             if self.plan.activate:
@@ -210,26 +259,10 @@ class Sender:
         self.actor.record(action, self._slug, step)
 
 
-def _status(answer: dict[str, Any]) -> str:
-    return str(answer.get("status"))[:20]
-
-
-def _explained(error: PlatformError, result: str) -> PlatformError:
-    return PlatformError(f"{error} {result}", error.status, uncertain=error.uncertain)
-
-
-def _with_causes(message: str, error: PlatformError) -> str:
-    return f"{message} {_CAUSES}" if error.uncertain or error.status in _SCRIPT_FAILED else message
-
-
-# The last step of a push: the target, once its adapter is active.
-
-
-_CONNECTION = ("connection_type", "adapter_uuid")
-
-
 @dataclass
-class TargetSender:
+class _TargetSender:
+    """The last step of a push: the target, once its adapter is active."""
+
     actor: Actor
     platform: Platform
     plan: TargetPlan
@@ -260,7 +293,7 @@ class TargetSender:
         else:
             target = self._update(plan.remote)
 
-        status, settings = str(target.get("status"))[:20], target_plan.our_settings(target)
+        status, settings = _status(target), target_plan.our_settings(target)
         message = (
             f"The target {plan.name} ({target['uuid']}) uses the adapter, with status {status}. "
             f"Rate limit: {settings.get('rate limit', 'none')}. Multi-turn: {settings['multi-turn']}."
@@ -339,56 +372,5 @@ class TargetSender:
         return replace(self.adapter, as_wished=as_wished, message=" ".join([self.adapter.message, *self._done, result]))
 
 
-# A dry run and a push. Each environment has one adapter, and one target, however often a push is retried.
-
-
-__all__ = ["DryRun", "PushOptions", "Pushed", "TargetOptions", "dry_run", "push"]
-
-
-def dry_run(actor: Actor, environment: Environment, wish: PushOptions) -> DryRun:
-    """It only reads, so it needs no validation: drift matters most when something has changed."""
-    with _connected(actor, environment) as (platform, var_set):
-        return planning.look(platform, var_set, wish)
-
-
-def push(actor: Actor, environment: Environment, wish: PushOptions, fingerprint: str) -> Pushed:
-    with _connected(actor, environment) as (platform, var_set):
-        gate.gate(environment)
-        with _claimed(environment, slow_requests=6 if wish.target else 4) as link:
-            plan = planning.look(platform, var_set, wish)
-            if plan.obstacle:
-                raise Refused(plan.obstacle)
-            if plan.fingerprint != fingerprint:
-                raise Conflict("The environment or the platform has changed since the dry run. Look at it again.")
-            validation = gate.gate(lookup.environment(environment.slug), environment.revision.number)
-            gate.audit(actor, "push.started", "push", validation)
-            try:
-                pushed = Sender(actor, platform, plan, link, validation).send()
-            except PlatformError as error:
-                if plan.target is None:
-                    raise
-                message = f"{error} The target was not pushed."
-                raise PlatformError(message, error.status, uncertain=error.uncertain, output=error.output) from None
-            return TargetSender(actor, platform, plan.target, link, pushed).send() if plan.target else pushed
-
-
-@contextlib.contextmanager
-def _connected(actor: Actor, environment: Environment) -> Iterator[tuple[Platform, VarSet]]:
-    actor.require(Right.OPERATE, environment.slug)
-    var_set = VarSet(environment, environment.revision.config(), with_secrets=True)
-    with contextlib.closing(Platform(account.current(), var_set.config.secrets)) as platform:
-        yield platform, var_set
-
-
-@contextlib.contextmanager
-def _claimed(environment: Environment, slow_requests: int) -> Iterator[PlatformLink]:
-    link, _ = PlatformLink.objects.get_or_create(environment=environment)
-    now, row = timezone.now(), PlatformLink.objects.filter(pk=link.pk)
-    held = link.claimed_until and link.claimed_until > now and not processes.is_gone(link.process)
-    until = now + timedelta(seconds=slow_requests * settings.PLATFORM_SECONDS + 60)
-    if held or not row.filter(claimed_until=link.claimed_until).update(claimed_until=until, process=processes.this()):
-        raise Conflict(f"Another push of {environment.slug} is under way.")
-    try:
-        yield row.get()
-    finally:
-        row.update(claimed_until=None, process="")
+def _status(answer: dict[str, Any]) -> str:
+    return str(answer.get("status"))[:20]
