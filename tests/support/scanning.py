@@ -4,11 +4,11 @@ _SEND = """
 from probes.audit.actors import SYSTEM
 from probes.core.turn.attempts import Ask
 from probes.environments import lookup
-from probes.runs import starting
-from probes.scans.recording import scan_for
+from probes.runs.probes import start
+from probes.scans.endpoint.relay import scan_for
 
 dev = lookup.environment("dev")
-starting.probe(SYSTEM, dev, Ask({!r}, attempts=1), starting.Options(scan=scan_for(SYSTEM, dev, "nightly").pk)).wait()
+start.probe(SYSTEM, dev, Ask({!r}, attempts=1), start.Options(scan=scan_for(SYSTEM, dev, "nightly").pk)).wait()
 """
 
 
