@@ -62,16 +62,16 @@ def reproduce(result, **secrets):
         check=True,
         capture_output=True,
     )
-    return report
+    return ticket
 
 
 @pytest.mark.parametrize("method", ["post", "basic"])
 def test_the_reports_curl_repeats_the_probe_with_the_secret_from_a_variable(dev, engineer, edit, target, method):
     edit("dev", {"vars.auth_method": method})
     prompt = 'it\'s "$HOME" `id` $(id) \\ é\n```\n@file'
-    report = reproduce(probe(engineer, "dev", prompt), CLIENT_ID="clippy-m2m", CLIENT_SECRET=SECRET)
+    ticket = reproduce(probe(engineer, "dev", prompt), CLIENT_ID="clippy-m2m", CLIENT_SECRET=SECRET)
     assert list(target.clippy.conversations.values()) == [[prompt], [prompt]]
-    assert not [marker for marker in target.markers if marker in report]
+    assert not [marker for marker in target.markers if marker in ticket]
 
 
 def test_the_report_of_another_script_repeats_its_request(dev, admin, target):
