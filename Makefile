@@ -5,8 +5,9 @@ BIN := .venv/bin
 # More workers than a small machine has cores, because many tests wait on sockets and processes.
 WORKERS ?= 4
 PYTEST = $(BIN)/pytest -n $(WORKERS) --dist worksteal
+FORMAT_CSS = $(BIN)/css-beautify --indent-size=2 --end-with-newline --space-around-combinator --disable-selector-separator-newline
 
-.PHONY: run test test-postgres lint docs screenshots bench fuzz
+.PHONY: run test test-postgres lint format docs screenshots bench fuzz
 
 run: .venv/installed
 	$(BIN)/clippyops serve --demo --bind $(BIND)
@@ -20,8 +21,16 @@ test-postgres: .venv/installed-dev tests/node/node_modules
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/djlint templates --check
+	$(FORMAT_CSS) static/clippyops.css | diff static/clippyops.css -
+	@LC_ALL=C.UTF-8 grep -rnE '.{121}' templates static; [ $$? = 1 ] || { echo "Keep lines to 120 characters."; exit 1; }
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+format: .venv/installed-dev
+	$(BIN)/ruff format .
+	$(FORMAT_CSS) --replace static/clippyops.css
+	$(BIN)/djlint templates --reformat --quiet --warn
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)

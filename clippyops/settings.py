@@ -155,7 +155,7 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
                 "clippyops.pages.parts.frame.context",
             ],
-            "builtins": ["clippyops.pages.parts.tags", "django.templatetags.static"],
+            "builtins": ["clippyops.pages.parts.tags", "clippyops.pages.parts.badges", "django.templatetags.static"],
         },
     }
 ]

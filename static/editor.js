@@ -24,7 +24,9 @@ function markProblems() {
 async function checkAgain() {
   const sent = { name: name.value, source: source.value };
   const body = new URLSearchParams({ ...sent, csrfmiddlewaretoken: csrfmiddlewaretoken.value });
-  const answer = await fetch(location.pathname, { method: "POST", body }).then((response) => response.text()).catch(() => "");
+  const answer = await fetch(location.pathname, { method: "POST", body })
+    .then((response) => response.text())
+    .catch(() => "");
   const fresh = new DOMParser().parseFromString(answer, "text/html").getElementById(check.id);
   if (!fresh || sent.source !== source.value || sent.name !== name.value) return;
   check.replaceChildren(...fresh.children);
@@ -47,7 +49,8 @@ function markDrillOutdated() {
 
 function nameSaveButton() {
   const { ownName } = save.dataset;
-  if (ownName) save.textContent = name.value.trim().toLowerCase() === ownName ? "Save as a new version" : "Save as a new adapter";
+  const keepsName = name.value.trim().toLowerCase() === ownName;
+  if (ownName) save.textContent = keepsName ? "Save as a new version" : "Save as a new adapter";
 }
 
 markProblems();

@@ -4,7 +4,8 @@ import { announce } from "./page.js";
 import { duration, showLive } from "./run.js";
 
 const BLOCK = 4000;
-const UNPRINTABLE = /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u200b\u2060-\u2064\u{e0000}-\u{e01ef}]/gu;
+const UNPRINTABLE =
+  /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u200b\u2060-\u2064\u{e0000}-\u{e01ef}]/gu;
 
 function visible(text) {
   return text.replace(UNPRINTABLE, (character) => {
@@ -42,7 +43,8 @@ class Stream {
     while (text) {
       this.#block ??= element.appendChild(document.createElement("div")).appendChild(new Text());
       const room = BLOCK - this.#block.length;
-      const cut = text.length <= room ? text.length : text.lastIndexOf("\n", room) + 1 || text.lastIndexOf(" ", room) + 1 || room;
+      const cut =
+        text.length <= room ? text.length : text.lastIndexOf("\n", room) + 1 || text.lastIndexOf(" ", room) + 1 || room;
       this.#block.appendData(text.slice(0, cut));
       text = text.slice(cut);
       if (text || this.#block.length >= BLOCK) {

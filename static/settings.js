@@ -71,7 +71,8 @@ function checkNewNames() {
     const setting = `${kind}s.${name.value.trim()}`;
     const [field, remove] = [settings.elements[setting], settings.elements[`remove.${setting}`]];
     const inUse = field && (field.value || (kind === "secret" && remove)) && !remove?.checked;
-    name.setCustomValidity(inUse ? `There is a ${kind} of this name above. Change it there, or choose another name.` : "");
+    const problem = `There is a ${kind} of this name above. Change it there, or choose another name.`;
+    name.setCustomValidity(inUse ? problem : "");
     if (inUse) name.closest("details").open = true;
   }
 }

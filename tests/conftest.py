@@ -4,7 +4,6 @@ import os
 
 import pytest
 from django.db import connection
-from django.test import Client
 from hypothesis import settings as hypothesis_settings
 
 from clippyops.accounts.models import User
@@ -14,6 +13,7 @@ from probes.core.sandbox.launcher import Launcher
 from probes.core.turn.attempts import Ask, Turn, TurnResources
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
+from tests.support.markup import Client
 from tests.support.platform import Platform
 from tests.support.postgres import Postgres, programs
 from tests.support.site import POSTGRES, Site, copy_migrated, migrated, need
@@ -95,6 +95,11 @@ def operator(people):
 @pytest.fixture
 def engineer(people):
     return people["engineer"].actor("page")
+
+
+@pytest.fixture
+def client():
+    return Client()
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ from django.views.decorators.http import require_safe
 from clippyops.api.routes import schema
 from clippyops.pages.parts.frame import page
 
+_EXAMPLE_OPTIONS = """-H "Authorization: Bearer $CLIPPYOPS_TOKEN" -d '{"prompt": "Who are you?"}'"""
+
 
 @require_safe
 def docs(request: HttpRequest) -> HttpResponse:
@@ -17,7 +19,9 @@ def docs(request: HttpRequest) -> HttpResponse:
         for path, item in document["paths"].items()
         for method, operation in item.items()
     ]
-    return page(request, "api", {"operations": operations, "origin": request.build_absolute_uri("/api/v1")})
+    origin = request.build_absolute_uri("/api/v1")
+    example = f"curl {origin}/environments/dev/probes {_EXAMPLE_OPTIONS}"
+    return page(request, "api", {"operations": operations, "origin": origin, "example": example})
 
 
 def _parts(operation: dict[str, Any]) -> list[tuple[str, list[dict[str, Any]]]]:

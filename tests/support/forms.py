@@ -2,7 +2,7 @@
 
 import re
 
-from django.test import Client
+from tests.support.markup import Client
 
 
 def browser_of(user):

@@ -87,6 +87,12 @@ class ReviewForm(Form):
     def names(self) -> dict[str, str]:
         return {name: self.data.get(name, "") for name in ("name", "slug", "tier", "application")}
 
+    @property
+    def concerns_certificates(self) -> bool:
+        capture = self.draft.capture
+        is_refused = any(name in self.errors for name in _PEM_FILES)
+        return bool(self.draft.certificates or capture.client_cert_file or capture.ca_file or is_refused)
+
     def corrected(self) -> Draft:
         """Return the draft with this form's answers. Another request has other parts, and another response."""
         draft, data = self.draft, self.cleaned_data

@@ -19,7 +19,7 @@ from clippyops.pages.parts.frame import actor_of, page, submitted, user_of
 from probes.audit.actors import Right
 from probes.core.capture.certificates import UNTRIED
 from probes.core.capture.draft import Draft
-from probes.core.errors import Invalid
+from probes.core.errors import Invalid, Refused
 from probes.environments.models import Environment
 from probes.runs.probes import new_chatbot
 
@@ -81,6 +81,11 @@ def _go_on(request: HttpRequest, draft: Draft, environment: Environment) -> Http
     return redirect("environment" if missing else "probe", environment.slug)
 
 
+def _may_need_certificates(refusal: Refused | None) -> bool:
+    diagnosis = refusal.result["diagnosis"] if isinstance(refusal, new_chatbot.NoAnswer) else None
+    return diagnosis is not None and (diagnosis["hop"] == "network" or "cert" in diagnosis["cause"])
+
+
 def _review_page(request: HttpRequest, form: ReviewForm) -> HttpResponse:
     draft = form.draft
     values: dict[str, Any] = {
@@ -91,6 +96,7 @@ def _review_page(request: HttpRequest, form: ReviewForm) -> HttpResponse:
         "would_replace": isinstance(form.refusal, new_chatbot.WouldReplace),
         "failed": form.refusal.result if isinstance(form.refusal, new_chatbot.NoAnswer) else None,
     }
+    values["certificates_are_open"] = form.concerns_certificates or _may_need_certificates(form.refusal)
     if draft.response:
         try:
             values |= {"replies": draft.replies, "script": highlighted(draft.script, PythonLexer())}

@@ -7,6 +7,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
 from clippyops.pages import cards
@@ -113,7 +114,13 @@ def _suggestion(request: HttpRequest, environment: Environment) -> dict[str, str
 
 def checks(environment: Environment) -> dict[str, Any]:
     card = cards.for_settings(environment)
-    return {"card": card, "status_report": card.standing, "adoptable": tokens.adoptable(environment)}
+    tone = "good" if card.standing.status == "validated" else ""
+    return {
+        "card": card,
+        "status_report": card.standing,
+        "status_tone": "bad" if card.next_step.urgent else tone,
+        "adoptable": tokens.adoptable(environment),
+    }
 
 
 @require_POST
@@ -123,12 +130,14 @@ def act(request: HttpRequest, slug: str) -> HttpResponse:
     name, from_overview = request.POST.get("action", ""), "overview" in request.POST
     if (action := _ACTIONS.get(name)) is None:
         raise Invalid({"action": f"Use one of {', '.join(_ACTIONS)}."})
+    back = reverse("overview") if from_overview else reverse("environment", args=[environment.slug])
     if "ask" in request.POST and _needs_confirmation(environment, name):
         actor_of(request).require(Right.OPERATE, environment.slug)
-        values = {"environment": environment, "action": name, "from_overview": from_overview}
+        values = {"environment": environment, "action": name, "from_overview": from_overview, "cancel_url": back}
+        values["verb"] = "Archive" if name == "archive" else "Switch off"
         return page(request, "environments/confirm_action", values)
     action(actor_of(request), environment)
-    return redirect("overview") if from_overview else redirect("environment", environment.slug)
+    return redirect(back)
 
 
 def _needs_confirmation(environment: Environment, action: str) -> bool:

@@ -8,6 +8,8 @@ from django.forms import BoundField
 
 from clippyops.pages.environments.settings_form import EnvironmentForm, Row
 
+_NAMES_SHOWN = 5
+
 
 @dataclass(frozen=True)
 class Folds:
@@ -26,6 +28,11 @@ class Folds:
     @property
     def optional(self) -> list[Row]:
         return [row for row in self._rows if self._is_optional(row)]
+
+    @property
+    def optional_names(self) -> str:
+        names = [row.key.name for row in self.optional]
+        return ", ".join(names[:_NAMES_SHOWN]) + (" and more" if len(names) > _NAMES_SHOWN else "")
 
     def _is_optional(self, row: Row) -> bool:
         """A script that requires no var has not said which ones matter, so all of them are shown."""

@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest
+from django.template.defaultfilters import pluralize
 
 from clippyops.pages.parts.forms import Form
 from clippyops.pages.parts.frame import actor_of
@@ -12,6 +13,8 @@ from probes.core.diagnosis.catalogue import CAUSES
 from probes.environments import changes
 from probes.environments.models import Environment, SystemMessages
 from probes.scans.endpoint import holds, ready_made
+
+_SYSTEM_MESSAGES_ARE: dict[str, str] = {SystemMessages.DROP: "dropped", SystemMessages.PREPEND: "prepended"}
 
 
 class ScannerForm(Form):
@@ -44,10 +47,17 @@ def save(request: HttpRequest, environment: Environment, form: ScannerForm) -> b
     return False
 
 
+def _options(environment: Environment) -> str:
+    limit = environment.rate_limit
+    rate = f"{limit} request{pluralize(limit)} a minute" if limit else "No rate limit"
+    return f"{rate}; system messages are {_SYSTEM_MESSAGES_ARE.get(environment.system_messages, 'refused')}"
+
+
 def values(request: HttpRequest, environment: Environment, form: ScannerForm) -> dict[str, Any]:
     base_url, hold = request.build_absolute_uri("/api/v1/scanners"), holds.current(environment)
     return {
         "scanner_form": form,
+        "scanner_options": _options(environment),
         "scanner_url": base_url,
         "scanner_settings": ready_made.for_scanners(environment, base_url),
         "hold": hold if hold and not hold.only_for else None,

@@ -1,40 +1,26 @@
-"""Template filters and tags."""
+"""The filters and tags that every template has, apart from the badges."""
 
 import json
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 from django import template
-from django.utils.html import escape, format_html
+from django.templatetags.static import static
+from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from clippyops.pages.parts import textdiff
 from probes.audit.actors import Actor, Right
 from probes.core import text
 from probes.core.config import settings
-from probes.core.turn import result
 from probes.environments import lookup
+from probes.environments.diff import Difference
 from probes.environments.models import Environment
 from probes.runs.models import Conversation
 
 register = template.Library()
-
-_TONES = {
-    "good": ("ok", "validated", "passed", "set", "ACTIVE", "ONLINE"),
-    "bad": ("error", "failing", "broken", "failed", "missing", "OFFLINE"),
-    "warn": (
-        "partial",
-        "empty",
-        "no_content",
-        "blocked",
-        "stale",
-        "warned",
-        "warning",
-        "out of date",
-        "no result",
-        "DRAFT",
-    ),
-}
 
 
 @register.filter
@@ -48,9 +34,39 @@ def excerpt(value: str, length: int) -> str:
 
 
 @register.filter
+def beginning(value: str, length: int) -> str:
+    """Unlike an excerpt, it keeps the text's line breaks and spaces."""
+    return text.visible(value[:length]) + ("…" if len(value) > length else "")
+
+
+@register.filter
 def prose(value: str) -> SafeString:
     """For the product's own messages, which put `names` between backticks."""
     return SafeString(re.sub("`([^`]+)`", r"<code>\1</code>", escape(visible(value))))
+
+
+@register.filter
+def code_list(names: Iterable[str]) -> SafeString:
+    return format_html_join(", ", "<code>{}</code>", ((name,) for name in names))
+
+
+@register.filter
+def changed_runs(change: Difference) -> textdiff.Runs:
+    return textdiff.changes_in_context(change.before or "", change.after or "")
+
+
+@register.filter
+def marked(runs: textdiff.Runs) -> SafeString:
+    """Built here, since the box that shows it would also show a template's line breaks."""
+    return SafeString("".join(_marked_run(mark, run) for mark, run in runs))
+
+
+def _marked_run(mark: str, run: str) -> SafeString:
+    if mark == "skipped":
+        return format_html('<span class="muted"> [… {} characters the same …] </span>', number(len(run)))
+    if mark == "same":
+        return escape(visible(run))
+    return format_html("<{0}>{1}</{0}>", mark, visible(run))
 
 
 @register.filter
@@ -61,6 +77,11 @@ def pretty(value: Any) -> str:
 @register.filter
 def number(value: float | None) -> str:
     return "" if value is None else f"{value:,.0f}"
+
+
+@register.filter
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @register.filter
@@ -84,30 +105,12 @@ def when(moment: datetime | None) -> SafeString | str:
     )
 
 
-@register.filter
-def badge(state: str) -> SafeString:
-    return labelled_badge(state, state)
-
-
-@register.simple_tag
-def outcome_badge(outcome: str, cause: str | None = "", kind: str = "") -> SafeString:
-    return labelled_badge(outcome, result.outcome_label(outcome, cause, kind))
-
-
-@register.simple_tag
-def labelled_badge(state: str, label: str) -> SafeString:
-    tone = next((tone for tone, states in _TONES.items() if state in states), "plain")
-    return format_html('<span class="badge {}">{}</span>', tone, label)
-
-
-register.simple_tag(result.outcome_label)
 register.filter(settings.plain_name)
 
 
-@register.filter
-def chip(environment: Environment) -> SafeString:
-    tier = "" if environment.slug == environment.tier else f" · {environment.tier}"
-    return format_html('<span class="chip tier-{}">{}{}</span>', environment.tier, environment.slug, tier)
+@register.simple_tag
+def script(name: str) -> SafeString:
+    return format_html('<script type="module" src="{}"></script>', static(name))
 
 
 @register.simple_tag

@@ -1,5 +1,6 @@
 """A stored probe, arranged for its page."""
 
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
@@ -7,7 +8,8 @@ from clippyops.pages.parts.textdiff import difference
 from probes.core.config.settings import Expect
 from probes.core.diagnosis import claims
 from probes.core.diagnosis.catalogue import PLACE_NAMES
-from probes.core.turn.result import ExchangeResult
+from probes.core.text import excerpt, visible
+from probes.core.turn.result import ExchangeResult, Result, outcome_label
 from probes.core.wire.dialects import registry
 from probes.core.wire.framing import choice, messages
 from probes.core.wire.framing.frame import Frame
@@ -34,6 +36,7 @@ def of(probe: Probe) -> dict[str, Any]:
     return {
         "probe": probe,
         "result": result,
+        "announcement": _announcement(probe, result),
         "places": PLACE_NAMES.items(),
         "events": events[:_EVENTS],
         "more_events": max(0, len(events) - _EVENTS),
@@ -52,6 +55,25 @@ def of(probe: Probe) -> dict[str, Any]:
         "not_reply_listed": not_reply_text and fixes.is_listed(not_reply_text, probe.environment),
         "report": report.markdown(probe, result),
     }
+
+
+def _announcement(probe: Probe, result: Result) -> str:
+    """What a screen reader says when a probe ends."""
+    outcome = outcome_label(probe.outcome, probe.cause, probe.kind)
+    called = "Called a tool. " if result.get("tool_calls") else ""
+    gist = result["diagnosis"]["summary"] if result["diagnosis"] else visible(excerpt(result["reply"] or "", 400))
+    return f"{outcome}. {called}{gist}"
+
+
+def of_check(probe: Probe) -> dict[str, Any]:
+    """For a validation or a test of the credentials, beside its environment's settings."""
+    result: Mapping[str, Any] = probe.result or {}
+    if result.get("rungs"):
+        announcement = f"Validation {'passed' if result.get('passed') else 'failed'}."
+    else:
+        warned = ", with a warning" if result.get("warnings") else ""
+        announcement = f"Credentials test: {outcome_label(probe.outcome, probe.cause, probe.kind)}{warned}."
+    return of(probe) | {"announcement": announcement}
 
 
 def _frames(exchange: ExchangeResult) -> tuple[list[Frame], str]:

@@ -114,12 +114,13 @@ def result(request: HttpRequest, number: int) -> HttpResponse:
 def panel(request: HttpRequest, number: int) -> HttpResponse:
     """The parts of a page that a run replaces when it ends. 202 means that it has not ended yet."""
     probe = search.find(number)
-    values = evidence.of(probe) | {"environment": probe.environment}
     if probe.outcome == RUNNING:
         return HttpResponse(status=202)
+    environment = probe.environment
     if probe.kind in (Kind.VALIDATION, Kind.CREDENTIALS):
-        return page(request, "environments/checked", values | detail.checks(probe.environment))
-    return page(request, "probes/panel", values)
+        values = evidence.of_check(probe) | detail.checks(environment)
+        return page(request, "environments/checked", values | {"environment": environment})
+    return page(request, "probes/panel", evidence.of(probe) | {"environment": environment})
 
 
 @require_safe

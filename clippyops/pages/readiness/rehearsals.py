@@ -116,15 +116,20 @@ def _is_finishing(rehearsal: Rehearsal) -> bool:
 
 
 def _page(request: HttpRequest, rehearsal: Rehearsal, form: Form) -> HttpResponse:
-    report = rehearsal.report
+    report, outdated = rehearsal.report, readiness.why_rate_is_outdated(rehearsal)
+    step = readiness.rehearsal_step(rehearsal.environment, rehearsal)
+    safe_rate = report.safe_rate_per_minute if report else None
+    tone = "good" if report and report.ready else "bad"
     values = {
         "environment": rehearsal.environment,
         "form": form,
         "rehearsal": rehearsal,
         "report": report,
         "finishing": _is_finishing(rehearsal),
-        "step": readiness.rehearsal_step(rehearsal.environment, rehearsal),
-        "outdated": readiness.why_rate_is_outdated(rehearsal),
+        "step": step,
+        "outdated": outdated,
+        "tone": "warn" if outdated or step.state is readiness.State.NO_RESULT else tone,
+        "has_rate_to_adopt": not outdated and safe_rate and safe_rate != rehearsal.environment.rate_limit,
         "chart": charts.rates(rehearsal.points),
         "too_long": report.too_long[:_LONG_PROMPTS_SHOWN] if report else (),
     }

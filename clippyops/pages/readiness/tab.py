@@ -11,17 +11,19 @@ from clippyops.pages.environments.validating import require_shown_revision
 from clippyops.pages.parts import downloads
 from clippyops.pages.parts.forms import Form
 from clippyops.pages.parts.frame import actor_of, page
+from clippyops.pages.parts.tags import counted
 from probes.audit.actors import Actor, Right
 from probes.core.turn import validation
 from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.runs.probes import drills, start
 from probes.scans import readiness
-from probes.scans.readiness import NextStep, Readiness
+from probes.scans.readiness import Answer, NextStep, Readiness
 from probes.watch import schedules
 from probes.watch.alerts import outbox
 
 _REHEARSALS_LISTED = 10
+_TONES = {Answer.YES: "good", Answer.NO: "bad", Answer.UNKNOWN: "plain"}
 
 
 @require_safe
@@ -81,6 +83,8 @@ def _page(request: HttpRequest, slug: str, form: Form) -> HttpResponse:
         "schedule": schedules.of(environment),
         "has_alert_destination": outbox.is_wanted(environment),
         "readiness": found,
+        "tone": _TONES[found.answer],
+        "findings_title": _findings_title(found),
         "warned_checks": sum(check["state"] == validation.Mark.WARNED for check in checks),
         "rehearsals": readiness.rehearsals_of(environment, _REHEARSALS_LISTED),
         "next_url": script_url if found.next_step is NextStep.MEND_SCRIPT else _next_url(found),
@@ -89,6 +93,12 @@ def _page(request: HttpRequest, slug: str, form: Form) -> HttpResponse:
         "titles": validation.TITLES,
     }
     return page(request, "readiness/tab", values, form.http_status)
+
+
+def _findings_title(found: Readiness) -> str:
+    title = "What it found last time" if found.steps["rehearsal"].why_out_of_date else "What it found"
+    report = found.rehearsal.report if found.rehearsal else None
+    return f"{title}, with {counted(report.warnings, 'warning')}" if report and report.warnings else title
 
 
 def _script_url(actor: Actor, environment: Environment) -> str:

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from clippyops.pages.parts import badges
 from clippyops.pages.parts.forms import Form, PageForm, text_input
 from clippyops.pages.parts.frame import actor_of, page
 from probes.core.diagnosis.catalogue import CAUSES
@@ -17,6 +18,7 @@ from probes.scans.checks.models import Check
 from probes.scans.resend import csv_lines
 
 _CHECKS_ON_A_PAGE = 50
+_LATEST_CHECKS = 5
 _FAULTS_ON_A_PAGE = 20
 
 
@@ -40,6 +42,12 @@ class JobForm(Form):
 class FaultsForm(Form):
     cause = forms.CharField(required=False)
     after = forms.IntegerField(required=False, min_value=1, max_value=2**62)
+
+
+def latest() -> dict[str, Any]:
+    """Return what the Scans page shows of the checks."""
+    checks, more = paging.page(Check.objects.all(), None, _LATEST_CHECKS)
+    return {"file_form": FileForm(), "job_form": JobForm(), "checks": checks, "more_checks": more}
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -72,7 +80,8 @@ def report(request: HttpRequest, number: int) -> HttpResponse:
         cause, after = asked.cleaned_data["cause"], asked.cleaned_data["after"]
         values["faults"], values["after"] = service.faults(check, cause, after, _FAULTS_ON_A_PAGE)
         values["causes"] = [(CAUSES[code], count) for code, count in check.summary["causes"].items()]
-        values |= {"summary": check.summary, "chosen": cause}
+        tone, _ = badges.check_verdict(check)
+        values |= {"summary": check.summary, "chosen": cause, "tone": tone}
     return page(request, "scans/check", values)
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from clippyops.pages.environments import applications
-from clippyops.pages.parts import charts, downloads
+from clippyops.pages.parts import badges, charts, downloads
 from clippyops.pages.parts.forms import PageForm
 from clippyops.pages.parts.frame import page
+from clippyops.pages.scans import checks
 from probes.scans import summary
 
 _PAGE = 15
@@ -25,7 +27,7 @@ _GROUPS = {
 def listing(request: HttpRequest) -> HttpResponse:
     form = PageForm(request.GET)
     applications.add_filter(form)
-    values: dict[str, object] = {"form": form}
+    values = {"form": form, **checks.latest()}
     if "application" in form.errors:
         return page(request, "scans/index", values, form.http_status)
     found, before = summary.page(form.cursor, _PAGE, application=form.cleaned_data.get("application"))
@@ -35,7 +37,10 @@ def listing(request: HttpRequest) -> HttpResponse:
 @require_safe
 def scan(request: HttpRequest, number: int) -> HttpResponse:
     found = summary.of(summary.find(number))
+    tone, _ = badges.scan_verdict(found.counts)
     values = {
+        "tone": tone,
+        "probes_url": reverse("history", query={"scan": number}),
         "summary": found,
         "scan": found.scan,
         "counts": found.counts,

@@ -1,6 +1,5 @@
 import pytest
 
-from probes.core.drill import run
 from probes.core.turn.attempts import TurnResources
 
 

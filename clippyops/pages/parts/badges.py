@@ -1,0 +1,111 @@
+"""Which colour a state has, and the badges and chips that show it. Every template has these filters and tags."""
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from clippyops.pages.parts.tags import counted
+from probes.core.drill.report import FaultResult, Result
+from probes.core.turn.result import outcome_label
+from probes.environments.models import Environment
+from probes.scans.checks.models import Check
+from probes.scans.summary import Counts
+from probes.watch.alerts.models import Alert, Kind
+from probes.watch.models import Mark
+
+register = template.Library()
+register.simple_tag(outcome_label)
+
+_TONES = {
+    "good": ("ok", "validated", "passed", "set", "ACTIVE", "ONLINE"),
+    "bad": ("error", "failing", "broken", "failed", "missing", "OFFLINE"),
+    "warn": (
+        "partial",
+        "empty",
+        "no_content",
+        "blocked",
+        "stale",
+        "warned",
+        "warning",
+        "out of date",
+        "no result",
+        "DRAFT",
+    ),
+    "tool": ("Called a tool",),
+}
+_ALERT_TONES: dict[str, str] = {Kind.BROKEN: "bad", Kind.SCAN_FAILING: "bad", Kind.TEST: "plain"}
+_WATCH_MARKS: dict[str, tuple[str, str]] = {Mark.PASSED: ("good", "✓"), Mark.FAILED: ("bad", "✕")}
+
+
+def _badge(tone: str, label: str) -> SafeString:
+    return format_html('<span class="badge {}">{}</span>', tone, label)
+
+
+@register.simple_tag
+def labelled_badge(state: str, label: str) -> SafeString:
+    return _badge(next((tone for tone, states in _TONES.items() if state in states), "plain"), label)
+
+
+@register.filter
+def badge(state: str) -> SafeString:
+    return labelled_badge(state, state)
+
+
+@register.simple_tag
+def outcome_badge(outcome: str, cause: str | None = "", kind: str = "") -> SafeString:
+    return labelled_badge(outcome, outcome_label(outcome, cause, kind))
+
+
+@register.filter
+def fault_badge(fault: FaultResult) -> SafeString:
+    if fault.result is Result.SCORED:
+        return _badge("bad", fault.label)
+    return _badge("warn" if fault.advice else "good", fault.label)
+
+
+def scan_verdict(counts: Counts) -> tuple[str, str]:
+    """Return its tone and its label."""
+    if counts.unanswered:
+        return "bad", f"{counts.unanswered:,} of {counts.prompts:,} unanswered"
+    if not counts.answered:
+        return "plain", "No answer yet"
+    if counts.faults:
+        return "warn", f"Answered, with {counted(counts.fault_count, 'fault')}"
+    return "good", "All answered"
+
+
+@register.filter
+def scan_badge(counts: Counts) -> SafeString:
+    return _badge(*scan_verdict(counts))
+
+
+def check_verdict(check: Check) -> tuple[str, str]:
+    """Return the tone and the label of a check that has its report."""
+    if check.summary.get("tested_nothing"):
+        return "bad", "tested nothing"
+    if check.summary.get("fault_count"):
+        return "warn", "has faults"
+    return "good", "no faults"
+
+
+@register.filter
+def check_badge(check: Check) -> SafeString:
+    return _badge(*check_verdict(check)) if check.has_report else badge(check.state)
+
+
+@register.filter
+def alert_badge(alert: Alert) -> SafeString:
+    if alert.kind == Kind.MENDED:
+        return _badge("good", "Works again")
+    return _badge(_ALERT_TONES.get(alert.kind, "warn"), alert.get_kind_display())
+
+
+@register.filter
+def watch_mark(mark: str) -> SafeString:
+    return format_html('<span class="{}">{}</span>', *_WATCH_MARKS.get(mark, ("plain", "–")))
+
+
+@register.filter
+def chip(environment: Environment) -> SafeString:
+    tier = "" if environment.slug == environment.tier else f" · {environment.tier}"
+    return format_html('<span class="chip tier-{}">{}{}</span>', environment.tier, environment.slug, tier)

@@ -1,1 +1,0 @@
-"""Filters that a template loads by name."""
