@@ -16,7 +16,7 @@ from tests.support.site import ROOT
 
 README = ROOT.resolve() / "README.md"
 DOCS = README.with_name("docs")
-PAGES = [README, *sorted(DOCS.rglob("*.md"))]
+PAGES = [README, README.with_name("CHANGELOG.md"), *sorted(DOCS.rglob("*.md"))]
 
 
 def doc(name):

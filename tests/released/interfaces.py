@@ -1,49 +1,49 @@
-"""Listing what programs and scripts rely on, apart from Python names. A later release may add lines, and lose none."""
+"""Listing what programs and scripts rely on. A later release may add lines, and lose none."""
 
 import hashlib
 import inspect
 import os
-import re
 import runpy
 import sys
 from pathlib import Path
 from unittest import mock
 
 import click
-from django.contrib.auth import SESSION_KEY
 from django.db.migrations.loader import MigrationLoader
-from django.test import Client
-from django.urls import URLResolver, get_resolver
+from django.urls import is_valid_path
 
 from clippyops.api.routes import schema
 from clippyops.cli import main as command_line
-from probes.core.diagnosis.catalogue import PLACES
-from probes.public import CAUSES, Outcome, Refused
+from probes import public
 from tests.released.rows import PACKAGES
 
 # What a caller must give. Of these lines, a later release may lose some, and add none.
 NEEDS = "needs "
+# Of the other names in `probes.public`, a program only receives values.
+CALLED = (
+    *("Config", "Expect", "Connection", "Script", "bundled_script", "check_script"),
+    *("Turn", "Ask", "TurnResources", "Launcher", "ConversationState"),
+)
 # The keys of these objects are the user's or the target's.
 FREE_KEYS = ("headers", "request_headers", "vars", "claims", "header")
 JSON_TYPES = {str: "string", int: "number", float: "number", bool: "boolean", list: "array", dict: "object"}
 
 
-def routes(viewer):
-    """Ask each route which methods it takes. A viewer who names nothing that exists sets nothing off."""
-    client, lines = Client(SERVER_NAME="localhost"), []
-    for route in dict.fromkeys(_patterns(get_resolver())):
-        for method in ("GET", "POST", "PATCH") if route.startswith("api/") else ("GET", "POST"):
-            if SESSION_KEY not in client.session:  # one of the routes signs out
-                client.force_login(viewer)
-            if client.generic(method, "/" + re.sub("<.+?>", "999999", route)).status_code != 405:
-                lines.append(f"{method} /{re.sub('<.+?>', '*', route)}")
-    return {"routes": lines}
+def routes(paths):
+    return {"routes": [path for path in paths if is_valid_path(path)]}
 
 
-def _patterns(resolver, prefix=""):
-    for entry in resolver.url_patterns:
-        route = prefix + str(entry.pattern)
-        yield from _patterns(entry, route) if isinstance(entry, URLResolver) else [route]
+def python():
+    """Return each name of `probes.public`, with the parameters of those that a program calls."""
+    sections = {name: [] for name in public.__all__}
+    for name in CALLED:
+        for position, parameter in enumerate(inspect.signature(getattr(public, name)).parameters.values(), 1):
+            sections[name].append(parameter.name)
+            if parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
+                sections[name].append(f"argument {position} {parameter.name}")
+            if parameter.default is parameter.empty:
+                sections[name].append(NEEDS + parameter.name)
+    return sections
 
 
 def commands(command=command_line, name="clippyops"):
@@ -126,10 +126,9 @@ def _fields(value, path):
 
 def codes():
     return {
-        "causes": sorted(CAUSES),
-        "outcomes": [outcome.value for outcome in Outcome],
-        "where it failed": list(PLACES),
-        "refusals": sorted(set(_refusal_codes(Refused))),
+        "causes": sorted(public.CAUSES),
+        "outcomes": [outcome.value for outcome in public.Outcome],
+        "refusals": sorted(set(_refusal_codes(public.Refused))),
     }
 
 
@@ -157,7 +156,7 @@ def migrations():
 
 
 # The listings that need no database, by the names of their files.
-STATIC = {listing.__name__: listing for listing in (commands, operations, codes, variables, migrations)}
+STATIC = {listing.__name__: listing for listing in (commands, operations, codes, variables, python, migrations)}
 
 
 def losses(released, present):

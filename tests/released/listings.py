@@ -6,6 +6,7 @@ import pytest
 
 FOLDER = Path(__file__).parent
 RELEASES = sorted(path.parent.name for path in FOLDER.glob("*/data.tar.xz"))
+RELEASES_SINCE_THE_FIRST = [release for release in RELEASES if release != "bfda9a6"]
 
 
 def write(release, name, sections):

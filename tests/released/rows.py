@@ -1,4 +1,4 @@
-"""The stored rows, read through the names that their release gave to models and fields."""
+"""The stored rows, by their tables and fields. Models may move and be renamed, but tables stay."""
 
 from django.apps import apps
 from django.db import models
@@ -7,34 +7,35 @@ PACKAGES = ("clippyops", "probes")
 
 
 def layout():
-    """Return each model's `module:Class`, and the names of its fields."""
-    ours = [model for model in apps.get_models() if model.__module__.startswith(PACKAGES)]
+    """Return the names of each table's fields."""
     return {
-        f"{model.__module__}:{model.__name__}": [field.name for field in model._meta.fields + model._meta.many_to_many]
-        for model in ours
+        table: [field.name for field in model._meta.fields + model._meta.many_to_many]
+        for table, model in _models().items()
     }
 
 
 def read(released_layout):
-    """Return each model's rows by their keys. An encrypted value is given decrypted too, as `unsealed`."""
-    tables, by_table = {}, {model._meta.db_table: model for model in apps.get_models()}
-    for place, fields in released_layout.items():
-        module, _, name = place.partition(":")
-        rows = by_table[f"{module.split('.')[-2]}_{name.lower()}"]._default_manager.all()
-        tables[place] = {str(row.pk): _values(row, fields) for row in rows}
-    return tables
+    """Return each table's rows by their keys. An encrypted value is given decrypted too, as `unsealed`."""
+    present = _models()
+    return {
+        table: {str(row.pk): _values(row, fields) for row in present[table]._base_manager.all()}
+        for table, fields in released_layout.items()
+    }
+
+
+def _models():
+    return {model._meta.db_table: model for model in apps.get_models() if model.__module__.startswith(PACKAGES)}
 
 
 def _values(row, fields):
-    values = {field: _plain(getattr(row, field)) for field in fields}
+    values = {field: _plain(row, row._meta.get_field(field)) for field in fields}
     if values.get("ciphertext"):
         values["unsealed"] = row.unseal()
     return values
 
 
-def _plain(value):
-    if isinstance(value, models.Model):
-        return value.pk
+def _plain(row, field):
+    value = getattr(row, field.attname)
     if isinstance(value, models.Manager):
-        return sorted(row.pk for row in value.all())
+        return sorted(value.values_list("pk", flat=True))
     return value if isinstance(value, str | int | float | list | dict | None) else str(value)

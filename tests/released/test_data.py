@@ -13,9 +13,9 @@ from tests.support.once import once
 from tests.support.site import POSTGRES, Site
 
 DATABASE = "data/clippyops.sqlite3"
-NOT_IN_A_BACKUP = ("clippyops.accounts.models:Link", "probes.environments.models:CachedAuth")
-# These sentences are written on each reading, and may be reworded.
-WORDING = ("status_reason", "last_fix")
+NOT_IN_A_BACKUP = ("accounts_link", "environments_cachedauth", "environments_issuedtoken", "pages_submission")
+# The first release had no scans, checks, rehearsals, alerts or limited tokens.
+since_the_first = pytest.mark.parametrize("release", listings.RELEASES_SINCE_THE_FIRST, indirect=True)
 
 
 @pytest.fixture(scope="module", params=listings.RELEASES)
@@ -29,7 +29,7 @@ def folder(release):
     def make(path):
         site = Site(path, postgres="")
         then = stored.unpack(release, site)
-        return {"then": then, "now": stored.visit(site, "--answers"), "path": str(path)}
+        return {"then": then, "now": stored.visit(site, "--pages", "--answers"), "path": str(path)}
 
     return SimpleNamespace(**once(f"folder-{release}", make))
 
@@ -39,8 +39,10 @@ def backup(release):
     def make(path):
         site = Site(path, postgres="")
         then = stored.unpack(release, site)
-        for model in NOT_IN_A_BACKUP:
-            del then["rows"][model]
+        for table in NOT_IN_A_BACKUP:
+            then["rows"].pop(table, None)
+        audit = then["rows"]["audit_entry"]  # a backup is made before the entry that tells of it
+        then["rows"]["audit_entry"] = {key: row for key, row in audit.items() if row["action"] != "data.backed_up"}
         (site.folder / DATABASE).unlink()
         site.run("restore", "backup.sqlite3")
         return {"then": then, "now": stored.visit(site)}
@@ -55,7 +57,7 @@ def on_postgres(release):
         then = stored.unpack(release, site)
         site.env["CLIPPYOPS_ENCRYPTION_KEYS"] = ",".join((site.data / "encryption.keys").read_text().split())
         stored.run(site, "postgres", site.folder / DATABASE)
-        return {"then": then, "now": stored.visit(site)}
+        return {"then": then, "now": stored.visit(site, "--pages")}
 
     return SimpleNamespace(**once(f"postgres-{release}", make))
 
@@ -63,6 +65,12 @@ def on_postgres(release):
 # The mark is how `--database-only` selects it.
 @pytest.fixture(params=[pytest.param("on_postgres", marks=pytest.mark.django_db)] if POSTGRES else ["folder", "backup"])
 def data(request, release):
+    return request.getfixturevalue(request.param)
+
+
+# A restored backup has the same rows, so what is costly to look at is looked at only here.
+@pytest.fixture(params=[pytest.param("on_postgres", marks=pytest.mark.django_db)] if POSTGRES else ["folder"])
+def upgraded(request, release):
     return request.getfixturevalue(request.param)
 
 
@@ -74,26 +82,63 @@ def differences(then, now, path=""):
         for key in then:
             if key not in now:
                 yield f"{path}/{key} is missing"
-            elif key not in WORDING:
+            else:
                 yield from differences(then[key], now[key], f"{path}/{key}")
     elif then != now:
         yield f"{path} was {then!a:.200}, and is {now!a:.200}"
+
+
+def facts(value):
+    """Leave out the sentences, which are written on each reading and may be reworded."""
+    if isinstance(value, dict):
+        return {key: facts(item) for key, item in value.items() if not (isinstance(item, str) and " " in item)}
+    if isinstance(value, list):
+        return [facts(item) for item in value] if all(isinstance(item, dict) for item in value) else value
+    return value
 
 
 def test_every_row_is_whole_and_every_secret_decrypts(data):
     listings.fail_on(list(differences(data.then["rows"], data.now["rows"])))
 
 
-def test_the_old_token_reads_each_environment_with_its_script_version_and_status(data):
-    listings.fail_on(list(differences(data.then["environments"], data.now["environments"])))
+def test_the_old_token_reads_each_environment_with_its_status(data):
+    listings.fail_on(list(differences(facts(data.then["environments"]), data.now["environments"])))
+
+
+def test_no_environment_moves_to_another_script(data):
+    def scripts(seen):
+        tables, found = seen["rows"], {}
+        for row in tables["environments_environment"].values():
+            version = tables["environments_revision"][str(row["current"])]["version"]
+            found[row["slug"]] = version, tables["adapters_version"][str(version)]["source"]
+        return found
+
+    assert scripts(data.now) == scripts(data.then)
+
+
+def test_the_stored_scripts_still_get_their_replies(data):
+    assert data.now["replies"] == data.then["replies"]
+
+
+@since_the_first
+def test_the_api_reports_the_same_of_scans_checks_rehearsals_and_alerts(data):
+    then = facts(data.then["reports"])
+    for path in [path for path in then if path.startswith("/scans/")]:
+        del then[path]["state"]  # it had not been quiet for long enough to have ended
+    listings.fail_on(list(differences(then, data.now["reports"])))
+
+
+@since_the_first
+def test_a_limited_token_keeps_its_limits(data):
+    assert data.now["limited"] == data.then["limited"]
 
 
 def test_the_api_gives_every_stored_result(data):
     listings.fail_on(list(differences(data.then["results"], data.now["results"])))
 
 
-def test_the_old_password_opens_the_page_of_everything_stored(data):
-    listings.fail_on(list(differences(dict.fromkeys(data.then["pages"], 200), data.now["pages"])))
+def test_the_old_password_opens_the_page_of_everything_stored(upgraded):
+    assert {page: status for page, status in upgraded.now["pages"].items() if status != 200} == {}
 
 
 def test_an_old_validation_still_exports_the_same_values(data):

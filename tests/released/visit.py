@@ -1,6 +1,6 @@
 """Open a release's data as any command does, use it, and print what was seen as JSON.
 
-    python -m tests.released.visit FOLDER [--answers]
+    python -m tests.released.visit FOLDER [--pages] [--answers]
 
 It is a program of its own because Django opens one database in a process. FOLDER is an unpacked `data.tar.xz`.
 """
@@ -11,14 +11,23 @@ import sys
 from pathlib import Path
 
 from click.testing import CliRunner
+from django.apps import apps
 from django.test import Client
 
 from clippyops.cli import main as command_line
-from clippyops.demo.practice import Practice
 from clippyops.server import startup
-from tests.released import rows
+from tests.released import rows, targets
 
 API = "/api/v1"
+# Where a table's rows are shown, by their numbers: in the API, and as pages.
+REPORTS = {"scans_scan": "scans", "checks_check": "scan-checks", "rehearsals_rehearsal": "rehearsals"}
+PAGES = {
+    "runs_probe": "probes",
+    "runs_episode": "troubleshooting",
+    "scans_scan": "scans",
+    "checks_check": "scans/checks",
+}
+TABS = ("", "probe/", "revisions/", "readiness/", "export/")
 
 
 class Visit:
@@ -33,31 +42,51 @@ class Visit:
     def post(self, path, **body):
         return self.api.post(API + path, body, content_type="application/json")
 
-    def stored(self):
-        tables = rows.read(self.made["layout"])
-        self.browser.post("/accounts/login/", {"login": "admin", "password": self.made["password"]})
-        probes, environments = tables["probes.runs.models:Probe"], self.get("/environments")
-        pages = ["/", "/history/", "/audit/", "/troubleshooting/", "/adapters/", "/platform/", "/users/", "/account/"]
-        pages += [f"/probes/{number}/" for number in probes]
-        pages += [f"/conversations/{number}/" for number in self.made["conversations"].values()]
-        pages += [f"/troubleshooting/{number}/" for number in tables["probes.runs.models:Episode"]]
-        for environment in environments:
-            pages += [f"/environments/{environment['slug']}/{tab}" for tab in ("", "probe/", "revisions/", "export/")]
+    def stored(self, tables):
+        environments = {environment["slug"]: environment for environment in self.get("/environments")}
+        reports = [f"/{path}/{number}" for table, path in REPORTS.items() for number in tables.get(table, ())]
+        reports += [f"/scan-checks/{number}/faults" for number in tables.get("checks_check", ())]
+        reports += ["/alerts", "/environments/staging/watch", "/environments/dev/expiries"]
         return {
             "rows": tables,
-            "environments": {environment["slug"]: environment for environment in environments},
-            "results": {number: self.get(f"/probes/{number}") for number in probes},
-            "pages": {page: self.browser.get(page).status_code for page in pages},
-            "export": self.post("/environments/dev/exports", format="dotenv", with_secrets=True).json(),
+            "environments": environments,
+            "results": {number: self.get(f"/probes/{number}") for number in tables["runs_probe"]},
+            "reports": {path: self.get(path) for path in reports},
+            "limited": self.as_limited_token() if "limited_token" in self.made else None,
         }
 
-    def point_at(self, url):
-        """The stored target's port is not ours. A new revision would end the conversations, so edit in place."""
-        from probes.environments.models import Revision
+    def as_limited_token(self):
+        headers = {"Authorization": f"Bearer {self.made['limited_token']}"}
+        models = self.api.get(f"{API}/scanners/models", headers=headers).json()["data"]
+        refusal = self.api.get(f"{API}/environments/dev", headers=headers).status_code
+        return {"models": sorted(model["id"] for model in models), "refusal": refusal}
 
-        for revision in Revision.objects.all():
-            settings = {name: value.replace(self.made["url"], url) for name, value in revision.settings.items()}
-            Revision.objects.filter(pk=revision.pk).update(settings=settings)
+    def pages(self, tables):
+        """Return the status of the page of everything stored, and of each page that an alert has linked to."""
+        self.browser.post("/accounts/login/", {"login": "admin", "password": self.made["password"]})
+        pages = ["/", "/history/", "/audit/", "/troubleshooting/", "/adapters/", "/platform/", "/users/", "/account/"]
+        pages += ["/scans/", "/alerts/"]
+        pages += [f"/{path}/{number}/" for table, path in PAGES.items() for number in tables.get(table, ())]
+        pages += [f"/conversations/{number}/" for number in self.made["conversations"].values()]
+        pages += [alert["path"] for alert in tables.get("alerts_alert", {}).values() if "/push/" not in alert["path"]]
+        for environment in tables["environments_environment"].values():
+            pages += [f"/environments/{environment['slug']}/{tab}" for tab in TABS]
+        return {page: self.browser.get(page).status_code for page in dict.fromkeys(pages)}
+
+    def point_at(self, urls):
+        """The stored targets' ports are not ours. A new revision would end the conversations, so edit in place."""
+        revisions = apps.get_model("environments", "Revision").objects
+        for revision in revisions.all():
+            settings = json.dumps(revision.settings)
+            for name in urls.keys() & self.made.keys():
+                settings = settings.replace(self.made[name], urls[name])
+            revisions.filter(pk=revision.pk).update(settings=json.loads(settings))
+
+    def replies(self):
+        return {
+            slug: self.post(f"/environments/{slug}/probes", prompt="Who are you?").json()["reply"]
+            for slug in self.made["replying"]
+        }
 
     def continued(self):
         return {
@@ -108,16 +137,16 @@ def main(folder, *flags):
     gc.set_threshold(50_000)  # starting makes many objects and little garbage
     startup.prepare()
     visit = Visit(json.loads(Path(folder, "made.json").read_text()))
-    seen = visit.stored()
-    practice = Practice(pace=0)
-    practice.server.start()
-    try:
-        visit.point_at(practice.url)
-        seen["continued"] = visit.continued()
+    tables = rows.read(visit.made["layout"])
+    seen = visit.stored(tables)
+    if "--pages" in flags:
+        seen["pages"] = visit.pages(tables)
+    seen["export"] = visit.post("/environments/dev/exports", format="dotenv", with_secrets=True).json()
+    with targets.serving(visit.made) as urls:
+        visit.point_at(urls)
+        seen |= {"continued": visit.continued(), "replies": visit.replies()}
         if "--answers" in flags:
             seen["answers"] = visit.answers()
-    finally:
-        practice.server.stop()
     print(json.dumps(seen))
 
 
