@@ -57,7 +57,7 @@ def test_a_misread_fails(climb, target):
 
 def test_a_certificate_near_its_end_is_a_warning(climb, tmp_path):
     with secure_target(tmp_path, days=5) as target:
-        rung = climb(target.config(connection={"ca_bundle": CA})).rungs[1]
+        rung = climb(target.config(connection={"ca_bundle": CA})).checks[1]
     assert (rung.state, rung.detail) == ("warned", "TLS verified; the certificate has 5 days left.")
 
 
@@ -68,5 +68,5 @@ key = context.secrets["client_secret"]
 sent = {"message": inference_input.prompt, "key": key}
 context.http.post(context.vars["endpoint"], json=sent, headers={"X-API-Key": key})
 return CallTargetResult("hi")"""
-    rung = climb(target.config(calling(body))).rungs[5]
+    rung = climb(target.config(calling(body))).checks[5]
     assert (rung.state, "in the URL or the body" in rung.detail, len(target.sent_to(CHAT))) == ("skipped", True, 1)
