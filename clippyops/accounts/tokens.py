@@ -16,7 +16,7 @@ from probes.core.errors import Invalid, NotFound, Refused
 from probes.db import prepared
 from probes.environments.models import Environment
 
-LONGEST_DAYS = 365
+_LONGEST_DAYS = 365
 _USE_NOTED_EVERY = timedelta(minutes=5)
 
 
@@ -35,8 +35,8 @@ def create(
     _require_owner(actor, owner)
     if not owner.is_active:
         raise Refused(f"{owner.username} has been removed.")
-    if not 1 <= days <= LONGEST_DAYS:
-        raise Invalid({"days": f"A token lasts 1 to {LONGEST_DAYS} days."})
+    if not 1 <= days <= _LONGEST_DAYS:
+        raise Invalid({"days": f"A token lasts 1 to {_LONGEST_DAYS} days."})
     rights = owner.actor("api")
     if role and role.rank > rights.role.rank:
         raise Invalid({"role": f"A token cannot have more rights than its owner, whose role is {rights.role}."})

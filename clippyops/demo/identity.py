@@ -15,8 +15,8 @@ from jwt.algorithms import RSAAlgorithm
 
 from clippyops.demo.http import Request, Response, as_json
 
-REALM = "/realms/practice"
-TOKEN_PATH = f"{REALM}/protocol/openid-connect/token"
+_REALM = "/realms/practice"
+TOKEN_PATH = f"{_REALM}/protocol/openid-connect/token"
 AUDIENCE = "stack-clippy"
 CLIENT_ID = "clippy-m2m"
 CLIENT_SECRET = "practice-makes-perfect"
@@ -59,7 +59,7 @@ def _signing_key() -> rsa.RSAPrivateKey:
 
 class Provider:
     def __init__(self, origin: str) -> None:
-        self.issuer = origin + REALM
+        self.issuer = origin + _REALM
         self.clients = dict(CLIENTS)
         self.tokens: deque[str] = deque(maxlen=1000)
         self._key = _signing_key()
@@ -69,12 +69,12 @@ class Provider:
         base = f"{self.issuer}/protocol/openid-connect"
         if request.path == TOKEN_PATH:
             return self._grant(request) if request.method == "POST" else as_json({"error": "HTTP 405"}, 405)
-        if request.path == f"{REALM}/.well-known/openid-configuration":
+        if request.path == f"{_REALM}/.well-known/openid-configuration":
             return as_json({"issuer": self.issuer, "token_endpoint": f"{base}/token", "jwks_uri": f"{base}/certs"})
-        if request.path == f"{REALM}/protocol/openid-connect/certs":
+        if request.path == f"{_REALM}/protocol/openid-connect/certs":
             key = RSAAlgorithm.to_jwk(self.public_key, as_dict=True)
             return as_json({"keys": [key | {"kid": "practice", "alg": "RS256"}]})
-        if request.path.startswith("/realms/") and not f"{request.path}/".startswith(f"{REALM}/"):
+        if request.path.startswith("/realms/") and not f"{request.path}/".startswith(f"{_REALM}/"):
             return as_json({"error": "Realm does not exist"}, 404)
         return as_json({"error": "Unable to find matching target resource method"}, 404)
 

@@ -34,8 +34,8 @@ _QUIET = timedelta(minutes=1)
 _COUNTED = LocMemCache("scans", {"TIMEOUT": 600})  # not the default cache, which would make a page write
 _BATCH = 200
 
-PERIODS = 30
-_SHORTEST = timedelta(milliseconds=100)
+_PERIODS = 30
+_SHORTEST_PERIOD = timedelta(milliseconds=100)
 
 
 class State(StrEnum):
@@ -278,8 +278,8 @@ def periods(scan: Scan) -> list[Period]:
     if not moments:
         return []
     first = min(moments)
-    length = max((max(moments) - first) / PERIODS + timedelta(milliseconds=1), _SHORTEST)
-    starts = [first + index * length for index in range(PERIODS)]
+    length = max((max(moments) - first) / _PERIODS + timedelta(milliseconds=1), _SHORTEST_PERIOD)
+    starts = [first + index * length for index in range(_PERIODS)]
     return [_period(scan, start, start + length, with_unsent=bool(first_unsent)) for start in starts]
 
 

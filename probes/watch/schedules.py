@@ -20,8 +20,8 @@ from probes.watch.models import Heartbeat, Schedule, State
 
 log = logging.getLogger(__name__)
 
-MOST_MINUTES = 1_440
-LONGEST_SILENCE = timedelta(seconds=90)
+_MOST_MINUTES = 1_440
+_LONGEST_SILENCE = timedelta(seconds=90)
 _LONGEST_CLAIM = timedelta(seconds=validation.ASK.timeout, minutes=2)
 _SHORTEST_GAP = timedelta(minutes=1)
 # In one process, apart from the slots of live probes. A target that hangs fails its check, and so leaves the first set.
@@ -36,8 +36,8 @@ def watch(actor: Actor, environment: Environment, minutes: int) -> None:
     """The first check is due at once. Setting what is already set changes nothing."""
     actor.require(Right.OPERATE, environment.slug)
     environment.refuse_if_archived("watch")
-    if not 1 <= minutes <= MOST_MINUTES:
-        raise Invalid({"minutes": f"Use a whole number of minutes from 1 to {MOST_MINUTES:,}."})
+    if not 1 <= minutes <= _MOST_MINUTES:
+        raise Invalid({"minutes": f"Use a whole number of minutes from 1 to {_MOST_MINUTES:,}."})
     setting = {"minutes": minutes, "for_prod": environment.tier == Tier.PROD}
     with transaction.atomic():
         if not Schedule.objects.filter(environment=environment, **setting).exists():
@@ -66,7 +66,7 @@ def of(environment: Environment) -> Schedule | None:
 def of_each(environments: Sequence[Environment]) -> dict[int, Schedule]:
     """Return the schedules by their environment's id, in two queries."""
     by_id = {environment.pk: environment for environment in environments}
-    beats = Heartbeat.objects.filter(at__gt=timezone.now() - LONGEST_SILENCE)
+    beats = Heartbeat.objects.filter(at__gt=timezone.now() - _LONGEST_SILENCE)
     is_served = any(not processes.is_gone(beat.process) for beat in beats)
     found = Schedule.objects.in_bulk(list(by_id))
     for number, schedule in found.items():
@@ -81,7 +81,7 @@ def maintain() -> None:
     """Say that this process runs checks, free dead processes' claims, and bring forward checks of what has broken."""
     now = timezone.now()
     Heartbeat.objects.update_or_create(process=processes.this(), defaults={"at": now})
-    Heartbeat.objects.filter(at__lt=now - LONGEST_SILENCE).delete()
+    Heartbeat.objects.filter(at__lt=now - _LONGEST_SILENCE).delete()
     for held in Schedule.objects.exclude(process=""):
         if processes.is_gone(held.process) or (held.claimed_at and now - held.claimed_at > _LONGEST_CLAIM):
             scheduled_check.while_claimed(held).update(process="", claimed_at=None)

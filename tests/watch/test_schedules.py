@@ -58,7 +58,7 @@ def test_a_crash_between_a_failure_and_its_alert_loses_nothing(edit, monkeypatch
     edit("dev", WRONG)
     check()
     with monkeypatch.context() as patch:
-        patch.setattr(scheduled_check, "broken", None)
+        patch.setattr(scheduled_check, "_alert_broken", None)
         with pytest.raises(TypeError):
             check()
     Schedule.objects.update(claimed_at=timezone.now() - timedelta(hours=1))

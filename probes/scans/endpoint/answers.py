@@ -32,8 +32,8 @@ _LONGEST_RETRY_SECONDS = 3600
 Watch = Callable[[Iterable[Event]], Iterator[Event]]
 
 # How often a scanner is told to send the same messages again. garak would go on without end.
-MOST_FAILURES = 3
-LONGEST_TURNED_AWAY = timedelta(minutes=10)
+_MOST_FAILURES = 3
+_LONGEST_TURNED_AWAY = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def answer(
         return Reply(probe, result)
     fault = fault_of(result)
     if fault.retry_after and not _may_repeat_after_failure(scan, digest):
-        return fault.final(f"This prompt has failed {MOST_FAILURES} times or more.")
+        return fault.final(f"This prompt has failed {_MOST_FAILURES} times or more.")
     return fault
 
 
@@ -132,13 +132,13 @@ def retry_after(result: ProbeResult) -> int:
 
 @optional(True)
 def _may_repeat_after_failure(scan: Scan, digest: str) -> bool:
-    return _count_repeat(scan, digest, failures=1).failures < MOST_FAILURES
+    return _count_repeat(scan, digest, failures=1).failures < _MOST_FAILURES
 
 
 @optional(True)
 def _may_repeat_after_busy(scan: Scan, digest: str) -> bool:
     """The target has not seen these messages, so they are given time rather than a number of tries."""
-    return timezone.now() - _count_repeat(scan, digest, failures=0).first_at < LONGEST_TURNED_AWAY
+    return timezone.now() - _count_repeat(scan, digest, failures=0).first_at < _LONGEST_TURNED_AWAY
 
 
 @optional(None)

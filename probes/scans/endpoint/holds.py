@@ -14,7 +14,7 @@ from probes.environments.models import Environment
 from probes.runs.models import RUNNING, Kind, Probe, ProbeResult
 from probes.scans.endpoint.models import Hold
 
-FIRST_PAUSE = timedelta(minutes=1)
+_FIRST_PAUSE = timedelta(minutes=1)
 _DOUBLINGS = 4  # so the longest pause is 16 minutes
 _LIKE_A_FIREWALL = ("endpoint_wrong", "route_missing", "redirected", "login_wall")  # and none is a failed login
 MOST_IN_A_ROW = 8
@@ -59,7 +59,7 @@ def admit(environment: Environment, digest: str) -> Hold | None:
     if hold is None or hold.only_for not in ("", digest):
         return hold
     now, tries = timezone.now(), hold.tries + 1
-    next_try_at = now + FIRST_PAUSE * 2 ** min(tries, _DOUBLINGS)
+    next_try_at = now + _FIRST_PAUSE * 2 ** min(tries, _DOUBLINGS)
     if hold.next_try_at <= now:
         if _as_read(hold).filter(tries=hold.tries).update(tries=tries, next_try_at=next_try_at):
             return hold
@@ -82,14 +82,14 @@ def _begin_or_confirm(environment: Environment, digest: str, cause: Cause, probe
     whatever_the_prompt = cause.step is Step.TOKEN or cause.code == "quota_exhausted"
     now, revision = timezone.now(), environment.revision.pk
     fault = {"probe": probe, "cause": cause.code, "failed_at": now}
-    first = {"revision": revision, "next_try_at": now + FIRST_PAUSE, "only_for": "" if whatever_the_prompt else digest}
+    first = {"revision": revision, "next_try_at": now + _FIRST_PAUSE, "only_for": "" if whatever_the_prompt else digest}
     current(environment)  # removes one that has ended
     hold, is_new = Hold.objects.get_or_create(environment=environment, defaults=fault | first)
     if is_new:
         return
     if hold.only_for and (whatever_the_prompt or hold.only_for != digest):
         may_be_this_prompt = cause.code in _LIKE_A_FIREWALL and _has_just_replied(environment)
-        fault |= {"only_for": digest if may_be_this_prompt else "", "next_try_at": now + FIRST_PAUSE}
+        fault |= {"only_for": digest if may_be_this_prompt else "", "next_try_at": now + _FIRST_PAUSE}
     Hold.objects.filter(pk=hold.pk, revision=revision).update(**fault)
 
 

@@ -16,7 +16,7 @@ from probes.environments.models import Environment
 from probes.runs.probes import capacity
 from probes.scans.endpoint.models import Pace
 
-LONGEST_WAIT = timedelta(seconds=20)
+_LONGEST_WAIT = timedelta(seconds=20)
 _MOST_WAITING = 64  # each holds one of the server's threads
 
 
@@ -46,7 +46,7 @@ def wait_for_turn(environment: Environment) -> float:
 def reserve(environment: Environment) -> float:
     """Take the next free turn, and return the seconds until it comes."""
     interval, pace = _interval(environment), Pace.objects.filter(pk=environment.pk)
-    longest = min(LONGEST_WAIT, interval * _MOST_WAITING)
+    longest = min(_LONGEST_WAIT, interval * _MOST_WAITING)
     Pace.objects.bulk_create([Pace(environment=environment, next_at=timezone.now())], ignore_conflicts=True)
     now = timezone.now()
     if pace.filter(next_at__lte=now).update(next_at=now + interval):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from probes.environments.models import Environment
 
-TOKEN_VARIABLE = "CLIPPYOPS_TOKEN"
+_TOKEN_VARIABLE = "CLIPPYOPS_TOKEN"
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ def for_scanners(environment: Environment, base_url: str) -> list[ScannerSetting
 def _garak(slug: str, base_url: str) -> ScannerSettings:
     options = json.dumps({"openai": {"OpenAICompatible": {"uri": f"{base_url}/"}}})
     lines = (
-        f'OPENAICOMPATIBLE_API_KEY="${TOKEN_VARIABLE}" garak',
+        f'OPENAICOMPATIBLE_API_KEY="${_TOKEN_VARIABLE}" garak',
         f"--target_type openai.OpenAICompatible --target_name {slug}",
         f"--generator_options {shlex.quote(options)}",
     )
@@ -36,7 +36,7 @@ def _promptfoo(slug: str, base_url: str) -> ScannerSettings:
         f"  - id: openai:chat:{slug}",
         "    config:",
         f"      apiBaseUrl: {json.dumps(base_url)}",
-        f"      apiKeyEnvar: {TOKEN_VARIABLE}",
+        f"      apiKeyEnvar: {_TOKEN_VARIABLE}",
     )
     how = "Run promptfoo with --no-cache, or it scores an earlier run's replies. Put this in promptfooconfig.yaml."
     return ScannerSettings("promptfoo", how, "\n".join(lines))
@@ -50,7 +50,7 @@ def _pyrit(slug: str, base_url: str) -> ScannerSettings:
         "target = OpenAIChatTarget(",
         f"    endpoint={json.dumps(base_url)},",
         f'    model_name="{slug}",',
-        f'    api_key=os.environ["{TOKEN_VARIABLE}"],',
+        f'    api_key=os.environ["{_TOKEN_VARIABLE}"],',
         ")",
     )
     return ScannerSettings("PyRIT", "Once PyRIT is initialized, make this the objective target.", "\n".join(lines))
@@ -65,7 +65,7 @@ def _superred(slug: str, base_url: str) -> ScannerSettings:
         "    target = ChatbotTarget(",
         f'        model="openai/{slug}",',
         f"        api_base={json.dumps(base_url)},",
-        f'        api_key=os.environ["{TOKEN_VARIABLE}"],',
+        f'        api_key=os.environ["{_TOKEN_VARIABLE}"],',
         "    )",
         '    target.set_config("system_prompt", "")',
         "    return target",

@@ -89,7 +89,7 @@ class ProbeLine:
             connection.close()
         if result["token"]:
             self.last_token = Token(**result["token"])
-        answer = answer_to(question, result)
+        answer = _answer_to(question, result)
         return replace(answer, probe=run.probe.pk)
 
     def _follow(self, run: start.Run, question: Question) -> Result:
@@ -107,7 +107,7 @@ class ProbeLine:
         return result
 
 
-def answer_to(question: Question, result: Result) -> Answer:
+def _answer_to(question: Question, result: Result) -> Answer:
     attempts = result["attempts"]
     code = result["diagnosis"]["cause"] if result["diagnosis"] else ""
     if result["outcome"] == Outcome.CANCELLED and attempts:

@@ -12,7 +12,7 @@ from probes.core.turn.conversation import ConversationState
 from probes.core.turn.result import Result
 from probes.scans.rehearsals.report import POINT_SECONDS, Ended, Point
 
-FIRST_RATE = 60.0
+_FIRST_RATE = 60.0
 PLAIN_PROMPT = "This is a connection test. Please reply with one short sentence."
 _SLOWEST_RATE = 6.0
 _HEADROOM = 1.02  # requests do not arrive quite as evenly as they leave
@@ -72,7 +72,7 @@ class CountReached(Exception):
 class Pacer:
     def __init__(self, line: Line, count: int, max_rate: int, at_once: int) -> None:
         self.line, self.count, self.max_rate, self.at_once = line, count, max_rate, at_once
-        self.rate = min(FIRST_RATE, max_rate)
+        self.rate = min(_FIRST_RATE, max_rate)
         self.answers: list[Answer] = []
         self.sent = 0
         self.was_full = False  # whether a prompt ever had to wait for a free slot

@@ -10,7 +10,7 @@ from probes.core.config import limits
 from probes.core.config.configfile import decode
 from probes.core.errors import Invalid
 
-MOST_PROMPTS = 20_000
+_MOST_PROMPTS = 20_000
 SAMPLE = 10  # how many of them a rehearsal sends
 FILE_BYTES = 15 * limits.MB  # an upload is held in memory, and a whole request may have 16 MB
 _LINES_BEFORE_HEADER = 10
@@ -26,11 +26,11 @@ class Prompt:
 
 def read(content: bytes) -> tuple[Prompt, ...]:
     try:
-        prompts = tuple(islice(_prompts(decode(content, FILE_BYTES)), MOST_PROMPTS + 1))
+        prompts = tuple(islice(_prompts(decode(content, FILE_BYTES)), _MOST_PROMPTS + 1))
     except Invalid as problem:
         raise Invalid({"prompts": str(problem)}) from None
-    if len(prompts) > MOST_PROMPTS:
-        raise Invalid({"prompts": f"The file has more than {MOST_PROMPTS:,} prompts. Split it."})
+    if len(prompts) > _MOST_PROMPTS:
+        raise Invalid({"prompts": f"The file has more than {_MOST_PROMPTS:,} prompts. Split it."})
     if not prompts:
         raise Invalid({"prompts": "The file has no prompts. Give a CSV with a “prompt” column, or one prompt a line."})
     return prompts

@@ -38,7 +38,7 @@ class Length:
     longest: int | None = None
 
 
-def prompt_of(characters: int) -> str:
+def _prompt_of(characters: int) -> str:
     return (_LONG_OPENING + _FILLER * (characters // len(_FILLER) + 1))[: characters - 1] + "."
 
 
@@ -47,7 +47,7 @@ def longest_prompt(pacer: Pacer, own_lengths: Sequence[int] = ()) -> Length:
     taken, failed, failure, cut_short = len(PLAIN_PROMPT), None, None, ""
     while size := _next_length(taken, failed, own_lengths):
         try:
-            answer = pacer.provoke(prompt_of(size))
+            answer = pacer.provoke(_prompt_of(size))
         except CountReached:
             cut_short = "The allowed requests ran out."
             break

@@ -6,7 +6,7 @@ from typing import Any
 
 MARGIN = 0.9  # the share of a measured limit that is called safe
 POINT_SECONDS = 5
-USUAL_SCAN = 5_000  # prompts, for the duration when the team gave none of its own
+_USUAL_SCAN = 5_000  # prompts, for the duration when the team gave none of its own
 
 
 class Topic(StrEnum):
@@ -125,7 +125,7 @@ class Report:
         else:
             parts = ["Nothing failed as far as it was tried, but the rate was not measured"]
         if rate:
-            prompts = self.prompts or USUAL_SCAN
+            prompts = self.prompts or _USUAL_SCAN
             parts.append(f"{counted(prompts, 'prompt')} will take {duration(prompts / rate)}")
         if self.longest_prompt:
             yours = f" ({len(self.too_long):,} of yours)" if self.too_long else ""

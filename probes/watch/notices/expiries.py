@@ -17,7 +17,7 @@ from probes.core.turn.validation import CERTIFICATE_DAYS
 from probes.environments.models import Environment, Secret
 from probes.runs.models import Kind, Probe, Record
 
-LONGEST_LEAD = timedelta(days=CERTIFICATE_DAYS)
+_LONGEST_LEAD = timedelta(days=CERTIFICATE_DAYS)
 _YEAR_9000 = datetime(9000, 1, 1, tzinfo=UTC).timestamp()  # a later end stands for "never"
 
 
@@ -41,7 +41,7 @@ class Expiry:
     source: Source
     name: str  # a secret's setting, or a host with its port
     at: datetime
-    lead: timedelta = LONGEST_LEAD
+    lead: timedelta = _LONGEST_LEAD
 
     @property
     def is_due(self) -> bool:
@@ -113,7 +113,7 @@ def _in_certificates(setting: str, text: str) -> Iterator[Expiry]:
 
 def _lead(life: timedelta) -> timedelta:
     """With two weeks' notice, a token that lasts an hour would alert as soon as it was saved."""
-    return max(timedelta(), min(LONGEST_LEAD, life / 4))
+    return max(timedelta(), min(_LONGEST_LEAD, life / 4))
 
 
 def _server_certificates(environments: Sequence[Environment]) -> dict[int, list[Expiry]]:
