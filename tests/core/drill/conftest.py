@@ -1,5 +1,6 @@
 import pytest
 
+from probes.core.drill import run
 from probes.core.turn.attempts import TurnResources
 
 
