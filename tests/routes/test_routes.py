@@ -16,11 +16,11 @@ from clippyops.accounts import tokens
 from clippyops.api.routes import schema
 from probes.audit.actors import Role
 from tests.routes import tables
-from tests.routes.tables import API, DEV
+from tests.routes.tables import API, DEV, Row
 
 ROLES = ["stranger", *Role.values]
 TABLES = [importlib.import_module(f"{tables.__name__}.{found.name}") for found in pkgutil.iter_modules(tables.__path__)]
-ROWS = [row for table in TABLES for row in table.ROWS]
+ROWS = [Row(*row) for table in TABLES for row in table.ROWS]
 
 
 def routes(resolver, prefix=""):
@@ -40,7 +40,7 @@ def as_form(data, ids):
 
 
 def test_the_table_knows_every_route_and_operation():
-    requests = [re.sub(r"\{\w+\}", "1", row[1]).partition("?")[0].split() for row in ROWS]
+    requests = [re.sub(r"\{\w+\}", "1", row.request).partition("?")[0].split() for row in ROWS]
     walked = {(method, resolve(path).route) for method, path in requests}
     assert {route for _, route in walked} == set(routes(get_resolver()))
     operations = {(method.upper(), path) for path, item in schema()["paths"].items() for method in item}
@@ -55,8 +55,8 @@ def test_each_route_admits_its_roles_and_no_other(role, people, as_role, admin, 
     browser = Client() if role == "stranger" else as_role(role)
     bearer = {"Authorization": f"Bearer {held[role]}"} if role in held else {}
 
-    for least, request, *data in ROWS:
-        (method, path), data = request.format(**ids).split(), data[0] if data else {}
+    for least, request, data, refusal in ROWS:
+        method, path = request.format(**ids).split()
         with transaction.atomic():
             if not path.startswith(API) or path.endswith("docs"):
                 response = browser.post(path, as_form(data, ids)) if method == "POST" else browser.get(path)
@@ -69,10 +69,10 @@ def test_each_route_admits_its_roles_and_no_other(role, people, as_role, admin, 
         status, to = response.status_code, response.get("Location", "")
         turned_away = status in (401, 403) or to.startswith("/accounts/login/?next=")
         assert turned_away == (ROLES.index(role) < ROLES.index(least)), f"{request}: {status}"
-        needs_the_platform = "push" in path or "job_id" in data  # for which there is no account here
-        assert turned_away or status < 400 or least == "stranger" or needs_the_platform, (
-            f"{request}: {status} {body[-600:]}"
-        )
+        if refusal and not turned_away:
+            assert (status, refusal.words in body) == (refusal.status, True), f"{request}: {body[-600:]}"
+        else:
+            assert turned_away or status < 400, f"{request}: {status} {body[-600:]}"
         assert "with_secrets" in data or "key" in data or not any(marker in body for marker in target.markers), request
 
 

@@ -1,17 +1,18 @@
 from probes.adapters import versions
 from probes.environments import changes
-from tests.routes.tables import API, CHAT, DEV, PROD
+from tests.routes.tables import API, CHAT, DEV, NO_PLATFORM, PROD, Refusal
 from tests.support.results import suggest
 from tests.support.runs import probe, validate
 from tests.support.scripts import script
 
 SAVE = {"base": 2, "adapter": "{version}", "vars.scope": "x"}
+NO_SSO = Refusal(404, "Single sign-on is not set up.")
 ROWS = [
     ("stranger", "GET /accounts/login/"),
     ("stranger", "GET /accounts/logout/"),
-    ("stranger", "POST /accounts/oidc/sso/login/"),
-    ("stranger", "GET /accounts/oidc/sso/login/callback/"),
-    ("stranger", "GET /link/unknown/"),
+    ("stranger", "POST /accounts/oidc/sso/login/", {}, NO_SSO),
+    ("stranger", "GET /accounts/oidc/sso/login/callback/", {}, NO_SSO),
+    ("stranger", "GET /link/unknown/", {}, Refusal(404, "clippyops user link NAME")),
     ("viewer", "GET /"),
     ("viewer", "GET /accounts/csrf-token/"),
     ("viewer", "POST /activate/", {"environment": "prod"}),
@@ -52,7 +53,7 @@ ROWS = [
     ("admin", f"POST {DEV}/export/download/", {"base": 2, "format": "dotenv", "with_secrets": "on"}),
     ("admin", f"POST {DEV}/export/download/", {"base": 2, "key": "client_secret"}),
     ("viewer", f"GET {DEV}/push/"),
-    ("operator", f"POST {DEV}/push/"),
+    ("operator", f"POST {DEV}/push/", {}, NO_PLATFORM),
     *(("viewer", f"GET /{page}{suffix}") for page in ("history", "audit") for suffix in ("/", ".csv", ".jsonl")),
     ("viewer", "GET /probes/{probe}/"),
     ("viewer", "GET /probes/{probe}/panel/"),

@@ -7,7 +7,7 @@ from probes.scans.checks import service
 from probes.scans.checks.models import Check
 from probes.scans.endpoint import relay
 from probes.scans.results import files
-from tests.routes.tables import API, CHAT
+from tests.routes.tables import API, CHAT, NO_PLATFORM
 
 RESULTS = json.dumps({"results": {"version": 3, "results": [{"success": True, "prompt": {"raw": "hi"}}]}}).encode()
 JOB = {"job_id": str(uuid.UUID(int=1))}
@@ -19,7 +19,7 @@ ROWS = [
     *(("viewer", f"GET {API}/scans{rest}") for rest in ("", "/{scan}", "/{scan}/resend.csv")),
     *(("viewer", f"GET /scans/checks/{rest}") for rest in ("", "{check}/", "{check}/resend.csv")),
     ("engineer", "POST /scans/checks/", {"file": RESULTS}),
-    ("operator", "POST /scans/checks/", JOB),
+    ("operator", "POST /scans/checks/", JOB, NO_PLATFORM),
     *(("operator", f"POST /scans/checks/{{check}}/{action}/") for action in ("stop", "remove")),
     *(("engineer", f"POST /scans/checks/{{own_check}}/{action}/") for action in ("stop", "remove")),
     *(
@@ -27,7 +27,7 @@ ROWS = [
         for rest in ("", "/{check}", "/{check}/faults", "/{check}/resend.csv")
     ),
     ("engineer", f"POST {API}/scan-checks/file", {"file": RESULTS}),
-    ("operator", f"POST {API}/scan-checks/platform", JOB),
+    ("operator", f"POST {API}/scan-checks/platform", JOB, NO_PLATFORM),
     ("operator", f"POST {API}/scan-checks/{{check}}/stop"),
     ("operator", f"DELETE {API}/scan-checks/{{check}}"),
 ]
