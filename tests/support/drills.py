@@ -1,4 +1,8 @@
-"""Hundreds of tests validate the same few scripts, and a drill costs a third of a second. Each is drilled once."""
+"""Hundreds of tests validate Clippy's script on the practice target, and its drill costs a third of a second.
+
+Such a validation gets the report of one reference drill, which belongs to no test. Any other validation really drills.
+So what a test drills follows from the test alone, whichever ran before it.
+"""
 
 import re
 
@@ -6,21 +10,33 @@ import pytest
 
 from probes.core.drill import run
 from probes.core.turn import validation
+from probes.core.turn.attempts import Turn, TurnResources
+from tests.support.target import Target
 
-_reports = {}
+
+def _drilled_from(turn):
+    without_ports = re.sub(r"127\.0\.0\.1:\d+", "", str(sorted(turn.config.vars.items())))
+    return turn.config.script.source, without_ports, turn.result["dialect"], turn.result["adapter_output"]
+
+
+@pytest.fixture(scope="session")
+def _reference_drill(launcher):
+    with Target() as target:
+        turn = Turn(target.config(), validation.ASK, TurnResources(launcher))
+        list(turn.events())
+    report = run.drill_turn(turn, launcher)
+    assert report.passed, report.summary
+    return _drilled_from(turn), report
 
 
 @pytest.fixture(autouse=True)
-def _drill_each_validated_script_once(monkeypatch):
-    drill_turn = run.drill_turn
+def _use_the_reference_drill(request, monkeypatch):
+    if "target" not in request.fixturenames or {"db", "transactional_db"}.isdisjoint(request.fixturenames):
+        return
+    drill_turn, (usual, report) = run.drill_turn, request.getfixturevalue("_reference_drill")
 
-    def remembered(turn, launcher, source=""):
-        if turn.ask is not validation.ASK:
-            return drill_turn(turn, launcher, source)
-        without_ports = re.sub(r"127\.0\.0\.1:\d+", "", str(sorted(turn.config.vars.items())))
-        key = turn.config.script.source, without_ports, turn.result["dialect"], turn.result["adapter_output"]
-        if key not in _reports:
-            _reports[key] = drill_turn(turn, launcher)
-        return _reports[key]
+    def drill_unless_usual(turn, launcher, source=""):
+        is_usual = turn.ask is validation.ASK and not source and _drilled_from(turn) == usual
+        return report if is_usual else drill_turn(turn, launcher, source)
 
-    monkeypatch.setattr(run, "drill_turn", remembered)
+    monkeypatch.setattr(run, "drill_turn", drill_unless_usual)
