@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import os
+import subprocess
 
 import pytest
 from django.db import connection
@@ -13,6 +14,7 @@ from probes.core.sandbox.launcher import Launcher
 from probes.core.turn.attempts import Ask, Turn, TurnResources
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
+from tests.support import forks
 from tests.support.markup import Client
 from tests.support.platform import Platform
 from tests.support.postgres import Postgres, programs
@@ -22,6 +24,13 @@ from tests.support.target import Target
 pytest_plugins = ["tests.support.browser", "tests.support.drills", "tests.support.selection"]
 hypothesis_settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
 hypothesis_settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    stack = contextlib.ExitStack()
+    config.add_cleanup(stack.close)
+    if not hasattr(config, "workerinput"):  # the workers share these
+        stack.enter_context(forks.origins())
 
 
 def pytest_collection_finish():
@@ -38,6 +47,13 @@ def django_db_keepdb(django_db_keepdb, django_db_modify_db_settings, worker_id):
         return django_db_keepdb
     copy_migrated(connection.settings_dict["TEST"]["NAME"])
     return True
+
+
+@pytest.fixture(autouse=True)
+def _fork_children(request, monkeypatch):
+    monkeypatch.setattr(subprocess, "Popen", forks.ChildOfTest)
+    if request.node.get_closest_marker("real_children"):
+        monkeypatch.setenv("TEST_REAL_CHILDREN", "1")
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ LINK = "https://clippyops.example/troubleshooting/3/"
 MESSAGE = Message("dev is broken", ["The cause is client_secret_wrong."], LINK, "failure")
 
 
+@pytest.mark.real_children
 def test_mail_arrives_with_its_link_and_no_injected_header(mail):
     message = Message("Büro\r\nBcc: other@example.com", ["<img src=x>"], LINK, "failure")
     assert sender.send(mail.url, message).failure == ""
@@ -77,6 +78,7 @@ def test_a_destination_that_never_answers_is_cut_off(webhook, monkeypatch):
     assert "had not finished answering after 1 s" in sender.send(webhook.url, MESSAGE).failure
 
 
+@pytest.mark.real_children
 def test_a_private_authority_is_trusted_only_once_it_is_named(tmp_path, monkeypatch):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(write_certificate(tmp_path / "server.pem"))

@@ -1,5 +1,6 @@
 """The page, the API and the command line, and what a crash or a restore does."""
 
+import pytest
 from django.test import Client
 
 from clippyops.accounts import tokens
@@ -60,6 +61,7 @@ def test_everyone_sees_why_a_delivery_fails_and_an_admin_can_skip_it(as_role, st
     assert as_role("admin").post(skip).status_code == 409
 
 
+@pytest.mark.real_children
 def test_an_alert_on_its_way_outlives_a_killed_server(site, webhook):
     assert HOOK_SECRET not in site.run("alert", "add", "team", webhook.url, status=1).stderr
     site.run("alert", "add", "team", "-", "--app", "my chatbot", stdin=f"URL='{webhook.url}'\r\n")

@@ -76,6 +76,7 @@ def try_script(client, source):
     return client.stream("POST", "/adapters/try/", data=client.form(fields), headers={"Accept": "text/event-stream"})
 
 
+@pytest.mark.real_children
 def test_pages_answer_beside_a_busy_script_and_a_killed_runner_is_replaced(site, target):
     client = site.serve().admin()
     client.configure("dev", target.settings)

@@ -12,6 +12,7 @@ import pytest
 
 from tests.support.site import Site, descendants, is_running, wait_for
 
+pytestmark = pytest.mark.real_children
 _FOREVER = "SELECT count(*) FROM " + ", ".join(["django_migrations"] * 9)
 _KEYS_IN_USE = "SELECT DISTINCT substr(ciphertext, 1, 12) FROM environments_secret"
 # Other tests use the same server, each with a database of its own.

@@ -38,6 +38,7 @@ def unread(request):
         yield
 
 
+@pytest.mark.real_children
 def test_sigterm_lets_a_probe_finish_and_records_a_slow_one_as_cancelled(site, target):
     client, release = site.serve().admin(), threading.Event()
     client.configure("dev", target.settings)

@@ -13,12 +13,13 @@ import time
 import uuid
 from contextlib import closing
 from pathlib import Path
+from subprocess import PIPE
 from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
-from tests.support import forking
+from tests.support import forks
 from tests.support.once import once
 
 PROGRAM = str(Path(sys.executable).with_name("clippyops"))
@@ -133,15 +134,19 @@ class Site:
             self.data.mkdir(mode=0o700, exist_ok=True)
             copy_migrated(self.data / DATABASE)
 
+    def _open(self, arguments, **streams):
+        kind = forks.Command if self._takes_shortcuts else subprocess.Popen
+        return kind([*self.program, *map(str, arguments)], env=self._variables, cwd=self.folder, **streams)
+
     def run(self, *arguments, stdin="", status=0):
         if arguments[:1] == ("env",):
             self._copy_database_if_new()
-        arguments = [str(argument) for argument in arguments]
-        how = {"env": self._variables, "cwd": self.folder, "timeout": 120}
-        if self._takes_shortcuts:
-            ran = forking.run(arguments, stdin=stdin, **how)
-        else:
-            ran = subprocess.run([*self.program, *arguments], input=stdin, capture_output=True, text=True, **how)
+        with self._open(arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as process:
+            try:
+                said = process.communicate(stdin, timeout=120)
+            finally:
+                process.kill()
+        ran = subprocess.CompletedProcess(process.args, process.returncode, *said)
         assert ran.returncode == status, ran.stdout + ran.stderr
         assert "Traceback" not in ran.stderr or "adapter.py" in ran.stderr, ran.stderr
         return ran
@@ -153,15 +158,8 @@ class Site:
         return self.run("manage", "shell", "-v", "0", "-c", code).stdout.strip()
 
     def start(self, *arguments):
-        if self._takes_shortcuts:
-            self.log.write_text("")
-            streams = [os.devnull, self.log, self.log]
-            self.process = forking.Command(arguments, env=self._variables, cwd=self.folder, streams=streams)
-            return
         with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                [*self.program, *arguments], env=self._variables, cwd=self.folder, stdout=log, stderr=log
-            )
+            self.process = self._open(arguments, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def serve(self, *flags, port=0):
         self._copy_database_if_new()

@@ -12,6 +12,7 @@ from clippyops.settings import *  # noqa: F403
 from clippyops.settings import DATABASES, EMBEDDED
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+WHITENOISE_AUTOREFRESH = True  # or each server, and each of Django's test clients, would first list every static file
 if EMBEDDED:  # this guards against a power cut, which no test causes; a killed process loses nothing without it
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
     # SQLite tends to return rows in the order they were stored, and PostgreSQL only usually does. With this, code or
