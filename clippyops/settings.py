@@ -119,7 +119,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "clippyops.server.health.middleware",
     "clippyops.server.logs.middleware",
-    "clippyops.pages.guards.middleware",
+    "clippyops.pages.security.middleware",
     "clippyops.server.admission.middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

@@ -2,14 +2,15 @@ from allauth.account import views as allauth
 from allauth.socialaccount.providers.openid_connect import views as oidc
 from django.urls import include, path
 
-from clippyops.pages import apidocs, audit, overview, unsent
-from clippyops.pages.account import people, profile, sso, welcome
+from clippyops.pages import alerts, api, audit, overview, troubleshooting, unsent
+from clippyops.pages.account import people, profile, sign_in
 from clippyops.pages.adapters import editor, library
 from clippyops.pages.connect import steps
-from clippyops.pages.environments import applications, detail, importing, promoting, revisions, validating
+from clippyops.pages.environments import applications, imports, promotion, revisions, settings
 from clippyops.pages.exports import export, push
 from clippyops.pages.probes import fixes, history, probe
-from clippyops.pages.troubleshooting import index
+from clippyops.pages.readiness import rehearsals, tab
+from clippyops.pages.scans import checks, records
 from probes.runs.probes import start
 
 handler400 = "clippyops.pages.errors.bad_request"
@@ -18,36 +19,66 @@ handler404 = "clippyops.pages.errors.not_found"
 handler500 = "clippyops.pages.errors.server_error"
 
 of_environment = [
-    path("", detail.settings, name="environment"),
-    path("act/", detail.act, name="act"),
+    path("", settings.show, name="environment"),
+    path("act/", settings.act, name="act"),
     path("application/", applications.change, name="application"),
-    path("adopt/", detail.adopt, name="adopt"),
+    path("adopt/", settings.adopt, name="adopt"),
     path("probe/", probe.probe, name="probe"),
-    path("validate/", validating.check, {"start": start.validate}, name="validate"),
-    path("credentials/", validating.check, {"start": start.try_credentials}, name="credentials"),
-    path("import/", importing.importing, name="import"),
+    path("validate/", probe.check, {"begin": start.validate}, name="validate"),
+    path("credentials/", probe.check, {"begin": start.try_credentials}, name="credentials"),
+    path("import/", imports.preview_or_apply, name="import"),
     path("revisions/", revisions.listing, name="revisions"),
     path("revisions/<int:number>/", revisions.revision, name="revision"),
-    path("promote/", promoting.promote, name="promote"),
-    path("clone/", promoting.clone, name="clone"),
+    path("promote/", promotion.promote, name="promote"),
+    path("clone/", promotion.clone, name="clone"),
+    path("readiness/", tab.show, name="readiness"),
+    path("readiness.md", tab.download, name="readiness_report"),
+    path("watch/", tab.watch, name="watch"),
+    path("drill/", tab.drill, name="drill"),
+    path("rehearse/", rehearsals.start, name="rehearse"),
+    path("rehearsals/<int:number>/", rehearsals.show, name="rehearsal"),
+    path("rehearsals/<int:number>/stop/", rehearsals.stop, name="stop_rehearsal"),
+    path("rehearsals/<int:number>/rate/", rehearsals.adopt_rate, name="adopt_rate"),
     path("push/", push.push, name="push"),
     path("export/", export.export, name="export"),
     path("export/download/", export.download, name="export_download"),
 ]
 
+of_alerts = [
+    path("", alerts.listing, name="alerts"),
+    path("destinations/<int:number>/", alerts.change, name="destination"),
+    path("destinations/<int:number>/test/", alerts.send_test, name="destination_test"),
+    path("destinations/<int:number>/retry/", alerts.try_again, name="destination_retry"),
+    path("destinations/<int:number>/skip/<int:delivery>/", alerts.skip, name="destination_skip"),
+    path("destinations/<int:number>/remove/", alerts.remove, name="destination_remove"),
+]
+
+of_scans = [
+    path("", records.listing, name="scans"),
+    path("<int:number>/", records.scan, name="scan"),
+    path("<int:number>/resend.csv", records.send_again, name="scan_resend"),
+]
+
+of_checks = [
+    path("", checks.listing, name="scan_checks"),
+    path("<int:number>/", checks.report, name="scan_check"),
+    path("<int:number>/stop/", checks.stop, name="stop_scan_check"),
+    path("<int:number>/remove/", checks.remove, name="remove_scan_check"),
+    path("<int:number>/resend.csv", checks.download, name="scan_check_resend"),
+]
+
 urlpatterns = [
     path("", overview.overview, name="overview"),
     path("activate/", overview.activate, name="activate"),
-    path("probe/", overview.to_active, {"view": "probe"}, name="active_probe"),
+    path("probe/", overview.to_probe, name="active_probe"),
     path("connect/", steps.paste, name="connect"),
     path("connect/review/", steps.review, name="connect_review"),
-    path("environments/new/", detail.new, name="new_environment"),
-    path("environments/compare/", promoting.side_by_side, name="compare"),
+    path("environments/new/", settings.new, name="new_environment"),
+    path("environments/compare/", promotion.side_by_side, name="compare"),
     path("environments/<slug:slug>/", include(of_environment)),
-    path("environments/<slug:slug>/", include("clippyops.pages.readiness.urls")),
-    path("alerts/", include("clippyops.pages.alerts.urls")),
-    path("scans/checks/", include("clippyops.pages.scans.check_urls")),
-    path("scans/", include("clippyops.pages.scans.scan_urls")),
+    path("alerts/", include(of_alerts)),
+    path("scans/checks/", include(of_checks)),
+    path("scans/", include(of_scans)),
     path("history/", history.listing, name="history"),
     path("history.csv", history.download, {"suffix": "csv"}, name="history_csv"),
     path("history.jsonl", history.download, {"suffix": "jsonl"}, name="history_jsonl"),
@@ -57,9 +88,9 @@ urlpatterns = [
     path("probes/<int:number>/not-a-reply/", fixes.not_a_reply, name="not_a_reply"),
     path("probes/<int:number>/suggestion/", fixes.use_suggestion, name="use_suggestion"),
     path("conversations/<int:number>/", history.conversation, name="conversation"),
-    path("troubleshooting/", index.troubleshooting, name="troubleshooting"),
-    path("troubleshooting/<int:number>/", index.incident, name="incident"),
-    path("troubleshooting/<int:number>/notes/<int:note>/remove/", index.remove_note, name="remove_note"),
+    path("troubleshooting/", troubleshooting.index, name="troubleshooting"),
+    path("troubleshooting/<int:number>/", troubleshooting.incident, name="incident"),
+    path("troubleshooting/<int:number>/notes/<int:note>/remove/", troubleshooting.remove_note, name="remove_note"),
     path("adapters/", library.listing, name="adapters"),
     path("adapters/new/", editor.edit, name="new_adapter"),
     path("adapters/try/", editor.try_draft, name="try_adapter"),
@@ -73,18 +104,23 @@ urlpatterns = [
     path("audit/", audit.listing, name="audit"),
     path("audit.csv", audit.download, {"suffix": "csv"}, name="audit_csv"),
     path("audit.jsonl", audit.download, {"suffix": "jsonl"}, name="audit_jsonl"),
-    path("api/v1/docs", apidocs.docs, name="api_docs"),
+    path("api/v1/docs", api.docs, name="api_docs"),
     path("api/v1/", include("clippyops.api.routes")),
     path("accounts/csrf-token/", unsent.csrf_token),
     # Only these of allauth's views: there is no sign-up and no mail.
     path("accounts/login/", allauth.login, name="account_login"),
     path("accounts/logout/", allauth.logout, name="account_logout"),
-    path("accounts/oidc/<slug:provider_id>/login/", sso.step, {"view": oidc.login}, name="openid_connect_login"),
+    path(
+        "accounts/oidc/<slug:provider_id>/login/",
+        sign_in.single_sign_on,
+        {"view": oidc.login},
+        name="openid_connect_login",
+    ),
     path(
         "accounts/oidc/<slug:provider_id>/login/callback/",
-        sso.step,
+        sign_in.single_sign_on,
         {"view": oidc.callback},
         name="openid_connect_callback",
     ),
-    path("link/<slug:secret>/", welcome.welcome, name="welcome"),
+    path("link/<slug:secret>/", sign_in.welcome, name="welcome"),
 ]

@@ -104,6 +104,6 @@ def activate(request: HttpRequest) -> HttpResponse:
 
 
 @require_safe
-def to_active(request: HttpRequest, view: str) -> HttpResponse:
+def to_probe(request: HttpRequest) -> HttpResponse:
     active = active_of(request)
-    return redirect(view, active.slug) if active else redirect("overview")
+    return redirect("probe", active.slug) if active else redirect("overview")

@@ -56,12 +56,8 @@ def account(request: HttpRequest) -> HttpResponse:
         messages.success(request, "Your password is changed, and your other sessions are signed out.")
         return redirect("account")
 
-    form, token = (
-        TokenForm(
-            None if changing else submitted(request), initial={"role": "viewer"} if user.role == "viewer" else {}
-        ),
-        "",
-    )
+    initial = {"role": "viewer"} if user.role == "viewer" else {}
+    form, token = TokenForm(None if changing else submitted(request), initial=initial), ""
     if form.is_valid():
         data = form.cleaned_data
         with form.showing_refusals():
@@ -75,7 +71,7 @@ def account(request: HttpRequest) -> HttpResponse:
                 environments=list(data["environments"]),
                 scan_only=data["scan_only"],
             )
-            form = TokenForm(initial=form.initial)
+            form = TokenForm(initial=initial)
     values = {"me": user, "password": password, "form": form, "token": token}
     return page(request, "account/account", values, 400 if password.errors else form.http_status)
 

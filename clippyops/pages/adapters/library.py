@@ -96,7 +96,7 @@ def listing(request: HttpRequest) -> HttpResponse:
         )
         for adapter in Adapter.objects.all()
     ]
-    values = {"rows": rows, "form": form, "landlock": confinement.landlock_version(), "limits": limits}
+    values = {"rows": rows, "form": form, "landlock": confinement.landlock_version()}
     if any(environment.demo and environment.slug == "dev" for environment in environments):
         values["careless"] = careless.unmended()
     return page(request, "adapters/list", values, form.http_status)

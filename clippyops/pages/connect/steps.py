@@ -12,9 +12,8 @@ from pygments.lexers import PythonLexer
 
 from clippyops.accounts import users
 from clippyops.pages.adapters.library import highlighted
-from clippyops.pages.connect import carried
-from clippyops.pages.connect.paste_form import PasteForm
-from clippyops.pages.connect.review_form import ReviewForm
+from clippyops.pages.connect import sealed_capture
+from clippyops.pages.connect.forms import PasteForm, ReviewForm
 from clippyops.pages.parts.frame import actor_of, page, submitted, user_of
 from probes.audit.actors import Right
 from probes.core.capture.certificates import UNTRIED
@@ -45,7 +44,7 @@ def review(request: HttpRequest) -> HttpResponse:
         return redirect("connect")
     actor = actor_of(request)
     actor.require(Right.WORK, "a captured request")
-    form = ReviewForm(carried.unseal_draft(request, request.POST.get("draft", "")), request.POST, request.FILES)
+    form = ReviewForm(sealed_capture.unseal_draft(request, request.POST.get("draft", "")), request.POST, request.FILES)
     if form.is_valid():
         with form.showing_refusals():
             draft, data = form.corrected(), form.cleaned_data
@@ -91,7 +90,7 @@ def _review_page(request: HttpRequest, form: ReviewForm) -> HttpResponse:
     values: dict[str, Any] = {
         "form": form,
         "draft": draft,
-        "sealed": carried.seal_draft(request, draft),
+        "sealed": sealed_capture.seal_draft(request, draft),
         "untried": UNTRIED,
         "would_replace": isinstance(form.refusal, new_chatbot.WouldReplace),
         "failed": form.refusal.result if isinstance(form.refusal, new_chatbot.NoAnswer) else None,

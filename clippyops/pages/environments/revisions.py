@@ -1,16 +1,57 @@
-"""An environment's revisions, and restoring one."""
+"""An environment's revisions, restoring one, and what every form that is based on a revision needs."""
 
 from django import forms
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
-from clippyops.pages.environments.saving import announce, base_of
 from clippyops.pages.parts.forms import Form, PageForm
 from clippyops.pages.parts.frame import actor_of, page, submitted
+from probes.core.errors import Conflict, Invalid
 from probes.environments import copies, diff, lookup, plans
+from probes.environments.models import Environment
+from probes.environments.plans import Plan
+
+# What the pages that make a revision share.
 
 _PAGE = 25
+
+
+def base_of(request: HttpRequest) -> int:
+    """Return the revision that the submitted form was made from."""
+    if not (base := request.POST.get("base", "")).isdecimal() or len(base) > 9:
+        raise Invalid("The form does not say which revision it was made from. Reload the page.")
+    return int(base)
+
+
+def require_shown_revision(request: HttpRequest, environment: Environment) -> None:
+    """A page names the revision that it shows, since the result appears beside those values."""
+    current = environment.revision
+    if "base" in request.POST and (shown := base_of(request)) != current.number:
+        raise Conflict(
+            f"Nothing was tested: this page shows revision {shown}, and {current.author} has since saved "
+            f"revision {current.number}. Reload the page to see it, then try again."
+        )
+
+
+def announce(request: HttpRequest, environment: Environment, plan: Plan) -> None:
+    if not plan.differences:
+        messages.info(request, "Nothing changed, so no revision was made.")
+        return
+    messages.success(request, f"Saved as revision {environment.revision.number}. Validate it before you export.")
+    if plan.removed:
+        messages.warning(request, f"This removed {', '.join(plan.removed)}.")
+    for name in plan.padded:
+        messages.warning(
+            request,
+            f"{name} begins or ends with white space, and was saved that way. If that is a slip, enter it again.",
+        )
+    for caution in plan.masking_cautions:
+        messages.warning(request, caution)
+
+
+# An environment's revisions, and restoring one.
 
 
 class RestoreForm(Form):

@@ -1,24 +1,36 @@
-"""The form for an environment's settings, built from its adapter's keys."""
+"""The Settings form: its fields, built from the adapter's keys, the secrets' expiry dates, and its folds."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import Any, cast
 
 from django import forms
+from django.contrib import messages
+from django.forms import BoundField
+from django.http import HttpRequest
 
-from clippyops.pages.environments import expiry_dates
 from clippyops.pages.parts.forms import ExactText, Form, secret_input, text_area, text_input
+from clippyops.pages.parts.frame import actor_of
 from probes.adapters.models import Version
 from probes.core.config import limits, not_replies, values
 from probes.core.config.settings import PROXY_PASSWORD, PROXY_SECRET_NAME, PROXY_URL, PROXY_USER, split_proxy_login
 from probes.core.errors import Invalid, Refused
 from probes.core.scripts.script import Key
 from probes.core.targets import bundled
-from probes.environments.models import Revision, Secret, Tier
+from probes.environments import changes
+from probes.environments.models import Environment, Revision, Secret, Tier
 from probes.environments.plans import Change, SecretInClear
 from probes.watch.notices import expiries
 from probes.watch.notices.expiries import Expiry
 
+# The date beside each secret in the Settings form.
+
+
+_NAMES_SHOWN = 5
+_DATE_PREFIX = "expires."
+_SHOWN_PREFIX = "initial-"  # before the name of the hidden field that holds the date which the page showed
 _VERSIONS = Version.objects.select_related("adapter").only("number", "adapter__name")
 # The label and help of each setting that is ClippyOps's own, and the cause whose advice a target adds to that help.
 _OTHERS = {
@@ -34,6 +46,55 @@ _OTHERS = {
     PROXY_URL: ("Proxy", "An HTTP proxy for a probe's requests. A script's own client does not use it.", ""),
     PROXY_USER: ("Proxy user", "", ""),
 }
+
+
+class ExpiryDateField(forms.DateField):
+    """A date makes no revision, so only the hidden field keeps a stale tab from putting an old one back."""
+
+    def __init__(self, initial: date | None = None) -> None:
+        super().__init__(
+            label="Expires on",
+            required=False,
+            initial=initial and initial.isoformat(),
+            show_hidden_initial=True,
+            input_formats=["%Y-%m-%d"],
+            error_messages={"invalid": "Write the date as year-month-day, such as 2030-01-31."},
+            widget=forms.DateInput({"type": "date"}),
+        )
+
+    def validate(self, value: date | None) -> None:
+        try:
+            changes.check_expiry(value)
+        except Invalid as error:
+            raise forms.ValidationError(error.fields["expires_on"]) from None
+
+
+def _edited_dates(data: Mapping[str, Any]) -> list[str]:
+    """Return the names of the date fields that no longer hold what the page showed."""
+    return [name for name in data if name.startswith(_DATE_PREFIX) and data[name] != data.get(_SHOWN_PREFIX + name, "")]
+
+
+def save_expiry_dates(request: HttpRequest, environment: Environment) -> bool:
+    """Note the edited dates on the secrets as they have just been saved. Return whether any changed."""
+    is_changed = False
+    for field in _edited_dates(request.POST):
+        setting = field.removeprefix(_DATE_PREFIX)
+        name = Secret.name_of(setting)
+        if name not in environment.revision.stored_secrets:
+            continue
+        try:
+            day = ExpiryDateField().clean(request.POST[field])
+        except forms.ValidationError as error:
+            raise Invalid({field: error.messages[0]}) from None
+        if changes.note_expiry(actor_of(request), environment, name, day):
+            is_changed = True
+            messages.success(
+                request, f"Noted that {setting} expires on {day}." if day else f"Cleared {setting}'s date."
+            )
+    return is_changed
+
+
+# The form for an environment's settings, built from its adapter's keys.
 
 
 @dataclass(frozen=True)
@@ -96,7 +157,7 @@ class EnvironmentForm(Form):
             if name := Secret.name_of(setting):
                 stored = revision.stored_secrets.get(name)
                 noted = stored.expires_on if stored else None
-                self.fields[expiry_dates.PREFIX + setting] = expiry_dates.DateField(noted)
+                self.fields[_DATE_PREFIX + setting] = ExpiryDateField(noted)
 
     def _add_proxy_password(self) -> None:
         stored = PROXY_SECRET_NAME in self.revision.stored_secrets
@@ -135,7 +196,7 @@ class EnvironmentForm(Form):
     def _row(self, key: Key) -> Row:
         remove = self[name] if (name := f"remove.{key.setting}") in self.fields else None
         stored = self.revision.stored_secrets.get(key.name) if key.secret else None
-        date = self[expiry_dates.PREFIX + key.setting] if key.secret else None
+        date = self[_DATE_PREFIX + key.setting] if key.secret else None
         expiring = key.setting if key.secret else expiries.host_of(self.revision.vars.get(key.name, ""))
         declared = key in self.revision.script.keys
         return Row(key, self[key.setting], remove, stored, declared, date, self._expiries.get(expiring))
@@ -158,7 +219,7 @@ class EnvironmentForm(Form):
     def proxy_password(self) -> Row:
         remove = self[name] if (name := f"remove.{PROXY_PASSWORD}") in self.fields else None
         stored = self.revision.stored_secrets.get(PROXY_SECRET_NAME)
-        key, date = Key(PROXY_SECRET_NAME, secret=True), self[expiry_dates.PREFIX + PROXY_PASSWORD]
+        key, date = Key(PROXY_SECRET_NAME, secret=True), self[_DATE_PREFIX + PROXY_PASSWORD]
         expiry = self._expiries.get(PROXY_PASSWORD)
         return Row(key, self[PROXY_PASSWORD], remove, stored, declared=True, date=date, expiry=expiry)
 
@@ -168,8 +229,8 @@ class EnvironmentForm(Form):
                 self.add_error(name, "Give it a name.")
         if self.cleaned_data.get("new_secret") and not self.cleaned_data.get("new_secret_value"):
             self.add_error("new_secret_value", "Give it a value.")
-        for field in expiry_dates.edited(self.data):
-            setting = field.removeprefix(expiry_dates.PREFIX)
+        for field in _edited_dates(self.data):
+            setting = field.removeprefix(_DATE_PREFIX)
             has_value = Secret.name_of(setting) in self.revision.stored_secrets or self.cleaned_data.get(setting)
             if self.cleaned_data.get(field) and not has_value:
                 self.add_error(field, "A date belongs to a value. Enter the secret too, or clear the date.")
@@ -223,8 +284,89 @@ class EnvironmentForm(Form):
             f"remove.{name}" if value is None else name: "on" if value is None else value
             for name, value in change.settings.items()
         }
-        data |= {expiry_dates.SHOWN + name: fresh[name].value() or "" for name in expiry_dates.edited(data)}
-        for name in expiry_dates.edited(self.data):
-            data |= {name: self.data[name], expiry_dates.SHOWN + name: data.get(name, "")}
+        data |= {_SHOWN_PREFIX + name: fresh[name].value() or "" for name in _edited_dates(data)}
+        for name in _edited_dates(self.data):
+            data |= {name: self.data[name], _SHOWN_PREFIX + name: data.get(name, "")}
         data |= {"tier": change.tier or revision.tier, "adapter": (change.version or revision.version).pk}
         return EnvironmentForm(revision, data)
+
+
+# What the Settings form shows at once, and which of its folds are open.
+
+
+@dataclass(frozen=True)
+class Folds:
+    """A fold is open when it holds an error, or a value that is not the default."""
+
+    form: EnvironmentForm
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        return self.form.rows
+
+    @property
+    def needed(self) -> list[Row]:
+        return [row for row in self._rows if not self._is_optional(row)]
+
+    @property
+    def optional(self) -> list[Row]:
+        return [row for row in self._rows if self._is_optional(row)]
+
+    @property
+    def optional_names(self) -> str:
+        names = [row.key.name for row in self.optional]
+        return ", ".join(names[:_NAMES_SHOWN]) + (" and more" if len(names) > _NAMES_SHOWN else "")
+
+    def _is_optional(self, row: Row) -> bool:
+        """A script that requires no var has not said which ones matter, so all of them are shown."""
+        if row.key.required or row.key.secret:
+            return False
+        return any(other.key.required and not other.key.secret for other in self._rows)
+
+    @property
+    def dated(self) -> list[Row]:
+        proxy = self.form.proxy_password()
+        rows = [row for row in self._rows if row.key.secret]
+        return [*rows, proxy] if proxy.stored or _holds_something([proxy.date]) else rows
+
+    @property
+    def optional_is_open(self) -> bool:
+        return any(_holds_something([row.field, row.remove], row.key.default) for row in self.optional)
+
+    @property
+    def expectations_are_open(self) -> bool:
+        return _holds_something(self.form.expectations())
+
+    @property
+    def not_replies_are_open(self) -> bool:
+        return _holds_something([self.form.not_replies_field()])
+
+    @property
+    def connection_is_open(self) -> bool:
+        password = self.form.proxy_password()
+        return bool(password.stored) or _holds_something([*self.form.connection(), password.field])
+
+    @property
+    def dates_are_open(self) -> bool:
+        """A noted date is shown under its secret as well, so it opens the fold only once it is near."""
+        if any(row.expiry and row.expiry.is_due for row in self.dated):
+            return True
+        return self._is_edited(row.date for row in self.dated)
+
+    @property
+    def adapter_is_open(self) -> bool:
+        return self.form.newer is not None or self._is_edited([self.form["adapter"], self.form["tier"]])
+
+    @property
+    def new_key_is_open(self) -> bool:
+        return _holds_something(self.form[name] for name in self.form.fields if name.startswith("new_"))
+
+    def _is_edited(self, fields: Iterable[BoundField | None]) -> bool:
+        if not self.form.is_bound:
+            return False
+        return any(field.errors or field.name in self.form.changed_data for field in fields if field is not None)
+
+
+def _holds_something(fields: Iterable[BoundField | None], default: str | None = None) -> bool:
+    present = [field for field in fields if field is not None]
+    return any(field.errors or (field.value() and field.value() != default) for field in present)

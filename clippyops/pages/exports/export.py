@@ -5,7 +5,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST, require_safe
 
-from clippyops.pages.environments.saving import base_of
+from clippyops.pages.environments.revisions import base_of
 from clippyops.pages.parts.frame import actor_of, page
 from probes.audit.actors import Right
 from probes.core.errors import Refused

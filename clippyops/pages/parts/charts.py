@@ -1,7 +1,7 @@
 """The geometry of the small SVG charts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from typing import TypeVar
 
@@ -31,9 +31,8 @@ class Bar:
 @dataclass(frozen=True)
 class Stacks:
     bars: list[Bar]
-    totals: dict[str, int]
     most: int
-    legend: list[tuple[str, str]] = field(default_factory=list)  # each outcome that occurred: its tone and its total
+    legend: list[tuple[str, str]]  # each outcome that occurred: its tone and its total
 
 
 def stacks(
@@ -59,7 +58,7 @@ def stacks(
                 label = f"{day:{time_format}}: " + ", ".join(counted([day], tone))
                 bars.append(Bar(index * _BAR_STEP + 1, f"{top:.1f}", f"{height:.1f}", tone, label))
     legend = [(tone, text) for tone in tones for text in counted(days, tone)]
-    return Stacks(bars, {tone: sum(groups[tone] for groups in grouped) for tone in tones}, most, legend)
+    return Stacks(bars, most, legend)
 
 
 def latency(periods: Sequence[tuple[float | None, float | None]]) -> list[Bar]:

@@ -31,7 +31,7 @@ def active_of(request: HttpRequest, environments: list[Environment] | None = Non
 def context(request: HttpRequest) -> dict[str, Any]:
     if not request.user.is_authenticated:
         return {"single_sign_on": bool(settings.OIDC_ISSUER)}
-    return {"actor": actor_of(request), "environments": lookup.by_name(), "active": active_of(request)}
+    return {"actor": actor_of(request), "active": active_of(request)}
 
 
 def page(request: HttpRequest, template: str, values: dict[str, Any], status: int = 200) -> HttpResponse:

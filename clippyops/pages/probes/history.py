@@ -7,7 +7,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.views.decorators.http import require_safe
 
-from clippyops.pages.environments import applications, detail
+from clippyops.pages.environments import applications, settings
 from clippyops.pages.parts import downloads
 from clippyops.pages.parts.forms import ExactText, PageForm, text_input
 from clippyops.pages.parts.frame import page
@@ -118,7 +118,7 @@ def panel(request: HttpRequest, number: int) -> HttpResponse:
         return HttpResponse(status=202)
     environment = probe.environment
     if probe.kind in (Kind.VALIDATION, Kind.CREDENTIALS):
-        values = evidence.of_check(probe) | detail.checks(environment)
+        values = evidence.of_check(probe) | settings.checks(environment)
         return page(request, "environments/checked", values | {"environment": environment})
     return page(request, "probes/panel", evidence.of(probe) | {"environment": environment})
 

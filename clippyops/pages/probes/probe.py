@@ -1,5 +1,6 @@
 """The probe page, and the requests that start a run."""
 
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 
 from django import forms
@@ -9,6 +10,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from clippyops.api import streams
 from clippyops.demo import environments as demo
+from clippyops.pages.environments.revisions import require_shown_revision
 from clippyops.pages.parts.forms import ExactText, Form, text_area
 from clippyops.pages.parts.frame import actor_of, page, submitted
 from clippyops.pages.probes import evidence
@@ -20,6 +22,9 @@ from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.runs.history import search
 from probes.runs.probes import conversations, prompts, start
+from probes.runs.probes.start import Options, Run
+
+# The probe page, and the requests that start a run.
 
 
 class ProbeForm(Form):
@@ -29,14 +34,14 @@ class ProbeForm(Form):
     conversation = forms.IntegerField(required=False)
     again = forms.IntegerField(required=False)  # that probe's prompt, which a text box may be unable to hold
 
-    def start(self, actor: Actor, environment: Environment) -> start.Run:
+    def start(self, actor: Actor, environment: Environment) -> Run:
         self.require_valid()
         data = self.cleaned_data
         prompt = data["prompt"]
         if data["again"]:
             prompt = prompts.as_typed(actor, search.find(data["again"]), environment)
         conversation = conversations.find(data["conversation"]) if data["conversation"] else None
-        options = start.Options(confirmed=data["confirmed"], conversation=conversation)
+        options = Options(confirmed=data["confirmed"], conversation=conversation)
         return start.probe(actor, environment, Ask(prompt, fresh_token=data["fresh_token"]), options)
 
 
@@ -75,7 +80,7 @@ def again(request: HttpRequest, number: int) -> HttpResponse:
     return _page(request, environment, form, {"autostart": environment.tier != "prod"})
 
 
-def respond(request: HttpRequest, run: start.Run) -> HttpResponseBase:
+def respond(request: HttpRequest, run: Run) -> HttpResponseBase:
     """The page fetches the finished probe as HTML, so its stream ends with no more than it needs to."""
     if streams.wants_stream(request):
         needed = ("outcome", "not_stored")
@@ -94,3 +99,15 @@ def _page(request: HttpRequest, environment: Environment, form: ProbeForm, value
         "fault_samples": demo.FAULT_SAMPLES if environment.demo else (),
     }
     return page(request, "probes/probe", values, form.http_status)
+
+
+# Validate and Test credentials, on an environment's page.
+
+
+@require_POST
+def check(request: HttpRequest, slug: str, begin: Callable[[Actor, Environment, Options], Run]) -> HttpResponseBase:
+    """Validate, or Test credentials."""
+    environment = lookup.environment(slug)
+    require_shown_revision(request, environment)
+    options = Options(confirmed="confirmed" in request.POST)
+    return respond(request, begin(actor_of(request), environment, options))

@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from clippyops.pages.environments.validating import require_shown_revision
+from clippyops.pages.environments.revisions import require_shown_revision
 from clippyops.pages.parts import charts
 from clippyops.pages.parts.forms import Form
 from clippyops.pages.parts.frame import actor_of, page, submitted

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from clippyops.pages.parts import badges
+from clippyops.pages.parts import badges, downloads
 from clippyops.pages.parts.forms import Form, PageForm, text_input
 from clippyops.pages.parts.frame import actor_of, page
 from probes.core.diagnosis.catalogue import CAUSES
@@ -105,5 +105,4 @@ def download(request: HttpRequest, number: int) -> StreamingHttpResponse:
 
 def resend_file(number: int, *, exact: bool) -> StreamingHttpResponse:
     lines = csv_lines(service.to_resend(service.find(number)), exact=exact)
-    headers = {"Content-Disposition": f'attachment; filename="check-{number}-resend.csv"'}
-    return StreamingHttpResponse(lines, content_type="text/csv; charset=utf-8", headers=headers)
+    return downloads.csv_file(f"check-{number}-resend", lines)

@@ -1,19 +1,25 @@
-"""The page that a one-time link opens."""
+"""The ways in that ClippyOps adds to allauth's form: a one-time link, and single sign-on."""
 
+import logging
+from collections.abc import Callable
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib.auth import login, password_validation
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods
 
-from clippyops.accounts import links
+from clippyops.accounts import links, sso
 from clippyops.accounts.models import Link
 from clippyops.pages.parts.forms import Form
 from clippyops.pages.parts.frame import page, submitted
-from probes.core.errors import Invalid
+from probes.core.errors import Invalid, NotFound, Unavailable
+
+# The page that a one-time link opens.
+
 
 _NEW_PASSWORD = forms.PasswordInput({"autocomplete": "new-password"})
 
@@ -54,3 +60,26 @@ def welcome(request: HttpRequest, secret: str) -> HttpResponse:
         except Invalid as refusal:
             form.refuse(refusal)
     return page(request, "account/welcome", {"form": form, "invited": link.user}, form.http_status)
+
+
+# allauth's two OpenID Connect views, with a message for a provider that cannot be reached or understood.
+
+
+log = logging.getLogger(__name__)
+
+
+@login_not_required
+def single_sign_on(request: HttpRequest, provider_id: str, view: Callable[..., HttpResponse]) -> HttpResponse:
+    if not settings.OIDC_ISSUER:
+        raise NotFound("Single sign-on is not set up.")
+    if request.method == "GET" and request.path.endswith("/login/"):
+        return redirect("account_login")
+    try:
+        sso.check_discovery()
+        return view(request, provider_id)
+    except OSError as error:  # what requests raises
+        log.error("The single sign-on provider cannot be used: %s", error)
+        raise Unavailable("The single sign-on provider cannot be reached. Check CLIPPYOPS_OIDC_ISSUER.") from None
+    except (KeyError, TypeError, ValueError):  # what allauth raises when an answer lacks a field, such as `sub`
+        log.exception("The single sign-on provider's answer cannot be read.")
+        raise Unavailable("The single sign-on provider's answer cannot be read. The server's log says why.") from None

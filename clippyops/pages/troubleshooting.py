@@ -20,7 +20,7 @@ class NoteForm(Form):
 
 
 @require_safe
-def troubleshooting(request: HttpRequest) -> HttpResponse:
+def index(request: HttpRequest) -> HttpResponse:
     days, outcomes, counts = search.recent_days(), search.outcomes_by_day(), search.cause_counts()
     drawn = [
         (

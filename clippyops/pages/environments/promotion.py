@@ -10,8 +10,8 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
 from clippyops.pages.environments import applications
-from clippyops.pages.environments.detail import NameForm
-from clippyops.pages.environments.saving import announce, base_of
+from clippyops.pages.environments.revisions import announce, base_of
+from clippyops.pages.environments.settings import NameForm
 from clippyops.pages.parts.forms import Form
 from clippyops.pages.parts.frame import active_of, actor_of, page, submitted
 from probes.core.config.settings import plain_name

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods
 
-from clippyops.pages.environments.saving import announce, base_of
+from clippyops.pages.environments.revisions import announce, base_of
 from clippyops.pages.parts.forms import ExactText, Form, WriteOnlyArea
 from clippyops.pages.parts.frame import actor_of, page, submitted
 from probes.audit.actors import Right
@@ -33,7 +33,7 @@ class ImportForm(Form):
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-def importing(request: HttpRequest, slug: str) -> HttpResponse:
+def preview_or_apply(request: HttpRequest, slug: str) -> HttpResponse:
     """Between the preview and the confirmation the text waits in the session, encrypted, not in the page."""
     environment, actor = lookup.environment(slug), actor_of(request)
     form, values = ImportForm(submitted(request), request.FILES or None), {}

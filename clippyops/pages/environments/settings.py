@@ -1,4 +1,4 @@
-"""An environment's page, and the small actions on it."""
+"""An environment's Settings tab and the small actions on it, and making a new environment."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,10 +11,9 @@ from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
 from clippyops.pages import cards
-from clippyops.pages.environments import applications, expiry_dates, scanners
-from clippyops.pages.environments.folds import Folds
-from clippyops.pages.environments.saving import announce, base_of
-from clippyops.pages.environments.settings_form import EnvironmentForm, version_field
+from clippyops.pages.environments import applications, scanners, settings_form
+from clippyops.pages.environments.revisions import announce, base_of
+from clippyops.pages.environments.settings_form import EnvironmentForm, Folds, version_field
 from clippyops.pages.parts.forms import Form, text_input
 from clippyops.pages.parts.frame import active_of, actor_of, page, submitted
 from probes.adapters import versions
@@ -65,7 +64,7 @@ def new(request: HttpRequest) -> HttpResponse:
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-def settings(request: HttpRequest, slug: str) -> HttpResponse:
+def show(request: HttpRequest, slug: str) -> HttpResponse:
     environment = lookup.environment(slug)
     scanner_form = scanners.form_for(request, environment)
     if scanners.save(request, environment, scanner_form):
@@ -77,7 +76,8 @@ def settings(request: HttpRequest, slug: str) -> HttpResponse:
         with form.showing_refusals():
             confirmed = form.cleaned_data["confirmed"]
             plan = changes.save(actor_of(request), environment, revision.number, form.change(), confirmed=confirmed)
-            has_new_dates = expiry_dates.save(request, environment)  # after the secrets, whose new values they are for
+            # After the secrets, whose new values the dates are for.
+            has_new_dates = settings_form.save_expiry_dates(request, environment)
             if plan.differences or not has_new_dates:
                 announce(request, environment, plan)
             for setting in form.replaced_not_removed():

@@ -1,19 +1,51 @@
 """The recent alerts, for everyone, and their destinations, which an admin manages."""
 
+from typing import Any
+
+from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST
 
-from clippyops.pages.alerts.forms import AddForm, DestinationForm
-from clippyops.pages.parts.forms import PageForm
+from clippyops.pages.parts.forms import Form, PageForm, secret_input, text_input
 from clippyops.pages.parts.frame import actor_of, page, submitted
 from clippyops.server import address
 from probes.audit.actors import Right
+from probes.environments.applications import in_use
+from probes.environments.models import Application
 from probes.watch.alerts import destinations
 from probes.watch.alerts.models import Destination
 
+# The forms that add and change a destination.
+
 _PAGE_SIZE = 25
+
+
+class DestinationForm(Form):
+    url = forms.CharField(label="URL", required=False, widget=secret_input())
+    applications = forms.ModelMultipleChoiceField(in_use(), required=False, widget=forms.CheckboxSelectMultiple)
+
+    @property
+    def has_choice(self) -> bool:
+        """A team with one application has nothing to choose, unless an earlier choice is there to undo."""
+        return bool(self.initial.get("applications")) or in_use().count() > 1
+
+    @property
+    def chosen(self) -> list[Application] | None:
+        return list(self.cleaned_data["applications"]) or None
+
+
+class AddForm(DestinationForm):
+    name = forms.CharField(widget=text_input("team-chat"))
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        self.fields["url"].required = True
+        self.fields["url"].help_text = "It is stored encrypted, and never shown again."
+
+
+# The recent alerts, for everyone, and their destinations, which an admin manages.
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
