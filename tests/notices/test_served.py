@@ -6,16 +6,16 @@ from tests.support.site import wait_for
 _PREPARE = """
 from datetime import date
 from probes.audit.actors import SYSTEM
-from probes.environments import changes, expiry_dates, lookup
+from probes.environments import changes, lookup
 from probes.environments.plans import Change
-from probes.scans import recording
+from probes.scans.endpoint import relay
 from probes.watch.alerts.models import Destination
 
 dev = lookup.environment("dev")
 changes.save(SYSTEM, dev, 1, Change({{"secrets.client_secret": "a-value-to-keep"}}))
-expiry_dates.note(SYSTEM, dev, "client_secret", date(2020, 1, 31))
+changes.note_expiry(SYSTEM, dev, "client_secret", date(2020, 1, 31))
 for _ in range(5):
-    recording.note_unsent(recording.scan_for(SYSTEM, dev, "<!channel>"), "hello", "scope_missing")
+    relay.note_unsent(relay.scan_for(SYSTEM, dev, "<!channel>"), "hello", "scope_missing")
 destination = Destination(name="team", service="JSON", set_by="admin")
 destination.seal({url!r})
 destination.save()
