@@ -27,6 +27,8 @@ ROOT = Path(__file__).parents[2]
 DATABASE = "clippyops.sqlite3"
 PASSWORD = "a long test password"
 POSTGRES = os.environ.get("TEST_DATABASE_URL", "")
+# Before any other command, a new site has no data folder yet.
+_FILL_A_NEW_SITE = ("env ", "alert ", "adapter add ", "adapter new ", "user ")
 _TABLES = "SELECT 1 FROM pg_tables WHERE schemaname = 'public'"
 
 
@@ -139,7 +141,7 @@ class Site:
         return kind([*self.program, *map(str, arguments)], env=self._variables, cwd=self.folder, **streams)
 
     def run(self, *arguments, stdin="", status=0):
-        if arguments[:1] == ("env",):
+        if " ".join(map(str, arguments)).startswith(_FILL_A_NEW_SITE):
             self._copy_database_if_new()
         with self._open(arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as process:
             try:
