@@ -8,7 +8,7 @@ import pytest
 from probes.db import processes
 from tests.support.site import need, need_program
 
-HOLDER = "from probes.runs import processes; print(processes.this(), flush=True); input()"
+HOLDER = "from probes.db import processes; print(processes.this(), flush=True); input()"
 
 
 @pytest.fixture
