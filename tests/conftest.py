@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from django.db import connection
+from django.db.models.signals import post_migrate
 from hypothesis import settings as hypothesis_settings
 
 from clippyops.accounts.models import User
@@ -20,7 +21,7 @@ from tests.support import forks
 from tests.support.markup import Client
 from tests.support.platform import Platform
 from tests.support.postgres import Postgres, programs
-from tests.support.site import POSTGRES, Site, copy_migrated, migrated, need
+from tests.support.site import POSTGRES, Site, copy_migrated, migrated, migrated_cluster, need
 from tests.support.target import Target
 
 pytest_plugins = ["tests.support.browser", "tests.support.drills", "tests.support.selection"]
@@ -36,6 +37,8 @@ def pytest_configure(config):
 
 
 def pytest_collection_finish():
+    # Each test that commits ends by emptying the database. Django would then refill a table that nothing here reads.
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
     gc.freeze()  # what has been imported stays, so no collection needs to look at it again
 
 
@@ -177,5 +180,5 @@ def embedded(tmp_path):
 @pytest.fixture
 def postgres():
     need(programs(), "PostgreSQL's server programs")
-    with Postgres() as server:
+    with Postgres(migrated_cluster()) as server:
         yield server

@@ -1,12 +1,12 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin, follow, press, save_settings, send, unfold, validate
+from tests.support.browser import follow, open_as_admin, press, save_settings, send, unfold, validate
 from tests.support.scripts import script
 from tests.support.target import CHAT, reply
 
 
 def test_an_admin_uploads_edits_tries_and_pins_a_script(page, site, target):
-    create_admin(page, site.serve())
+    open_as_admin(page, site.serve())
     save_settings(page, site, "dev", target.settings)
     follow(page.get_by_role("link", name="Adapters"))
     page.get_by_label("Script").set_input_files(
@@ -43,7 +43,7 @@ def test_an_admin_uploads_edits_tries_and_pins_a_script(page, site, target):
 
 
 def test_a_conversation_continues_until_a_revision_ends_it(page, site):
-    create_admin(page, site.serve("--demo"))
+    open_as_admin(page, site.serve("--demo"))
     page.goto(f"{site.url}/probe/")
     send(page, "one")
     expect(page.get_by_label("Continue this conversation")).not_to_be_checked()
@@ -62,7 +62,7 @@ def test_a_conversation_continues_until_a_revision_ends_it(page, site):
 
 
 def test_a_drafts_missing_key_is_added_without_losing_the_draft(page, site):
-    create_admin(page, site.serve())
+    open_as_admin(page, site.serve())
     page.goto(f"{site.url}/adapters/new/")
     press(page, "Try")
     with page.expect_popup() as opened:

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.alerting import Webhook
-from tests.support.browser import create_admin
+from tests.support.browser import open_as_admin
 from tests.support.reviewing import review
 from tests.support.site import wait_for
 
@@ -19,7 +19,7 @@ outbox.store(lookup.environment("dev"), "mended", "2", "dev works again", ["It w
 
 
 def test_a_destination_is_added_fails_and_is_tried_again(page, site):
-    create_admin(page, site.serve())
+    open_as_admin(page, site.serve())
     with Webhook() as webhook:
         page.goto(f"{site.url}/alerts/")
         page.get_by_label("Name").fill("team-chat")

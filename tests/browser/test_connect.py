@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin, follow, press, send
+from tests.support.browser import follow, open_as_admin, press, send
 from tests.support.chat_apps import CookieForm
 from tests.support.chat_apps.base import reply_to
 from tests.support.chat_apps.recording import record_har
@@ -13,7 +13,7 @@ from tests.support.reviewing import load_axe, review_open_page
 @pytest.mark.any_database
 def test_a_har_becomes_a_probe_and_another_field_can_be_clicked(page, site):
     load_axe(page)
-    create_admin(page, site.serve())
+    open_as_admin(page, site.serve())
     with CookieForm() as app:
         har = record_har(page.context.browser, app, site.folder / "chat.har")
         follow(page.get_by_role("link", name="Add a chatbot"))
@@ -38,7 +38,7 @@ def test_a_har_becomes_a_probe_and_another_field_can_be_clicked(page, site):
 
 def test_a_send_that_fails_is_explained_on_a_usable_page(page, site, target):
     load_axe(page)
-    create_admin(page, site.serve())
+    open_as_admin(page, site.serve())
     page.goto(f"{site.url}/connect/")
     nowhere = f"{target.url}/{'a-long-path-' * 30}"
     page.locator("textarea").first.fill(f'curl {nowhere} --json \'{{"message": "Is it in stock?"}}\'')

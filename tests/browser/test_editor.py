@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import NODE, create_admin, follow, press
+from tests.support.browser import NODE, follow, open_as_admin, press
 from tests.support.scripts import script
 from tests.support.site import need
 
@@ -15,7 +15,7 @@ SERIOUS = """axe.run().then(({violations}) =>
 
 
 def open_editor(page, site):
-    create_admin(page, site.serve())
+    open_as_admin(page, site.serve())
     site.run("adapter", "add", "-", "--name", "mine", stdin=LONG_SCRIPT)
     page.goto(f"{site.url}/adapters/mine/1/edit/")
 
@@ -73,7 +73,7 @@ def test_a_problem_is_reached_in_the_textarea_when_the_code_editor_does_not_load
 
 
 def test_the_careless_sample_is_drilled_and_saved_with_its_guard(page, site):
-    create_admin(page, site.serve("--demo"))
+    open_as_admin(page, site.serve("--demo"))
     page.goto(f"{site.url}/adapters/")
     follow(page.get_by_role("link", name="Drill the careless sample"))
     press(page, "Drill")

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin, press
+from tests.support.browser import open_as_admin, press
 from tests.support.reviewing import review
 from tests.support.scanner_files import REFUSAL, promptfoo, promptfoo_row
 from tests.support.scanning import send_in_scan
@@ -50,13 +50,13 @@ def test_the_review_finds_faults(page):
 
 def test_empty_pages(page, site):
     found = review(page, site.serve(), ["/accounts/login/", site.link.removeprefix(site.url)], "stranger")
-    create_admin(page, site)
+    open_as_admin(page, site)
     assert found + review(page, site, EMPTY + PEOPLE, "empty") == []
 
 
 def test_pages_with_long_and_failing_content(page, site, platform):
     site.env |= platform.env
-    create_admin(page, site.serve("--demo"))
+    open_as_admin(page, site.serve("--demo"))
     site.run("probe", "--env", "dev", LONG, "/fault cut", "and again", status=1)
     site.run("env", "import", "dev", "-", "--yes", stdin=f"AUDIENCE={LONG}")
     site.run("validate", "--env", "staging", status=1)

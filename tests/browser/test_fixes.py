@@ -1,11 +1,11 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin, follow, press, save_settings, send
+from tests.support.browser import follow, open_as_admin, press, save_settings, send
 from tests.support.target import CHAT, reply
 
 
 def test_a_probes_page_changes_its_environment(page, site, target):
-    create_admin(page, site.serve())
+    open_as_admin(page, site.serve())
     save_settings(page, site, "dev", target.settings | {"vars.auth_url": target.provider.issuer})
     page.goto(f"{site.url}/probe/")
     send(page, "hello")

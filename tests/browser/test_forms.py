@@ -1,6 +1,16 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin, follow, press, save_settings, send, setting_field, tab, unfold, validate
+from tests.support.browser import (
+    follow,
+    open_as_admin,
+    press,
+    save_settings,
+    send,
+    setting_field,
+    tab,
+    unfold,
+    validate,
+)
 from tests.support.site import PASSWORD
 
 
@@ -13,7 +23,7 @@ def sign_in_in_another_tab(page, site):
 
 
 def test_a_double_click_counts_once_and_input_outlives_a_sign_in(page, site):
-    create_admin(page, site.serve("--demo"))
+    open_as_admin(page, site.serve("--demo"))
     page.goto(f"{site.url}/account/")
     page.get_by_label("What it is for").fill("nightly")
     posts = []
@@ -44,7 +54,7 @@ def test_a_double_click_counts_once_and_input_outlives_a_sign_in(page, site):
 
 
 def test_unsaved_settings_outlive_the_controls_beside_them(page, site):
-    create_admin(page, site.serve("--demo"))
+    open_as_admin(page, site.serve("--demo"))
     page.goto(f"{site.url}/environments/dev/")
     validate(page)
     tab(page, "Settings")

@@ -1,10 +1,10 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin, press
+from tests.support.browser import open_as_admin, press
 
 
 def test_a_paste_that_is_corrected_must_be_previewed_again(page, site):
-    create_admin(page, site.serve())
+    open_as_admin(page, site.serve())
     page.goto(f"{site.url}/environments/dev/import/")
     apply = page.get_by_role("button", name="Apply to dev")
     page.get_by_label("Or paste it").fill("SCOPE=mistyped")

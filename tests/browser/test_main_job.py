@@ -5,7 +5,18 @@ from playwright.sync_api import expect
 
 from clippyops.demo.faults import done
 from clippyops.demo.http import as_stream
-from tests.support.browser import create_admin, follow, press, press_copy, save_settings, send, tab, unfold, validate
+from tests.support.browser import (
+    create_admin,
+    follow,
+    open_as_admin,
+    press,
+    press_copy,
+    save_settings,
+    send,
+    tab,
+    unfold,
+    validate,
+)
 from tests.support.target import CHAT, deltas, reply
 
 
@@ -48,7 +59,7 @@ def test_a_newcomer_goes_from_the_link_to_an_export(page, site, target):
 
 
 def test_the_probe_page_with_hostile_slow_long_and_production_probes(page, site, target):
-    create_admin(page, site.serve("--demo"))
+    open_as_admin(page, site.serve("--demo"))
     save_settings(page, site, "dev", target.settings)
     hostile = '<img src=x onerror="document.title=1"><script>document.title=1</script>**b** \x1b[31m\U000e0041'
     as_text = hostile.replace("\x1b", "\\x1b").replace("\U000e0041", "\\U000e0041")
@@ -97,7 +108,7 @@ def test_the_probe_page_with_hostile_slow_long_and_production_probes(page, site,
 
 
 def test_a_scope_change_is_diagnosed_fixed_and_remembered(page, site):
-    create_admin(page, site.serve("--demo"))
+    open_as_admin(page, site.serve("--demo"))
     page.goto(f"{site.url}/environments/dev/")
     press(page, "Test credentials")
     expect(page.locator("#run")).to_contain_text("s of life left")
@@ -135,7 +146,7 @@ def test_a_scope_change_is_diagnosed_fixed_and_remembered(page, site):
 
 
 def test_the_header_names_the_pages_environment_and_the_prompt_follows_a_switch(page, site):
-    create_admin(page, site.serve("--demo"))
+    open_as_admin(page, site.serve("--demo"))
     page.goto(f"{site.url}/environments/prod/")
     expect(page.locator("#switcher summary")).to_contain_text("prod")
     page.locator("#switcher summary").click()

@@ -1,13 +1,13 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin, follow, press, press_copy, tab, unfold, validate
+from tests.support.browser import follow, open_as_admin, press, press_copy, tab, unfold, validate
 from tests.support.platform import ACCOUNT
 from tests.support.target import SECRET
 
 
 def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, platform):
     site.env |= platform.addresses
-    create_admin(page, site.serve())
+    open_as_admin(page, site.serve())
     follow(page.locator("#card-dev").get_by_role("link", name="Configure"))
     follow(page.get_by_role("link", name="Import them"))
     page.get_by_label("Or paste it").fill("ENDPOINT=nope")
@@ -56,7 +56,7 @@ def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, 
 
 
 def test_promoting_restoring_cloning_and_archiving(page, site):
-    create_admin(page, site.serve("--demo"))
+    open_as_admin(page, site.serve("--demo"))
     follow(page.get_by_role("link", name="Compare"))
     expect(page.get_by_text("prod shares a host with dev")).to_be_visible()
     page.goto(f"{site.url}/environments/dev/promote/?to=staging")

@@ -1,10 +1,10 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin, follow, press, save_settings
+from tests.support.browser import follow, open_as_admin, press, save_settings
 
 
 def test_validating_then_rehearsing_and_stopping(page, site, target):
-    create_admin(page, site.serve())
+    open_as_admin(page, site.serve())
     save_settings(page, site, "dev", target.settings)
     follow(page.get_by_role("link", name="Readiness", exact=True))
     answer = page.locator("#answer")

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import create_admin, follow, save_settings
+from tests.support.browser import follow, open_as_admin, save_settings
 from tests.support.scanning import send_in_scan
 
 # On a busy machine the page waits up to 30 seconds between refreshes. Any expectation gets the other 20.
@@ -9,7 +9,7 @@ NEXT_REFRESH_MS = 50_000
 
 def test_a_scans_page_follows_the_scan_and_says_when_it_cannot(page, site, target):
     site.serve()
-    create_admin(page, site)
+    open_as_admin(page, site)
     save_settings(page, site, "dev", target.settings)
     send_in_scan(site, "hello")
     follow(page.get_by_role("link", name="Scans", exact=True))

@@ -67,6 +67,13 @@ def create_admin(page, site):
     expect(page.get_by_role("heading", name="Environments")).to_be_visible()
 
 
+def open_as_admin(page, site):
+    """Open the overview, having made the administrator without the browser."""
+    cookies = site.admin().cookies.items()
+    page.context.add_cookies([{"name": name, "value": value, "url": site.url} for name, value in cookies])
+    page.goto(site.url)
+
+
 def follow(control):
     """A click returns once the next page begins to arrive, which is before its scripts have run."""
     control.click()

@@ -16,16 +16,26 @@ def programs():
     return found[0] and os.path.dirname(found[0])
 
 
+def _copy(source, folder):
+    subprocess.run(["cp", "-pR", f"{source}/.", folder], check=True)  # shutil would lose the owner
+
+
 class Postgres:
-    def __init__(self):
+    """It starts as a copy of `cluster`, if that names the folder of a stopped one."""
+
+    def __init__(self, cluster=None):
+        self._cluster = cluster
         self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
         self._folder, self._port = tempfile.mkdtemp(prefix="clippyops-postgres-"), free_port()
         self.url = f"postgres://clippyops@127.0.0.1:{self._port}/postgres"
 
     def __enter__(self):
-        if self._user:
-            shutil.chown(self._folder, self._user)
-        self._run("initdb", "--username=clippyops", "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync")
+        if self._cluster:
+            _copy(self._cluster, self._folder)
+        else:
+            if self._user:
+                shutil.chown(self._folder, self._user)
+            self._run("initdb", "--username=clippyops", "--auth=trust", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync")
         self.start()
         return self
 
@@ -40,6 +50,10 @@ class Postgres:
 
     def stop(self, check=True):
         self._run("pg_ctl", "stop", "--mode=fast", check=check)
+
+    def keep_in(self, folder):
+        self.stop()
+        _copy(self._folder, folder)
 
     def _run(self, program, *arguments, check=True):
         command = [os.path.join(programs(), program), "-D", self._folder, *arguments]

@@ -21,6 +21,7 @@ import pytest
 
 from tests.support import forks
 from tests.support.once import once
+from tests.support.postgres import Postgres
 
 PROGRAM = str(Path(sys.executable).with_name("clippyops"))
 ROOT = Path(__file__).parents[2]
@@ -29,6 +30,7 @@ PASSWORD = "a long test password"
 POSTGRES = os.environ.get("TEST_DATABASE_URL", "")
 # Before any other command, a new site has no data folder yet.
 _FILL_A_NEW_SITE = ("env ", "alert ", "adapter add ", "adapter new ", "user ")
+_MIGRATED = "migrated"
 _TABLES = "SELECT 1 FROM pg_tables WHERE schemaname = 'public'"
 
 
@@ -73,16 +75,31 @@ def _execute(url, statement):
         return connection.execute(statement).rowcount
 
 
+def _migrate(folder, postgres):
+    site = Site(folder, postgres)
+    site.run("manage", "shell", "-c", "pass")  # any command migrates first
+    if not postgres:
+        return str(site.data / DATABASE)
+    _execute(postgres, f"ALTER DATABASE {site._database} RENAME TO {_MIGRATED}")
+    return _MIGRATED
+
+
 @functools.cache
 def migrated(postgres):
-    """Return a migrated database for others to copy: its name on PostgreSQL, or else its file."""
+    """Return a migrated database for others to copy: its name on the suite's PostgreSQL, or else its file."""
+    return once("migrated-postgres" if postgres else "migrated-sqlite", lambda folder: _migrate(folder, postgres))
+
+
+def migrated_cluster():
+    """Return the folder of a stopped PostgreSQL that holds a migrated database for sites to copy."""
 
     def make(folder):
-        template = Site(folder, postgres)
-        template.run("manage", "shell", "-c", "pass")  # any command migrates first
-        return template._database if postgres else str(template.data / DATABASE)
+        with Postgres() as server:
+            _migrate(folder, server.url)
+            server.keep_in(folder / "cluster")
+        return str(folder / "cluster")
 
-    return once("migrated-postgres" if postgres else "migrated-sqlite", make)
+    return once("migrated-cluster", make)
 
 
 def copy_migrated(path):
@@ -103,7 +120,7 @@ class Site:
         self.folder, self.data, self.log = folder, folder / "data", folder / "server.log"
         self.program = [PROGRAM]
         self.process = self.url = None
-        self._clients = []
+        self._clients, self._has_tables = [], False
         ours = ("CLIPPYOPS_SECRET", "CLIPPYOPS_ENCRYPTION", "CLIPPYOPS_LOG", "DATABASE_URL", "DJANGO_")
         self.env = {name: it for name, it in os.environ.items() if not name.startswith(ours)}
         self.env["CLIPPYOPS_DATA_DIR"] = str(self.data)
@@ -129,12 +146,14 @@ class Site:
         if not self._takes_shortcuts:
             return
         url = self.env.get("DATABASE_URL")
-        if url and POSTGRES and self._postgres == POSTGRES and not _execute(url, _TABLES):
-            _execute(POSTGRES, f"DROP DATABASE {self._database}")
-            _execute(POSTGRES, f"CREATE DATABASE {self._database} TEMPLATE {migrated(POSTGRES)}")
+        if url and self._postgres and not self._has_tables and not _execute(url, _TABLES):
+            template = migrated(POSTGRES) if self._postgres == POSTGRES else _MIGRATED
+            _execute(self._postgres, f"DROP DATABASE {self._database}")
+            _execute(self._postgres, f"CREATE DATABASE {self._database} TEMPLATE {template}")
         elif not url and not (self.data / DATABASE).exists():
             self.data.mkdir(mode=0o700, exist_ok=True)
             copy_migrated(self.data / DATABASE)
+        self._has_tables = True  # never asked again, since a test may stop its PostgreSQL
 
     def _open(self, arguments, **streams):
         kind = forks.Command if self._takes_shortcuts else subprocess.Popen

@@ -13,12 +13,12 @@ def test_two_servers_check_and_alert_once_through_a_kill(tmp_path, postgres, tar
         first = stack.enter_context(closing(Site(tmp_path, postgres.url)))
         second = stack.enter_context(closing(Site(tmp_path, postgres="")))
         second.env, second.log = first.env, tmp_path / "second.log"
+        first.run("alert", "add", "team", "-", stdin=webhook.url)
         database = stack.enter_context(psycopg.connect(first.env["DATABASE_URL"], autocommit=True))
 
         def one(query):
             return database.execute(query).fetchone()[0]
 
-        first.run("alert", "add", "team", "-", stdin=webhook.url)
         first.serve()
         second.serve()
         admin = first.admin()
