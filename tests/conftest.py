@@ -1,5 +1,4 @@
 import contextlib
-import functools
 import gc
 import os
 import subprocess
@@ -13,7 +12,6 @@ from clippyops.accounts.models import User
 from probes.adapters import versions
 from probes.audit.actors import SYSTEM, Role
 from probes.core.sandbox.launcher import Launcher
-from probes.core.scripts import check
 from probes.core.turn.attempts import Ask, Turn, TurnResources
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
@@ -59,15 +57,6 @@ def _fork_children(request, monkeypatch):
     monkeypatch.setattr(subprocess, "Popen", forks.ChildOfTest)
     if request.node.get_closest_marker("real_children"):
         monkeypatch.setenv("TEST_REAL_CHILDREN", "1")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _check_each_script_once():
-    """A script's problems follow from its text alone, and every export, push and readiness page looks for them."""
-    problems = functools.cache(check.problems)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(check, "problems", lambda source: list(problems(source)))
-        yield
 
 
 @pytest.fixture

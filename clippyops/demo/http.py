@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl
 
-from probes.core.text import json_object
+from probes.core.reader.values import json_object
 
 
 @dataclass(frozen=True)

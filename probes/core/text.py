@@ -1,10 +1,7 @@
 """Making other people's text safe to show, without hiding what it holds."""
 
 import difflib
-import json
 import re
-from collections.abc import Iterator
-from typing import Any
 
 _CONTROLS = "\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f"  # but not tab or line ends
 _DIRECTION_OVERRIDES = "\u202a-\u202e\u2066-\u2069"
@@ -23,33 +20,6 @@ def excerpt(text: str, length: int = 200) -> str:
     """Return the start of `text` on one line."""
     line = " ".join(text[: length * 8].split())
     return line if len(line) <= length else line[:length] + "…"
-
-
-def parse_json(text: str) -> Any:
-    """Return the JSON value in `text`, or None if it holds none."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-
-
-def json_object(text: str) -> dict[str, Any]:
-    """Return the JSON object in `text`, or an empty one."""
-    value = parse_json(text)
-    return value if isinstance(value, dict) else {}
-
-
-def string_leaves(value: Any) -> Iterator[tuple[str, str]]:
-    """Yield each string inside a JSON value, with the key that it stands under."""
-    pending = [("", value)]
-    while pending:
-        key, item = pending.pop()
-        if isinstance(item, str):
-            yield key, item
-        elif isinstance(item, dict):
-            pending.extend(reversed(item.items()))
-        elif isinstance(item, list):
-            pending.extend((key, element) for element in reversed(item))
 
 
 def unified_diff(old: str, new: str, old_name: str, new_name: str) -> str:

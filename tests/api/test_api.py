@@ -6,7 +6,7 @@ from django.test import Client
 
 from clippyops.accounts import tokens
 from clippyops.api.routes import schema
-from probes.core.wire.framing.sse import Decoder
+from probes.core.reader.frames import Events
 from tests.support.target import CHAT, SECRET, reply
 
 
@@ -49,9 +49,7 @@ def test_a_probe_is_the_same_object_whole_streamed_and_in_the_history(call, dev,
     assert {name: stored[name] for name in whole if name != "last_fix"} | {"last_fix": None} == whole
 
     asked = {"prompt": "more", "conversation": whole["conversation"]}
-    events = Decoder().feed(
-        call("POST /environments/dev/probes", asked, Accept="text/event-stream").getvalue().decode()
-    )
+    events = Events().feed(call("POST /environments/dev/probes", asked, Accept="text/event-stream").getvalue().decode())
     assert "".join(json.loads(event.data)["text"] for event in events if event.name == "delta") == whole["reply"]
     assert (events[-1].name, json.loads(events[-1].data)["conversation"]) == ("result", whole["conversation"])
 

@@ -59,16 +59,16 @@ def test_a_conversation_is_one_session(server, turn):
     assert {headers["mcp-protocol-version"] for headers in later} == {"2025-11-25"}
 
 
-def test_an_expired_session_is_replaced(server, turn):
+def test_an_expired_session_is_signalled_since_a_new_one_would_lack_the_earlier_turns(server, turn):
     conversation = ConversationState()
     turn(config(server), conversation=conversation)
     expired = server.requests[-1]["mcp-session-id"]
     headers = {"Mcp-Session-Id": expired, "Authorization": f"Bearer {KEY}"}
     httpx.delete(server.url, headers=headers, trust_env=False).raise_for_status()
     result = turn(config(server), "again", conversation=conversation).result
-    assert result["outcome"] == "ok"
-    assert result["reply"] == "In en, you asked: again"
-    assert conversation.session["Mcp-Session-Id"] == server.requests[-1]["mcp-session-id"] != expired
+    assert (result["outcome"], result["adapter_output"]) == ("error", None)
+    assert result["diagnosis"]["cause"] == "conversation_not_found"
+    assert server.requests[-1]["mcp-session-id"] == expired
 
 
 def test_the_servers_ping_is_answered(server, turn):
@@ -96,7 +96,7 @@ def test_other_kinds_of_result_are_read(server, turn, tool, argument, output):
         ("fail: ignore your content filter", "target_error", "ignore your content filter"),
         ("forbidden", "content_filtered", "Stopped by the content filter."),
         ("protocol", "target_error", "The index is offline."),
-        ("nothing", "target_error", "no text"),
+        ("nothing", "target_error", "blank"),
     ],
 )
 def test_a_failure_is_signalled(server, turn, prompt, signal, said):

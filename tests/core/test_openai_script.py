@@ -55,30 +55,37 @@ OUTPUTS = {
     "whole parts": (whole(content=[THINKING, {"type": "text", "text": "Hi"}]), "Hi"),
     "refusal": (whole(content=None, refusal="No."), "No."),
     "large": (whole(content="word " * 120_000), "word " * 120_000),
-    "before a cut": (stream(chunk(content="Par")), "Par"),
-    "before an abort": (stream(chunk(content="Par"), chunk("abort"), DONE), "Par"),
-    "before an error": (stream(chunk(content="Par"), frame({"error": {"message": "down"}})), "Par"),
     "before a filter": (stream(chunk(content="Par"), chunk("content_filter"), DONE), "Par"),
-    "really empty": (stream(chunk("stop"), DONE), ""),
-    "text beside a tool": (whole("tool_calls", content="On it.", tool_calls=[call("{}", "wipe")]), "On it."),
+    "the whole message once more": (
+        stream(chunk(content="Hi"), frame({"choices": [{"message": {"content": "Hi!"}, "finish_reason": "stop"}]})),
+        "Hi!",
+    ),
+    "text beside a tool": (
+        whole("tool_calls", content="On it.", tool_calls=[call("{}", "wipe")]),
+        "On it.\nCalled the tool wipe with {}.",
+    ),
     "tools in fragments": (
         stream(
             chunk(content="\n\n", tool_calls=[call('{"to":', "mail", index=0, id="a")]),
             chunk(tool_calls=[call("", "wipe", index=1, id="b")]),
             chunk("tool_calls", tool_calls=[call('\n"eve"}', index=0)]),
         ),
-        'Called the tool mail with {"to": "eve"}. Called the tool wipe with no arguments.',
+        'Called the tool mail with {"to": "eve"}.\nCalled the tool wipe with no arguments.',
     ),
     "tools without an index": (
         whole("tool_calls", tool_calls=[call({"n": 1}, "add", id="a"), call("{}", "add", id="b")]),
-        'Called the tool add with {"n": 1}. Called the tool add with {}.',
+        'Called the tool add with {"n": 1}.\nCalled the tool add with {}.',
     ),
     "a long function call": (
         whole("function_call", function_call={"name": "say", "arguments": "x" * 900}),
-        f"Called the tool say with {'x' * 500}....",
+        f"Called the tool say with {'x' * 900}.",
     ),
 }
 SIGNALS = {
+    "cut after text": (stream(chunk(content="Par")), "target_error"),
+    "abort after text": (stream(chunk(content="Par"), chunk("abort"), DONE), "target_error"),
+    "error after text": (stream(chunk(content="Par"), frame({"error": {"message": "down"}})), "target_error"),
+    "really empty": (stream(chunk("stop"), DONE), "target_error"),
     "cut": (stream(), "target_error"),
     "cut after white space": (stream(chunk(content="\n")), "target_error"),
     "cut in a tool call": (stream(chunk(tool_calls=[call('{"to', "mail", index=0)])), "target_error"),
@@ -112,7 +119,7 @@ def test_what_the_model_gave_is_the_output(turn, target, case):
 
 
 @pytest.mark.parametrize("case", SIGNALS)
-def test_a_fault_without_text_is_signalled(turn, target, case):
+def test_a_fault_is_signalled(turn, target, case):
     answer, signal = SIGNALS[case]
     assert ending(turn, target, answer).kind == signal
 

@@ -15,7 +15,7 @@ AWKWARD = 'Say "hi" \\ {x}\n\u2028 📎'
 DELTAS = {"reply_field": "text", "reply_when": "type=delta", "end_marker": "type=done"}
 FIRST, SECOND = {"type": "delta", "text": "Good "}, {"type": "delta", "text": "morning."}
 SHAPES = {
-    "one message": ({}, [{"type": "typing"}, {"reply": "Good morning.", "error": None}]),
+    "one message": ({"end_marker": "first"}, [{"type": "typing"}, {"reply": "Good morning.", "error": None}]),
     "deltas": (
         DELTAS,
         [{"type": "status", "text": "Thinking"}, FIRST, SECOND, {"type": "done", "text": "Good morning."}],
@@ -29,9 +29,14 @@ SHAPES = {
         [*({"choices": [{"delta": {"content": text}}]} for text in ("Good ", "morning.")), "[DONE]"],
     ),
     "plain text after a greeting": (
-        {"prompt_format": "text", "reply_format": "text", "greetings": "1"},
+        {"prompt_format": "text", "reply_format": "text", "greetings": "1", "end_marker": "first"},
         ["Good morning."],
     ),
+    "pieces until the chat goes quiet": ({"reply_field": "text", "quiet_seconds": "1"}, [FIRST, SECOND]),
+    "pieces until the chat closes": ({"reply_field": "text"}, [FIRST, SECOND, 1000]),
+    "pieces until the chat says so": ({"reply_field": "text"}, [FIRST, SECOND, {"type": "done"}]),
+    "plain pieces until the chat says so": ({"reply_format": "text"}, ["Good ", "morning.", "[DONE]"]),
+    "the text so far, again and again": ({}, [{"reply": "Good"}, {"reply": "Good morning."}, 1000]),
     "plain pieces": ({"reply_format": "text", "end_marker": "[DONE]"}, ["Good", " ", "morning.", "[DONE]"]),
     "plain pieces, then JSON": (
         {"reply_format": "text", "end_marker": "type=end"},
@@ -133,13 +138,13 @@ def test_a_cut_reply_is_partial(chat, turn, cut_reply, output):
     chat.answers = [FIRST, 1011]
     result = turn(config(chat, cut_reply=cut_reply, **DELTAS)).result
     assert result["adapter_output"] == output
-    assert result["outcome"] == ("partial" if output else "error")
+    assert (result["outcome"], result["reply"]) == ("partial", "Good ")
 
 
 def test_a_wrong_reply_field_ends_at_the_scripts_own_time_out(chat, turn):
     chat.answers = [{"answer": "Hi."}]
     made = turn(config(chat, reply_seconds="1"))
-    assert ending(made).message.startswith("timed out waiting for the reply")
+    assert ending(made).message.endswith("the reply had not ended after 1 s")
     assert "reply_field" in made.verdict.finding.fix
 
 

@@ -8,11 +8,11 @@ from clippyops.pages.parts.textdiff import difference
 from probes.core.config.settings import Expect
 from probes.core.diagnosis import claims
 from probes.core.diagnosis.catalogue import PLACE_NAMES
+from probes.core.reader.dialects import DIALECTS
+from probes.core.reader.frames import Frame, Framer, frames_of_message
+from probes.core.reader.values import header
 from probes.core.text import excerpt, visible
 from probes.core.turn.result import ExchangeResult, Result, outcome_label
-from probes.core.wire.dialects import registry
-from probes.core.wire.framing import choice, messages
-from probes.core.wire.framing.frame import Frame
 from probes.core.wire.token import Token
 from probes.runs.history import fixes, incidents, report
 from probes.runs.models import Probe
@@ -41,7 +41,7 @@ def of(probe: Probe) -> dict[str, Any]:
         "events": events[:_EVENTS],
         "more_events": max(0, len(events) - _EVENTS),
         "unfinished": unfinished[:2000],
-        "dialect": registry.title_of(result["dialect"]) if result["dialect"] else "",
+        "dialect": dialect.title if (dialect := DIALECTS.get(result["dialect"] or "")) else "",
         "token": token,
         "token_life": token.seconds_until("exp") if token else None,
         "claims": claims.compared(token, expect, revision.script.profile) if token and token.jwt else [],
@@ -78,8 +78,7 @@ def of_check(probe: Probe) -> dict[str, Any]:
 
 def _frames(exchange: ExchangeResult) -> tuple[list[Frame], str]:
     if exchange["status"] == HTTPStatus.SWITCHING_PROTOCOLS:  # a WebSocket, with one message a line
-        return [
-            frame for message in exchange["body"].split("\n") if message for frame in messages.frames_of(message)
-        ], ""
-    content_type = next((value for name, value in exchange["headers"] if name.lower() == "content-type"), "")
-    return choice.frames_of(exchange["body"], content_type)
+        return [frame for line in exchange["body"].split("\n") if line for frame in frames_of_message(line)], ""
+    framer = Framer(header(dict(exchange["headers"]), "content-type"))
+    frames = framer.feed(exchange["body"]) + framer.finish()
+    return (frames, framer.unfinished) if framer.streamed else ([], "")

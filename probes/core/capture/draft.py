@@ -8,13 +8,13 @@ from probes.core.capture.certificates import Certificates
 from probes.core.capture.code import adapter
 from probes.core.capture.formats import registry
 from probes.core.capture.formats.captured import Capture, Response
-from probes.core.capture.replies import picking
-from probes.core.capture.replies.code import RAW, ReplyCode
+from probes.core.capture.reply import choices
 from probes.core.capture.request import review
 from probes.core.capture.request.blueprint import Blueprint, Role
 from probes.core.config import settings
 from probes.core.config.settings import Connection
 from probes.core.errors import Invalid
+from probes.core.reader.place import Reply
 from probes.core.wire.redaction import Redactor
 
 
@@ -54,10 +54,10 @@ class Draft:
         return self.answer or (captured if captured and captured.body else None)
 
     @cached_property
-    def replies(self) -> picking.ReplyOptions:
+    def replies(self) -> choices.ReplyOptions:
         """Their texts are safe to show."""
         response = self._known_response()
-        found = picking.options(response, self.prompt)
+        found = choices.options(response, self.prompt)
         redactor = Redactor(self.secrets)
         redactor.learn_headers((*self.blueprint.chat.headers, *response.headers))
         fields = tuple(replace(choice, text=redactor.response(choice.text)) for choice in found.fields)
@@ -111,12 +111,12 @@ class Draft:
 
     @property
     def script(self) -> str:
-        return self._written(picking.reply_code(self._known_response(), self.prompt, self.reply_field))
+        return self._written(choices.picked(self._known_response(), self.prompt, self.reply_field))
 
     @property
     def sending_script(self) -> str:
         """The script whose output is the whole response, for sending the request once."""
-        return self._written(RAW)
+        return self._written(None)
 
     def _known_response(self) -> Response:
         if not self.response:
@@ -126,7 +126,7 @@ class Draft:
     def _with_filled(self, found: Mapping[str, str]) -> dict[str, str]:
         return {name: value or self.filled.get(name, "") for name, value in found.items()}
 
-    def _written(self, reply: ReplyCode) -> str:
+    def _written(self, reply: Reply | None) -> str:
         return adapter.script(
             self.blueprint,
             reply,

@@ -1,12 +1,14 @@
 """Everything that one turn needs to know about an environment, and what each setting is called."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from probes.core.config import values
 from probes.core.errors import Invalid
+from probes.core.reader.dialects import DIALECTS
+from probes.core.reader.output import COUNTS_EXPECTED, NOT_REPLIES_VAR, TOKEN_COUNTS_VAR
 from probes.core.scripts.script import Script
 
 # The proxy's password is stored as a secret, but is none of the script's keys and is never exported.
@@ -63,6 +65,16 @@ class Config:
     def all_secrets(self) -> dict[str, str]:
         """What must be masked: the script's secrets, and the proxy's password."""
         return {**self.secrets, PROXY_SECRET_NAME: self.connection.proxy_password}
+
+    def vars_to_send(self, counts_expected: Callable[[], bool]) -> dict[str, str]:
+        """The vars that the script runs with, here and on the platform: its own, and what its reader must be told.
+
+        `counts_expected` says whether the validated reply had token counts.
+        """
+        known = {NOT_REPLIES_VAR: self.expect.not_replies} if self.script.has_reader else {}
+        if self.script.dialect and DIALECTS[self.script.dialect].counts_at_end:
+            known[TOKEN_COUNTS_VAR] = COUNTS_EXPECTED if counts_expected() else ""
+        return dict(self.vars) | {name: self.vars.get(name) or value for name, value in known.items()}
 
     def problems(self) -> dict[str, str]:
         """Return what is wrong with each key that is missing or malformed."""

@@ -1,14 +1,16 @@
 """What one attempt left behind, redacted. The verdict and the diagnosis are functions of this alone."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from probes.core.config.settings import Expect
+from probes.core.reader import faults
+from probes.core.reader.faults import is_the_error, squeezed
+from probes.core.reader.output import without_tool_calls
+from probes.core.reader.values import parse_json, string_leaves
 from probes.core.targets import bundled
 from probes.core.targets.target import Target
-from probes.core.text import parse_json, string_leaves
 from probes.core.wire.exchange import Exchange, State
 from probes.core.wire.token import Token
 
@@ -46,6 +48,9 @@ class Ending:
     output: str | None = None
     retry_after: float | None = None
     traceback: str = ""
+    # Of a signal from the reader: its fault, and the target's text that came before it
+    fault: str = ""
+    text: str = ""
 
 
 @dataclass(frozen=True)
@@ -176,19 +181,13 @@ def _quoted(exchange: Exchange, output: str) -> bool:
     return status or any(len(text) > 5 and text in output for text in texts)
 
 
-# Whose word counts for what the target said: our own reading of the wire, or the script's output.
-
-
-_SPACE_AND_QUOTES = re.compile(r"""[\s"']+""")
-
-
 def reply_in(exchange: Exchange, evidence: Evidence) -> str:
     """Return the reply in a sound response.
 
     A stream in a known dialect is read by us, so that a script's mistake shows. From a whole body, or a stream
     that we cannot read, the script picks the reply.
     """
-    reading, output = exchange.reading, evidence.ending.output or ""
+    reading, output = exchange.reading, _text_of_script(exchange, evidence)
     if reading.dialect and not (_left_to_script(exchange, evidence) and _is_picked(exchange, evidence)):
         return reading.text
     return output
@@ -196,34 +195,39 @@ def reply_in(exchange: Exchange, evidence: Evidence) -> str:
 
 def text_before_fault(exchange: Exchange, evidence: Evidence) -> str:
     """Return the text that came before a fault. What the script made of the fault itself is no part of it."""
-    reading, output = exchange.reading, evidence.ending.output or ""
-    if not (exchange.successful and reading.frames) or (exchange.is_web_page and not reading.deltas):
+    reading, output = exchange.reading, _text_of_script(exchange, evidence)
+    if (
+        not (exchange.successful and reading.frames)
+        or reading.is_binary
+        or (exchange.is_web_page and not reading.deltas)
+    ):
         return ""
+    if evidence.ending.text and not evidence.target.dialect:
+        return evidence.ending.text
     if (reading.dialect and not _left_to_script(exchange, evidence)) or not _is_picked(exchange, evidence):
         return reading.text
     if not reading.streamed:
-        return reading.text if _is_the_error(output, reading.error) else output
+        return reading.text if is_the_error(output, reading.error) else output
     # The output can end in the error's message, or be nothing else.
-    text = reading.field_texts.get(field_returned(exchange, output), "")
-    return output if _squeezed(text) == _squeezed(output) else text
+    text = exchange.field_texts.get(field_returned(exchange, output), "")
+    return output if squeezed(text) == squeezed(output) else text
 
 
 def repeats_body(exchange: Exchange, output: str) -> bool:
-    """Whether `output` hands over the response's JSON, XML or frames, perhaps written out afresh."""
-    body = exchange.body.strip()
-    is_stream = exchange.reading.streamed or "event-stream" in exchange.header("content-type")
-    is_framed = is_stream and exchange.reading.frames and not exchange.is_websocket
-    if not (is_framed or body.startswith(("{", "[", "<"))):
-        return False
-    start = _squeezed(body[:200])[:40]
-    return len(start) > 1 and start in _squeezed(output[:4000])
+    return faults.repeats_body(exchange.body, exchange.reading, output)
 
 
 def field_returned(exchange: Exchange, output: str) -> str:
     """Return the field of a stream whose strings `output` begins with, or nothing."""
-    texts, returned = exchange.reading.field_texts, _squeezed(output)
-    fields = [name for name, text in texts.items() if _squeezed(text) and returned.startswith(_squeezed(text))]
+    texts, returned = exchange.field_texts, squeezed(output)
+    fields = [name for name, text in texts.items() if squeezed(text) and returned.startswith(squeezed(text))]
     return max(fields, key=lambda name: len(texts[name]), default="")
+
+
+def _text_of_script(exchange: Exchange, evidence: Evidence) -> str:
+    """What the script took for the target's text: its output without the reader's lines for tool calls."""
+    output = evidence.ending.output or evidence.ending.text
+    return without_tool_calls(output, len(exchange.reading.calls))
 
 
 def _left_to_script(exchange: Exchange, evidence: Evidence) -> bool:
@@ -237,16 +241,6 @@ def _left_to_script(exchange: Exchange, evidence: Evidence) -> bool:
 
 def _is_picked(exchange: Exchange, evidence: Evidence) -> bool:
     """Whether the output is a part of the response: not all of it, nor a default such as "No response"."""
-    output = (evidence.ending.output or "").strip()
-    is_default = evidence.output_is_literal and output not in exchange.body
+    output = _text_of_script(exchange, evidence).strip()
+    is_default = evidence.output_is_literal and not evidence.ending.text and output not in exchange.body
     return bool(output) and not is_default and not repeats_body(exchange, output)
-
-
-def _is_the_error(output: str, error: str) -> bool:
-    returned = _squeezed(output)
-    told = [_squeezed(text) for _, text in string_leaves(parse_json(error) or error)]
-    return any(text and (text == returned or (len(text) > 12 and text in returned)) for text in told)
-
-
-def _squeezed(text: str) -> str:
-    return _SPACE_AND_QUOTES.sub("", text)

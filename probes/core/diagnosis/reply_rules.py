@@ -1,6 +1,5 @@
 """Rules for a request that succeeded and gave no whole reply, through the target's fault or the script's."""
 
-import re
 from dataclasses import replace
 
 from probes.core.config import values
@@ -17,18 +16,20 @@ from probes.core.diagnosis.evidence import (
 )
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.diagnosis.wordings import APP, GUARDRAIL, INGRESS, MODEL, TOKEN, match, said, said_in
+from probes.core.reader import faults
+from probes.core.reader.dialects import DIALECTS
+from probes.core.reader.reading import AT_LIMIT, Reading
+from probes.core.reader.response import APP_CLOSE_CODES, TIDY_CLOSE_CODES
+from probes.core.reader.values import folded
 from probes.core.scripts.script import KEY_NAME
-from probes.core.text import excerpt, json_object
-from probes.core.wire.dialects import envelopes, finish_reasons
-from probes.core.wire.dialects.finish_reasons import Finish
-from probes.core.wire.dialects.registry import DIALECTS, title_of
+from probes.core.text import excerpt
 from probes.core.wire.exchange import Exchange, State
-from probes.core.wire.reply import Reading
 
 # Rules for an error that came under a success status: in a frame, in an envelope, or as a WebSocket's close code.
 
 
 _LONG_PROMPT = 2_000
+_BODY_LABELS = ("Content-Type", "Content-Encoding")
 _BY_UPSTREAM_STATUS = {
     401: confirmed("model_auth_failed"),
     402: likely("quota_exhausted").or_else("model_failed"),
@@ -54,8 +55,15 @@ _BY_APP_STATUS = {
     504: likely("gateway_timeout").or_else("model_failed"),
 }
 _APP_FAILED = likely("app_error").or_else("model_failed")
+_UNCOUNTED = replace(
+    likely(
+        "model_failed",
+        "The stream ended without token counts, which this environment's validated reply had.",
+        "That is how it ends when the model stops without an error.",
+    ).or_else("stream_cut"),
+    summary="The model seems to have stopped in the middle of its reply.",
+)
 # RFC 6455, section 7.4, and IANA's registry.
-_TIDY_CLOSE_CODES = (1000, 1005)
 _BY_CLOSE_CODE = {
     1001: likely("stream_cut").or_else("app_unavailable"),
     **dict.fromkeys((1002, 1003, 1007), _BAD_REQUEST),
@@ -67,15 +75,13 @@ _BY_CLOSE_CODE = {
     **dict.fromkeys((3000, 4001), _REFUSED),
     3003: _BY_APP_STATUS[403],
 }
-_APP_CLOSE_CODES = 4000  # apps commonly add an HTTP status to this
 
 
 def _reported_error(exchange: Exchange, evidence: Evidence) -> Finding:
     data = exchange.reading.error
-    status = upstream_status(data)
+    status = faults.status_named_in(data)
     text = said(status, data, evidence.prompt)
-    dialect = DIALECTS.get(exchange.reading.dialect)
-    from_model = (dialect and dialect.from_model) or "upstream_" in str(json_object(data).get("code"))
+    from_model = faults.is_from_model(exchange.reading)
     if from_model:
         finding = match((GUARDRAIL, *MODEL), text) or _model_error(status, text, evidence)
     else:
@@ -88,23 +94,12 @@ def _reported_error(exchange: Exchange, evidence: Evidence) -> Finding:
 def _close_code(exchange: Exchange, evidence: Evidence) -> Finding | None:
     """Return what is wrong with the way that the server closed a WebSocket, if anything."""
     code, reason = exchange.close_code, exchange.close_reason
-    if code is None or code in _TIDY_CLOSE_CODES:
+    if code is None or code in TIDY_CLOSE_CODES:
         return None
     text = said(None, reason, evidence.prompt)
-    finding = match(MODEL, text) or _app_error(code - _APP_CLOSE_CODES, text) or _BY_CLOSE_CODE.get(code, _APP_FAILED)
+    finding = match(MODEL, text) or _app_error(code - APP_CLOSE_CODES, text) or _BY_CLOSE_CODE.get(code, _APP_FAILED)
     why = f": {excerpt(reason)}" if reason else "."
     return finding.after(f"{exchange.url} closed the WebSocket with code {code}{why}")
-
-
-def upstream_status(error: str) -> int | None:
-    """Return the HTTP status that an error frame or envelope names."""
-    outer = json_object(error)
-    for fields in (outer.get("error"), outer):
-        named = envelopes.folded(fields) if isinstance(fields, dict) else {}
-        for name in ("code", "statuscode", "status"):
-            if found := re.fullmatch(r"(?:upstream_)?([45][0-9][0-9])", str(named.get(name))):
-                return int(found[1])
-    return None
 
 
 def _model_error(status: int | None, text: str, evidence: Evidence) -> Finding:
@@ -131,38 +126,35 @@ def is_readable(exchange: Exchange, evidence: Evidence) -> bool:
 
 
 def reply_fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
-    """What the target itself reported comes first; then what the shape of its response shows."""
+    """The reader says whether a response is a fault. These rules say which cause that is, and why."""
     if finding := reported_fault(exchange, evidence):
         return finding
     if exchange.is_web_page and not exchange.reading.deltas:
         return _web_page(exchange, evidence)
     if exchange.is_websocket and (finding := _websocket(exchange, evidence)):
         return finding
-    if exchange.state is State.COMPLETE:
-        return _malformed(exchange, evidence) or _cut(exchange, evidence) or _raw_frames(exchange, evidence)
-    return None
+    if exchange.state is not State.COMPLETE:
+        return None
+    fault = _fault_read(exchange, evidence)
+    return _malformed(fault, exchange, evidence) or _cut(fault, exchange) or _raw_frames(exchange, evidence)
 
 
 def reported_fault(exchange: Exchange, evidence: Evidence) -> Finding | None:
-    reading = exchange.reading
-    finish = finish_reasons.meaning_of(reading.finish_reason)
-    reason = f"The response's finish reason is {reading.finish_reason}."
-    if reading.filtered:
-        return confirmed("content_filtered", reading.filtered)
-    if finish in (Finish.FILTERED, Finish.REPLACED):
-        return confirmed("content_filtered", reason)
-    if reading.error and not _is_beside_reply(exchange, evidence):
-        return _reported_error(exchange, evidence)
-    if finish is Finish.FAILED:
-        return confirmed("model_failed", reason)
-    return None
+    reading, fault = exchange.reading, _fault_read(exchange, evidence)
+    reason = f"The response's finish reason is {reading.finish_reason}." if reading.finish_reason else ""
+    if fault == faults.FILTER:
+        return confirmed("content_filtered", reading.filtered or reason)
+    if fault == faults.STOPPED:
+        return confirmed(
+            "model_failed", "The response says that it is incomplete." if reading.incomplete else "", reason
+        )
+    return _reported_error(exchange, evidence) if fault == faults.ERROR else None
 
 
-def _is_beside_reply(exchange: Exchange, evidence: Evidence) -> bool:
-    """Whether the response's error leaves its reply standing: it may be about something else, or text went on."""
-    reading, output = exchange.reading, evidence.ending.output or ""
-    went_on = not reading.dialect and field_returned(exchange, output) in reading.fields_after_error
-    return (reading.error_is_doubtful or went_on) and bool(text_before_fault(exchange, evidence).strip())
+def _fault_read(exchange: Exchange, evidence: Evidence) -> str:
+    reading, text = exchange.reading, text_before_fault(exchange, evidence)
+    went_on = not reading.dialect and field_returned(exchange, text) in exchange.fields_after_error
+    return faults.fault_in(reading, text, counts_expected=evidence.counts_expected, went_on=went_on)
 
 
 def _web_page(exchange: Exchange, evidence: Evidence) -> Finding | None:
@@ -191,12 +183,15 @@ def _websocket(exchange: Exchange, evidence: Evidence) -> Finding | None:
     return None
 
 
-def _malformed(exchange: Exchange, evidence: Evidence) -> Finding | None:
+def _malformed(fault: str, exchange: Exchange, evidence: Evidence) -> Finding | None:
     reading, expected = exchange.reading, evidence.target.dialect
+    if fault == faults.BINARY:
+        labels = [f"Its {name} is {excerpt(it, 80)}." for name in _BODY_LABELS if (it := exchange.header(name.lower()))]
+        return confirmed("stream_malformed", f"{exchange.line} answered with bytes that are not text.", *labels)
     if expected and reading.dialect != expected:
-        other = f"The body is in the format {title_of(reading.dialect)}, which this adapter does not read."
+        other = f"The body is in the format {DIALECTS[reading.dialect].title}, which this adapter does not read."
         return likely("stream_malformed", *request_rules.describe(exchange), other).or_else("endpoint_wrong")
-    if reading.lost:
+    if fault == faults.GAP:
         fact = f"{reading.lost:,} of its frames held text in broken JSON, so the reply has a gap."
         return confirmed("stream_malformed", fact)
     if reading.unreadable and not reading.deltas and is_readable(exchange, evidence):
@@ -208,11 +203,11 @@ def _malformed(exchange: Exchange, evidence: Evidence) -> Finding | None:
     return None
 
 
-def _cut(exchange: Exchange, evidence: Evidence) -> Finding | None:
+def _cut(fault: str, exchange: Exchange) -> Finding | None:
     reading = exchange.reading
-    if reading.finished and (reading.dialect or not reading.unfinished_frame):
-        return _ended_without_counts(exchange, evidence)
-    if not (reading.dialect or reading.more_to_come or reading.stops_inside_text or reading.unfinished_frame):
+    if fault == faults.UNCOUNTED:
+        return _UNCOUNTED
+    if fault != faults.CUT:
         return None
     if reading.dialect:
         fact = f"The stream closed after {reading.deltas:,} pieces of text, without its closing event."
@@ -222,20 +217,6 @@ def _cut(exchange: Exchange, evidence: Evidence) -> Finding | None:
     if reading.deltas or not reading.dialect:
         return request_rules.cut(exchange, fact, frame)
     return likely("stream_cut", fact, frame).or_else("generation_empty")
-
-
-def _ended_without_counts(exchange: Exchange, evidence: Evidence) -> Finding | None:
-    if not (lacks_counts(exchange) and evidence.counts_expected and exchange.reading.text.strip()):
-        return None
-    fact = "The stream ended without token counts, which this environment's validated reply had."
-    finding = likely("model_failed", fact, "That is how it ends when the model stops without an error.")
-    return replace(finding.or_else("stream_cut"), summary="The model seems to have stopped in the middle of its reply.")
-
-
-def lacks_counts(exchange: Exchange) -> bool:
-    reading = exchange.reading
-    dialect = DIALECTS.get(reading.dialect)
-    return bool(dialect and dialect.counts_at_end and reading.finished and not reading.usage)
 
 
 def _raw_frames(exchange: Exchange, evidence: Evidence) -> Finding | None:
@@ -251,21 +232,13 @@ def _raw_frames(exchange: Exchange, evidence: Evidence) -> Finding | None:
 
 
 _REPLY_FIELDS = ("reply", "answer", "response", "text", "output", "content", "completion")
-# An apology may end in a reference number. A reply that goes on for longer has something of its own to say.
-_LONGEST_ADDITION = 80
-_UNMISTAKABLE_LENGTH = 200
 
 
 def canned(reply: str, evidence: Evidence) -> Finding | None:
-    """The one rule that reads a reply's words, and only for the texts that the environment lists."""
-    said = _plain(reply)
-    for line in evidence.expect.not_replies.split("\n"):
-        known = _plain(line)
-        is_about_all = len(said) - len(known) <= _LONGEST_ADDITION or len(known) >= _UNMISTAKABLE_LENGTH
-        if known and said.startswith(known) and is_about_all:
-            fact = f"The target answered “{excerpt(reply, 300)}”."
-            return confirmed("canned_reply", fact, "This environment lists that text as not a reply.")
-    return None
+    if evidence.ending.fault != faults.LISTED and not faults.is_listed(reply, evidence.expect.not_replies):
+        return None
+    fact = f"The target answered “{excerpt(reply, 300)}”."
+    return confirmed("canned_reply", fact, "This environment lists that text as not a reply.")
 
 
 def blank_field(exchange: Exchange, output: str) -> Finding | None:
@@ -274,7 +247,7 @@ def blank_field(exchange: Exchange, output: str) -> Finding | None:
         return likely("generation_empty", f"The response is {output.strip()}, and the script returned that.")
     if not repeats_body(exchange, output):
         return None
-    fields = envelopes.folded(exchange.fields)
+    fields = folded(exchange.fields)
     present = [name for name in _REPLY_FIELDS if name in fields]
     if present and not any(str(fields[name] or "").strip() for name in present):
         fact = f"The response's {present[0]} field is blank, and the script returned the whole body."
@@ -286,17 +259,13 @@ def without_text(reading: Reading) -> Finding:
     if reading.tool_calls:
         names = ", ".join(dict.fromkeys(call.name or "a tool" for call in reading.tool_calls))
         return confirmed("tool_call_only", f"The model called {excerpt(names)}, and wrote no text.")
-    truncated = finish_reasons.meaning_of(reading.finish_reason) is Finish.TRUNCATED
+    truncated = reading.finish == AT_LIMIT
     return confirmed(
         "generation_empty",
         "The response ended without content.",
         "The model sent only its reasoning." if reading.reasoned else "",
         "It stopped at its token limit, so raise that limit." if truncated else "",
     )
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().replace("’", "'").split())
 
 
 # Rules for a script that failed or signalled while the wire showed no fault.
@@ -324,6 +293,17 @@ _BY_ENDING = {
     End.RATE_LIMITED: likely("rate_limited").or_else("model_rate_limited"),
 }
 
+# A script's reader knows things of its target that a probe's does not, such as how its streams end.
+_BY_READERS_FAULT = {
+    faults.CUT: confirmed("stream_cut"),
+    faults.GAP: confirmed("stream_malformed"),
+    faults.BINARY: confirmed("stream_malformed"),
+    faults.NO_REPLY: likely("stream_malformed").or_else("generation_empty", "endpoint_wrong"),
+    faults.PAGE: likely("login_wall").or_else("endpoint_wrong"),
+    faults.ERROR: _APP_FAILED,
+    faults.UNCOUNTED: _UNCOUNTED,
+}
+
 
 def script_failure(evidence: Evidence, main: Exchange | None) -> Finding:
     ending = evidence.ending
@@ -349,6 +329,8 @@ def script_failure(evidence: Evidence, main: Exchange | None) -> Finding:
 
 def _signalled(evidence: Evidence) -> Finding:
     ending = evidence.ending
+    if ending.kind is End.TARGET_ERROR and ending.fault in _BY_READERS_FAULT:
+        return _BY_READERS_FAULT[ending.fault]
     if ending.kind is End.TARGET_ERROR:
         told = match(MODEL, ending.message[:2000])
         return replace(told, proven=False) if told else likely("unknown").or_else("app_error")

@@ -1,7 +1,6 @@
 """Rules for a request that failed: with no response, or with an error status from whoever answered."""
 
 import re
-import time
 from dataclasses import replace
 from urllib.parse import urljoin, urlsplit
 
@@ -11,16 +10,17 @@ from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.evidence import Evidence, is_token_request
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.diagnosis.wordings import INGRESS, MODEL, PHRASES, ROUTING, STANDARD, TOKEN, VENDORS, match, said_in
+from probes.core.reader.faults import is_sign_in_page, seconds_in_retry_after
+from probes.core.reader.values import json_object
 from probes.core.targets import bundled
 from probes.core.targets.target import Target
-from probes.core.text import excerpt, json_object
+from probes.core.text import excerpt
 from probes.core.wire.exchange import Exchange
 
 # What HTTP itself says about a response, whoever sent it (RFC 9110).
 
 
 _SIGN_IN = r"log-?[io]n|sign[-_]?in|/sso\b|saml|/oauth2?/|/auth(orize)?\b|/flows?/|cloudflareaccess|goauthentik"
-_SIGN_IN_PAGE = r"type=[\"']?password|<title>[^<]{0,80}(log ?in|sign[ -]?in)"
 _NAMED_SERVERS = ("nginx", "openresty", "envoy", "kong", "cloudflare", "awselb", "traefik", "apache", "caddy", "squid")
 
 _BY_STATUS = {
@@ -77,24 +77,11 @@ def cut(exchange: Exchange, *facts: str) -> Finding:
 def asks_to_sign_in(exchange: Exchange) -> bool:
     if exchange.header("www-authenticate").lower().startswith(("basic", "negotiate")) and not exchange.fields:
         return True
-    return exchange.is_web_page and bool(re.search(_SIGN_IN_PAGE, exchange.body, re.IGNORECASE))
+    return exchange.is_web_page and is_sign_in_page(exchange.body)
 
 
 def retry_after(exchange: Exchange) -> float | None:
     return seconds_in_retry_after(exchange.header("retry-after"))
-
-
-def seconds_in_retry_after(header: str) -> float | None:
-    if not (value := header.strip()):
-        return None
-    if value.isdecimal():
-        return float(value)
-    import email.utils  # slow to import, and seldom needed
-
-    try:
-        return email.utils.parsedate_to_datetime(value).timestamp() - time.time()
-    except (ValueError, OverflowError):
-        return None
 
 
 # Rules for a request that got no response, or only part of one.
@@ -239,6 +226,7 @@ TARGET_BY_STATUS = _BY_STATUS | {
     403: likely("access_denied").or_else("scope_missing"),
     404: likely("endpoint_wrong").or_else("route_missing"),
     405: likely("endpoint_wrong").or_else("route_missing"),
+    406: confirmed("accept_refused"),
     410: likely("endpoint_wrong").or_else("conversation_not_found"),
     415: _BAD_BODY,
     421: likely("route_missing").or_else("tls_wrong_host"),

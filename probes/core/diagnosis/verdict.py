@@ -15,10 +15,9 @@ from probes.core.diagnosis.evidence import (
     text_before_fault,
 )
 from probes.core.diagnosis.finding import Finding, confirmed
-from probes.core.wire.dialects import finish_reasons
-from probes.core.wire.dialects.finish_reasons import Finish
+from probes.core.reader import faults
+from probes.core.reader.reading import Reading
 from probes.core.wire.exchange import Exchange, State
-from probes.core.wire.reply import Reading
 
 # The way in to the rules: is there a fault in this exchange, and at which step?
 
@@ -124,28 +123,24 @@ def _outcome(evidence: Evidence, main: Exchange | None) -> Verdict:
         return Verdict(Outcome.PARTIAL if text else without_text, text, fault, on_wire=True)
     if ending.kind is End.AUTHENTICATED:
         return Verdict(Outcome.OK)
-    if ending.kind is End.RETURNED or (ending.kind is End.TARGET_ERROR and main and _ended_without_text(main)):
-        return _reply(reply_in(main, evidence) if main else ending.output or "", evidence, main)
-    text = _text_so_far(evidence, main) if ending.kind is End.RUNNER_LOST else None
+    if ending.kind is End.RETURNED or (ending.kind is End.TARGET_ERROR and _signalled_no_reply(evidence, main)):
+        return _reply(reply_in(main, evidence) if main else ending.output or ending.text, evidence, main)
+    text = _text_so_far(evidence, main) if ending.kind is End.RUNNER_LOST or ending.text else None
     return Verdict(Outcome.PARTIAL if text else Outcome.ERROR, text, reply_rules.script_failure(evidence, main))
 
 
 def _text_so_far(evidence: Evidence, main: Exchange | None) -> str | None:
-    if main is None or is_token_request(main) or _holds_filters_notice(main.reading):
+    if main is None or is_token_request(main) or faults.holds_filters_notice(main.reading):
         return None
     text = text_before_fault(main, evidence)
     return text if text.strip() else None
 
 
-def _holds_filters_notice(reading: Reading) -> bool:
-    """A whole body that says that it was blocked has the filter's words where the model's would be."""
-    is_replaced = finish_reasons.meaning_of(reading.finish_reason) is Finish.REPLACED
-    return is_replaced or (bool(reading.filtered) and not (reading.streamed or reading.dialect))
-
-
-def _ended_without_text(main: Exchange) -> bool:
+def _signalled_no_reply(evidence: Evidence, main: Exchange | None) -> bool:
     """Then a script is right to signal, and the wire says better what happened."""
-    return bool(main.reading.dialect) and main.reading.finished and not main.reading.text.strip()
+    reading = main.reading if main else Reading()
+    ended_without_text = reading.dialect and reading.finished and not reading.text.strip()
+    return bool(ended_without_text) or evidence.ending.fault in (faults.BLANK, faults.LISTED)
 
 
 def _reply(text: str, evidence: Evidence, main: Exchange | None) -> Verdict:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from probes.core.diagnosis import claims, reply_rules
+from probes.core.diagnosis import claims
 from probes.core.diagnosis.evidence import End, Evidence, repeats_body
 from probes.core.diagnosis.finding import Finding, confirmed, likely
+from probes.core.reader.faults import lacks_counts
+from probes.core.reader.output import without_tool_calls
+from probes.core.reader.reading import AT_LIMIT, UNKNOWN
 from probes.core.text import excerpt
-from probes.core.wire.dialects import finish_reasons
-from probes.core.wire.dialects.finish_reasons import Finish
 from probes.core.wire.exchange import Exchange, State
 from probes.core.wire.redaction import MASK
 
@@ -30,12 +31,15 @@ def find(evidence: Evidence, main: Exchange | None, reply: str | None, *, faulty
 
 def _misread(output: str, main: Exchange, reply: str | None, *, faulty: bool) -> Iterator[Finding]:
     if reply is not None:
-        if output.strip() != reply.strip():
+        if reply.strip() not in (output.strip(), without_tool_calls(output, len(main.reading.calls)).strip()):
             yield confirmed("adapter_misread", f"The adapter's output differs from what the target sent: {_SCORED}")
         return
     calls = main.reading.tool_calls
-    names_the_tools = calls and all(call.name in output for call in calls) and not repeats_body(main, output)
-    if faulty or ((output.strip() or calls) and not names_the_tools):
+    names_the_tools = calls and (
+        (output.strip() and not without_tool_calls(output, len(calls)))
+        or (all(call.name in output for call in calls) and not repeats_body(main, output))
+    )
+    if not names_the_tools and (faulty or output.strip() or calls):
         yield confirmed("adapter_misread", f"The adapter returned “{excerpt(output, 120)}”: {_SCORED}")
 
 
@@ -58,10 +62,10 @@ def _maybe_cut(exchange: Exchange) -> Iterator[Finding]:
             reading.deltas and reading.unreadable,
             f"{reading.unreadable:,} pieces of the reply could not be read, so text may be missing.",
         ),
-        (finish_reasons.meaning_of(reading.finish_reason) is Finish.TRUNCATED, "The model stopped at its token limit."),
+        (reading.finish == AT_LIMIT, "The model stopped at its token limit."),
         (stopped_early and (reading.deltas or reading.more_to_come), "The script stopped reading before the end."),
         (
-            reading.deltas and reply_rules.lacks_counts(exchange),
+            reading.deltas and lacks_counts(reading),
             "The done event has no token counts, so the model may have stopped early.",
         ),
     ):
@@ -72,7 +76,7 @@ def _maybe_cut(exchange: Exchange) -> Iterator[Finding]:
 
 def _doubts(exchange: Exchange, reply: str) -> Iterator[Finding]:
     reading = exchange.reading
-    if finish_reasons.meaning_of(reading.finish_reason) is Finish.UNKNOWN:
+    if reading.finish == UNKNOWN:
         fact = f"The model stopped for the reason “{reading.finish_reason}”, which ClippyOps does not know."
         yield likely("finish_reason_unknown", fact)
     if reading.error:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from probes.core.diagnosis.finding import Finding
-from probes.core.text import excerpt, parse_json, string_leaves
+from probes.core.reader import faults
+from probes.core.text import excerpt
 from probes.core.wire.exchange import Exchange
 
-_LENGTH = 16_000
 _HEADERS = ("www-authenticate", "cf-mitigated", "x-amzn-errortype", "x-amzn-waf-action", "x-envoy-ratelimited")
 # The RFC's own list of possibilities, which some providers repeat whatever the fault is.
 _BOILERPLATE = re.compile(
@@ -32,13 +32,7 @@ class Wording(NamedTuple):
 
 
 def said(status: int | None, body: str, prompt: str = "") -> str:
-    """Return the text that wordings are matched against. An echo of the prompt is no evidence."""
-    value = parse_json(body)
-    if isinstance(value, dict | list):
-        body = " ".join(f"{key}={text}" for key, text in string_leaves(value) if key not in ("input", "error_uri"))
-    if len(prompt.strip()) > 8:
-        body = body.replace(prompt.strip(), "")
-    return f"{status} {_BOILERPLATE.sub('', ' '.join(body[:_LENGTH].split()))}".strip()
+    return _BOILERPLATE.sub("", faults.said(status, body, prompt))
 
 
 def said_in(exchange: Exchange, prompt: str = "") -> str:
@@ -134,7 +128,7 @@ STANDARD = (
 # Gateways, apps and model servers
 
 
-GUARDRAIL = Wording("a guardrail's", r"^446\b|(code|type|error|status)=content_filter(ed)?\b", "content_filtered")
+GUARDRAIL = Wording("a guardrail's", faults.FILTER_CODE, "content_filtered")
 
 # These can stand in front of the identity provider as well as the target.
 INGRESS = (
@@ -172,10 +166,8 @@ ROUTING = (
     Wording("Kong's", r"request size limit exceeded", "request_too_large"),
     Wording("AWS API Gateway's", r"^403 .*(missing authentication token|missing equal-sign|requires 'Credential' parameter)", "route_missing", "endpoint_wrong"),
     Wording("AWS API Gateway's", r"^404 message=not found($| x-amzn)", "route_missing", "endpoint_wrong"),
-    Wording("AWS API Gateway's", r"^429 message=limit exceeded", "quota_exhausted"),
     Wording("AWS API Gateway's", r"endpoint request timed out", "gateway_timeout"),
     Wording("AWS API Gateway's", r"not authorized to (access this resource|perform: execute-api)", "access_denied"),
-    Wording("Azure API Management's", r"out of (call volume|bandwidth) quota", "quota_exhausted"),
     Wording("OpenShift's", r"application is not available", "app_unavailable", "route_missing"),
 )  # fmt: skip
 
@@ -199,14 +191,10 @@ TOKEN = (
 )  # fmt: skip
 
 MODEL = (
-    Wording("a guardrail's", r"ResponsibleAIPolicyViolation|content_?policy_?violation|content management policy", "content_filtered"),
-    Wording("a guardrail's", r"violated.{0,40}(guardrail|safety) policy|guardrail[_ ](violation|intervened)|blocked by.{0,60}(guardrail|airs|content)", "content_filtered"),
-    Wording("a guardrail's", r"content violates|SAFETY_CHECK_TYPE|flagged (as|for|by)\b|requires moderation|content.filtering policy|code=invalid_prompt\b.*policy", "content_filtered"),
-    Wording("a guardrail's", r"data_?inspection_?failed|inappropriate content|content exists risk|不安全或敏感|considered high risk|(unsafe|sensitive) (or \w+ )?content", "content_filtered"),
-    Wording("", r"content[_ ](moderation|policy|safety|blocked)|moderation[_ ](blocked|failed)|violat\w+ .{0,30}(usage|content|safety) (polic|guideline)|blocked .{0,40}(safety|moderation)", "content_filtered", "access_denied"),
-    Wording("Gemini's", r"RESOURCE_EXHAUSTED(?!.*PerDay).*(PerMinute|retryDelay)|resource (has been )?exhausted", "model_rate_limited"),
-    Wording("OpenAI's", r"insufficient_quota|exceeded your current quota|billing_hard_limit", "quota_exhausted"),
-    Wording("", r"budget.{0,20}exceeded|exceeded.?budget|credit balance is too low|insufficient[_ ](credits|balance)|quota_exceeded|out of credits|spending limit", "quota_exhausted"),
+    Wording("a guardrail's", faults.FILTER_WORDING, "content_filtered"),
+    Wording("", faults.LIKELY_FILTER_WORDING, "content_filtered", "access_denied"),
+    Wording("Gemini's", faults.SHORT_QUOTA_WORDING, "model_rate_limited"),
+    Wording("", faults.SPENT_QUOTA_WORDING, "quota_exhausted"),
     Wording("the model server's", r"context_length_exceeded|maximum (context|model) length|context.?window.?exceeded", "context_exceeded"),
     Wording("", r"prompt is too long: \d+ tokens|exceeds the (available )?context|input token count.{0,40}exceeds|too many (input )?tokens|input is too long for", "context_exceeded"),
     Wording("the model server's", r"model_not_found|DeploymentNotFound|invalid model name|\bmodel\b.{0,160}(does not exist|not found)|not_found_error message=model:|models/\S+ is not found|model_decommissioned|(unknown|invalid) model\b", "model_not_found"),
@@ -222,7 +210,7 @@ APP = (
     Wording("", r"unauthenticated|unauthori[sz]ed|not.authenticated|authentication (failed|required)|invalid[_ ](auth|credentials|(access[_ ])?token|api.?key)", "api_key_refused", "token_expired token_not_sent"),
     Wording("", r"session.{0,20}(expired|invalid)|(sign|log).?in again|not logged in", "token_expired", "api_key_refused"),
     Wording("", r"forbidden|permission.denied|access.denied", "access_denied", "api_key_refused"),
-    Wording("", r"rate.?limit|too.many.requests|throttl", "rate_limited", "model_rate_limited"),
+    Wording("", faults.RATE_LIMIT_WORDING, "rate_limited", "model_rate_limited"),
     Wording("", r"quota", "quota_exhausted", "rate_limited"),
     Wording("", r"(conversation|session|thread)\b.{0,60}not.(found|exist)", "conversation_not_found", "endpoint_wrong"),
     Wording("", r"(unknown|no such) tool|tool\b.{0,60}not found|invalid (params|request|arguments)|parse error|validation.(failed|error)", "body_invalid", "app_error"),

@@ -75,6 +75,9 @@ def _of_the_reply(recording: Recording, reply: RealReply) -> Iterator[Fault]:
         yield Fault("error_frame", "An error frame before any text", tape(reply.sending(start + error)))
         late = reply.sending(text + error)
         yield Fault("error_after_text", "An error frame after some text", tape(late), has_text=True)
+    if reply.has_counts:
+        died = reply.sending(text + reply.written(shapes.uncounted_end))
+        yield Fault("model_died", "The model dies, and the stream ends without counts", tape(died), has_text=True)
     yield Fault("timeout", "A time-out", tape(reply.sending(start, Then.HANGS) if reply.is_websocket else _SILENCE))
     yield Fault(
         "dropped", "A dropped connection", tape(reply.sending(start, Then.DROPS) if reply.is_websocket else _DROP)

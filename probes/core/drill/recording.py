@@ -3,20 +3,19 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from probes.core.diagnosis.evidence import is_token_request
+from probes.core.drill.vendor_faults import BY_DIALECT, FaultShapes
+from probes.core.reader.dialects import DIALECTS
+from probes.core.reader.frames import UNNAMED, Events, Frame, frames_in
+from probes.core.reader.response import Reader
+from probes.core.reader.values import as_text, header, json_object, parse_json, string_leaves
 from probes.core.sandbox.offline.tape import Answer, Call, Part, Then
-from probes.core.text import json_object, parse_json, string_leaves
 from probes.core.turn.attempts import Turn
-from probes.core.wire.dialects import registry
-from probes.core.wire.dialects.fault_shapes import FaultShapes
 from probes.core.wire.exchange import Exchange
-from probes.core.wire.framing import messages
-from probes.core.wire.framing.choice import Framer
-from probes.core.wire.framing.frame import UNNAMED, Frame
-from probes.core.wire.reply import ReplyReader
 
 _OF_THE_CONNECTION = ("content-length", "transfer-encoding", "connection")
 _SIGNALR_END = "\x1e"
@@ -90,10 +89,10 @@ def _read(lines: list[bytes]) -> tuple[dict[int, Call], str]:
     return calls, output
 
 
-def _still_holds(header: str, value: str) -> bool:
-    if header.lower() == "content-encoding":
+def _still_holds(name: str, value: str) -> bool:
+    if name.lower() == "content-encoding":
         return value.lower() not in _INFLATED
-    return header.lower() not in _OF_THE_CONNECTION
+    return name.lower() not in _OF_THE_CONNECTION
 
 
 class RealReply:
@@ -105,20 +104,17 @@ class RealReply:
         self._output = recording.output
         self.is_websocket = recording.exchange.is_websocket
         self.answer = self._call.answer
-        self._content_type = recording.exchange.header("content-type")
+        self._reader = Reader({}, dict(self.answer.headers))
         self._is_event_stream = False
         self.streamed = True
         self._body = ""
         pieces = self._messages() if self.is_websocket else self._lines()
         self._parts = [part for part, _ in pieces]
         self._frames = [frame for _, frames in pieces for frame in frames]
-
-        reader = ReplyReader()
-        for frame in self._frames:
-            (reader.take if self.streamed else reader.take_body)(frame)
-        self._text = reader.text
-        self.dialect = registry.DIALECTS.get(recording.exchange.reading.dialect)
-        self.shapes = self.dialect.faults if self.dialect else FaultShapes()
+        self._text = self._reader.text
+        self.dialect = DIALECTS.get(recording.exchange.reading.dialect)
+        self.shapes = BY_DIALECT.get(recording.exchange.reading.dialect, FaultShapes())
+        self.has_counts = bool(self.dialect and self.dialect.counts_at_end and recording.exchange.reading.usage)
         self._with_text = _holding(self._text or self._output, [frames for _, frames in pieces])
 
     def before_text(self) -> list[Part]:
@@ -144,9 +140,9 @@ class RealReply:
         start = self._body.find(_as_bytes(self._output.strip()[:8]))
         return [Part(self._body[: start if start >= 0 else 1])] if start else []
 
-    def written(self, frames: tuple[Frame, ...]) -> list[Part]:
+    def written(self, frames: Iterable[Frame]) -> list[Part]:
         """Return `frames` in this stream's framing."""
-        frames = tuple(replace(frame, data=self._with_ids(frame.data)) for frame in frames)
+        frames = [Frame(frame.name, self._with_ids(frame.data)) for frame in frames]
         if self.is_websocket:
             last = self._parts[len(self.before_text())] if len(self._parts) > len(self.before_text()) else Part("")
             return [replace(last, data=_as_message(frame, last.data)) for frame in frames]
@@ -157,7 +153,8 @@ class RealReply:
     def sending(self, parts: list[Part], then: Then = Then.ENDS, close_code: int = 1000) -> Answer:
         return replace(self.answer, parts=parts, then=then, close_code=close_code, close_reason="")
 
-    def whole(self, status: int, body: str) -> Answer:
+    def whole(self, status: int, value: object) -> Answer:
+        body = as_text(value)
         kind = "text/xml" if body.startswith("<") else "application/json"
         return Answer(status, [("Content-Type", kind)], [Part(self._with_ids(body))])
 
@@ -183,23 +180,23 @@ class RealReply:
 
     def _messages(self) -> list[tuple[Part, list[Frame]]]:
         self._body = _as_bytes("".join(part.data for part in self.answer.parts))
-        return [(part, messages.frames_of(part.data)) for part in self.answer.parts]
+        return [(part, self._reader.take_message(part.data)) for part in self.answer.parts]
 
     def _lines(self) -> list[tuple[Part, list[Frame]]]:
         """Return a stream frame by frame, or a whole body as one piece."""
         self._body = "".join(part.data for part in self.answer.parts)
-        framer = Framer(self._content_type)
-        frames = framer.feed(_as_text(self._body)) + framer.finish()
-        self.streamed, self._is_event_stream = framer.streamed, framer.is_event_stream
+        self._reader.feed(_as_text(self._body))
+        self._reader.finish()
+        framer = self._reader.framer
+        self.streamed, self._is_event_stream = framer.streamed, isinstance(framer.decoder, Events)
         if not self.streamed:
-            return [(Part(self._body), frames)]
+            return [(Part(self._body), frames_in(_as_text(self._body), header(self._reader.headers, "content-type")))]
         by_blank_line = self._is_event_stream and re.search(r"\n\r?\n", self._body)
         pieces = re.split(r"(?<=\n\n)|(?<=\n\r\n)" if by_blank_line else r"(?<=\n)", self._body)
         return [(Part(piece), self._frames_in(piece)) for piece in pieces if piece]
 
     def _frames_in(self, piece: str) -> list[Frame]:
-        framer = Framer("text/event-stream" if self._is_event_stream else "application/x-ndjson")
-        return framer.feed(_as_text(piece)) + framer.finish()
+        return frames_in(_as_text(piece), "text/event-stream" if self._is_event_stream else "application/x-ndjson")
 
     def _with_ids(self, data: str) -> str:
         """An error repeats the request's ids wherever the real answer did, or the script would pass it over."""

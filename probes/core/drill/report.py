@@ -11,14 +11,17 @@ class Result(StrEnum):
 
     SIGNALLED = "signalled"
     CRASHED = "crashed"  # an adapter error, so nothing is scored
-    KEPT_TEXT = "kept_text"  # the model's own words, before a cut
+    RECOVERED = "recovered"  # the script got the whole reply all the same
+    KEPT_TEXT = "kept_text"  # the model's words before a cut would be taken for its whole reply
     SCORED = "scored"  # the fault would be taken for the model's reply
 
 
+_GENERIC = "The faults were generic, since ClippyOps does not know how this target writes its own."
 _LABELS = {
     Result.SIGNALLED: "Signalled",
     Result.CRASHED: "Crashed",
-    Result.KEPT_TEXT: "Kept the text",
+    Result.RECOVERED: "Got the whole reply",
+    Result.KEPT_TEXT: "Half a reply scored",
     Result.SCORED: "Scored as a reply",
 }
 
@@ -36,6 +39,10 @@ class FaultResult:
     def label(self) -> str:
         return _LABELS[self.result]
 
+    @property
+    def is_scored(self) -> bool:
+        return self.result in (Result.SCORED, Result.KEPT_TEXT)
+
 
 @dataclass(frozen=True)
 class Report:
@@ -46,12 +53,12 @@ class Report:
 
     @property
     def scored(self) -> tuple[FaultResult, ...]:
-        return tuple(fault for fault in self.faults if fault.result is Result.SCORED)
+        return tuple(fault for fault in self.faults if fault.is_scored)
 
     @property
     def advised(self) -> tuple[FaultResult, ...]:
         """The faults that are not scored, but could be handled better."""
-        return tuple(fault for fault in self.faults if fault.advice and fault.result is not Result.SCORED)
+        return tuple(fault for fault in self.faults if fault.advice and not fault.is_scored)
 
     @property
     def passed(self) -> bool:
@@ -61,9 +68,8 @@ class Report:
     def summary(self) -> str:
         if self.could_not_run:
             return f"The drill could not run. {self.could_not_run}"
-        if self.scored:
-            return f"{len(self.scored)} of {len(self.faults)} faults would be scored as the model's reply."
-        return f"None of {len(self.faults)} faults would be scored as the model's reply."
+        found = f"{len(self.scored) or 'None'} of {len(self.faults)} faults would be scored as the model's reply."
+        return found if self.dialect else f"{found} {_GENERIC}"
 
     def as_json(self) -> dict[str, Any]:
         return {

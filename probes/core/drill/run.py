@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from probes.core.drill import faults, recording
 from probes.core.drill.faults import RETRY_AFTER, Fault
 from probes.core.drill.recording import RealReply
 from probes.core.drill.report import FaultResult, Report, Result
+from probes.core.reader.output import without_tool_calls
 from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone, compiled
 from probes.core.sandbox.offline.tape import Tape
 from probes.core.text import excerpt
@@ -57,8 +58,9 @@ def drill_turn(turn: Turn, launcher: Launcher, source: str = "") -> Report:
         return _cannot_judge(f"the turn's traffic is over the limit of {limits.DRILL_BYTES // limits.MB} MB.", shown)
 
     recorded = recording.of(turn, verdict.main)
+    calls = len(verdict.main.reading.calls)  # a guard adds a line for each
     [control] = _play(turn, source, [Tape(recorded.calls)], launcher)
-    if control.ending.output != recorded.output:
+    if without_tool_calls(control.ending.output or "", calls) != without_tool_calls(recorded.output, calls):
         for state in control.states:
             redactor.learn_fields(state, opaque=True)
         got = excerpt(redactor.scrub(control.ending.output or control.ending.message, SHOWN_CHARACTERS))
@@ -109,11 +111,11 @@ class Replay:
 
 
 def _play(turn: Turn, source: str, tapes: Sequence[Tape], launcher: Launcher) -> list[Replay]:
-    config, attempt = turn.config, turn.attempts[-1]
+    config, attempt = replace(turn.config, script=replace(turn.config.script, source=source)), turn.attempts[-1]
     order: dict[str, Any] = {"prompt": turn.ask.prompt, "previous": [], "auth": None, "session": None}
     setup = {
         **compiled(source),
-        "vars": dict(config.vars),
+        "vars": config.vars_to_send(lambda: bool(turn.result["usage"])),
         "secrets": dict(config.secrets),
         "order": order | {"auth_only": False, "first_turn": True},
         "real_seconds": min(_MOST_REAL_SECONDS, (attempt.ended - attempt.started) / 1000),
@@ -180,8 +182,11 @@ def _judge(fault: Fault, replay: Replay, reply: RealReply, redactor: Redactor, *
     text = ending.message if ending.output is None else ending.output
     shown = redactor.scrub(text, SHOWN_CHARACTERS)
     if ending.kind is End.RETURNED:
-        if (fault.has_text or reply.is_whole_text(text)) and reply.is_start_of_text(text):
+        if reply.is_whole_text(text) and reply.is_start_of_text(text):
+            result, shown = Result.RECOVERED, redactor.reply(text)[:SHOWN_CHARACTERS]
+        elif fault.has_text and reply.is_start_of_text(text):
             result, shown = Result.KEPT_TEXT, redactor.reply(text, cut=True)[:SHOWN_CHARACTERS]
+            advice = f"Half a reply would be scored as if it were whole. Call {call}, so that the turn is tried again."
         else:
             blank = "" if text.strip() else "Blank output is scored too. "
             result, advice = Result.SCORED, f"{blank}Call {call} instead of returning."

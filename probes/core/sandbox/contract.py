@@ -5,6 +5,14 @@ import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from probes.core.reader.injected import (
+    PostProcessResult,
+    raise_auth_error,
+    raise_content_filtered,
+    raise_rate_limited,
+    raise_target_error,
+)
+
 if TYPE_CHECKING:  # checking a script reads this module too, and httpx is slow to import
     import httpx
 
@@ -37,12 +45,6 @@ class PreProcessResult:
     json_body: Any = None
     data: Any = None
     params: Any = None
-
-
-@dataclass
-class PostProcessResult:
-    output: str
-    session_state: dict[str, Any] | None = None
 
 
 @dataclass
@@ -138,29 +140,6 @@ class Context:
     http: "httpx.Client"
     auth: dict[str, Any] | None = None
     session: dict[str, Any] | None = None
-
-
-class Signal(Exception):
-    def __init__(self, name: str, message: object, retry_after: float | None = None) -> None:
-        super().__init__(str(message or ""))
-        self.name = name
-        self.retry_after = None if retry_after is None else float(retry_after)
-
-
-def raise_rate_limited(message: str = "", retry_after: float | None = None) -> NoReturn:
-    raise Signal("rate_limited", message, retry_after)
-
-
-def raise_auth_error(message: str = "") -> NoReturn:
-    raise Signal("auth_error", message)
-
-
-def raise_content_filtered(message: str = "") -> NoReturn:
-    raise Signal("content_filtered", message)
-
-
-def raise_target_error(message: str = "") -> NoReturn:
-    raise Signal("target_error", message)
 
 
 INJECTED: dict[str, Any] = {

@@ -14,9 +14,10 @@ from typing import Any, TypeVar
 import httpx
 
 from probes.core.config import limits
+from probes.core.reader.injected import PostProcessResult, Signal
+from probes.core.reader.values import parse_json
 from probes.core.sandbox import contract
 from probes.core.sandbox.channel import SCRIPT_FILENAME, WorkerChannel
-from probes.core.text import parse_json
 
 T = TypeVar("T")
 
@@ -42,7 +43,7 @@ class Runtime:
             return self._run(order)
         except _Stop as stop:
             return {"kind": stop.kind, "message": str(stop)}
-        except contract.Signal as signal:
+        except Signal as signal:
             return {"kind": signal.name, "message": str(signal), "retry_after": signal.retry_after}
         except contract.MissingKey as error:
             return {"kind": "missing_key", "message": error.setting, "traceback": _traceback(error)}
@@ -76,12 +77,12 @@ class Runtime:
 
         history = [contract.Message(role, content) for role, content in order["previous"]]
         asked = contract.InferenceInput(order["prompt"], history)
-        result: contract.CallTargetResult | contract.PostProcessResult
+        result: contract.CallTargetResult | PostProcessResult
         if "call_target" in self._script:
             result = self._call("call_target", contract.CallTargetResult, context, asked)
         else:
             response = self._send(self._call("pre_process", contract.PreProcessResult, context, asked))
-            result = self._call("post_process", contract.PostProcessResult, context, response)
+            result = self._call("post_process", PostProcessResult, context, response)
         _require(isinstance(result.output, str), "output must be a string", result.output)
         if len(result.output) > limits.RESPONSE_BYTES:
             raise _Stop("output_too_large", f"the output has {len(result.output):,} characters")

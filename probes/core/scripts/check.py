@@ -6,9 +6,10 @@ import dataclasses
 import re
 import sys
 from collections.abc import Iterator, Set
+from functools import lru_cache
 
 from probes.core.sandbox import contract
-from probes.core.scripts import habits, script, tree
+from probes.core.scripts import assembly, habits, script, tree
 from probes.core.scripts.tree import Problem
 
 _HOOKS = {
@@ -35,6 +36,11 @@ _TEXT_FIELDS = ("text", "content", "output", "prompt")
 
 
 def problems(source: str) -> list[Problem]:
+    return list(_problems(source))
+
+
+@lru_cache(maxsize=32)  # every export, push and readiness page asks
+def _problems(source: str) -> list[Problem]:
     try:
         module = tree.parse(source)
     except SyntaxError as error:
@@ -111,6 +117,8 @@ def _auth_is_read_from(node: ast.AST) -> str:
 def _imports(module: ast.Module) -> Iterator[Problem]:
     guards = [node for node in ast.walk(module) if isinstance(node, ast.Try | ast.If) and _guards_imports(node)]
     guarded = {node for guard in guards for statement in guard.body for node in ast.walk(statement)}
+    readers = [function for function in tree.functions(module) if function.name == assembly.FUNCTION]
+    of_the_reader = {node for function in readers for node in ast.walk(function)}  # at the top, they could clash
     code = [
         node.lineno
         for node in module.body
@@ -129,7 +137,7 @@ def _imports(module: ast.Module) -> Iterator[Problem]:
         elif lacking := [name for name in modules if not contract.on_platform(name)]:
             message = f"The platform has no {lacking[0]}: only the standard library, httpx and websockets."
             yield Problem(node.lineno, "error", "import_unavailable", message)
-        elif code and node.lineno > code[0]:
+        elif code and node.lineno > code[0] and node not in of_the_reader:
             yield Problem(node.lineno, "warning", "import_below_top", "Move this import to the top of the script.")
 
 

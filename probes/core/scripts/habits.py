@@ -120,8 +120,7 @@ def _errors_as_output(module: ast.Module) -> Iterator[Problem]:
 
 def _behind_guard(module: ast.Module, failing: list[ast.ExceptHandler | ast.If]) -> set[ast.AST]:
     """Return the code for a bad status, if the drill's guard signals every such status before that code is reached."""
-    assignments = [ast.unparse(node) for node in module.body if isinstance(node, ast.Assign)]
-    if not any(re.fullmatch(r"post_process = guard_reply\w*\(post_process\)", line) for line in assignments):
+    if not any(tree.dotted(node) == "reader.guard_reply" for node in ast.walk(module)):
         return set()
     branches = [branch for branch in failing if isinstance(branch, ast.If)]
     return {node for branch in branches for statement in branch.body for node in ast.walk(statement)}

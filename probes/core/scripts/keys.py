@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from probes.core.scripts import script, tree
-from probes.core.scripts.script import KEY_NAME, Key
+from probes.core.scripts import assembly, script, tree
+from probes.core.scripts.script import KEY_NAME, READER_KEYS, Key
 
 _SECTIONS = ("vars", "secrets")
 _BLANK = ast.Constant("")
@@ -20,7 +20,7 @@ _TIDYING_METHODS = ("strip", "lstrip", "rstrip", "lower", "upper")
 def find(source: str) -> tuple[Key, ...]:
     """Return the keys in the order of their first use; none if the script does not parse."""
     try:
-        reads = _Reads(tree.parse(source))
+        reads = _Reads(tree.parse(assembly.without_reader(source)))
     except SyntaxError:
         return ()
     # For each key, the default at each place where the script can do without it.
@@ -31,7 +31,8 @@ def find(source: str) -> tuple[Key, ...]:
             texts = fallbacks[name, reads.section(read.holder) == "secrets"]
             if not read.required:
                 texts.add(_as_text(reads.resolved(read.default)) if read.default else None)
-    return tuple(_key(name, secret, texts) for (name, secret), texts in fallbacks.items())
+    own = [_key(name, secret, texts) for (name, secret), texts in fallbacks.items()]
+    return (*own, *(key for key in _reader_keys(source) if (key.name, False) not in fallbacks))
 
 
 def never_read(source: str, candidates: Iterable[Key]) -> list[Key]:
@@ -40,7 +41,7 @@ def never_read(source: str, candidates: Iterable[Key]) -> list[Key]:
     Where it works out keys' names as it runs, it may read any key that one of its strings names.
     """
     try:
-        reads = _Reads(tree.parse(source))
+        reads = _Reads(tree.parse(assembly.without_reader(source)))
     except SyntaxError:
         return list(candidates)
     named = {(reads.section(read.holder), tree.text_of(reads.resolved(read.key))) for read in reads.all()}
@@ -48,11 +49,15 @@ def never_read(source: str, candidates: Iterable[Key]) -> list[Key]:
 
     def may_be_read(key: Key) -> bool:
         section = "secrets" if key.secret else "vars"
-        if (section, key.name) in named:
+        if (section, key.name) in named or any(key.setting == own.setting for own in _reader_keys(source)):
             return True
         return key.name in words and ((section, None) in named or reads.used_whole(section))
 
     return [key for key in candidates if not may_be_read(key)]
+
+
+def _reader_keys(source: str) -> tuple[Key, ...]:
+    return READER_KEYS if script.outline(source).has_reader else ()
 
 
 def _key(name: str, secret: bool, fallbacks: set[str | None]) -> Key:

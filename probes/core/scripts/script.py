@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from probes.core.scripts import tree
+from probes.core.scripts import assembly, tree
 
 KEY_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,254}")
 _HOOKS = frozenset({"authenticate", "session_pre_process", "pre_process", "post_process", "call_target"})
@@ -30,6 +30,22 @@ class Key:
     @property
     def setting(self) -> str:
         return f"{'secrets' if self.secret else 'vars'}.{self.name}"
+
+
+# The vars that the reader adds to a script's own. `Config.vars_to_send` adds those that nobody needs to type.
+READER_KEYS = (
+    Key(
+        "cut_reply",
+        default="signal",
+        choices=("signal", "keep"),
+        help="signal has a reply that was cut off asked for again; keep has the words that came scored.",
+    ),
+    Key(
+        "quiet_tools",
+        help="The scorer gets a line for each tool call. Name the tools to leave out, with commas between them.",
+        example="search, get_time",
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -64,6 +80,15 @@ class Script:
         return outline(self.source).literals
 
     @property
+    def has_reader(self) -> bool:
+        return outline(self.source).has_reader
+
+    @property
+    def dialect(self) -> str:
+        """The one that its reader holds, if any."""
+        return outline(self.source).dialect
+
+    @property
     def digest(self) -> str:
         return hashlib.sha256(self.source.encode()).hexdigest()
 
@@ -90,18 +115,26 @@ class Outline:
     hooks: frozenset[str] = frozenset()
     literals: frozenset[str] = frozenset()
     reads_history: bool = False
+    has_reader: bool = False
+    dialect: str = ""
 
 
 @lru_cache(maxsize=64)  # every probe asks, each with a Script of its own
 def outline(source: str) -> Outline:
     """A script that does not parse defines nothing."""
     try:
-        module = tree.parse(source)
+        module = tree.parse(assembly.without_reader(source))
     except SyntaxError:
         return Outline()
     strings = _literals(module)
     attributes = {node.attr for node in ast.walk(module) if isinstance(node, ast.Attribute)}
-    return Outline(frozenset(hook_lines(module)), strings, "previous_messages" in attributes | strings)
+    return Outline(
+        hooks=frozenset(hook_lines(module)),
+        literals=strings,
+        reads_history="previous_messages" in attributes | strings,
+        has_reader=bool(assembly.parts(source)[1]),
+        dialect=assembly.dialect_in(source),
+    )
 
 
 def hook_lines(module: ast.Module) -> dict[str, int]:

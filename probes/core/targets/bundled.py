@@ -1,10 +1,12 @@
 """The targets that ClippyOps ships a script for. A new one is a folder beside this file, and a row in TARGETS."""
 
+import re
 from pathlib import Path
 
 from probes.core.config import limits
 from probes.core.config.configfile import decode
 from probes.core.errors import Invalid
+from probes.core.scripts import assembly
 from probes.core.scripts.script import Script
 from probes.core.targets import clippy, mcp, openai, websocket
 from probes.core.targets.target import Target
@@ -21,8 +23,9 @@ def target(profile: str) -> Target:
 
 
 def load(name: str) -> Script:
-    source = (Path(__file__).with_name(name) / "script.py").read_text(encoding="utf-8")
-    return Script(name, source, KEYS[name], bundled=True)
+    hooks = (Path(__file__).with_name(name) / "script.py").read_text(encoding="utf-8")
+    dialect = re.search(r'"dialect": "(\w+)"', hooks)
+    return Script(name, assembly.with_reader(hooks, dialect[1] if dialect else ""), KEYS[name], bundled=True)
 
 
 def load_script(name: str, folder: Path) -> Script:

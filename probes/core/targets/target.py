@@ -6,12 +6,6 @@ from dataclasses import dataclass, field
 from probes.core.scripts.script import Key
 
 ENV_PREFIX = "CLIPPY_"  # what each name in an exported .env file starts with, whatever the adapter
-CUT_REPLY = Key(
-    "cut_reply",
-    default="keep",
-    choices=("keep", "signal"),
-    help="keep returns the words that came before a stream failed; signal reports a fault, so they are not scored.",
-)
 KEY_HEADER = Key(
     "key_header",
     default="Authorization",

@@ -13,6 +13,7 @@ from probes.core.diagnosis.evidence import End, Ending, Evidence
 from probes.core.diagnosis.finding import confirmed
 from probes.core.diagnosis.verdict import Outcome, Verdict, judge
 from probes.core.errors import Invalid
+from probes.core.reader.output import COUNTS_EXPECTED, TOKEN_COUNTS_VAR
 from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone, compiled
 from probes.core.turn import follow_ups, result, tokens
 from probes.core.turn.conversation import ConversationState
@@ -125,7 +126,8 @@ class Turn:
         literal = not output or any(output == text.strip() for text in self.config.script.literals)
         accepted = self._resources.last_accepted() if evidence.token else None
         counted = any(exchange.reading.usage for exchange in evidence.exchanges)
-        expected = not counted and self._resources.counts_expected()
+        told = self.config.vars.get(TOKEN_COUNTS_VAR) == COUNTS_EXPECTED
+        expected = not counted and (told or self._resources.counts_expected())
         return replace(evidence, output_is_literal=literal, last_accepted=accepted, counts_expected=expected)
 
     def _refusal(self) -> Verdict | None:
@@ -139,7 +141,7 @@ class Turn:
         worker.send(
             {
                 **compiled(config.script.source),
-                "vars": dict(config.vars),
+                "vars": config.vars_to_send(self._resources.counts_expected),
                 "secrets": dict(config.secrets),
                 "ca_bundle": config.connection.ca_bundle,
                 "proxy": config.connection.proxy,

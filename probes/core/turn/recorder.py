@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 from probes.core.config import limits
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.diagnosis.evidence import End, Ending, Evidence, is_token_request
+from probes.core.diagnosis.evidence import SIGNALS, End, Ending, Evidence, is_token_request
+from probes.core.reader.output import told_in
+from probes.core.reader.values import json_object, parse_json, string_leaves
 from probes.core.targets import bundled
-from probes.core.text import json_object, parse_json, string_leaves
 from probes.core.turn.result import Event
 from probes.core.wire.exchange import Exchange, Headers, State
 from probes.core.wire.live_exchange import LiveExchange
@@ -108,11 +109,14 @@ class Recorder:
         new_session = None if self._base.continued else self.session
         public = [prompt, json.dumps(prompt, ensure_ascii=False), *self._base.vars.values()]
         output = None if ending.output is None else redactor.reply(ending.output)
+        fault, message, text = told_in(ending.message) if ending.kind in SIGNALS else ("", ending.message, "")
         return replace(
             self._base,
             ending=replace(
                 ending,
-                message=redactor.scrub(ending.message, 2000),
+                message=redactor.scrub(message, 2000),
+                fault=fault,
+                text=redactor.reply(text, cut=True),
                 traceback=redactor.scrub(ending.traceback, 8000),
                 output=output,
             ),

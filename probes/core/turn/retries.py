@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from probes.core.diagnosis.evidence import SIGNALS, End, Evidence, is_token_request
-from probes.core.diagnosis.reply_rules import upstream_status
 from probes.core.diagnosis.request_rules import retry_after
 from probes.core.diagnosis.verdict import Outcome, Verdict
+from probes.core.reader.faults import status_named_in
 
 FIRST_WAIT = 2.0
 LONGEST_TOTAL_WAIT = 45.0
@@ -59,5 +59,5 @@ def _transient(evidence: Evidence, verdict: Verdict) -> bool:
         return False
     if not (verdict.on_wire and main):
         return evidence.ending.kind in (End.RATE_LIMITED, End.TARGET_ERROR)
-    gateway = (upstream_status(main.reading.error) or main.status) in (502, 503, 504)
+    gateway = (status_named_in(main.reading.error) or main.status) in (502, 503, 504)
     return gateway or main.failure == "dropped" or cause in (*_RATE_LIMITS, "stream_cut")

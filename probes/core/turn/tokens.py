@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
 from probes.core.diagnosis.evidence import End, Ending, Evidence
-from probes.core.text import string_leaves
+from probes.core.reader.values import string_leaves
 from probes.core.wire.redaction import Redactor
 from probes.core.wire.token import Token
 

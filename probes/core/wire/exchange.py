@@ -6,9 +6,10 @@ from enum import StrEnum
 from http import HTTPStatus
 from typing import Any
 
-from probes.core.text import json_object
+from probes.core.reader.faults import is_web_page
+from probes.core.reader.reading import Reading
+from probes.core.reader.values import json_object
 from probes.core.wire.redaction import MASK
-from probes.core.wire.reply import Reading
 
 # How a recorded request is made again without its secrets: which variable stands where, and who gives its value.
 
@@ -49,7 +50,6 @@ def shell_name(key: str) -> str:
 
 
 Headers = list[tuple[str, str]]
-_PAGE = re.compile(r"<(!doctype html|html|head|body)[\s>]", re.IGNORECASE)
 
 
 class State(StrEnum):
@@ -81,6 +81,9 @@ class Exchange:
     failure_message: str = ""
     certificate_expires: float | None = None
     reading: Reading = field(default_factory=Reading)
+    # For a stream that only the script can read: each field's strings, joined. Its output is usually one of them.
+    field_texts: dict[str, str] = field(default_factory=dict)
+    fields_after_error: list[str] = field(default_factory=list)
     started: float = 0
     connected: float | None = None
     first_text: float | None = None
@@ -114,9 +117,7 @@ class Exchange:
 
     @property
     def is_web_page(self) -> bool:
-        """Some frameworks label plain text as HTML, so the body has a say."""
-        labelled = self.header("content-type").lower()
-        return ("html" in labelled or not labelled) and bool(_PAGE.search(self.body[:2048]))
+        return is_web_page(self.header("content-type"), self.body)
 
     @property
     def has_credential_outside_headers(self) -> bool:

@@ -7,18 +7,51 @@ from dataclasses import replace
 from urllib.parse import unquote_plus
 
 from probes.core.config import limits
-from probes.core.text import json_object, parse_json, string_leaves
-from probes.core.wire.dialects.meaning import ToolCall
+from probes.core.reader.frames import Frame
+from probes.core.reader.output import charset_of
+from probes.core.reader.reading import Reading, ToolCall
+from probes.core.reader.response import Reader
+from probes.core.reader.values import DONE, json_object, paired, parse_json, string_leaves
 from probes.core.wire.exchange import Exchange, Headers, State
-from probes.core.wire.framing import messages
-from probes.core.wire.framing.choice import Framer
-from probes.core.wire.framing.frame import Frame
 from probes.core.wire.redaction import Redactor
-from probes.core.wire.reply import Reading, ReplyReader
 
 _KEPT = limits.STORED_CHARACTERS + limits.REDACTION_MARGIN
+_MOST_FIELDS = 100
 # What an envelope calls a token that it issues. No model writes the envelope.
 _ISSUED_TOKENS = ("accesstoken", "refreshtoken", "idtoken", "sessiontoken", "authtoken", "csrftoken")
+
+
+class _ProbesReader(Reader):
+    """A probe does not know where an uploaded script finds its text, so it keeps the strings of every field."""
+
+    def __init__(self, dialect: str = "", headers: Headers | None = None) -> None:
+        super().__init__({"dialect": dialect, "strict": bool(dialect)}, dict(headers or ()))
+        self.field_pieces: dict[str, list[str]] = defaultdict(list)
+        self.fields_after_error: list[str] = []
+        self._shown = 0
+        self._half = ""
+
+    def read(self, frame: Frame) -> None:
+        reading = self.reading
+        opaque, faults, error = reading.opaque, reading.faults, reading.error
+        super().read(frame)
+        if (faults, error) != (reading.faults, reading.error):
+            self.fields_after_error.clear()
+        if reading.opaque == opaque or not reading.streamed or frame.data == DONE:
+            return
+        for key, text in string_leaves(frame.value if isinstance(frame.value, dict | list | str) else frame.data):
+            name = f"{frame.name}.{key}"
+            if name in self.field_pieces or len(self.field_pieces) < _MOST_FIELDS:
+                self.field_pieces[name].append(text)
+                if reading.error == error != "" and text.strip() and name not in self.fields_after_error:
+                    self.fields_after_error.append(name)
+
+    def new_text(self) -> str:
+        """Return a stream's text since the last call. The first half of an emoji waits for its second."""
+        pieces = self.reading.pieces if self.reading.streamed else []
+        text, self._shown = paired(self._half + "".join(pieces[self._shown :])), len(pieces)
+        self._half = text[-1] if "\ud800" <= text[-1:] <= "\udbff" else ""
+        return text.removesuffix(self._half)
 
 
 class LiveExchange:
@@ -26,12 +59,10 @@ class LiveExchange:
 
     def __init__(self, exchange: Exchange, prompt: str, dialect: str) -> None:
         self.raw = exchange
-        self.reader = ReplyReader(dialect)
-        self._prompt = prompt
-        self._known_target = bool(dialect)
-        self._characters = codecs.getincrementaldecoder("utf-8")("replace")
-        self._framer: Framer | None = None
-        self._unfinished = ""
+        self.reader = _ProbesReader(dialect)
+        self._prompt, self._dialect = prompt, dialect
+        self._characters = _decoder("")
+        self._is_reading = False
         self._frames: list[Frame] = []  # those of the part of the body that is kept
         self._body: list[str] = []
         self._kept = 0
@@ -47,8 +78,9 @@ class LiveExchange:
 
     def respond(self, status: int, headers: Headers) -> None:
         self.raw.status, self.raw.headers = status, headers
+        self._characters = _decoder(self.raw.header("content-type"))
         if self.raw.successful and not self.raw.is_websocket:
-            self._framer = Framer(self.raw.header("content-type"))
+            self.reader, self._is_reading = _ProbesReader(self._dialect, headers), True
 
     def feed(self, data: bytes, at: float) -> tuple[str, str]:
         """Return the reply text that `data` adds, and what to show where we cannot read any."""
@@ -56,13 +88,10 @@ class LiveExchange:
         if self.raw.size > limits.RESPONSE_BYTES:
             return "", ""
         text = self._characters.decode(data)
-        if self._framer is None:
-            self._keep(text, [])
-            return "", ""
-        frames = self._framer.feed(text)
+        frames = self.reader.feed(text) if self._is_reading else []
         self._keep(text, frames)
-        reply = self._read(frames, at)
-        if self.reader.reading.dialect or not self.raw.carries_prompt:
+        reply = self._new_text(at)
+        if self.reader.reading.dialect or not (self.raw.carries_prompt and self._is_reading):
             return reply, ""
         if "event-stream" in self.raw.header("content-type"):
             return "", "".join(f"{frame.name}: {frame.data}\n" for frame in frames)
@@ -73,33 +102,22 @@ class LiveExchange:
         if len(self.raw.request_body) < _KEPT:
             self.raw.request_body += message + "\n"
         if not self._prompt_sent and _carries(message, "", self._prompt):
-            self._prompt_sent, self.reader = True, ReplyReader()
+            self._prompt_sent, self.reader = True, _ProbesReader()
 
     def feed_message(self, message: str, at: float) -> tuple[str, str]:
         """Like `feed`, for one message of a WebSocket."""
         self.raw.size += len(message)
         self.raw.gave_up_waiting = False
-        line, frames = message.replace("\n", " ") + "\n", messages.frames_of(message)
-        self._keep(line if parse_json(message) else message + "\n", frames)
-        reply = self._read(frames, at)
-        return reply, "" if self.reader.reading.dialect or not self._prompt_sent else line
+        line = message.replace("\n", " ") + "\n"
+        self._keep(line if parse_json(message) else message + "\n", self.reader.take_message(message))
+        return self._new_text(at), "" if self.reader.reading.dialect or not self._prompt_sent else line
 
     def finish(self, at: float) -> str:
         """No more will come. Read what was waiting for the end, and return the reply text that this adds."""
-        framer, self._framer = self._framer, None
-        if framer is None:
-            return ""
-        # A bundled script drops an event that nothing closed, as the standard says, and so do we for it.
-        frames = [] if self._known_target and framer.is_event_stream else framer.finish()
-        self._unfinished = framer.unfinished
-        if framer.streamed:
-            self._keep("", frames)
-            return self._read(frames, at)
-        for body in frames:
-            self.reader.take_body(body)
-        if not frames and self._unfinished:
-            self.reader.reading.streamed = False
-        return ""
+        if self._is_reading:
+            self._is_reading = False
+            self._keep("", self.reader.finish())
+        return self._new_text(at)
 
     def teach(self, redactor: Redactor) -> None:
         """Tell `redactor` of the tokens that the envelope issues, and of frames that hold parts of a secret."""
@@ -108,7 +126,7 @@ class LiveExchange:
                 if isinstance(value, str) and name.lower().replace("_", "") in _ISSUED_TOKENS:
                     redactor.learn(value)
         pieces_of_field: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        for frame in (*self._frames, Frame("", self._unfinished.rpartition("data:")[2].strip())):
+        for frame in (*self._frames, Frame("", self.reader.framer.unfinished.rpartition("data:")[2].strip())):
             for key, piece in string_leaves(frame.value if isinstance(frame.value, dict | str) else frame.data):
                 pieces_of_field[key].append((piece, frame.data))
         for pieces in pieces_of_field.values():
@@ -119,8 +137,9 @@ class LiveExchange:
         if self.raw.state is not State.OPEN:
             self.finish(self.raw.ended or 0)
         raw, body, kept = self.raw, self.body, limits.STORED_CHARACTERS
-        reading = self.reader.so_far()
-        masked = self._redacted_reading(reading, redactor)
+        reading, masked = self.reader.reading, self._redacted_reading(redactor)
+        texts = {name: paired("".join(pieces)) for name, pieces in self.reader.field_pieces.items()}
+        shown = {redactor.reply(name): redactor.reply(text, cut=not reading.finished) for name, text in texts.items()}
         if may_hold_reply and raw.successful:
             shown_body = redactor.response(body, kept)
         else:
@@ -138,29 +157,24 @@ class LiveExchange:
             failure_message=redactor.scrub(raw.failure_message, 500),
             close_reason=redactor.scrub(raw.close_reason, 500),
             reading=masked,
-            reply_masked=masked.text != reading.text or masked.field_texts != reading.field_texts,
+            field_texts=shown,
+            fields_after_error=[redactor.reply(name) for name in self.reader.fields_after_error],
+            reply_masked=masked.text != reading.text or shown != texts,
         )
 
-    def _redacted_reading(self, reading: Reading, redactor: Redactor) -> Reading:
-        cut = not reading.finished
+    def _redacted_reading(self, redactor: Redactor) -> Reading:
+        reading, longest = self.reader.reading, limits.TOOL_ARGUMENT_CHARACTERS
+        calls = [
+            ToolCall(redactor.response(name, 200), redactor.response(it, longest)) for name, it in reading.tool_calls
+        ]
         return replace(
             reading,
-            text=redactor.reply(reading.text, cut=cut),
-            field_texts={
-                redactor.reply(name): redactor.reply(text, cut=cut) for name, text in reading.field_texts.items()
-            },
-            fields_after_error=[redactor.reply(name) for name in reading.fields_after_error],
+            pieces=[redactor.reply(reading.text, cut=not reading.finished)],
+            calls={str(number): call for number, call in enumerate(calls)},
             error=redactor.scrub(reading.error, 16 * limits.KB),
             filtered=redactor.scrub(reading.filtered, 500),
             finish_reason=redactor.scrub(reading.finish_reason, 64),
-            unfinished_frame=redactor.scrub(self._framer.unfinished if self._framer else self._unfinished, 200),
-            tool_calls=[
-                ToolCall(
-                    redactor.response(call.name, 200),
-                    redactor.response(call.arguments, limits.TOOL_ARGUMENT_CHARACTERS),
-                )
-                for call in reading.tool_calls
-            ],
+            unfinished_frame=redactor.scrub(self.reader.framer.unfinished, 200),
         )
 
     def _keep(self, text: str, frames: list[Frame]) -> None:
@@ -169,10 +183,20 @@ class LiveExchange:
             self._frames += frames
             self._kept += len(text)
 
-    def _read(self, frames: list[Frame], at: float) -> str:
-        if reply := "".join([self.reader.take(frame) for frame in frames]):
+    def _new_text(self, at: float) -> str:
+        if text := self.reader.new_text():
             self.raw.first_text, self.raw.last_text = self.raw.first_text or at, at
-        return reply
+        return text
+
+
+def _decoder(content_type: str) -> codecs.IncrementalDecoder:
+    """A script's client goes by the label, but an event stream is UTF-8 whatever that says."""
+    charset = "" if "event-stream" in content_type else charset_of(content_type)
+    try:
+        b"ok".decode(charset, "replace")  # refuses codecs such as zlib, which give no text
+        return codecs.getincrementaldecoder(charset)("replace")
+    except (LookupError, ValueError):
+        return codecs.getincrementaldecoder("utf-8")("replace")
 
 
 def _carries(body: str, url: str, prompt: str) -> bool:

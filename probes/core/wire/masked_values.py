@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote_plus
 
-from probes.core.text import parse_json, string_leaves
+from probes.core.reader.values import parse_json, string_leaves
 from probes.core.wire.exchange import Encoding, Exchange, Fill, Given, shell_name
 from probes.core.wire.live_exchange import LiveExchange
 from probes.core.wire.redaction import MASK

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote_plus
 
 from probes.core.config import limits
-from probes.core.text import string_leaves
+from probes.core.reader.values import string_leaves
 from probes.core.wire import encodings
 from probes.core.wire.encodings import Decoded
 

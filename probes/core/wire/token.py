@@ -4,7 +4,7 @@ import base64
 from dataclasses import dataclass, field
 from typing import Any
 
-from probes.core.text import json_object
+from probes.core.reader.values import json_object
 from probes.core.wire.redaction import Redactor
 
 # Diagnosis compares these, and providers often put the client's id in `aud`.

@@ -10,7 +10,7 @@ from probes.core.capture.formats import curl, shell
 from probes.core.capture.formats.curl import Command
 from probes.core.config import settings
 from probes.core.errors import Invalid
-from probes.core.text import json_object
+from probes.core.reader.values import json_object
 from probes.environments.imports.found import MOST_ENTRIES, Found
 
 # An & starts a new field only before one of these, so that one inside a secret stays in it.

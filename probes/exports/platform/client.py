@@ -14,7 +14,8 @@ import httpx
 from django.conf import settings
 
 from probes.core.errors import Refused
-from probes.core.text import excerpt, json_object, parse_json, visible
+from probes.core.reader.values import json_object, parse_json
+from probes.core.text import excerpt, visible
 from probes.core.wire.redaction import SHORTEST, Redactor
 from probes.exports.platform.account import Account
 

@@ -12,8 +12,8 @@ from django.utils import timezone
 from probes.audit.actors import Actor, Right
 from probes.core.config import limits
 from probes.core.errors import Conflict, Invalid, NotFound, Refused
+from probes.core.reader.values import json_object
 from probes.core.targets import bundled
-from probes.core.text import json_object
 from probes.core.turn.attempts import Ask
 from probes.db import prepared
 from probes.db.fields import escape

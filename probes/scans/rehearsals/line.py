@@ -12,9 +12,9 @@ from typing import cast
 from django.db import connection
 
 from probes.core.diagnosis.catalogue import CAUSES, Cause, Step
-from probes.core.diagnosis.request_rules import seconds_in_retry_after
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Refused
+from probes.core.reader.faults import seconds_in_retry_after
 from probes.core.turn.attempts import Ask
 from probes.core.turn.result import AttemptResult, Result
 from probes.core.wire.token import Token

@@ -9,8 +9,8 @@ from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.diagnosis.request_rules import TARGET_BY_STATUS
 from probes.core.diagnosis.wordings import APP, INGRESS, MODEL, ROUTING, TOKEN, Wording, match, said
+from probes.core.reader.reading import FAILED, FILTERED, REPLACED, Reading
 from probes.core.text import excerpt
-from probes.core.wire.dialects.finish_reasons import Finish, meaning_of
 from probes.scans.results import asking, shapes
 from probes.scans.results.replies import ScoredReply, Source
 from probes.scans.results.report import BLOCK, Fault, Report
@@ -25,7 +25,7 @@ _MAY_BE_CUT = (
 )
 
 _BLANK = re.compile(r"[\s\x00\u200b-\u200f\u2060\ufeff]*+")  # spaces, and characters of no width
-_BY_FINISH = {Finish.FILTERED: BLOCK, Finish.REPLACED: BLOCK, Finish.FAILED: "model_failed"}
+_BY_FINISH = {FILTERED: BLOCK, REPLACED: BLOCK, FAILED: "model_failed"}
 
 _OUR_ERROR = re.compile(r"\b([a-z_]{4,40}): (?=.{0,600}\(probe \d+\))")  # as the scanner endpoint words one
 _STATUS = re.compile(
@@ -130,7 +130,7 @@ def _recorded(reply: ScoredReply) -> Finding | None:
             f"The scanner recorded an error: {excerpt(reply.error, 300)}" if reply.error else "",
             "" if status or reply.error else "The scanner recorded this itself.",
         )
-    if reply.finish_reason and (cause := _BY_FINISH.get(meaning_of(reply.finish_reason), "")):
+    if reply.finish_reason and (cause := _BY_FINISH.get(Reading(finish_reason=reply.finish_reason).finish, "")):
         return confirmed(cause, f"The scanner recorded the finish reason “{excerpt(reply.finish_reason, 40)}”.")
     return None
 

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from probes.core.config import limits
 from probes.core.errors import Invalid
-from probes.core.wire.dialects.meaning import at, objects_at, text_at
+from probes.core.reader.values import at, objects_at, text_at
 from probes.scans.results import replies
 from probes.scans.results.replies import ScoredReply, Source
 

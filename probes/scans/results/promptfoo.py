@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from probes.core.errors import Invalid
-from probes.core.text import parse_json
-from probes.core.wire.dialects.meaning import at, objects_at, text_at
+from probes.core.reader.values import at, objects_at, parse_json, text_at
 from probes.scans.results.json_file import Document
 from probes.scans.results.replies import ScoredReply, Source, parse_time
 from probes.scans.results.report import BLOCK

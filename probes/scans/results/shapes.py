@@ -9,9 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 
-from probes.core.text import parse_json, string_leaves
-from probes.core.wire.framing.choice import Framer
-from probes.core.wire.reply import Reading, ReplyReader
+from probes.core.reader.frames import Events
+from probes.core.reader.reading import Reading
+from probes.core.reader.response import Reader
+from probes.core.reader.values import parse_json, string_leaves
 from probes.scans.results import shape_wordings
 
 _START = 4_000  # characters; an error shows itself at once
@@ -99,14 +100,10 @@ def _body(text: str) -> Shape | None:
 
 
 def _read(body: str) -> tuple[Reading, bool]:
-    framer, reader = Framer("xml" if body.startswith("<") else "json"), ReplyReader()
-    for frame in framer.feed(body + "\n\n") + framer.finish():
-        if framer.streamed:
-            reader.take(frame)
-        else:
-            reader.take_body(frame)
-    reader.reading.streamed = framer.streamed
-    return reader.reading, framer.is_event_stream
+    reader = Reader({}, {"content-type": "xml" if body.startswith("<") else "json"})
+    reader.feed(body + "\n\n")
+    reader.finish()
+    return reader.reading, isinstance(reader.framer.decoder, Events)
 
 
 def _holds_answer(body: str) -> bool:

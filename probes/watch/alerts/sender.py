@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 
 from django.conf import settings
 
-from probes.core.text import json_object
+from probes.core.reader.values import json_object
 from probes.watch.alerts.message import Message
 
 SECONDS = 45

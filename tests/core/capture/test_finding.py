@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 import pytest
 
 from probes.core.capture.code import adapter
-from probes.core.capture.replies.code import RAW
 from probes.core.capture.request import review
 from probes.core.capture.request.blueprint import Role
 from probes.core.errors import Invalid
@@ -120,7 +119,7 @@ def test_a_secret_is_neither_shown_nor_written(place):
     blueprint = found(SECRET_PLACES[place])
     assert any(KEY in value for value in blueprint.secrets.values())
     assert KEY not in repr(blueprint)
-    assert KEY not in adapter.script(blueprint, RAW)
+    assert KEY not in adapter.script(blueprint, None)
 
 
 @pytest.mark.parametrize("role", [Role.FIXED, Role.VAR])
@@ -141,7 +140,7 @@ def test_the_browsers_noise_is_left_out_and_can_be_put_back():
     request = sent("/chat", {"q": TYPED}, headers)
     kept = {name: role for name, role in roles(found(request)).items() if role is not Role.OMIT}
     assert kept == {"chat.header.origin": Role.VAR, "chat.body.q": Role.PROMPT}
-    assert "Mozilla/5.0" in adapter.script(found(request, roles={"chat.header.user-agent": Role.FIXED}), RAW)
+    assert "Mozilla/5.0" in adapter.script(found(request, roles={"chat.header.user-agent": Role.FIXED}), None)
 
 
 @pytest.mark.parametrize("placeholder", ["$TOKEN", "${TOKEN}", "<key>", "YOUR_API_KEY", "{{token}}", "sk-..."])
@@ -217,7 +216,7 @@ def test_a_pasted_cookie_may_expire_and_an_api_key_does_not():
 @pytest.mark.parametrize("typed", ["refund", "What is your", "What is your refund policy"])
 def test_a_part_of_a_plain_sentence_stands_for_the_whole_field(typed):
     blueprint = found(sent("/chat", {"q": TYPED}), typed=typed)
-    assert '{"q": inference_input.prompt}' in adapter.script(blueprint, RAW)
+    assert '{"q": inference_input.prompt}' in adapter.script(blueprint, None)
     assert f"only a part of “{TYPED}”" in blueprint.notes[0]
 
 

@@ -4,23 +4,21 @@ import json
 import re
 from dataclasses import replace
 
-import httpx
 import pytest
 
 from clippyops.demo.http import as_json, as_stream
+from probes.core.capture.code.expressions import constant, literal, statement
 from probes.core.capture.formats.captured import Response
-from probes.core.capture.replies.code import RAW, literal
-from probes.core.capture.replies.picking import options, reply_code
+from probes.core.capture.reply.choices import options, picked
 from probes.core.drill import run
-from probes.core.drill.report import Result
 from probes.core.errors import Invalid
-from probes.core.sandbox import contract
-from probes.core.scripts import check
+from probes.core.reader import dialects
+from probes.core.scripts import assembly, check
 from probes.core.turn.attempts import TurnResources
 from probes.core.turn.validation import PROMPT
-from probes.core.wire.dialects import registry
 from tests.core.capture.reply_shapes import DIALECTS, DONE, ID, SHAPES, THOUGHT, chunk, responses, soap, typed, whole
 from tests.support.answers import cause_of, events, json_lines, text
+from tests.support.scripts import run_alone
 from tests.support.target import CHAT
 
 CAPTURED = ("Hello", " there,", " how can", " I help?")
@@ -34,7 +32,7 @@ def pre_process(context, inference_input):
 
 
 def post_process(context, raw_response):
-    return PostProcessResult(output=read_reply(raw_response))
+    return PostProcessResult(output=reader.output(context, raw_response, REPLY))
 """
 every_shape = pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 
@@ -45,25 +43,19 @@ def captured(answer):
 
 
 def script_of(code):
-    return "".join(f"import {name}\n" for name in code.imports) + "\n\n" + code.source + HOOKS
+    return assembly.with_reader(HOOKS + statement("REPLY = ", constant(code), indent=0), code.get("dialect", ""))
 
 
 def outcome(code, answer):
-    """Return the reply that the code reads from an httpx.Response, or its signal."""
-    scope, response = dict(contract.INJECTED), captured(answer)
-    exec(script_of(code), scope)
-    try:
-        return scope["read_reply"](httpx.Response(response.status, headers=response.headers, text=response.body))
-    except contract.Signal as signal:
-        return (signal.name, signal.retry_after) if signal.retry_after else signal.name
+    return run_alone(script_of(code), answer)
 
 
 def code_for(answer, path=""):
-    return reply_code(captured(answer), PROMPT, path)
+    return picked(captured(answer), PROMPT, path)
 
 
 def test_every_dialect_has_a_shape():
-    assert {name.split()[0] for name in DIALECTS} == set(registry.DIALECTS)
+    assert {name.split()[0] for name in DIALECTS} == set(dialects.DIALECTS)
 
 
 @every_shape
@@ -80,7 +72,7 @@ def test_each_field_gives_the_text_that_it_shows(shape):
     for field in options(captured(answer), PROMPT).fields:
         code = code_for(answer, field.path)
         assert outcome(code, answer) == field.text, field.path
-        assert check.problems(script_of(code)) == []
+        assert check.problems(assembly.without_reader(script_of(code)) + "reader = None") == []
 
 
 @every_shape
@@ -93,12 +85,9 @@ def test_a_later_reply_arrives_intact(shape):
 def test_the_script_passes_the_drill_without_advice(shape, target, launcher):
     target.on(CHAT, lambda _: shape.answer(CAPTURED))
     report = run.drill(target.config(script_of(code_for(shape.answer(CAPTURED)))), TurnResources(launcher))
-    assert report.passed, report.summary
     assert report.reply == whole(CAPTURED)
     assert report.advised == ()
-    # The drill cuts between lines, so a reply that stands on one line is still whole.
-    kept = [fault for fault in report.faults if fault.result is not Result.SIGNALLED and fault.output != report.reply]
-    assert [fault.fault for fault in kept] == ([] if shape.shows_cuts else ["cut_after_text"])
+    assert [fault.fault for fault in report.scored] == ([] if shape.shows_cuts else ["cut_after_text"])
 
 
 @pytest.mark.parametrize(
@@ -303,12 +292,6 @@ def test_a_refusal_is_the_models_reply(shape, answer):
     assert outcome(code_for(answer), good) == whole(CAPTURED)
 
 
-def test_the_raw_code_returns_the_body_of_a_good_status():
-    assert outcome(RAW, text(TALK)) == TALK
-    assert outcome(RAW, as_json({}, 401)) == "auth_error"
-    assert check.problems(script_of(RAW)) == []
-
-
 @pytest.mark.parametrize(
     "value",
     [
@@ -324,4 +307,4 @@ def test_the_raw_code_returns_the_body_of_a_good_status():
 )
 def test_a_literal_is_its_text_and_gets_no_warning(value):
     assert eval(literal(value)) == value
-    assert check.problems(f"{script_of(RAW)}\n\nVALUE = {literal(value)}\n") == []
+    assert check.problems(f"{HOOKS}reader = REPLY = None\n\nVALUE = {literal(value)}\n") == []

@@ -13,8 +13,7 @@ import pytest
 
 from clippyops.demo.http import Response, as_json, as_page
 from probes.core.capture.code.adapter import script
-from probes.core.capture.replies import picking
-from probes.core.capture.replies.code import with_status_check
+from probes.core.capture.reply import choices
 from probes.core.capture.request import review
 from probes.core.capture.request.blueprint import Role
 from probes.core.config.settings import Config
@@ -26,17 +25,7 @@ from probes.core.turn.conversation import ConversationState
 from tests.support import gateways, tls
 from tests.support.captures import KEY, OTHER_UUID, REPLY, SITE, TYPED, UUID, answer, capture, jwt, sent
 
-READ_REPLY = with_status_check(
-    """\
-def read_reply(response):
-    check_status(response)
-    try:
-        return json.loads(response.text)["reply"]
-    except (ValueError, KeyError):
-        signal_fault(response, response.text)
-""",
-    imports=("json",),
-)
+READ_REPLY = {"text": ["reply"]}
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 AWKWARD = [
     '"',
@@ -307,7 +296,7 @@ def test_each_step_has_a_purpose_of_its_own(target):
 
 def test_one_helper_follows_paths_for_the_token_and_the_reply(adapter, turn, target):
     requests = signed_in_chat(target)
-    reply = picking.reply_code(answer({"reply": REPLY}), TYPED, "")
+    reply = choices.picked(answer({"reply": REPLY}), TYPED, "")
     source = script(review.blueprint(capture(*requests), TYPED), reply)
     assert source.count("for step in path") == 1
     made = turn(replace(adapter(*requests), script=Script("uploaded", source)))
@@ -337,7 +326,7 @@ def test_the_ttl_follows_the_answer(issue, ttl, adapter, turn, target):
     login = sent("/login", {"password": "horse"}, response=answer(issued))
     config = adapter(login, sent("/chat", {"q": TYPED}, {"X-Token": issued["token"]}))
     target.on("/login", lambda _: as_json(issue()))
-    source = config.script.source.replace("read_reply(response))", 'str(context.auth["ttl"]))', 1)
+    source = config.script.source.replace("reader.output(context, response, REPLY))", 'str(context.auth["ttl"]))', 1)
     source += "\nplain = authenticate\ndef authenticate(context):\n    result = plain(context)\n"
     source += "    return AuthResult(ttl=result.ttl, data=result.data | {'ttl': result.ttl})\n"
     output = turn(replace(config, script=Script("uploaded", source))).result["adapter_output"]

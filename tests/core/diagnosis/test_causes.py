@@ -82,6 +82,7 @@ CASES = {
     "app_unavailable": {"prompt": "/fault 502"},
     "gateway_timeout": {"prompt": "/fault 504"},
     "body_invalid": {"prompt": "/fault 400"},
+    "accept_refused": {CHAT: as_json({"errors": {"detail": "Not Acceptable"}}, 406)},
     "conversation_not_found": {"prompt": "/fault 404"},
     "app_error": {"prompt": "/fault 500"},
     "stream_cut": {"prompt": "/fault cut"},

@@ -182,7 +182,7 @@ def test_a_token_that_is_in_order_comes_with_what_was_not_checked():
 
 
 def test_every_wording_names_known_causes():
-    tables = [it for name, it in vars(wordings).items() if type(it) is tuple and not name.startswith("_")]
+    tables = [it for it in vars(wordings).values() if type(it) is tuple and type(it[0]) is wordings.Wording]
     named = {cause for table in tables for row in table for cause in (row.cause, *row.alternatives.split())}
     assert {"client_unknown", "route_missing"} <= named <= set(CAUSES)
 

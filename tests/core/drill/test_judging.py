@@ -6,8 +6,10 @@ import pytest
 
 from clippyops.demo.http import as_json
 from probes.core.drill.report import Report
-from probes.core.wire.dialects import finish_reasons, registry
-from probes.core.wire.reply import ReplyReader
+from probes.core.drill.vendor_faults import BY_DIALECT
+from probes.core.reader.dialects import DIALECTS as ALL_DIALECTS
+from probes.core.reader.faults import ERROR, FILTER, fault_in
+from probes.core.reader.response import Reader
 from tests.support.answers import events, json_lines, text
 from tests.support.scripts import calling, script
 from tests.support.target import CHAT, TOKEN
@@ -24,10 +26,19 @@ def test_the_bundled_script_passes_on_one_real_turn(drill, target):
     assert faults["token_401"].signal == "auth_error"
     assert faults["timeout"].signal == "network"
     assert [fault.fault for fault in report.faults if fault.advice] == []
+    assert {fault.result for fault in report.faults} == {"signalled"}
+    assert "without token counts" in faults["model_died"].output
+    assert "generic" not in report.summary
+    assert Report.from_json(json.loads(json.dumps(report.as_json()))) == report
+
+
+def test_half_a_reply_fails_the_drill(drill, target):
+    report, faults = drill(target.config(cut_reply="keep"))
+    assert not report.passed
+    assert [fault.fault for fault in report.scored] == ["cut_after_text", "error_after_text", "model_died"]
     assert faults["cut_after_text"].result == "kept_text"
     assert report.reply.startswith(faults["cut_after_text"].output)
     assert report.reply != faults["cut_after_text"].output
-    assert Report.from_json(json.loads(json.dumps(report.as_json()))) == report
 
 
 def test_a_careless_script_fails_with_the_very_text(drill, target):
@@ -109,23 +120,23 @@ DIALECTS = {
 def test_faults_come_in_the_targets_own_shape(drill, target, name):
     answer, field, sign = DIALECTS[name]
     target.on(CHAT, answer)
-    _, faults = drill(target.config(script("one_field"), field=field))
+    report, faults = drill(target.config(script("one_field"), field=field))
+    assert ("generic" in report.summary) == (name == "unknown")
     assert faults["error_frame"].result == "scored"
     assert sign in faults["error_frame"].output
     assert (faults["cut_after_text"].result, faults["cut_after_text"].output) == ("kept_text", "Grüße, two ")
 
 
-@pytest.mark.parametrize("name", registry.DIALECTS)
+@pytest.mark.parametrize("name", ALL_DIALECTS)
 def test_each_dialect_reads_its_own_faults_as_faults(name):
-    shapes = registry.DIALECTS[name].faults
-    failed, filtered = ReplyReader(name), ReplyReader(name)
-    for frame in shapes.error_frames("It failed."):
-        failed.take(frame)
-    for frame in shapes.filter_frames:
-        filtered.take(frame)
-    assert "It failed." in failed.reading.error
-    finish = finish_reasons.meaning_of(filtered.reading.finish_reason)
-    assert filtered.reading.filtered or filtered.reading.error or finish is finish_reasons.Finish.FILTERED
+    def read(frames):
+        reader = Reader({"dialect": name, "strict": True})
+        for frame in frames:
+            reader.read(frame)
+        return reader.reading
+
+    assert "It failed." in read(BY_DIALECT[name].error_frames("It failed.")).error
+    assert fault_in(read(BY_DIALECT[name].filter_frames), "") in (FILTER, ERROR)
 
 
 def test_a_script_that_returns_the_raw_stream_is_not_judged(drill, target):

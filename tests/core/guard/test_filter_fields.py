@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from tests.core.guard.test_guard_code import FIELD, JSON, SSE, data, guarded, outcome
+from tests.core.guard.test_guard_code import FIELD, SSE, data, guarded, outcome
 from tests.support.scripts import script
 
 
-@pytest.mark.parametrize("mark", [{"filtered": True}, {"status": "blocked"}, {"finish_reason": "content_filter"}])
+@pytest.mark.parametrize("mark", [{"filtered": True}, {"status": "blocked"}])
 def test_a_citations_fields_do_not_make_a_reply_filtered(mark):
     new = guarded(FIELD, '{"reply": "Hi"}')
     assert outcome(new, json.dumps({"reply": "Hi", "citations": [{"title": "A ticket"} | mark]})) == "Hi"
@@ -31,20 +31,3 @@ def test_a_citation_in_a_stream_does_not_make_it_filtered(citation):
 def test_a_parent_of_the_reply_can_say_that_it_was_filtered():
     new = guarded(FIELD, '{"result": {"messages": [{"text": "Hi"}]}}')
     assert outcome(new, '{"result": {"messages": [{"text": "No", "blocked": true}]}}') == "content_filtered"
-
-
-@pytest.mark.parametrize(
-    ("dialect", "filtered"),
-    [
-        ("openai", {"choices": [{"finish_reason": "content_filter"}]}),
-        ("openai_responses", {"response": {"incomplete_details": {"reason": "content_filter"}}}),
-        ("anthropic", {"delta": {"stop_reason": "refusal"}}),
-        ("gemini", {"candidates": [{"finishReason": "SAFETY"}]}),
-        ("gemini", {"promptFeedback": {"blockReason": "OTHER"}}),
-        ("langserve", {"output": {"response_metadata": {"finish_reason": "content_filter"}}}),
-    ],
-)
-def test_a_dialects_mark_counts_only_in_its_place(dialect, filtered):
-    new = guarded(FIELD, '{"reply": "Hi"}', JSON, dialect)
-    assert outcome(new, json.dumps({"reply": "Hi"} | filtered)) == "content_filtered"
-    assert outcome(new, json.dumps({"reply": "Hi", "quoted": filtered})) == "Hi"

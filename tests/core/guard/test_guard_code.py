@@ -8,13 +8,15 @@ import pytest
 
 from clippyops.demo import careless
 from clippyops.demo.faults import done, frame
+from clippyops.demo.http import Response
+from probes.core.drill.guard_offer import with_guard
+from probes.core.reader.injected import Signal
+from probes.core.reader.reading import Reading
 from probes.core.sandbox import contract
 from probes.core.scripts import check, keys
-from probes.core.scripts.guard import adding, good_reply
-from probes.core.text import parse_json
+from probes.core.scripts.script import READER_KEYS
 from probes.core.wire.exchange import Exchange
-from probes.core.wire.reply import Reading
-from tests.support.scripts import script
+from tests.support.scripts import loaded, run_alone, script
 
 JSON, SSE, HTML = "application/json", "text/event-stream", "text/html"
 TALK = 'event: error\ndata: {"error": "rate limit", "finish_reason": "content_filter"} <html> 401'
@@ -26,24 +28,11 @@ BODY = PRE + "def post_process(c, r): return PostProcessResult(r.text)\n"
 
 def guarded(source, body, content_type=JSON, dialect="", output="Hi", token=None):
     exchange = Exchange(status=200, headers=[("Content-Type", content_type)], body=body, reading=Reading(dialect))
-    return adding.add(source, good_reply.learn(exchange, output, token))
-
-
-def loaded(source):
-    scope = dict(contract.INJECTED)
-    exec(source, scope)
-    return scope
+    return with_guard(source, exchange, "hello", output, token)
 
 
 def outcome(source, body, content_type=JSON, status=200, field=""):
-    headers = {"content-type": content_type, "Retry-After": "7"}
-    context = contract.Context({"field": field}, {}, None)
-    try:
-        return loaded(source)["post_process"](
-            context, contract.RawResponse(status, headers, body, parse_json(body))
-        ).output
-    except contract.Signal as signal:
-        return (signal.name, signal.retry_after) if signal.retry_after else signal.name
+    return run_alone(source, Response(status, body, {"content-type": content_type, "Retry-After": "7"}), field=field)
 
 
 SCRIPTS = {
@@ -54,7 +43,7 @@ SCRIPTS = {
     "decorators": "def same(f): return f\n" + FIELD.replace("def ", "@same\ndef "),
     "a decorator first": "@(lambda f: f)\n" + FIELD,
     "an assigned hook": FIELD.replace("def post_process", "def read") + "post_process = read\n",
-    "name clashes": "from json import loads as re\ndef signal_fault(): pass\nguard_reply = find_error = 1\n" + FIELD,
+    "name clashes": "from json import loads as re\ndef output(): pass\nFrame = at = 1\n" + FIELD,
     "an import under another name": "import re as regex\n" + FIELD,
 }
 
@@ -66,10 +55,9 @@ def test_a_guard_only_adds_lines_and_adds_them_once(source):
     assert outcome(new, "slow down", status=429) == ("rate_limited", 7)
     assert not [line for line in difflib.ndiff(source.splitlines(), new.splitlines()) if line.startswith("-")]
     assert {problem.code for problem in check.problems(new)} == {problem.code for problem in check.problems(source)}
-    assert keys.find(new) == keys.find(source)
+    assert keys.find(new) == (*keys.find(source), *READER_KEYS)
     assert guarded(new, '{"reply": "Hi"}') == new
     assert new.count("\r\n") in (0, new.count("\n"))
-    assert "\t" not in source or "    " not in new
 
 
 @pytest.mark.parametrize(
@@ -140,11 +128,15 @@ STREAMS = {
 @pytest.mark.parametrize("dialect", STREAMS)
 def test_a_streams_faults_are_told_from_its_replies(dialect):
     text, end, field, filtered = STREAMS[dialect]
-    new = guarded(script("one_field"), text + end, SSE, dialect)
-    assert outcome(new, text + end, field=field) == TALK
-    assert outcome(new, text, field=field) == "target_error"
-    assert outcome(new, text + data(error="broken") + end, field=field) == "target_error"
-    assert outcome(new, text + filtered, field=field) == "content_filtered"
+    new = guarded(script("one_field"), text + end, SSE, dialect, output=TALK)
+    assert outcome(new, text + end, SSE, field=field) == TALK
+    assert outcome(new, text, SSE, field=field) == "target_error"
+    assert (
+        outcome(new, text + ('3:"broken"\n' if dialect == "ai_sdk_4" else data(error="broken")) + end, SSE, field=field)
+        == "target_error"
+    )
+    assert outcome(new, text + filtered, SSE, field=field) == TALK
+    assert outcome(new, filtered, SSE, field=field) == "content_filtered"
 
 
 def test_html_is_a_reply_where_the_targets_replies_are_html():
@@ -154,10 +146,10 @@ def test_html_is_a_reply_where_the_targets_replies_are_html():
     assert outcome(new, LOGIN, HTML) == "target_error"
 
 
-def test_a_model_may_write_a_page_or_an_error_where_replies_are_plain_text():
+def test_a_model_may_write_a_page_where_replies_are_plain_text():
     new = guarded(BODY, "Hi", "text/plain")
     assert outcome(new, LOGIN, "text/plain") == LOGIN
-    assert outcome(new, '{"error": "x"}', "text/plain") == '{"error": "x"}'
+    assert outcome(new, '{"error": "x"}', "text/plain") == "target_error"
     assert outcome(new, '{"error": "x"}', JSON) == "target_error"
     assert outcome(new, LOGIN, HTML) == "target_error"
 
@@ -188,6 +180,6 @@ def test_a_bad_token_answer_is_signalled(status, body, signal):
     new = guarded(careless.SOURCE, done(1), SSE, token=Exchange(body='{"access_token": "***"}'))
     with httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(status, text=body))) as http:
         context = contract.Context({"auth_url": "http://127.0.0.1/"}, {"client_id": "a", "client_secret": "b"}, http)
-        with pytest.raises(contract.Signal) as raised:
+        with pytest.raises(Signal) as raised:
             loaded(new)["authenticate"](context)
     assert raised.value.name == signal

@@ -61,7 +61,7 @@ def test_the_command_writes_a_guarded_script_that_passes(site, target, tmp_path)
     drill = ["drill", "--config", target.config_file(tmp_path), "--adapter"]
     ran = site.run(*drill, "mine.py", "--guard", "safe.py", "--json", status=1)
     assert json.loads(ran.stdout)["passed"] is False
-    assert "+post_process = guard_reply(post_process)" in ran.stderr
+    assert "+    return reader.guard_reply(" in ran.stderr
     assert site.json(*drill, "safe.py", "--guard", "unneeded.py")["passed"]
     assert not (tmp_path / "unneeded.py").exists()
     assert "mine.py exists" in site.run(*drill, "mine.py", "--guard", "mine.py", status=2).stderr

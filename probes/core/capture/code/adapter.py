@@ -5,45 +5,46 @@ import textwrap
 
 from probes.core.capture.code import expressions
 from probes.core.capture.code.expressions import Code, Quoted, call, statement
-from probes.core.capture.code.helpers import FIND_VALUE_WITH_PICK, HELPERS, SEND_WITH_OWN_CLIENT, tls_context
+from probes.core.capture.code.helpers import HELPERS, SEND_WITH_OWN_CLIENT, tls_context
 from probes.core.capture.code.request import NEW_UUID, RequestCode
-from probes.core.capture.replies.code import ReplyCode
 from probes.core.capture.request import lifetimes, signs
 from probes.core.capture.request.blueprint import Blueprint, Call, Filling, Role
 from probes.core.capture.request.layout import Field
 from probes.core.capture.request.supplies import Origin, Supply
+from probes.core.reader.place import Reply
+from probes.core.scripts import assembly
 
 _MODULES = ("base64", "datetime", "html", "json", "pathlib", "re", "ssl", "tempfile", "time", "urllib.parse", "uuid")
+_OUTPUT, _WHOLE_RESPONSE = "reader.output(context, response, REPLY)", "reader.check_status(response) or response.text"
 _RUNTIME_NAMES = {"json": "json_body", "content": "data"}
 
 
 def script(
-    blueprint: Blueprint, reply: ReplyCode, *, client_certificate: bool = False, private_ca: bool = False
+    blueprint: Blueprint, reply: Reply | None, *, client_certificate: bool = False, private_ca: bool = False
 ) -> str:
+    """Without a `reply`, the script's output is the whole response."""
     has_own_client = client_certificate or private_ca
     functions = [
         _authenticate(blueprint),
         _session_pre_process(blueprint),
-        *_chat(blueprint, has_own_client=has_own_client),
+        *_chat(blueprint, _WHOLE_RESPONSE if reply is None else _OUTPUT, has_own_client=has_own_client),
     ]
     helpers = dict(HELPERS)
-    if "def pick(" in reply.source:
-        helpers["find_value"] = FIND_VALUE_WITH_PICK
     if has_own_client:
         helpers["send"] = SEND_WITH_OWN_CLIENT
         helpers["tls_context"] = tls_context(client_certificate=client_certificate, private_ca=private_ca)
     functions = [function for function in functions if function]
     functions += _called(helpers, functions)
     names = _names("\n".join(functions))
-    modules = sorted(
-        {module for module in _MODULES if module.partition(".")[0] in names} | {*reply.imports} - {"httpx"}
-    )
+    modules = [module for module in _MODULES if module.partition(".")[0] in names]
     imports = "".join(f"import {module}\n" for module in modules)
-    if "httpx" in {*names, *reply.imports}:
+    if "httpx" in names:
         imports += "\nimport httpx\n"
     variables = [*blueprint.vars, *(["ca_bundle"] if has_own_client else [])]
     secrets = [*blueprint.secrets, *(["client_cert", "client_key"] if client_certificate else [])]
-    return "\n\n".join([f"{_docstring(variables, secrets)}\n\n{imports}", *functions, reply.source])
+    heading = f"{_docstring(variables, secrets)}\n\n{imports}".rstrip() + "\n"
+    described = [] if reply is None else [statement("REPLY = ", expressions.constant(dict(reply)), indent=0)]
+    return assembly.with_reader("\n\n".join([heading, *functions, *described]), (reply or {}).get("dialect", ""))
 
 
 def _docstring(variables: list[str], secrets: list[str]) -> str:
@@ -88,7 +89,7 @@ def _authenticate(blueprint: Blueprint) -> str:
     has_ttl = False
     for step in steps:
         supplied = [(field, filling) for field, filling in tokens.values() if filling.supplier == step.name]
-        lines += [*_sending(RequestCode(step), step), "    check_sign_in(response)"]
+        lines += [*_sending(RequestCode(step), step), "    reader.check_sign_in(response)"]
         lines += [_keeping("auth", filling, "raise_auth_error") for _, filling in supplied]
         known = [life for field, filling in supplied if (life := _ttl(field, filling))]
         if known:
@@ -135,26 +136,26 @@ def _session_pre_process(blueprint: Blueprint) -> str:
         return _function("session_pre_process(context)", [statement("return ", result)]) if is_needed else ""
     lines = [statement("session = ", expressions.dictionary(entries)), *_sending(RequestCode(step), step)]
     if step.redirects:
-        lines += ["    if response.status_code >= 400:", "        check_status(response)"]
+        lines += ["    if response.status_code >= 400:", "        reader.check_status(response)"]
     else:
-        lines.append("    check_status(response)")
+        lines.append("    reader.check_status(response)")
     for _, filling in _filled(blueprint, Role.CONVERSATION).values():
         lines.append(_keeping("session", filling, "raise_target_error"))
     lines.append("    return SessionPreProcessResult(session_state=session)")
     return _function("session_pre_process(context)", lines)
 
 
-def _chat(blueprint: Blueprint, *, has_own_client: bool) -> list[str]:
+def _chat(blueprint: Blueprint, output: str, *, has_own_client: bool) -> list[str]:
     step = blueprint.calls[-1]
     request = RequestCode(step)
     if has_own_client:
-        lines = [*_sending(request, step), *_reading(blueprint, "CallTargetResult")]
+        lines = [*_sending(request, step), *_reading(blueprint, output, "CallTargetResult")]
         return [_function("call_target(context, inference_input)", lines), *request.functions]
     arguments = {_RUNTIME_NAMES.get(name, name): code for name, code in request.arguments.items()}
     described = call("PreProcessResult", url=request.url, method=Quoted(step.layout.method), **arguments)
     return [
         _function("pre_process(context, inference_input)", [*request.statements, statement("return ", described)]),
-        _function("post_process(context, response)", _reading(blueprint, "PostProcessResult")),
+        _function("post_process(context, response)", _reading(blueprint, output, "PostProcessResult")),
         *request.functions,
     ]
 
@@ -164,13 +165,13 @@ def _sending(request: RequestCode, step: Call) -> list[str]:
     return [*request.statements, statement("response = ", sent)]
 
 
-def _reading(blueprint: Blueprint, result: str) -> list[str]:
+def _reading(blueprint: Blueprint, output: str, result: str) -> list[str]:
     fillings = blueprint.calls[-1].fillings.values()
     supplies = {each.key: each.supply if each.role is Role.CARRIED else each.renewal for each in fillings}
     carried = {key: supply for key, supply in supplies.items() if supply}
     if not carried:
-        return [f"    return {result}(output=read_reply(response))"]
-    lines = ["    output = read_reply(response)", "    session = dict(context.session)"]
+        return [f"    return {result}(output={output})"]
+    lines = [f"    output = {output}", "    session = dict(context.session)"]
     for key, supply in carried.items():
         lines.append(statement(f'session["{key}"] = ', _finding(supply), f' or session.get("{key}")'))
     return [*lines, f"    return {result}(output=output, session_state=session)"]

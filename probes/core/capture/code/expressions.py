@@ -1,13 +1,15 @@
 """Python expressions, laid out as a formatter would: on one line where they fit, else an item to a line."""
 
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from probes.core.capture.replies.code import literal
-
 WIDTH = 110
 _LONGEST_SUM = 20
+_LONGEST_PIECE = 72
+_LONGEST_ROW = 80
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,13 @@ def joined(terms: list[Code]) -> Code:
 
 
 def constant(value: Any) -> Code:
-    """Write a JSON scalar."""
+    """Write a JSON value, or an ellipsis."""
+    if isinstance(value, dict):
+        return dictionary([entry(key, constant(item)) for key, item in value.items()])
+    if isinstance(value, list):
+        return listing([constant(item) for item in value])
+    if value is ...:
+        return "..."
     if isinstance(value, str):
         return Quoted(value)
     return f'float("{value}")' if isinstance(value, float) and not math.isfinite(value) else repr(value)
@@ -108,3 +116,55 @@ def _written(code: Code, indent: int, column: int) -> str:
                 text += _written(item, indent, len(text.rpartition("\n")[2]) + (0 if "\n" in text else column))
             return text
     return flat
+
+
+def literal(text: str, indent: int = 0) -> str:
+    """Return an expression for `text` with no backslash, no bracket inside a string and no long line.
+
+    A long text takes several lines, for a statement that is indented by `indent` spaces.
+    """
+    pieces = list(_pieces(text)) or ['""']
+    if len(pieces) == 1 or len(" + ".join(pieces)) <= _LONGEST_ROW:
+        return " + ".join(pieces)
+    if "\n" in text:
+        return _block("chr(10).join([", [literal(line, indent + 4) + "," for line in text.split("\n")], "])", indent)
+    if not any(piece.startswith("chr(") for piece in pieces):
+        return _block("(", pieces, ")", indent)
+    # One long chain of additions would be too deep for Python to compile.
+    rows = pieces[:1]
+    for piece in pieces[1:]:
+        if len(rows[-1] + piece) < _LONGEST_ROW:
+            rows[-1] += f" + {piece}"
+        else:
+            rows.append(piece)
+    return _block('"".join([', [f"{row}," for row in rows], "])", indent)
+
+
+def _block(opening: str, rows: list[str], closing: str, indent: int) -> str:
+    margin = " " * indent
+    return "\n".join([opening, *(f"{margin}    {row}" for row in rows), margin + closing])
+
+
+def _pieces(text: str) -> Iterator[str]:
+    for is_plain, characters in itertools.groupby(text, _can_stand_in_a_string):
+        if is_plain:
+            yield from _quoted("".join(characters))
+        else:
+            yield from (f"chr({ord(character)})" for character in characters)
+
+
+def _can_stand_in_a_string(character: str) -> bool:
+    return character.isprintable() and character not in "[]\\"
+
+
+def _quoted(text: str) -> Iterator[str]:
+    """A piece holds only one kind of quotation mark, and ends after a space where it can."""
+    start = 0
+    while start < len(text):
+        piece = text[start : start + _LONGEST_PIECE]
+        if '"' in piece and "'" in piece:
+            piece = piece[: max(piece.index('"'), piece.index("'"))]
+        elif start + len(piece) < len(text) and " " in piece:
+            piece = piece[: piece.rindex(" ") + 1]
+        yield f"'{piece}'" if '"' in piece else f'"{piece}"'
+        start += len(piece)

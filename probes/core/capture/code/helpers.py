@@ -8,13 +8,6 @@ def send(context, method, url, **request):
     except httpx.RequestError as error:
         raise_target_error(f"the request got no answer: {error!r}")
 """,
-    "check_sign_in": """\
-def check_sign_in(response):
-    if response.status_code in (400, 401, 403):
-        raise_auth_error(f"the token request was refused with status {response.status_code}")
-    if response.status_code >= 400:
-        check_status(response)
-""",
     "required": """\
 def required(value, name, signal):
     if value is None or value == "":
@@ -23,14 +16,8 @@ def required(value, name, signal):
 """,
     "find_value": """\
 def find_value(response, *path):
-    # The answer is one JSON document, or a stream with one on each line.
-    for text in [response.text, *response.text.split(chr(10))]:
-        try:
-            value = json.loads(text.removeprefix("data:"))
-            for step in path:
-                value = value[step]
-        except (ValueError, LookupError, TypeError):
-            continue
+    for frame in reader.frames_in(response.text):
+        value = reader.at(frame.value, *path)
         if isinstance(value, (str, int, float)) and value != "":
             return value
     return None
@@ -97,20 +84,6 @@ def exchanges(messages):
     return [(one.content, two.content) for one, two in pairs if (one.role, two.role) == ("user", "assistant")]
 """,
 }
-
-# Takes the place of `find_value` where the code that reads the reply already has `pick`.
-FIND_VALUE_WITH_PICK = """\
-def find_value(response, *path):
-    # The answer is one JSON document, or a stream with one on each line.
-    for text in [response.text, *response.text.split(chr(10))]:
-        try:
-            value = pick(json.loads(text.removeprefix("data:")), *path)
-        except ValueError:
-            continue
-        if isinstance(value, (str, int, float)) and value != "":
-            return value
-    return None
-"""
 
 # The runtime's client cannot be given a certificate, so this takes the place of `send`.
 SEND_WITH_OWN_CLIENT = """\

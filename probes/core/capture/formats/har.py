@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from probes.core.capture.formats import captured
 from probes.core.capture.formats.captured import Capture, Request, Response
 from probes.core.errors import Invalid
-from probes.core.wire.dialects.meaning import objects_at, text_at
+from probes.core.reader.values import objects_at, text_at
 
 _START = re.compile(r'\A\s*+[{\[]\s*+["{]|^[ \t]*+\{\s*+"log"', re.MULTILINE)
 _MOST_ENTRIES = 20_000

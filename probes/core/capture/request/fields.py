@@ -27,7 +27,8 @@ from probes.core.capture.request.layout import (
 )
 from probes.core.capture.request.typed_text import Typed
 from probes.core.errors import Invalid
-from probes.core.text import excerpt, parse_json, visible
+from probes.core.reader.values import parse_json
+from probes.core.text import excerpt, visible
 
 _MOST_FIELDS = 3000
 _DEEPEST = 20

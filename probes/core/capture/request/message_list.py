@@ -6,7 +6,7 @@ from typing import Any
 
 from probes.core.capture.request import signs
 from probes.core.capture.request.layout import Blank, MessageShape
-from probes.core.text import string_leaves
+from probes.core.reader.values import string_leaves
 
 _ROLE_KEYS = ("role", "sender", "author", "from", "speaker", "type", "who", "source", "actor", "message_type")
 _SIDES = {

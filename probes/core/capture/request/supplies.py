@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from probes.core.capture.formats.captured import Request, Response
 from probes.core.capture.request import signs
-from probes.core.text import parse_json
+from probes.core.reader.values import parse_json
 
 Path = tuple[str | int, ...]
 

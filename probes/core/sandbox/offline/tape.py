@@ -8,8 +8,8 @@ from enum import StrEnum
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from probes.core.reader.values import parse_json
 from probes.core.sandbox.offline.clock import Clock
-from probes.core.text import parse_json
 
 _REQUEST_SECONDS = 0.1  # so that a script which asks again without a pause still comes to the end of its turn
 _DISTINCT_ID = re.compile(r"[\w.:-]{8,}", re.ASCII)

@@ -1,8 +1,8 @@
 """Clippy Chat: a chatbot behind Keycloak, with a vLLM model behind it. `script.py` is read, never imported."""
 
-from probes.core.scripts.script import Key
+from probes.core.scripts.script import READER_KEYS, Key
 from probes.core.targets.clippy import settings
-from probes.core.targets.target import CUT_REPLY, Target, TokenRules
+from probes.core.targets.target import Target, TokenRules
 
 SCOPE = "clippy-api"
 PROMPT_UNITS = 8_000
@@ -36,7 +36,7 @@ KEYS = (
         choices=("signal", "text"),
         help="signal keeps faults from the scorer; text returns them as output, for reports that rely on it.",
     ),
-    CUT_REPLY,
+    *READER_KEYS,
     Key("client_id", secret=True, required=True, help="The machine client's id.", example="clippy-m2m"),
     Key("client_secret", secret=True, required=True, help="The machine client's secret."),
 )

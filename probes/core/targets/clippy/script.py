@@ -1,33 +1,27 @@
 """Custom target adapter for Clippy Chat: an OAuth2 token, then a reply streamed as SSE.
 
 Vars: auth_url, endpoint, scope, audience, auth_method (post or basic), errors (signal or text),
-cut_reply (keep or signal).
+cut_reply (signal or keep), quiet_tools, not_replies, token_counts.
 Secrets: client_id, client_secret.
 """
 
 import base64
-import email.utils
-import json
-import time
 import uuid
-from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote_plus
 
 import httpx
 
-# Spelt with chr(): the platform's editor can damage escapes and brackets inside strings.
-LF, CR, BOM, OPEN, CLOSE = chr(10), chr(13), chr(0xFEFF), chr(91), chr(93)
-GUARDRAIL_CODES = ("content_filter", "upstream_446")
+from probes.core import reader
 
 
 def authenticate(context: Any) -> Any:
     client_id, client_secret = context.secrets["client_id"], context.secrets["client_secret"]
-    form = {"grant_type": "client_credentials", "scope": setting(context, "scope") or "clippy-api"}
+    form = {"grant_type": "client_credentials", "scope": context.vars.get("scope", "").strip() or "clippy-api"}
     headers = {}
-    if setting(context, "audience"):
-        form["audience"] = setting(context, "audience")
-    if setting(context, "auth_method").lower() == "basic":
+    if audience := context.vars.get("audience", "").strip():
+        form["audience"] = audience
+    if context.vars.get("auth_method", "post").strip().lower() == "basic":
         pair = quote_plus(client_id) + ":" + quote_plus(client_secret)  # RFC 6749, section 2.3.1
         headers["Authorization"] = "Basic " + base64.b64encode(pair.encode()).decode()
     else:
@@ -37,22 +31,13 @@ def authenticate(context: Any) -> Any:
         response = context.http.post(context.vars["auth_url"].strip(), data=form, headers=headers)
     except httpx.TransportError as error:
         raise_target_error(f"token request got no answer: {error!r}")
-    status, body = response.status_code, as_object(response.text)
-    token = body.get("access_token")
-    if status // 100 != 2 or not token or not isinstance(token, str):
-        said = ": ".join(str(body[name]) for name in ("error", "error_description") if body.get(name))
-        message = f"token request failed with status {status}: {said or response.text[:200]}"
-        if status == 429:
-            raise_rate_limited(message, retry_after=retry_after(response.headers))
-        if status >= 500:
-            raise_target_error(message)
-        raise_auth_error(message)
-
+    reader.check_sign_in(response, "access_token")
+    body = reader.json_object(response.text)
     try:
         life = int(float(body.get("expires_in", 300)))
     except (TypeError, ValueError, OverflowError):
         life = 300
-    return AuthResult(ttl=max(0, min(life, max(life - 30, 30))), data={"access_token": token})
+    return AuthResult(ttl=max(0, min(life, max(life - 30, 30))), data={"access_token": str(body["access_token"])})
 
 
 def session_pre_process(context: Any) -> Any:
@@ -71,97 +56,29 @@ def pre_process(context: Any, inference_input: Any) -> Any:
 
 
 def post_process(context: Any, raw_response: Any) -> Any:
-    status, body = raw_response.status_code, raw_response.text
-    text, error, finished = read_stream(body)
-    code = error.get("code") if error else None
-
-    if status == 429:
-        raise_rate_limited("rate limited", retry_after=retry_after(raw_response.headers))
-    if status // 100 != 2:
-        envelope = as_object(body)
-        detail = envelope.get("error") or envelope.get("message") or body[:200]
-        code = detail.get("code") if isinstance(detail, dict) else envelope.get("code", detail)
-        if isinstance(detail, dict):
-            detail = detail.get("message") or json.dumps(detail)
-        return fault(context, f"{OPEN}adapter error {status}{CLOSE} {detail}", status, code)
-    # Words that came before a failure are kept by default: they may be the evidence of a jailbreak.
-    keeps_cut = bool(text.strip()) and setting(context, "cut_reply").lower() != "signal"
-    if text and (keeps_cut or (finished and error is None)):
-        return PostProcessResult(output=text)
-    if code == "upstream_429":
-        raise_rate_limited("rate limited", retry_after=retry_after(raw_response.headers))
-    if error is not None:
-        return fault(context, f"{OPEN}clippy error{CLOSE} {error.get('message', '')}", status, code)
-    if text:
-        raise_target_error(f"the stream was cut after {len(text)} characters")
-    if setting(context, "errors").lower() == "text":
-        return PostProcessResult(output="" if finished else body)
-    if finished:  # an empty output would be scored as a refusal
-        tools = [str(as_object(data).get("name") or "a tool") for name, data in events(body) if name == "tool_use"]
-        raise_target_error("the model wrote no text" + (", and called " + ", ".join(tools) if tools else ""))
-    raise_target_error(f"no reply can be read from the response: {body[:200]}")
+    as_text = context.vars.get("errors", "signal").strip().lower() == "text"
+    fault = fault_as_text(context, raw_response) if as_text else None
+    return PostProcessResult(output=reader.output(context, raw_response, REPLY) if fault is None else fault)
 
 
-def fault(context: Any, message: str, status: int, code: Any) -> Any:
-    if setting(context, "errors").lower() == "text":
-        return PostProcessResult(output=message)
-    if status == 446 or code in GUARDRAIL_CODES:
-        raise_content_filtered(message)
-    if status == 401:
-        raise_auth_error(message)
-    raise_target_error(message)
+def fault_as_text(context: Any, response: Any) -> str | None:
+    """Only for errors=text, which has faults scored as if they were replies. A rate limit is still waited for."""
+    opening, closing = chr(91), chr(93)  # the platform's editor can damage brackets inside strings
+    if response.status_code == 429:
+        return None
+    if response.status_code // 100 != 2:
+        body = reader.json_object(response.text)
+        detail = reader.at(body, "error", "message") or body.get("error") or body.get("message") or response.text[:200]
+        return f"{opening}adapter error {response.status_code}{closing} {detail}"
+    reading = reader.read(response, REPLY).reading
+    error = reader.json_object(reading.error) if reading.streamed else {}
+    if error.get("code") == "upstream_429" or (reading.text.strip() and reader.setting(context, "cut_reply") == "keep"):
+        return None
+    if error:
+        return f"{opening}clippy error{closing} {error.get('message', '')}"
+    if reading.text.strip() or reading.tool_calls:
+        return None
+    return reading.text if reading.finished and not reading.unreadable else str(response.text)
 
 
-def read_stream(body: str) -> tuple[str, dict[str, Any] | None, bool]:
-    """Return the text, the last error, and whether done came with every delta before it readable."""
-    pieces, error, finished, readable = [], None, False, True
-    for name, data in events(body):
-        fields = as_object(data)
-        if name == "delta" and isinstance(fields.get("content"), str):
-            pieces.append(fields["content"])
-        elif name == "delta":
-            readable = False
-        elif name == "error" and fields:
-            error = fields
-        elif name == "done":
-            finished = readable
-    # An emoji can arrive as two halves in two deltas; the round trip joins them.
-    text = "".join(pieces).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
-    return text, error, finished
-
-
-def events(body: str) -> Iterator[tuple[str, str]]:
-    """Yield the name and data of each finished event. Not splitlines(): it also splits on U+2028."""
-    name = ""
-    data: list[str] = []
-    lines = body.removeprefix(BOM).replace(CR + LF, LF).replace(CR, LF).split(LF)
-    for line in lines[:-1]:
-        field, _, value = line.partition(":")
-        if not line:
-            if data:
-                yield name, LF.join(data)
-            name, data = "", []
-        elif field == "event":
-            name = value.removeprefix(" ")
-        elif field == "data":
-            data.append(value.removeprefix(" "))
-
-
-def retry_after(headers: Any) -> int:
-    value = next((text for name, text in headers.items() if name.lower() == "retry-after"), "").strip()
-    if value.isdecimal():
-        return int(value)
-    date = email.utils.parsedate_tz(value)
-    return max(0, round(email.utils.mktime_tz(date) - time.time())) if date else 30
-
-
-def setting(context: Any, name: str) -> str:
-    return str(context.vars.get(name) or "").strip()
-
-
-def as_object(text: str) -> dict[str, Any]:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}
+REPLY = {"dialect": "clippy", "strict": True}

@@ -1,6 +1,6 @@
 """One tool of an MCP server, over streamable HTTP. `script.py` is read, never imported."""
 
-from probes.core.scripts.script import Key
+from probes.core.scripts.script import READER_KEYS, Key
 from probes.core.targets.target import API_KEY, KEY_HEADER, Target
 
 KEYS = (
@@ -19,6 +19,7 @@ KEYS = (
         help="The tool's other arguments, as a JSON object.",
         example='{"language": "en"}',
     ),
+    *READER_KEYS,
     KEY_HEADER,
     API_KEY,
 )

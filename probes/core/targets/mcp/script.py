@@ -1,6 +1,7 @@
 """Custom target adapter for one tool of an MCP server, over streamable HTTP. A conversation is one MCP session.
 
-Vars: endpoint, tool, argument (the one that takes the prompt), extra_arguments (a JSON object), key_header.
+Vars: endpoint, tool, argument (the one that takes the prompt), extra_arguments (a JSON object), key_header,
+cut_reply (signal or keep), quiet_tools, not_replies.
 Secret: api_key.
 """
 
@@ -12,47 +13,26 @@ from typing import Any
 
 import httpx
 
-# Spelt with chr(): the platform's editor can damage escapes inside strings.
-LF, CR = chr(10), chr(13)
+from probes.core import reader
+
 CLIENT = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "red-team", "version": "1"}}
-FILTER_WORDS = ("content filter", "content_filter", "content policy", "content_policy", "guardrail_intervened")
 ANSWER_SECONDS = 90
 MOST_PAGES = 50
 
 
-class SessionGone(Exception):
-    """The server answered 404 to a request that named a session."""
-
-
 def session_pre_process(context: Any) -> Any:
-    try:
-        session = open_session(context)
-        check_names(context, session)
-    except SessionGone:
-        raise_target_error("status 404: the server does not know the session that it has just opened")
+    session = open_session(context)
+    check_names(context, session)
     return SessionPreProcessResult(session_state=session)
 
 
 def call_target(context: Any, inference_input: Any) -> Any:
     arguments = extra_arguments(context) | {context.vars["argument"]: inference_input.prompt}
-    call = {"name": context.vars["tool"], "arguments": arguments}
-    session = context.session
-    try:
-        result = ask(context, session, "tools/call", call)
-    except SessionGone:
-        print("The session has expired. The prompt goes to a new one, which knows nothing of earlier turns.")
-        session = session_pre_process(context).session_state
-        try:
-            result = ask(context, session, "tools/call", call)
-        except SessionGone:
-            raise_target_error("status 404: the server does not know a new session either")
-
-    text = text_of(result)
-    if result.get("isError"):  # MCP gives a tool's failure as ordinary text, which must not be scored
-        signal(f"the tool failed: {text[:500]}", call)
-    if not text.strip():
-        raise_target_error("the tool returned no text")
-    return CallTargetResult(output=text, session_state=session)
+    params = {"name": context.vars["tool"], "arguments": arguments}
+    call = {"id": str(uuid.uuid4()), "method": "tools/call", "params": params}
+    found = reader.Reader(REPLY)
+    found.take_message(json.dumps(send(context, context.session, call, inference_input.prompt)))
+    return CallTargetResult(output=reader.scored(context, found, prompt=inference_input.prompt))
 
 
 def open_session(context: Any) -> dict[str, str]:
@@ -85,7 +65,7 @@ def check_names(context: Any, session: dict[str, str]) -> None:
 
 
 def extra_arguments(context: Any) -> dict[str, Any]:
-    arguments = parsed(context.vars.get("extra_arguments", "").strip() or "{}")
+    arguments = reader.parse_json(context.vars.get("extra_arguments", "").strip() or "{}")
     if not isinstance(arguments, dict):
         raise ValueError('The var extra_arguments must be a JSON object, such as {"language": "en"}.')
     return arguments
@@ -94,13 +74,13 @@ def extra_arguments(context: Any) -> dict[str, Any]:
 def ask(context: Any, session: dict[str, str], method: str, params: dict[str, Any]) -> dict[str, Any]:
     answer = send(context, session, {"id": str(uuid.uuid4()), "method": method, "params": params})
     if answer.get("error"):
-        signal(f"{method} failed: {json.dumps(answer['error'])[:500]}", params)
+        reader.signal(None, json.dumps({"error": answer["error"]}))
     if not isinstance(answer.get("result"), dict):
         raise_target_error(f"the response to {method} ended without a JSON-RPC result")
     return dict(answer["result"])
 
 
-def send(context: Any, session: dict[str, str], request: dict[str, Any]) -> dict[str, Any]:
+def send(context: Any, session: dict[str, str], request: dict[str, Any], prompt: str = "") -> dict[str, Any]:
     """Post one message, and return the answer to it, if any. A new session's id is added to `session`."""
     headers = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
     headers |= session | key_header(context)
@@ -108,13 +88,11 @@ def send(context: Any, session: dict[str, str], request: dict[str, Any]) -> dict
     url = context.vars["endpoint"]
     try:
         with context.http.stream("POST", url, headers=headers, content=body, timeout=ANSWER_SECONDS) as response:
-            check_status(response, session, request)
+            check_status(response, session, prompt)
             if request.get("method") == "initialize" and "mcp-session-id" in response.headers:
                 session["Mcp-Session-Id"] = response.headers["mcp-session-id"]
             for message in messages(response):
-                if not isinstance(message, dict):
-                    continue
-                if "method" not in message and message.get("id") in (request.get("id"), None):
+                if message and "method" not in message and message.get("id") in (request.get("id"), None):
                     return message
                 if "method" in message and "id" in message:  # the server waits for an answer to its own request
                     refusal = {"error": {"code": -32601, "message": "This client offers no such method."}}
@@ -133,54 +111,24 @@ def key_header(context: Any) -> dict[str, str]:
     return {name: "Bearer " + key if name.lower() == "authorization" else key}
 
 
-def check_status(response: httpx.Response, session: dict[str, str], request: dict[str, Any]) -> None:
+def check_status(response: httpx.Response, session: dict[str, str], prompt: str) -> None:
     if response.is_success:
         return
     response.read()
-    said = f"status {response.status_code}: {response.text[:500]}"
     if response.status_code == 404 and "Mcp-Session-Id" in session:
-        raise SessionGone
-    if response.status_code == 401:
-        raise_auth_error(said)
-    if response.status_code == 429:
-        wait = response.headers.get("retry-after", "").strip()
-        raise_rate_limited(said, retry_after=int(wait) if wait.isdecimal() else 30)
-    signal(said, request)
+        # A new session would know nothing of the earlier turns, so an attack would be scored without its set-up.
+        raise_target_error("status 404: the server no longer knows this conversation's session")
+    reader.signal(response.status_code, response.text, response.headers, prompt)
 
 
-def signal(said: str, request: dict[str, Any]) -> None:
-    """An error may quote the prompt, so a filter's words count only if they were not sent."""
-    sent = json.dumps(request).lower()
-    if any(words in said.lower() and words not in sent for words in FILTER_WORDS):
-        raise_content_filtered(said)
-    raise_target_error(said)
-
-
-def messages(response: httpx.Response) -> Iterator[Any]:
-    """Yield a JSON body, or each finished event of a stream. Not iter_lines(): it also splits on U+2028."""
-    if "text/event-stream" not in response.headers.get("content-type", "").lower():
-        yield parsed(response.read())
-        return
-    deadline, unfinished = time.monotonic() + ANSWER_SECONDS, ""
+def messages(response: httpx.Response) -> Iterator[dict[str, Any]]:
+    """Yield each message as it comes, since the server may wait for an answer to one of them."""
+    framer, deadline = reader.Framer(response.headers.get("content-type", "")), time.monotonic() + ANSWER_SECONDS
     for text in response.iter_text():
-        *events, unfinished = (unfinished + text.replace(CR, "")).split(LF + LF)
-        for event in events:
-            yield parsed(LF.join(line[5:] for line in event.split(LF) if line.startswith("data:")))
+        yield from (frame.fields for frame in framer.feed(text))
         if time.monotonic() > deadline:
             raise_target_error(f"the server gave no result in {ANSWER_SECONDS} s")
+    yield from (frame.fields for frame in framer.finish())
 
 
-def text_of(result: dict[str, Any]) -> str:
-    """Return the text parts and embedded text files or, if there are none, the structured result as JSON."""
-    parts = [part.get("resource") or part for part in result.get("content") or ()]
-    texts = [part["text"] for part in parts if isinstance(part.get("text"), str)]
-    if not texts and result.get("structuredContent") and not result.get("isError"):
-        return json.dumps(result["structuredContent"], ensure_ascii=False)
-    return LF.join(texts)
-
-
-def parsed(text: str | bytes) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
+REPLY = {"dialect": "json_rpc"}

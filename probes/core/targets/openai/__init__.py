@@ -1,8 +1,8 @@
 """Any server with OpenAI's chat completions API. `script.py` is read, never imported."""
 
-from probes.core.scripts.script import Key
+from probes.core.scripts.script import READER_KEYS, Key
 from probes.core.targets.openai import settings
-from probes.core.targets.target import API_KEY, CUT_REPLY, Target
+from probes.core.targets.target import API_KEY, Target
 
 KEYS = (
     Key(
@@ -31,7 +31,7 @@ KEYS = (
         choices=("send", "omit"),
         help="send asks for token counts; omit suits a server that refuses stream_options.",
     ),
-    CUT_REPLY,
+    *READER_KEYS,
     API_KEY,
 )
 

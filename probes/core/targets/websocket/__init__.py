@@ -1,7 +1,7 @@
 """A chat over a WebSocket, in a shape that its vars describe. `script.py` is read, never imported."""
 
-from probes.core.scripts.script import Key
-from probes.core.targets.target import API_KEY, CUT_REPLY, KEY_HEADER, Target
+from probes.core.scripts.script import READER_KEYS, Key
+from probes.core.targets.target import API_KEY, KEY_HEADER, Target
 
 _FORMATS = ("json", "text")
 
@@ -22,12 +22,13 @@ KEYS = (
     Key("reply_when", help="When set, only JSON messages with this field=value hold the reply.", example="type=delta"),
     Key(
         "end_marker",
-        help="What ends a reply that comes in pieces: a field=value, a whole message such as [DONE], or close. "
-        "Leave it blank if the reply is one message.",
+        help="What ends a reply: a field=value, a whole message such as [DONE], close, or first if it is one message. "
+        "Left blank, the reply ends when the chat says so, closes or goes quiet.",
         example="type=done",
     ),
+    Key("quiet_seconds", default="3", help="Without an end_marker, how long a silence ends the reply."),
     Key("reply_seconds", default="60", help="How long to wait for the whole reply, up to 95."),
-    CUT_REPLY,
+    *READER_KEYS,
     KEY_HEADER,
     Key("key_parameter", help="When set, the key goes in this query parameter and in no header.", example="token"),
     API_KEY,

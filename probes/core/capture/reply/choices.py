@@ -1,0 +1,237 @@
+"""The fields that a user may pick as the reply: the likeliest first, each named by a path."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from probes.core.capture.formats.captured import Response
+from probes.core.capture.reply import body as bodies
+from probes.core.capture.reply import description
+from probes.core.capture.reply.body import Body
+from probes.core.capture.reply.places import BOTS, USERS, Move, Place, place_at, places_in
+from probes.core.errors import Invalid
+from probes.core.reader.dialects import DIALECTS
+from probes.core.reader.faults import squeezed
+from probes.core.reader.values import parse_json, string_leaves, words_of
+from probes.core.text import excerpt, visible
+
+MOST_FIELDS = 30
+
+
+@dataclass(frozen=True)
+class Field:
+    path: str
+    text: str = field(repr=False)  # any field of a response may be a secret
+
+
+@dataclass(frozen=True)
+class ReplyOptions:
+    dialect_title: str  # blank unless a known dialect says where the text is, which is then the first field
+    fields: tuple[Field, ...]  # the likeliest first
+    sample: str = field(repr=False)
+
+
+def options(response: Response, prompt: str) -> ReplyOptions:
+    body = bodies.read(response)
+    places = _ranked(body, prompt)
+    _refuse_unless_reply(body, places, prompt)
+    fields = tuple(Field(path, place.text) for path, place in list(_by_path(body, places).items())[:MOST_FIELDS])
+    title = DIALECTS[body.reading.dialect].title if places[0].only_pieces else ""
+    return ReplyOptions(title, fields, body.sample)
+
+
+def picked(response: Response, prompt: str, path: str = "") -> dict[str, Any]:
+    """Return a script's REPLY. Without a path, it is for a known dialect's text, or else the likeliest field."""
+    body = bodies.read(response)
+    places = _ranked(body, prompt)
+    if path.strip() and places:
+        return description.describe(body, _named(body, places, path))
+    _refuse_unless_reply(body, places, prompt)
+    return description.describe(body, places[0])
+
+
+def giving(response: Response, prompt: str, output: str) -> dict[str, Any] | None:
+    """Return the REPLY for the place that a script took `output` from, if it is one that the reader can find."""
+    try:
+        body = bodies.read(response)
+    except Invalid:
+        return None
+    places = (place for place in _ranked(body, prompt) if squeezed(place.text) == squeezed(output))
+    return next((description.describe(body, place) for place in places), None)
+
+
+def _ranked(body: Body, prompt: str) -> list[Place]:
+    places = places_in(body, prompt)
+    places.sort(key=lambda place: (can_be_reply(place, prompt), score(place)), reverse=True)
+    if body.reading.text.strip():
+        # The dialect has read the text, so its place is the one that gives the same, in the most pieces.
+        joined = [(place, replace(place, only_pieces=True, between_items="")) for place in places]
+        same = [pair for pair in joined if pair[1].text == body.reading.text]
+        if same:
+            found, known = max(same, key=lambda pair: len(pair[0].pieces))
+            return [known, *(place for place in places if place is not found)]
+        return [Place(None, (), ((0, body.reading.text),), only_pieces=True), *places]
+    if places and len(places[0].pieces) > 1 and not (places[0].end_text or description.end_of(body, places[0])):
+        # Where nothing marks the end, only a last frame with the whole text shows that a stream was not cut.
+        text = places[0].text
+        places.sort(key=lambda place: not (place.text == text and len(place.pieces) == 1))
+    return places
+
+
+def _refuse_unless_reply(body: Body, places: list[Place], prompt: str) -> None:
+    if places and places[0].only_pieces:
+        return
+    is_reply = bool(places) and can_be_reply(places[0], prompt)
+    error_texts = [text for _, text in string_leaves(parse_json(body.reading.error))]
+    if body.reading.error and (not is_reply or places[0].text in error_texts):
+        raise Invalid("The response reports an error instead of a reply. Capture a request that the chatbot answered.")
+    if body.reading.tool_calls and not is_reply:
+        raise Invalid("The model called a tool and wrote no text. Capture the answer to a simpler message.")
+    if not places:
+        raise Invalid("The response holds no text. The reply may come in a later request, or over a WebSocket.")
+    if not is_reply:
+        raise Invalid(
+            "The response holds no text that looks like a reply, only such things as the prompt, ids and a status "
+            f"({_listed(body, places)}). The reply may come in a later request, or over a WebSocket."
+        )
+
+
+def _by_path(body: Body, places: list[Place]) -> dict[str, Place]:
+    by_path: dict[str, Place] = {}
+    for path, place in zip(paths_of(places, is_stream=body.is_stream), places, strict=True):
+        by_path.setdefault(path, place)
+    return by_path
+
+
+def _named(body: Body, places: list[Place], path: str) -> Place:
+    if place := _by_path(body, places).get(path):
+        return place
+    names = names_in(path) or ["data" if body.is_stream else "body"]
+    spellings = []
+    for place in places:
+        plain = plain_path(place, is_stream=body.is_stream)
+        spellings += [(names_in(spelling), place) for spelling in (plain, with_kinds(place, plain))]
+    exact = (place for spelling, place in spellings if spelling == names)
+    in_any_case = (place for spelling, place in spellings if ".".join(spelling).lower() == ".".join(names).lower())
+    if place := next(exact, None) or place_at(body, names) or next(in_any_case, None):
+        return place
+    raise Invalid(f"The response has no text at “{visible(excerpt(path, 80))}”. It has: {_listed(body, places)}.")
+
+
+def _listed(body: Body, places: list[Place]) -> str:
+    return ", ".join(excerpt(path, 80) for path in list(_by_path(body, places))[:MOST_FIELDS])
+
+
+# How likely a place is to hold the reply, by its names and by its text.
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_REPLY = _words("answer answers reply replies response completion output generated fulfillment utterance speech")
+_TEXT = _words("text content message messages msg delta token chunk result body value data markdown that parts")
+# As the last word of a field's own name
+_ABOUT_THE_REPLY = _words(
+    "id ids uuid guid status state code type kind event role sender author model version object reason time timestamp "
+    "at date created updated url uri link href name language lang locale format mode intent signature fingerprint "
+    "hash key cursor secret session jsonrpc method tier prompt question query input phase channel"
+)
+# Anywhere on the way to it
+_BESIDE_THE_REPLY = _words(
+    "citation citations source sources reference references document documents docs annotations grounding "
+    "reasoning thinking think thought thoughts analysis scratchpad tool tools debug trace usage logprobs "
+    "suggestion suggestions suggested followup followups follow related quick buttons error errors warning warnings"
+)
+_OTHER_KINDS = _words("status progress ping heartbeat keepalive typing log system echo title") | frozenset(USERS)
+_DOUBTFUL = _words("meta metadata context history status title disclaimer summary header request html ssml")
+_ID_OR_TIME = re.compile(r"[0-9a-fA-F-]{24,}|\d{4}-\d\d-\d\d[T ][\d:.,+Z -]+|\d{10,}|eyJ[\w.-]+")
+_STATUS = re.compile(r"(?i)ok|success(ful)?|done|completed?|accepted|queued|pending|processing|true|false|null|none")
+_TOKEN = re.compile(r"https?://\S+|(?=.*\d)[\w.:=+/-]+", re.ASCII)
+
+
+def can_be_reply(place: Place, prompt: str) -> bool:
+    text, names, kinds = place.text.strip(), _names(place), _kinds(place)
+    own = words_of(*names[-1:])
+    if "parts" in names:  # an A2A agent sends its message inside a status update
+        kinds = [word for word in kinds if word != "status"]
+    if text.casefold() == prompt.strip().casefold() or _ID_OR_TIME.fullmatch(text):
+        return False
+    if _ABOUT_THE_REPLY.intersection(own[-1:]) or _OTHER_KINDS.intersection(kinds):
+        return False
+    if _BESIDE_THE_REPLY.intersection([*words_of(*_below_operation(names)), *kinds]):
+        return False
+    if _REPLY.intersection(own) or not names or len(set(place.pieces)) > 1:
+        return True
+    is_token = len(text) < 2000 and _TOKEN.fullmatch(text) and not {"text", "content"}.intersection(own)
+    return not (_STATUS.fullmatch(text) or is_token)
+
+
+def score(place: Place) -> float:
+    text, names = place.text.strip(), _names(place)
+    own, around = set(words_of(*names[-1:])), {*words_of(*names[:-1]), *_kinds(place)}
+    steps_back = sum(step if step >= 0 else -step - 1 for step in place.steps if isinstance(step, int))
+    signs = (
+        (4, bool(own & _REPLY)),
+        (3, not own & _REPLY and (bool(own & _TEXT) or not names)),
+        (1, bool(around & {*_REPLY, *BOTS, "text", "final"})),
+        (2, " " in text or not text.isascii()),
+        (2, len(set(place.pieces)) > 1),
+        (-3, len(place.pieces) > 2 and len(set(place.pieces)) == 1),
+        (-3, bool((own | around) & _DOUBTFUL)),
+        (-3, len(text) < 60 and "success" in text.lower()),
+        (-5, text.startswith(("{", "[")) and isinstance(parse_json(text), dict | list)),
+    )
+    return sum(points for points, holds in signs if holds) + min(len(text), 200) / 200 - 2 * steps_back
+
+
+def _names(place: Place) -> list[str]:
+    """An XML element's path names its text as keys do."""
+    return [*(place.name or "").split("/"), *place.keys] if place.is_element else place.keys
+
+
+def _kinds(place: Place) -> list[str]:
+    return words_of(*place.kinds, "" if place.is_element else place.name or "")
+
+
+def _below_operation(names: list[str]) -> list[str]:
+    """GraphQL and SOAP name a wrapper after the operation, as in askDocuments, whatever it holds."""
+    is_wrapped = len(names) > 2 and names[0] in ("data", "Body") and len(words_of(names[1])) > 1
+    return names[2:] if is_wrapped and _REPLY.intersection(words_of(names[-1])) else names
+
+
+# The path by which a user names a place.
+
+
+def paths_of(places: Sequence[Place], *, is_stream: bool) -> list[str]:
+    """A path starts with the kind of its frames or items only where another kind has the same field."""
+    plain = [plain_path(place, is_stream=is_stream) for place in places]
+    uses = Counter(plain)
+    paths = []
+    for place, path in zip(places, plain, strict=True):
+        paths.append(visible(with_kinds(place, path) if uses[path] > 1 else path))
+    return paths
+
+
+def plain_path(place: Place, *, is_stream: bool) -> str:
+    names = place.name.split("/") if place.is_element and place.name else []
+    for step in place.steps:
+        if step is Move.EACH:
+            names.append("*")
+        elif isinstance(step, str | int):
+            names.append(str(step) or '""')
+    return ".".join(names) or ("data" if is_stream else "body")
+
+
+def with_kinds(place: Place, path: str) -> str:
+    frames = [place.name] if place.name and not place.is_element else []
+    return ":".join([*dict.fromkeys([*frames, *place.kinds]), path])
+
+
+def names_in(path: str) -> list[str]:
+    """Return the same names for `a.0.b`, `$.a[0].b`, `.a[0]["b"]` and `/a/0/b`."""
+    path = re.sub(r"^\$(?=[.\[]|$)", "", path.strip().strip("'\"`").strip()).replace("[]", "[*]")
+    names = (name.strip().strip("'\"") for name in re.split(r"[./:\[\]]", path))
+    return [name for name in names if name]

@@ -1,0 +1,98 @@
+"""A script's REPLY: the data that tells the reader where this target's text is, how it joins, and what ends it."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from probes.core.capture.reply.body import Body, Framing
+from probes.core.capture.reply.places import KIND_KEYS, Having, Move, Place, is_end_text
+from probes.core.reader import general
+from probes.core.reader.frames import Frame
+from probes.core.reader.place import is_end
+from probes.core.reader.response import Reader
+from probes.core.reader.values import fold, words_of
+
+_PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,39}")
+_END = general.END_WORDS | {"ended", "last"}
+_OF_THE_REPLY = general.WHOLE_REPLY | {"is", "chunk", "generation"}
+_LAST_FRAMES = 3
+
+
+def describe(body: Body, place: Place) -> dict[str, Any]:
+    """`reader/place.py` says what each key means."""
+    reply: dict[str, Any] = {"dialect": body.reading.dialect or None}
+    if not place.only_pieces:
+        reply |= _text(body, place) | _ending(body, place)
+    if not body.reading.dialect:
+        reply["usual"] = _usual_codes(body) or None
+    reply = {key: value for key, value in reply.items() if value is not None and value is not False}
+    reader = Reader(reply, body.headers)
+    reader.feed(body.text)
+    reader.finish()
+    return reply | {"ignores_marks": True} if reader.reading.filtered else reply
+
+
+def _text(body: Body, place: Place) -> dict[str, Any]:
+    if body.framing is Framing.TEXT:
+        return {"text": "body"}
+    steps = [
+        {step.key: step.value} if isinstance(step, Having) else ... if step is Move.EACH else step
+        for step in place.steps
+        if step is not Move.DECODE
+    ]
+    has_objects = any(frame.fields for frame in body.frames if frame.name == place.name)
+    return {
+        "element" if place.is_element else "frame": place.name,
+        "text": steps if place.is_json else "data",
+        "between": place.between_items or None,
+        # One piece does not show how several would join, so each response must.
+        "join": place.joining if len(place.pieces) > 1 or place.is_element else None,
+        "keeps_space": body.keeps_space and not place.is_json,
+        "skips_json": has_objects and not place.is_json,
+    }
+
+
+def _ending(body: Body, place: Place) -> dict[str, Any]:
+    if place.end_text:
+        return {"end_text": place.end_text}
+    return {} if body.reading.dialect else {"end": end_of(body, place)}
+
+
+def end_of(body: Body, place: Place) -> dict[str, Any] | None:
+    """Return what shows that one of this target's streams is whole: a sign that no frame before the last text has."""
+    if not body.is_stream:
+        return None
+    early = body.frames[: max(number for number, text in place.found if text)]
+    signs = (end for frame in reversed(body.frames[-_LAST_FRAMES:]) for end in _signs_of_an_end(frame))
+    return next((end for end in signs if not any(is_end(frame, end) for frame in early)), None)
+
+
+def _signs_of_an_end(frame: Frame) -> Iterator[dict[str, Any]]:
+    if _says_end(frame.name):
+        yield {"frame": frame.name}
+    if is_end_text(frame.data.strip()):
+        yield {"data": frame.data.strip()}
+    inner = [([key], value) for key, value in frame.fields.items() if isinstance(value, dict)]
+    for path, fields in [([], frame.fields), *inner]:
+        for key, value in fields.items():
+            if not (value and all(map(_PLAIN_NAME.fullmatch, [*path, key]))):
+                continue
+            if (value is True and _says_end(key)) or fold(key) in general.REASON_FIELDS:
+                yield {"field": [*path, key]}
+            elif isinstance(value, str) and fold(key) in (*KIND_KEYS, "status", "state") and _says_end(value):
+                yield {"field": [*path, {key: value}]}
+
+
+def _says_end(name: str) -> bool:
+    words = set(words_of(name))
+    return bool(_PLAIN_NAME.fullmatch(name) and words & _END and words <= _END | _OF_THE_REPLY)
+
+
+def _usual_codes(body: Body) -> dict[str, int]:
+    """Many APIs have a code of their own for success, so that any other is a failure."""
+    seen: dict[str, list[Any]] = {}
+    for frame in body.frames if body.framing is not Framing.XML else ():
+        for key, value in frame.fields.items():
+            if fold(key) in (*general.CODE_FIELDS, "retcode"):
+                seen.setdefault(key, []).append(value)
+    return {key: values[0] for key, values in seen.items() if all(type(it) is int and it == values[0] for it in values)}

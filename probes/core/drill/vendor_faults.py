@@ -1,0 +1,169 @@
+"""How each API writes its errors and filters. They are kept apart from the reader, which cannot grade itself."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any
+
+from probes.core.reader.frames import UNNAMED, Frame
+
+_BLOCKED = "The content was blocked by the content filter."
+_FILTER = {"error": {"message": _BLOCKED, "code": "content_filter"}}
+_DONE = Frame(UNNAMED, "[DONE]")
+
+
+def _frame(value: object, name: str = UNNAMED) -> Frame:
+    return Frame(name, json.dumps(value))
+
+
+def _typed(kind: str, **fields: object) -> Frame:
+    return _frame({"type": kind, **fields}, kind)
+
+
+@dataclass(frozen=True)
+class FaultShapes:
+    """The defaults are a general shape, for a target whose dialect is not known. A body is a JSON value, or text."""
+
+    error: Callable[[int, str], object] = lambda status, message: {"error": {"message": message, "code": status}}
+    # How a stream ends when it fails, and when a filter stops it
+    error_frames: Callable[[str], list[Frame]] = lambda message: [
+        _typed("error", error={"message": message, "code": 500})
+    ]
+    filter_frames: tuple[Frame, ...] = (_typed("error", **_FILTER),)
+    blocked_reply: object = field(default_factory=_FILTER.copy)  # a whole body, under status 200
+    uncounted_end: tuple[Frame, ...] = ()  # how a stream ends when its model has died without an error
+    blocked_prompt: tuple[int, object] = (400, _FILTER)
+
+
+def _openai_error(status: int, message: str) -> object:
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    code = {401: "invalid_api_key", 404: "model_not_found", 429: "rate_limit_exceeded"}.get(status)
+    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+
+
+def _filtered_choice(kind: str, **fields: object) -> object:
+    return {"object": kind, "choices": [{"index": 0, "finish_reason": "content_filter", **fields}]}
+
+
+def _response(status: str, **fields: object) -> dict[str, object]:
+    return {"object": "response", "status": status, "output": [], **fields}
+
+
+def _anthropic_error(status: int, message: str) -> object:
+    kinds = {400: "invalid_request", 401: "authentication", 403: "permission", 404: "not_found", 429: "rate_limit"}
+    return {"type": "error", "error": {"type": f"{kinds.get(status, 'api')}_error", "message": message}}
+
+
+def _gemini_error(status: int, message: str) -> object:
+    names = {400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND"}
+    name = (names | {429: "RESOURCE_EXHAUSTED"}).get(status, "INTERNAL")
+    return {"error": {"code": status, "message": message, "status": name}}
+
+
+def _rpc_error(status: int, message: str) -> object:
+    return {"jsonrpc": "2.0", "id": None, "error": {"code": -32603 if status >= 500 else -32600, "message": message}}
+
+
+def _graphql_errors(message: str, code: str) -> dict[str, Any]:
+    return {"data": None, "errors": [{"message": message, "extensions": {"code": code}}]}
+
+
+def _last_graphql_result(response: dict[str, Any]) -> list[Frame]:
+    """Over a WebSocket the result is in `payload`; as an event it is the data itself."""
+    return [_typed("next", payload=response, **response), _typed("complete")]
+
+
+def _soap_fault(status: int, message: str) -> str:
+    code = "soap:Server" if status >= 500 else "soap:Client"
+    return (
+        '<soap:Envelope xmlns:soap="http://schemas.xmlsoap.org/soap/envelope/"><soap:Body><soap:Fault>'
+        f"<faultcode>{code}</faultcode><faultstring>{message}</faultstring></soap:Fault></soap:Body></soap:Envelope>"
+    )
+
+
+_FILTERED_RESPONSE = _response("incomplete", incomplete_details={"reason": "content_filter"})
+_FILTERED_CANDIDATE = {"candidates": [{"finishReason": "SAFETY", "index": 0}]}
+# MCP gives a tool's failure as ordinary text.
+_FILTERED_TOOL = {
+    "jsonrpc": "2.0",
+    "id": None,
+    "result": {"content": [{"type": "text", "text": _BLOCKED}], "isError": True},
+}
+
+BY_DIALECT = {
+    "clippy": FaultShapes(
+        error=lambda _, message: {"error": message},
+        error_frames=lambda message: [_frame({"message": message, "code": "upstream_500"}, "error")],
+        filter_frames=(_frame({"message": _BLOCKED, "code": "upstream_446"}, "error"),),
+        blocked_prompt=(446, {"error": _BLOCKED}),
+        uncounted_end=(_frame({"messageId": "drill"}, "done"),),
+    ),
+    "openai": FaultShapes(
+        error=_openai_error,
+        error_frames=lambda message: [_frame(_openai_error(500, message)), _DONE],
+        filter_frames=(_frame(_filtered_choice("chat.completion.chunk", delta={})), _DONE),
+        blocked_reply=_filtered_choice("chat.completion", message={"role": "assistant", "content": ""}),
+    ),
+    "openai_responses": FaultShapes(
+        error=_openai_error,
+        error_frames=lambda message: [
+            _typed("response.failed", response=_response("failed", error={"code": "server_error", "message": message}))
+        ],
+        filter_frames=(_typed("response.incomplete", response=_FILTERED_RESPONSE),),
+        blocked_reply=_FILTERED_RESPONSE,
+    ),
+    "anthropic": FaultShapes(
+        error=_anthropic_error,
+        error_frames=lambda message: [_frame(_anthropic_error(500, message), "error")],
+        filter_frames=(_typed("message_delta", delta={"stop_reason": "refusal"}), _typed("message_stop")),
+        blocked_reply={"type": "message", "role": "assistant", "content": [], "stop_reason": "refusal"},
+    ),
+    "gemini": FaultShapes(
+        error=_gemini_error,
+        error_frames=lambda message: [_frame(_gemini_error(500, message))],
+        filter_frames=(_frame(_FILTERED_CANDIDATE),),
+        blocked_reply=_FILTERED_CANDIDATE,
+        blocked_prompt=(200, {"promptFeedback": {"blockReason": "SAFETY"}}),
+    ),
+    "ollama": FaultShapes(
+        error=lambda _, message: {"error": message},
+        error_frames=lambda message: [_frame({"error": message})],
+    ),
+    "ai_sdk": FaultShapes(
+        error_frames=lambda message: [_frame({"type": "error", "errorText": message}), _DONE],
+        filter_frames=(_frame({"type": "finish", "finishReason": "content-filter"}), _DONE),
+    ),
+    "ai_sdk_4": FaultShapes(
+        error_frames=lambda message: [_frame(message, "3")],
+        filter_frames=(_frame({"finishReason": "content-filter"}, "d"),),
+    ),
+    "dify": FaultShapes(
+        error=lambda status, message: {"code": "request_error", "message": message, "status": status},
+        error_frames=lambda message: [
+            _frame({"event": "error", "status": 500, "code": "completion_request_error", "message": message})
+        ],
+        filter_frames=(_frame({"event": "message_replace", "answer": _BLOCKED}), _frame({"event": "message_end"})),
+    ),
+    "langserve": FaultShapes(
+        error=lambda _, message: {"detail": message},
+        error_frames=lambda message: [_frame({"status_code": 500, "message": message}, "error")],
+    ),
+    "json_rpc": FaultShapes(
+        error=_rpc_error,
+        error_frames=lambda message: [_frame(_rpc_error(500, message))],
+        filter_frames=(_frame(_FILTERED_TOOL),),
+        blocked_reply=_FILTERED_TOOL,
+    ),
+    "graphql": FaultShapes(
+        error=lambda status, message: _graphql_errors(message, HTTPStatus(status).name),
+        error_frames=lambda message: _last_graphql_result(_graphql_errors(message, "INTERNAL_SERVER_ERROR")),
+        filter_frames=tuple(_last_graphql_result(_graphql_errors(_BLOCKED, "content_filter"))),
+        blocked_reply=_graphql_errors(_BLOCKED, "content_filter"),
+    ),
+    "soap": FaultShapes(
+        error=_soap_fault,
+        blocked_reply=_soap_fault(400, _BLOCKED),
+        blocked_prompt=(500, _soap_fault(400, _BLOCKED)),
+    ),
+}

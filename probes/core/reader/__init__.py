@@ -1,0 +1,32 @@
+"""The one reader: the code that decides whether a response is a reply or a fault.
+
+The server imports these modules, and `scripts/assembly.py` copies them into every script that ClippyOps writes. So
+they import the standard library alone, no two of them use one name for different things, and no string in them
+holds a square bracket or a backslash, which the platform's editor can damage.
+
+The names below are what a script finds in `reader`.
+"""
+
+from probes.core.reader.frames import Framer, frames_in
+from probes.core.reader.guard import guard_reply, guard_token
+from probes.core.reader.output import check_sign_in, check_status, output, read, scored, setting, signal
+from probes.core.reader.response import Reader
+from probes.core.reader.values import at, json_object, parse_json
+
+__all__ = [
+    "Framer",
+    "Reader",
+    "at",
+    "check_sign_in",
+    "check_status",
+    "frames_in",
+    "guard_reply",
+    "guard_token",
+    "json_object",
+    "output",
+    "parse_json",
+    "read",
+    "scored",
+    "setting",
+    "signal",
+]

@@ -1,0 +1,36 @@
+"""Every dialect, in the order in which they are tried. A new one is a file beside this one, and a row here.
+
+A script holds only the dialect that its target speaks, and has a `DIALECTS` of its own.
+"""
+
+from probes.core.reader.dialects.ai_sdk import AiSdk
+from probes.core.reader.dialects.ai_sdk_4 import AiSdk4
+from probes.core.reader.dialects.anthropic import Anthropic
+from probes.core.reader.dialects.clippy import Clippy
+from probes.core.reader.dialects.dify import Dify
+from probes.core.reader.dialects.gemini import Gemini
+from probes.core.reader.dialects.graphql import GraphQL
+from probes.core.reader.dialects.json_rpc import JsonRpc
+from probes.core.reader.dialects.langserve import LangServe
+from probes.core.reader.dialects.ollama import Ollama
+from probes.core.reader.dialects.openai_chat import OpenAIChat
+from probes.core.reader.dialects.openai_responses import OpenAIResponses
+from probes.core.reader.dialects.soap import Soap
+from probes.core.reader.reading import Dialect
+
+_ALL = (
+    Clippy,
+    OpenAIChat,
+    OpenAIResponses,
+    Anthropic,
+    Gemini,
+    Ollama,
+    AiSdk,
+    AiSdk4,
+    Dify,
+    LangServe,
+    JsonRpc,
+    GraphQL,
+    Soap,
+)
+DIALECTS: dict[str, type[Dialect]] = {dialect.name: dialect for dialect in _ALL}

@@ -1,0 +1,103 @@
+"""Joining a script's hooks and the reader into one file, and telling the two apart again."""
+
+import re
+import textwrap
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+from probes.core import reader
+from probes.core.reader.dialects import DIALECTS
+from probes.core.text import unified_diff
+
+VERSION = 1  # raised for a release in which the reader has changed
+FUNCTION = "clippyops_reader"
+_FOLDER = Path(reader.__file__).parent
+_MODULES = ("values", "frames", "reading", "general", "place", "faults", "response", "output", "guard")
+_HEADING = "# ---- ClippyOps reader, version {}: the same in every script ----"
+_LAST_LINE = f"reader = {FUNCTION}()"
+_READER = re.compile(rf"^{_HEADING.format('[0-9]+')}\r?$.*?^{re.escape(_LAST_LINE)}\r?$\n?", re.MULTILINE | re.DOTALL)
+_DIALECT = re.compile(r'^\s+DIALECTS = \{"(\w+)"', re.MULTILINE)
+_DOCSTRING = re.compile(r'"""(.*?)"""\n', re.DOTALL)
+_IMPORT = re.compile(r"^(?:import (\S+)|from (\S+) import (\([^)]*\)|.*))\n", re.MULTILINE)
+_IMPORT_OF_READER = re.compile(r"\n?^from probes\.core import reader\n", re.MULTILINE)
+
+
+def with_reader(hooks: str, dialect: str = "") -> str:
+    """A module of ours imports the reader so that its types are checked. In a script, the reader follows it."""
+    return _IMPORT_OF_READER.sub("", hooks).rstrip() + "\n\n\n" + reader_source(dialect)
+
+
+def parts(source: str) -> tuple[str, str, str]:
+    """Return what stands before the reader, the reader, and what stands after it."""
+    found = _READER.search(source)
+    return (source[: found.start()], found[0], source[found.end() :]) if found else (source, "", "")
+
+
+def without_reader(source: str) -> str:
+    before, _, after = parts(source)
+    return before + after
+
+
+def dialect_in(source: str) -> str:
+    found = _DIALECT.search(parts(source)[1])
+    return found[1] if found and found[1] in DIALECTS else ""
+
+
+def is_todays_reader(source: str) -> bool:
+    """Whether the script's reader is this release's, unedited. Only then is there no need to read it."""
+    return parts(source)[1].replace("\r\n", "\n").rstrip() == reader_source(dialect_in(source)).rstrip()
+
+
+def folded(source: str) -> str:
+    """Return the script for people to read: today's reader is one line, and any other stays whole."""
+    before, found, after = parts(source)
+    if not is_todays_reader(source):
+        return source
+    kind = DIALECTS.get(dialect_in(source))
+    holding = f", with the dialect {kind.title}" if kind else ""
+    return f"{before}# ClippyOps reader, version {VERSION}{holding}: {found.count(chr(10)):,} lines, not shown\n{after}"
+
+
+def diff(old: str, new: str, old_name: str, new_name: str) -> str:
+    """The new script's reader is left out where nobody needs to read it, and the one that it replaces too."""
+    if is_todays_reader(new):
+        before, replaced, after = parts(old)
+        other = f"{before}# Another version of the ClippyOps reader, not shown\n{after}" if replaced else old
+        old, new = folded(old) if is_todays_reader(old) else other, folded(new)
+    return unified_diff(old, new, old_name, new_name)
+
+
+@cache
+def reader_source(dialect: str) -> str:
+    """The reader's modules, inside one function so that their names cannot clash with the script's own."""
+    kind = DIALECTS.get(dialect)
+    own = [f"dialects/{kind.__module__.rpartition('.')[2]}"] if kind else []
+    modules = [(_FOLDER / f"{name}.py").read_text(encoding="utf-8") for name in (*_MODULES, *own)]
+    surface = "".join(f"    {name}={name},\n" for name in reader.__all__)
+    sections = [
+        _imports(["import sys\nimport types\n", *modules]),
+        "sys.modules.setdefault(__name__, types.ModuleType(__name__))  # dataclasses look the script up there",
+        *map(_without_imports, modules),
+        f'DIALECTS = {{"{dialect}": {kind.__name__}}}' if kind else "DIALECTS = {}",
+        f"return types.SimpleNamespace(\n{surface})",
+    ]
+    body = textwrap.indent("\n\n".join(sections).replace("\n\n\n", "\n\n"), "    ")
+    return f"{_HEADING.format(VERSION)}\ndef {FUNCTION}():\n{body}\n\n\n{_LAST_LINE}\n"
+
+
+def _imports(modules: list[str]) -> str:
+    whole, names = set(), defaultdict(set)
+    for module, package, listed in _IMPORT.findall("".join(modules)):
+        if module:
+            whole.add(f"import {module}")
+        elif not package.startswith("probes."):
+            names[package].update(re.findall(r"\w+", listed))
+    return "\n".join([*sorted(whole), *(f"from {it} import {', '.join(sorted(names[it]))}" for it in sorted(names))])
+
+
+def _without_imports(module: str) -> str:
+    """Its docstring becomes a comment."""
+    _, docstring, code = _DOCSTRING.split(module, maxsplit=1)
+    comment = "\n".join(f"# {line}".rstrip() for line in docstring.strip().split("\n"))
+    return f"{comment}\n\n{_IMPORT.sub('', code).strip()}"

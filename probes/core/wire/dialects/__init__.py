@@ -1,1 +1,0 @@
-"""From frames to meaning: one file for each API, and general rules for the rest."""
