@@ -151,7 +151,15 @@ def test_a_missing_key_stops_a_probe_instead_of_sending_a_blank(dev, settings):
 def test_keys_that_only_the_old_adapter_read_do_not_follow_to_a_new_one(dev, edit):
     edit("dev", {"vars.by_hand": "kept"})
     config = edit("dev", adapter="openai").revision.config()
-    assert sorted(config.vars) == ["by_hand", "cut_reply", "endpoint", "key_header", "stream_options", "system_prompt"]
+    assert sorted(config.vars) == [
+        "by_hand",
+        "cut_reply",
+        "endpoint",
+        "key_header",
+        "quiet_tools",
+        "stream_options",
+        "system_prompt",
+    ]
     assert config.secrets == {"api_key": ""}
 
 

@@ -14,7 +14,8 @@ from tests.support.target import SECRET
 def test_every_key_is_exported_and_secrets_are_null(dev, operator, target):
     validate(operator, "dev")
     document = gate.export(operator, dev, "variables", measured=None)
-    defaults = {"scope": "clippy-api", "audience": "", "auth_method": "post", "errors": "signal", "cut_reply": "keep"}
+    defaults = {"scope": "clippy-api", "audience": "", "auth_method": "post", "errors": "signal"}
+    defaults |= {"cut_reply": "signal", "quiet_tools": ""}
     assert json.loads(document.text) == [
         *({"key": key, "value": value, "type": "VAR"} for key, value in (target.vars | defaults).items()),
         *({"key": key, "value": None, "type": "SECRET"} for key in target.secrets),

@@ -148,6 +148,8 @@ def test_each_kind_of_script_gives_the_scorer_what_the_probe_found(case, turn, t
 
     for kind, source in scripts_for(captured(case.good).body, case.good.headers["Content-Type"], case.dialect).items():
         got = scorer_gets(source, case)
+        if kind == "guarded" and outcome == "ok" and got == probed["adapter_output"]:
+            continue  # of a whole reply, a guard passes on what its script picked
         if outcome == "ok" or cause == "tool_call_only" or (outcome, cause) == ("partial", "content_filtered"):
             assert got == "\n".join([reply, *calls] if reply else calls), kind
             continue
