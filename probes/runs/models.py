@@ -13,7 +13,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from probes.core.diagnosis.catalogue import CAUSES, Step
-from probes.core.drill.report import Report
+from probes.core.drill.report import RULES, Report
 from probes.core.turn.result import Result
 from probes.db.fields import AnyJSON, AnyText
 from probes.environments.models import Environment, Revision, Sealed
@@ -234,7 +234,7 @@ class Validation(models.Model):
 class DrillManager(models.Manager["Drill"]):
     def standing_for(self, revision: Revision) -> "Drill | None":
         """A drill that could not run says nothing of the script, so it never hides one that did."""
-        return self.filter(revision=revision).order_by("-judged", "-id").first()
+        return self.filter(revision=revision, rules=RULES).order_by("-judged", "-id").first()
 
     def keep(self, probe: Probe, report: Report) -> "Drill":
         self.filter(revision=probe.revision, judged=False).delete()  # or each validation might add another
@@ -249,6 +249,7 @@ class Drill(models.Model):
     revision = models.ForeignKey(Revision, models.PROTECT, related_name="drills")
     probe = models.ForeignKey(Probe, models.SET_NULL, null=True, related_name="+")
     judged = models.BooleanField()  # false if it could not run
+    rules = models.PositiveSmallIntegerField(default=RULES)  # it stands for its revision only under today's
     result = AnyJSON()
     user = AnyText()
     at = models.DateTimeField(default=timezone.now)

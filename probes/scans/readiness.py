@@ -10,8 +10,8 @@ from typing import Any
 from django.conf import settings
 from django.utils import timezone
 
+from probes.core.drill.report import RULES, Result
 from probes.core.drill.report import Report as DrillReport
-from probes.core.drill.report import Result
 from probes.core.turn.validation import FAILURES, Mark
 from probes.db import long_work
 from probes.environments.models import Environment, Revision
@@ -120,7 +120,7 @@ class Readiness:
 def of(environment: Environment) -> Readiness:
     revision, found = environment.revision, status.of(environment)
     validation = found.validation or _earlier_validation(environment)
-    drill = drills.latest(revision) or drills.latest_before(revision)
+    drill = drills.last_known(revision)
     rehearsal, with_rate = _standing_rehearsal(environment), service.with_safe_rate(environment)
     steps = {
         "validation": _validation_step(environment, validation),
@@ -240,7 +240,11 @@ def _drill_step(environment: Environment, drill: Drill | None) -> Step:
         return Step("Drill", State.NEVER_RUN, summary)
     report = drill.report
     state = State.PASSED if report.passed else State.FAILED if report.scored else State.NO_RESULT
-    return _dated(Step("Drill", state, report.summary, drill.revision.number, drill.at, drill.user), environment)
+    step = Step("Drill", state, report.summary, drill.revision.number, drill.at, drill.user)
+    if drill.rules != RULES:
+        why = "It ran under the rules of another release of ClippyOps, so it must be run again."
+        return replace(step, state=State.OUT_OF_DATE, why_out_of_date=why)
+    return _dated(step, environment)
 
 
 def rehearsal_step(environment: Environment, rehearsal: Rehearsal | None) -> Step:

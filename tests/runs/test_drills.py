@@ -12,6 +12,7 @@ from probes.core.scripts.script import Script
 from probes.runs.history import search
 from probes.runs.models import Drill
 from probes.runs.probes import drills, start
+from probes.scans import readiness
 from tests.support.runs import validate
 from tests.support.scripts import script
 from tests.support.target import CHAT
@@ -28,7 +29,7 @@ def test_a_drill_is_stored_for_its_revision_and_a_failed_turn_does_not_hide_it(e
 
     newer = edit("dev", {"vars.errors": "text"}).revision
     assert drills.latest(newer) is None
-    assert drills.latest_before(newer).revision == dev.revision
+    assert drills.last_known(newer).revision == dev.revision
 
 
 def test_a_draft_needs_confirming_and_is_not_stored(admin, dev):
@@ -49,6 +50,20 @@ def test_a_validation_warns_from_its_own_turn_and_drills_a_revision_once(enginee
 
     assert validate(engineer, "dev")["rungs"][-1]["detail"] == first["rungs"][-1]["detail"]
     assert Drill.objects.count() == 1
+
+
+def test_a_drill_under_earlier_rules_still_opens_and_the_next_validation_runs_it_again(engineer, dev):
+    validate(engineer, "dev")
+    Drill.objects.update(rules=1)
+    assert drills.latest(dev.revision) is None
+    found = readiness.of(dev)
+    assert found.drill.report.faults
+    assert "must be run again" in found.steps["drill"].why_out_of_date
+    assert found.next_step == "drill"
+
+    validate(engineer, "dev")
+    assert drills.latest(dev.revision).report.passed
+    assert readiness.of(dev).steps["drill"].state == "passed"
 
 
 def test_the_command_needs_no_django_with_a_file(target, tmp_path):

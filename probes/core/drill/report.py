@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
 
+RULES = 2  # raised when the faults or their judging change so that a stored drill must be run again
+
 
 class Result(StrEnum):
     """What the platform would get from the script."""

@@ -39,7 +39,7 @@ def latest(revision: Revision) -> Drill | None:
     return Drill.objects.standing_for(revision)
 
 
-def latest_before(revision: Revision) -> Drill | None:
-    """Return the drill of the newest earlier revision that has one."""
-    earlier = Drill.objects.filter(revision__environment=revision.environment_id, revision__number__lt=revision.number)
-    return earlier.select_related("revision").order_by("-revision__number", "-judged", "-id").first()
+def last_known(revision: Revision) -> Drill | None:
+    """Return the drill that stands for `revision` or, failing that, one under earlier rules or of an earlier one."""
+    so_far = Drill.objects.filter(revision__environment=revision.environment_id, revision__number__lte=revision.number)
+    return so_far.select_related("revision").order_by("-revision__number", "-rules", "-judged", "-id").first()
