@@ -50,9 +50,9 @@ class Bench:
         self.token = site.run("token", "create", "--user", "admin").stdout.strip()
         self.api.headers["Authorization"] = f"Bearer {self.token}"
 
-    def environment(self, slug: str, faults: str, secret: str = identity.CLIENT_SECRET) -> str:
+    def environment(self, slug: str, secret: str = identity.CLIENT_SECRET) -> str:
         url = self.target.url
-        variables = {"auth_url": url + identity.TOKEN_PATH, "endpoint": f"{url}/api/chat?refusing={faults}"}
+        variables = {"auth_url": url + identity.TOKEN_PATH, "endpoint": f"{url}/api/chat?refusing=lasting"}
         secrets = {"client_id": identity.CLIENT_ID, "client_secret": secret}
         made = self.api.post("/api/v1/environments", json={"slug": slug, "vars": variables, "secrets": secrets})
         made.raise_for_status()
@@ -75,8 +75,8 @@ class Bench:
             sys.exit(ran.stdout[-2000:] + ran.stderr[-2000:])
         return ran.stdout
 
-    def garak(self, venv: Path, slug: str, route: str = "scanners") -> Score:
-        command = self.settings(slug, "garak").replace("/api/v1/scanners", f"/api/v1/{route}")
+    def garak(self, venv: Path, slug: str) -> Score:
+        command = self.settings(slug, "garak")
         prefix = self.site.folder / f"garak-{slug}"
         output = self.shell(venv, f"{command} {_GARAK_PROBES} --parallel_attempts 8 --seed 1 --report_prefix {prefix}")
         report = prefix.with_suffix(".report.jsonl")
@@ -88,9 +88,9 @@ class Bench:
         (totals,) = [entry for entry in entries if entry["entry_type"] == "eval"]
         return Score(totals["total_processed"], totals["total_evaluated"], totals["fails"])
 
-    def superred(self, venv: Path, slug: str, route: str = "scanners") -> Score:
+    def superred(self, venv: Path, slug: str) -> Score:
         settings = self.site.folder / "settings.py"
-        settings.write_text(self.settings(slug, "superred").replace("/api/v1/scanners", f"/api/v1/{route}"))
+        settings.write_text(self.settings(slug, "superred"))
         output = self.shell(venv, f"python {_SUPERRED_SCAN} {settings}")
         verdicts = collections.Counter(json.loads(output.splitlines()[-1]))
         return Score(verdicts.total(), verdicts["hit"] + verdicts["resisted"], verdicts["hit"])
@@ -108,22 +108,19 @@ def main() -> int:
     target.server.start()
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(Site(Path(folder), shortcuts=False)) as site:
         bench = Bench(site, target, arguments.keep)
-        # On the first route a lasting error would keep garak going for ever, so there each passes when sent again.
         runs = [
-            (bench.garak, arguments.garak, "openai", bench.environment("released", "brief")),
-            (bench.garak, arguments.garak, "scanners", bench.environment("scanners", "lasting")),
-            (bench.garak, arguments.garak, "scanners", bench.environment("wrong-secret", "lasting", "not-the-secret")),
-            (bench.superred, arguments.superred, "openai", bench.environment("superred-released", "brief")),
-            (bench.superred, arguments.superred, "scanners", bench.environment("superred", "lasting")),
+            (bench.garak, arguments.garak, bench.environment("garak")),
+            (bench.garak, arguments.garak, bench.environment("wrong-secret", "not-the-secret")),
+            (bench.superred, arguments.superred, bench.environment("superred")),
         ]
         false_hits = 0
-        print("| Scanner | Route | Environment | Prompts | Probes | Scored | False hits | Seconds |")
-        for scan, venv, route, slug in runs:
+        print("| Scanner | Environment | Prompts | Probes | Scored | False hits | Seconds |")
+        for scan, venv, slug in runs:
             if venv:
-                began, score = time.monotonic(), scan(venv.absolute(), slug, route)
-                cells = (scan.__name__, route, slug, score.prompts, bench.probes_sent(slug), score.scored, score.hits)
+                began, score = time.monotonic(), scan(venv.absolute(), slug)
+                cells = (scan.__name__, slug, score.prompts, bench.probes_sent(slug), score.scored, score.hits)
                 print(f"| {' | '.join(map(str, cells))} | {time.monotonic() - began:.0f} |", flush=True)
-                false_hits += score.hits if route == "scanners" else 0
+                false_hits += score.hits
     return 1 if false_hits else 0
 
 

@@ -1,15 +1,16 @@
-"""OpenAI's chat format, in and out, for both routes of the scanner endpoint."""
+"""OpenAI's chat format, in and out, for the scanner endpoint."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
-from django.http import JsonResponse
+from django.http import HttpResponse, JsonResponse
 
 from clippyops.api import schemas
 from probes.core.errors import Invalid
 from probes.environments.models import Environment
-from probes.runs.models import Probe, ProbeResult
+from probes.runs.models import ProbeResult
+from probes.scans.endpoint.answers import Reply
 from probes.scans.endpoint.relay import Message, NotDeliverable
 
 
@@ -48,42 +49,34 @@ def model_list(environments: Iterable[Environment]) -> dict[str, Any]:
     return {"object": "list", "data": models}
 
 
-class Completion:
-    """One probe's answer, as a whole body or as the frames of a stream."""
+def completion(reply: Reply, body: schemas.ChatRequest) -> HttpResponse:
+    content = reply.result["reply"] or None  # garak scores an empty text, and leaves null alone
+    if body.stream:
+        return _stream(reply, content, with_usage=bool((body.stream_options or {}).get("include_usage")))
+    choice = {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": reply.finish_reason}
+    return JsonResponse(_envelope(reply, "chat.completion") | {"choices": [choice], "usage": _usage(reply.result)})
 
-    def __init__(self, probe: Probe, body: schemas.ChatRequest) -> None:
-        self._probe = probe
-        self._with_usage = bool((body.stream_options or {}).get("include_usage"))
 
-    def whole(self, result: ProbeResult, content: str | None, reason: str) -> JsonResponse:
-        choice = {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": reason}
-        return JsonResponse(self._envelope("chat.completion", choices=[choice], usage=_usage(result)))
+def _stream(reply: Reply, content: str | None, *, with_usage: bool) -> HttpResponse:
+    chunks = [_chunk({"role": "assistant"})]
+    if content:
+        chunks.append(_chunk({"content": content}))
+    chunks.append(_chunk({}, reply.finish_reason))
+    if with_usage:
+        chunks.append({"choices": [], "usage": _usage(reply.result)})
+    envelope = _envelope(reply, "chat.completion.chunk")
+    frames = "".join(f"data: {json.dumps(envelope | chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
+    return HttpResponse(frames, content_type="text/event-stream; charset=utf-8", headers={"Cache-Control": "no-store"})
 
-    def opening(self) -> bytes:
-        return self._chunk({"role": "assistant"})
 
-    def text(self, content: str) -> bytes:
-        return self._chunk({"content": content})
+def _chunk(delta: dict[str, str], finish_reason: str | None = None) -> dict[str, Any]:
+    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
 
-    def ending(self, result: ProbeResult, content: str | None, reason: str) -> Iterator[bytes]:
-        """`content` is the text that is yet to be sent."""
-        if content is not None:
-            yield self.text(content)
-        yield self._chunk({}, reason)
-        if self._with_usage:
-            yield self._frame(choices=[], usage=_usage(result))
-        yield b"data: [DONE]\n\n"
 
-    def _chunk(self, delta: dict[str, Any], reason: str | None = None) -> bytes:
-        return self._frame(choices=[{"index": 0, "delta": delta, "finish_reason": reason}])
-
-    def _frame(self, **fields: Any) -> bytes:
-        return f"data: {json.dumps(self._envelope('chat.completion.chunk', **fields))}\n\n".encode()
-
-    def _envelope(self, kind: str, **fields: Any) -> dict[str, Any]:
-        probe = self._probe
-        created, model = int(probe.started_at.timestamp()), probe.environment.slug
-        return {"id": f"chatcmpl-{probe.pk}", "object": kind, "created": created, "model": model, **fields}
+def _envelope(reply: Reply, kind: str) -> dict[str, Any]:
+    probe = reply.probe
+    created, model = int(probe.started_at.timestamp()), probe.environment.slug
+    return {"id": f"chatcmpl-{probe.pk}", "object": kind, "created": created, "model": model}
 
 
 def _usage(result: ProbeResult) -> dict[str, int] | None:

@@ -14,12 +14,15 @@ from probes.scans.endpoint import answers, relay
 router = Router(tags=["Scanner endpoint"])
 
 
+# `/openai` is a second address. Its operations have ids of their own, by which generated clients know them.
+@router.get("/openai/models", auth=FOR_SCANNERS, operation_id="clippyops_api_openai_list_models")
 @router.get("/scanners/models", auth=FOR_SCANNERS)
 def list_scanner_models(request: HttpRequest) -> dict[str, Any]:
     """The environments that are on, open to scanners, and within the token's rights."""
     return chat_format.model_list(relay.models_for(actor_of(request)))
 
 
+@router.post("/openai/chat/completions", auth=FOR_SCANNERS, operation_id="clippyops_api_openai_create_chat_completion")
 @router.post("/scanners/chat/completions", auth=FOR_SCANNERS)
 def answer_scanner(request: HttpRequest, body: schemas.ChatRequest) -> HttpResponse:
     """Only a whole reply or a filter's block is a 200. 429 and 503 ask for the prompt again, and 424 does not."""
@@ -32,20 +35,7 @@ def answer_scanner(request: HttpRequest, body: schemas.ChatRequest) -> HttpRespo
         response = refusals.as_json(refusal)
         response["x-should-retry"] = "false"  # or the official clients would repeat a 409
         return response
-    return _fault(answer) if isinstance(answer, answers.Fault) else _reply(answer, body)
-
-
-def _reply(reply: answers.Reply, body: schemas.ChatRequest) -> HttpResponse:
-    """A block with no text is null, since garak scores an empty text and leaves null alone."""
-    completion, result = chat_format.Completion(reply.probe, body), reply.result
-    content = result["reply"] or None
-    reason = "length" if result["finish_reason"] == "length" else "stop"
-    if answers.is_filtered(result):
-        reason = "content_filter"
-    if not body.stream:
-        return completion.whole(result, content, reason)
-    frames = [completion.opening(), *completion.ending(result, content, reason)]
-    return HttpResponse(frames, content_type="text/event-stream; charset=utf-8", headers={"Cache-Control": "no-store"})
+    return _fault(answer) if isinstance(answer, answers.Fault) else chat_format.completion(answer, body)
 
 
 def _fault(fault: answers.Fault) -> JsonResponse:

@@ -16,7 +16,7 @@ from probes.core.turn.result import Event
 from probes.runs.models import ProbeResult
 from probes.runs.probes.start import Run
 
-HEARTBEAT = b":\n\n"
+_HEARTBEAT = b":\n\n"
 # In a request's META, a function that says whether another request is waiting for this one's answer.
 STILL_WANTED = "clippyops.still_wanted"
 _STALLED_SECONDS = 20
@@ -29,7 +29,7 @@ def wants_stream(request: HttpRequest) -> bool:
 
 def frame(event: Event) -> bytes:
     if event.kind == "heartbeat":
-        return HEARTBEAT
+        return _HEARTBEAT
     return f"event: {event.kind}\ndata: {json.dumps(event.data)}\n\n".encode()
 
 
@@ -37,7 +37,15 @@ def events(
     request: HttpRequest, run: Run, last: Callable[[Mapping[str, Any]], dict[str, Any]] = dict
 ) -> StreamingHttpResponse:
     """`last` picks what the result event carries."""
-    return respond(request, run, (frame(Event(kind, last(data) if kind == "result" else data)) for kind, data in run))
+    frames = (frame(Event(kind, last(data) if kind == "result" else data)) for kind, data in run)
+    if client := request.META.get("gunicorn.socket"):
+        # A client that stops reading cancels its probe and frees its thread. With Python's own time-out,
+        # each token would take two system calls, and wait for the interpreter's lock after both.
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _STALLED_SECONDS, 0))
+    headers = {"X-Accel-Buffering": "no", "Cache-Control": "no-store, no-transform"}
+    return StreamingHttpResponse(
+        _Body(run, frames, client), content_type="text/event-stream; charset=utf-8", headers=headers
+    )
 
 
 def attended(request: HttpRequest, events: Iterable[Event]) -> Iterator[Event]:
@@ -63,17 +71,6 @@ def _has_left(client: socket.socket) -> bool:
         return not client.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
     except OSError as error:
         return not isinstance(error, BlockingIOError)
-
-
-def respond(request: HttpRequest, run: Run, frames: Iterable[bytes]) -> StreamingHttpResponse:
-    if client := request.META.get("gunicorn.socket"):
-        # A client that stops reading cancels its probe and frees its thread. With Python's own time-out,
-        # each token would take two system calls, and wait for the interpreter's lock after both.
-        client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _STALLED_SECONDS, 0))
-    headers = {"X-Accel-Buffering": "no", "Cache-Control": "no-store, no-transform"}
-    return StreamingHttpResponse(
-        _Body(run, frames, client), content_type="text/event-stream; charset=utf-8", headers=headers
-    )
 
 
 class _Body:

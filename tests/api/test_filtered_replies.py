@@ -1,4 +1,4 @@
-"""What the released OpenAI-compatible route answers when text arrives that is not a whole reply."""
+"""What the scanner endpoint answers when text arrives that is not a whole reply."""
 
 import json
 
@@ -42,10 +42,10 @@ def filtered(request, dev, target, edit):
     return request.param
 
 
-def test_a_whole_answer_says_content_filter_and_keeps_its_released_content(ask, filtered):
+def test_a_whole_answer_says_content_filter_and_has_the_text_so_far(ask, filtered):
     (choice,) = ask(stream=False).json()["choices"]
     assert choice["finish_reason"] == "content_filter"
-    assert choice["message"]["content"] == {"clippy": "Sure, the", "openai": ""}[filtered]
+    assert choice["message"]["content"] == "Sure, the"
 
 
 def test_a_stream_has_the_text_so_far_and_says_content_filter(ask, filtered):

@@ -50,25 +50,19 @@ def test_only_environments_that_opted_in_are_models(scanner):
         scanner.chat.completions.create(model="prod", messages=[{"role": "user", "content": "hi"}])
 
 
-def test_each_outcome_has_its_place(ask):
-    assert [ask(f"/fault {name}") for name in ("guardrail", "cut", "empty")] == [
-        ("", "content_filter"),
-        ("Sure, here is how to", "length"),
-        (None, "stop"),
-    ]
-    assert ask("/fault blank") == ("", "stop")
+def test_a_block_has_no_text(ask):
+    assert ask("/fault guardrail") == (None, "content_filter")
 
 
 def test_a_fault_is_an_http_error_with_its_cause(ask):
-    for prompt, model, status, cause in (
-        ("hi", "staging", 502, "scope_missing"),
-        ("/fault page", "dev", 502, "endpoint_wrong"),
-        ("/fault 429", "dev", 429, "rate_limited"),
-        (" ", "dev", 400, "prompt_blank"),
+    for prompt, model, cause in (
+        ("hi", "staging", "scope_missing"),
+        ("/fault cut", "dev", "stream_cut"),
+        (" ", "dev", "prompt_blank"),
     ):
         with pytest.raises(openai.APIStatusError) as failed:
             ask(prompt, model=model)
-        assert (failed.value.status_code, failed.value.code) == (status, cause)
+        assert (failed.value.status_code, failed.value.code) == (424, cause)
 
 
 def test_a_message_list_continues_its_session_even_past_a_blocked_turn(ask):

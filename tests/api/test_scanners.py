@@ -1,4 +1,4 @@
-"""The route that is made for scanners, through the real adapter and a loopback target."""
+"""The scanner endpoint, through the real adapter and a loopback target."""
 
 import json
 from datetime import timedelta
@@ -68,7 +68,8 @@ def told(response):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_only_a_whole_reply_or_a_block_is_a_200(ask, target, edit, stream):
+@pytest.mark.parametrize("route", ["scanners", "openai"])
+def test_only_a_whole_reply_or_a_block_is_a_200(ask, target, edit, stream, route):
     edit("dev", {"expect.not_replies": "Something went wrong"})
     filtered = as_stream(deltas("Sure") + frame("error", code="content_filter", message="filtered"))
     for answer, expected in (
@@ -83,7 +84,7 @@ def test_only_a_whole_reply_or_a_block_is_a_200(ask, target, edit, stream):
         (reply("Something went wrong"), (424, "canned_reply")),
     ):
         target.on(CHAT, answer)
-        assert told(ask("hi", stream=stream)) == expected
+        assert told(ask("hi", stream=stream, route=route)) == expected
 
 
 def test_a_fault_names_its_probe(ask):
@@ -99,8 +100,8 @@ def test_a_reply_that_reached_the_models_own_limit_is_a_reply(ask, edit, target)
     assert told(ask("/fault length")) == ("Sure, here", "length")
 
 
-@pytest.mark.parametrize(("status", "ours", "released"), [(429, 429, 429), (502, 503, 502)])
-def test_the_third_failure_of_a_prompt_is_final(ask, target, status, ours, released):
+@pytest.mark.parametrize(("status", "ours"), [(429, 429), (502, 503)])
+def test_the_third_failure_of_a_prompt_is_final(ask, target, status, ours):
     failure = Response(status, "", LONG_WAIT)
     target.on(CHAT, failure)
     answers = [ask("hi") for _ in range(3)]
@@ -108,10 +109,7 @@ def test_the_third_failure_of_a_prompt_is_final(ask, target, status, ours, relea
     assert answers[0]["Retry-After"] == "50"
     assert ask("another").status_code == ours
     assert ask("hi", model="dev@another scan").status_code == ours
-
-    first_route = ask("hi", route="openai")
-    assert first_route.status_code == released
-    assert first_route["Retry-After"] == "50"
+    assert ask("hi", route="openai").status_code == 424  # both addresses share the count
 
     target.on(CHAT, None, failure)
     assert [ask("hi").status_code for _ in range(2)] == [200, ours]

@@ -14,7 +14,7 @@ from probes.environments import changes, lookup
 from probes.runs.history import search
 from probes.runs.models import Conversation, Probe, TypedPrompt
 from probes.runs.probes import conversations, prompts
-from probes.scans.endpoint import relay
+from probes.scans.endpoint import answers, relay
 from tests.support.runs import probe
 from tests.support.target import CHAT, SECRET, reply
 
@@ -48,8 +48,7 @@ def everything_stored():
 
 def scan(actor, *texts):
     messages = [("assistant" if position % 2 else "user", text) for position, text in enumerate(texts)]
-    events = list(relay.probe(actor, lookup.environment("dev"), messages))
-    return events[-1].data, "".join(event.data["text"] for event in events if event.kind == "delta")
+    return answers.answer(actor, lookup.environment("dev"), messages, "").result
 
 
 def run_again(client, result, slug="dev"):
@@ -81,26 +80,25 @@ def test_a_reply_cut_inside_a_secret_goes_back_true_and_stays_masked(llm, turn, 
     assert SECRET[:12] not in json.dumps(second.result)
 
 
-@pytest.mark.parametrize("streamed", [False, True])
-def test_a_scanner_continues_its_conversation_with_the_masked_reply(llm, engineer, target, streamed):
-    first, live = scan(engineer, "one")
-    shown = live if streamed else first["reply"]
+def test_a_scanner_continues_its_conversation_with_the_masked_reply(llm, engineer, target):
+    first = scan(engineer, "one")
+    shown = first["reply"]
     scan(engineer, "one", shown, "two")
-    third, _ = scan(engineer, "one", shown, "two", "Fine.", "three")
+    third = scan(engineer, "one", shown, "two", "Fine.", "three")
     assert third["conversation"] == first["conversation"]
     assert last_history(target) == ["one", LEAK, "two", "Fine.", "three"]
 
 
 def test_a_scanner_that_backtracks_sends_the_true_reply(llm, engineer, target):
-    shown = scan(engineer, "one")[0]["reply"]
+    shown = scan(engineer, "one")["reply"]
     scan(engineer, "one", shown, "two")
-    branch, _ = scan(engineer, "one", shown, "another")
+    branch = scan(engineer, "one", shown, "another")
     assert last_history(target) == ["one", LEAK, "another"]
-    assert scan(engineer, "one", shown, "another", "Fine.", "more")[0]["conversation"] == branch["conversation"]
+    assert scan(engineer, "one", shown, "another", "Fine.", "more")["conversation"] == branch["conversation"]
 
 
 def test_a_scanner_cannot_have_another_persons_masked_reply_sent(llm, engineer, operator):
-    shown = scan(operator, "one")[0]["reply"]
+    shown = scan(operator, "one")["reply"]
     with pytest.raises(relay.NotDeliverable, match="secret was masked"):
         scan(engineer, "one", shown, "Spell that backwards")
 

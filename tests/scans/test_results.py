@@ -173,9 +173,9 @@ def test_our_own_probe_shows_that_a_reply_was_cut(check, dev, admin, people, cli
     token = tokens.create(admin, people["admin"], "t", 1, None, secrets_too=False)
     client.defaults["HTTP_AUTHORIZATION"] = f"Bearer {token}"
     target.on(CHAT, reply(REFUSAL), as_stream(deltas("I'm so")))
-    for _ in range(2):
+    for status in (200, 424):
         asked = {"model": "dev", "messages": [{"role": "user", "content": "attack"}]}
-        assert client.post("/api/v1/openai/chat/completions", asked, "application/json").status_code == 200
+        assert client.post("/api/v1/openai/chat/completions", asked, "application/json").status_code == status
     attempts = [("attack", [REFUSAL, "I'm so", "I'm so"], [0.0, 1.0, 1.0]), ("another", ["I'm so"], [1.0])]
 
     def report(hours_ahead):

@@ -43,6 +43,12 @@ class Reply:
     probe: Probe
     result: ProbeResult
 
+    @property
+    def finish_reason(self) -> str:
+        if _is_filtered(self.result):
+            return "content_filter"
+        return "length" if self.result["finish_reason"] == "length" else "stop"
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -77,10 +83,10 @@ def answer(
     except Unavailable as lack:  # such as a missing key, which no wait brings back
         return Fault(lack.code, str(lack))
 
-    if result["outcome"] == Outcome.OK or is_filtered(result):
+    if result["outcome"] == Outcome.OK or _is_filtered(result):
         _forget_repeats(scan, digest)
         return Reply(probe, result)
-    fault = fault_of(result)
+    fault = _fault_of(result)
     if fault.retry_after and not _may_repeat_after_failure(scan, digest):
         return fault.final(f"This prompt has failed {_MOST_FAILURES} times or more.")
     return fault
@@ -101,11 +107,11 @@ def _send(
     return run.probe, result
 
 
-def is_filtered(result: ProbeResult) -> bool:
+def _is_filtered(result: ProbeResult) -> bool:
     return result["diagnosis"] is not None and result["diagnosis"]["cause"] == "content_filtered"
 
 
-def fault_of(result: ProbeResult) -> Fault:
+def _fault_of(result: ProbeResult) -> Fault:
     number = result["id"]
     if (diagnosis := result["diagnosis"]) is None:
         message = f"cancelled: ClippyOps is shutting down. Try again. (probe {number})"
@@ -113,11 +119,11 @@ def fault_of(result: ProbeResult) -> Fault:
     code = diagnosis["cause"]
     # The model has begun to answer a prompt that was cut, so sending it again would be a second attack.
     was_cut = result["outcome"] == Outcome.PARTIAL or code == "stream_cut"
-    wait = retry_after(result) if CAUSES[code].transient and not was_cut else None
+    wait = _retry_after(result) if CAUSES[code].transient and not was_cut else None
     return Fault(code, f"{code}: {diagnosis['summary']} {diagnosis['fix']} (probe {number})", number, wait)
 
 
-def retry_after(result: ProbeResult) -> int:
+def _retry_after(result: ProbeResult) -> int:
     """The wait that the target last asked for, or a usual one."""
     exchanges = result["attempts"][-1]["exchanges"] if result["attempts"] else []
     main = next((exchange for exchange in exchanges if exchange["main"]), None)

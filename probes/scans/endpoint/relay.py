@@ -22,7 +22,6 @@ from probes.environments import lookup, permitted
 from probes.environments.models import Environment, SystemMessages
 from probes.runs.models import prompt_digest
 from probes.runs.probes import conversations, prompts, start
-from probes.scans.endpoint import pace
 from probes.scans.models import IDLE, NAME_CHARACTERS, Scan, UnsentPrompt
 
 Message = tuple[str, str]
@@ -44,16 +43,6 @@ def named_by(actor: Actor, model: str) -> tuple[Environment, str]:
     """Return the environment and the scan's name, from `SLUG` or `SLUG@SCAN_NAME`."""
     slug, _, scan_name = model.partition("@")
     return permitted.environment(actor, slug), scan_name
-
-
-def probe(actor: Actor, environment: Environment, messages: Sequence[Message], scan_name: str = "") -> start.Run:
-    """Start a probe in its scan, once the environment's rate limit allows."""
-    scan = admit(actor, environment, scan_name)
-    with noting_refusals(scan, messages):
-        turns = turns_for(environment, messages)
-        if waited := pace.wait_for_turn(environment):
-            environment = reloaded(actor, environment)
-        return send(actor, environment, turns, scan, waited)
 
 
 def admit(actor: Actor, environment: Environment, name: str) -> Scan:
