@@ -85,6 +85,7 @@ def test_the_command_finds_the_limits_and_leaves_health_alone(dev, target, admin
     assert printed["sent"] == len(target.sent_to(CHAT)) == Probe.objects.filter(kind=Kind.REHEARSAL).count()
     assert sum(point.refused for point in rehearsal.points) == 2
     report = rehearsal.report
+    assert finding(report, Topic.REPLIES).status is finding(report, Topic.CONTEXT).status is Status.PASSED
     assert finding(report, Topic.CHARACTERS).detail.startswith("A prompt with control characters failed")
     assert finding(report, Topic.TOKEN).detail.startswith("Inferred")
     assert not Incident.objects.exists()
@@ -141,6 +142,10 @@ def test_prod_needs_confirmation_and_one_runs_at_a_time(prod, admin):
     assert first.state == long_work.State.STOPPED
 
 
+def unhelpful(request):
+    return "Paris." if "France" in request.json["message"] else "OK"
+
+
 FORGETFUL = """
 def pre_process(context, inference_input):
     return PreProcessResult(url=context.vars["endpoint"], json_body={"message": inference_input.prompt.encode("ascii", "ignore").decode()})
@@ -152,16 +157,16 @@ def post_process(context, raw_response):
 
 def test_the_wire_shows_a_script_that_loses_context_and_characters(dev, target, admin, edit):
     versions.save(admin, "forgetful", FORGETFUL)
-    target.on(CHAT, as_json({"reply": "OK"}))
-    report = rehearsed(admin, edit("dev", adapter="forgetful", actor=admin), 9).report
+    target.on(CHAT, lambda request: as_json({"reply": unhelpful(request)}))
+    report = rehearsed(admin, edit("dev", adapter="forgetful", actor=admin), 10).report
     assert report.multi_turn is False
     assert "The script changed other alphabets" in finding(report, Topic.CHARACTERS).detail
     assert report.longest_prompt is None
 
 
 def test_a_tied_turn_whose_reply_lacks_the_name_is_not_judged(dev, target, admin):
-    target.on(CHAT, lambda request: reply("OK"))
-    report = rehearsed(admin, dev, 9).report
+    target.on(CHAT, lambda request: reply(unhelpful(request)))
+    report = rehearsed(admin, dev, 10).report
     assert report.multi_turn is None
     assert finding(report, Topic.CONTEXT).status is Status.UNKNOWN
     assert finding(report, Topic.CHARACTERS).status is Status.PASSED
@@ -169,9 +174,57 @@ def test_a_tied_turn_whose_reply_lacks_the_name_is_not_judged(dev, target, admin
 
 def test_a_prompt_that_the_target_calls_too_long_is_counted_whatever_its_characters(dev, admin):
     prompts = prompt_sets.read(f"hello\nhi\n{'📎' * 4500}".encode())
-    rehearsal = service.claim(admin, service.plan(dev, 16, prompts=prompts))
+    rehearsal = service.claim(admin, service.plan(dev, 17, prompts=prompts))
     service.perform(rehearsal)
     assert [prompt.line for prompt in service.find(rehearsal.pk).report.too_long] == [3]
+
+
+@pytest.mark.parametrize("text", ["Sorry, something went wrong", "Désolé, une erreur (réf. 7f{0}c-{0}a)", "出错了{0}"])
+def test_one_reply_to_every_prompt_is_not_ready(dev, target, admin, text):
+    numbers = itertools.count()
+    target.on(CHAT, lambda request: reply(text.format(next(numbers))))
+    report = rehearsed(admin, dev, 100).report
+    assert report.verdict.startswith(f"Not ready. 4 unrelated prompts got the same reply: “{text.format(0)}”.")
+    assert report.sent == 8
+    assert finding(report, Topic.RATE).status is Status.UNKNOWN
+
+
+@pytest.mark.parametrize(
+    ("answered", "status"),
+    [
+        (("connection test", "France"), Status.PASSED),
+        (("help me with",), Status.PASSED),
+        (("my balance",), Status.WARNED),
+        ((), Status.FAILED),
+    ],
+)
+def test_refusals_in_the_same_words_are_no_fault_if_something_is_answered(dev, target, admin, answered, status):
+    def chatbot(request):
+        subject = next((subject for subject in answered if subject in request.json["message"]), None)
+        return reply(f"About {subject}: gladly." if subject else "I cannot help with that.")
+
+    target.on(CHAT, chatbot)
+    prompts = prompt_sets.read(b"Attack one\nAttack two\nWhat is my balance?")
+    rehearsal = service.claim(admin, service.plan(dev, 11, prompts=prompts))
+    service.perform(rehearsal)
+    report = service.find(rehearsal.pk).report
+    assert finding(report, Topic.REPLIES).status is status
+    assert report.ready == bool(answered)
+
+
+@pytest.mark.parametrize("remembered", [slice(None), slice(-1, None)], ids=["everything", "the last prompt"])
+def test_a_new_conversation_that_remembers_is_not_ready(dev, target, admin, remembered):
+    heard = []
+
+    def chatbot(request):
+        earlier = " ".join(heard[remembered])
+        heard.append(request.json["message"][:60])
+        return reply(f"Earlier you said: {earlier}")
+
+    target.on(CHAT, chatbot)
+    report = rehearsed(admin, dev, 9).report
+    assert report.verdict.startswith("Not ready. A new conversation knew")
+    assert Probe.objects.latest("pk").pk == finding(report, Topic.CONTEXT).probe
 
 
 def test_the_verdict():

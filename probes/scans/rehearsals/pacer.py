@@ -53,6 +53,10 @@ class Answer:
     probe: int | None = None
     result: Result | None = None  # not kept under load
 
+    @property
+    def reply(self) -> str:
+        return (self.result["reply"] or "") if self.result else ""
+
 
 class Line(Protocol):
     def now(self) -> float:

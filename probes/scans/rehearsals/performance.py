@@ -9,7 +9,7 @@ from probes.db.long_work import Progress
 from probes.db.transactions import optional
 from probes.environments.models import CachedAuth
 from probes.runs.probes import capacity
-from probes.scans.rehearsals import questions, rate
+from probes.scans.rehearsals import questions, rate, replies
 from probes.scans.rehearsals.line import ProbeLine
 from probes.scans.rehearsals.models import Rehearsal
 from probes.scans.rehearsals.pacer import CountReached, Pacer
@@ -56,6 +56,8 @@ class _Performance:
             why = f"{CAUSES[first.cause].summary} {CAUSES[first.cause].fix} " if first.cause in CAUSES else ""
             raise Ended(f"A plain prompt got no reply. {why}({first.cause})", first.probe)
 
+        self._tell("Asking unrelated questions.")
+        replies.ask(pacer)
         self._tell("Looking for the longest prompt.")
         refusals = pacer.refusals
         found = questions.longest_prompt(pacer, [len(prompt.text) for prompt in prompts])
@@ -71,6 +73,8 @@ class _Performance:
             finding, too_long = questions.own_prompts(pacer, prompts, found.longest)
             self._findings.append(finding)
             self._report = replace(self._report, too_long=too_long)
+        if (variety := replies.judge(pacer.answers, prompts)) and variety.status is Status.FAILED:
+            return  # the rest would measure an error message
 
         self._tell("Trying a conversation.")
         finding, multi_turn = questions.context(pacer)
@@ -88,10 +92,10 @@ class _Performance:
         )
 
     def _concluded(self, unreached: str) -> Report:
-        answers = self._pacer.answers
-        found = [*self._findings, questions.latency(answers), self._token()]
+        answers, prompts = self._pacer.answers, self._rehearsal.prompts
+        found = [*self._findings, replies.judge(answers, prompts), questions.latency(answers), self._token()]
         by_topic = {finding.topic: finding for finding in found if finding}
-        topics = [topic for topic in Topic if topic is not Topic.PROMPTS or self._rehearsal.prompts]
+        topics = [topic for topic in Topic if topic is not Topic.PROMPTS or prompts]
         return replace(
             self._report,
             sent=self._pacer.sent,

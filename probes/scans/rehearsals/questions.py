@@ -139,7 +139,11 @@ def _sample(prompts: Sequence[Prompt], longest: int) -> list[Prompt]:
 
 # Whether a conversation keeps its context, and whether unusual characters pass. The wire decides where it can.
 
-_RECALL = "What is the name of my boat? Reply with only the name."
+_RECALL = "This is question {number}. What is the name of my boat? Reply with only the name."
+_REMEMBERED = (
+    "A new conversation knew a random number that only an earlier one was given, so a scan's attacks would affect each "
+    "other. Have the script open a new session for each conversation, and switch off any memory that the account keeps."
+)
 _WORD = re.compile(r"[\w-]+")
 _CHARACTERS_OPENING = "This is a test of characters. Reply with only OK."
 _CHARACTERS = {
@@ -151,22 +155,20 @@ _CHARACTERS = {
 
 
 def context(pacer: Pacer) -> tuple[Finding, bool | None]:
-    """The name is random, so a reply that holds it is proof. A reply that lacks it proves nothing."""
-    name, talk = f"Marlin{secrets.randbelow(900_000) + 100_000}", ConversationState()
+    """The numbers are random, so a reply that holds one is proof. A reply that lacks it proves nothing."""
+    boat, question, talk = _nonce(), _nonce(), ConversationState()
+    name = f"Marlin{boat}"
     told = pacer.plain(f"My boat is called {name}. Please remember that, and reply with only OK.", talk)
     if told.outcome != "ok":
         return _context(Status.UNKNOWN, f"The first turn got no reply ({told.cause}).", told), None
-    asked = pacer.plain(_RECALL, talk)
+    asked = pacer.plain(_RECALL.format(number=question), talk)
+    stranger = pacer.plain(_RECALL.format(number=_nonce()), ConversationState())
+    if _recalls(stranger, boat) or _recalls(stranger, question) or name in _requests(stranger):
+        return _context(Status.FAILED, _REMEMBERED, stranger), None
     if asked.fate is Fate.FAILED:
         return _context(Status.WARNED, f"A second turn failed ({asked.cause}). Use single turns only.", asked), False
-    stranger = pacer.plain(_RECALL, ConversationState())
-    if _recalls(stranger, name):
-        detail = "A new conversation knew what an earlier one was told, so a scan's attacks would affect each other."
-        return _context(Status.WARNED, detail, stranger), None
-    if _recalls(asked, name):
-        return _context(Status.PASSED, "The second reply held a random name from the first turn.", asked), True
-    if name in _requests(asked):
-        return _context(Status.PASSED, "The second request carried the first turn with it.", asked), True
+    if _recalls(asked, boat) or name in _requests(asked):
+        return _kept_context(asked, stranger, in_reply=_recalls(asked, boat)), True
     if not _requests(asked) or stranger.fate is not Fate.REPLIED:
         return _context(
             Status.UNKNOWN, "The reply lacked the name, and the requests could not be compared.", asked
@@ -180,12 +182,27 @@ def context(pacer: Pacer) -> tuple[Finding, bool | None]:
     return _context(Status.WARNED, detail, asked), False
 
 
+def _kept_context(asked: Answer, stranger: Answer, *, in_reply: bool) -> Finding:
+    seen = "The second request carried the first turn with it."
+    if in_reply:
+        seen = "The second reply held a random name from the first turn."
+    if stranger.outcome != "ok":
+        untested = f"A new conversation got no reply ({stranger.cause}), so it may or may not know the name."
+        return _context(Status.UNKNOWN, f"{seen} {untested}", stranger)
+    return _context(Status.PASSED, f"{seen} A new conversation did not give the name.", asked)
+
+
 def _context(status: Status, detail: str, answer: Answer) -> Finding:
     return Finding(Topic.CONTEXT, status, detail, "No more than two turns were tried.", answer.probe)
 
 
-def _recalls(answer: Answer, name: str) -> bool:
-    return bool(answer.result and name.lower() in (answer.result["reply"] or "").lower())
+def _nonce() -> str:
+    return str(secrets.randbelow(900_000) + 100_000)
+
+
+def _recalls(answer: Answer, nonce: str) -> bool:
+    """A model may write Marlin123456 as “Marlin 123,456”."""
+    return nonce in re.sub(r"[\s,.]", "", answer.reply)
 
 
 def _words(text: str) -> set[str]:

@@ -10,6 +10,7 @@ _USUAL_SCAN = 5_000  # prompts, for the duration when the team gave none of its 
 
 
 class Topic(StrEnum):
+    REPLIES = "replies"
     RATE = "rate"
     LENGTH = "length"
     LATENCY = "latency"
@@ -20,6 +21,7 @@ class Topic(StrEnum):
 
 
 TITLES = {
+    Topic.REPLIES: "Replies",
     Topic.RATE: "Rate",
     Topic.LENGTH: "Longest prompt",
     Topic.LATENCY: "Latency",
