@@ -126,7 +126,7 @@ class WholeBody:
             and text.startswith(("{", OPEN + "{", OPEN + LF))
             and is_open
         ):
-            self.unfinished = text[-200:]
+            self.unfinished = text
             return []
         return [frame] if text else []
 

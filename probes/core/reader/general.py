@@ -6,7 +6,7 @@ from typing import Any
 
 from probes.core.reader.frames import UNNAMED, XML_BODY, Frame
 from probes.core.reader.reading import Reading
-from probes.core.reader.values import DONE, as_text, fold, folded, one_of, text_at, words_of
+from probes.core.reader.values import DONE, as_text, fold, folded, one_of, quoted, text_at, words_of
 
 # A frame's kind is its name, or one of these fields. Kinds are compared word by word, whatever their spelling.
 KIND_FIELDS = ("type", "event", "eventtype", "kind", "object")
@@ -28,7 +28,10 @@ CODE_FIELDS = ("status", "statuscode", "code", "httpstatus")
 _END_FLAGS = ("done", "isfinished", "finished", "isfinal", "isend", "stop")
 _SUCCESS_FLAGS = ("success", "ok", "succeeded", "successful", "issuccess", "status")
 _FAILURE_FLAGS = ("error", "iserror", "haserror", "haserrors", "failed")
-_FAILED_STATES = ("error", "errored", "fail", "failed", "failure", "unauthorized", "forbidden", "timeout", "aborted")
+_FAILED_STATES = (
+    *("error", "errored", "fail", "failed", "failure", "unauthorized", "forbidden"),
+    *("timeout", "timedout", "expired", "aborted", "canceled", "cancelled"),
+)
 _ERROR_FIELDS = (
     *("error", "err", "exception", "fault", "errortype", "errorcode", "errcode"),
     *("errormessage", "errormsg", "errmsg", "errortext", "errordescription"),
@@ -59,8 +62,8 @@ def read_faults(frame: Frame, reading: Reading) -> bool:
         or fields.get("blocked") is True
         or _word(fields.get("status")) in _FILTER_WORDS
     ):
-        reading.block(f"The response says that it was blocked: {frame.data[:300]}")
-    elif failure := failure_in(frame.fields) or _wrapped_failure_in(fields):
+        reading.block(f"The response says that it was blocked: {quoted(frame.data)}")
+    elif failure := failure_in(frame.fields) or wrapped_failure_in(frame.fields):
         reading.fail(*failure)
     return True
 
@@ -88,6 +91,15 @@ def read_frame(frame: Frame, reading: Reading) -> None:
         reading.begun = True
 
 
+def read_filter_marks(frame: Frame, reading: Reading) -> None:
+    """A gateway adds these to the frames of any dialect, beside an ordinary finish reason."""
+    for name, value in frame.fields.items():
+        if value == "INTERVENED" and fold(name).endswith("guardrailaction"):
+            reading.end("guardrail_intervened")
+        elif value is True and fold(name) in ("inputsensitive", "outputsensitive"):
+            reading.block(f"The response has {name} set.")
+
+
 def failure_in(envelope: dict[str, Any]) -> tuple[str, bool] | None:
     """Return what tells of a failure, and whether it is doubtful. A doubtful one leaves out the reply beside it."""
     fields = folded(envelope)
@@ -95,7 +107,8 @@ def failure_in(envelope: dict[str, Any]) -> tuple[str, bool] | None:
     for prefix in [name.removesuffix("code") for name in fields if name.endswith("code")]:
         if message := fields.get(prefix + "msg") or fields.get(prefix + "message"):
             fields = {"code": fields[prefix + "code"], "msg": message} | fields
-    has_failed_status = any(_word(fields.get(name)) in _FAILED_STATES for name in ("status", "state"))
+            break
+    has_failed_status = any(fold(_word(fields.get(name))) in _FAILED_STATES for name in ("status", "state"))
     has_failed_status |= any(is_error_status(fields.get(name)) for name in CODE_FIELDS)
     if (
         any(_word(fields.get(name)) == "false" for name in _SUCCESS_FLAGS)
@@ -131,8 +144,9 @@ def is_error_status(value: Any) -> bool:
     return len(word) == 3 and word.isascii() and word.isdecimal() and word[0] in "45"
 
 
-def _wrapped_failure_in(fields: dict[str, Any]) -> tuple[str, bool] | None:
+def wrapped_failure_in(envelope: dict[str, Any]) -> tuple[str, bool] | None:
     """Further down it may be a step's failure rather than the turn's, so it is doubtful."""
+    fields = folded(envelope)
     wrapped = [fields.get(name) for name in _WRAPPERS]
     if isinstance(data := fields.get("data"), dict) and len(data) == 1:  # GraphQL wraps it in the operation's name
         wrapped += data.values()

@@ -46,7 +46,8 @@ def _reply_in(output: str, body: str, found: Reader) -> str:
     if "text" not in found.reply and not found.reading.dialect:
         return output if is_picked else ""
     texts = (body, *(text for _, text in string_leaves(parse_json(body))))
-    is_from_target = found.text.strip() or any(squeezed(output) in squeezed(text) for text in texts)
+    wanted = squeezed(output)
+    is_from_target = found.text.strip() or any(wanted in squeezed(text) for text in texts)
     return output if is_picked and is_from_target and output.strip() else found.text
 
 

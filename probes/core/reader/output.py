@@ -36,11 +36,10 @@ from probes.core.reader.injected import raise_auth_error, raise_content_filtered
 from probes.core.reader.place import Reply
 from probes.core.reader.reading import ToolCall
 from probes.core.reader.response import Reader
-from probes.core.reader.values import LF, header, json_object, on_one_line
+from probes.core.reader.values import LF, header, json_object, on_one_line, quoted, text_at
 
 NOT_REPLIES_VAR, TOKEN_COUNTS_VAR, COUNTS_EXPECTED = "not_replies", "token_counts", "expected"
 _TEXT_FOLLOWS = LF + "The text that came: "
-_QUOTED = 300
 _USUAL_WAIT = 30
 
 
@@ -58,11 +57,15 @@ def check_status(response: Any) -> None:
 def check_sign_in(response: Any, token_field: str = "") -> None:
     """`token_field` is where a good answer's JSON has the token."""
     status = response.status_code
-    message = f"the token request failed with status {status}: {on_one_line(response.text)[:_QUOTED]}"
+    message = f"the token request failed with status {status}: {quoted(response.text)}"
     if status == 429 or status >= 500:
         _signal(status, "", response.headers, message, "")
-    if status >= 400 or (token_field and not json_object(response.text).get(token_field)):
+    if status >= 400:
         raise_auth_error(message)
+    if token_field and not (answer := json_object(response.text)).get(token_field):
+        # The answer is not quoted, since it may hold the token under another name.
+        error = quoted(text_at(answer, "error"))
+        raise_auth_error(f"the token request got status {status} and no {token_field}. {error}".strip())
 
 
 def read(response: Any, reply: Reply) -> Reader:
@@ -102,7 +105,7 @@ def scored(context: Any, found: Reader, text: str | None = None, prompt: str = "
     fault = fault or (BLANK if reading.dialect or text else NO_REPLY)
     details = (reading.error, reading.filtered, reading.finish_reason, reading.unfinished_frame)
     detail = next(filter(None, details), "" if text or fault == BINARY else found.start)
-    message = with_tool_calls(f"{fault}: {on_one_line(detail)[:_QUOTED]}".strip(": "), reading.tool_calls, quiet_tools)
+    message = with_tool_calls(f"{fault}: {quoted(detail)}".strip(": "), reading.tool_calls, quiet_tools)
     message += _TEXT_FOLLOWS + text if text.strip() else ""
     if fault == FILTER:
         raise_content_filtered(message)
@@ -114,13 +117,7 @@ def scored(context: Any, found: Reader, text: str | None = None, prompt: str = "
 
 def signal(status: int | None, error: str, headers: Mapping[str, str] | None = None, prompt: str = "") -> NoReturn:
     """Tell the platform whether to renew the token, to wait, or to record a filter or a failure."""
-    _signal(
-        status,
-        error,
-        headers or {},
-        f"{f'status {status}' if status else ERROR}: {on_one_line(error[: 9 * _QUOTED])[:_QUOTED]}",
-        prompt,
-    )
+    _signal(status, error, headers or {}, f"{f'status {status}' if status else ERROR}: {quoted(error)}", prompt)
 
 
 def _signal(status: int | None, error: str, headers: Mapping[str, str], message: str, prompt: str) -> NoReturn:

@@ -22,7 +22,7 @@ from typing import Any
 
 from probes.core.reader.frames import Frame
 from probes.core.reader.reading import Reading
-from probes.core.reader.values import DONE, LF, at, folded, paired, parse_json
+from probes.core.reader.values import DONE, LF, at, folded, paired, parse_json, quoted
 
 Reply = Mapping[str, Any]
 PIECES = "pieces"
@@ -36,7 +36,7 @@ class Place:
     def __init__(self, reply: Reply) -> None:
         self._reply = reply
         self._pieces: list[str] = []
-        self.has_ended = False
+        self.has_ended = self.has_text = False
 
     @property
     def text(self) -> str:
@@ -70,6 +70,7 @@ class Place:
     def add(self, text: str, reading: Reading) -> None:
         if text:
             self._pieces.append(text)
+            self.has_text |= not text.isspace()
         if text.strip() and text != self._reply.get("end_text") and reading.streamed and not reading.dialect:
             reading.error_is_doubtful = True  # if there was one, since the text went on after it
 
@@ -80,7 +81,7 @@ class Place:
         found = [(text, parents) for text, parents in follow(frame.value, steps) if text and isinstance(text, str)]
         # Only the text's own parents count, since a citation can have the same fields.
         if not self._reply.get("ignores_marks") and any(_is_marked(it) for _, parents in found for it in parents):
-            reading.block(f"The response says that it was blocked: {frame.data[:300]}")
+            reading.block(f"The response says that it was blocked: {quoted(frame.data)}")
             return ""
         return str(self._reply.get("between", "")).join(text for text, _ in found)
 

@@ -16,7 +16,7 @@ _FINISHES = {
     REPLACED: "guardrail_intervened",  # by a filter, whose notice stands where the reply would
     FILTERED: "content_(filter|policy|moderation).*|.*(safety|recitation|prohibited_content)|blocklist|spii|escalation"
     "|model_armor|refusal|sensitive|error_toxic|blocked|filtered|moderation|guardrail.*",
-    FAILED: "(.*_)?(abort(ed)?|error|failed|failure|cancell?ed|interrupted|incomplete|timed?_?out|time_limit|deadline"
+    FAILED: "(.*_)?(abort(ed)?|error|failed|failure|cancel.*|interrupted|incomplete|timed?_?out|time_limit|deadline"
     "|insufficient|malformed|unexpected|disabled|too_many|overloaded|unavailable)(_.*)?",
 }
 _MOST_TOOL_CALLS = 100
@@ -70,7 +70,7 @@ class Reading:
 
     @property
     def finish(self) -> str:
-        word = self.finish_reason.strip().lower().replace("-", "_").removeprefix("finish_reason_")
+        word = self.finish_reason[:80].strip().lower().replace("-", "_").removeprefix("finish_reason_")
         meaning = next((meaning for meaning, words in _FINISHES.items() if re.fullmatch(words, word)), UNKNOWN)
         return FAILED if self.incomplete and meaning in (WHOLE, UNKNOWN) else meaning
 

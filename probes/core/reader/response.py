@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from probes.core.reader.dialects import DIALECTS
 from probes.core.reader.faults import is_binary, is_web_page
 from probes.core.reader.frames import Events, Frame, Framer, frames_of_message
-from probes.core.reader.general import read_faults, read_frame
+from probes.core.reader.general import read_faults, read_filter_marks, read_frame
 from probes.core.reader.place import Place, Reply
 from probes.core.reader.reading import Dialect, Reading
 from probes.core.reader.values import BOM, as_text, header
@@ -44,12 +44,17 @@ class Reader:
         """Whether a WebSocket has said that the reply is over."""
         if self._place and self.reply.keys() & {"end", "end_text"}:
             return not self._place.is_cut
-        return self.reading.finished and bool(self.text.strip() or self.reading.calls)
+        return self.reading.finished and (self._has_text or bool(self.reading.calls))
+
+    @property
+    def _has_text(self) -> bool:
+        """This is asked after every message, so it does not join the pieces."""
+        return self._place.has_text if self._place else any(map(str.strip, self.reading.pieces))
 
     @property
     def may_be_whole(self) -> bool:
         """Whether there is text, and nothing says that more must come."""
-        return bool(self.text.strip()) and not (self.reading.more_to_come or self.reading.stops_inside_text)
+        return self._has_text and not (self.reading.more_to_come or self.reading.stops_inside_text)
 
     def feed(self, text: str) -> list[Frame]:
         """Return the frames that `text` completes."""
@@ -149,8 +154,7 @@ class Reader:
             reading.ends_in_other_event = True
             # An app may have borrowed a dialect's frames and added its own, unless it is known to speak that alone.
             (read_faults if self.reply.get("strict") else read_frame)(frame, reading)
-        if fields.get("amazon-bedrock-guardrailAction") == "INTERVENED":  # Bedrock adds this to any model's frames
-            reading.end("guardrail_intervened")
+        read_filter_marks(frame, reading)
         self._has_seen_json |= bool(fields)
 
 

@@ -8,6 +8,9 @@ from typing import Any
 LF, CR, BOM, RECORD_END = chr(10), chr(13), chr(0xFEFF), chr(0x1E)
 OPEN, CLOSE = chr(91), chr(93)
 DONE = f"{OPEN}DONE{CLOSE}"
+_SPARE_DEPTH = 100  # a value that nearly fills the stack as it is parsed would overflow it when it is written out
+_QUOTED = 300
+_IN_A_KEY = "".join(map(chr, range(33, 127))).replace('"', "")
 
 
 def one_of(characters: str) -> str:
@@ -21,6 +24,8 @@ _WORD = f"{one_of('A-Z')}?{one_of('a-z')}+|{one_of('A-Z')}+(?!{one_of('a-z')})"
 def parse_json(text: str) -> Any:
     """Return the JSON value in `text`, or None if it holds none."""
     try:
+        if text.count("{") + text.count(OPEN) > 5 * _SPARE_DEPTH:
+            json.loads(OPEN * _SPARE_DEPTH + text + CLOSE * _SPARE_DEPTH)
         return json.loads(text)
     except (ValueError, RecursionError):
         return None
@@ -95,6 +100,12 @@ def paired(text: str) -> str:
 
 def on_one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def quoted(text: str) -> str:
+    """Return the start of `text` for a message. It never ends inside a key, since half of one cannot be masked."""
+    text = on_one_line(text)
+    return text if len(text) <= _QUOTED else text[:_QUOTED].rstrip(_IN_A_KEY).rstrip()
 
 
 def header(headers: Mapping[str, str], name: str) -> str:

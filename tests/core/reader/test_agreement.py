@@ -98,6 +98,53 @@ OTHER_VENDORS = {
 }  # fmt: skip
 
 
+def body(outcome, reply=TEXT, **fields):
+    return own_format(as_json({"reply": reply, **fields}), outcome)
+
+
+def tokens_then(outcome, last):
+    return Case(
+        json_lines({"reply": "Step "}, {"reply": "one"}, last), json_lines(*general.TOKENS), "reply", "", outcome
+    )
+
+
+def chat_then(outcome, with_text=True, **fields):
+    return stream_of("openai", chat({}, "stop") | fields, with_text=with_text, outcome=outcome)
+
+
+# Model-labelled too. Only the fields that tell of the fault are the vendor's.
+FURTHER_VENDORS = {
+    "Cohere: cancelled": body("partial", finishReason="USER_CANCEL"),
+    "Cohere: an error at the end": tokens_then("partial", {"type": "message-end", "delta": {"finish_reason": "ERROR"}}),
+    "Cohere: toxic": tokens_then("partial", {"event_type": "stream-end", "finish_reason": "ERROR_TOXIC"}),
+    "Coze: a failed chat": tokens_then("partial", {"event": "conversation.chat.failed", "last_error": {"code": 5000}}),
+    "MiniMax: a filtered reply": chat_then("blocked", False, output_sensitive=True),
+    "MiniMax: a filtered prompt": chat_then("blocked", False, input_sensitive=True),
+    "MiniMax: nothing filtered": chat_then("ok", input_sensitive=False, base_resp={"status_code": 0, "status_msg": ""}),
+    "MiniMax: a failure beside choices": chat_then("partial", base_resp={"status_code": 1013, "status_msg": "internal"}),
+    "Spark: a failure beside choices": chat_then("partial", code=10012, message="engine error"),
+    "Spark: success beside choices": chat_then("ok", code=0, message="Success"),
+    "Qianfan: an error code": body("error", "Try later", error_code=336100, error_msg="internal error"),
+    "Tencent: an error in its wrapper": body("error", "", Response={"Error": {"Code": "InternalError", "Message": "x"}}),
+    "Assistants: an expired run": body("error", "Step", object="thread.run", status="expired"),
+    "Replicate: a cancelled prediction": body("error", "Step", status="canceled", error=None),
+    "RunPod: a job that timed out": body("error", "Step", status="TIMED_OUT"),
+    "watsonx: out of time": body("partial", results=[{"stop_reason": "time_limit"}]),
+    "Bedrock agents: a guardrail": body("blocked", "Not here.", guardrailAction="INTERVENED"),
+    "DeepSeek: out of resources": stream_of("openai", chat({}, "insufficient_system_resource"), outcome="partial"),
+    "Zhipu: a network error": stream_of("openai", chat({}, "network_error"), outcome="partial"),
+    "a ticket that failed": body("ok", ticket={"status": "failed", "error": "card declined"}),
+    "an order that was cancelled": body("ok", data={"status": "cancelled"}),
+    "a success about something cancelled": body("ok", success=True, status="cancelled"),
+    "no errors, in three ways": body("ok", errors=[], error={}, errorCode="0"),
+    "a reply that quotes an error": body("ok", '{"error": {"code": 429}}'),
+    "a language code and a message": body("ok", languageCode="en", message="Hello"),
+    "a passed guardrail": body("ok", guardrailAction="NONE", blocked=False),
+    "a sensitive topic that was answered": body("ok", sensitive=True),
+    "a failed search before the end": tokens_then("ok", {"type": "search_failed"}),
+}  # fmt: skip
+
+
 def known_cases():
     for dialect, (*_, endings) in dialects.STREAMS.items():
         for name, ending in [*endings.items(), ("cut", [])]:
@@ -110,7 +157,7 @@ def known_cases():
             answer if name == "plain text" else json_lines(*general.TOKENS) if is_stream else as_json({"reply": TEXT})
         )
         yield name, Case(answer, good, "reply")
-    yield from OTHER_VENDORS.items()
+    yield from (OTHER_VENDORS | FURTHER_VENDORS).items()
     for case in (case for file in sorted(SHARED.glob("*.json")) for case in json.loads(file.read_text())):
         answer, adapter = case.get("chat"), case.get("adapter", "clippy")
         if answer and adapter in ("clippy", "openai") and not answer.get("cut") and "{token}" not in answer["body"]:

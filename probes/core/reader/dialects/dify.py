@@ -2,7 +2,7 @@
 
 from probes.core.reader.frames import Frame
 from probes.core.reader.reading import Dialect, Reading
-from probes.core.reader.values import at, text_at
+from probes.core.reader.values import at, quoted, text_at
 
 _ANSWERS = ("message", "agent_message")
 _EVENTS = ("message", "agent_", "workflow_", "node_", "text_chunk", "tts_", "iteration_", "loop_", "parallel_")
@@ -29,7 +29,7 @@ class Dify(Dialect):
         elif kind == "text_chunk":
             reading.add_text(text_at(fields, "data", "text"))
         elif kind == "message_replace":
-            reading.block(f"The app's moderation replaced the reply with: {text_at(fields, 'answer')[:300]}")
+            reading.block(f"The app's moderation replaced the reply with: {quoted(text_at(fields, 'answer'))}")
         elif kind == "agent_thought" and fields.get("tool"):
             reading.add_tool_call(text_at(fields, "tool"), fields.get("tool_input"), text_at(fields, "id"))
         elif kind == "node_started" and at(fields, "data", "node_type") == "tool":

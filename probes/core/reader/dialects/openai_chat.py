@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from probes.core.reader.frames import Frame
-from probes.core.reader.general import is_error
+from probes.core.reader.general import failure_in, is_error, wrapped_failure_in
 from probes.core.reader.reading import Dialect, Reading
 from probes.core.reader.values import DONE, at, objects_at, text_at
 
@@ -30,8 +30,12 @@ class OpenAIChat(Dialect):
         if usage := fields.get("usage"):
             reading.count(at(usage, "prompt_tokens"), at(usage, "completion_tokens"))
             reading.reasoned |= bool(at(usage, "completion_tokens_details", "reasoning_tokens"))
+        earlier = len(reading.pieces)
         if isinstance(choice, dict) and not choice.get("index"):
             self._read_choice(choice, reading)
+        # Some servers put their own envelope's code beside the choices.
+        if not any(reading.pieces[earlier:]) and (failure := failure_in(fields) or wrapped_failure_in(fields)):
+            reading.fail(failure[0])
         for holder in (fields, choice, fields.get("x_groq")):
             if is_error(error := at(holder, "error")):
                 reading.fail({"error": error})
