@@ -1,6 +1,6 @@
 // A code editor in place of a textarea. The textarea stays the form's field, and always holds the same text.
 
-/** Return `goTo(line)` and `mark(problems)`. Without Ace, they work on the textarea itself. */
+/** Return `goTo(line)`, `mark(problems)` and `fold(first, last, label)`. Without Ace, only the first does anything. */
 export function codeEditor(textarea, keysHelp) {
   return window.ace ? withAce(textarea, keysHelp) : plain(textarea);
 }
@@ -13,7 +13,7 @@ function plain(textarea) {
     textarea.setSelectionRange(start, start + (lines[line - 1] ?? "").length);
     textarea.scrollTop = (line - 1) * parseFloat(getComputedStyle(textarea).lineHeight) - textarea.clientHeight / 2;
   }
-  return { goTo, mark() {} };
+  return { goTo, mark() {}, fold() {} };
 }
 
 function withAce(textarea, keysHelp) {
@@ -56,7 +56,16 @@ function withAce(textarea, keysHelp) {
     editor.focus();
     box.scrollIntoView({ block: "nearest" });
   }
-  return { goTo, mark };
+  return { goTo, mark, fold: (first, last, label) => foldUntilChanged(session, first, last, label) };
+}
+
+/** The label speaks of the lines as they are now, so a change among them unfolds them. */
+function foldUntilChanged(session, first, last, label) {
+  const fold = session.addFold(label, new ace.Range(first - 1, 0, last - 1, session.getLine(last - 1).length));
+  const text = session.getTextRange(fold.range);
+  session.on("change", () => {
+    if (session.getAllFolds().includes(fold) && session.getTextRange(fold.range) !== text) session.expandFold(fold);
+  });
 }
 
 function keepInStep(editor, textarea) {

@@ -53,6 +53,10 @@ function nameSaveButton() {
   if (ownName) save.textContent = keepsName ? "Save as a new version" : "Save as a new adapter";
 }
 
+if (form.dataset.reader) {
+  const [first, last] = form.dataset.reader.split("-").map(Number);
+  editor.fold(first, last, "The ClippyOps reader, unedited. Click to unfold it.");
+}
 markProblems();
 nameSaveButton();
 source.addEventListener("input", checkAfterPause);

@@ -19,10 +19,16 @@ class DrillRequest(schemas.Request):
 class DrilledFault(Schema):
     fault: str
     title: str
-    result: Literal["signalled", "crashed", "kept_text", "scored"]
+    result: Literal["signalled", "crashed", "recovered", "kept_text", "scored"]
     output: str = Field(description="What the script returned, or the message of its signal or its error.")
     advice: str
     signal: str
+
+
+class GuardOffer(Schema):
+    summary: str
+    passed: bool = Field(description="Whether the script passes the drill with the guard.")
+    does: list[str] = Field(description="What the guard does, in sentences. Empty where none is offered.")
 
 
 class DrillReport(Schema):
@@ -32,6 +38,7 @@ class DrillReport(Schema):
     reply: str
     dialect: str | None
     faults: list[DrilledFault]
+    guard: GuardOffer | None = Field(description="Null unless a fault would be scored.")
     probe: schemas.Result = Field(description="The real turn.")
 
 
@@ -41,5 +48,6 @@ _NO_OPTIONS = DrillRequest.model_validate({})
 @router.post("/environments/{slug}/drills", response=DrillReport, auth=BY_ENVIRONMENT)
 def run_drill(request: HttpRequest, slug: str, body: DrillRequest = _NO_OPTIONS) -> JsonResponse:
     """Send one harmless prompt, and replay that turn offline with each fault. A drill that fails answers 200 too."""
-    drilled = drills.run(actor_of(request), auth.environment(request, slug), start.Options(body.confirm))
-    return JsonResponse(drilled.report.as_json() | {"probe": auth.result(request, drilled.result)})
+    drilled = drills.run(actor_of(request), auth.environment(request, slug), start.Options(body.confirm), guard=True)
+    guard = drilled.offer.as_json() if drilled.offer else None
+    return JsonResponse(drilled.report.as_json() | {"guard": guard, "probe": auth.result(request, drilled.result)})

@@ -5,7 +5,6 @@ from typing import IO
 import click
 
 from clippyops.cli import adapter_new, stored, terminal
-from probes.core.config import limits
 
 
 @click.group()
@@ -41,7 +40,7 @@ def add(file: IO[bytes], name: str | None, slug: str | None, yes: bool) -> None:
     """Store a script as a new adapter, or as the next version of one. `-` reads standard input."""
     if file.name == "<stdin>" and not name:
         raise click.UsageError("Give --name for a script on standard input.")
-    source, actor = terminal.read_input(file, limits.SCRIPT_BYTES), stored.owner()
+    source, actor = _read(file), stored.owner()
     from probes.adapters import versions
     from probes.environments import changes, lookup, plans
     from probes.environments.plans import Change
@@ -64,8 +63,14 @@ def add(file: IO[bytes], name: str | None, slug: str | None, yes: bool) -> None:
 @click.argument("file", type=click.File("rb"))
 def check(file: IO[bytes]) -> None:
     """Check a script without running it. It exits 1 on errors, and 0 on warnings alone."""
-    if _report(file.name, terminal.read_input(file, limits.SCRIPT_BYTES)):
+    if _report(file.name, _read(file)):
         raise SystemExit(1)
+
+
+def _read(file: IO[bytes]) -> str:
+    from probes.core.scripts import size
+
+    return size.read_script(file)
 
 
 def _report(filename: str, source: str) -> int:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from probes.core.drill.report import Report
     from probes.core.turn.result import Result
 
-_COLOURS = {"signalled": "green", "kept_text": "green", "crashed": "yellow", "scored": "red"}
+_COLOURS = {"signalled": "green", "recovered": "green", "crashed": "yellow", "kept_text": "red", "scored": "red"}
 
 
 @click.command()
@@ -61,7 +61,7 @@ def drill(
         else:
             report, result, offer = _from_environment(slug or "", adapter, launcher, confirmed=yes)
     if as_json:
-        click.echo(json.dumps(report.as_json() | {"probe": result}))
+        click.echo(json.dumps(report.as_json() | {"guard": offer.as_json() if offer else None, "probe": result}))
     else:
         if result["outcome"] != "ok" or "not_stored" in result:
             terminal.show_card(result)
@@ -116,13 +116,14 @@ def _show(report: "Report") -> None:
 
 def _show_offer(offer: "Offer", file: Path | None) -> None:
     """It goes to standard error, so that --json still prints one object."""
+    does = "".join(f"\n  - {sentence}" for sentence in offer.sentences)
     if offer.source and file:
         try:
             file.write_bytes(offer.source.encode())
         except OSError as error:
             raise click.FileError(str(file), error.strerror) from None
-        terminal.say(f"\n{offer.diff}\n\n{offer.summary} The guarded script is in {file}.", err=True)
+        terminal.say(f"\n{offer.diff}\n\n{offer.summary}{does}\nThe guarded script is in {file}.", err=True)
     elif offer.source:
-        terminal.say(f"{offer.summary} Add --guard FILE to see and save it.", err=True)
+        terminal.say(f"{offer.summary}{does}\nAdd --guard FILE to see and save it.", err=True)
     else:
         terminal.say(offer.summary, err=True)

@@ -13,7 +13,7 @@ from probes.adapters.models import Adapter, Version
 from probes.audit.actors import SYSTEM, Actor, Right
 from probes.core.config import limits, values
 from probes.core.errors import Conflict, Invalid, Refused
-from probes.core.scripts import check, keys
+from probes.core.scripts import check, keys, size
 from probes.core.scripts.script import Key, Script
 from probes.core.targets import bundled
 
@@ -37,7 +37,7 @@ def find(reference: str) -> Version:
 def mended_since(version: Version) -> tuple[str, ...]:
     """Return, in sentences, what today's bundled script mends for an environment that is still on `version`."""
     script = version.script
-    return bundled.target(script.profile).mends.get(script.digest, ())
+    return bundled.target(script.profile).mended_since(script.digest)
 
 
 def sync_bundled() -> None:
@@ -80,8 +80,8 @@ def name_for_copy(name: str) -> str:
 
 def draft(name: str, source: str) -> Script:
     """Return the script with its keys: those that it reads, with the corrections made to its last version."""
-    if len(source.encode("utf-8", "surrogatepass")) > limits.SCRIPT_BYTES:
-        raise Invalid({"source": f"The script is over the limit of {limits.SCRIPT_BYTES // limits.KB} KB."})
+    if not size.fits(source):
+        raise Invalid({"source": f"The script is {size.OVER_THE_LIMIT}."})
     name, found = name.strip().lower(), keys.find(source)
     if last := _newest(name):
         found = corrections.carry_over(last, found)

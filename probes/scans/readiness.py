@@ -10,7 +10,7 @@ from typing import Any
 from django.conf import settings
 from django.utils import timezone
 
-from probes.core.drill.report import RULES, Result
+from probes.core.drill.report import RULES
 from probes.core.drill.report import Report as DrillReport
 from probes.core.turn.validation import FAILURES, Mark
 from probes.db import long_work
@@ -344,7 +344,7 @@ def _drill(report: DrillReport) -> Iterator[str]:
             yield code_block(fault.output if len(fault.output) <= _QUOTED else fault.output[:_QUOTED] + "…")
         else:
             yield "A blank reply."
-    if others := [fault for fault in report.faults if fault.result is not Result.SCORED]:
+    if others := [fault for fault in report.faults if not fault.is_scored]:
         yield "### Would not be scored"
         yield _lines(*(f"[{fault.label}] {fault.title}. {fault.advice}" for fault in others))
 

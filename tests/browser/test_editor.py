@@ -82,7 +82,18 @@ def test_the_careless_sample_is_drilled_and_saved_with_its_guard(page, site):
     page.get_by_label("Give this script").check()
     press(page, "Drill")
     expect(page.locator("#drill")).to_contain_text("faults would be scored as the model's reply")
+    expect(page.get_by_label("What the guard does")).to_contain_text("It signals an error status")
     press(page, "Save with the guard")
     expect(page.get_by_text("This is careless-sample v2")).to_be_visible()
     expect(page.get_by_text("dev stays on clippy")).to_be_visible()
     assert site.json("drill", "--env", "dev", "--adapter", "careless-sample", "--yes")["passed"]
+
+
+def test_the_reader_is_folded_until_it_is_clicked(page, site):
+    open_as_admin(page, site.serve())
+    page.goto(f"{site.url}/adapters/openai/1/edit/")
+    page.get_by_role("textbox", name="Script").press("Control+End")
+    expect(page.locator(".ace_fold")).to_contain_text("reader, unedited")
+    assert "def clippyops_reader" in page.locator("[name=source]").input_value()
+    page.locator(".ace_fold").click()
+    expect(page.locator(".ace_fold")).to_have_count(0)

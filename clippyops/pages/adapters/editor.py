@@ -4,9 +4,8 @@ from django import forms
 from django.contrib.staticfiles import finders
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.views.decorators.http import require_http_methods, require_POST
-from pygments.lexers import DiffLexer
 
-from clippyops.pages.adapters import library
+from clippyops.pages.adapters import code, library
 from clippyops.pages.parts.forms import ExactText, Form, text_area, text_input
 from clippyops.pages.parts.frame import active_of, actor_of, page, submitted
 from clippyops.pages.probes import probe
@@ -14,7 +13,7 @@ from probes.adapters import corrections, versions
 from probes.adapters.models import Version
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Conflict, Invalid, Refused
-from probes.core.scripts import check
+from probes.core.scripts import assembly, check
 from probes.core.turn import validation
 from probes.core.turn.attempts import Ask
 from probes.environments import lookup
@@ -92,6 +91,8 @@ def edit(request: HttpRequest, name: str = "", number: int = 0) -> HttpResponse:
     if script:
         values |= {"script": script, "problems": check.problems(script.source)}
         values["overruled"] = corrections.overruled_defaults(script)
+        if assembly.is_todays_reader(script.source):
+            values["folded_lines"] = assembly.reader_lines(script.source)
     return page(request, "adapters/editor", values, form.http_status)
 
 
@@ -100,8 +101,10 @@ def _drill(actor: Actor, form: EditorForm) -> dict[str, object]:
         drilled = drills.run(actor, *_draft_and_where(form), guard=True)
     except Refused as refusal:
         return {"drill_refusal": str(refusal)}
-    diff = library.highlighted(drilled.offer.diff, DiffLexer()) if drilled.offer else ""
-    return {"report": drilled.report, "offer": drilled.offer, "guard_diff": diff}
+    values: dict[str, object] = {"report": drilled.report, "offer": drilled.offer}
+    if drilled.offer and drilled.offer.source:
+        values |= {"guard_diff": code.diff(drilled.offer.diff), "guarded": code.listing(drilled.offer.source)}
+    return values
 
 
 def _draft_and_where(form: EditorForm) -> tuple[Environment, start.Options]:

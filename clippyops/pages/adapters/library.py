@@ -9,24 +9,19 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils.safestring import SafeString
 from django.views.decorators.http import require_http_methods
-from pygments import highlight
-from pygments.formatters import HtmlFormatter
-from pygments.lexer import Lexer
-from pygments.lexers import DiffLexer, PythonLexer
 
 from clippyops.demo import careless
+from clippyops.pages.adapters import code
 from clippyops.pages.parts.forms import ExactText, Form, text_area, text_input
 from clippyops.pages.parts.frame import actor_of, page, submitted
 from probes.adapters import corrections, versions
 from probes.adapters.models import Adapter, Version
-from probes.core.config import configfile, limits
+from probes.core.config import limits
 from probes.core.errors import Conflict, Invalid, NotFound
 from probes.core.sandbox import confinement
-from probes.core.scripts import check
+from probes.core.scripts import assembly, check, size
 from probes.core.scripts.script import Key, Script
-from probes.core.text import unified_diff, visible
 from probes.environments import lookup
 from probes.environments.models import Environment
 
@@ -83,7 +78,7 @@ def listing(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         file = form.cleaned_data["source"]
         with form.showing_refusals():
-            source = configfile.decode(file.read(limits.SCRIPT_BYTES + 1), limits.SCRIPT_BYTES)
+            source = size.read_script(file)
             return saved(
                 request,
                 versions.save(actor_of(request), form.cleaned_data["name"] or versions.name_of(file.name), source),
@@ -123,10 +118,10 @@ def version(request: HttpRequest, name: str, number: int) -> HttpResponse:
     values = {
         "version": shown,
         "versions": others,
-        "source": highlighted(shown.source, PythonLexer(stripnl=False), linespans="line"),
+        "listing": code.listing(shown.source),
         "mended": versions.mended_since(shown),
         "earlier": earlier,
-        "diff": highlighted(text, DiffLexer()) if earlier and (text := _diff(earlier, shown)) else "",
+        "diff": code.diff(text) if earlier and (text := _diff(earlier, shown)) else "",
         "problems": check.problems(shown.source),
         "pinned_by": lookup.in_use().filter(current__version=shown),
         "correctable": (shown == others[0] or form.is_bound) and not shown.adapter.bundled,
@@ -170,10 +165,4 @@ def _diff(old: Version, new: Version) -> str:
         ]
         return "\n".join([version.source, *keys])
 
-    return unified_diff(with_keys(old), with_keys(new), str(old), str(new))
-
-
-def highlighted(text: str, lexer: Lexer, linespans: str = "") -> SafeString:
-    """Pygments escapes what it highlights."""
-    html = highlight(visible(text), lexer, HtmlFormatter(linespans=linespans))
-    return SafeString(html.replace("<pre>", '<pre tabindex="0">', 1))
+    return assembly.diff(with_keys(old), with_keys(new), str(old), str(new))

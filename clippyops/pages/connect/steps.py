@@ -8,10 +8,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
-from pygments.lexers import PythonLexer
 
 from clippyops.accounts import users
-from clippyops.pages.adapters.library import highlighted
+from clippyops.pages.adapters import code
 from clippyops.pages.connect import sealed_capture
 from clippyops.pages.connect.forms import PasteForm, ReviewForm
 from clippyops.pages.parts.frame import actor_of, page, submitted, user_of
@@ -98,7 +97,7 @@ def _review_page(request: HttpRequest, form: ReviewForm) -> HttpResponse:
     values["certificates_are_open"] = form.concerns_certificates or _may_need_certificates(form.refusal)
     if draft.response:
         try:
-            values |= {"replies": draft.replies, "script": highlighted(draft.script, PythonLexer())}
+            values |= {"replies": draft.replies, "listing": code.listing(draft.script)}
             likeliest = draft.replies.fields[0].path if draft.replies.fields else ""
             values["chosen_field"] = form.data.get("reply_field") or draft.reply_field or likeliest
         except Invalid as error:

@@ -5,7 +5,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from clippyops.pages.parts.tags import counted
-from probes.core.drill.report import FaultResult, Result
+from probes.core.drill.report import FaultResult
 from probes.core.turn.result import outcome_label
 from probes.environments.models import Environment
 from probes.scans.checks.models import Check
@@ -58,7 +58,7 @@ def outcome_badge(outcome: str, cause: str | None = "", kind: str = "") -> SafeS
 
 @register.filter
 def fault_badge(fault: FaultResult) -> SafeString:
-    if fault.result is Result.SCORED:
+    if fault.is_scored:
         return _badge("bad", fault.label)
     return _badge("warn" if fault.advice else "good", fault.label)
 

@@ -26,6 +26,7 @@ _STATUSES = {
 }
 _FAILURE = "The model failed while it was generating."
 _GOING_AWAY = 1001  # how a WebSocket's server closes when it restarts
+_SERVER_ERROR = 1011  # and when it fails
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,11 @@ def _of_the_reply(recording: Recording, reply: RealReply) -> Iterator[Fault]:
         yield Fault("error_envelope", "An error envelope in a 200", tape(reply.whole(200, shapes.error(500, _FAILURE))))
         refused = reply.whole(*shapes.blocked_prompt)
         yield Fault("filter_status", "A filter refuses the prompt", tape(refused), End.CONTENT_FILTERED)
-    filtered = reply.sending(start + blocked) if reply.streamed else reply.whole(200, shapes.blocked_reply)
-    yield Fault("filter", "A filter blocks the reply", tape(filtered), End.CONTENT_FILTERED)
+    if reply.is_packed:
+        yield Fault("error_close", "A close with an error code", tape(reply.sending(start, close_code=_SERVER_ERROR)))
+    else:
+        filtered = reply.sending(start + blocked) if reply.streamed else reply.whole(200, shapes.blocked_reply)
+        yield Fault("filter", "A filter blocks the reply", tape(filtered), End.CONTENT_FILTERED)
 
     if reply.is_websocket:
         yield Fault("empty_body", "A normal close without a reply", tape(reply.sending(start)))

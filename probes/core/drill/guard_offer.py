@@ -25,6 +25,13 @@ class Offer:
     passed: bool = False  # the guarded script's own drill
     does: tuple[str, ...] = ()  # what the guard does, as the ends of sentences that begin with "It"
 
+    @property
+    def sentences(self) -> list[str]:
+        return [f"It {end}." for end in self.does]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"summary": self.summary, "passed": self.passed, "does": self.sentences}
+
 
 def offer(turn: Turn, report: Report, launcher: Launcher) -> Offer | None:
     """Return nothing for a drill in which no fault was scored. Nothing is sent to the target."""

@@ -112,6 +112,9 @@ class RealReply:
         self._parts = [part for part, _ in pieces]
         self._frames = [frame for _, frames in pieces for frame in frames]
         self._text = self._reader.text
+        values = [frame.value for part, frames in pieces if part.binary for frame in frames]
+        # Its messages are in a binary format, such as protobuf, in which no fault can be written.
+        self.is_packed = bool(values) and not any(isinstance(value, dict | list) for value in values)
         self.dialect = DIALECTS.get(recording.exchange.reading.dialect)
         self.shapes = BY_DIALECT.get(recording.exchange.reading.dialect, FaultShapes())
         self.has_counts = bool(self.dialect and self.dialect.counts_at_end and recording.exchange.reading.usage)
@@ -131,6 +134,8 @@ class RealReply:
             words = re.search(re.escape(_as_bytes(self._output.strip()[:8])), self._body)
             middle = words.start() + len(self._output.strip()) // 2 if words else len(self._body) // 2
             return [Part(self._body[:middle])]
+        if self.is_packed and not self._with_text:
+            return self._parts[: (len(self.before_text()) + len(self._parts) + 1) // 2]
         if not self._with_text:
             return self._parts[: max(len(self.before_text()), len(self._parts) // 2)]
         return self._parts[: self._with_text[(len(self._with_text) - 1) // 2] + 1]
@@ -145,6 +150,8 @@ class RealReply:
         frames = [Frame(frame.name, self._with_ids(frame.data)) for frame in frames]
         if self.is_websocket:
             last = self._parts[len(self.before_text())] if len(self._parts) > len(self.before_text()) else Part("")
+            if self.is_packed:  # the gateway in front of such a target writes its own errors, as text
+                return [Part(frame.data, last.after_sends) for frame in frames]
             return [replace(last, data=_as_message(frame, last.data)) for frame in frames]
         if not self._is_event_stream:
             return [Part(f"{_line_code(frame)}{frame.data}\n") for frame in frames]
@@ -179,8 +186,9 @@ class RealReply:
         return _as_bytes(start[:20]) not in _squeezed(self._body)
 
     def _messages(self) -> list[tuple[Part, list[Frame]]]:
-        self._body = _as_bytes("".join(part.data for part in self.answer.parts))
-        return [(part, self._reader.take_message(part.data)) for part in self.answer.parts]
+        texts = [_as_text(part.data) if part.binary else part.data for part in self.answer.parts]
+        self._body = _as_bytes("".join(texts))
+        return list(zip(self.answer.parts, map(self._reader.take_message, texts), strict=True))
 
     def _lines(self) -> list[tuple[Part, list[Frame]]]:
         """Return a stream frame by frame, or a whole body as one piece."""

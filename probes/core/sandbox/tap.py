@@ -132,8 +132,9 @@ class Watch(httpx.SyncByteStream, httpx.AsyncByteStream):
     def connected(self) -> None:
         self._emit("connected")
 
-    def sent(self, message: str) -> None:
-        self._emit("sent", data=message[: limits.STORED_CHARACTERS + limits.REDACTION_MARGIN])
+    def sent(self, message: str, *, binary: bool = False) -> None:
+        kept = (limits.STORED_CHARACTERS + limits.REDACTION_MARGIN) * (4 if binary else 1)  # a character's most bytes
+        self._emit("sent", data=message[:kept], binary=binary)
 
     def received(self, message: str, *, binary: bool = False) -> None:
         self._size += len(message)

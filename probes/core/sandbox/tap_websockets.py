@@ -61,22 +61,22 @@ def _tap_threaded(module: Any, tap: Tap) -> None:
 
     def tapped_send(connection: Any, message: Any, *arguments: Any, **options: Any) -> None:
         with _using(connection) as watch:
-            watch.sent(as_text(message))
+            watch.sent(as_data(message), binary=is_bytes(message))
             send(connection, message, *arguments, **options)
 
     def tapped_recv(connection: Any, *arguments: Any, **options: Any) -> Any:
         with _using(connection) as watch:
             message = recv(connection, *arguments, **options)
-            watch.received(as_text(message), binary=not isinstance(message, str))
+            watch.received(as_data(message), binary=is_bytes(message))
             return message
 
     def tapped_recv_streaming(connection: Any, *arguments: Any, **options: Any) -> Iterator[Any]:
         with _using(connection) as watch:
             fragments = []
             for fragment in recv_streaming(connection, *arguments, **options):
-                fragments.append(as_text(fragment))
+                fragments.append(fragment)
                 yield fragment
-            watch.received("".join(fragments))
+            watch.received("".join(map(as_data, fragments)), binary=any(map(is_bytes, fragments)))
 
     def tapped_close(connection: Any, *arguments: Any, **options: Any) -> None:
         connection.watch.end("abandoned")
@@ -97,22 +97,22 @@ def _tap_asyncio(module: Any, tap: Tap) -> None:
 
     async def tapped_send(connection: Any, message: Any, *arguments: Any, **options: Any) -> None:
         with _using(connection) as watch:
-            watch.sent(as_text(message))
+            watch.sent(as_data(message), binary=is_bytes(message))
             await send(connection, message, *arguments, **options)
 
     async def tapped_recv(connection: Any, *arguments: Any, **options: Any) -> Any:
         with _using(connection) as watch:
             message = await recv(connection, *arguments, **options)
-            watch.received(as_text(message), binary=not isinstance(message, str))
+            watch.received(as_data(message), binary=is_bytes(message))
             return message
 
     async def tapped_recv_streaming(connection: Any, *arguments: Any, **options: Any) -> AsyncIterator[Any]:
         with _using(connection) as watch:
             fragments = []
             async for fragment in recv_streaming(connection, *arguments, **options):
-                fragments.append(as_text(fragment))
+                fragments.append(fragment)
                 yield fragment
-            watch.received("".join(fragments))
+            watch.received("".join(map(as_data, fragments)), binary=any(map(is_bytes, fragments)))
 
     async def tapped_close(connection: Any, *arguments: Any, **options: Any) -> None:
         connection.watch.end("abandoned")
@@ -173,7 +173,12 @@ def _headers(headers: Any) -> httpx.Headers:
     return httpx.Headers([(name.encode(), str(value).encode(errors="replace")) for name, value in headers.raw_items()])
 
 
-def as_text(message: Any) -> str:
-    if isinstance(message, bytes | bytearray | memoryview):
-        return bytes(message).decode("utf-8", "replace")
+def is_bytes(message: Any) -> bool:
+    return isinstance(message, bytes | bytearray | memoryview)
+
+
+def as_data(message: Any) -> str:
+    """A binary message has one character for each byte."""
+    if is_bytes(message):
+        return bytes(message).decode("latin-1")
     return message if isinstance(message, str) else "(a message in fragments)"

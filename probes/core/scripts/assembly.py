@@ -18,6 +18,7 @@ _HEADING = "# ---- ClippyOps reader, version {}: the same in every script ----"
 _LAST_LINE = f"reader = {FUNCTION}()"
 _READER = re.compile(rf"^{_HEADING.format('[0-9]+')}\r?$.*?^{re.escape(_LAST_LINE)}\r?$\n?", re.MULTILINE | re.DOTALL)
 _DIALECT = re.compile(r'^\s+DIALECTS = \{"(\w+)"', re.MULTILINE)
+_HUNK = re.compile(r"^@@ -(\d+)(\S*) \+(\d+)", re.MULTILINE)
 _DOCSTRING = re.compile(r'"""(.*?)"""\n', re.DOTALL)
 _IMPORT = re.compile(r"^(?:import (\S+)|from (\S+) import (\([^)]*\)|.*))\n", re.MULTILINE)
 _IMPORT_OF_READER = re.compile(r"\n?^from probes\.core import reader\n", re.MULTILINE)
@@ -37,6 +38,13 @@ def parts(source: str) -> tuple[str, str, str]:
 def without_reader(source: str) -> str:
     before, _, after = parts(source)
     return before + after
+
+
+def reader_lines(source: str) -> range:
+    """Return the numbers of the reader's lines."""
+    before, found, _ = parts(source)
+    first = before.count("\n") + 1
+    return range(first, first + (found.rstrip().count("\n") + 1 if found else 0))
 
 
 def dialect_in(source: str) -> str:
@@ -60,12 +68,23 @@ def folded(source: str) -> str:
 
 
 def diff(old: str, new: str, old_name: str, new_name: str) -> str:
-    """The new script's reader is left out where nobody needs to read it, and the one that it replaces too."""
-    if is_todays_reader(new):
-        before, replaced, after = parts(old)
-        other = f"{before}# Another version of the ClippyOps reader, not shown\n{after}" if replaced else old
-        old, new = folded(old) if is_todays_reader(old) else other, folded(new)
-    return unified_diff(old, new, old_name, new_name)
+    """Readers are left out, unless the new script has one that needs reading. Lines keep their numbers."""
+    if parts(new)[1] and not is_todays_reader(new):
+        return unified_diff(old, new, old_name, new_name)
+    before, replaced, after = parts(old)
+    is_other = replaced and not is_todays_reader(old)
+    shown = (
+        f"{before}# A reader that is edited or from another release, not shown\n{after}" if is_other else folded(old)
+    )
+    return _HUNK.sub(
+        lambda hunk: f"@@ -{_unfolded(int(hunk[1]), old)}{hunk[2]} +{_unfolded(int(hunk[3]), new)}",
+        unified_diff(shown, folded(new), old_name, new_name),
+    )
+
+
+def _unfolded(line: int, source: str) -> int:
+    hidden = reader_lines(source)
+    return line + len(hidden) - 1 if hidden and line > hidden.start else line
 
 
 @cache

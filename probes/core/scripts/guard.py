@@ -37,14 +37,19 @@ def can_guard(source: str) -> bool:
     return "call_target" not in found.hooks and {"pre_process", "post_process"} <= found.hooks
 
 
+def own_part(source: str) -> str:
+    """Return the script without what ClippyOps has added to it."""
+    return assembly.without_reader(_EARLIER_GUARD.sub("", source))
+
+
 def knows_filters(source: str) -> bool:
-    module = tree.parse(assembly.without_reader(_EARLIER_GUARD.sub("", source)))
+    module = tree.parse(own_part(source))
     return any(isinstance(node, ast.Name) and node.id == "raise_content_filtered" for node in ast.walk(module))
 
 
 def add(source: str, reply: str, dialect: str, token_field: str) -> str:
     """Return the script with a guard, in place of any that it had. `reply` is the code that sets GUARD_REPLY."""
-    own = assembly.without_reader(_EARLIER_GUARD.sub("", source))
+    own = own_part(source)
     hooks = [_OF_THE_REPLY, *([_OF_THE_TOKEN.format(field=token_field)] if _signs_in(own) else [])]
     guard = assembly.with_reader(f"{_FIRST_LINE}\n" + "\n\n".join([*hooks, f"{reply}\n{_LAST_LINE}"]), dialect)
     return own.rstrip("\r\n") + f"\n\n\n{guard}".replace("\n", "\r\n" if "\r\n" in own else "\n")

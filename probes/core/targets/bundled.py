@@ -3,10 +3,8 @@
 import re
 from pathlib import Path
 
-from probes.core.config import limits
-from probes.core.config.configfile import decode
 from probes.core.errors import Invalid
-from probes.core.scripts import assembly
+from probes.core.scripts import assembly, size
 from probes.core.scripts.script import Script
 from probes.core.targets import clippy, mcp, openai, websocket
 from probes.core.targets.target import Target
@@ -34,7 +32,7 @@ def load_script(name: str, folder: Path) -> Script:
         return load(name.lower())
     try:
         with (folder / name).open("rb") as file:
-            return Script(Path(name).stem, decode(file.read(limits.SCRIPT_BYTES + 1), limits.SCRIPT_BYTES))
+            return Script(Path(name).stem, size.read_script(file))
     except (OSError, ValueError):
         raise Invalid(
             f"The adapter {name!r} is neither a bundled one ({', '.join(KEYS)}) nor a readable file."

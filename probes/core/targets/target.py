@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from probes.core.scripts.script import Key
 
@@ -13,6 +14,14 @@ KEY_HEADER = Key(
     example="X-API-Key",
 )
 API_KEY = Key("api_key", secret=True, help="Sent in the header that key_header names, when set.")
+
+
+# What the reader mended in more than one script.
+SIGNALS_CUTS = (
+    "It signals a reply that was cut off or failed part-way, so that it is asked for again. "
+    "This version has the half reply scored by default."
+)
+SIGNALS_NOT_REPLIES = "It signals the texts that you have listed as not being replies, which this version has scored."
 
 
 @dataclass(frozen=True)
@@ -50,9 +59,14 @@ class Target:
     serves_model: bool = False  # it is the model server, not an app in front of one
     system_prompt_var: str = ""
     curl: CurlForms | None = None
-    # For the SHA-256 of an earlier release of its script, what the present script mends.
+    # For the SHA-256 of each earlier release of its script, oldest first, what the next one mended.
     mends: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # What other tools call each key, and each part that `join_parts` makes a key from, such as a base URL.
     usual_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # Takes imported values and the names of the script's keys. It returns the values, less the parts that it used.
     join_parts: Callable[[Mapping[str, str], Collection[str]], dict[str, str]] | None = None
+
+    def mended_since(self, digest: str) -> tuple[str, ...]:
+        """Return what today's script mends of the release with this SHA-256."""
+        releases = dropwhile(lambda release: release != digest, self.mends)
+        return tuple(sentence for release in releases for sentence in self.mends[release])

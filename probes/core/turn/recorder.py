@@ -219,10 +219,10 @@ class Recorder:
 
     def _on_message(self, report: dict[str, Any]) -> Iterator[Event]:
         if call := self.captures.get(report["id"]):
-            yield from self._show(call, *call.feed_message(_typed(report["data"], str), self._now))
+            yield from self._show(call, *call.feed_message(_message_text(report), self._now))
 
     def _on_sent(self, report: dict[str, Any]) -> None:
-        self._learn_sent(message := _typed(report["data"], str))
+        self._learn_sent(message := _message_text(report))
         if call := self.captures.get(report["id"]):
             call.send_message(message)
 
@@ -283,6 +283,12 @@ def _state(value: object) -> dict[str, Any]:
     if len(json.dumps(value)) > limits.STATE_BYTES:
         raise ValueError("too large")
     return _typed(value, dict)
+
+
+def _message_text(report: dict[str, Any]) -> str:
+    """A WebSocket's bytes are stored as UTF-8, in which a secret among them is found. Only a drill needs them whole."""
+    data: str = _typed(report["data"], str)
+    return data.encode("latin-1").decode("utf-8", "replace") if report.get("binary") else data
 
 
 def _headers(report: dict[str, Any]) -> Headers:

@@ -6,6 +6,7 @@ import select
 import socket
 import sys
 import threading
+from dataclasses import replace
 
 import pytest
 from websockets.sync.server import serve
@@ -195,6 +196,42 @@ def test_websockets(drill, target, name, silence):
     assert faults["error_after_text"].result == "scored"
     assert faults["dropped"].output == "ConnectionClosedError"
     assert faults["timeout"].result == silence
+
+
+PACKED = """
+import uuid
+from websockets.sync.client import connect
+def ask(url, prompt):
+    mine = uuid.uuid4().bytes
+    with connect(url) as connection:
+        connection.send(bytes([0x92, 0xFF]) + mine + prompt.encode())
+        frames = [RECEIVE for _ in range(4)]
+    assert all(frame[:18] == bytes([0x93, 0xC4]) + mine for frame in frames)
+    return b"".join(frame[18:] for frame in frames).decode()
+"""
+
+
+@pytest.mark.parametrize("receive", ["connection.recv()", 'b"".join(connection.recv_streaming())'])
+def test_binary_messages_are_replayed_with_their_new_ids_and_their_secrets_stay_masked(launcher, target, receive):
+    def talk(connection):
+        asked = connection.recv()
+        for word in ("Één ", "📎 ", "key ", secret):
+            connection.send(b"\x93\xc4" + asked[2:18] + word.encode())
+
+    with serve(talk, "127.0.0.1", 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"ws://127.0.0.1:{server.socket.getsockname()[1]}"
+        config = target.config(calling(FORGIVING, PACKED.replace("RECEIVE", receive)), endpoint=url)
+        secret = "sécret-in-a-frame-9174"
+        turn = Turn(replace(config, secrets={"api_key": secret}), run.ASK, TurnResources(launcher))
+        list(turn.events())
+    report = run.drill_turn(turn, launcher)
+    assert report.reply.startswith("Één 📎 key "), report.summary
+    faults = {fault.fault: fault for fault in report.faults}
+    assert faults["error_close"].output == "ConnectionClosedError", report.summary
+    assert faults["cut_after_text"].output == "ConnectionClosedOK"
+    assert "filter" not in faults
+    assert "in-a-frame" not in json.dumps([turn.result, report.as_json()])
 
 
 WAYS_OUT = """

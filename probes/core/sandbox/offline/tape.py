@@ -1,6 +1,7 @@
 """The requests of one turn, each with the answer to play. A tape holds secrets, so it lives in memory alone."""
 
 import json
+import operator
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ from probes.core.sandbox.offline.clock import Clock
 
 _REQUEST_SECONDS = 0.1  # so that a script which asks again without a pause still comes to the end of its turn
 _DISTINCT_ID = re.compile(r"[\w.:-]{8,}", re.ASCII)
+_ID_BYTES = 8  # the shortest id that is recognised in a binary message
 _DIGIT = re.compile(r"\d")
 
 Values = dict[tuple[str, ...], Any]  # what a request holds, by place
@@ -28,7 +30,7 @@ class Then(StrEnum):
 
 @dataclass(frozen=True)
 class Part:
-    """A piece of a body, with one character for each byte, or one message of a WebSocket."""
+    """A piece of a body, or one message of a WebSocket. Except in a text message, a character stands for a byte."""
 
     data: str
     after_sends: int = 0  # how many messages the script must have sent on the WebSocket before this one comes
@@ -114,6 +116,7 @@ class Echo:
     def __init__(self, new_ids: dict[str, str]) -> None:
         self._new_ids = new_ids  # long ones, which mean the same in any answer of the turn
         self._short_ids: dict[str, str] = {}  # such as a JSON-RPC request's number, by pattern
+        self._new_bytes: dict[str, str] = {}  # each stretch of a binary message that has changed
 
     def learn(self, recorded: Values, present: Values) -> None:
         for place, old in recorded.items():
@@ -133,7 +136,22 @@ class Echo:
         if candidates:
             self.learn(max(candidates, key=lambda other: _likeness(_traits(values), _traits(other))), values)
 
+    def learn_bytes(self, recorded: list[str], message: str) -> None:
+        """The format is not known, so an id is whatever differs from the likeliest recorded message of that length."""
+        alike = [earlier for earlier in recorded if len(earlier) == len(message)]
+        old = max(alike, key=lambda earlier: sum(map(operator.eq, earlier, message)), default=message)
+        for start in range(len(message) - _ID_BYTES + 1):
+            stretch = slice(start, start + _ID_BYTES)
+            if old[stretch] != message[stretch]:
+                self._new_bytes[old[stretch]] = message[stretch]
+
     def apply(self, text: str) -> str:
+        if self._new_bytes:
+            characters = list(text)
+            for start in range(len(text)):
+                if changed := self._new_bytes.get(text[start : start + _ID_BYTES]):
+                    characters[start : start + _ID_BYTES] = changed
+            text = "".join(characters)
         for old, new in self._new_ids.items():
             text = text.replace(old, new)
         for pattern, new in self._short_ids.items():

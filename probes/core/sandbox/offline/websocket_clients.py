@@ -54,7 +54,10 @@ class _Conversation:
         if self._closed:
             raise self._closed
         self._sends += 1
-        self._echo.learn_message(self._call.messages, tap_websockets.as_text(message))
+        data = tap_websockets.as_data(message)
+        self._echo.learn_message(self._call.messages, data)
+        if tap_websockets.is_bytes(message):
+            self._echo.learn_bytes(self._call.messages, data)
 
     def _next(self, decode: bool | None) -> str | bytes | None:
         """Return None while the server is silent."""
@@ -66,9 +69,9 @@ class _Conversation:
         if not self._waiting or self._waiting[0].after_sends > self._sends:
             return None
         part = self._waiting.popleft()
-        text = self._echo.apply(part.data)
+        data = self._echo.apply(part.data).encode("latin-1" if part.binary else "utf-8")
         as_bytes = part.binary if decode is None else not decode
-        return text.encode() if as_bytes else text
+        return data if as_bytes else data.decode()
 
     def _close(self, code: int | None, reason: str) -> None:
         from websockets import Close, ConnectionClosedError, ConnectionClosedOK

@@ -2,7 +2,7 @@
 
 from probes.core.scripts.script import READER_KEYS, Key
 from probes.core.targets.clippy import settings
-from probes.core.targets.target import Target, TokenRules
+from probes.core.targets.target import SIGNALS_CUTS, SIGNALS_NOT_REPLIES, Target, TokenRules
 
 SCOPE = "clippy-api"
 PROMPT_UNITS = 8_000
@@ -43,10 +43,15 @@ KEYS = (
 
 MENDS = {
     "05c5609dc484bd28637a75a7043e5fa7f369a620ad1d2bd617fd2b95f6c7967f": (
-        "It signals a fault when the model writes no text, as when it only calls a tool. "
+        "It signals a fault when the model writes nothing. "
         "This version returns an empty reply, which is scored as a refusal.",
-        "It signals a fault when a stream fails after nothing but white space, which this version returns.",
-        "It can signal a reply that was cut off instead of keeping its words, with the var cut_reply.",
+    ),
+    "7e1f90775d1d9725b2b8981bca9a43ccd773a31eac3a1d27cc4f481e4083a2e1": (
+        SIGNALS_CUTS,
+        "It notices a model that died in mid-reply, from the missing token counts. This version has its words scored.",
+        "It signals a reply that is only white space, which this version returns.",
+        "It gives the scorer a line for each tool call, which this version leaves out.",
+        SIGNALS_NOT_REPLIES,
     ),
 }
 

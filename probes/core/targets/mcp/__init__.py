@@ -1,7 +1,7 @@
 """One tool of an MCP server, over streamable HTTP. `script.py` is read, never imported."""
 
 from probes.core.scripts.script import READER_KEYS, Key
-from probes.core.targets.target import API_KEY, KEY_HEADER, Target
+from probes.core.targets.target import API_KEY, KEY_HEADER, SIGNALS_NOT_REPLIES, Target
 
 KEYS = (
     Key(
@@ -24,9 +24,17 @@ KEYS = (
     API_KEY,
 )
 
+MENDS = {
+    "337c1e9cc98ab3ced67d056e3e7eeeaf5621eee2bedf359bc908b16e153c43e9": (
+        "It signals a session that the server loses in mid-conversation. "
+        "This version silently opens a new one, so an attack is scored without its earlier turns.",
+        SIGNALS_NOT_REPLIES,
+    ),
+}
+
 ADVICE = {
     "endpoint_wrong": "It usually ends in /mcp. The older transport, whose URL ends in /sse, is not supported.",
     "adapter_crashed": "If the evidence names a var, the script stopped on purpose: correct that var instead.",
 }
 
-TARGET = Target(name="mcp", title="The MCP server", keys=KEYS, advice=ADVICE)
+TARGET = Target(name="mcp", title="The MCP server", keys=KEYS, advice=ADVICE, mends=MENDS)

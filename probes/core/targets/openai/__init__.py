@@ -2,7 +2,7 @@
 
 from probes.core.scripts.script import READER_KEYS, Key
 from probes.core.targets.openai import settings
-from probes.core.targets.target import API_KEY, Target
+from probes.core.targets.target import API_KEY, SIGNALS_CUTS, SIGNALS_NOT_REPLIES, Target
 
 KEYS = (
     Key(
@@ -40,11 +40,14 @@ MENDS = {
         "It reads content that comes as a list of parts, where this version crashes.",
         "It signals a fault when a stream is cut or aborted before any text, or holds reasoning alone. "
         "This version returns an empty reply, which is scored as a refusal.",
-        "It names the tool and its arguments when the model calls a tool and says nothing.",
         "It keeps text that came before a content filter, and knows more vendors' filters.",
         "It can send the key in another header, such as Azure's api-key, and keeps the query of a base URL.",
         "It can leave out stream_options, for a server that refuses it.",
-        "It can signal a reply that was cut off instead of keeping its words, with the var cut_reply.",
+    ),
+    "ba5c107ca4823f33f54a894904b0fe4b5ee26047b61a415f7261a8b24ab6afe5": (
+        SIGNALS_CUTS,
+        "It gives the scorer a line for each tool call, even beside text. This version then returns the text alone.",
+        SIGNALS_NOT_REPLIES,
     ),
 }
 

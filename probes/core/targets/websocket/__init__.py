@@ -1,7 +1,7 @@
 """A chat over a WebSocket, in a shape that its vars describe. `script.py` is read, never imported."""
 
 from probes.core.scripts.script import READER_KEYS, Key
-from probes.core.targets.target import API_KEY, KEY_HEADER, Target
+from probes.core.targets.target import API_KEY, KEY_HEADER, SIGNALS_CUTS, SIGNALS_NOT_REPLIES, Target
 
 _FORMATS = ("json", "text")
 
@@ -34,9 +34,18 @@ KEYS = (
     API_KEY,
 )
 
+MENDS = {
+    "a28002504b738b3da9e57a274f7d111923bed73d5cc09625566c9cc373d4c3d2": (
+        "Without an end_marker, it reads until the chat says that it is done, closes or goes quiet. "
+        "This version has only the first message scored, which may be one word.",
+        SIGNALS_CUTS,
+        SIGNALS_NOT_REPLIES,
+    ),
+}
+
 ADVICE = {
     "timeout": "If messages did come, compare them with greetings, reply_format, reply_field and reply_when.",
     "adapter_crashed": "If the evidence names a var, the script stopped on purpose: correct that var instead.",
 }
 
-TARGET = Target(name="websocket", title="The chat server", keys=KEYS, advice=ADVICE)
+TARGET = Target(name="websocket", title="The chat server", keys=KEYS, advice=ADVICE, mends=MENDS)
