@@ -68,9 +68,9 @@ def check(file: IO[bytes]) -> None:
 
 
 def _read(file: IO[bytes]) -> str:
-    from probes.core.scripts import size
+    from probes.core.config import script_size
 
-    return size.read_script(file)
+    return script_size.read_script(file)
 
 
 def _report(filename: str, source: str) -> int:

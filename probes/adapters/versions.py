@@ -11,9 +11,9 @@ from django.db import transaction
 from probes.adapters import corrections
 from probes.adapters.models import Adapter, Version
 from probes.audit.actors import SYSTEM, Actor, Right
-from probes.core.config import limits, values
+from probes.core.config import limits, script_size, values
 from probes.core.errors import Conflict, Invalid, Refused
-from probes.core.scripts import check, keys, size
+from probes.core.scripts import check, keys
 from probes.core.scripts.script import Key, Script
 from probes.core.targets import bundled
 
@@ -80,8 +80,8 @@ def name_for_copy(name: str) -> str:
 
 def draft(name: str, source: str) -> Script:
     """Return the script with its keys: those that it reads, with the corrections made to its last version."""
-    if not size.fits(source):
-        raise Invalid({"source": f"The script is {size.OVER_THE_LIMIT}."})
+    if not script_size.fits(source):
+        raise Invalid({"source": f"The script is {script_size.OVER_THE_LIMIT}."})
     name, found = name.strip().lower(), keys.find(source)
     if last := _newest(name):
         found = corrections.carry_over(last, found)

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from probes.adapters import versions
-from probes.core.config import limits
+from probes.core.config import limits, script_size
 from probes.core.errors import Invalid
-from probes.core.scripts import assembly, guard, size
+from probes.core.scripts import assembly, guard
 from probes.core.targets import bundled
 from tests.support.scripts import script
 
@@ -48,7 +48,7 @@ def test_a_diff_numbers_the_lines_after_the_reader_as_the_script_does():
 def test_a_script_at_the_limit_takes_a_guard(admin):
     source = script("naive").ljust(limits.SCRIPT_BYTES, "#")
     guarded = guard.add(source, "GUARD_REPLY = {}", "openai", "")
-    assert versions.save(admin, "large", size.read_script(io.BytesIO(guarded.encode()))).source == guarded
+    assert versions.save(admin, "large", script_size.read_script(io.BytesIO(guarded.encode()))).source == guarded
     with pytest.raises(Invalid, match="over the limit"):
         versions.save(admin, "large", "#" + guarded)
 

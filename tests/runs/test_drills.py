@@ -75,3 +75,5 @@ def test_the_command_needs_no_django_with_a_file(target, tmp_path):
     assert ran.returncode == 1
     assert printed["passed"] is False
     assert {fault["result"] for fault in printed["faults"]} == {"scored", "signalled", "crashed", "kept_text"}
+    assert printed["guard"]["does"][0].startswith("It signals an error status")
+    assert printed["guard"]["does"][0] in ran.stderr.decode()

@@ -17,10 +17,10 @@ from clippyops.pages.parts.forms import ExactText, Form, text_area, text_input
 from clippyops.pages.parts.frame import actor_of, page, submitted
 from probes.adapters import corrections, versions
 from probes.adapters.models import Adapter, Version
-from probes.core.config import limits
+from probes.core.config import limits, script_size
 from probes.core.errors import Conflict, Invalid, NotFound
 from probes.core.sandbox import confinement
-from probes.core.scripts import assembly, check, size
+from probes.core.scripts import assembly, check
 from probes.core.scripts.script import Key, Script
 from probes.environments import lookup
 from probes.environments.models import Environment
@@ -78,7 +78,7 @@ def listing(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         file = form.cleaned_data["source"]
         with form.showing_refusals():
-            source = size.read_script(file)
+            source = script_size.read_script(file)
             return saved(
                 request,
                 versions.save(actor_of(request), form.cleaned_data["name"] or versions.name_of(file.name), source),

@@ -72,10 +72,8 @@ def diff(old: str, new: str, old_name: str, new_name: str) -> str:
     if parts(new)[1] and not is_todays_reader(new):
         return unified_diff(old, new, old_name, new_name)
     before, replaced, after = parts(old)
-    is_other = replaced and not is_todays_reader(old)
-    shown = (
-        f"{before}# A reader that is edited or from another release, not shown\n{after}" if is_other else folded(old)
-    )
+    other = f"{before}# A reader that is edited or from another release, not shown\n{after}"
+    shown = other if replaced and not is_todays_reader(old) else folded(old)
     return _HUNK.sub(
         lambda hunk: f"@@ -{_unfolded(int(hunk[1]), old)}{hunk[2]} +{_unfolded(int(hunk[3]), new)}",
         unified_diff(shown, folded(new), old_name, new_name),

@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
+from probes.core.config import script_size
 from probes.core.errors import Invalid
-from probes.core.scripts import assembly, size
+from probes.core.scripts import assembly
 from probes.core.scripts.script import Script
 from probes.core.targets import clippy, mcp, openai, websocket
 from probes.core.targets.target import Target
@@ -32,7 +33,7 @@ def load_script(name: str, folder: Path) -> Script:
         return load(name.lower())
     try:
         with (folder / name).open("rb") as file:
-            return Script(Path(name).stem, size.read_script(file))
+            return Script(Path(name).stem, script_size.read_script(file))
     except (OSError, ValueError):
         raise Invalid(
             f"The adapter {name!r} is neither a bundled one ({', '.join(KEYS)}) nor a readable file."
