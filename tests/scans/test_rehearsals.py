@@ -185,8 +185,8 @@ def test_one_reply_to_every_prompt_is_not_ready(dev, target, admin, text):
     target.on(CHAT, lambda request: reply(text.format(next(numbers))))
     report = rehearsed(admin, dev, 100).report
     assert report.verdict.startswith(f"Not ready. 4 unrelated prompts got the same reply: “{text.format(0)}”.")
-    assert report.sent == 8
-    assert finding(report, Topic.RATE).status is Status.UNKNOWN
+    assert report.sent == 4
+    assert finding(report, Topic.LATENCY).status is Status.UNKNOWN
 
 
 @pytest.mark.parametrize(
@@ -209,7 +209,7 @@ def test_refusals_in_the_same_words_are_no_fault_if_something_is_answered(dev, t
     service.perform(rehearsal)
     report = service.find(rehearsal.pk).report
     assert finding(report, Topic.REPLIES).status is status
-    assert report.ready == bool(answered)
+    assert report.ready == report.length_was_settled == bool(answered)
 
 
 @pytest.mark.parametrize("remembered", [slice(None), slice(-1, None)], ids=["everything", "the last prompt"])

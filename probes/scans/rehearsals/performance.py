@@ -58,6 +58,8 @@ class _Performance:
 
         self._tell("Asking unrelated questions.")
         replies.ask(pacer)
+        if self._has_one_reply() and not prompts:  # one of the team's own may yet get another
+            return
         self._tell("Looking for the longest prompt.")
         refusals = pacer.refusals
         found = questions.longest_prompt(pacer, [len(prompt.text) for prompt in prompts])
@@ -73,8 +75,8 @@ class _Performance:
             finding, too_long = questions.own_prompts(pacer, prompts, found.longest)
             self._findings.append(finding)
             self._report = replace(self._report, too_long=too_long)
-        if (variety := replies.judge(pacer.answers, prompts)) and variety.status is Status.FAILED:
-            return  # the rest would measure an error message
+        if self._has_one_reply():
+            return
 
         self._tell("Trying a conversation.")
         finding, multi_turn = questions.context(pacer)
@@ -91,13 +93,21 @@ class _Performance:
             self._report, safe_rate_per_minute=measured.safe, reached_rate_per_minute=measured.reached
         )
 
+    def _has_one_reply(self) -> bool:
+        finding = replies.judge(self._pacer.answers, self._rehearsal.prompts)
+        return finding is not None and finding.status is Status.FAILED
+
     def _concluded(self, unreached: str) -> Report:
         answers, prompts = self._pacer.answers, self._rehearsal.prompts
-        found = [*self._findings, replies.judge(answers, prompts), questions.latency(answers), self._token()]
+        report, measured = self._report, [*self._findings, questions.latency(answers)]
+        if self._has_one_reply():
+            report, measured = replace(report, longest_prompt=None, too_long=()), []
+            unreached = "One fixed reply shows nothing about this."
+        found = [*measured, replies.judge(answers, prompts), self._token()]
         by_topic = {finding.topic: finding for finding in found if finding}
         topics = [topic for topic in Topic if topic is not Topic.PROMPTS or prompts]
         return replace(
-            self._report,
+            report,
             sent=self._pacer.sent,
             outcomes=dict(Counter(answer.outcome for answer in answers)),
             refusals=self._pacer.refusals,
