@@ -79,7 +79,10 @@ def toggle_environment(request: HttpRequest, slug: str, body: schemas.Toggle) ->
 
 @router.post("/environments/{slug}/exports", response=ExportWithWarnings, auth=BY_ENVIRONMENT)
 def export_environment(request: HttpRequest, slug: str, body: schemas.ExportRequest) -> dict[str, Any]:
-    """Refused with 409 unless it is on and its current revision has passed a recent validation."""
+    """Refused with 409 unless it is on and its current revision has passed a recent validation.
+
+    A script that has not passed its fault drill also needs `confirm`.
+    """
     actor, environment = actor_of(request), auth.environment(request, slug)
     document = gate.export(
         actor,
@@ -87,6 +90,7 @@ def export_environment(request: HttpRequest, slug: str, body: schemas.ExportRequ
         body.format,
         with_secrets=body.with_secrets,
         revision=body.revision,
+        confirmed=body.confirm,
         measured=for_export(environment),
     )
     return {

@@ -194,6 +194,7 @@ class HistoryQuery(Request):
 class ExportRequest(Request):
     format: str = Field("variables", description=f"One of {', '.join(FORMATS)}.")
     with_secrets: bool = False
+    confirm: bool = Field(False, description="Export it even if its script has not passed the fault drill.")
     revision: int | None = Field(None, description="Refuse unless this is the current revision.")
 
 

@@ -1,13 +1,14 @@
 """`clippyops export` and `clippyops push`."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from clippyops.cli import stored, terminal
-from probes.core.errors import Refused
+from probes.core.errors import Refused, Unconfirmed
 
 if TYPE_CHECKING:
     from probes.exports.platform.drift import Row
@@ -31,7 +32,8 @@ FORMATS = ("variables", "adapter", "script", "terraform", "dotenv", "config", "c
     default="-",
     help="Write this file, readable by you alone.",
 )
-def export(slug: str, name: str, with_secrets: bool, output: str) -> None:
+@click.option("--yes", is_flag=True, help="Export it even if its script has not passed the fault drill.")
+def export(slug: str, name: str, with_secrets: bool, output: str, yes: bool) -> None:
     """Write a validated environment's vars and secrets in a form that the platform takes.
 
     It is refused unless the environment is on and its current revision has passed a recent validation.
@@ -42,7 +44,13 @@ def export(slug: str, name: str, with_secrets: bool, output: str) -> None:
     from probes.exports import gate
     from probes.scans.rehearsals.service import for_export
 
-    document = gate.export(actor, environment, name, with_secrets=with_secrets, measured=for_export(environment))
+    take = partial(gate.export, actor, environment, name, with_secrets=with_secrets, measured=for_export(environment))
+    try:
+        document = take(confirmed=yes)
+    except Unconfirmed as refusal:
+        terminal.say(str(refusal), colour="yellow", err=True)
+        terminal.confirm("Export it all the same?", yes=False)
+        document = take(confirmed=True)
     if output == "-":
         click.echo(document.text.encode(), nl=False)
     else:
@@ -69,7 +77,7 @@ def export(slug: str, name: str, with_secrets: bool, output: str) -> None:
 @click.option("--use-case", default="", metavar="TEXT", help="The target's use case. It is needed to activate one.")
 @click.option("--take-over", is_flag=True, help="Replace the connection of a target that does not use this adapter.")
 @click.option("--dry-run", is_flag=True, help="Only show how the platform differs from this environment.")
-@click.option("--yes", is_flag=True, help="Confirm the push.")
+@click.option("--yes", is_flag=True, help="Confirm the push, even if the script has not passed the fault drill.")
 def push_(
     slug: str,
     channel: str,
@@ -124,13 +132,17 @@ def push_(
     if dry_run:
         if plan.obstacle:
             terminal.say(f"It would be refused: {plan.obstacle}", colour="yellow")
+        elif not drill.passed:
+            terminal.say("You would have to confirm that the script goes without a passed drill.", colour="yellow")
         return
     if plan.obstacle:
         raise Refused(plan.obstacle)
-    terminal.confirm("Push it?", yes=yes)
+    terminal.confirm("Push it?" if drill.passed else "Push it, although the script has not passed its drill?", yes=yes)
     terminal.progress("Pushing. Activation runs a probe on the platform, which can take a few minutes…")
     try:
-        pushed = pushes.push(actor, environment, options, plan.fingerprint, measured=for_export(environment))
+        pushed = pushes.push(
+            actor, environment, options, plan.fingerprint, measured=for_export(environment), confirmed=True
+        )
     except PlatformError as error:
         _show_output(error.output)
         raise

@@ -82,6 +82,7 @@ def probe(
 
 def read_config(file: IO[bytes], adapter: str | None, launcher: Launcher) -> "tuple[Config, TurnResources]":
     from probes.core.config import configfile
+    from probes.core.config.settings import TOLD_VARS
     from probes.core.sandbox.addresses import parse_allowlist
     from probes.core.targets import bundled
     from probes.core.turn.attempts import TurnResources
@@ -89,9 +90,8 @@ def read_config(file: IO[bytes], adapter: str | None, launcher: Launcher) -> "tu
     settings = configfile.read(configfile.parse_json(terminal.read_input(file)))
     folder = Path() if adapter else Path(file.name).parent
     config = configfile.to_config(settings, bundled.load_script(adapter or settings.adapter or bundled.DEFAULT, folder))
-    strays = [
-        f"vars.{name}" for name in config.vars if config.script.bundled and not config.script.key(name, secret=False)
-    ]
+    known = {*(key.name for key in config.script.keys if not key.secret), *TOLD_VARS}
+    strays = [f"vars.{name}" for name in config.vars if config.script.bundled and name not in known]
     if unknown := settings.unknown + strays:
         terminal.say(f"warning: ignoring unknown keys: {', '.join(unknown)}", colour="yellow", err=True)
     return config, TurnResources(launcher, allowlist=parse_allowlist(os.environ.get("CLIPPYOPS_ALLOWED_NETWORKS", "")))

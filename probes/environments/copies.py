@@ -36,7 +36,19 @@ def promotable(source: Environment, target: Environment) -> list[diff.Difference
         if difference.setting.startswith(("vars.", "adapter"))
         # A default of the target's adapter is not stored, so there is nothing to remove.
         and (difference.after is not None or difference.setting in target.revision.settings)
+        and not _is_default_of_both(difference.setting, source.revision, target.revision)
     ]
+
+
+def _is_default_of_both(setting: str, *revisions: Revision) -> bool:
+    """Such a var differs only by the bundled script's version, and follows that. Promoted, it would be pinned."""
+    name = setting.removeprefix("vars.")
+    return len({revision.script.profile for revision in revisions}) == 1 and all(
+        revision.script.bundled
+        and (key := revision.script.key(name, secret=False))
+        and revision.vars.get(name) == key.default
+        for revision in revisions
+    )
 
 
 def promote(

@@ -78,7 +78,8 @@ def make(revision: Revision, change: Change) -> Plan:
     version, tier = change.version or revision.version, change.tier or revision.tier
     if tier not in Tier.values:
         raise Invalid({"tier": f"Use {', '.join(Tier.values)}."})
-    cleaned = dict.fromkeys(dropped(revision, version)) | _cleaned(version.script, change.settings)
+    left_behind = [*dropped(revision, version), *_old_defaults(revision, version)]
+    cleaned = dict.fromkeys(left_behind) | _cleaned(version.script, change.settings)
     typed = {name: value for setting, value in cleaned.items() if (name := Secret.name_of(setting))}
     merged = revision.settings | {name: value for name, value in cleaned.items() if not Secret.name_of(name)}
     settings = {name: value for name, value in merged.items() if value is not None}
@@ -107,6 +108,18 @@ def dropped(revision: Revision, version: Version) -> list[str]:
     old_keys = [key for key in revision.script.keys if key.setting in held]
     unlisted = [key for key in old_keys if not version.script.key(key.name, secret=key.secret)]
     return [key.setting for key in keys.never_read(version.source, unlisted)] if unlisted else []
+
+
+def _old_defaults(revision: Revision, version: Version) -> list[str]:
+    """An import or a promotion stores defaults too. They are nobody's choice, so a newer bundled script's own apply."""
+    if not (revision.script.bundled and version.adapter_id == revision.version.adapter_id):
+        return []
+    return [
+        old.setting
+        for old in revision.script.keys
+        if old.default and revision.settings.get(old.setting) == old.default
+        if (new := version.script.key(old.name, secret=False)) and new.default and new.default != old.default
+    ]
 
 
 def slips(change: Change, plan: Plan) -> list[str]:

@@ -7,8 +7,8 @@ from django.db import transaction
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Conflict, Invalid, Refused
 from probes.environments.models import Environment
-from probes.exports import cautions
-from probes.exports.cautions import DrillResult
+from probes.exports import cautions, drill
+from probes.exports.drill import DrillResult
 from probes.exports.formats import FORMATS, Format
 from probes.exports.models import Export, PlatformLink
 from probes.exports.varset import Measured, VarSet
@@ -76,13 +76,26 @@ def export(
     measured: Measured | None,
     with_secrets: bool = False,
     revision: int | None = None,
+    confirmed: bool = False,
 ) -> Document:
+    """`confirmed` lets out a script that has not passed its drill."""
     chosen = _format(format_name)
     with_secrets = with_secrets and bool(chosen.withheld)
-    return _hand_out(actor, environment, chosen, format_name, revision, with_secrets=with_secrets, measured=measured)
+    return _hand_out(
+        actor,
+        environment,
+        chosen,
+        format_name,
+        revision,
+        with_secrets=with_secrets,
+        confirmed=confirmed,
+        measured=measured,
+    )
 
 
-def export_value(actor: Actor, environment: Environment, key: str, revision: int | None = None) -> Document:
+def export_value(
+    actor: Actor, environment: Environment, key: str, revision: int | None = None, *, confirmed: bool = False
+) -> Document:
     """Hand out one value, for the platform's own form."""
 
     def write(var_set: VarSet) -> str:
@@ -92,9 +105,8 @@ def export_value(actor: Actor, environment: Environment, key: str, revision: int
         raise Invalid({"key": "The environment has no such key."})
 
     secret = key in environment.revision.stored_secrets
-    return _hand_out(
-        actor, environment, Format(write, "value.txt", "", ""), "value", revision, with_secrets=secret, key=key
-    )
+    chosen = Format(write, "value.txt", "", "")
+    return _hand_out(actor, environment, chosen, "value", revision, with_secrets=secret, confirmed=confirmed, key=key)
 
 
 def _hand_out(
@@ -105,6 +117,7 @@ def _hand_out(
     revision: int | None,
     *,
     with_secrets: bool,
+    confirmed: bool,
     measured: Measured | None = None,
     key: str = "",
 ) -> Document:
@@ -112,15 +125,19 @@ def _hand_out(
     if with_secrets:
         actor.require(Right.EXPORT_SECRETS, environment.slug)
     document = _document(environment, chosen, gate(environment, revision), measured, with_secrets=with_secrets)
+    if document.drill:
+        document.drill.require_pass(confirmed=confirmed)
     with transaction.atomic():
         what = f"{how} {key}".strip()
-        audit(actor, "exported_with_secrets" if with_secrets else "exported", what, document.validation)
+        audit(actor, "exported_with_secrets" if with_secrets else "exported", what, document.validation, document.drill)
         record(actor, environment, document.validation, how, with_secrets=with_secrets)
     return document
 
 
-def audit(actor: Actor, action: str, what: str, validation: Validation) -> None:
+def audit(actor: Actor, action: str, what: str, validation: Validation, drilled: DrillResult | None) -> None:
     detail = f"{what}, revision {validation.revision.number}, validation {validation.probe_id}"
+    if drilled and not drilled.passed:
+        detail += ", confirmed without a passed drill"
     actor.record(action, validation.revision.environment.slug, detail)
 
 
@@ -139,7 +156,7 @@ def _document(
     environment: Environment, chosen: Format, validation: Validation, measured: Measured | None, *, with_secrets: bool
 ) -> Document:
     channel = PlatformLink.of(environment).channel_uuid
-    var_set = VarSet(environment, environment.revision.config(), with_secrets, str(channel or ""), measured)
+    var_set = VarSet(environment, environment.revision.config(), with_secrets, str(channel or ""), measured, validation)
     filename = chosen.filename.format(environment=environment.slug, adapter=var_set.config.script.name)
     held = {variable.key for variable in var_set.variables}
     absent = ", ".join(key.name for key in var_set.config.script.keys if key.name not in held)
@@ -147,5 +164,5 @@ def _document(
     if absent:
         said.append(f"Left out, since only the script knows the default: {absent}. Set a value to pin it.")
     withheld = chosen.withheld if var_set.withheld else ""
-    drill = cautions.drill_result(environment.revision) if chosen.for_platform else None
-    return Document(filename, chosen.write(var_set), validation, var_set, tuple(said), withheld, drill)
+    drilled = drill.result_of(environment.revision) if chosen.for_platform else None
+    return Document(filename, chosen.write(var_set), validation, var_set, tuple(said), withheld, drilled)

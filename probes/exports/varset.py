@@ -2,12 +2,14 @@
 
 import base64
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from probes.core.config.settings import Config
 from probes.core.scripts.script import Script
 from probes.core.turn import validation
 from probes.environments.models import Environment
+from probes.runs.models import Validation
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,16 @@ class VarSet:
     with_secrets: bool
     channel: str = ""  # the UUID of the network broker channel, once a push has chosen one
     measured: Measured | None = None  # rehearsals are a layer above, so whoever exports or pushes hands this in
+    validated_by: Validation | None = None
 
     @property
     def name(self) -> str:
         return f"clippyops-{self.environment.slug}"
+
+    @cached_property
+    def vars(self) -> dict[str, str]:
+        """The script's own, and what its reader must be told."""
+        return self.config.vars_to_send(lambda: _had_token_counts(self.validated_by))
 
     @property
     def variables(self) -> list[Variable]:
@@ -63,7 +71,7 @@ class VarSet:
 
         An unset key is "", never null, since null keeps whatever the platform holds.
         """
-        return [Variable(key, value, False) for key, value in self.config.vars.items()] + [
+        return [Variable(key, value, False) for key, value in self.vars.items()] + [
             Variable(key, value if self.with_secrets or not value else None, True)
             for key, value in self.config.secrets.items()
         ]
@@ -95,6 +103,13 @@ class VarSet:
             "prompt": validation.PROMPT,
             "variables": self.for_platform(),
         } | ({"network_broker_channel_uuid": self.channel} if self.channel else {})
+
+
+def _had_token_counts(validated_by: Validation | None) -> bool:
+    if validated_by is None:
+        return False
+    result = Validation.objects.filter(pk=validated_by.pk).values_list("probe__record__result", flat=True).first()
+    return bool(result and result["usage"])
 
 
 def _rate(environment: Environment, measured: Measured | None) -> tuple[int | None, str]:

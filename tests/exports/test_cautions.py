@@ -31,15 +31,14 @@ def test_a_bundled_adapter_needs_no_caution(edit, adapter):
     ("change", "said"),
     [
         ({"connection.ca_bundle": CA}, "CA bundle, which does not travel"),
-        ({"expect.not_replies": "Sorry"}, "“texts that are not replies” do not travel"),
         ({"vars.errors": "text"}, "returns errors as output"),
     ],
-    ids=["ca_bundle", "not_replies", "errors"],
+    ids=["ca_bundle", "errors"],
 )
 def test_both_pages_say_it_and_a_file_that_runs_here_does_not(edit, admin, export, as_role, change, said):
     edit("dev", change)
     validate(admin, "dev")
-    assert said in export("variables", with_secrets=True).warning
+    assert said in export("variables", with_secrets=True, confirmed=True).warning
     assert said not in export("config").warning
     for page in ("export/", "export/?format=form", "push/"):
         assert said in as_role("operator").get(f"/environments/dev/{page}").text
@@ -61,6 +60,15 @@ def test_an_uploaded_script_that_returns_errors_is_named_by_line(dev):
     dev.revision.version = Version(adapter=dev.revision.version.adapter, number=9, source=source, keys=[])
     (caution,) = cautions.of(dev)
     assert "raise_target_error() at line 5" in caution
+
+
+def test_texts_that_are_not_replies_stay_here_only_without_the_reader(edit):
+    dev = edit("dev", {"expect.not_replies": "Sorry"})
+    assert cautions.of(dev) == []
+    dev = lookup.environment("dev")
+    dev.revision.version = Version(adapter=dev.revision.version.adapter, number=9, source="pass\n", keys=[])
+    (caution,) = cautions.of(dev)
+    assert "“texts that are not replies” do not travel" in caution
 
 
 def test_a_model_that_is_down_is_said_until_it_answers(export, look, operator, as_role):

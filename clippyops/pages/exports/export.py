@@ -10,7 +10,7 @@ from clippyops.pages.parts.frame import actor_of, page
 from probes.audit.actors import Right
 from probes.core.errors import Refused
 from probes.environments import lookup
-from probes.exports import cautions, gate
+from probes.exports import cautions, drill, gate
 from probes.exports.formats import FORMATS
 from probes.exports.models import PlatformLink
 from probes.scans.rehearsals.service import for_export
@@ -39,7 +39,7 @@ def export(request: HttpRequest, slug: str) -> HttpResponse:
         values["unsupported" if "validation" in values else "refusal"] = refusal
     if "validation" in values:
         values["cautions"] = values["document"].cautions if "document" in values else cautions.of(environment)
-        values["drill"] = cautions.drill_result(environment.revision)
+        values["drill"] = drill.result_of(environment.revision)
     return page(request, "exports/export", values)
 
 
@@ -47,12 +47,19 @@ def export(request: HttpRequest, slug: str) -> HttpResponse:
 def download(request: HttpRequest, slug: str) -> HttpResponse:
     """Copying fetches this too, so that a copy passes the gate and is recorded like a download."""
     environment, actor, base = lookup.environment(slug), actor_of(request), base_of(request)
+    confirmed = "confirm" in request.POST
     if key := request.POST.get("key"):
-        document = gate.export_value(actor, environment, key, base)
+        document = gate.export_value(actor, environment, key, base, confirmed=confirmed)
     else:
         name, with_secrets = request.POST.get("format", ""), "with_secrets" in request.POST
         document = gate.export(
-            actor, environment, name, with_secrets=with_secrets, revision=base, measured=for_export(environment)
+            actor,
+            environment,
+            name,
+            with_secrets=with_secrets,
+            revision=base,
+            confirmed=confirmed,
+            measured=for_export(environment),
         )
     disposition = {"Content-Disposition": f'attachment; filename="{document.filename}"'}
     kind = "application/json" if document.filename.endswith(".json") else "text/plain; charset=utf-8"

@@ -41,7 +41,8 @@ def push(request: HttpRequest, slug: str) -> HttpResponse:
     measured = for_export(environment)
     if form.is_valid():
         with form.showing_refusals():
-            pushed = pushes.push(actor, environment, options, asked.get("fingerprint", ""), measured=measured)
+            shown, confirmed = asked.get("fingerprint", ""), "confirm" in asked
+            pushed = pushes.push(actor, environment, options, shown, measured=measured, confirmed=confirmed)
             if not pushed.as_wished:
                 raise PlatformError(pushed.message, output=pushed.output)
             messages.success(request, pushed.message)

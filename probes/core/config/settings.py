@@ -14,6 +14,7 @@ from probes.core.scripts.script import Script
 # The proxy's password is stored as a secret, but is none of the script's keys and is never exported.
 PROXY_URL, PROXY_USER, PROXY_PASSWORD = "connection.proxy", "connection.proxy_user", "connection.proxy_password"
 PROXY_SECRET_NAME = "proxy password"  # no key has a space in its name
+TOLD_VARS = (NOT_REPLIES_VAR, TOKEN_COUNTS_VAR)  # what `Config.vars_to_send` adds, and so what an export may hold
 _WITH_LOGIN = re.compile(r"""(\s*+["'“‘<`]?+(?:\w++://)?+)([^:/]*+):(.*)@([^@]*+)""", re.DOTALL)
 
 _NAMES = {

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from probes.adapters.models import Version
 from probes.core.config import not_replies
-from probes.core.config.settings import PROXY_PASSWORD, split_proxy_login
+from probes.core.config.settings import PROXY_PASSWORD, TOLD_VARS, split_proxy_login
 from probes.core.errors import Invalid
+from probes.core.reader.output import NOT_REPLIES_VAR
 from probes.core.scripts.script import Key, Script
 from probes.core.targets import bundled
 from probes.core.targets.target import ENV_PREFIX
@@ -99,6 +100,7 @@ def read(text: str, revision: Revision) -> Import:
     keys = {key.name: key for key in revision.keys_for(version.script)}
     names, target = _Names(version.script, list(keys.values())), bundled.target(version.script.profile)
 
+    _take_told_vars(found, names)
     entries, without_value = _entries(found, names, keys)
     chosen = _chosen(entries, keys, found)
     values = {name: entry.value for name, entry in chosen.items()}
@@ -124,6 +126,18 @@ def read(text: str, revision: Revision) -> Import:
         raise Invalid(" ".join(["Nothing in it is a setting of this adapter.", *found.notes, kinds]))
     change = Change(settings, version=moved_to, reason=f"imported from a {found.kind}")
     return Import(found.kind, change, found.notes, hidden)
+
+
+def _take_told_vars(found: Found, names: _Names) -> None:
+    """An export holds vars that are not stored as vars: one is a setting here, and a validation finds the other."""
+    told = {_folded(prefix + name): name for name in TOLD_VARS for prefix in ("", ENV_PREFIX)}
+    others = []
+    for name, value in found.keys:
+        if _folded(name) not in told or names.match(name):
+            others.append((name, value))
+        elif told[_folded(name)] == NOT_REPLIES_VAR:
+            found.others.append((not_replies.SETTING, value))
+    found.keys = others
 
 
 def _entries(found: Found, names: _Names, keys: dict[str, Key]) -> tuple[list[_Entry], list[str]]:

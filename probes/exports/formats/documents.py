@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from probes.core.config.settings import Connection
+from probes.core.reader.output import NOT_REPLIES_VAR
 from probes.core.targets.target import ENV_PREFIX
 from probes.exports.varset import VarSet
 
@@ -30,11 +31,13 @@ def adapter_cautions(var_set: VarSet) -> list[str]:
 
 def config(var_set: VarSet) -> str:
     settings, variables = var_set.config, var_set.variables
-    script = settings.script
+    script, plain = settings.script, dict(var_set.vars)
+    if NOT_REPLIES_VAR not in settings.vars:
+        plain.pop(NOT_REPLIES_VAR, None)  # this file has them under expect
     return _json(
         {
             "adapter": script.name if script.bundled else f"{script.name}.py",
-            "vars": {variable.key: variable.value for variable in variables if not variable.secret},
+            "vars": plain,
             "secrets": {variable.key: variable.value for variable in variables if variable.secret},
             "expect": asdict(settings.expect),
             "connection": _connection(settings.connection),

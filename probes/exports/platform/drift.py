@@ -14,6 +14,7 @@ from probes.environments.models import Environment
 from probes.exports.models import Export, PlatformLink
 from probes.exports.platform.client import Channel, Platform
 from probes.exports.varset import VarSet
+from probes.runs.models import Validation
 
 _OPTIONAL = {"description": "description", "prompt": "prompt", "channel": "network_broker_channel_uuid"}
 _SHOWN = 300
@@ -72,7 +73,8 @@ def compare(platform: Platform, environment: Environment) -> Comparison | None:
     if (push := _settled_push(environment)) is None:
         return None
     config = lookup.revision(environment, push.revision).config()
-    var_set = VarSet(environment, config, with_secrets=False, channel=push.channel)
+    validated_by = Validation.objects.filter(exports=push.export).first()
+    var_set = VarSet(environment, config, with_secrets=False, channel=push.channel, validated_by=validated_by)
     if (remote := platform.adapter(push.adapter)) is None:
         platform.adapters_named(var_set.name)  # this raises if the 404 came from a gateway that has lost the whole API
         settings = [_WHOLE_ADAPTER]

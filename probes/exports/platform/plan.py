@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from django.utils import timezone
@@ -10,8 +11,8 @@ from django.utils import timezone
 from probes.core.errors import Invalid, Refused
 from probes.environments import diff, lookup
 from probes.environments.models import Environment
-from probes.exports import cautions, gate
-from probes.exports.cautions import DrillResult
+from probes.exports import cautions, drill, gate
+from probes.exports.drill import DrillResult
 from probes.exports.models import PlatformLink
 from probes.exports.platform import drift, target_plan
 from probes.exports.platform.client import Channel, Platform
@@ -51,9 +52,9 @@ class DryRun:
         compared = {row.setting: row for row in drift.rows(self.differences, self.channels)}
         return [*compared.values(), *(row for row in self.secret_rows if row.setting not in compared)]
 
-    @property
+    @cached_property
     def drill(self) -> DrillResult:
-        return cautions.drill_result(self.var_set.environment.revision)
+        return drill.result_of(self.var_set.environment.revision)
 
     @property
     def live(self) -> bool:
@@ -73,7 +74,7 @@ class DryRun:
         """Names what was shown, so that a confirmation cannot apply to something else."""
         shown = [self.var_set.environment.revision.pk, self.activate, self.status, self.targets, repr(self.differences)]
         of_targets = [self.target_names, self.target.shown if self.target else None]
-        return hashlib.sha256(json.dumps([*shown, *of_targets]).encode()).hexdigest()
+        return hashlib.sha256(json.dumps([*shown, *of_targets, self.drill.passed]).encode()).hexdigest()
 
 
 def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:

@@ -48,8 +48,15 @@ def dry_run(actor: Actor, environment: Environment, wish: PushOptions, *, measur
 
 
 def push(
-    actor: Actor, environment: Environment, wish: PushOptions, fingerprint: str, *, measured: Measured | None
+    actor: Actor,
+    environment: Environment,
+    wish: PushOptions,
+    fingerprint: str,
+    *,
+    measured: Measured | None,
+    confirmed: bool = False,
 ) -> Pushed:
+    """`confirmed` lets out a script that has not passed its drill."""
     with _connected(actor, environment, measured) as (platform, var_set):
         gate.gate(environment)
         with _claimed(environment, slow_requests=6 if wish.target else 4) as link:
@@ -58,8 +65,11 @@ def push(
                 raise Refused(plan.obstacle)
             if plan.fingerprint != fingerprint:
                 raise Conflict("The environment or the platform has changed since the dry run. Look at it again.")
+            plan.drill.require_pass(confirmed=confirmed)
             validation = gate.gate(lookup.environment(environment.slug), environment.revision.number)
-            gate.audit(actor, "push.started", "push", validation)
+            if replace(var_set, validated_by=validation).vars != var_set.vars:
+                raise Conflict("A validation has changed the vars since the dry run. Look at it again.")
+            gate.audit(actor, "push.started", "push", validation, plan.drill)
             try:
                 pushed = _AdapterSender(actor, platform, plan, link, validation).send()
             except PlatformError as error:
@@ -72,7 +82,11 @@ def push(
 @contextlib.contextmanager
 def _connected(actor: Actor, environment: Environment, measured: Measured | None) -> Iterator[tuple[Platform, VarSet]]:
     actor.require(Right.OPERATE, environment.slug)
-    var_set = VarSet(environment, environment.revision.config(), with_secrets=True, measured=measured)
+    passed = Validation.objects.filter(revision__environment=environment, passed=True)
+    last = passed.order_by("-revision__number", "-id").first()  # a dry run may have only an earlier revision's
+    var_set = VarSet(
+        environment, environment.revision.config(), with_secrets=True, measured=measured, validated_by=last
+    )
     with contextlib.closing(Platform(account.current(), var_set.config.secrets)) as platform:
         yield platform, var_set
 
