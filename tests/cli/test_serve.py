@@ -47,6 +47,17 @@ def test_validate_then_export(site, target):
     assert site.json("validate", "--env", "staging", status=1)["rungs"][0]["state"] == "failed"
 
 
+def test_a_failed_drill_is_exported_only_with_yes(site, target):
+    site.serve().admin().configure("dev", target.settings | {"vars.cut_reply": "keep"})
+    site.run("validate", "--env", "dev")
+    export = ("export", "--env", "dev", "--format", "config", "--with-secrets", "--output", "dev.json")
+    site.run(*export)
+    assert "unknown keys" not in site.run("probe", "--config", "dev.json", "hello").stderr
+    refused = site.run(*export[:4], "script", status=1)
+    assert (refused.stdout, "cut_reply is keep" in refused.stderr, "--yes" in refused.stderr) == ("", True, True)
+    assert "def " in site.run(*export[:4], "script", "--yes").stdout
+
+
 def test_runserver_streams_too(site, target):
     port = free_port()
     site.program, site.url = [sys.executable, "-u", str(ROOT / "manage.py")], f"http://127.0.0.1:{port}"

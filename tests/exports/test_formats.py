@@ -24,7 +24,7 @@ from probes.exports.formats import FORMATS, documents
 from tests.support import openapi
 from tests.support.runs import validate
 from tests.support.site import need_program
-from tests.support.target import CHAT
+from tests.support.target import CHAT, deltas
 from tests.support.tls import CA, secure_target
 
 AWKWARD = 'it\'s "q" $HOME ${x} %{y} +&%41 #no `id` $(id) \\n é📎\nline two\\'
@@ -137,6 +137,8 @@ def test_the_smoke_test_fails_loudly(export, target):
         target.on(CHAT, faults.FAULTS[fault]())
         status, said = smoke(text)
         assert (status, "FAILED: " in said) == (1, True), fault
+    target.on(CHAT, faults.as_stream([deltas("Well, that is "), faults.frame("done", messageId="m")]))
+    assert smoke(text) == (1, "FAILED: the model died: the stream has no token counts")
 
 
 def test_the_smoke_test_of_the_openai_adapter_over_a_private_ca(edit, admin, tmp_path):

@@ -3,6 +3,7 @@
 from shlex import quote
 
 from probes.core.errors import Refused
+from probes.core.reader.output import COUNTS_EXPECTED, TOKEN_COUNTS_VAR
 from probes.core.targets import bundled
 from probes.core.turn import validation
 from probes.core.wire import replay
@@ -27,7 +28,10 @@ status=$({request}) || fail "the target cannot be reached, or dropped the connec
 ! grep -aEq '"finish_reason" *: *"(abort|error|content_filter)' "$work/body" || fail "the reply was aborted or filtered"
 grep -aEq {text} "$work/body" || fail "the response holds no reply text"
 grep -aEq {end} "$work/body" || fail "the stream was cut before its end"
-echo "OK: a whole reply arrived"
+{counts}echo "OK: a whole reply arrived"
+"""
+_COUNTS = """\
+grep -aEq '"(prompt|completion)Tokens" *: *[0-9]' "$work/body" || fail "the model died: the stream has no token counts"
 """
 # Content is a string, or a list that starts with a part of text.
 _REPLY_TEXT = '^data:.*"content" *: *([[] *[{] *("type" *: *"text" *, *)?"text" *: *)?" *[^" ]'
@@ -55,7 +59,9 @@ def write(var_set: VarSet) -> str:
     if forms.token_request:
         parts.append(_TOKEN.format(request=forms.token_request(config.vars, flags)))
     chat_request = forms.chat_request(config.vars, validation.PROMPT, flags)
-    parts.append(_CHAT.format(request=chat_request, text=quote(_REPLY_TEXT), end=quote(forms.end_pattern)))
+    counts = _COUNTS if var_set.vars.get(TOKEN_COUNTS_VAR) == COUNTS_EXPECTED else ""
+    end = quote(forms.end_pattern)
+    parts.append(_CHAT.format(request=chat_request, text=quote(_REPLY_TEXT), end=end, counts=counts))
     return "\n".join(parts)
 
 
