@@ -15,7 +15,7 @@ def test_every_key_is_exported_and_secrets_are_null(dev, operator, target):
     validate(operator, "dev")
     document = gate.export(operator, dev, "variables", measured=None)
     defaults = {"scope": "clippy-api", "audience": "", "auth_method": "post", "errors": "signal"}
-    defaults |= {"cut_reply": "signal", "quiet_tools": ""}
+    defaults |= {"cut_reply": "signal", "quiet_tools": "", "not_replies": "", "token_counts": "expected"}
     assert json.loads(document.text) == [
         *({"key": key, "value": value, "type": "VAR"} for key, value in (target.vars | defaults).items()),
         *({"key": key, "value": None, "type": "SECRET"} for key in target.secrets),

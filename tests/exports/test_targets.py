@@ -246,7 +246,7 @@ def test_terraform_has_a_target_that_waits_for_its_channel(admin):
     assert "Rate limit: 45 a minute" in text
 
 
-def test_export_and_push_show_the_drills_result_and_go_ahead(admin, as_role, look):
+def test_export_and_push_show_the_drills_result(admin, as_role, look):
     dev, client = lookup.environment("dev"), as_role("operator")
     scored = FaultResult("http_401", "A refused token", Result.SCORED, "no")
     signalled = FaultResult("http_500", "A server error", Result.SIGNALLED, "no")
@@ -258,7 +258,7 @@ def test_export_and_push_show_the_drills_result_and_go_ahead(admin, as_role, loo
     ]:
         if faults:
             Drill.objects.create(revision=dev.revision, judged=True, result=DrillReport(faults).as_json())
-        assert (said in gate.export(admin, dev, "script", measured=None).warning) is warns
+        assert (said in gate.export(admin, dev, "script", measured=None, confirmed=True).warning) is warns
         assert look("lab").obstacle == ""
         assert client.get("/environments/dev/export/").text.count(said) == 1
         assert client.get(PAGE).text.count(said) == 1
