@@ -7,7 +7,7 @@ WORKERS ?= 4
 PYTEST = $(BIN)/pytest -n $(WORKERS) --dist worksteal
 FORMAT_CSS = $(BIN)/css-beautify --indent-size=2 --end-with-newline --space-around-combinator --disable-selector-separator-newline
 
-.PHONY: run test test-postgres lint format docs screenshots bench fuzz
+.PHONY: run test test-postgres test-apps lint format docs screenshots bench fuzz
 
 run: .venv/installed
 	$(BIN)/clippyops serve --demo --bind $(BIND)
@@ -17,6 +17,12 @@ test: .venv/installed-dev tests/node/node_modules
 
 test-postgres: .venv/installed-dev tests/node/node_modules
 	$(BIN)/python -m tests.support.postgres $(PYTEST) --database-only $(ARGS)
+
+# APPS names some of the folders in tests/apps/real. They run where only loopback exists, since several call home.
+test-apps: .venv/installed-dev
+	$(BIN)/python -m tests.apps.rig $(APPS)
+	unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' sh \
+		$(BIN)/pytest tests/apps --real-apps $(APPS:%=--app %) $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

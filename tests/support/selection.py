@@ -7,6 +7,8 @@ _START_PROGRAMS = {"site", "embedded", "postgres", "page"}
 
 
 def pytest_addoption(parser):
+    parser.addoption("--app", action="append", help="run tests/apps for this app alone")
+    parser.addoption("--real-apps", action="store_true", help="run tests/apps on the real apps, and record them")
     parser.addoption("--database-only", action="store_true", help="run only the tests that use the suite's database")
 
 
@@ -21,6 +23,11 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--database-only"):
         config.hook.pytest_deselected(items=[test for test in items if not uses_the_database(test)])
         items[:] = filter(uses_the_database, items)
+
+    if apps := config.getoption("--app"):
+        items[:] = [
+            test for test in items if getattr(test, "callspec", None) and test.callspec.params.get("app") in apps
+        ]
 
     if workers := getattr(config, "workerinput", {}).get("workercount"):
         items[:] = _longest_first(items, workers)

@@ -39,10 +39,10 @@ def of(turn: Turn, main: Exchange) -> Recording:
     """A retry runs on the token of an earlier attempt, so that attempt's token requests come first."""
     last = len(turn.attempts) - 1
     fresh = max((number for number, attempt in enumerate(turn.attempts) if attempt.token == "fresh"), default=last)
-    calls, output = _read(turn.traffic[-1])
+    calls, output = calls_in(turn.traffic[-1])
     exchanges = list(turn.attempts[last].evidence.exchanges)
     if fresh != last:
-        earlier, _ = _read(turn.traffic[fresh])
+        earlier, _ = calls_in(turn.traffic[fresh])
         tokens = [exchange for exchange in turn.attempts[fresh].evidence.exchanges if exchange.hook == "authenticate"]
         calls = {exchange.id: earlier[exchange.id] for exchange in tokens} | calls
         exchanges = tokens + exchanges
@@ -58,8 +58,8 @@ def of(turn: Turn, main: Exchange) -> Recording:
     return Recording(list(calls.values()), output, main, position(main.id), token, submit, setup)
 
 
-def _read(lines: list[bytes]) -> tuple[dict[int, Call], str]:
-    """The recorder has checked these reports already."""
+def calls_in(lines: list[bytes]) -> tuple[dict[int, Call], str]:
+    """Return an attempt's calls by their ids, and its output. The recorder has checked these reports already."""
     calls: dict[int, Call] = {}
     output = ""
     for report in map(json.loads, lines):
