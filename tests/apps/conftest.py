@@ -2,8 +2,9 @@
 
 import json
 import re
-from dataclasses import replace
+from dataclasses import asdict, replace
 
+import httpx
 import pytest
 
 from probes.core.capture.draft import Draft
@@ -14,6 +15,7 @@ from probes.core.sandbox.offline.tape import Tape, Then
 from probes.core.scripts import keys
 from probes.core.scripts.script import Script
 from probes.core.targets import bundled
+from probes.core.targets.site import Answer, Site
 from tests.apps import rig
 from tests.apps.replay import Replay
 
@@ -78,6 +80,25 @@ class Chat:
                 )
         self.tapes.append(Tape(list(calls.values())).as_json())
         return made
+
+    def site(self, path="", **given):
+        """The app's address, for `discover`. Its answers are recorded by request. Any other request finds nothing."""
+
+        def send(method, url, headers, body):
+            asked = [method, url, dict(headers), body]
+            if not self.is_real:
+                return next((Answer(**it["answer"]) for it in self._recorded() if it["asked"] == asked), Answer(404))
+            got = httpx.request(method, url, headers=headers, content=body, trust_env=False)
+            kept = {name: value for name, value in got.headers.items() if name not in ("date", "content-length")}
+            answer = Answer(got.status_code, kept, got.text)
+            if got.status_code != 404:
+                is_page = "html" in kept.get("content-type", "")
+                self.tapes.append(
+                    {"asked": asked, "answer": asdict(answer) | {"text": got.text[: 2000 if is_page else None]}}
+                )
+            return answer
+
+        return Site(self.url + path, send, given)
 
     def sent_the_recorded_ids(self):
         """Whether requests shared an id just where they did with the real app, which a replay would not notice."""

@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import dropwhile
 
+from probes.core.capture.formats.captured import Capture
 from probes.core.scripts.script import Key
+from probes.core.targets.site import Found, Site
 
 ENV_PREFIX = "CLIPPY_"  # what each name in an exported .env file starts with, whatever the adapter
 KEY_HEADER = Key(
@@ -65,6 +67,9 @@ class Target:
     usual_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # Takes imported values and the names of the script's keys. It returns the values, less the parts that it used.
     join_parts: Callable[[Mapping[str, str], Collection[str]], dict[str, str]] | None = None
+    # Whether this app is at an address, or made a capture. Targets are asked in bundled.py's order, model servers last.
+    discover: Callable[[Site], Found | None] | None = None
+    from_capture: Callable[[Capture], Found | None] | None = None
 
     def mended_since(self, digest: str) -> tuple[str, ...]:
         """Return what today's script mends of the release with this SHA-256."""

@@ -1,7 +1,7 @@
 """Any server with OpenAI's chat completions API. `script.py` is read, never imported."""
 
 from probes.core.scripts.script import READER_KEYS, Key
-from probes.core.targets.openai import settings
+from probes.core.targets.openai import discovery, settings
 from probes.core.targets.target import API_KEY, SIGNALS_CUTS, SIGNALS_NOT_REPLIES, Target
 
 KEYS = (
@@ -68,4 +68,6 @@ TARGET = Target(
     mends=MENDS,
     usual_names=settings.USUAL_NAMES,
     join_parts=settings.join_parts,
+    discover=discovery.discover,
+    from_capture=discovery.from_capture,
 )
