@@ -41,6 +41,7 @@ of_environment = [
     path("rehearsals/<int:number>/rate/", rehearsals.adopt_rate, name="adopt_rate"),
     path("push/", push.push, name="push"),
     path("export/", export.export, name="export"),
+    path("export/mend/", export.mend, name="export_mend"),
     path("export/download/", export.download, name="export_download"),
 ]
 

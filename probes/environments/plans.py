@@ -96,7 +96,10 @@ def make(revision: Revision, change: Change) -> Plan:
     destinations = [
         difference.setting for difference in differences if _is_destination(version.script, difference.setting)
     ]
-    destinations = ["adapter"] if "adapter" in destinations else destinations  # its vars change with it
+    if version.adapter.bundled and version.adapter_id == revision.version.adapter_id:
+        destinations = [setting for setting in destinations if setting != "adapter"]  # each version uses the same URLs
+    elif "adapter" in destinations:
+        destinations = ["adapter"]  # its vars change with it
     differences += [diff.of_secret(name, was_set=name in stored, is_set=name in new_secrets) for name in changed]
     exposed = [secret.name for secret in kept if secret.name not in typed and _follows(secret, destinations)]
     return Plan(tier, version, settings, kept, new_secrets, differences, destinations, exposed)

@@ -6,8 +6,11 @@ from dataclasses import asdict, replace
 
 import pytest
 
+from clippyops.demo import careless
+from probes.adapters import versions
 from probes.adapters.models import Version
 from probes.core.errors import Unconfirmed
+from probes.core.targets import bundled
 from probes.environments import changes, copies, lookup, plans
 from probes.environments.imports import proposal
 from probes.exports import gate
@@ -63,7 +66,7 @@ def test_a_failed_drill_needs_confirmation_and_names_the_var(edit, admin, push, 
     browser, download = as_role("operator"), {"base": number, "format": "variables"}
     for page in ("export", "push"):
         shown = browser.get(f"/environments/dev/{page}/").text
-        assert f'href="/environments/dev/#vars.{name}"' in shown
+        assert f"Set {name} to signal</button>" in shown
         assert 'name="confirm"' in shown
     assert browser.post("/environments/dev/export/download/", download).status_code >= 400
     assert not Export.objects.exists()
@@ -92,3 +95,25 @@ def test_an_old_default_is_not_carried_to_a_newer_version(dev, prod, admin):
     assert "vars.cut_reply" not in [difference.setting for difference in copies.promotable(dev, prod)]
     assert "vars.cut_reply" not in plans.make(dev.revision, plans.Change(version=newest)).settings
     assert plans.make(dev.revision, replace(as_imported, version=newest)).settings["vars.cut_reply"] == "keep"
+
+
+@pytest.mark.parametrize("remedy", ["Set cut_reply to signal", "Move to clippy v2", "Add a guard"])
+def test_one_click_mends_a_script_that_failed_its_drill(edit, admin, as_role, remedy):
+    if "guard" in remedy:
+        careless.store()
+        edit("dev", adapter=careless.NAME)
+    elif "Move" in remedy:
+        today = bundled.load("clippy")
+        keeping = [replace(key, default="keep") if key.name == "cut_reply" else key for key in today.keys]
+        Version.objects.filter(adapter__name="clippy").update(keys=[asdict(key) for key in keeping])
+        versions.sync_bundled()
+        edit("dev", {"expect.audience": "stack-clippy"})
+    else:
+        edit("dev", {"vars.cut_reply": "keep"})
+    validate(admin, "dev")
+    browser, posted = as_role("admin"), {"base": lookup.environment("dev").revision.number}
+    assert f"{remedy}</button>" in browser.get("/environments/dev/export/").text
+    assert browser.post("/environments/dev/export/mend/", posted).status_code == 302
+    assert browser.post("/environments/dev/export/mend/", posted).status_code == 409
+    validate(admin, "dev")
+    assert export(admin, "script").text

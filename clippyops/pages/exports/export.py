@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.views.decorators.http import require_POST, require_safe
 
 from clippyops.pages.environments.revisions import base_of
@@ -41,6 +43,14 @@ def export(request: HttpRequest, slug: str) -> HttpResponse:
         values["cautions"] = values["document"].cautions if "document" in values else cautions.of(environment)
         values["drill"] = drill.result_of(environment.revision)
     return page(request, "exports/export", values)
+
+
+@require_POST
+def mend(request: HttpRequest, slug: str) -> HttpResponse:
+    environment, confirmed = lookup.environment(slug), "confirmed" in request.POST
+    done = drill.mend(actor_of(request), environment, base_of(request), confirmed=confirmed)
+    messages.success(request, f"{done}. Validate the new revision before you export.")
+    return redirect("readiness", environment.slug)
 
 
 @require_POST

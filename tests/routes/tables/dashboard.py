@@ -49,6 +49,7 @@ ROWS = [
     ("engineer", f"POST {PROD}/clone/", {"slug": "x", "tier": "dev"}),
     ("admin", f"POST {DEV}/clone/", {"slug": "x", "tier": "dev", "secrets": "on"}),
     ("viewer", f"GET {DEV}/export/"),
+    ("engineer", f"POST {DEV}/export/mend/", {"base": 2}, Refusal(409, "Nothing was changed.")),
     ("operator", f"POST {DEV}/export/download/", {"base": 2, "format": "dotenv"}),
     ("admin", f"POST {DEV}/export/download/", {"base": 2, "format": "dotenv", "with_secrets": "on"}),
     ("admin", f"POST {DEV}/export/download/", {"base": 2, "key": "client_secret"}),
