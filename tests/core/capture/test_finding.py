@@ -134,6 +134,63 @@ def test_a_value_that_is_corrected_to_a_secret_is_hidden():
     assert "shop7" not in repr((blueprint.steps, blueprint.parts, blueprint.vars))
 
 
+ODD_CREDENTIALS = {
+    "header": ("open-sesame", sent("/chat", {"q": TYPED}, {"X-Passcode": "open-sesame"})),
+    "UUID in a header": (UUID, sent("/chat", {"q": TYPED}, {"X-Access": UUID})),
+    "word": ("tulip", sent("/chat", {"q": TYPED, "pw": "tulip"})),
+    "number": ("482193", sent("/chat", {"q": TYPED, "door": 482193})),
+    "words": ("blue horse battery", sent("/chat", {"q": TYPED, "phrase": "blue horse battery"})),
+    "query": ("77ab", sent("/chat?code=77ab", {"q": TYPED})),
+    "letters in the path": ("qwhzkvbnrtplmxcdfgjsyaeiouqwhz", sent("/x/qwhzkvbnrtplmxcdfgjsyaeiouqwhz", {"q": TYPED})),
+    "capitals in the path": ("QWhzKVbn", sent("/x/QWhzKVbn", {"q": TYPED})),
+    "URL": ("tulip", sent("/chat", {"q": TYPED, "back": "https://example.net/?pw=tulip"})),
+    "XML": ("tulip", sent("/chat", f"<ask><pw>tulip</pw><text>{TYPED}</text></ask>")),
+    "GraphQL": ("tulip", sent("/graphql", {"query": f'mutation {{ ask(pw: "tulip", text: "{TYPED}") }}'})),
+    "template": ("tulip", sent("/chat", {"q": f"[INST] pw=tulip | {TYPED} [/INST]"})),
+    "message": ("tulip", sent("/chat", {"messages": [{"role": "user", "content": TYPED, "pw": "tulip"}]})),
+}
+
+
+def in_clear(blueprint):
+    return repr(blueprint) + adapter.script(blueprint, None)
+
+
+@pytest.mark.parametrize("place", ODD_CREDENTIALS)
+def test_a_value_is_a_secret_until_it_is_marked_harmless(place):
+    value, request = ODD_CREDENTIALS[place]
+    blueprint = found(request)
+    assert value not in in_clear(blueprint)
+    assert any(value in secret for secret in blueprint.secrets.values())
+    (secret,) = (each.id for each in blueprint.parts if each.role is Role.SECRET)
+    marked = found(request, roles={secret: Role.VAR})
+    assert not marked.secrets
+    assert any(value in var for var in marked.vars.values())
+
+
+def test_what_the_chat_apis_define_is_harmless():
+    messages = [{"role": "system", "content": "Be brief"}, {"role": "user", "content": TYPED}]
+    body = {"model": "gpt-4o", "messages": messages, "stream": True, "max_tokens": 4096, "n": 1, "locale": "en-GB"}
+    path = "/openai/deployments/gpt-4o/chat/completions?api-version=2024-10-21"
+    assert not found(sent(path, body, {"Accept": "text/event-stream", "Origin": SITE})).secrets
+
+
+def test_every_copy_follows_a_value_that_is_marked_secret():
+    body = {"q": TYPED, "name": "marigold", "system": "You work for marigold today."}
+    request = sent("/marigold/chat", body, {"X-Mode": "marigold", "Referer": f"{SITE}/marigold"})
+    assert not found(request).secrets
+    blueprint = found(request, roles={"chat.header.x-mode": Role.SECRET, "chat.body.name": Role.FIXED})
+    assert "marigold" not in in_clear(blueprint)
+    assert "Body name stays a secret" in blueprint.notes[0]
+
+
+def test_every_copy_follows_a_value_that_is_marked_harmless():
+    request = sent(
+        "/chat", {"q": TYPED, "shop": "northside", "system": "Sell northside's goods."}, {"X-Shop": "northside"}
+    )
+    assert "northside" not in in_clear(found(request))
+    assert not found(request, roles={"chat.header.x-shop": Role.VAR}).secrets
+
+
 def test_the_browsers_noise_is_left_out_and_can_be_put_back():
     headers = {"sec-ch-ua": "x", "Accept-Language": "en", "traceparent": "00-1", "Content-Length": "9"}
     headers |= {"User-Agent": "Mozilla/5.0", "Cookie": "_ga=GA1.1.5", "Origin": SITE, "Referer": SITE + "/?a=1"}

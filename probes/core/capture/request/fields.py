@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from probes.core.capture.formats.captured import Request
-from probes.core.capture.request import message_list, signs
+from probes.core.capture.request import message_list, secrecy, signs
 from probes.core.capture.request.layout import (
     Basic,
     BodyKind,
@@ -42,21 +42,21 @@ _TRANSPORT_HEADER = re.compile(
 )
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _FORM = re.compile(r"[\w.%\[\]$:+-]++=[^\n]*")
-_GRAPHQL = re.compile(r"\s*+(?:(?:query|mutation|subscription|fragment)\b[^{]*+)?\{\s*+\w")
 _NAMED_VALUES = (
     re.compile(r"""(?<![\w-])([\w-]{1,40}+)["']? ?[:=] ?(?:"([^"\n]++)"|'([^'\n]++)')"""),
     re.compile(r"<(?:\w{1,20}:)?([\w-]{1,40}+)[^<>]{0,300}+>([^<]++)<"),
     re.compile(r"""(?<![\w-])([\w-]{1,40}+)(?:=|: ?(?:Bearer )?(?=[\w.-]{0,40}\d))([^\s&;,"'<>$)]++)"""),
 )
 _UNNAMED = "key"  # the name given to a credential that stands in a text without one
+_COPY = "copy"  # and to a value that is a secret only because nothing shows it to be harmless
 _KINDS = {Place.QUERY: "Query", Place.HEADER: "Header", Place.COOKIE: "Cookie", Place.BODY: "Body"}
 
 
-def split(request: Request, typed: Typed, secrets: Iterable[str] = ()) -> Layout:
-    """Each of `secrets` becomes a field of its own, even inside a longer text."""
+def split(request: Request, typed: Typed, secrets: Iterable[str] = (), doubts: Iterable[str] = ()) -> Layout:
+    """Each of `secrets` and `doubts` becomes a field of its own, even inside a longer text."""
     if len(request.url) + len(request.body) + sum(len(value) for _, value in request.headers) > _LONGEST_REQUEST:
         raise Invalid(f"The request has over {_LONGEST_REQUEST:,} characters. Capture a message without attachments.")
-    return _Splitter(typed, tuple(secrets)).layout(request)
+    return _Splitter(typed, tuple(secrets), tuple(doubts)).layout(request)
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,10 @@ class _Position:
 
 
 class _Splitter:
-    def __init__(self, typed: Typed, secrets: tuple[str, ...]) -> None:
+    def __init__(self, typed: Typed, secrets: tuple[str, ...], doubts: tuple[str, ...] = ()) -> None:
         self._typed = typed
         self._secrets = secrets
+        self._doubts = doubts
         self._paths: dict[str, int] = {}
         self._count = 0
         self._notes: list[str] = []
@@ -114,7 +115,8 @@ class _Splitter:
         for number, segment in enumerate(path.split("/")):
             text = unquote(segment)
             holds_prompt = self._typed.is_all_of(text)
-            if holds_prompt or signs.is_like_an_id(text) or self._holds_a_secret(text):
+            is_odd = signs.is_like_an_id(text) or (len(text) >= 8 and not secrecy.is_words(text))
+            if holds_prompt or is_odd or secrecy.holds_a_copy(text, self._secrets + self._doubts):
                 at = _Position(Place.PATH, (str(number),), name.removesuffix("s") + "_id")
                 segments.append(self._field(at, text, f"Part {number} of the path", holds_prompt=holds_prompt))
                 name = ""
@@ -211,7 +213,7 @@ class _Splitter:
             return self._field(at, value)
         if not self._typed.is_all_of(value) and isinstance(inner := parse_json(value), dict | list):
             return Encoded(self._value(at, inner))
-        if at.name == "query" and _GRAPHQL.match(value) and not self._typed.is_all_of(value):
+        if at.name == "query" and signs.GRAPHQL.match(value) and not self._typed.is_all_of(value):
             is_only_code = not re.search(r'["#]', value)
             return self._text(at, " ".join(value.split()) if is_only_code else value, Escape.JSON)
         return self._text(at, value, Escape.NONE)
@@ -234,7 +236,8 @@ class _Splitter:
         closing = [
             self._value(at.below(step, "message"), item) for step, item in zip(steps, found.closing, strict=False)
         ]
-        return Messages(whole, found.shape, opening, tuple(closing), found.earlier)
+        shape = message_list.without(found.shape, self._secrets + self._doubts)
+        return Messages(whole, shape, opening, tuple(closing), found.earlier)
 
     def _text(self, at: _Position, text: str, escape: Escape) -> Node:
         if self._typed.is_all_of(text):
@@ -244,7 +247,7 @@ class _Splitter:
         spans = self._spans(at, text, escape)
         is_whole = len(spans) == 1 and spans[0][:2] == (0, len(text))
         if not spans or is_whole or (signs.names_a_credential(at.name) and all(name for _, _, name in spans)):
-            return self._field(at, text, is_credential=is_whole)
+            return self._field(at, text, is_credential=is_whole and spans[0][2] != _COPY)
         pieces: list[str | Field] = []
         done = 0
         for start, end, name in spans:
@@ -268,11 +271,16 @@ class _Splitter:
             for match in pattern.finditer(text):
                 name, last = match[1], match.lastindex or 2
                 is_id = signs.names_an_id(name) or signs.UUID.fullmatch(match[last])
-                if signs.names_a_credential(name) or (is_id and escape is not Escape.NONE):
+                # The text around a prompt, and any GraphQL or XML, is written into the script.
+                is_doubtful = (spans or escape is not Escape.NONE) and not secrecy.is_harmless_value(name, match[last])
+                if signs.names_a_credential(name) or is_doubtful or (is_id and escape is not Escape.NONE):
                     others.append((*match.span(last), name))
         others += [(*match.span(), _UNNAMED) for match in signs.CREDENTIAL.finditer(text)]
         for secret in self._secrets:
             others += [(*match.span(), _UNNAMED) for match in re.finditer(re.escape(secret), text)]
+        for doubt in self._doubts:
+            if len(doubt) >= secrecy.SHORTEST_INSIDE:
+                others += [(*match.span(), _COPY) for match in re.finditer(re.escape(doubt), text)]
         apart = [span for span in others if not any(start < span[1] and span[0] < end for start, end, _ in spans)]
         return sorted(spans + apart, key=lambda span: (span[0], -span[1]))
 

@@ -1,10 +1,11 @@
 """Recognising a list of messages, and learning the shape of its items."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from probes.core.capture.request import signs
+from probes.core.capture.request import secrecy, signs
 from probes.core.capture.request.layout import Blank, MessageShape
 from probes.core.reader.values import string_leaves
 
@@ -51,6 +52,20 @@ def read(name: str, items: list[Any]) -> History | None:
     shape = _shape(items[users[-1]] if users else None, answers[-1] if answers else None, name)
     earlier = tuple(_content(items[index]) for index in users if index < end)
     return History(shape, items[:start], items[end:], earlier)
+
+
+def without(shape: MessageShape, secrets: Sequence[str]) -> MessageShape:
+    """A shape is written into the script, so it keeps no member that holds a secret."""
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: cleaned(item) for key, item in value.items() if not is_copy(key, item)}
+        return [cleaned(item) for item in value] if isinstance(value, list) else value
+
+    def is_copy(key: str, value: Any) -> bool:
+        return type(value) is str and not _is_role(key, value) and secrecy.holds_a_copy(value, secrets)
+
+    return replace(shape, user=cleaned(shape.user), assistant=cleaned(shape.assistant))
 
 
 def _content(item: Any) -> str:
@@ -100,7 +115,8 @@ def _blanked(value: Any, key: str, texts: dict[str, Blank], times: list[Any]) ->
         times.append(value)
         return Blank.TIME
     is_a_word = not isinstance(value, str) or re.fullmatch(r"[A-Za-z_/-]{0,15}", value)
-    return value if is_a_word and not signs.names_a_credential(key) else None
+    is_harmless = value is None or secrecy.is_harmless_value(key, str(value))
+    return value if is_a_word and is_harmless and not signs.names_a_credential(key) else None
 
 
 def _holds_text(value: Any) -> bool:

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from probes.core.capture.formats.captured import Capture, Request
-from probes.core.capture.request import chat_request, fields, purposes, signs, supplies
+from probes.core.capture.request import chat_request, fields, purposes, secrecy, signs, supplies
 from probes.core.capture.request.blueprint import Role
 from probes.core.capture.request.chat_request import Candidate
 from probes.core.capture.request.layout import Field, Layout, Place
+from probes.core.capture.request.secrecy import NO_MARKS, Marks
 from probes.core.capture.request.supplies import Supply
 from probes.core.capture.request.typed_text import NOTHING
 from probes.core.errors import Invalid
@@ -16,6 +17,7 @@ _MOST_TOKEN_REQUESTS = 3
 _MOST_TRACED = 40  # values of one request
 _SHORTEST_UNIQUE = 6  # a shorter value turns up in other answers by chance
 _SHORTEST_SECRET = 8
+IN_CLEAR = (Role.VAR, Role.FIXED)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,12 @@ class Guess:
     at_first: Field | None = None  # the same field in the conversation's first request
     renewal: Supply | None = None  # where each chat answer gives a newer value
     offered: Role | None = None  # a role that is less likely than `role`, but that the capture supports
+    is_doubtful: bool = False  # it is no known credential, but is hidden, since it may be one or holds a copy of one
+    is_certain: bool = False  # a credential by its place or its form, which nobody can mark as harmless
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.is_secret or self.is_doubtful
 
 
 @dataclass(frozen=True)
@@ -44,14 +52,14 @@ class Trace:
     used: frozenset[int] = frozenset()  # the requests that the guesses rest on
 
 
-def trace(capture: Capture, chosen: Candidate) -> Trace:
+def trace(capture: Capture, chosen: Candidate, marks: Marks = NO_MARKS) -> Trace:
     turns = chat_request.turns(capture, chosen)
     position = turns.index(chosen)
-    found = _traced(capture, chosen, turns)
+    found = _traced(capture, chosen, turns, marks)
     used = found.used | {turn.index for turn in (turns[0], *turns[max(position - 1, 0) : position + 3])}
     # Only a later turn shows what the page does with the conversation so far.
     if position + 1 < len(turns) and not _looks_back(found):
-        later = _traced(capture, turns[position + 1], turns)
+        later = _traced(capture, turns[position + 1], turns, marks)
         used |= later.used
         if _looks_back(later):
             found = later
@@ -64,31 +72,59 @@ def _looks_back(found: Trace) -> bool:
     return has_history or any(guess.role is Role.CARRIED or guess.renewal for guess in chat.guesses)
 
 
-def _traced(capture: Capture, chat: Candidate, turns: list[Candidate]) -> Trace:
-    """A secret that is known by its name in one place is a secret in every other, which takes a second pass."""
-    first_pass = _Tracer(capture, chat, turns, ()).run()
-    secrets = {
-        guess.field.text: None
-        for step in first_pass.steps
-        for guess in step.guesses
-        if guess.is_secret and guess.role is not Role.OMIT and len(guess.field.text) >= _SHORTEST_SECRET
+def _traced(capture: Capture, chat: Candidate, turns: list[Candidate], marks: Marks) -> Trace:
+    """A value that is a secret in one place is a secret in every other, which takes a second pass."""
+    first_pass = _Tracer(capture, chat, turns, marks).run()
+    sent = [guess for step in first_pass.steps for guess in step.guesses if guess.role is not Role.OMIT]
+    known = sorted({guess.field.text for guess in sent if guess.is_secret})
+    doubted = {guess.field.text for guess in sent if _is_unknown(guess, marks)} | marks.secret
+    doubts = sorted(text for text in doubted if not signs.is_placeholder(text))
+    certain = {
+        guess.field.text for guess in sent if guess.field.is_credential or signs.CREDENTIAL.search(guess.field.text)
     }
-    second_pass = _Tracer(capture, chat, turns, secrets).run()
-    return replace(second_pass, used=first_pass.used | second_pass.used)
+
+    def guarded(guess: Guess) -> Guess:
+        if guess.is_secret:
+            return replace(
+                guess, is_certain=guess.field.text in certain or secrecy.holds_a_copy(guess.field.text, certain)
+            )
+        is_copy = not guess.field.holds_prompt and secrecy.holds_a_copy(guess.field.text, known + doubts)
+        if is_copy or _is_unknown(guess, marks):
+            return replace(guess, role=Role.SECRET if guess.role in IN_CLEAR else guess.role, is_doubtful=True)
+        return guess
+
+    secrets = [text for text in known if len(text) >= _SHORTEST_SECRET]
+    second_pass = _Tracer(capture, chat, turns, marks, secrets, doubts).run()
+    steps = tuple(replace(step, guesses=tuple(map(guarded, step.guesses))) for step in second_pass.steps)
+    return replace(second_pass, steps=steps, used=first_pass.used | second_pass.used)
+
+
+def _is_unknown(guess: Guess, marks: Marks) -> bool:
+    return guess.role in IN_CLEAR and guess.field.text not in marks.harmless and not secrecy.is_harmless(guess.field)
 
 
 class _Tracer:
-    def __init__(self, capture: Capture, chat: Candidate, turns: list[Candidate], secrets: Iterable[str]) -> None:
+    def __init__(
+        self,
+        capture: Capture,
+        chat: Candidate,
+        turns: list[Candidate],
+        marks: Marks,
+        secrets: Iterable[str] = (),
+        doubts: Iterable[str] = (),
+    ) -> None:
         self._requests = capture.requests
         self._chat = chat
         self._turns = turns
+        self._harmless = marks.harmless
         self._secrets = tuple(secrets)
+        self._doubts = tuple(doubts)
         self._used: set[int] = set()
         self._session: int | None = None
         self._earlier: dict[int, Traced | None] = {}
 
     def run(self) -> Trace:
-        layout = fields.split(self._requests[self._chat.index], self._chat.typed, self._secrets)
+        layout = fields.split(self._requests[self._chat.index], self._chat.typed, self._secrets, self._doubts)
         guesses = self._guesses("chat", self._chat.index, layout)
         self._session = max((guess.supplier or 0 for guess in guesses if guess.role is Role.CONVERSATION), default=None)
         chat = Traced("chat", self._chat.index, layout, tuple(self._followed(guess, "chat") for guess in guesses))
@@ -119,7 +155,7 @@ class _Tracer:
             return
         self._earlier[index] = None
         try:
-            layout = fields.split(self._requests[index], NOTHING, self._secrets)
+            layout = fields.split(self._requests[index], NOTHING, self._secrets, self._doubts)
         except Invalid:
             return
         self._earlier[index] = Traced(name, index, layout, ())
@@ -136,7 +172,7 @@ class _Tracer:
         guesses = []
         traced = 0
         for each in layout.fields():
-            is_secret = purposes.is_secret(each, is_sign_in=is_sign_in)
+            is_secret = purposes.is_secret(each, is_sign_in=is_sign_in) and each.text not in self._harmless
             if each.path in histories:
                 guess = Guess(each, Role.HISTORY)
             elif each.holds_prompt:

@@ -11,7 +11,8 @@ from probes.core.capture.request import chat_request, lifetimes, origins, purpos
 from probes.core.capture.request.blueprint import Blueprint, Call, Expiry, Filling, Part, Role, Step
 from probes.core.capture.request.chat_request import Candidate
 from probes.core.capture.request.layout import Field, Layout, Place
-from probes.core.capture.request.origins import Guess, Trace, Traced
+from probes.core.capture.request.origins import IN_CLEAR, Guess, Trace, Traced
+from probes.core.capture.request.secrecy import NO_MARKS, Marks
 from probes.core.capture.request.supplies import Origin, Supply
 from probes.core.config import values
 from probes.core.errors import Invalid
@@ -47,6 +48,12 @@ def blueprint(
     if not 0 <= chosen < len(candidates):
         raise Invalid(f"There is no such request. Choose one of the {len(candidates)} that hold what you typed.")
     traces = [origins.trace(capture, candidate) for candidate in candidates]
+    if (marks := _marks(traces[chosen], roles)) != NO_MARKS:
+        unmarked = _guesses(traces[chosen])
+        traces = [origins.trace(capture, candidate, marks) for candidate in candidates]
+        # A mark can split a text into parts, or join them again.
+        gone = unmarked.keys() - _guesses(traces[chosen]).keys()
+        roles = {part: role for part, role in roles.items() if part not in gone}
     review = _Review(capture, candidates[chosen], traces[chosen], roles)
     return Blueprint(
         steps=tuple(review.steps),
@@ -83,6 +90,7 @@ class _Review:
             self._add(step)
         self.steps = [_shown_step(call, self.calls) for call in self.calls]
         self.notes += _notes_on_typed(chosen, self._typed)
+        self.notes += _notes_on_secrets(self._steps, self._roles, roles)
 
     def _needed(self, trace: Trace) -> list[Traced]:
         needed = [trace.steps[-1]]
@@ -134,7 +142,7 @@ class _Review:
             return Filling(role, key, guess.supply, self._names[guess.supplier], renewal=guess.renewal)
         if role is Role.CARRIED:
             key = self._keys.name(role, field.text, wanted)
-            first = guess.at_first.value if guess.at_first and not guess.is_secret else None
+            first = guess.at_first.value if guess.at_first and not guess.is_hidden else None
             is_absent = guess.at_first is None or field.place is not Place.BODY
             supply = guess.supply if guess.role is Role.CARRIED else Supply(Origin.JSON, field.name, (field.name,))
             return Filling(role, key, supply, "chat", first, is_absent)
@@ -155,7 +163,7 @@ class _Review:
                 continue
             filling, field = fillings[guess.field.path], guess.field
             key = filling.key if filling.role in (Role.VAR, Role.SECRET) else ""
-            is_hidden = guess.is_secret or filling.role is Role.SECRET or guess.role is Role.HISTORY
+            is_hidden = guess.is_hidden or filling.role is Role.SECRET or guess.role is Role.HISTORY
             shown = "" if is_hidden or isinstance(field.value, list) else _shown_value(field)
             if guess.role is Role.PROMPT and not is_hidden:
                 shown = self._typed  # the layout may be that of the next message
@@ -217,7 +225,7 @@ def _shown_typed(chosen: Candidate, trace: Trace) -> str:
     """A whole field that was taken for the prompt may hold a secret of the request."""
     text = chosen.prompts[-1].text
     for guess in trace.steps[-1].guesses:
-        if guess.is_secret and len(guess.field.text) >= 8:
+        if guess.is_hidden and len(guess.field.text) >= 8:
             text = text.replace(guess.field.text, "…")
     return visible(excerpt(text, 120))
 
@@ -234,8 +242,36 @@ def _id(step: Traced, guess: Guess) -> str:
     return f"{step.name}.{guess.field.path}"
 
 
+def _notes_on_secrets(steps: list[Traced], roles: Mapping[str, Role], corrections: Mapping[str, Role]) -> list[str]:
+    secret = {_id(step, each): each for step in steps for each in step.guesses if roles[_id(step, each)] is Role.SECRET}
+    notes = [
+        f"{guess.field.label} stays a secret, since it holds the value of another part that is one."
+        for part, guess in secret.items()
+        if corrections.get(part) in IN_CLEAR
+    ]
+    if labels := [guess.field.label for part, guess in secret.items() if guess.is_doubtful and part not in corrections]:
+        notes.append(
+            f"Kept secret, since nothing shows them to be harmless: {excerpt(', '.join(labels), 400)}. A reply that "
+            "says a secret is masked and counts as a leak, so make each harmless one a var or fixed text."
+        )
+    return notes
+
+
+def _guesses(trace: Trace) -> dict[str, tuple[Traced, Guess]]:
+    return {_id(step, guess): (step, guess) for step in trace.steps for guess in step.guesses}
+
+
+def _marks(trace: Trace, corrections: Mapping[str, Role]) -> Marks:
+    """Where the marks on two copies of a value disagree, it is a secret."""
+    guesses = _guesses(trace)
+    marked = [(guesses[part][1], role) for part, role in corrections.items() if part in guesses]
+    secret = frozenset(guess.field.text for guess, role in marked if role is Role.SECRET)
+    harmless = frozenset(guess.field.text for guess, role in marked if role in IN_CLEAR and not guess.is_certain)
+    return Marks(secret, harmless - secret)
+
+
 def _corrected(trace: Trace, corrections: Mapping[str, Role]) -> dict[str, Role]:
-    guesses = {_id(step, guess): (step, guess) for step in trace.steps for guess in step.guesses}
+    guesses = _guesses(trace)
     roles = {part: guess.role for part, (_, guess) in guesses.items()}
     for part, role in corrections.items():
         if part not in guesses:
@@ -243,7 +279,7 @@ def _corrected(trace: Trace, corrections: Mapping[str, Role]) -> dict[str, Role]
         choices = _choices(*guesses[part])
         if role not in choices:
             raise Invalid(f"The part {part} cannot be “{role}”. Choose one of these: {', '.join(choices)}.")
-        roles[part] = Role(role)
+        roles[part] = Role.SECRET if role in IN_CLEAR and guesses[part][1].is_hidden else Role(role)
     if Role.PROMPT not in roles.values():
         raise Invalid("No part is left as the prompt, so the script would send none. Mark one part as the prompt.")
     return roles
@@ -254,8 +290,10 @@ def _choices(step: Traced, guess: Guess) -> tuple[Role, ...]:
     if isinstance(field.value, list):
         return Role.HISTORY, Role.OMIT
     choices = {guess.role, guess.offered, Role.SECRET, Role.OMIT}
+    if not guess.is_certain:
+        choices |= set(IN_CLEAR)
     if not guess.is_secret:
-        choices |= {Role.VAR, Role.FIXED, Role.NOW}
+        choices.add(Role.NOW)
         if step.name == "chat" and field.place in (Place.BODY, Place.QUERY, Place.PATH):
             choices.add(Role.PROMPT)
         is_conversation = signs.names_a_conversation(field.name) and signs.names_an_id(field.name)
@@ -318,9 +356,11 @@ def _shown_url(layout: Layout, hidden: Mapping[str, str]) -> str:
 
 def _described(capture: Capture, candidate: Candidate, trace: Trace) -> str:
     layout, response = candidate.layout, capture.requests[candidate.index].response
-    secrets = [guess.field.text for step in trace.steps for guess in step.guesses if guess.is_secret]
+    secrets = [guess.field.text for step in trace.steps for guess in step.guesses if guess.is_hidden]
     fields = [segment for segment in layout.segments if isinstance(segment, Field)]
-    hidden = {field.path: "…" for field in fields if purposes.is_secret(field, is_sign_in=False)}
+    hidden = {
+        field.path: "…" for field in fields if field.text in secrets or purposes.is_secret(field, is_sign_in=False)
+    }
     url = _shown_url(layout, hidden)
     for secret in secrets:
         url = url.replace(secret, "…") if len(secret) >= 8 else url

@@ -12,6 +12,7 @@ CREDENTIAL = re.compile(
     rf"|(?:-----)?{redaction.PRIVATE_KEY_START}[\w\s+/=-]*+|{redaction.HEADER_VALUE}"
     r"|(?<=://)[^/\s:@]{1,99}+:[^/\s@]{1,99}+(?=@)"
 )
+GRAPHQL = re.compile(r"\s*+(?:(?:query|mutation|subscription|fragment)\b[^{]*+)?\{\s*+\w")
 SCHEME = re.compile(r"(?:Bearer|Basic|Token|DPoP|Api-?Key|Key|JWT|OAuth) +(?=\S)", re.IGNORECASE)
 
 _CREDENTIAL_NAME = re.compile(
