@@ -103,6 +103,18 @@ def raw_http(data):
     read_capture("POST ", data)
 
 
+def burp(data):
+    read_capture('<items burpVersion="1">', data)
+
+
+def garak(data):
+    read_capture('{"RestGenerator":', data)
+
+
+def promptfoo(data):
+    read_capture("providers:\n- id: http", data)
+
+
 def har(data):
     read_capture('{"log":', data)
 
@@ -129,6 +141,20 @@ SEEDS = {
     raw_http: [
         b"/c HTTP/2\r\nHost: h\r\nOrigin: http://h\r\nContent-Length: 2\r\n\r\n{}HTTP/2 200 OK\r\n"
         b"Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\nGET http://h:1/ HTTP/1.1\nUpgrade: websocket\nA: b\n c\n",
+    ],
+    burp: [
+        b'<item><url>http://h/c</url><request base64="true">UE9TVCAvYyBIVFRQLzEuMQ0KDQp7fQ==</request>'
+        b"<response><![CDATA[HTTP/2 200 OK\nTransfer-Encoding: chunked\n\n2\nhi\n0\n]]></response></item></items>",
+    ],
+    garak: [
+        b'{"uri":"http://h/","method":"get","headers":{"a":"$KEY"},"req_template":"q=$INPUT","api_key":"\\ud83d",'
+        b'"response_json":true,"response_json_field":"$.a[0]","proxies":{"http":"h"},"verify_ssl":false}}',
+        b'{"uri":"http://h/","req_template_json_object":{"q":["$INPUT",1]},"client_cert":"c"}}',
+    ],
+    promptfoo: [
+        b"\n  config:\n    url: http://h/{{a}}\n    headers: {a: '{{env.K}}'}\n    queryParams: {b: 1}\n"
+        b"    body: {q: '{{prompt}}', s: true}\n    transformResponse: json.a[0]\nenv: {K: v}\n",
+        b"s\n  config:\n    request: |\n      POST /c HTTP/1.1\n      Host: h\n\n      {{prompt | dump}}\n",
     ],
     har: [
         b'{"creator":{"name":"WebInspector"},"entries":[{"startedDateTime":"2026-01-02T03:04:05Z","request":{"method":'

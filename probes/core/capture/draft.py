@@ -31,10 +31,15 @@ class Draft:
 
     @classmethod
     def from_text(cls, text: str, prompt: str) -> "Draft":
-        """Keep only the requests that matter for `prompt`, which is what the user typed into the chat."""
+        """Keep only the requests that matter for `prompt`, which is what the user typed into the chat.
+
+        A scanner's config brings a prompt of its own.
+        """
+        capture = registry.read(text)
+        prompt = capture.prompt or prompt
         if not prompt.strip():
             raise Invalid({"prompt": "Say what you typed into the chat. That is how the request is found."})
-        return cls(review.narrow(registry.read(text), prompt), prompt)
+        return cls(review.narrow(capture, prompt), prompt, reply_field=capture.reply_field)
 
     @cached_property
     def blueprint(self) -> Blueprint:

@@ -59,14 +59,20 @@ def holds_json(text: str) -> bool:
     return bool(_JSON_START.match(text))
 
 
-def parse_json(text: str) -> Any:
-    """A title, a comment or a Markdown fence around the JSON is passed over, and lines keep their numbers."""
+def parse_json(text: str, *, typed: bool = False) -> Any:
+    """A title, a comment or a Markdown fence around the JSON is passed over, and lines keep their numbers.
+
+    Numbers stay text unless `typed`.
+    """
+    number = None if typed else str
     if start := _JSON_START.match(text):
         text = "\n" * start[0].count("\n") + text[start.end() :].rstrip().removesuffix("```")
     try:
-        return json.loads(text, object_pairs_hook=Pairs, parse_float=str, parse_int=str)
+        return json.loads(text, object_pairs_hook=Pairs, parse_float=number, parse_int=number)
     except json.JSONDecodeError as error:
         raise Invalid(f"This is not valid JSON: {error.msg}, at line {error.lineno}, column {error.colno}.") from None
+    except ValueError:
+        raise Invalid("The JSON holds a number that is too long.") from None
     except RecursionError:
         raise Invalid("The JSON is nested too deeply.") from None
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
-from probes.core.capture.formats import curl, shell
+from probes.core.capture.formats import captured, curl, shell
 from probes.core.capture.formats.curl import Command
 from probes.core.config import settings
 from probes.core.errors import Invalid
@@ -77,8 +77,9 @@ def _read_token_request(request: Command, found: Found) -> None:
 
 
 def _read_chat_request(request: Command, found: Found, *, gets_token: bool) -> None:
-    found.keys.append(("endpoint", request.url))
+    found.keys.append(("endpoint", captured.with_query(request.url, "&".join(map(curl.query_part, request.query)))))
     fields = dict(_fields(request, found))
+    found.fits = ("openai",) if "messages" in fields else ("clippy",) if "message" in fields else ()
     _keep_fields(fields, found)
     if system_prompt := _system_prompt(fields.get("messages")):
         found.keys.append(("system_prompt", system_prompt))

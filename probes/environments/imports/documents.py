@@ -4,10 +4,9 @@ import base64
 import re
 from typing import Any
 
-from probes.core.config import configfile
+from probes.core.config import configfile, yaml_parser
 from probes.core.config.configfile import Pairs, scalar
 from probes.core.errors import Invalid
-from probes.environments.imports import yaml_parser
 from probes.environments.imports.found import MOST_ENTRIES, Found
 
 _COMPOSE, _KUBERNETES, _POSTMAN = "Compose file", "Kubernetes manifest", "Postman file"

@@ -8,9 +8,9 @@ from dotenv.parser import Binding, parse_stream
 
 from probes.core.capture.formats import registry, windows
 from probes.core.capture.formats.captured import Capture
-from probes.core.config import configfile, limits
+from probes.core.config import configfile, limits, yaml_parser
 from probes.core.errors import Invalid
-from probes.environments.imports import curl_commands, documents, yaml_parser
+from probes.environments.imports import curl_commands, documents
 from probes.environments.imports.found import MOST_ENTRIES, Found
 
 _ENV_LINE = re.compile(r"^(?:export ++|set ++|\$env:)?[\w.-]++ *+=", re.MULTILINE)
@@ -41,6 +41,11 @@ def read(text: str) -> Found:
 
 def _read(text: str) -> Found:
     """JSON and YAML may hold curl commands, as health checks for instance, and are not read as commands for that."""
+    if (row := registry.format_of(text)) in (registry.GARAK, registry.PROMPTFOO, registry.BURP) and row:
+        raise Invalid(
+            f"This is {row.offered_as}, which describes a chatbot's own request and not an adapter's settings. Make an "
+            "adapter from it on the page that connects a chatbot, or with `clippyops adapter new NAME --from FILE`."
+        )
     holds_json = configfile.holds_json(text)
     if holds_json and text.lstrip().startswith(("{", "[")):
         return documents.read_json(text)

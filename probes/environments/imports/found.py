@@ -22,6 +22,7 @@ class Found:
     adapter: str = ""
     script: str | None = None
     implied: list[str] = field(default_factory=list)  # keys that go without saying where an adapter lacks them
+    fits: tuple[str, ...] | None = None  # the bundled adapters that could send its chat request, if it holds one
 
     def leave_out(self, reason: str, names: Iterable[str]) -> None:
         if text := listed(names):

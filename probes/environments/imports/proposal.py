@@ -209,7 +209,7 @@ def _note_better_adapter(found: Found, version: Version, own: _Names) -> None:
     def count_fitting(names: _Names) -> int:
         return len({match.name for name, _ in found.keys if (match := names.match(name))})
 
-    for script in map(bundled.load, bundled.TARGETS) if found.unknown else ():
+    for script in map(bundled.load, bundled.TARGETS if found.fits is None else found.fits) if found.unknown else ():
         if script.name != version.script.profile and count_fitting(_Names(script, script.keys)) > count_fitting(own):
             found.notes.insert(
                 0,

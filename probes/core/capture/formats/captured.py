@@ -60,6 +60,9 @@ class Capture:
     client_key_file: str = ""
     ca_file: str = ""
     proxy: str = field(default="", repr=False)  # a URL, with its user and password if the capture gives them
+    # A scanner's config says where the prompt goes and where the reply is.
+    prompt: str = ""  # the text that was put in the prompt's place
+    reply_field: str = ""
 
 
 def request(
@@ -98,6 +101,10 @@ def header_of(headers: Iterable[tuple[str, str]], name: str) -> str:
 def is_web_address(url: str) -> bool:
     """A browser also lists data:, blob: and its extensions' addresses."""
     return bool(_WEB_ADDRESS.match(url))
+
+
+def with_query(url: str, query: str) -> str:
+    return f"{url}{'&' if '?' in url else '?'}{query}" if query else url
 
 
 def basic_header(user: str, password: str) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from probes.core.errors import Invalid
 from probes.core.text import excerpt, visible
 
 _SHORT = {
+    ":": "--next",
     "A": "--user-agent",
     "E": "--cert",
     "F": "--form",
@@ -47,11 +48,12 @@ _WITH_VALUE = {
     *("--resolve", "--connect-to", "--noproxy", "--proxy-user", "--dump-header", "--cookie-jar", "--oauth2-bearer"),
     *("--upload-file", "--url-query", "--cert-type", "--key-type", "--proxy-header", "--proxy-cacert", "--range"),
     *("--retry-delay", "--retry-max-time", "--limit-rate", "--interface", "--unix-socket", "--aws-sigv4", "--ciphers"),
+    *("--doh-url", "--trace", "--trace-ascii", "--stderr", "--proto", "--proto-redir", "--tls-max", "--pinnedpubkey"),
 }
 # How each data option names a file to read. The others take an @ as text.
 _FROM_FILE = {
     **dict.fromkeys(("--data", "--data-binary", "--data-ascii", "--json"), re.compile(r"()@(.*)", re.DOTALL)),
-    "--data-urlencode": re.compile(r"(\w*+)@(.*)", re.DOTALL),
+    **dict.fromkeys(("--data-urlencode", "--url-query"), re.compile(r"(\w*+)@(.*)", re.DOTALL)),
     "--form": re.compile(r"([^=]*+)=[@<](?![\w .'-]{1,60}>)(.*)", re.DOTALL),
 }
 _MOST_OPTIONS = 500
@@ -62,6 +64,12 @@ _CERT_FILE = re.compile(r"(?:[A-Za-z]:[\\/])?(?:\\:|[^:])*+")  # a password may 
 _VARIABLE = re.compile(rf"{shell.UNSET}\$\{{?(\w+)")
 _PART_TYPE = re.compile(r";type=[\w.+-]+/[\w.+-]+$")
 _OTHER_SIGN_INS = ("--digest", "--ntlm", "--negotiate", "--aws-sigv4")
+_REFUSED = {
+    r"--expand-.*|--variable": "Put the values in the command itself",
+    r"--socks[45]a?(-hostname)?|--preproxy": "Only an HTTP proxy can be used: give one with --proxy, or leave it out",
+    r"--request-target": "Put the path in the URL",
+}
+_FIREFOX_WITH_CARETS = re.compile(r"User-Agent: .* Firefox/1(2[89]|3\d|4[0-2])\.", re.IGNORECASE)
 _LEFT_OUT = ("--config", "--resolve", "--connect-to", "--unix-socket", "--capath", "--proxy-header", "--pass")
 
 
@@ -143,21 +151,40 @@ def read(text: str) -> Capture:
 
 
 def commands_among(commands: list[list[str]]) -> list[Command]:
-    return [_command(words) for program, *words in commands if re.search(r"(^|/)curl(\.exe)?$", program)]
+    curls = (words for program, *words in commands if re.search(r"(^|/)curl(\.exe)?$", program))
+    return [command for words in curls for command in _commands(_without_firefoxs_carets(words))]
 
 
-def _command(words: list[str]) -> Command:
+def query_part(value: str) -> str:
+    """Return what --url-query adds to the URL."""
+    return value[1:] if value.startswith("+") else _url_encoded(value)
+
+
+def _without_firefoxs_carets(words: list[str]) -> list[str]:
+    """Firefox 140 and its neighbours escape every & and | of a word as for cmd, also in their POSIX form."""
+    if not any(map(_FIREFOX_WITH_CARETS.match, words)):
+        return words
+    return [word if re.search(r"(?<!\^)[&|]", word) else re.sub(r"\^([&|])", r"\1", word) for word in words]
+
+
+def _commands(words: list[str]) -> Iterator[Command]:
     command = Command()
     for number, (option, value) in enumerate(_options(words)):
         if number == _MOST_OPTIONS:
             raise Invalid(f"A curl command has more than {_MOST_OPTIONS} options.")
-        if option == "--url":
+        for refused, remedy in _REFUSED.items():
+            if re.fullmatch(refused, option):
+                raise Invalid(f"curl's {_shown(option)} is not read here. {remedy}.")
+        if option == "--next":
+            yield command
+            command = Command()
+        elif option == "--url":
             if not command.url or ("://" in value and "://" not in command.url):
                 command.url = value
         elif option == "--header" and value.startswith("@"):
             command.files.append("some headers")
             command.file_names.append(value[1:])
-        elif option == "--url-query":
+        elif option == "--url-query" and not _FROM_FILE[option].match(value):
             command.query.append(value)
         elif option == "--header":
             name, colon, content = value.partition(":")
@@ -167,14 +194,14 @@ def _command(words: list[str]) -> Command:
             command.headers.append(("Authorization", f"Bearer {value}"))
         elif option in _AS_HEADER:
             command.headers.append((_AS_HEADER[option], value))
-        elif option not in (*_RAW_DATA, *_FIELD_DATA):
+        elif option not in (*_RAW_DATA, *_FIELD_DATA, "--url-query"):
             command.options[option] = value
         elif option in _FROM_FILE and (from_file := _FROM_FILE[option].match(value)):
             command.files.append(from_file[1] or "the data")
             command.file_names.append(from_file[2])
         else:
             command.data.append(Data(value, raw=option in _RAW_DATA, option=option))
-    return command
+    yield command
 
 
 def _options(words: list[str]) -> Iterator[tuple[str, str]]:
@@ -223,7 +250,7 @@ def _request(command: Command, variables: Variables) -> Request:
         headers.append(captured.basic_header(user, password))
     data = [replace(item, text=variables.in_text(item.text, "body")) for item in command.data]
     content_type, body = _body(data)
-    query = [_url_encoded(variables.in_text(field, "URL")) for field in command.query]
+    query = [query_part(variables.in_text(field, "URL")) for field in command.query]
     method = "HEAD" if "--head" in options else "GET"
     if data and "--get" in options:
         query, body = [*query, body], ""
@@ -260,9 +287,7 @@ def _url(command: Command, query: list[str], variables: Variables) -> str:
         url = _ESCAPED_BRACKET.sub(r"\1", url)
     if not captured.is_web_address(url):
         url = f"http://{url}"
-    if query:
-        url += ("&" if "?" in url else "?") + "&".join(query)
-    return url
+    return captured.with_query(url, "&".join(query))
 
 
 def _body(data: list[Data]) -> tuple[str, str]:

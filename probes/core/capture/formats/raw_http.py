@@ -50,6 +50,14 @@ def read(text: str) -> Capture:
     raise Invalid(f"The text has {_MOST_MESSAGES} or more requests and responses. Paste only those that matter.")
 
 
+def message(text: str) -> tuple[re.Match[str], HeaderList, str]:
+    """Return the first line, the headers and the body of one request or response."""
+    if not (line := _START_LINE.match(text)):
+        raise Invalid("A raw HTTP request starts with a line such as POST /chat HTTP/1.1.")
+    headers, at = _headers(text, line.end())
+    return line, headers, _body(text, at, headers)[0]
+
+
 def _headers(text: str, end_of_first_line: int) -> tuple[HeaderList, int]:
     """Return the headers, and where the body starts."""
     headers: HeaderList = []

@@ -4,7 +4,17 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from probes.core.capture.formats import captured, curl, har, powershell, raw_http
+from probes.core.capture.formats import (
+    burp,
+    captured,
+    curl,
+    garak,
+    har,
+    powershell,
+    promptfoo,
+    raw_http,
+    scanner_config,
+)
 from probes.core.capture.formats.captured import Capture
 from probes.core.config import limits
 from probes.core.errors import Invalid
@@ -37,7 +47,21 @@ HAR = Format("A HAR", har.start, har.read, limits.CAPTURE_BYTES, "a HAR")
 CURL = Format("curl commands", curl.start, curl.read, limits.COMMAND_BYTES, "a curl command")
 POWERSHELL = Format("PowerShell", powershell.start, powershell.read, limits.COMMAND_BYTES, "a PowerShell command")
 RAW_HTTP = Format("Raw HTTP", raw_http.start, raw_http.read, limits.COMMAND_BYTES, "a raw HTTP request")
-_FORMATS = (HAR, CURL, POWERSHELL, RAW_HTTP, Format("fetch", _fetch_start, _refuse_fetch, limits.CAPTURE_BYTES))
+BURP = Format("Burp's file", burp.start, burp.read, limits.CAPTURE_BYTES, "Burp's saved items")
+GARAK = Format("garak's config", garak.start, garak.read, scanner_config.MOST_BYTES, "garak's REST config")
+PROMPTFOO = Format(
+    "promptfoo's config", promptfoo.start, promptfoo.read, scanner_config.MOST_BYTES, "promptfoo's config"
+)
+_FORMATS = (
+    GARAK,
+    PROMPTFOO,
+    HAR,
+    BURP,
+    CURL,
+    POWERSHELL,
+    RAW_HTTP,
+    Format("fetch", _fetch_start, _refuse_fetch, limits.CAPTURE_BYTES),
+)
 
 
 def read(text: str) -> Capture:

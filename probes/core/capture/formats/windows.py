@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 
+from probes.core.errors import Invalid
+
 _LOOK_AHEAD = 4096
 _COMMAND = re.compile(r"(?:[^^\n]++|\^[ \t]*+\n\n?|\^.?)*+")
 _SIGNS = re.compile(r"\s\^[ \t]*+\n|%[A-Z_]{3,}+%")
@@ -55,6 +57,11 @@ def command(
     while piece := pattern.match(text, at) or (_OPERATOR.match(text, at) if from_browser and quoted else None):
         step()
         at = piece.end()
+        if from_browser and quoted and piece.groupdict().get("escaped") == " ":
+            raise Invalid(
+                "Chrome's cmd form has put a space in place of a character that is not ASCII, so this is not the "
+                'request that was sent. Use "Copy as cURL (bash)".'
+            )
         if piece["plain"]:
             part = _VARIABLE.sub(lambda variable: value_of(variable[1], variable[0]), piece["plain"])
         else:

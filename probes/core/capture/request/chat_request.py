@@ -103,7 +103,7 @@ def _holding(capture: Capture, prompt: str) -> list[Candidate]:
         if request.method.upper() == "OPTIONS" or word not in (request.url + request.body).lower():
             continue
         try:
-            candidate = _candidate(index, request, typed)
+            candidate = _candidate(index, request, typed, is_whole=prompt == capture.prompt)
         except Invalid as error:
             refusal = error if typed.places_in(unquote_plus(request.url + " " + request.body)) else refusal
             continue
@@ -114,9 +114,9 @@ def _holding(capture: Capture, prompt: str) -> list[Candidate]:
     return found
 
 
-def _candidate(index: int, request: Request, typed: Typed) -> Candidate:
+def _candidate(index: int, request: Request, typed: Typed, *, is_whole: bool) -> Candidate:
     candidate = Candidate(index, typed, fields.split(request, typed))
-    if 0 < len(whole := typed_text.whole_message(candidate.layout)) <= _LONGEST_PROMPT:
+    if not is_whole and 0 < len(whole := typed_text.whole_message(candidate.layout)) <= _LONGEST_PROMPT:
         return Candidate(index, Typed.of(whole), fields.split(request, Typed.of(whole)), is_partial=True)
     histories = candidate.layout.histories()
     if candidate.prompts or not any(typed.is_all_of(text) for messages in histories for text in messages.earlier):

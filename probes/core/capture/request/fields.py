@@ -41,6 +41,7 @@ _TRANSPORT_HEADER = re.compile(
     r"|upgrade|http2-settings|cookie"
 )
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_BEFORE_A_VARIABLE = re.compile(r"[A-Za-z-]++ (?:[a-z_]++=)?(?=\$\{?\w++\}?$)")  # as in "Token token=$KEY"
 _FORM = re.compile(r"[\w.%\[\]$:+-]++=[^\n]*")
 _NAMED_VALUES = (
     re.compile(r"""(?<![\w-])([\w-]{1,40}+)["']? ?[:=] ?(?:"([^"\n]++)"|'([^'\n]++)')"""),
@@ -145,7 +146,7 @@ class _Splitter:
         at = _Position(Place.HEADER).below(name)
         if name.lower() == "referer":
             return self._field(at, re.split(r"[?#]", value)[0])
-        scheme = signs.SCHEME.match(value)
+        scheme = _BEFORE_A_VARIABLE.match(value) or signs.SCHEME.match(value)
         if not scheme:
             return self._field(at, value)
         if name.lower() == "authorization" and (pair := _basic_pair(value)):

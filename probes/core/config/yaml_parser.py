@@ -4,6 +4,7 @@ Only the safe loader's parser is used. It makes no objects, so `no` and `012` st
 before anything expands them.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -18,11 +19,15 @@ DEEPEST = 50
 _ROOM = 2 * limits.IMPORT_BYTES  # in characters, with every alias written out
 _NODE_SIZE = 40  # what a value counts for, besides its text
 _MOST_DIRECTIVES = 100  # libyaml compares each with all before it
+_TYPED = re.compile(r"true|false|-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,17})?")
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
-def parse(text: str) -> list[Any]:
-    """Return the documents. A title or a Markdown fence is passed over, and lines keep their numbers."""
+def parse(text: str, *, typed: bool = False) -> list[Any]:
+    """Return the documents. A title or a Markdown fence is passed over, and lines keep their numbers.
+
+    With `typed`, numbers, true and false are read as JSON reads them, unless they are quoted.
+    """
     import yaml  # slow to import, and seldom needed
 
     if text.count("%TAG") > _MOST_DIRECTIVES:
@@ -31,7 +36,7 @@ def parse(text: str) -> list[Any]:
         text = "\n" * text.count("\n", 0, start.start()) + text[start.start() :].rstrip(" ")
     text = re.sub(r"^```\s*+\Z", "", text, flags=re.MULTILINE)
     try:
-        return _Builder(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))).documents()
+        return _Builder(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), typed=typed).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         message = f"This is not valid YAML: {error.problem}, at line {line}."
@@ -43,7 +48,8 @@ def parse(text: str) -> list[Any]:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any]) -> None:
+    def __init__(self, events: Iterator[Any], *, typed: bool) -> None:
+        self._typed = typed
         self._events = events
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # each one's value, size and height
         self._size = 0
@@ -70,6 +76,8 @@ class _Builder:
             # Another tool's tag, such as !Ref or !vault, stands for a value that is kept elsewhere.
             elsewhere = event.tag not in (None, "tag:yaml.org,2002:str")
             value = None if elsewhere or (not event.style and event.value in _NULLS) else event.value
+            if self._typed and value and not (event.style or event.tag) and _TYPED.fullmatch(value):
+                value = json.loads(value)
         else:
             children = []
             while not isinstance(child := next(self._events), yaml.CollectionEndEvent):
