@@ -4,7 +4,7 @@ from django.urls import include, path
 
 from clippyops.pages import alerts, api, audit, overview, troubleshooting, unsent
 from clippyops.pages.account import people, profile, sign_in
-from clippyops.pages.adapters import editor, library
+from clippyops.pages.adapters import editor, erasure, library
 from clippyops.pages.connect import steps
 from clippyops.pages.environments import applications, imports, promotion, revisions, settings
 from clippyops.pages.exports import export, push
@@ -96,6 +96,7 @@ urlpatterns = [
     path("adapters/new/", editor.edit, name="new_adapter"),
     path("adapters/try/", editor.try_draft, name="try_adapter"),
     path("adapters/<slug:name>/<int:number>/", library.version, name="adapter"),
+    path("adapters/<slug:name>/<int:number>/erase/", erasure.erase, name="erase_adapter"),
     path("adapters/<slug:name>/<int:number>/edit/", editor.edit, name="edit_adapter"),
     path("platform/", push.platform, name="platform"),
     path("users/", people.listing, name="users"),

@@ -1,5 +1,6 @@
 """`clippyops adapter`."""
 
+import sys
 from typing import IO
 
 import click
@@ -9,7 +10,7 @@ from clippyops.cli import adapter_new, stored, terminal
 
 @click.group()
 def adapter() -> None:
-    """Make, list, add and check adapter scripts."""
+    """Make, list, add, check and erase adapter scripts."""
 
 
 adapter.add_command(adapter_new.new)
@@ -65,6 +66,29 @@ def check(file: IO[bytes]) -> None:
     """Check a script without running it. It exits 1 on errors, and 0 on warnings alone."""
     if _report(file.name, _read(file)):
         raise SystemExit(1)
+
+
+@adapter.command()
+@click.argument("reference", metavar="NAME@N")
+@click.option("--yes", is_flag=True, help="Confirm what cannot be undone.")
+def erase(reference: str, yes: bool) -> None:
+    """Erase a version that holds a secret, and mask its other copies. The secret is asked for, or piped in."""
+    actor = stored.owner()
+    from probes.adapters import versions
+    from probes.core.errors import Unconfirmed
+    from probes.environments import erasure
+
+    version = versions.find(reference)
+    if sys.stdin.isatty():
+        secret = click.prompt("The secret", hide_input=True, err=True)
+    else:
+        secret = terminal.read_input(sys.stdin.buffer)
+    try:
+        erased = erasure.erase(actor, version, secret, confirmed=yes)
+    except Unconfirmed as question:
+        terminal.confirm(f"{question} Go on?", yes=False)
+        erased = erasure.erase(actor, version, secret, confirmed=True)
+    terminal.say(erased.summary)
 
 
 def _read(file: IO[bytes]) -> str:

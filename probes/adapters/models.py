@@ -6,6 +6,8 @@ from django.utils import timezone
 from probes.core.scripts.script import Key, Script
 from probes.db.fields import AnyJSON, AnyText
 
+ERASED_SOURCE = "# An administrator erased this version, since it held a secret.\n"
+
 
 class Adapter(models.Model):
     name = models.SlugField(unique=True)
@@ -16,7 +18,7 @@ class Adapter(models.Model):
 
 
 class Version(models.Model):
-    """Never changed once it is made, so that what was validated stays what it was."""
+    """Never changed once it is made, so that what was validated stays what it was. It can only be erased."""
 
     adapter = models.ForeignKey(Adapter, models.PROTECT, related_name="versions")
     number = models.PositiveIntegerField()
@@ -31,6 +33,10 @@ class Version(models.Model):
 
     def __str__(self) -> str:
         return f"{self.adapter.name} v{self.number}"
+
+    @property
+    def is_erased(self) -> bool:
+        return bool(self.source == ERASED_SOURCE)
 
     @cached_property
     def script(self) -> Script:

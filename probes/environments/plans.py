@@ -76,6 +76,8 @@ class Plan:
 
 def make(revision: Revision, change: Change) -> Plan:
     version, tier = change.version or revision.version, change.tier or revision.tier
+    if version.is_erased:
+        raise Invalid({"adapter": f"{version} was erased, since it held a secret. Choose another version."})
     if tier not in Tier.values:
         raise Invalid({"tier": f"Use {', '.join(Tier.values)}."})
     left_behind = [*dropped(revision, version), *_old_defaults(revision, version)]

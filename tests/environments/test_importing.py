@@ -24,6 +24,11 @@ def read(db):
     return lambda text: proposal.read(text, lookup.environment("dev").revision)
 
 
+def test_only_a_request_with_messages_is_advised_to_use_openai(read):
+    assert "openai" not in " ".join(read(SECOND).notes)
+    assert "fit the openai adapter" in read(SECOND.replace('"message": "hello"', '"messages": []')).notes[0]
+
+
 @pytest.mark.parametrize(
     "text",
     [

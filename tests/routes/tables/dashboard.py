@@ -71,6 +71,7 @@ ROWS = [
     ("viewer", "GET /adapters/mine/1/"),
     ("admin", "POST /adapters/mine/1/", {"form-TOTAL_FORMS": 0, "form-INITIAL_FORMS": 0}),
     ("admin", "GET /adapters/mine/1/edit/"),
+    ("admin", "GET /adapters/mine/1/erase/"),
     ("admin", "POST /adapters/new/", {"name": "x", "source": "call_target = 1", "save": ""}),
     (
         "admin",
