@@ -11,6 +11,7 @@ from probes.core.capture.formats.scanner_config import PROMPT, Json, as_text, ob
 from probes.core.errors import Invalid
 
 _KEY = re.compile(r"""(?<![\w\\])["']?(?<!\\")(?:RestGenerator|req_template(?:_json_object)?)["']? ?:""")
+_METHODS = ("get", "post", "put", "patch", "options", "delete", "head")
 _FORM = re.compile(r"[\w.%\[\]-]++=")
 
 
@@ -23,7 +24,8 @@ def read(text: str) -> Capture:
     if options is None:
         raise Invalid("garak's config has no uri. Add the chatbot's address to RestGenerator under that name.")
     template = options.get("req_template_json_object") or options.get("req_template") or "$INPUT"
-    body, url, method = as_text(template), as_text(options["uri"]), as_text(options.get("method") or "post")
+    body, url, method = as_text(template), as_text(options["uri"]), as_text(options.get("method")).lower()
+    method = method if method in _METHODS else "post"  # as garak does
     if "$INPUT" not in body:
         raise Invalid("garak's request template has no $INPUT, so the prompt's place is not known.")
     key = as_text(options.get("api_key")) or "$KEY"
@@ -31,7 +33,7 @@ def read(text: str) -> Capture:
     if any("$INPUT" in value for _, value in headers):
         raise Invalid("garak's config has $INPUT in a header, for which an adapter must be written by hand.")
     body = body.replace("$KEY", key).replace("$INPUT", quote(PROMPT) if _FORM.match(body) else PROMPT)
-    if method.lower() == "get":
+    if method == "get":
         url, body = captured.with_query(url, body), ""
     request = captured.request(method, url, headers, body)
     certificate = options.get("client_cert")

@@ -17,7 +17,7 @@ _PUBLIC_NAME = re.compile(
     r"|accept|origin|referer|x_requested_with|\w+_beta|resource|tenant|realm|encoding|xmlns|sha256_hash"
     r"|operation_name|jsonrpc|method|action|event|kind|trigger|status|name|title|description|required|enum"
     r"|stream|temperature|top_[pk]|seed|stop|max_\w+|limit|tool_choice|reasoning_effort"
-    r"|system(_\w+)?|instructions|content|text|sender|author|from"
+    r"|system(_prompt|_message|_content|_text)?|instructions|content|text|sender|author|from"
 )
 _TOO_PLAIN = re.compile(r"\W*|true|false|null|none|-?\d{1,3}(\.\d{1,3})?|\w{1,2}", re.IGNORECASE)
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]{1,15}+(?![a-z])|[-_.:@$~])*+")
