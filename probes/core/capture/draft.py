@@ -1,6 +1,7 @@
 """An adapter in the making: a capture, and what the user has said about it so far."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -29,6 +30,13 @@ class Draft:
     answer: Response | None = None  # to the request that was sent once
     reply_field: str = ""
 
+    def __post_init__(self) -> None:
+        """The field that a scanner's config names is the user's pick, if the answer has it."""
+        if self.answer and self.capture.reply_field and not self.reply_field:
+            with suppress(Invalid):
+                choices.picked(self.answer, self.prompt, self.capture.reply_field)
+                object.__setattr__(self, "reply_field", self.capture.reply_field)
+
     @classmethod
     def from_text(cls, text: str, prompt: str) -> "Draft":
         """Keep only the requests that matter for `prompt`, which is what the user typed into the chat.
@@ -39,7 +47,7 @@ class Draft:
         prompt = capture.prompt or prompt
         if not prompt.strip():
             raise Invalid({"prompt": "Say what you typed into the chat. That is how the request is found."})
-        return cls(review.narrow(capture, prompt), prompt, reply_field=capture.reply_field)
+        return cls(review.narrow(capture, prompt), prompt)
 
     @cached_property
     def blueprint(self) -> Blueprint:
@@ -48,6 +56,8 @@ class Draft:
     @property
     def notes(self) -> list[str]:
         notes = list(self.blueprint.notes)
+        if self.answer and self.capture.reply_field and not self.reply_field:
+            notes.append(f"The answer has no text at {self.capture.reply_field}, where the config expects the reply.")
         if through := self.connection.proxy:
             notes.append(f"Probes will go through the proxy {through}, as the capture does. The platform will not.")
         return notes

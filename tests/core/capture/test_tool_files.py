@@ -2,6 +2,7 @@
 
 import base64
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -10,6 +11,7 @@ from probes.core.capture.formats.registry import read
 from probes.core.capture.formats.scanner_config import PROMPT
 from probes.core.errors import Invalid
 from probes.environments.imports import formats
+from tests.support.captures import answer
 
 URL = "https://h.example/ask"
 GARAK = {
@@ -63,7 +65,10 @@ BURP = burp(ASKED, b'HTTP/2 200 OK\r\n\r\n{"answer": "Here."}')
 @pytest.mark.parametrize("name", CONFIGS)
 def test_a_scanners_config_needs_no_prompt(name):
     draft = Draft.from_text(CONFIGS[name], "")
-    assert (draft.vars, draft.missing, draft.reply_field) == ({"chat_url": URL}, ["api_key"], "data.0.text")
+    assert (draft.vars, draft.missing) == ({"chat_url": URL}, ["api_key"])
+    answered = replace(draft, answer=answer({"answer": "This one is likelier.", "data": [{"text": "Yes."}]}))
+    assert answered.reply_field == "data.0.text"
+    assert "no text at data.0.text" in replace(draft, answer=answer({"answer": "It has moved."})).notes[-1]
     assert '{"q": "Please answer " + inference_input.prompt, "stream": False, "n": 1}' in draft.sending_script
 
 
