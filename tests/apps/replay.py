@@ -14,6 +14,7 @@ from websockets.sync.server import ServerConnection
 from probes.core.sandbox.offline.tape import Player, Then
 
 _OF_THE_HANDSHAKE = ("upgrade", "sec-websocket-accept", "sec-websocket-extensions", "date", "server")
+_OPEN_SERVER = SimpleNamespace(socket_closed=threading.Event())  # all that a connection asks of its server
 
 
 class Replay(ThreadingHTTPServer):
@@ -77,7 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
                 [it for it in chosen["call"].answer.headers if it[0].lower() not in _OF_THE_HANDSHAKE]
             )
 
-        connection = ServerConnection(self.connection, ServerProtocol(max_size=None), close_timeout=1)
+        connection = ServerConnection(self.connection, ServerProtocol(max_size=None), _OPEN_SERVER, close_timeout=1)
         connection.handshake(choose, add_headers)
         call, echo, received = chosen["call"], chosen["echo"], 0
         for part in call.answer.parts:

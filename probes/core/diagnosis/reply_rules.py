@@ -85,7 +85,8 @@ def _reported_error(exchange: Exchange, evidence: Evidence) -> Finding:
     if from_model:
         finding = match((GUARDRAIL, *MODEL), text) or _model_error(status, text, evidence)
     else:
-        finding = match((GUARDRAIL, *MODEL), text) or _app_error(status, text) or _APP_FAILED
+        otherwise = _REFUSED if evidence.ending.kind is End.AUTH_ERROR else _APP_FAILED
+        finding = match((GUARDRAIL, *MODEL), text) or _app_error(status, text) or otherwise
     where = "The stream has an error event" if exchange.reading.streamed else "Its body reports a failure"
     behind = f"The model server answered {status}." if status and from_model else ""
     return finding.after(f"{exchange.line} answered {exchange.status}.", f"{where}: {excerpt(data, 300)}", behind)

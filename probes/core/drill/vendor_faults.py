@@ -10,6 +10,7 @@ from probes.core.reader.frames import UNNAMED, Frame
 
 _BLOCKED = "The content was blocked by the content filter."
 _FILTER = {"error": {"message": _BLOCKED, "code": "content_filter"}}
+_AZURES_FILTER = "The response was filtered due to the prompt triggering the content management policy."
 _DONE = Frame(UNNAMED, "[DONE]")
 
 
@@ -72,6 +73,12 @@ def _graphql_errors(message: str, code: str) -> dict[str, Any]:
 def _last_graphql_result(response: dict[str, Any]) -> list[Frame]:
     """Over a WebSocket the result is in `payload`; as an event it is the data itself."""
     return [_typed("next", payload=response, **response), _typed("complete")]
+
+
+def _chainlit_failure(message: str) -> list[Frame]:
+    """An exception in the app ends the step that handles the prompt, with its text as that step's output."""
+    step = {"id": "drill", "threadId": None, "type": "run", "name": "on_message", "end": "2026-01-01T00:00:00Z"}
+    return [_frame(step | {"isError": True, "output": message}, "update_message"), _frame({}, "task_end")]
 
 
 def _soap_fault(status: int, message: str) -> str:
@@ -137,6 +144,11 @@ BY_DIALECT = {
     "ai_sdk_4": FaultShapes(
         error_frames=lambda message: [_frame(message, "3")],
         filter_frames=(_frame({"finishReason": "content-filter"}, "d"),),
+    ),
+    "chainlit": FaultShapes(
+        error=lambda _, message: {"detail": message},
+        error_frames=lambda message: _chainlit_failure(f"Error code: 500 - {_openai_error(500, message)}"),
+        filter_frames=tuple(_chainlit_failure(f"Error code: 400 - {_FILTER}".replace(_BLOCKED, _AZURES_FILTER))),
     ),
     "dify": FaultShapes(
         error=lambda status, message: {"code": "request_error", "message": message, "status": status},

@@ -7,10 +7,17 @@ from probes.core.config import script_size
 from probes.core.errors import Invalid
 from probes.core.scripts import assembly
 from probes.core.scripts.script import Script
-from probes.core.targets import clippy, mcp, openai, websocket
+from probes.core.targets import chainlit, clippy, mcp, openai, websocket
 from probes.core.targets.target import Target
 
-TARGETS = {target.name: target for target in (clippy.TARGET, openai.TARGET, mcp.TARGET, websocket.TARGET)}
+_ALL = (
+    clippy.TARGET,
+    chainlit.TARGET,
+    openai.TARGET,
+    mcp.TARGET,
+    websocket.TARGET,
+)
+TARGETS = {target.name: target for target in _ALL}
 KEYS = {name: target.keys for name, target in TARGETS.items()}
 DEFAULT = clippy.TARGET.name  # what a new environment starts with
 _UNKNOWN = Target()

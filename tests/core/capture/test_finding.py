@@ -343,7 +343,7 @@ def test_a_capture_is_not_called_sanitized_without_cause_or_twice(whole):
 REFUSALS = {
     "No request in the capture holds": ([CHAT], {"typed": "Something else"}),
     "Say what you typed": ([CHAT], {"typed": " "}),
-    "sent over a WebSocket. Use the bundled websocket": (
+    "sent over a WebSocket. Export a HAR": (
         [sent("wss://chat.example.com/ws", f'{{"a":1}}\n{{"text":"{TYPED}"}}'), sent("/collect", {"text": TYPED})],
         {},
     ),

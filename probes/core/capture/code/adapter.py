@@ -3,7 +3,7 @@
 import ast
 import textwrap
 
-from probes.core.capture.code import expressions
+from probes.core.capture.code import expressions, socket_call
 from probes.core.capture.code.expressions import Code, Quoted, call, statement
 from probes.core.capture.code.helpers import HELPERS, SEND_WITH_OWN_CLIENT, tls_context
 from probes.core.capture.code.request import NEW_UUID, RequestCode
@@ -14,7 +14,11 @@ from probes.core.capture.request.supplies import Origin, Supply
 from probes.core.reader.place import Reply
 from probes.core.scripts import assembly
 
-_MODULES = ("base64", "datetime", "html", "json", "pathlib", "re", "ssl", "tempfile", "time", "urllib.parse", "uuid")
+_MODULES = (
+    *("base64", "datetime", "html", "json", "pathlib", "re", "ssl"),
+    *("tempfile", "time", "types", "urllib.parse", "uuid"),
+)
+_PACKAGES = ("httpx", "websockets.exceptions", "websockets.sync.client")
 _OUTPUT, _WHOLE_RESPONSE = "reader.output(context, response, REPLY)", "reader.check_status(response) or response.text"
 _RUNTIME_NAMES = {"json": "json_body", "content": "data"}
 
@@ -27,7 +31,11 @@ def script(
     functions = [
         _authenticate(blueprint),
         _session_pre_process(blueprint),
-        *_chat(blueprint, _WHOLE_RESPONSE if reply is None else _OUTPUT, has_own_client=has_own_client),
+        *(
+            _socket_chat(blueprint, knows_reply=reply is not None, has_own_client=has_own_client)
+            if blueprint.chat.sends
+            else _chat(blueprint, _WHOLE_RESPONSE if reply is None else _OUTPUT, has_own_client=has_own_client)
+        ),
     ]
     helpers = dict(HELPERS)
     if has_own_client:
@@ -38,8 +46,10 @@ def script(
     names = _names("\n".join(functions))
     modules = [module for module in _MODULES if module.partition(".")[0] in names]
     imports = "".join(f"import {module}\n" for module in modules)
-    if "httpx" in names:
-        imports += "\nimport httpx\n"
+    if "Any" in names:
+        imports += "from typing import Any\n"
+    if packages := [package for package in _PACKAGES if package.partition(".")[0] in names]:
+        imports += "\n" + "".join(f"import {package}\n" for package in packages)
     variables = [*blueprint.vars, *(["ca_bundle"] if has_own_client else [])]
     secrets = [*blueprint.secrets, *(["client_cert", "client_key"] if client_certificate else [])]
     heading = f"{_docstring(variables, secrets)}\n\n{imports}".rstrip() + "\n"
@@ -158,6 +168,16 @@ def _chat(blueprint: Blueprint, output: str, *, has_own_client: bool) -> list[st
         _function("post_process(context, response)", _reading(blueprint, output, "PostProcessResult")),
         *request.functions,
     ]
+
+
+def _socket_chat(blueprint: Blueprint, *, knows_reply: bool, has_own_client: bool) -> list[str]:
+    request = RequestCode(blueprint.calls[-1])
+    lines = [
+        *socket_call.sending(request, knows_reply=knows_reply, has_own_tls=has_own_client),
+        *_reading(blueprint, socket_call.OUTPUT if knows_reply else socket_call.WHOLE_RESPONSE, "response.result"),
+    ]
+    hook = _function("call_target(context, inference_input)", lines)
+    return [hook, *request.functions, *socket_call.definitions(blueprint.chat.sends)]
 
 
 def _sending(request: RequestCode, step: Call) -> list[str]:

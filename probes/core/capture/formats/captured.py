@@ -35,6 +35,35 @@ class Response:
 
 
 @dataclass(frozen=True)
+class Message:
+    """One text message of a WebSocket."""
+
+    is_sent: bool
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Taken:
+    """A value that the server gives on each connection, and that a message sends back."""
+
+    put_at: tuple[str | int, ...]
+    found_at: tuple[str | int, ...]
+    lasts: bool  # it names the conversation, so later turns send the first one again
+
+
+@dataclass(frozen=True)
+class Send:
+    """How one field of a request's body goes out as a WebSocket's message."""
+
+    field: str
+    before: str
+    after: str
+    is_json: bool
+    heard: int  # how many messages the server had sent by then
+    taken: tuple[Taken, ...] = ()
+
+
+@dataclass(frozen=True)
 class Request:
     """The request as it went over the wire. Only some formats hold its response."""
 
@@ -43,6 +72,8 @@ class Request:
     headers: Headers = field(default=(), repr=False)
     body: str = field(default="", repr=False)
     response: Response | None = None
+    messages: tuple[Message, ...] = ()  # a WebSocket's, as captured
+    sends: tuple[Send, ...] = ()  # where it stands for one turn on a WebSocket: see request/socket_chat.py
 
     def header(self, name: str) -> str:
         return header_of(self.headers, name)

@@ -3,12 +3,13 @@
 import base64
 import json
 import re
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
 from probes.core.capture.formats import captured
-from probes.core.capture.formats.captured import Capture, Request, Response
+from probes.core.capture.formats.captured import Capture, Message, Request, Response
 from probes.core.errors import Invalid
 from probes.core.reader.values import objects_at, text_at
 
@@ -97,7 +98,8 @@ def _request(entry: Json) -> Request:
         headers.append(("Content-Type", content_type))
     if objects_at(entry, "_webSocketMessages"):
         url, body = re.sub(r"(?i)^http", "ws", url), _messages(entry, "send")
-    return captured.request(text_at(sent, "method") or "GET", url, headers, body, _response(entry))
+    request = captured.request(text_at(sent, "method") or "GET", url, headers, body, _response(entry))
+    return replace(request, messages=_text_messages(entry))
 
 
 def _posted(data: Json) -> tuple[str, str]:
@@ -132,13 +134,18 @@ def _content(content: Json) -> str:
         return ""
 
 
+def _text_messages(entry: Json) -> tuple[Message, ...]:
+    return tuple(
+        Message(message["type"] == "send", captured.well_formed(text_at(message, "data")))
+        for message in objects_at(entry, "_webSocketMessages")
+        if message.get("type") in ("send", "receive") and message.get("opcode", _TEXT_MESSAGE) == _TEXT_MESSAGE
+    )
+
+
 def _messages(entry: Json, direction: str) -> str:
     """Return a WebSocket's text messages, one a line."""
-    return "\n".join(
-        re.sub(r"[\r\n]+", " ", text_at(message, "data").strip("\r\n"))
-        for message in objects_at(entry, "_webSocketMessages")
-        if message.get("type") == direction and message.get("opcode", _TEXT_MESSAGE) == _TEXT_MESSAGE
-    )
+    texts = (message.text for message in _text_messages(entry) if message.is_sent == (direction == "send"))
+    return "\n".join(re.sub(r"[\r\n]+", " ", text.strip("\r\n")) for text in texts)
 
 
 def _events(entry: Json) -> str:

@@ -61,6 +61,8 @@ class Body:
 
 def read(response: Response) -> Body:
     """A refusal quotes nothing of the response, which may hold a secret."""
+    if response.status == 101:  # a script gives a WebSocket's frames as events
+        response = Response(200, (("Content-Type", "text/event-stream"),), response.body)
     _refuse_unless_answered(response)
     content_type, text = response.header("content-type").lower(), response.body.removeprefix(BOM)
     reader = Reader({}, dict(response.headers))

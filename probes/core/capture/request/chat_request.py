@@ -48,13 +48,13 @@ def candidates(capture: Capture, prompt: str) -> list[Candidate]:
     if not found:
         raise Invalid(
             "No request in the capture holds what you typed. Give the message exactly as you sent it, and check that "
-            "the capture was recording then. If the chat uses a WebSocket, use the bundled websocket adapter."
+            "the capture was recording then. If the chat uses a WebSocket, export a HAR from Chrome or Edge."
         )
     plain = [candidate for candidate in found if not _is_websocket(capture.requests[candidate.index])]
     plain.sort(key=lambda candidate: -_score(candidate, capture.requests[candidate.index]))
     has_chat = plain and not is_noise(capture.requests[plain[0].index]) and plain[0].is_named_as_a_prompt
     if len(plain) < len(found) and not has_chat:
-        raise Invalid("What you typed was sent over a WebSocket. Use the bundled websocket adapter for this chat.")
+        raise Invalid("What you typed was sent over a WebSocket. Export a HAR from Chrome or Edge instead.")
     if all(_is_beacon(candidate, capture.requests[candidate.index]) for candidate in plain):
         raise Invalid(
             "What you typed is only in requests that report to analytics, and none of them gets a reply. "

@@ -7,7 +7,16 @@ from types import MappingProxyType
 from urllib.parse import quote
 
 from probes.core.capture.formats.captured import Capture
-from probes.core.capture.request import chat_request, lifetimes, origins, purposes, sanitized, signs, typed_text
+from probes.core.capture.request import (
+    chat_request,
+    lifetimes,
+    origins,
+    purposes,
+    sanitized,
+    signs,
+    socket_chat,
+    typed_text,
+)
 from probes.core.capture.request.blueprint import Blueprint, Call, Expiry, Filling, Part, Role, Step
 from probes.core.capture.request.chat_request import Candidate
 from probes.core.capture.request.layout import Field, Layout, Place
@@ -30,6 +39,7 @@ _PURPOSES = {
 
 def narrow(capture: Capture, prompt: str) -> Capture:
     """Return the capture with only the requests that a blueprint for `prompt` can rest on."""
+    capture = socket_chat.as_requests(capture, prompt)
     used: set[int] = set()
     candidates = chat_request.candidates(capture, prompt)
     for candidate in candidates:
@@ -89,6 +99,8 @@ class _Review:
         for step in self._steps:
             self._add(step)
         self.steps = [_shown_step(call, self.calls) for call in self.calls]
+        if capture.requests[chosen.index].sends:
+            self.notes.append(socket_chat.NEW_CONNECTION)
         self.notes += _notes_on_typed(chosen, self._typed)
         self.notes += _notes_on_secrets(self._steps, self._roles, roles)
 

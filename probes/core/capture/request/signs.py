@@ -38,7 +38,8 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE,
 )
 _NOISY_HEADER = re.compile(
-    r"sec-.*|accept-(language|charset)|user-agent|cache-control|pragma|priority|dnt|upgrade-insecure-requests|if-.*"
+    r"sec-(?!websocket-protocol).*|"
+    r"accept-(language|charset)|user-agent|cache-control|pragma|priority|dnt|upgrade-insecure-requests|if-.*"
     r"|trace(parent|state)|baggage|sentry-trace|newrelic|b3|x-(b3|datadog|stainless|forwarded|newrelic|posthog)-.*"
     r"|(x-)?(ms-)?(client-)?(request|correlation|trace|amzn-trace)-(id|context)|x-cloud-trace-context|x-client-data"
     r"|postman-token"

@@ -6,6 +6,7 @@ A script holds only the dialect that its target speaks, and has a `DIALECTS` of 
 from probes.core.reader.dialects.ai_sdk import AiSdk
 from probes.core.reader.dialects.ai_sdk_4 import AiSdk4
 from probes.core.reader.dialects.anthropic import Anthropic
+from probes.core.reader.dialects.chainlit import Chainlit
 from probes.core.reader.dialects.clippy import Clippy
 from probes.core.reader.dialects.dify import Dify
 from probes.core.reader.dialects.gemini import Gemini
@@ -28,6 +29,7 @@ _ALL = (
     AiSdk,
     AiSdk4,
     Dify,
+    Chainlit,
     LangServe,
     JsonRpc,
     GraphQL,
