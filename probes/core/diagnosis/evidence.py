@@ -115,7 +115,7 @@ def passes_through(exchange: Exchange, output: str) -> bool:
 
 def _stopped_at(calls: list[Exchange], how: End) -> Exchange | None:
     """The script did not return: its last call is the suspect, unless that cannot be the reason."""
-    central = [call for call in calls if call.carries_prompt or is_token_request(call)]
+    central = [call for call in calls if _answers_prompt(call) or is_token_request(call)]
     reacted = how in (*SIGNALS, End.CRASHED, End.NETWORK, End.WAITING_AT_DEADLINE)
     if reacted and calls and (not central or not _sound(calls[-1]) or calls[-1].state is State.OPEN):
         return calls[-1]
@@ -127,7 +127,7 @@ def _source_of(output: str, calls: list[Exchange], evidence: Evidence) -> Exchan
     # A call that was sent the output is a log of it, whatever it answers.
     calls = [call for call in calls if not _was_sent(call, output, evidence.prompt)]
     sound, faulty = [call for call in calls if _sound(call)], [call for call in calls if not _sound(call)]
-    answered = [call for call in sound if call.carries_prompt]
+    answered = [call for call in sound if _answers_prompt(call)]
     streams = [call for call in answered if call.reading.deltas or (call.reading.dialect and call.reading.streamed)]
     # A text that stands in the script itself, such as "No response", is how it hides a failure.
     made_up = evidence.output_is_literal and (output.strip() or evidence.untapped_after is None)
@@ -157,6 +157,11 @@ def _was_sent(exchange: Exchange, output: str, prompt: str) -> bool:
     ):
         return False
     return any(output.strip() == leaf.strip() for _, leaf in string_leaves(parse_json(exchange.request_body)))
+
+
+def _answers_prompt(exchange: Exchange) -> bool:
+    """A chat API's stream does, even where an earlier request took the prompt."""
+    return exchange.carries_prompt or bool(exchange.reading.dialect and exchange.reading.streamed)
 
 
 def _sound(exchange: Exchange) -> bool:

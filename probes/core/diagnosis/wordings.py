@@ -90,6 +90,7 @@ VENDORS = (
     Wording("Ping's", r"unsupported (client )?authentication method", "auth_method_unsupported"),
     Wording("Ping's", r"at least one scope must be granted", "scope_not_allowed"),
     Wording("Ping's", r"unable to find environment", "realm_unknown"),
+    Wording("Gradio's", r"^400 detail=Incorrect credentials", "client_credentials_rejected"),
     Wording("Hydra's", r"supports client authentication method", "auth_method_unsupported"),
     Wording("Hydra's", r"passwords do not match", "client_secret_wrong"),
     Wording("oidc-provider's", r"does not match the registered client authentication method", "auth_method_unsupported"),

@@ -118,7 +118,9 @@ class RealReply:
         self.dialect = DIALECTS.get(recording.exchange.reading.dialect)
         self.shapes = BY_DIALECT.get(recording.exchange.reading.dialect, FaultShapes())
         self.has_counts = bool(self.dialect and self.dialect.counts_at_end and recording.exchange.reading.usage)
-        self._with_text = _holding(self._text or self._output, [frames for _, frames in pieces])
+        framed = [frames for _, frames in pieces]
+        added = _adding_text(self.dialect.name, framed) if self.dialect and self.streamed else []
+        self._with_text = added or _holding(self._text or self._output, framed)
 
     def before_text(self) -> list[Part]:
         """What the server sends before the first word, such as a greeting or the start of a stream."""
@@ -217,6 +219,18 @@ class RealReply:
                 if name.lower().endswith("id") and any(frame.fields.get(name) == value for frame in self._frames):
                     ids[name] = value
         return json.dumps(fields | ids) if ids and isinstance(fields, dict) else data
+
+
+def _adding_text(dialect: str, pieces: list[list[Frame]]) -> list[int]:
+    """Return the positions of the pieces that add words. A page's edits need not look like any part of the reply."""
+    reader, found = Reader({"dialect": dialect, "strict": True}), []
+    for position, frames in enumerate(pieces):
+        deltas = reader.reading.deltas
+        for frame in frames:
+            reader.read(frame)
+        if reader.reading.deltas > deltas and "".join(reader.reading.pieces[deltas - reader.reading.deltas :]).strip():
+            found.append(position)
+    return found
 
 
 def _holding(text: str, pieces: list[list[Frame]]) -> list[int]:

@@ -89,6 +89,11 @@ def _soap_fault(status: int, message: str) -> str:
     )
 
 
+def _gradio_failure(message: str) -> list[Frame]:
+    completed = {"msg": "process_completed", "event_id": None, "output": {"error": message}, "success": False}
+    return [_frame(completed), _frame({"msg": "close_stream", "event_id": None})]
+
+
 _FILTERED_RESPONSE = _response("incomplete", incomplete_details={"reason": "content_filter"})
 _FILTERED_CANDIDATE = {"candidates": [{"finishReason": "SAFETY", "index": 0}]}
 # MCP gives a tool's failure as ordinary text.
@@ -156,6 +161,11 @@ BY_DIALECT = {
             _frame({"event": "error", "status": 500, "code": "completion_request_error", "message": message})
         ],
         filter_frames=(_frame({"event": "message_replace", "answer": _BLOCKED}), _frame({"event": "message_end"})),
+    ),
+    "gradio": FaultShapes(
+        error=lambda _, message: {"detail": message},
+        error_frames=_gradio_failure,
+        filter_frames=tuple(_gradio_failure(_BLOCKED)),
     ),
     "langserve": FaultShapes(
         error=lambda _, message: {"detail": message},

@@ -7,12 +7,13 @@ from probes.core.config import script_size
 from probes.core.errors import Invalid
 from probes.core.scripts import assembly
 from probes.core.scripts.script import Script
-from probes.core.targets import chainlit, clippy, mcp, openai, websocket
+from probes.core.targets import chainlit, clippy, gradio, mcp, openai, websocket
 from probes.core.targets.target import Target
 
 _ALL = (
     clippy.TARGET,
     chainlit.TARGET,
+    gradio.TARGET,
     openai.TARGET,
     mcp.TARGET,
     websocket.TARGET,

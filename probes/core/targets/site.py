@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
+from probes.core.capture.formats.captured import Request
 from probes.core.reader.values import parse_json
 
 _MOST_REDIRECTS = 3
@@ -90,6 +91,15 @@ class Site:
             except ValueError:
                 break
         return answer
+
+
+def key_in(request: Request) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the var key_header and the secret api_key that repeat a captured request's bearer token or cookies."""
+    scheme, _, token = request.header("Authorization").partition(" ")
+    if scheme.lower() == "bearer":
+        return {}, {"api_key": token}
+    name = next(filter(request.header, ("X-API-Key", "Cookie")), "")
+    return ({"key_header": name}, {"api_key": request.header(name)}) if name else ({}, {})
 
 
 def origin_of(url: str) -> str:

@@ -6,6 +6,7 @@ from clippyops.demo.http import as_json
 from probes.core.config.settings import Config
 from probes.core.reader.dialects import DIALECTS
 from probes.core.targets import bundled
+from tests.apps import rig
 from tests.support.answers import ask, cause_of, events, json_lines, text, warnings_of
 from tests.support.scripts import calling, script
 
@@ -196,7 +197,7 @@ def stream(turn, target, dialect):
 
 
 def test_every_dialect_is_tested():
-    assert set(DIALECTS) == {*STREAMS, "json_rpc", "graphql", "soap"}
+    assert set(DIALECTS) == {*STREAMS, "json_rpc", "graphql", "soap"} | (DIALECTS.keys() & rig.APPS.keys())
 
 
 @having("whole")

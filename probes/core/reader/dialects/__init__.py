@@ -10,6 +10,7 @@ from probes.core.reader.dialects.chainlit import Chainlit
 from probes.core.reader.dialects.clippy import Clippy
 from probes.core.reader.dialects.dify import Dify
 from probes.core.reader.dialects.gemini import Gemini
+from probes.core.reader.dialects.gradio import Gradio
 from probes.core.reader.dialects.graphql import GraphQL
 from probes.core.reader.dialects.json_rpc import JsonRpc
 from probes.core.reader.dialects.langserve import LangServe
@@ -30,6 +31,7 @@ _ALL = (
     AiSdk4,
     Dify,
     Chainlit,
+    Gradio,
     LangServe,
     JsonRpc,
     GraphQL,
