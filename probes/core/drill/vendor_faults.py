@@ -66,6 +66,15 @@ def _rpc_error(status: int, message: str) -> object:
     return {"jsonrpc": "2.0", "id": None, "error": {"code": -32603 if status >= 500 else -32600, "message": message}}
 
 
+def _failed_task(message: str) -> Frame:
+    status = {"state": "TASK_STATE_FAILED", "message": {"role": "ROLE_AGENT", "parts": [{"text": message}]}}
+    return _frame({"jsonrpc": "2.0", "id": None, "result": {"statusUpdate": {"status": status}}})
+
+
+def _adk_error(code: str, message: str) -> Frame:
+    return _frame({"errorCode": code, "errorMessage": message, "invocationId": "e-drill", "author": "agent"})
+
+
 def _graphql_errors(message: str, code: str) -> dict[str, Any]:
     return {"data": None, "errors": [{"message": message, "extensions": {"code": code}}]}
 
@@ -170,6 +179,22 @@ BY_DIALECT = {
     "langserve": FaultShapes(
         error=lambda _, message: {"detail": message},
         error_frames=lambda message: [_frame({"status_code": 500, "message": message}, "error")],
+    ),
+    "langgraph": FaultShapes(
+        error=lambda _, message: {"detail": message},
+        error_frames=lambda _: [_frame({"error": "OpenAIAPIError", "message": "An internal error occurred"}, "error")],
+        filter_frames=(_frame({"error": "ValueError", "message": _BLOCKED}, "error"),),
+    ),
+    "a2a": FaultShapes(
+        error=_rpc_error,
+        error_frames=lambda message: [_failed_task(message)],
+        filter_frames=(_failed_task(_BLOCKED),),
+        blocked_reply=_failed_task(_BLOCKED).value,
+    ),
+    "adk": FaultShapes(
+        error=lambda _, message: {"detail": message},
+        error_frames=lambda message: [_adk_error("InternalServerError", message), _frame({"error": message})],
+        filter_frames=(_adk_error("SAFETY", _BLOCKED),),
     ),
     "json_rpc": FaultShapes(
         error=_rpc_error,

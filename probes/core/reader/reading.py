@@ -1,11 +1,12 @@
 """What a response said, and the dialects and general rules by which its frames say it."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from probes.core.reader.frames import Frame
-from probes.core.reader.values import as_text, paired
+from probes.core.reader.values import LF, as_text, paired
 
 # What it means that a model stopped. The first pattern that matches the whole of an API's own word wins.
 WHOLE, AT_LIMIT, FILTERED, REPLACED, FAILED, UNKNOWN = "whole", "at limit", "filtered", "replaced", "failed", "unknown"
@@ -128,6 +129,39 @@ class Reading:
         self.stop(reason)
         self.finished, self.more_to_come, self.stops_inside_text = True, False, False
         self.ended_by_other_event = self.ends_in_other_event
+
+
+class Messages:
+    """The messages of an agent's turn, by their ids. They make one text, with a blank line between them."""
+
+    def __init__(self) -> None:
+        self._pieces: dict[str, list[str]] = {}
+
+    def extend(self, reading: Reading, key: str, piece: str) -> None:
+        if not piece:
+            return
+        is_last = key == next(reversed(self._pieces), None)
+        self._pieces.setdefault(key, []).append(piece)
+        if is_last:
+            reading.add_text(piece)
+        else:
+            self._write(reading)
+
+    def set(self, reading: Reading, key: str, text: str) -> None:
+        """For a whole message, whether or not its pieces came. If it differs from them, the user saw both."""
+        so_far = paired("".join(self._pieces.get(key, ())))
+        if text.startswith(so_far):
+            self.extend(reading, key, text[len(so_far) :])
+        elif text.strip() not in so_far:
+            self.extend(reading, key, LF + LF + text)
+
+    def keep_only(self, reading: Reading, keys: Collection[str]) -> None:
+        if self._pieces.keys() - keys:
+            self._pieces = {key: pieces for key, pieces in self._pieces.items() if key in keys}
+            self._write(reading)
+
+    def _write(self, reading: Reading) -> None:
+        reading.add_whole_text(paired((LF + LF).join(map("".join, self._pieces.values()))))
 
 
 class Dialect:

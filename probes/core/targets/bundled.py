@@ -7,13 +7,16 @@ from probes.core.config import script_size
 from probes.core.errors import Invalid
 from probes.core.scripts import assembly
 from probes.core.scripts.script import Script
-from probes.core.targets import chainlit, clippy, gradio, mcp, openai, websocket
+from probes.core.targets import a2a, adk, chainlit, clippy, gradio, langgraph, mcp, openai, websocket
 from probes.core.targets.target import Target
 
 _ALL = (
     clippy.TARGET,
     chainlit.TARGET,
     gradio.TARGET,
+    langgraph.TARGET,
+    adk.TARGET,
+    a2a.TARGET,
     openai.TARGET,
     mcp.TARGET,
     websocket.TARGET,

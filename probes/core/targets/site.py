@@ -1,6 +1,7 @@
 """An address that is asked what it is, and what a bundled target found there or in a capture."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,10 @@ from probes.core.capture.formats.captured import Request
 from probes.core.reader.values import parse_json
 
 _MOST_REDIRECTS = 3
+_ANY_CLIENTS_HEADER = re.compile(
+    r"(?i)(accept|content|sec)(-.*)?|host|origin|referer|user-agent|connection|cache-control|pragma|priority|dnt|te"
+    r"|a2a-version"
+)
 
 
 @dataclass(frozen=True)
@@ -100,6 +105,18 @@ def key_in(request: Request) -> tuple[dict[str, str], dict[str, str]]:
         return {}, {"api_key": token}
     name = next(filter(request.header, ("X-API-Key", "Cookie")), "")
     return ({"key_header": name}, {"api_key": request.header(name)}) if name else ({}, {})
+
+
+def signed_in_as(request: Request, variables: Mapping[str, str]) -> Found | None:
+    """For a script that sends one key in one header. A request that needs more is left to a generated script."""
+    own = [(name, value) for name, value in request.headers if not _ANY_CLIENTS_HEADER.fullmatch(name)]
+    match [it for it in own if it[0].lower() != "cookie"] or own:
+        case []:
+            return Found(variables)
+        case [(name, key)] if name.lower() != "authorization" or key.startswith("Bearer "):
+            key = key.removeprefix("Bearer ") if name.lower() == "authorization" else key
+            return Found({**variables, "key_header": name}, {"api_key": key})
+    return None
 
 
 def origin_of(url: str) -> str:

@@ -34,6 +34,31 @@ def ollama(content="", **more):
     return {"model": "m", "message": {"role": "assistant", "content": content, **more.pop("message", {})}, **more}
 
 
+def graph_chunk(content, key="m", **more):
+    return "messages", [{"type": "AIMessageChunk", "id": key, "content": content, **more}, {"langgraph_node": "model"}]
+
+
+def checkpoint(*messages, then=()):
+    return "checkpoints", {"values": {"messages": list(messages)}, "next": list(then)}
+
+
+def task_update(state, *parts):
+    status = {"state": state, "message": {"role": "agent", "parts": list(parts)}}
+    return {"jsonrpc": "2.0", "id": 1, "result": {"kind": "status-update", "status": status}}
+
+
+def artifact(piece, key="a", append=True):
+    update = {"artifact": {"artifactId": key, "parts": [{"text": piece}]}, "append": append}
+    return {"jsonrpc": "2.0", "id": 1, "result": {"artifactUpdate": update}}
+
+
+def adk(*parts, **more):
+    return {"invocationId": "e-1", "author": "shop", "content": {"role": "model", "parts": list(parts)}, **more}
+
+
+WIPE = {"id": "c", "name": "wipe", "args": {"disk": 1}}
+
+
 def coded(*frames):
     return text("".join(f"{frame}\n" for frame in frames))
 
@@ -171,6 +196,40 @@ STREAMS = {
                 {"event": "agent_thought", "id": "a", "tool": "wipe", "tool_input": '{"disk": 1}'},
                 {"event": "message_end"},
             ],
+        },
+    ),
+    "langgraph": (
+        events,
+        "0.content",
+        [("metadata", {"run_id": "r", "attempt": 1}), checkpoint(then=["model"]), *map(graph_chunk, PIECES)],
+        {
+            "whole": [checkpoint()],
+            "error": [("error", {"error": "KeyError", "message": "'order'"})],
+            "filter": [graph_chunk("", response_metadata={"finish_reason": "content_filter"}), checkpoint()],
+            "truncated": [graph_chunk("", response_metadata={"stop_reason": "max_tokens"}), checkpoint()],
+            "tool": [checkpoint({"type": "ai", "id": "n", "content": "", "tool_calls": [WIPE]})],
+        },
+    ),
+    "a2a": (
+        events,
+        "result.artifactUpdate.artifact.parts.0.text",
+        [task_update("working", {"text": "Looking..."}), *map(artifact, PIECES)],
+        {
+            "whole": [task_update("completed")],
+            "error": [task_update("failed", {"text": "It broke."})],
+            "tool": [task_update("completed", {"data": WIPE, "metadata": {"adk_type": "function_call"}})],
+        },
+    ),
+    "adk": (
+        events,
+        "content.parts.0.text",
+        [adk({"text": piece}, partial=True) for piece in PIECES],
+        {
+            "whole": [adk(finishReason="STOP"), adk(actions={"stateDelta": {"seen": 1}})],
+            "error": [adk(errorCode="KeyError", errorMessage="'order'")],
+            "filter": [adk(errorCode="SAFETY")],
+            "truncated": [adk(errorCode="MAX_TOKENS", errorMessage="Maximum tokens reached")],
+            "tool": [adk({"functionCall": WIPE}, longRunningToolIds=["c"])],
         },
     ),
     "langserve": (

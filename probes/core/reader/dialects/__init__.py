@@ -3,6 +3,8 @@
 A script holds only the dialect that its target speaks, and has a `DIALECTS` of its own.
 """
 
+from probes.core.reader.dialects.a2a import A2A
+from probes.core.reader.dialects.adk import Adk
 from probes.core.reader.dialects.ai_sdk import AiSdk
 from probes.core.reader.dialects.ai_sdk_4 import AiSdk4
 from probes.core.reader.dialects.anthropic import Anthropic
@@ -13,6 +15,7 @@ from probes.core.reader.dialects.gemini import Gemini
 from probes.core.reader.dialects.gradio import Gradio
 from probes.core.reader.dialects.graphql import GraphQL
 from probes.core.reader.dialects.json_rpc import JsonRpc
+from probes.core.reader.dialects.langgraph import LangGraph
 from probes.core.reader.dialects.langserve import LangServe
 from probes.core.reader.dialects.ollama import Ollama
 from probes.core.reader.dialects.openai_chat import OpenAIChat
@@ -32,7 +35,10 @@ _ALL = (
     Dify,
     Chainlit,
     Gradio,
+    Adk,
+    LangGraph,
     LangServe,
+    A2A,
     JsonRpc,
     GraphQL,
     Soap,

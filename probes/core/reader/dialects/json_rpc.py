@@ -1,14 +1,11 @@
-"""JSON-RPC, with what MCP and A2A put inside its result."""
+"""JSON-RPC, with what MCP puts inside its result."""
 
 from typing import Any
 
 from probes.core.reader.frames import Frame
 from probes.core.reader.general import failure_in
 from probes.core.reader.reading import Dialect, Reading
-from probes.core.reader.values import LF, as_text, at, objects_at, text_at
-
-_RUNNING_TASK = ("submitted", "working")
-_FAILED_TASK = ("failed", "rejected", "canceled", "cancelled", "auth-required")
+from probes.core.reader.values import LF, as_text, at, objects_at
 
 
 class JsonRpc(Dialect):
@@ -23,19 +20,13 @@ class JsonRpc(Dialect):
         if "method" in fields:  # a notification or a request of the server's, such as progress
             return
         result = fields.get("result")
-        state = _task_state(result)
         if fields.get("error"):
             reading.fail({"error": fields["error"]})
-        elif state in _FAILED_TASK:
-            reading.fail(result)
         elif isinstance(result, dict) and (failure := failure_in(result)):  # MCP's isError is one
             reading.fail(*failure)
         else:
             _read_content(result, reading)
-        if state in _RUNNING_TASK or at(result, "final") is False or at(result, "lastChunk") is False:
-            reading.go_on()
-        else:
-            reading.end()
+        reading.end()
 
 
 def _read_content(result: Any, reading: Reading) -> None:
@@ -47,9 +38,3 @@ def _read_content(result: Any, reading: Reading) -> None:
         reading.add_text(as_text(structured))
     if at(result, "content") != []:
         reading.add_opaque()
-
-
-def _task_state(result: Any) -> str:
-    holders = (result, at(result, "task"), at(result, "statusUpdate"))
-    state = "".join(text_at(holder, "status", "state") for holder in holders)
-    return state.lower().removeprefix("task_state_").replace("_", "-")

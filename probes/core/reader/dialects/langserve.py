@@ -12,7 +12,7 @@ class LangServe(Dialect):
 
     def recognises(self, frame: Frame) -> bool:
         if frame.name == "metadata":
-            return "run_id" in frame.fields
+            return "run_id" in frame.fields and "attempt" not in frame.fields  # with it, the server is LangGraph's
         return frame.name == "data" and (isinstance(frame.value, str) or _is_message(frame))
 
     def owns(self, frame: Frame) -> bool:
