@@ -63,7 +63,7 @@ def test_a_copy_of_a_bundled_script_has_its_keys(admin, as_role, name):
     assert {key.setting: key.required for key in copy.keys} == {key.setting: key.required for key in original.keys}
 
 
-@pytest.mark.parametrize("name", bundled.KEYS)
+@pytest.mark.parametrize("name", [name for name, target in bundled.TARGETS.items() if target.mends])
 def test_an_older_release_is_told_of_all_that_was_mended_since(name):
     target = bundled.target(name)
     oldest, *_ = target.mends

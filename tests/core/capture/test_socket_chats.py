@@ -109,7 +109,7 @@ def socket_io_har(host):
         poll('0{"sid":"Zx81kQ"}', session=""),
         poll('40/help,{"sid":"a"}'),
         poll("ok", "40/help," + json.dumps({"token": KEY})),
-        entry(f"ws://{host}/socket.io/?EIO=4&transport=websocket&sid=Zx81kQ", messages),
+        entry(f"ws://{host}/socket.io/?EIO=4&transport=websocket&sid=Zx81kQ", messages, Cookie=f"sticky={ID}"),
     ]
 
 

@@ -54,7 +54,7 @@ def as_requests(capture: Capture, prompt: str) -> Capture:
     typed, requests, polls = Typed.of(prompt), [], []
     for request in capture.requests:
         polled = _polls_before(request, capture.requests)
-        turns = list(_turns(request, polled, typed))
+        turns = [_without_own_ids_cookie(turn, capture) for turn in _turns(request, polled, typed)]
         requests += turns or [replace(request, messages=())]
         polls += polled if turns else []
     return replace(capture, requests=tuple(request for request in requests if request not in polls))
@@ -95,6 +95,20 @@ def _turns(socket: Request, polls: list[Request], typed: Typed) -> Iterator[Requ
         yield Request(
             "GET", _address(socket), headers, json.dumps(body, ensure_ascii=False), answer, sends=tuple(sends)
         )
+
+
+def _without_own_ids_cookie(turn: Request, capture: Capture) -> Request:
+    """A page may copy the id that it made up into a cookie. Kept as a secret, that would join every conversation."""
+    named = [text for path, text in _strings(parse_json(turn.body)) if signs.names_a_conversation(str(path[-1]))]
+    made_up = {text for text in named if signs.UUID.fullmatch(text) and not _was_issued(text, capture)}
+    cookies = "; ".join(it for it in turn.header("Cookie").split("; ") if it.partition("=")[2] not in made_up)
+    others = tuple(pair for pair in turn.headers if pair[0].lower() != "cookie")
+    return replace(turn, headers=(*others, ("Cookie", cookies)) if cookies else others)
+
+
+def _was_issued(value: str, capture: Capture) -> bool:
+    answers = (it.response for it in capture.requests if it.response and value not in it.url + it.body)
+    return any(value in answer.body + str(answer.headers) for answer in answers)
 
 
 def _until_next_send(messages: list[Message], number: int) -> str:
