@@ -16,6 +16,7 @@ from probes.core.reader import dialects
 from probes.core.scripts import assembly, check
 from probes.core.turn.attempts import TurnResources
 from probes.core.turn.validation import PROMPT
+from tests.apps import rig
 from tests.core.capture.reply_shapes import DIALECTS, DONE, ID, SHAPES, THOUGHT, chunk, responses, soap, typed, whole
 from tests.support.answers import cause_of, events, json_lines, text
 from tests.support.scripts import run_alone
@@ -55,7 +56,8 @@ def code_for(answer, path=""):
 
 
 def test_every_dialect_has_a_shape():
-    assert {name.split()[0] for name in DIALECTS} == set(dialects.DIALECTS)
+    """A real app's dialect is tested on what that app sent."""
+    assert {name.split()[0] for name in DIALECTS} | rig.APPS.keys() >= set(dialects.DIALECTS)
 
 
 @every_shape
