@@ -61,6 +61,13 @@ def test_an_a2a_card_says_whether_a_key_is_needed():
     assert at_address(closed, api_key="right")["a2a"].needs == ()
 
 
+def test_an_a2a_agent_is_found_from_the_url_that_its_card_gives():
+    origin = URL.removesuffix("/api")
+    routes = {f"{origin}/.well-known/agent-card.json": CARD}
+    assert at_address(routes) == {"a2a": Found({"endpoint": origin})}
+    assert at_address(routes, "/another") == {}
+
+
 @pytest.mark.parametrize(("path", "apps"), [("", ("hr", "shop")), ("/dev-ui/?app=shop", ("shop",))])
 def test_adk_offers_its_apps(path, apps):
     assert at_address({"/list-apps": ["hr", "shop"]}, path) == {"adk": Found({"endpoint": URL}, choices={"app": apps})}
