@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from probes.core.targets import bundled
+from probes.core.targets.site import Found
 from probes.core.turn.conversation import ConversationState
 from tests.apps import model
+from tests.apps.page import ADDRESS, page_capture
 
 
 def only(name):
@@ -53,3 +56,24 @@ def test_the_card_chooses_the_method(chat, path):
 @only("a2a")
 def test_a_method_needs_no_card(chat):
     assert talk(chat, "When?", endpoint=f"{chat.url}/old/rpc", method="message/send") == [model.reply_to("When?")]
+
+
+@pytest.mark.parametrize("app", ["langgraph", "a2a", "adk"], indirect=True)
+def test_the_server_is_found_at_its_address(chat):
+    choices = {"langgraph": {"assistant": ("agent", "asking", "careful")}, "a2a": {}, "adk": {"app": ("shop",)}}
+    found = bundled.target(chat.app.adapter).discover(chat.site())
+    assert found == Found({"endpoint": chat.url}, choices=choices[chat.app.name])
+
+
+@only("adk")
+def test_adk_is_found_in_a_capture_of_its_page(chat):
+    def use(page):
+        page.goto(chat.url + "/dev-ui/?app=shop")
+        page.add_locator_handler(page.get_by_role("button", name="No Thanks"), lambda it: it.click())  # telemetry
+        page.locator("textarea").last.click()
+        page.keyboard.type("hello")
+        page.keyboard.press("Enter")
+        page.get_by_text("You asked: hello").first.wait_for()
+
+    found = bundled.target("adk").from_capture(page_capture(chat, use))
+    assert found == Found({"endpoint": ADDRESS, "app": "shop"})
