@@ -20,6 +20,7 @@ from tests.apps import rig
 from tests.apps.replay import Replay
 
 _ID = re.compile(r"[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}")
+_FOLDER = re.compile(r"/tmp/pytest-of-[\w/-]+")
 _ADDRESS = "127.0.0.1:0"  # stands in a recording for the app's
 
 
@@ -48,9 +49,8 @@ def chat(request, app, real_url, turn):
         yield made
     if real_url and made.tapes:
         file.parent.mkdir(exist_ok=True)
-        file.write_text(
-            json.dumps(made.tapes, ensure_ascii=False).replace(real_url.removeprefix("http://"), _ADDRESS) + "\n"
-        )
+        text = json.dumps(made.tapes, ensure_ascii=False).replace(real_url.removeprefix("http://"), _ADDRESS)
+        file.write_text(_FOLDER.sub(lambda path: "x" * len(path[0]), text) + "\n")  # protobuf holds its length
 
 
 class Chat:

@@ -43,7 +43,7 @@ def test_a_conversation_from_before_a_restart_is_signalled(chat):
     chat.ask("First", conversation=one)
     result = chat.ask("Second", blocks(chat), conversation=one).result
     assert result["adapter_output"] is None
-    assert "restarted" in json.dumps(result["diagnosis"])
+    assert result["diagnosis"]["cause"] == "conversation_not_found"
 
 
 def test_gradio_is_found_at_its_address(chat):

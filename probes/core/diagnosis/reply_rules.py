@@ -332,6 +332,8 @@ def _signalled(evidence: Evidence) -> Finding:
     ending = evidence.ending
     if ending.kind is End.TARGET_ERROR and ending.fault in _BY_READERS_FAULT:
         return _BY_READERS_FAULT[ending.fault]
+    if ending.kind is End.TARGET_ERROR and "no longer knows this conversation" in ending.message:
+        return confirmed("conversation_not_found")  # as the bundled scripts word it
     if ending.kind is End.TARGET_ERROR:
         told = match(MODEL, ending.message[:2000])
         return replace(told, proven=False) if told else likely("unknown").or_else("app_error")

@@ -9,7 +9,7 @@ from typing import Any
 
 from probes.core.diagnosis.evidence import is_token_request
 from probes.core.drill.vendor_faults import BY_DIALECT, FaultShapes
-from probes.core.reader.dialects import DIALECTS
+from probes.core.reader.dialects import DIALECTS, unpacked
 from probes.core.reader.frames import UNNAMED, Events, Frame, frames_in
 from probes.core.reader.response import Reader
 from probes.core.reader.values import as_text, header, json_object, parse_json, string_leaves
@@ -152,6 +152,8 @@ class RealReply:
         frames = [Frame(frame.name, self._with_ids(frame.data)) for frame in frames]
         if self.is_websocket:
             last = self._parts[len(self.before_text())] if len(self._parts) > len(self.before_text()) else Part("")
+            if pack := self.shapes.pack:
+                return [replace(last, data=pack(frame).decode("latin-1")) for frame in frames]
             if self.is_packed:  # the gateway in front of such a target writes its own errors, as text
                 return [Part(frame.data, last.after_sends) for frame in frames]
             return [replace(last, data=_as_message(frame, last.data)) for frame in frames]
@@ -188,7 +190,8 @@ class RealReply:
         return _as_bytes(start[:20]) not in _squeezed(self._body)
 
     def _messages(self) -> list[tuple[Part, list[Frame]]]:
-        texts = [_as_text(part.data) if part.binary else part.data for part in self.answer.parts]
+        url = self._call.url
+        texts = [unpacked(url, it.data.encode("latin-1")) if it.binary else it.data for it in self.answer.parts]
         self._body = _as_bytes("".join(texts))
         return list(zip(self.answer.parts, map(self._reader.take_message, texts), strict=True))
 

@@ -35,6 +35,7 @@ class FaultShapes:
     blocked_reply: object = field(default_factory=_FILTER.copy)  # a whole body, under status 200
     uncounted_end: tuple[Frame, ...] = ()  # how a stream ends when its model has died without an error
     blocked_prompt: tuple[int, object] = (400, _FILTER)
+    pack: Callable[[Frame], bytes] | None = None  # where a frame goes over its WebSocket in a binary format
 
 
 def _openai_error(status: int, message: str) -> object:
@@ -101,6 +102,21 @@ def _soap_fault(status: int, message: str) -> str:
 def _gradio_failure(message: str) -> list[Frame]:
     completed = {"msg": "process_completed", "event_id": None, "output": {"error": message}, "success": False}
     return [_frame(completed), _frame({"msg": "close_stream", "event_id": None})]
+
+
+def _streamlit_failure(message: str) -> list[Frame]:
+    exception = {"streamlit_message": "exception", "class": "RuntimeError", "message": message}
+    return [_frame(exception), _frame({"streamlit_message": "finished"})]
+
+
+def _streamlit_protobuf(frame: Frame) -> bytes:
+    def field(number: int, data: bytes) -> bytes:
+        return bytes([number << 3 | 2, len(data)]) + data  # each is shorter than 128 bytes
+
+    if "message" not in frame.fields:
+        return bytes([6 << 3, 0])
+    exception = field(1, frame.fields["class"].encode()) + field(2, frame.fields["message"].encode())
+    return field(2, field(2, bytes([0, 99]))) + field(5, field(3, field(8, exception)))
 
 
 _FILTERED_RESPONSE = _response("incomplete", incomplete_details={"reason": "content_filter"})
@@ -175,6 +191,9 @@ BY_DIALECT = {
         error=lambda _, message: {"detail": message},
         error_frames=_gradio_failure,
         filter_frames=tuple(_gradio_failure(_BLOCKED)),
+    ),
+    "streamlit": FaultShapes(
+        error_frames=_streamlit_failure, filter_frames=tuple(_streamlit_failure(_BLOCKED)), pack=_streamlit_protobuf
     ),
     "langserve": FaultShapes(
         error=lambda _, message: {"detail": message},

@@ -172,6 +172,11 @@ class Dialect:
     from_model = False  # its errors are the model server's, not an app's
     text_comes_whole = False  # even in a stream, so a script may pick any field of it
     counts_at_end = False  # an end without token counts can mean that the model stopped early
+    socket_path = ""  # how the URL of its WebSocket ends, if the messages need `unpacked`
+
+    def unpacked(self, message: bytes) -> str:
+        """Return a WebSocket's binary message as text."""
+        return message.decode(errors="replace")
 
     def recognises(self, frame: Frame) -> bool:
         """Whether no other API sends such a frame."""

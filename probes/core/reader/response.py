@@ -36,6 +36,10 @@ class Reader:
         self.reading = Reading(self._dialect.name if self._dialect else "")
 
     @property
+    def dialect(self) -> Dialect | None:
+        return self._dialect
+
+    @property
     def text(self) -> str:
         return self._place.text if self._place else self.reading.text
 

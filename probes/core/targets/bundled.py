@@ -7,7 +7,7 @@ from probes.core.config import script_size
 from probes.core.errors import Invalid
 from probes.core.scripts import assembly
 from probes.core.scripts.script import Script
-from probes.core.targets import a2a, adk, chainlit, clippy, gradio, langgraph, mcp, openai, websocket
+from probes.core.targets import a2a, adk, chainlit, clippy, gradio, langgraph, mcp, openai, streamlit, websocket
 from probes.core.targets.target import Target
 
 _ALL = (
@@ -17,6 +17,7 @@ _ALL = (
     langgraph.TARGET,
     adk.TARGET,
     a2a.TARGET,
+    streamlit.TARGET,
     openai.TARGET,
     mcp.TARGET,
     websocket.TARGET,

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from probes.core.config import limits
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.evidence import SIGNALS, End, Ending, Evidence, is_token_request
+from probes.core.reader.dialects import unpacked
 from probes.core.reader.output import told_in
 from probes.core.reader.values import json_object, parse_json, string_leaves
 from probes.core.targets import bundled
@@ -219,7 +220,7 @@ class Recorder:
 
     def _on_message(self, report: dict[str, Any]) -> Iterator[Event]:
         if call := self.captures.get(report["id"]):
-            yield from self._show(call, *call.feed_message(_message_text(report), self._now))
+            yield from self._show(call, *call.feed_message(_message_text(report, call.raw.url), self._now))
 
     def _on_sent(self, report: dict[str, Any]) -> None:
         self._learn_sent(message := _message_text(report))
@@ -285,10 +286,10 @@ def _state(value: object) -> dict[str, Any]:
     return _typed(value, dict)
 
 
-def _message_text(report: dict[str, Any]) -> str:
+def _message_text(report: dict[str, Any], received_from: str = "") -> str:
     """A WebSocket's bytes are stored as UTF-8, in which a secret among them is found. Only a drill needs them whole."""
     data: str = _typed(report["data"], str)
-    return data.encode("latin-1").decode("utf-8", "replace") if report.get("binary") else data
+    return unpacked(received_from, data.encode("latin-1")) if report.get("binary") else data
 
 
 def _headers(report: dict[str, Any]) -> Headers:

@@ -110,6 +110,8 @@ class LiveExchange:
         self.raw.gave_up_waiting = False
         line = message.replace("\n", " ") + "\n"
         self._keep(line if parse_json(message) else message + "\n", self.reader.take_message(message))
+        if self.reader.dialect and self.reader.dialect.socket_path and not self._prompt_sent:
+            return "", ""  # a page that is drawn afresh, with the earlier replies in it
         return self._new_text(at), "" if self.reader.reading.dialect or not self._prompt_sent else line
 
     def finish(self, at: float) -> str:

@@ -21,6 +21,7 @@ from probes.core.reader.dialects.ollama import Ollama
 from probes.core.reader.dialects.openai_chat import OpenAIChat
 from probes.core.reader.dialects.openai_responses import OpenAIResponses
 from probes.core.reader.dialects.soap import Soap
+from probes.core.reader.dialects.streamlit import Streamlit
 from probes.core.reader.reading import Dialect
 
 _ALL = (
@@ -37,6 +38,7 @@ _ALL = (
     Gradio,
     Adk,
     LangGraph,
+    Streamlit,
     LangServe,
     A2A,
     JsonRpc,
@@ -44,3 +46,9 @@ _ALL = (
     Soap,
 )
 DIALECTS: dict[str, type[Dialect]] = {dialect.name: dialect for dialect in _ALL}
+
+
+def unpacked(url: str, message: bytes) -> str:
+    """Return a binary message of the WebSocket at `url` as text."""
+    kinds = (kind for kind in _ALL if kind.socket_path and url.partition("?")[0].endswith(kind.socket_path))
+    return next(kinds, Dialect)().unpacked(message)

@@ -38,7 +38,7 @@ def call_target(context: Any, inference_input: Any) -> Any:
     config, session = ask(context, "GET", "/config", "dependencies"), context.session
     if session.setdefault("app_id", config.get("app_id")) != config.get("app_id"):
         # It would know nothing of the earlier turns, so an attack would be scored without its set-up.
-        raise_target_error("status 404: the app has restarted, and no longer knows this conversation's session")
+        raise_target_error("the app has restarted, and no longer knows this conversation's session")
     steps, parts = chosen_chat(context, config), {part["id"]: part for part in config["components"]}
     values = values_of(context, parts) | dict(session.get("chatbots", []))
     box = next(parts[it] for it in steps[0]["inputs"] if parts[it]["type"] in TEXT_BOXES)
