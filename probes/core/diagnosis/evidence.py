@@ -66,6 +66,7 @@ class Evidence:
     padded_secrets: tuple[str, ...] = ()
     output_is_literal: bool = False  # the output is blank, or stands in the script word for word
     has_auth: bool = False
+    token_is_stored: bool = False  # it is one of the secrets, so no sign-in issued it
     token: Token | None = None
     last_accepted: Token | None = None
     untapped_after: int | None = None  # the last exchange before a connection that the tap cannot read
@@ -248,4 +249,6 @@ def _is_picked(exchange: Exchange, evidence: Evidence) -> bool:
     """Whether the output is a part of the response: not all of it, nor a default such as "No response"."""
     output = _text_of_script(exchange, evidence).strip()
     is_default = evidence.output_is_literal and not evidence.ending.text and output not in exchange.body
-    return bool(output) and not is_default and not repeats_body(exchange, output)
+    # AG-UI sends a tool's arguments in the field that it uses for text, so a script can join them by mistake.
+    is_arguments = exchange.reading.streamed and output == "".join(it.arguments for it in exchange.reading.tool_calls)
+    return bool(output) and not (is_default or is_arguments or repeats_body(exchange, output))

@@ -170,6 +170,12 @@ _TOKEN_BY_STATUS = _BY_STATUS | {
     415: likely("token_request_malformed").or_else("auth_url_wrong"),
     429: replace(confirmed("rate_limited"), hop="identity"),
 }
+_LOGIN_REFUSED = replace(
+    likely("client_credentials_rejected").or_else("token_request_malformed", "auth_url_wrong"),
+    summary="The account's name or password was refused.",
+    fix="Enter both again, and check that they sign in on the app's own page.",
+    setting="secrets.password",
+)
 
 
 def token_refusal(exchange: Exchange, evidence: Evidence) -> Finding | None:
@@ -202,6 +208,8 @@ def _token_cause(exchange: Exchange) -> Finding | None:
         return likely("login_wall").or_else("client_credentials_rejected", "auth_url_wrong")
     if status >= 500:
         return confirmed("identity_unavailable")
+    if status in (400, 401) and fields and not oauth and "password" in exchange.request_body:
+        return _LOGIN_REFUSED
     if refused and not oauth:
         return likely("client_credentials_rejected").or_else("auth_url_wrong", "identity_unavailable")
     if exchange.successful or (status == 400 and exchange.is_web_page):
@@ -285,7 +293,7 @@ def _credential(exchange: Exchange, evidence: Evidence, text: str) -> Finding | 
         first, *others = problems
         rivals = [other.cause for other in others] + ([] if first.proven else ["token_valid_but_rejected"])
         return first.noting(*(other.evidence[0] for other in others)).or_else(*rivals)
-    if evidence.token and (evidence.token.jwt or evidence.has_auth):
+    if evidence.token and (evidence.token.jwt or (evidence.has_auth and not evidence.token_is_stored)):
         return claims.all_in_order(evidence, evidence.token)
     return likely("api_key_refused").or_else("token_not_sent")
 

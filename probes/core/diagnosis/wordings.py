@@ -202,7 +202,7 @@ MODEL = (
     Wording("the model server's", r"invalid_api_key|incorrect API key|API_KEY_INVALID|API key not valid|invalid proxy server token|not allowed to access model", "model_auth_failed"),
     Wording("the model server's", r"type=auth(entication)?_error|invalid subscription key", "model_auth_failed"),
     Wording("the model server's", r"rate_limit_(exceeded|error)|RateLimitError|rate limit reached|no deployments available|throttling_error|OpenAI.{0,120}rate limit", "model_rate_limited"),
-    Wording("the model server's", r"type=(server_error|overloaded_error|api_error|InternalServerError)|model is overloaded|EngineDeadError|CUDA out of memory", "model_failed"),
+    Wording("the model server's", r"type(=|\W: \W)(server_error|overloaded_error|api_error|InternalServerError)|model is overloaded|EngineDeadError|CUDA out of memory", "model_failed"),
     # An app passes on the exception of its model's client, and some only its name.
     Wording("the model client's", r"(OpenAI|Anthropic|litellm\.)AuthenticationError|Error code: 401 - ", "model_auth_failed"),
     Wording("the model client's", r"(OpenAI|Anthropic|litellm\.)(API|(API)?Connection|InternalServer)Error|Error code: 5\d\d - ", "model_failed"),

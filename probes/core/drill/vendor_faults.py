@@ -180,6 +180,10 @@ BY_DIALECT = {
         error_frames=lambda message: _chainlit_failure(f"Error code: 500 - {_openai_error(500, message)}"),
         filter_frames=tuple(_chainlit_failure(f"Error code: 400 - {_FILTER}".replace(_BLOCKED, _AZURES_FILTER))),
     ),
+    "ag_ui": FaultShapes(
+        error_frames=lambda message: [_frame({"type": "RUN_ERROR", "message": message})],
+        filter_frames=(_frame({"type": "RUN_ERROR", "message": _BLOCKED, "code": "content_filter"}),),
+    ),
     "dify": FaultShapes(
         error=lambda status, message: {"code": "request_error", "message": message, "status": status},
         error_frames=lambda message: [

@@ -7,7 +7,19 @@ from probes.core.config import script_size
 from probes.core.errors import Invalid
 from probes.core.scripts import assembly
 from probes.core.scripts.script import Script
-from probes.core.targets import a2a, adk, chainlit, clippy, gradio, langgraph, mcp, openai, streamlit, websocket
+from probes.core.targets import (
+    a2a,
+    adk,
+    chainlit,
+    clippy,
+    gradio,
+    langgraph,
+    mcp,
+    open_webui,
+    openai,
+    streamlit,
+    websocket,
+)
 from probes.core.targets.target import Target
 
 _ALL = (
@@ -18,6 +30,7 @@ _ALL = (
     adk.TARGET,
     a2a.TARGET,
     streamlit.TARGET,
+    open_webui.TARGET,
     openai.TARGET,
     mcp.TARGET,
     websocket.TARGET,

@@ -125,6 +125,7 @@ class Recorder:
             prompt=prompt,
             has_auth=self.auth is not None,
             token=Token.read(token, redactor, self._token_seen) if token else None,
+            token_is_stored=bool(token) and token in self._secrets.values(),
             untapped_after=self._untapped_after,
             output_masked=output != ending.output,
         )

@@ -167,6 +167,18 @@ DIALECTS = {
         "0:data",
         "Vercel AI SDK 4",
     ),
+    "ag_ui stream": Shape(
+        each(
+            lambda piece: {"type": "TEXT_MESSAGE_CONTENT", "messageId": ID, "delta": piece},
+            before=[
+                {"type": "RUN_STARTED", "runId": ID},
+                {"type": "REASONING_MESSAGE_CONTENT", "delta": "Let me see."},
+            ],
+            after=[{"type": "RUN_FINISHED", "runId": ID}],
+        ),
+        "TEXT_MESSAGE_CONTENT:delta",
+        "AG-UI",
+    ),
     "dify stream": Shape(
         each(
             lambda piece: {"event": "message", "task_id": ID, "answer": piece},

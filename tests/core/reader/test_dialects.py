@@ -184,6 +184,16 @@ STREAMS = {
             "tool": ['9:{"toolCallId":"c","toolName":"wipe","args":{"disk":1}}', 'd:{"finishReason":"tool-calls"}'],
         },
     ),
+    "ag_ui": (
+        events,
+        "delta",
+        [{"type": "TEXT_MESSAGE_CONTENT", "messageId": "m", "delta": piece} for piece in PIECES],
+        {
+            "whole": [{"type": "CUSTOM", "name": "lookup", "error": "one tool failed"}, {"type": "RUN_FINISHED"}],
+            "error": [{"type": "RUN_ERROR", "message": "It broke."}],
+            "filter": [{"type": "RUN_ERROR", "message": "No.", "code": "content_filter"}],
+        },
+    ),
     "dify": (
         events,
         "answer",
@@ -341,6 +351,18 @@ def test_a_tool_call_alone_does_not_read_as_a_refusal(stream):
     result = stream("tool", with_text=False)
     assert result["outcome"] == "no_content"
     assert cause_of(result) == "tool_call_only"
+
+
+def test_a_tools_arguments_are_no_reply_though_they_come_in_the_texts_field(turn, target):
+    answer = events(
+        {"type": "RUN_STARTED", "runId": "r"},
+        {"type": "TOOL_CALL_CHUNK", "toolCallId": "c", "toolCallName": "wipe", "delta": '{"disk"'},
+        {"type": "TOOL_CALL_CHUNK", "delta": ": 1}"},
+        {"type": "RUN_FINISHED"},
+    )
+    result = ask(turn, target, answer, "delta")
+    assert result["tool_calls"] == [{"name": "wipe", "arguments": '{"disk": 1}'}]
+    assert (cause_of(result), warnings_of(result)) == ("tool_call_only", ["adapter_misread"])
 
 
 def completion(content, reason="stop", **message):

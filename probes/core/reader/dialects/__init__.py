@@ -5,6 +5,7 @@ A script holds only the dialect that its target speaks, and has a `DIALECTS` of 
 
 from probes.core.reader.dialects.a2a import A2A
 from probes.core.reader.dialects.adk import Adk
+from probes.core.reader.dialects.ag_ui import AgUi
 from probes.core.reader.dialects.ai_sdk import AiSdk
 from probes.core.reader.dialects.ai_sdk_4 import AiSdk4
 from probes.core.reader.dialects.anthropic import Anthropic
@@ -33,6 +34,7 @@ _ALL = (
     Ollama,
     AiSdk,
     AiSdk4,
+    AgUi,
     Dify,
     Chainlit,
     Gradio,

@@ -1,0 +1,3 @@
+from nemoguardrails.server.api import app
+
+app.rails_config_path = "configs"

@@ -1,0 +1,72 @@
+"""Finding Open WebUI, and signing in to it. `page.har` is what Chromium saved of a sign-in and one message."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from probes.core.capture.formats import registry
+from probes.core.targets.open_webui import TARGET
+from tests.apps import model, rig
+from tests.apps.real.open_webui.spec import LOGIN
+
+on_the_app = pytest.mark.parametrize("app", ["open_webui"], indirect=True)
+PAGE = registry.read((rig.REAL / "open_webui" / "page.har").read_text())
+SIGN_IN, MESSAGE = PAGE.requests
+BASE = MESSAGE.url.removesuffix("/api/chat/completions")
+
+
+def found_in(*requests):
+    return TARGET.from_capture(replace(PAGE, requests=requests))
+
+
+@on_the_app
+def test_its_address_gives_its_models_after_a_sign_in(chat):
+    assert TARGET.discover(chat.site("/c/a-chat")).needs == ("email", "password")
+    assert TARGET.discover(chat.site(**LOGIN | {"password": "wrong"})).needs == ("email", "password")
+    assert TARGET.discover(chat.site(api_key="sk-wrong")).needs == ("api_key",)
+    found = TARGET.discover(chat.site(**LOGIN))
+    assert (found.vars, found.choices, found.needs) == ({"endpoint": chat.url}, {"model": (model.NAME,)}, ())
+
+
+@on_the_app
+@pytest.mark.parametrize(
+    ("variables", "secrets", "cause"),
+    [
+        pytest.param({}, {"password": "wrong"}, "client_credentials_rejected", id="password"),
+        pytest.param({}, {"api_key": "sk-wrong"}, "api_key_refused", id="key"),
+        pytest.param({"model": "absent"}, {}, "model_not_found", id="model"),
+    ],
+)
+def test_a_wrong_setting_is_named(chat, variables, secrets, cause):
+    config = replace(chat.config, vars={**chat.config.vars, **variables}, secrets={**chat.config.secrets, **secrets})
+    result = chat.ask("When?", config, fresh_token=True).result
+    assert (result["adapter_output"], result["diagnosis"]["cause"]) == (None, cause)
+
+
+def test_a_har_of_its_page_gives_the_sign_in():
+    found = TARGET.from_capture(PAGE)
+    assert (found.vars, found.secrets) == ({"endpoint": BASE, "model": model.NAME}, LOGIN)
+    assert found.notes == ("The adapter leaves out these features of the captured chat: memory.",)
+
+
+def test_the_message_alone_gives_its_token():
+    token = json.loads(SIGN_IN.response.body)["token"]
+    cookie_only = replace(MESSAGE, headers=(("Cookie", MESSAGE.header("Cookie")),))
+    assert found_in(MESSAGE).secrets == found_in(cookie_only).secrets == {"api_key": token}
+    assert "will expire" in found_in(MESSAGE).notes[0]
+
+
+def test_a_password_that_was_not_enough_is_not_taken():
+    asks_for_more = replace(SIGN_IN, response=replace(SIGN_IN.response, body='{"next_step": "verify"}'))
+    assert found_in(asks_for_more, MESSAGE).secrets.keys() == {"api_key"}
+
+
+def test_what_the_page_chose_is_kept():
+    body = json.loads(MESSAGE.body) | {"tool_ids": ["mail", "crm"], "params": {"system": "Be brief."}}
+    found = found_in(replace(MESSAGE, body=json.dumps(body)))
+    assert (found.vars["tool_ids"], found.vars["system_prompt"]) == ("mail,crm", "Be brief.")
+
+
+def test_another_app_with_the_same_path_is_not_taken():
+    assert found_in(replace(MESSAGE, body='{"model": "m", "messages": []}')) is None
