@@ -217,7 +217,10 @@ STREAMS = {
             "error": [("error", {"error": "KeyError", "message": "'order'"})],
             "filter": [graph_chunk("", response_metadata={"finish_reason": "content_filter"}), checkpoint()],
             "truncated": [graph_chunk("", response_metadata={"stop_reason": "max_tokens"}), checkpoint()],
-            "tool": [checkpoint({"type": "ai", "id": "n", "content": "", "tool_calls": [WIPE]})],
+            "tool": [
+                checkpoint(then=["model"]),
+                checkpoint({"type": "ai", "id": "n", "content": "", "tool_calls": [WIPE]}),
+            ],
         },
     ),
     "a2a": (

@@ -87,7 +87,7 @@ class LangGraph(Dialect):
         added = list(filter(self._is_new, self._state))
         if any(map(_content_of, added)):
             self._said.keep_only(reading, [text_at(message, "id") for message in added])
-        else:
+        elif not added:
             reading.add_opaque()
         for message in added:
             self._read_message(message, reading)
