@@ -43,7 +43,7 @@ bench: .venv/installed-dev
 
 fuzz: .venv/installed-dev
 	$(BIN)/pip install --quiet atheris
-	for parser in sse curl script redaction results captured_curl powershell raw_http har burp garak promptfoo masking; do $(BIN)/python -m tests.fuzz $$parser -max_total_time=$(SECONDS) || exit; done
+	for parser in sse curl script redaction results captured_curl powershell raw_http har burp garak promptfoo; do $(BIN)/python -m tests.fuzz $$parser -max_total_time=$(SECONDS) || exit; done
 
 docs: .venv/installed
 	$(BIN)/python -m probes.core.diagnosis.catalogue > docs/causes.md

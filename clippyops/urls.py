@@ -73,6 +73,7 @@ urlpatterns = [
     path("activate/", overview.activate, name="activate"),
     path("probe/", overview.to_probe, name="active_probe"),
     path("connect/", steps.paste, name="connect"),
+    path("connect/app/", steps.known_app, name="connect_app"),
     path("connect/review/", steps.review, name="connect_review"),
     path("environments/new/", settings.new, name="new_environment"),
     path("environments/compare/", promotion.side_by_side, name="compare"),

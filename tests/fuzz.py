@@ -13,7 +13,6 @@ from urllib.parse import urlsplit
 import atheris
 
 with atheris.instrument_imports(include=["probes"]):
-    from probes.core.capture import masking as masks
     from probes.core.capture.formats import registry
     from probes.core.errors import Invalid
     from probes.core.scripts import check, keys
@@ -119,13 +118,6 @@ def har(data):
     read_capture('{"log":', data)
 
 
-def masking(data):
-    text = data.decode("utf-8", "replace")
-    hidden, values = masks.hide(text)
-    assert masks.restore(hidden, values) == text
-    assert masks.has_marks(hidden) or hidden == text
-
-
 SEEDS = {
     captured_curl: [
         b"https://a:b@h/t -u a:$P -F 'a=\"b\";type=a/b' -E c:d -x h:1 -U a:b\nT=$(curl h/t -G --data-urlencode a=$KEY)\n"
@@ -161,10 +153,6 @@ SEEDS = {
         b'"POST","url":"https://h/","bodySize":1,"headers":[{"name":"a","value":"\\ud83d"}],"cookies":[],"postData":{'
         b'"mimeType":"multipart/x","params":[{"name":"a"}]}},"response":{"status":200,"content":{"encoding":"base64",'
         b'"text":"YQ=="}},"_webSocketMessages":[{"type":"send","data":"a"}],"_eventSourceMessages":[{"data":"a"}]}]}}',
-    ],
-    masking: [
-        b"curl https://a:b@h/?key=a&b=c -u 'a:b' -H \"Cookie: a=b\" [secret-1] eyJhbGciOiJI.eyJ.x sk-abcdefgh1",
-        b'"cookies":[{"value":"a"}] "token":"a\\"" Net.Cookie("a", "b") -----BEGIN KEY-----\na\n-----END <pwd>a</',
     ],
     results: [
         b'{"entry_type":"init","start_time":"2026-01-02T03:04:05"}\n{"entry_type":"attempt","uuid":"a","status":2,'

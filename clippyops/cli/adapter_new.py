@@ -17,6 +17,7 @@ from probes.core.text import excerpt
 if TYPE_CHECKING:
     from probes.audit.actors import Actor
     from probes.core.capture.draft import Draft
+    from probes.core.capture.known_app import KnownApp, Question
     from probes.core.capture.request.blueprint import Role
 
 _FIELDS_OFFERED = 8
@@ -25,8 +26,11 @@ _HEADERS_NAMED = 3
 
 @click.command()
 @click.argument("name")
-@click.option("--from", "file", type=click.File("rb"), required=True, help="curl, PowerShell, raw HTTP or a HAR.")
-@click.option("--prompt", required=True, help="What you typed into the chat when you captured the request.")
+@click.option("--url", metavar="URL", help="The chatbot's address, which is asked what it is.")
+@click.option("--from", "file", type=click.File("rb"), help="curl, PowerShell, raw HTTP or a HAR.")
+@click.option("--prompt", default="", help="What you typed into the chat when you captured the request.")
+@click.option("--set", "sets", multiple=True, metavar="KEY=VALUE", help="A var or secret. KEY=- reads standard input.")
+@click.option("--own-script", is_flag=True, help="Write a script from the capture even if a bundled adapter fits.")
 @click.option("--reply-field", metavar="PATH", default="", help="Where the reply is, such as data.answer.")
 @click.option("--env", "slug", metavar="SLUG", help="The environment to make or fill; by default NAME.")
 @click.option("--tier", type=click.Choice(["dev", "staging", "prod"], case_sensitive=False), help="By default dev.")
@@ -39,8 +43,11 @@ _HEADERS_NAMED = 3
 @click.option("--yes", is_flag=True, help="Send the request if need be, take the likeliest reply, and save.")
 def new(
     name: str,
-    file: IO[bytes],
+    url: str | None,
+    file: IO[bytes] | None,
     prompt: str,
+    sets: Sequence[str],
+    own_script: bool,
     reply_field: str,
     slug: str | None,
     tier: str | None,
@@ -52,30 +59,41 @@ def new(
     cacert: str,
     yes: bool,
 ) -> None:
-    """Make an adapter and its environment from a captured request. `--from -` reads standard input."""
-    text, actor = terminal.read_input(file, limits.CAPTURE_BYTES), stored.owner()
+    """Add a chatbot from its address, or from a captured request. `--from -` reads standard input."""
+    own_script = own_script or bool(reply_field or request or uses or cert or key)
+    if (url is None) == (file is None):
+        raise click.UsageError("Give either --url or --from.")
+    if url is not None and own_script:
+        raise click.UsageError("--own-script, --reply-field, --request, --use, --cert and --key go with --from.")
+    text = terminal.read_input(file, limits.CAPTURE_BYTES) if file else ""
+    given, actor = dict(map(_value, sets)), stored.owner()
     from probes.adapters import versions
     from probes.core.capture.certificates import read_certificates
     from probes.runs.probes import new_chatbot
 
-    versions.require_usable_name(name)  # before anything is sent
-    draft = new_chatbot.read(actor, text, prompt)
-    named = draft.capture
-    paths = (cert or named.client_cert_file, key or named.client_key_file, cacert or named.ca_file)
-    draft = replace(
-        draft,
-        request=request - 1 if request else None,
-        roles=dict(map(_correction, uses)),
-        certificates=read_certificates(*(_read_pem(path, Path(file.name).parent) for path in paths)),
-        reply_field=reply_field,
-    )
-    _show(draft)
-    draft = _with_missing_values(draft, yes=yes)
-    if not draft.shows_reply:
-        draft = _send(actor, draft, yes=yes)
-    draft = _with_reply_field(draft, yes=yes)
+    beside = Path(file.name).parent if file else Path()
+    draft: Draft | KnownApp
+    if url is not None:
+        draft = _settled(actor, new_chatbot.discover(actor, url, given, _read_pem(cacert, beside)), yes=yes)
+    elif not own_script and (app := new_chatbot.recognise(actor, text, given)):
+        trusted = replace(app.connection, ca_bundle=_read_pem(cacert or app.ca_file, beside))
+        draft = _settled(actor, replace(app, connection=trusted), yes=yes)
+    else:
+        versions.require_usable_name(name)  # before anything is sent
+        draft = new_chatbot.read(actor, text, prompt)
+        named = draft.capture
+        paths = (cert or named.client_cert_file, key or named.client_key_file, cacert or named.ca_file)
+        draft = replace(
+            draft,
+            request=request - 1 if request else None,
+            roles=dict(map(_correction, uses)),
+            filled=given,
+            certificates=read_certificates(*(_read_pem(path, beside) for path in paths)),
+            reply_field=reply_field,
+        )
+        draft = _reviewed(actor, draft, yes=yes)
     slug = slug or name
-    terminal.confirm(f"Save the adapter {name}, with the environment {slug}?", yes=yes)
+    terminal.confirm(f"Save it as the environment {slug}?", yes=yes)
     try:
         environment = new_chatbot.save(actor, draft, name, slug, tier or "", application=application)
     except new_chatbot.WouldReplace as refusal:
@@ -86,6 +104,53 @@ def new(
     if missing := environment.revision.missing:
         terminal.say(f"No value yet for {', '.join(missing)}. Add it with `clippyops env import`.", colour="yellow")
     terminal.say(f'Next: clippyops probe --env {environment.slug} "Who are you?"')
+
+
+def _value(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise click.BadParameter("write KEY=VALUE", param_hint="--set")
+    if value == "-":
+        value = click.prompt(name, hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline().strip()
+    return name.strip(), value
+
+
+def _settled(actor: "Actor", app: "KnownApp", *, yes: bool) -> "KnownApp":
+    """--yes chooses nothing: a scan of the wrong model would look like any other."""
+    from probes.runs.probes import new_chatbot
+
+    while True:
+        for line in (app.headline, *app.found.notes):
+            terminal.say(line)
+        if not app.questions:
+            break
+        if yes or not sys.stdin.isatty():
+            wanted = (f"--set {it.key.name}={'-' if it.key.secret else 'VALUE'}" for it in app.questions)
+            problems = " ".join(f"{it.key.name}: {it.problem}" for it in app.questions)
+            raise Invalid(f"{problems} Run this again with {' '.join(wanted)}, or with --from and a captured request.")
+        app = new_chatbot.answer(actor, app, {question.key.name: _ask(question) for question in app.questions})
+    rows = [*app.vars.items(), *((name, "(a secret)") for name in app.secret_names)]
+    terminal.table([(f"  {name}", excerpt(value, 100)) for name, value in rows])
+    return app
+
+
+def _ask(question: "Question") -> str:
+    name, choices = question.key.name, question.choices
+    if not choices:
+        terminal.say(f"{name}: {question.problem}", err=True)
+        return str(click.prompt(name, hide_input=question.key.secret, err=True))
+    terminal.table([(f"  {number}", choice) for number, choice in enumerate(choices, 1)])
+    return choices[int(click.prompt(f"Which {name}?", 1, type=click.IntRange(1, len(choices)), err=True)) - 1]
+
+
+def _reviewed(actor: "Actor", draft: "Draft", *, yes: bool) -> "Draft":
+    if unknown := [name for name in draft.filled if name not in draft.vars | draft.secrets]:
+        raise Invalid(f"The script has no key {unknown[0]}. Its keys are {', '.join(draft.vars | draft.secrets)}.")
+    _show(draft)
+    draft = _with_missing_values(draft, yes=yes)
+    if not draft.shows_reply:
+        draft = _send(actor, draft, yes=yes)
+    return _with_reply_field(draft, yes=yes)
 
 
 def _correction(text: str) -> "tuple[str, Role]":
@@ -116,7 +181,7 @@ def _show(draft: "Draft") -> None:
 
     blueprint = draft.blueprint
     terminal.say(f"From this {draft.capture.format}, the script sends:")
-    terminal.table([(f"  {step.method} {step.url}", step.purpose) for step in blueprint.steps])
+    terminal.table([(f"  {step.method} {step.url}", step.purpose) for step in draft.steps])
     if len(blueprint.candidates) > 1:
         terminal.say("Several requests hold the prompt. --request chooses another:")
         for index, line in enumerate(blueprint.candidates):
@@ -128,7 +193,7 @@ def _show(draft: "Draft") -> None:
     terminal.say("To correct a guess, run this again with --use PART=AS.\n")
     for note in draft.notes:
         terminal.say(note)
-    for expiry in blueprint.expiries:
+    for expiry in draft.expiries:
         terminal.say(expiry.message, colour="yellow")
     if draft.certificates:
         terminal.say(UNTRIED, colour="yellow")
@@ -157,7 +222,7 @@ def _with_missing_values(draft: "Draft", *, yes: bool) -> "Draft":
         )
         for name in draft.missing
     }
-    return replace(draft, filled=filled)
+    return replace(draft, filled={**draft.filled, **filled})
 
 
 def _send(actor: "Actor", draft: "Draft", *, yes: bool) -> "Draft":
@@ -169,7 +234,8 @@ def _send(actor: "Actor", draft: "Draft", *, yes: bool) -> "Draft":
         return new_chatbot.send_once(actor, draft, confirmed=True)
     except new_chatbot.NoAnswer as refusal:
         terminal.show_card(refusal.result)
-        raise Refused(f"The request got no reply, so nothing was saved. {refusal.doubt}".strip()) from None
+        mend = "--set KEY=VALUE changes a URL or a key."
+        raise Refused(f"The request got no reply, so nothing was saved. {mend} {refusal.doubt}".strip()) from None
 
 
 def _with_reply_field(draft: "Draft", *, yes: bool) -> "Draft":

@@ -1,6 +1,7 @@
 """The editor's and the keys form's answers, without a browser."""
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 from probes.adapters import versions
 from probes.environments import changes
@@ -94,3 +95,25 @@ def test_a_default_that_would_never_be_used_is_refused_and_kept_even_in_a_stale_
 def test_a_key_is_made_required_without_clearing_its_old_default(client):
     client.post("/adapters/mine/1/", fields_of(client.get("/adapters/mine/1/")) | {"form-2-unset": "required"})
     assert versions.find("mine").script.key("style", secret=False).required
+
+
+def test_editing_an_older_version_says_so_and_asks_before_it_undoes_the_newer(client, admin):
+    assert "There is a newer version" not in client.get(EDIT).text
+    versions.save(admin, "mine", SOURCE + "# newer\n")
+    page = client.get(EDIT)
+    assert "There is a newer version, mine v2." in page.text
+    typed = {"name": "mine", "source": SOURCE + "# typed\n", "base": page.context["form"]["base"].value(), "save": ""}
+    assert client.post(EDIT, typed).status_code == 409
+
+
+@pytest.mark.parametrize(("answer", "saved"), [({"version_of": "mine"}, "mine/2"), ({"name": "other"}, "other/1")])
+def test_a_file_with_another_adapters_name_is_kept_while_the_page_asks(client, answer, saved):
+    asked = client.post("/adapters/", {"source": SimpleUploadedFile("mine.py", (SOURCE + "# other\n").encode())})
+    assert (asked.status_code, versions.newest_number("mine")) == (409, 1)
+    assert client.post("/adapters/", {"kept": asked.context["asked"]["kept"], **answer}).url == f"/adapters/{saved}/"
+    assert versions.find(saved.replace("/", "@")).source == SOURCE + "# other\n"
+
+
+def test_a_new_environment_starts_with_the_adapter_whose_page_led_there(client):
+    assert 'href="/environments/new/?adapter=mine"' in client.get("/adapters/mine/1/").text
+    assert client.get("/environments/new/?adapter=mine").context["form"].initial["adapter"] == versions.find("mine")

@@ -20,6 +20,7 @@ from tests.support.chat_apps import QueryString
 from tests.support.chat_apps.as_curl import CONVERSATION, TYPED, curl
 from tests.support.chat_apps.base import reply_to
 from tests.support.forms import browser_of, filled, token_in
+from tests.support.ports import free_port
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -109,16 +110,10 @@ def test_a_guess_can_be_corrected(browser, app, admin):
     assert app.messages[-1].conversation == CONVERSATION
 
 
-def test_a_refused_paste_comes_back_without_its_secret_and_still_works(browser, app):
+def test_a_refused_paste_is_not_sent_back(browser, app):
     refused = paste(browser, curl(app), "Something that was never typed")
     assert refused.status_code == 400
     assert app.key not in refused.text
-    kept = html.unescape(re.search(r'<textarea name="text"[^>]*>\n(.*?)</textarea>', refused.text, re.DOTALL)[1])
-    assert TYPED in kept
-
-    again = paste(browser, kept, hidden_secrets=hidden(refused, "hidden_secrets"))
-    assert html.escape(reply_to(TYPED)) in press(browser, again, "send").text
-    assert "from another page" in paste(browser, kept).text
 
 
 def test_a_refused_key_is_diagnosed_and_offers_no_save(browser, app):
@@ -126,6 +121,20 @@ def test_a_refused_key_is_diagnosed_and_offers_no_save(browser, app):
     assert page.status_code == 409
     assert "The request got no reply." in page.text
     assert 'value="save"' not in page.text
+
+
+def test_the_url_and_the_key_are_mended_where_the_trial_failed(browser, app, admin):
+    wrong = f"http://127.0.0.1:{free_port()}"
+    page = press(browser, paste(browser, curl(app, key="da2-revoked-0123456789abcdef", url=wrong)), "send")
+    url, key = page.context["form"].urls_and_keys
+    assert "The scheme is missing" in press(browser, page, "send", **{url.name: "nowhere"}).text
+    page = press(browser, page, "send", **{url.name: url.value().replace(wrong, app.url)})
+    assert page.context["failed"]["status"] in (401, 403)
+    page = press(browser, page, "send", **{key.name: app.key})
+    assert app.key not in page.text
+    assert wrong not in page.text + Entry.objects.filter(action="capture.sent").latest("id").detail
+    press(browser, page, "save", name="shop")
+    assert reply_of(admin, "shop") == reply_to("hello")
 
 
 def test_a_value_that_the_capture_leaves_open_is_asked_for_once(browser, app, admin):
@@ -198,12 +207,6 @@ def test_a_file_may_be_larger_than_other_forms_but_not_than_the_limit(browser, a
         har = '{"log": {"entries": [], "comment": "' + "x" * megabytes * 2**20 + '"}}'
         return paste(browser, "", file=SimpleUploadedFile("chat.har", har.encode()))
 
-    assert "The file was not kept. Choose it again." in upload(17).text
+    assert upload(17).status_code == 400
     assert browser.post("/connect/", CONTENT_LENGTH=str(51 * 2**20)).status_code == 413
     assert not Environment.objects.filter(slug="shop").exists()
-
-
-def test_a_refused_paste_that_is_too_large_to_give_back_says_so(browser):
-    page = paste(browser, "no request " * 200_000)
-    assert "The paste had over 2 MB, so it was not kept." in page.text
-    assert TYPED in html.unescape(page.text)

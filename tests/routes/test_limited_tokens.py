@@ -38,7 +38,7 @@ BY_ENVIRONMENT = {
     "POST /environments/{slug}/rehearsals": {"count": 1},
 }
 REFUSED = {
-    *("POST /environments", "POST /adapters/from-capture", "GET /alerts"),
+    *("POST /environments", "POST /adapters/from-capture", "POST /adapters/from-url", "GET /alerts"),
     *(f"GET /scan-checks{rest}" for rest in ("", "/{number}", "/{number}/faults", "/{number}/resend.csv")),
     *(f"POST /scan-checks/{rest}" for rest in ("file", "platform", "{number}/stop")),
     "DELETE /scan-checks/{number}",

@@ -86,6 +86,8 @@ def edit(request: HttpRequest, name: str = "", number: int = 0) -> HttpResponse:
         "form": form,
         "title": f"Edit {start}" if start else "Write an adapter",
         "own_name": own_name,
+        "start": start,
+        "newer": newest if start and (newest := versions.find(name)) != start else None,
         "has_code_editor": bool(finders.find("django_ace/ace/ace.js")),
     }
     if script:
@@ -128,7 +130,7 @@ def _initial(request: HttpRequest, start: Version | None) -> dict[str, object]:
     name = start.adapter.name
     if start.adapter.bundled:
         return initial | {"name": versions.name_for_copy(name), "source": start.source}
-    return initial | {"name": name, "source": start.source, "base": versions.newest_number(name)}
+    return initial | {"name": name, "source": start.source, "base": start.number}
 
 
 @require_POST

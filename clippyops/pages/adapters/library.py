@@ -1,5 +1,6 @@
 """The list of adapters, and one version of one."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -27,10 +28,19 @@ from probes.environments.models import Environment
 
 
 class UploadForm(Form):
-    source = forms.FileField(label="Script", widget=forms.FileInput({"accept": ".py,text/x-python"}))
+    source = forms.FileField(label="Script", required=False, widget=forms.FileInput({"accept": ".py,text/x-python"}))
     name = forms.CharField(
         required=False, help_text="An existing name gets a new version.", widget=text_input("the file's name")
     )
+    kept = forms.JSONField(required=False, widget=forms.HiddenInput)  # the file's name and text, while we ask
+
+    def upload(self) -> tuple[str, str]:
+        if file := self.cleaned_data["source"]:
+            return file.name, script_size.read_script(file)
+        match self.cleaned_data["kept"]:
+            case [str(filename), str(source)]:
+                return filename, source
+        raise Invalid({"source": "Choose a file."})
 
 
 class KeyForm(Form):
@@ -75,14 +85,16 @@ KeyForms = forms.formset_factory(KeyForm, extra=1, can_delete=True, can_delete_e
 @require_http_methods(["GET", "HEAD", "POST"])
 def listing(request: HttpRequest) -> HttpResponse:
     form = UploadForm(submitted(request), request.FILES or None)
+    asked: dict[str, str] = {}
     if form.is_valid():
-        file = form.cleaned_data["source"]
         with form.showing_refusals():
-            source = script_size.read_script(file)
-            return saved(
-                request,
-                versions.save(actor_of(request), form.cleaned_data["name"] or versions.name_of(file.name), source),
-            )
+            filename, source = form.upload()
+            named = request.POST.get("version_of") or form.cleaned_data["name"]
+            name = named or versions.name_of(filename)
+            try:  # many a script is called adapter.py, so a file's name alone adds no version
+                return saved(request, versions.save(actor_of(request), name, source, None if named else 0))
+            except versions.NameTaken:
+                asked = {"filename": filename, "name": name, "kept": json.dumps([filename, source])}
     environments = list(lookup.in_use())
     rows = [
         (
@@ -91,10 +103,10 @@ def listing(request: HttpRequest) -> HttpResponse:
         )
         for adapter in Adapter.objects.all()
     ]
-    values = {"rows": rows, "form": form, "landlock": confinement.landlock_version()}
+    values = {"rows": rows, "form": form, "asked": asked, "landlock": confinement.landlock_version()}
     if any(environment.demo and environment.slug == "dev" for environment in environments):
         values["careless"] = careless.unmended()
-    return page(request, "adapters/list", values, form.http_status)
+    return page(request, "adapters/list", values, 409 if asked else form.http_status)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -1,1 +1,1 @@
-"""The guided page that adds a chatbot from a captured request."""
+"""The guided page that adds a chatbot from its address or a captured request."""

@@ -1,4 +1,4 @@
-"""The two steps' forms: the capture, then the corrections to it and the names to save under."""
+"""The two steps' forms: the address or the capture, then what is still open and the name to save under."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -6,36 +6,34 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django import forms
-from django.http import HttpRequest
 
-from clippyops.pages.connect import sealed_capture
 from clippyops.pages.environments import applications
-from clippyops.pages.parts.forms import ExactText, Form, secret_input, text_input
-from probes.core.capture import masking
+from clippyops.pages.parts.forms import ExactText, Form, WriteOnlyArea, secret_input, text_input
 from probes.core.capture.certificates import Certificates, read_certificates
 from probes.core.capture.draft import Draft
+from probes.core.capture.known_app import KnownApp
 from probes.core.capture.request.blueprint import Part, Role, Step
-from probes.core.config import configfile, limits
-from probes.core.errors import Invalid
+from probes.core.config import configfile, limits, values
+from probes.core.errors import Invalid, Refused
 from probes.environments.models import Tier
-
-# The first step's form: the capture, and what was typed into the chat.
-
+from probes.runs.probes.new_chatbot import WouldReplace
 
 _PEM_FILES = ("client_cert", "client_key", "ca_bundle")
 _TOO_LARGE = f"A capture may have {limits.CAPTURE_BYTES // limits.MB} MB at most."
-_MOST_GIVEN_BACK = 2 * limits.MB
-_NOT_GIVEN_BACK = f"The paste had over {_MOST_GIVEN_BACK // limits.MB} MB, so it was not kept. Paste it again."
-_EXAMPLE = """curl 'https://chat.example.com/api/messages' \\
-  -H 'authorization: Bearer …' \\
-  --data-raw '{"message":"What are your opening hours?"}'"""
+_EXAMPLE = """https://chat.example.com
+
+or
+
+curl 'https://chat.example.com/api/messages' --data-raw '{"message":"What are your opening hours?"}'"""
 
 
 class PasteForm(Form):
+    """A capture holds secrets, so a refused one is never sent back. The page's script keeps it."""
+
     text = ExactText(
-        label="The request",
-        help_text="A curl or PowerShell command, or a raw HTTP request from Burp.",
-        widget=forms.Textarea({"rows": 8, "spellcheck": "false", "class": "code", "placeholder": _EXAMPLE}),
+        label="Its address, or a captured request",
+        help_text="A request is a curl or PowerShell command, or raw HTTP.",
+        widget=WriteOnlyArea({"rows": 7, "spellcheck": "false", "class": "code", "placeholder": _EXAMPLE}),
     )
     file = forms.FileField(
         label="Or a file",
@@ -46,46 +44,96 @@ class PasteForm(Form):
     )
     prompt = ExactText(
         label="What did you type into the chat?",
-        required=True,
         max_length=limits.PROMPT_CHARACTERS,
-        help_text="ClippyOps looks for this text to see where the prompt goes.",
+        help_text="Only for a captured request. It shows where the prompt goes.",
         widget=forms.Textarea({"rows": 1, "class": "one-line", "placeholder": "What are your opening hours?"}),
     )
-    hidden_secrets = forms.CharField(required=False, widget=forms.HiddenInput)
+    ca_bundle = forms.FileField(label="Private CA", required=False, help_text="A PEM file.")
+    own_script = forms.BooleanField(required=False)
 
-    def capture(self, request: HttpRequest) -> str:
-        file, text = self.cleaned_data["file"], self._pasted(request)
+    @property
+    def pasted(self) -> str:
+        file, text = self.cleaned_data["file"], str(self.cleaned_data["text"])
         if (file is not None) == bool(text.strip()):
-            raise Invalid("Either paste a request or choose a file.")
-        if file is not None:
-            return configfile.decode(file.read(limits.CAPTURE_BYTES + 1), limits.CAPTURE_BYTES)
-        if masking.has_marks(text):
-            raise Invalid({"text": "It holds a mark such as [secret-1] from another page. Paste the request again."})
-        return text
+            raise Invalid("Either paste an address or a request, or choose a file.")
+        return text if file is None else configfile.decode(file.read(limits.CAPTURE_BYTES + 1), limits.CAPTURE_BYTES)
 
-    def hide_secrets(self, request: HttpRequest) -> None:
-        """Before a refused form is shown again. Each secret becomes a mark, which stands for it on the next try."""
-        try:
-            pasted = self._pasted(request)
-        except Invalid:
-            pasted = self.data.get("text", "")
-        if len(pasted) > _MOST_GIVEN_BACK:
-            pasted = ""
-            self["text"].help_text = _NOT_GIVEN_BACK
-        text, secrets = masking.hide(pasted)
-        sealed = sealed_capture.seal(request, secrets) if secrets else ""
-        self.data = {"prompt": self.data.get("prompt", ""), "text": text, "hidden_secrets": sealed}
-        if secrets:
-            self["text"].help_text = "Its secrets are hidden as marks such as [secret-1], which you can leave."
-        if self.files:
-            self["file"].help_text = "The file was not kept. Choose it again."
+    @property
+    def private_ca(self) -> str:
+        return _pem_text(self, "ca_bundle")
 
-    def _pasted(self, request: HttpRequest) -> str:
-        text, sealed = self.fields["text"].to_python(self.data.get("text")) or "", self.data.get("hidden_secrets")
-        return masking.restore(text, sealed_capture.unseal(request, sealed)) if sealed else text
+    @property
+    def needs_more(self) -> bool:
+        return bool(self.data.get("own_script") or "ca_bundle" in self.files or "tls_untrusted" in str(self.refusal))
 
 
-# The second step's form: corrections to what was found, the reply's field, and the names to save under.
+class NameForm(Form):
+    """One name serves for the adapter, the environment and the application, unless the user says otherwise."""
+
+    name = forms.CharField(required=False, widget=text_input("support-bot"))
+    slug = forms.CharField(label="Environment", required=False, widget=text_input("The same name"))
+    tier = forms.ChoiceField(
+        choices=[("", "Default"), *Tier.choices], required=False, help_text="A new environment's default is dev."
+    )
+    application = applications.name_field(
+        "It groups one chatbot's environments. An environment that exists stays in its own.", "The same name"
+    )
+    confirmed = forms.BooleanField(required=False)
+
+    @property
+    def names(self) -> dict[str, str]:
+        return {name: self.data[name] for name in ("name", "slug", "tier", "application") if name in self.data}
+
+    @property
+    def has_placement(self) -> bool:
+        return any(self[name].value() for name in ("slug", "tier", "application"))
+
+    @property
+    def would_replace(self) -> bool:
+        return isinstance(self.refusal, WouldReplace)
+
+    def refuse(self, refusal: Refused) -> None:
+        if isinstance(refusal, Invalid) and "slug" in refusal.fields and not self.data.get("slug"):
+            refusal = Invalid({"name": refusal.fields["slug"]})
+        super().refuse(refusal)
+
+
+class KnownAppForm(NameForm):
+    """A choice that has been made keeps its field, so that it can be changed."""
+
+    def __init__(self, app: KnownApp, *posted: Any, **options: Any) -> None:
+        super().__init__(*posted, **options)
+        self.app = app
+        self.initial.setdefault("name", _name_from(app.url or app.vars.get("endpoint", ""), app.adapter))
+        self._asked = [name for name, choices in app.found.choices.items() if len(choices) > 1]
+        self._asked += [it.key.name for it in app.questions if it.key.name not in self._asked]
+        if not app.adapter:
+            self._asked.append("key_header")
+        for name in self._asked:
+            key, choices = app.keys[name], app.found.choices.get(name)
+            typed = secret_input() if key.secret else text_input(key.default or key.example)
+            self.fields[f"value.{name}"] = ExactText(
+                label=name,
+                help_text=key.help,
+                initial=app.vars.get(name),
+                widget=forms.Select(choices=[(it, it) for it in choices]) if choices else typed,
+            )
+
+    @property
+    def answers(self) -> list[forms.BoundField]:
+        return [self[f"value.{name}"] for name in self._asked]
+
+    @property
+    def given(self) -> dict[str, str]:
+        return {name: value for name in self._asked if (value := self.cleaned_data[f"value.{name}"])}
+
+    @property
+    def settled(self) -> dict[str, str]:
+        return {name: value for name, value in self.app.vars.items() if name not in self._asked}
+
+    @property
+    def settled_secrets(self) -> list[str]:
+        return [name for name in self.app.secret_names if name not in self._asked]
 
 
 @dataclass(frozen=True)
@@ -97,7 +145,7 @@ class RequestRows:
     as_captured_or_left_out: list[tuple[Part, forms.BoundField]] = field(default_factory=list)
 
 
-class ReviewForm(Form):
+class ReviewForm(NameForm):
     """Its fields are those of the draft that the page was made from."""
 
     client_cert = forms.FileField(label="Client certificate", required=False)
@@ -106,15 +154,6 @@ class ReviewForm(Form):
     )
     ca_bundle = forms.FileField(label="Private CA", required=False)
     reply_field = ExactText()
-    name = forms.CharField(label="Adapter", required=False, widget=text_input("support-bot"))
-    slug = forms.CharField(label="Environment", required=False, widget=text_input("The adapter's name"))
-    tier = forms.ChoiceField(
-        choices=[("", "Default"), *Tier.choices], required=False, help_text="A new environment's default is dev."
-    )
-    application = applications.name_field(
-        "It groups one chatbot's environments. An environment that exists stays in its own.", "The adapter's name"
-    )
-    confirmed = forms.BooleanField(required=False)
 
     def __init__(self, draft: Draft, *posted: Any, **options: Any) -> None:
         super().__init__(*posted, **options)
@@ -138,10 +177,13 @@ class ReviewForm(Form):
             self.fields[f"value.{key}"] = ExactText(
                 label=key, widget=widget, help_text="The capture has only a placeholder for this."
             )
+        for key in self._mendable:
+            widget = secret_input(placeholder="Kept") if key in blueprint.secrets else text_input()
+            self.fields[f"value.{key}"] = ExactText(label=key, widget=widget, initial=draft.vars.get(key))
 
     @property
     def requests(self) -> list[RequestRows]:
-        found = {step.name: RequestRows(step) for step in self.draft.blueprint.steps}
+        found = {step.name: RequestRows(step) for step in self.draft.steps}
         for part in self.draft.blueprint.parts:
             rows = found[part.step]
             group = rows.as_captured_or_left_out if part.role in (Role.FIXED, Role.OMIT) else rows.filled_in
@@ -153,8 +195,14 @@ class ReviewForm(Form):
         return [self[f"value.{key}"] for key in self.draft.blueprint.missing]
 
     @property
-    def names(self) -> dict[str, str]:
-        return {name: self.data.get(name, "") for name in ("name", "slug", "tier", "application")}
+    def urls_and_keys(self) -> list[forms.BoundField]:
+        return [self[f"value.{key}"] for key in self._mendable]
+
+    @property
+    def _mendable(self) -> list[str]:
+        blueprint = self.draft.blueprint
+        keys = [*(call.url_key for call in blueprint.calls), *blueprint.secrets]
+        return [key for key in dict.fromkeys(keys) if key not in blueprint.missing]
 
     @property
     def concerns_certificates(self) -> bool:
@@ -167,40 +215,51 @@ class ReviewForm(Form):
         draft, data = self.draft, self.cleaned_data
         blueprint = draft.blueprint
         if data.get("request", blueprint.chosen) != blueprint.chosen:
-            return replace(draft, request=data["request"], roles={}, answer=None, reply_field="")
+            return replace(draft, request=data["request"], roles={}, filled={}, answer=None, reply_field="")
         chosen = {part: data[_role_field(part)] for part in blueprint.parts}
         roles = {part.id: Role(role) for part, role in chosen.items() if role and role != part.role}
-        filled = {key: data[f"value.{key}"] for key in blueprint.missing if data[f"value.{key}"]}
         return replace(
             draft,
             roles={**draft.roles, **roles},
-            filled={**draft.filled, **filled},
+            filled={**draft.filled, **self._filled()},
             certificates=self._certificates(),
             reply_field=data["reply_field"],
         )
 
+    def _filled(self) -> dict[str, str]:
+        draft = self.draft
+        typed = {key: self.cleaned_data[f"value.{key}"] for key in (*draft.blueprint.missing, *self._mendable)}
+        changed = {key: value for key, value in typed.items() if value and value != draft.vars.get(key)}
+        for key in changed.keys() & {call.url_key for call in draft.blueprint.calls}:
+            try:
+                changed[key] = values.clean_url(changed[key], "https?|wss?")
+            except Invalid as error:
+                raise Invalid({f"value.{key}": str(error)}) from None
+        return changed
+
     def _certificates(self) -> Certificates:
         held = self.draft.certificates
-        cert, key, authority = (self._text_of(name) for name in _PEM_FILES)
+        cert, key, authority = (_pem_text(self, name) for name in _PEM_FILES)
         if not (cert or key):
             cert, key = held.client_cert, held.client_key
         return read_certificates(cert, key, authority or held.ca_bundle)
 
-    def _text_of(self, name: str) -> str:
-        if not (file := self.cleaned_data[name]):
-            return ""
-        try:
-            return configfile.decode(file.read(limits.VALUE_BYTES + 1), limits.VALUE_BYTES)
-        except Invalid as error:
-            raise Invalid({name: f"{error} It must be a PEM file."}) from None
+
+def _pem_text(form: Form, name: str) -> str:
+    if not (file := form.cleaned_data[name]):
+        return ""
+    try:
+        return configfile.decode(file.read(limits.VALUE_BYTES + 1), limits.VALUE_BYTES)
+    except Invalid as error:
+        raise Invalid({name: f"{error} It must be a PEM file."}) from None
 
 
 def _role_field(part: Part) -> str:
     return f"role.{part.id}"
 
 
-def _name_from(url: str) -> str:
+def _name_from(url: str, otherwise: str = "") -> str:
     """Suggest the host's first telling label, such as `support` for api.support.example.com."""
     labels = (urlsplit(url).hostname or "").split(".")
     telling = [label for label in labels[:-1] if label not in ("www", "api") and not label.isdecimal()]
-    return re.sub(r"[^a-z0-9-]", "", telling[0])[:40].strip("-") if telling else "chatbot"
+    return re.sub(r"[^a-z0-9-]", "", telling[0])[:40].strip("-") if telling else otherwise or "chatbot"

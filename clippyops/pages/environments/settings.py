@@ -51,7 +51,8 @@ class NewForm(NameForm):
 @require_http_methods(["GET", "HEAD", "POST"])
 def new(request: HttpRequest) -> HttpResponse:
     active = active_of(request)
-    initial = {"adapter": versions.find(bundled.DEFAULT), "application": active.application.name if active else ""}
+    adapter = versions.find(request.GET.get("adapter") or bundled.DEFAULT)
+    initial = {"adapter": adapter, "application": active.application.name if active else ""}
     form = NewForm(submitted(request), initial=initial)
     if form.is_valid():
         data = form.cleaned_data

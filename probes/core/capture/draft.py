@@ -11,7 +11,7 @@ from probes.core.capture.formats import registry
 from probes.core.capture.formats.captured import Capture, Response
 from probes.core.capture.reply import choices
 from probes.core.capture.request import review
-from probes.core.capture.request.blueprint import Blueprint, Role
+from probes.core.capture.request.blueprint import Blueprint, Expiry, Role, Step
 from probes.core.config import settings
 from probes.core.config.settings import Connection
 from probes.core.errors import Invalid
@@ -25,7 +25,7 @@ class Draft:
     prompt: str
     request: int | None = None  # which of the requests that hold the prompt; by default the likeliest
     roles: Mapping[str, Role] = field(default_factory=dict)  # corrected guesses, by the part's id
-    filled: Mapping[str, str] = field(default_factory=dict, repr=False)  # for keys that the capture left open
+    filled: Mapping[str, str] = field(default_factory=dict, repr=False)  # the user's own values, by their keys
     certificates: Certificates = field(default_factory=Certificates)
     answer: Response | None = None  # to the request that was sent once
     reply_field: str = ""
@@ -52,6 +52,20 @@ class Draft:
     @cached_property
     def blueprint(self) -> Blueprint:
         return review.blueprint(self.capture, self.prompt, self.roles, self.request)
+
+    @property
+    def steps(self) -> list[Step]:
+        """At the URLs that the user has mended."""
+        steps = []
+        for step, call in zip(self.blueprint.steps, self.blueprint.calls, strict=True):
+            captured, mended = self.blueprint.vars.get(call.url_key, ""), self.filled.get(call.url_key)
+            rest = step.url.removeprefix(captured) if captured and step.url.startswith(captured) else ""
+            steps.append(replace(step, url=mended + rest) if mended else step)
+        return steps
+
+    @property
+    def expiries(self) -> list[Expiry]:
+        return [expiry for expiry in self.blueprint.expiries if not self.filled.get(expiry.key)]
 
     @property
     def notes(self) -> list[str]:
@@ -112,13 +126,7 @@ class Draft:
         """A key that the capture left open is None, so that no older value of it goes to the new target."""
         found = {f"vars.{name}": value for name, value in self.vars.items()}
         found |= {f"secrets.{name}": value for name, value in self.secrets.items()}
-        if (through := self.connection).proxy:
-            found |= {
-                settings.PROXY_URL: through.proxy,
-                settings.PROXY_USER: through.proxy_user,
-                settings.PROXY_PASSWORD: through.proxy_password,
-            }
-        return {setting: value or None for setting, value in found.items()}
+        return {setting: value or None for setting, value in found.items()} | self.connection.settings
 
     @property
     def missing(self) -> list[str]:
@@ -139,7 +147,7 @@ class Draft:
         return self.response
 
     def _with_filled(self, found: Mapping[str, str]) -> dict[str, str]:
-        return {name: value or self.filled.get(name, "") for name, value in found.items()}
+        return {name: self.filled.get(name) or value for name, value in found.items()}
 
     def _written(self, reply: Reply | None) -> str:
         return adapter.script(

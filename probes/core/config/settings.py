@@ -53,6 +53,13 @@ class Connection:
         login = (self.proxy_user, self.proxy_password)
         return login if self.proxy and any(login) else ()
 
+    @property
+    def settings(self) -> dict[str, str | None]:
+        """Those that a new chatbot brings. An environment keeps its own proxy and CA where it brings none."""
+        proxy = {PROXY_URL: self.proxy, PROXY_USER: self.proxy_user, PROXY_PASSWORD: self.proxy_password}
+        found = (proxy if self.proxy else {}) | ({"connection.ca_bundle": self.ca_bundle} if self.ca_bundle else {})
+        return {setting: value or None for setting, value in found.items()}
+
 
 @dataclass(frozen=True)
 class Config:

@@ -46,6 +46,15 @@ def target(profile: str) -> Target:
     return TARGETS.get(profile, _UNKNOWN)
 
 
+def in_order_of_asking() -> list[Target]:
+    """Many an app serves a model's API beside its own."""
+    return sorted(TARGETS.values(), key=lambda target: target.serves_model)
+
+
+def is_secret(name: str) -> bool:
+    return any(key.secret for keys in KEYS.values() for key in keys if key.name == name)
+
+
 def load(name: str) -> Script:
     hooks = (Path(__file__).with_name(name) / "script.py").read_text(encoding="utf-8")
     dialect = re.search(r'"dialect": "(\w+)"', hooks)

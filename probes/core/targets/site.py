@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
@@ -37,6 +37,7 @@ class Answer:
     status: int = 0
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # by their names in lower case
     text: str = field(default="", repr=False)
+    url: str = ""  # that gave it, after any redirects
 
     @property
     def json(self) -> Any:
@@ -88,7 +89,7 @@ class Site:
         for _ in range(1 + _MOST_REDIRECTS):
             if origin_of(url) != self.origin:
                 break
-            answer = self.send(method, url, headers, body)
+            answer = replace(self.send(method, url, headers, body), url=url)
             if answer.status not in ((301, 302, 303, 307, 308) if method == "GET" else (307, 308)):
                 break
             try:

@@ -1,16 +1,22 @@
-"""Adding a chatbot from a captured request. Only the script and its values are stored, never the capture."""
+"""Adding a chatbot from its address or a captured request. The capture itself is never stored."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from django.conf import settings
 from django.db import transaction
 
 from probes.adapters import versions
+from probes.adapters.models import Version
 from probes.audit.actors import Actor, Right
+from probes.core.capture import address
 from probes.core.capture.draft import Draft
+from probes.core.capture.formats import registry
 from probes.core.capture.formats.captured import Response
+from probes.core.capture.known_app import KnownApp
 from probes.core.capture.request.blueprint import Role
-from probes.core.config.settings import Config
+from probes.core.config import values
+from probes.core.config.settings import Config, Connection
 from probes.core.errors import Invalid, Refused, Unconfirmed
 from probes.core.turn.attempts import Ask, Turn, TurnResources
 from probes.core.turn.result import Result, outcome_label
@@ -18,8 +24,6 @@ from probes.environments import applications, changes, lookup
 from probes.environments.models import Environment, Tier
 from probes.environments.plans import Change
 from probes.runs.probes import capacity
-
-_REASON = "made from a captured request"
 
 
 class NoAnswer(Refused):
@@ -45,25 +49,41 @@ def read(actor: Actor, text: str, prompt: str) -> Draft:
     return Draft.from_text(text, prompt)
 
 
+def recognise(actor: Actor, text: str, given: Mapping[str, str], ca_bundle: str = "") -> KnownApp | None:
+    """Return the app that made this capture, if a bundled adapter speaks to it. Nothing is sent."""
+    actor.require(Right.WORK, "a captured request")
+    if not (app := KnownApp.in_capture(registry.read(text))):
+        return None
+    return replace(app, given=given, connection=replace(app.connection, ca_bundle=_trusted(ca_bundle)))
+
+
+def discover(actor: Actor, url: str, given: Mapping[str, str], ca_bundle: str = "") -> KnownApp:
+    """Ask an address what it is, with the vars and secrets that the user has given. No prompt is sent."""
+    actor.require(Right.WORK, "an address")
+    url, connection = address.clean(url), Connection(_trusted(ca_bundle))
+    actor.record("address.asked", detail=url.partition("?")[0])
+    return address.discover(url, given, connection, lambda config, ask: _run(config, ask).result)
+
+
+def answer(actor: Actor, app: KnownApp, answers: Mapping[str, str]) -> KnownApp:
+    """Return the app with these answers to its questions. They may lead to others."""
+    given = {**app.given, **answers}
+    if app.url and given != app.given:
+        return discover(actor, app.url, given, app.connection.ca_bundle)
+    return replace(app, given=given)
+
+
 def send_once(actor: Actor, draft: Draft, *, confirmed: bool) -> Draft:
     """Send the captured prompt again, with no retries, and return the draft with the answer."""
     actor.require(Right.WORK, "a captured request")
-    requests = ", then ".join(f"{step.method} {step.url}" for step in draft.blueprint.steps)
+    requests = ", then ".join(f"{step.method} {step.url}" for step in draft.steps)
     if draft.missing:
         raise Invalid(f"The capture has no value for {', '.join(draft.missing)}, so the request cannot be sent.")
     if not confirmed:
         raise Unconfirmed(f"To find the reply, ClippyOps would send {requests}, with the captured credentials.")
     config = Config(versions.draft("", draft.sending_script), draft.vars, draft.secrets, connection=draft.connection)
-    here = capacity.here()
-    resources = TurnResources(here.launcher, allowlist=settings.ALLOWED_NETWORKS, stopping=here.stopping)
-    turn = Turn(config, Ask(draft.prompt, attempts=1), resources)
-    here.take()
-    try:
-        actor.record("capture.sent", detail=requests)
-        for _ in turn.events():
-            pass
-    finally:
-        here.give_back()
+    actor.record("capture.sent", detail=requests)
+    turn = _run(config, Ask(draft.prompt, attempts=1))
     # This script returns the whole response, which a probe would count as a fault. Only the response matters here.
     exchange, body = turn.verdict.main, turn.result["adapter_output"]
     if not (exchange and exchange.status and body):
@@ -75,33 +95,70 @@ def send_once(actor: Actor, draft: Draft, *, confirmed: bool) -> Draft:
 
 
 def save(
-    actor: Actor, draft: Draft, name: str, slug: str, tier: str = "", *, confirmed: bool = False, application: str = ""
+    actor: Actor,
+    draft: Draft | KnownApp,
+    name: str,
+    slug: str,
+    tier: str = "",
+    *,
+    confirmed: bool = False,
+    application: str = "",
 ) -> Environment:
     """Store the adapter and its environment, both or neither. `confirmed` lets it replace what has those names.
 
     A new environment is on `tier`, or else on dev. One that exists keeps its tier unless another is given.
-    Likewise, a new one is in `application`, or else in one that is named after the adapter.
+    Likewise, a new one is in `application`, or else in one that is named `name`.
+    A known app's environment is on its bundled adapter, so no other is stored.
     """
-    name, slug, source = name.strip().lower(), slug.strip().lower(), draft.script
+    shipped = _bundled_version(draft) if isinstance(draft, KnownApp) else None
+    name, source = name.strip().lower(), draft.script
+    slug = slug.strip().lower() or name
     environment = lookup.environments().filter(slug=slug).first() if slug.isprintable() else None
-    actor.require(versions.right_to_generate(actor, name), name)
+    actor.require(Right.WORK if shipped else versions.right_to_generate(actor, name), name)
     for touched in (tier, environment.tier if environment else tier):
         actor.require(Right.to_work_on(touched), slug)
     application = application.strip()
     if environment and application:
         applications.require_right_to_move(actor, environment, application)
-    base = versions.newest_number(name)
+    base = 0 if shipped else versions.newest_number(name)
     if not confirmed:
         _refuse_to_replace(name, source, base, environment)
     with transaction.atomic():
-        version = versions.save_generated(actor, name, source, base)
-        change = Change(draft.settings, tier or None, version, _REASON)
+        version = shipped or versions.save_generated(actor, name, source, base)
+        source_of_it = "its address" if isinstance(draft, KnownApp) and draft.url else "a captured request"
+        change = Change(draft.settings, tier or None, version, f"made from {source_of_it}")
         if not environment:
             return changes.create(actor, slug, tier or Tier.DEV, version, change, application=application or name)
         changes.save(actor, environment, environment.revision.number, change, confirmed=confirmed)
         if application:
             applications.move(actor, environment, application)
     return environment
+
+
+def _run(config: Config, ask: Ask) -> Turn:
+    here = capacity.here()
+    turn = Turn(config, ask, TurnResources(here.launcher, allowlist=settings.ALLOWED_NETWORKS, stopping=here.stopping))
+    here.take()
+    try:
+        for _ in turn.events():
+            pass
+    finally:
+        here.give_back()
+    return turn
+
+
+def _trusted(ca_bundle: str) -> str:
+    try:
+        return values.clean_ca_bundle(ca_bundle)
+    except Invalid as error:
+        raise Invalid({"ca_bundle": str(error)}) from None
+
+
+def _bundled_version(app: KnownApp) -> Version | None:
+    """An older upload may have the adapter's name. The script is then stored as a generated one is."""
+    app.require_complete()
+    version = versions.find(app.adapter)
+    return version if version.adapter.bundled else None
 
 
 def _doubt(result: Result, draft: Draft) -> str:
@@ -117,7 +174,7 @@ def _doubt(result: Result, draft: Draft) -> str:
 
 def _refuse_to_replace(name: str, source: str, newest: int, environment: Environment | None) -> None:
     replaced = []
-    if versions.is_newest(name, source):
+    if newest and versions.is_newest(name, source):
         replaced.append(f"There is an adapter {name} already, with this same script, so it would stay at v{newest}.")
     elif newest:
         replaced.append(f"There is an adapter {name} already, and this script would become its newest version.")

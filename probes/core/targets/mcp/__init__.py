@@ -1,6 +1,7 @@
 """One tool of an MCP server, over streamable HTTP. `script.py` is read, never imported."""
 
 from probes.core.scripts.script import READER_KEYS, Key
+from probes.core.targets.mcp import discovery
 from probes.core.targets.target import API_KEY, KEY_HEADER, SIGNALS_NOT_REPLIES, Target
 
 KEYS = (
@@ -37,4 +38,4 @@ ADVICE = {
     "adapter_crashed": "If the evidence names a var, the script stopped on purpose: correct that var instead.",
 }
 
-TARGET = Target(name="mcp", title="The MCP server", keys=KEYS, advice=ADVICE, mends=MENDS)
+TARGET = Target(name="mcp", title="The MCP server", keys=KEYS, advice=ADVICE, mends=MENDS, discover=discovery.discover)

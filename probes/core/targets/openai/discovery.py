@@ -1,5 +1,6 @@
 """Recognising an OpenAI-compatible server, Ollama among them, at an address or in a capture."""
 
+import re
 from typing import Any
 
 from probes.core.capture.formats.captured import Capture
@@ -7,22 +8,21 @@ from probes.core.reader.values import parse_json
 from probes.core.targets.site import Answer, Found, Site
 
 _CHAT_PATH = "/chat/completions"
+# Ollama serves this API too, beside its own routes.
+_ROUTE = re.compile(r"/(?:chat/completions|models|api/(?:chat|generate|tags))$")
 _OWN_FIELDS = {"model", "messages", "stream", "stream_options"}
 _OWN_HEADERS = {"content-type", "content-length", "accept", "accept-encoding", "user-agent", "host"}
 
 
 def discover(site: Site) -> Found | None:
     address, mark, query = site.url.partition("?")
-    base = address.removesuffix(_CHAT_PATH).removesuffix("/models")
+    base = _ROUTE.sub("", address)
     for root in (base,) if base.endswith("/v1") else (f"{base}/v1", base):
         answer, endpoint = site.get(f"{root}/models"), {"endpoint": root + _CHAT_PATH + mark + query}
         if "data" in answer.fields and (answer.fields.get("object") == "list" or _models(answer)):
             if models := _models(answer):
                 return Found(endpoint, choices={"model": models})
             return Found(endpoint, needs=() if site.given.get("model") else ("model",))
-        # A site that refuses every path has not said what it is, unless it refuses in this API's words.
-        if answer.wants_sign_in and "error" in _object(answer.text):
-            return Found(endpoint, needs=("api_key",))
     return None
 
 
