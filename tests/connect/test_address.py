@@ -85,7 +85,7 @@ def test_an_mcp_tool_is_chosen_and_its_other_arguments_are_asked_for(admin):
 def test_a_redirect_to_another_origin_is_not_followed(admin):
     with (
         models("small") as other,
-        serving(lambda request: Response(307, {"Location": other.url + request.path}, b"")) as server,
+        serving(lambda request: Response(307, "", {"Location": other.url + request.path})) as server,
         pytest.raises(Invalid, match=f"redirects to {other.url}.*Copy as cURL"),
     ):
         new_chatbot.discover(admin, server.url, {"api_key": KEY})
@@ -102,7 +102,7 @@ def test_the_address_policy_holds(admin, settings):
 
 @on_database
 def test_a_closed_port_is_diagnosed(admin):
-    with pytest.raises(Refused, match="did not answer.*refused"):
+    with pytest.raises(Refused, match=r"did not answer.*refused"):
         new_chatbot.discover(admin, f"http://127.0.0.1:{free_port()}", {})
 
 
@@ -110,8 +110,8 @@ def test_a_closed_port_is_diagnosed(admin):
 @pytest.mark.parametrize("body", ["<html>", "[]", '{"data": 1, "result": [], "models": 2}', "null"])
 def test_a_site_that_answers_everything_is_no_known_app(admin, body):
     with (
-        serving(lambda _: Response(200, {"Content-Type": "application/json"}, body.encode())) as server,
-        pytest.raises(Invalid, match="No app that ClippyOps knows.*Copy as cURL"),
+        serving(lambda _: Response(200, body, {"Content-Type": "application/json"})) as server,
+        pytest.raises(Invalid, match=r"No app that ClippyOps knows.*Copy as cURL"),
     ):
         new_chatbot.discover(admin, server.url, {})
 

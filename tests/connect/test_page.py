@@ -128,7 +128,7 @@ def test_the_url_and_the_key_are_mended_where_the_trial_failed(browser, app, adm
     page = press(browser, paste(browser, curl(app, key="da2-revoked-0123456789abcdef", url=wrong)), "send")
     url, key = page.context["form"].urls_and_keys
     assert "The scheme is missing" in press(browser, page, "send", **{url.name: "nowhere"}).text
-    page = press(browser, page, "send", **{url.name: url.value().replace(wrong, app.url)})
+    page = press(browser, page, "send", **{url.name: url.initial.replace(wrong, app.url)})
     assert page.context["failed"]["status"] in (401, 403)
     page = press(browser, page, "send", **{key.name: app.key})
     assert app.key not in page.text

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from functools import cache
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from django.http import HttpRequest
 from pydantic import TypeAdapter, ValidationError
@@ -17,7 +17,6 @@ from probes.environments import vault
 
 _MOST_BYTES = 8 * limits.MB  # encrypted, it has to fit into the next form
 _LOST = "This page cannot be continued: it is another user's, or ClippyOps has changed. Start again."
-_READERS = cache(TypeAdapter)
 _Sealed = TypeVar("_Sealed", Draft, KnownApp)
 
 
@@ -31,9 +30,14 @@ def seal(request: HttpRequest, draft: Draft | KnownApp) -> str:
 def unseal(request: HttpRequest, kind: type[_Sealed]) -> _Sealed:
     try:
         text = vault.unseal(request.POST.get("draft", ""), _binding(request))
-        return cast(_Sealed, _READERS(kind).validate_python(json.loads(text)))
+        return cast(_Sealed, _readers()[kind].validate_python(json.loads(text)))
     except (Unavailable, ValidationError):
         raise Invalid(_LOST) from None
+
+
+@cache
+def _readers() -> dict[type, TypeAdapter[Any]]:
+    return {Draft: TypeAdapter(Draft), KnownApp: TypeAdapter(KnownApp)}
 
 
 def _binding(request: HttpRequest) -> str:

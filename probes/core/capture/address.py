@@ -33,7 +33,8 @@ import zlib
 
 
 def call_target(context, inference_input):
-    method, url, headers, body = json.loads(context.secrets["request"])
+    method, url = context.vars["method"], context.vars["url"]
+    headers, body = json.loads(context.secrets["contents"])
     text = ""
     with context.http.stream(method, url, headers=headers, content=body, follow_redirects=False) as response:
         is_endless = method == "GET" and "event-stream" in response.headers.get("content-type", "")
@@ -53,7 +54,7 @@ class Unreachable(Refused):
 
     def __init__(self, result: Result) -> None:
         found = result["diagnosis"]
-        why = " ".join([f"{found['summary']} ({found['cause']})", *found["evidence"]]) if found else ""
+        why = " ".join([f"{found['summary']} ({found['cause']})", *found["evidence"][:1]]) if found else ""
         is_untrusted = found is not None and found["cause"] == "tls_untrusted"
         fix = "Give its private CA's certificate." if is_untrusted else "Check it, and that the app is running."
         super().__init__(f"The address did not answer. {why} {fix}")
@@ -100,20 +101,21 @@ class _Requests:
     given: Mapping[str, str] = field(repr=False)
     connection: Connection
     run: Run
-    answers: dict[str, Answer] = field(default_factory=dict, repr=False)  # several targets ask the same
+    answers: dict[tuple[str, ...], Answer] = field(default_factory=dict, repr=False)  # several targets ask the same
     began: float = field(default_factory=time.monotonic)
 
     def send(self, method: str, url: str, headers: Mapping[str, str], body: str) -> Answer:
-        request = json.dumps([method, url, dict(headers), body])
+        request = (method, url, json.dumps([dict(headers), body]))
         if request not in self.answers:
-            self.answers[request] = self._answer(request)
+            self.answers[request] = self._answer(*request)
         return self.answers[request]
 
-    def _answer(self, request: str) -> Answer:
+    def _answer(self, method: str, url: str, contents: str) -> Answer:
         if time.monotonic() - self.began > _ALL_SECONDS:
             raise Refused(f"The address was too slow to say what it is within {_ALL_SECONDS} s. {HOW_TO_CAPTURE}")
         secrets = {name: value for name, value in self.given.items() if bundled.is_secret(name)}
-        config = Config(Script("", _SCRIPT), {}, secrets | {"request": request}, connection=self.connection)
+        secrets["contents"] = contents
+        config = Config(Script("", _SCRIPT), {"method": method, "url": url}, secrets, connection=self.connection)
         result = self.run(config, Ask("What are you?", attempts=1, timeout=_REQUEST_SECONDS))
         if packed := result["adapter_output"]:
             return Answer(*json.loads(zlib.decompress(base64.b85decode(packed))))

@@ -1,4 +1,5 @@
 from tests.routes.tables import API, Refusal
+from tests.support.ports import free_port
 
 CAPTURE = """curl http://127.0.0.1:9/ask --json '{{"q": "hello there"}}'"""  # the braces are doubled for a form
 DRY_RUN = {"name": "shop", "capture": CAPTURE.format(), "prompt": "hello there", "dry_run": True}
@@ -12,7 +13,7 @@ ROWS = [
     ("engineer", "POST /connect/review/", {"draft": "{sealed_draft}"}),
     ("viewer", "GET /connect/app/"),
     ("engineer", "POST /connect/app/", {"draft": "{sealed_app}", "name": "shop"}),
-    ("engineer", f"POST {API}/adapters/from-url", {"name": "shop", "url": "http://127.0.0.1:9"}, NOBODY_THERE),
+    ("engineer", f"POST {API}/adapters/from-url", {"name": "shop", "url": "{nowhere}"}, NOBODY_THERE),
     ("engineer", f"POST {API}/adapters/from-capture", DRY_RUN),
 ]
 
@@ -21,4 +22,8 @@ def prepare(world):
     role = world.role if world.role in ("engineer", "operator") else "admin"  # a page is for the one user
     page = world.as_role(role).post("/connect/", {"text": DRY_RUN["capture"], "prompt": "hello there"})
     known = world.as_role(role).post("/connect/", {"text": OF_A_MODEL})
-    return {"sealed_draft": page.context["sealed"], "sealed_app": known.context["sealed"]}
+    return {
+        "sealed_draft": page.context["sealed"],
+        "sealed_app": known.context["sealed"],
+        "nowhere": f"http://127.0.0.1:{free_port()}",
+    }
