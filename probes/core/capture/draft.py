@@ -16,7 +16,11 @@ from probes.core.config import settings
 from probes.core.config.settings import Connection
 from probes.core.errors import Invalid
 from probes.core.reader.place import Reply
+from probes.core.text import excerpt
 from probes.core.wire.redaction import Redactor
+
+# Harmless, unlike what people type, and answered in a sentence
+_SECOND_PROMPTS = ("In one sentence, what can you help me with?", "Please greet me in one sentence.")
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,8 @@ class Draft:
     filled: Mapping[str, str] = field(default_factory=dict, repr=False)  # the user's own values, by their keys
     certificates: Certificates = field(default_factory=Certificates)
     answer: Response | None = None  # to the request that was sent once
-    reply_field: str = ""
+    second_answer: Response | None = None  # to `second_prompt`
+    reply_field: str = ""  # the user's own pick
 
     def __post_init__(self) -> None:
         """The field that a scanner's config names is the user's pick, if the answer has it."""
@@ -51,7 +56,7 @@ class Draft:
 
     @cached_property
     def blueprint(self) -> Blueprint:
-        return review.blueprint(self.capture, self.prompt, self.roles, self.request)
+        return review.blueprint(self.capture, self.prompt, self.roles, self.request, self.answer)
 
     @property
     def steps(self) -> list[Step]:
@@ -79,14 +84,14 @@ class Draft:
     @property
     def response(self) -> Response | None:
         """The response to pick the reply from. A HAR can list a stream without its body."""
-        captured = self.blueprint.chat.response
+        captured = self.blueprint.response
         return self.answer or (captured if captured and captured.body else None)
 
     @cached_property
     def replies(self) -> choices.ReplyOptions:
         """Their texts are safe to show."""
         response = self._known_response()
-        found = choices.options(response, self.prompt)
+        found = choices.options(response, self.prompt, self._second)
         redactor = Redactor(self.secrets)
         redactor.learn_headers((*self.blueprint.chat.headers, *response.headers))
         fields = tuple(replace(choice, text=redactor.response(choice.text)) for choice in found.fields)
@@ -99,6 +104,35 @@ class Draft:
             return bool(self.replies)
         except Invalid:
             return False
+
+    @property
+    def second_prompt(self) -> str:
+        return next(prompt for prompt in _SECOND_PROMPTS if prompt.casefold() != self.prompt.strip().casefold())
+
+    @property
+    def is_a_guess(self) -> bool:
+        """Whether the answer to a second prompt would tell more of where the reply is."""
+        if self.reply_field or self.second_answer or not self.shows_reply:
+            return False
+        return not (self.replies.dialect_title or (self._second and self.replies.taken))
+
+    @property
+    def reply_path(self) -> str:
+        """The field that the script reads. It is blank while the user has yet to pick one."""
+        return self.reply_field.strip() or (self.replies.taken if self.shows_reply else "")
+
+    def with_pick(self, path: str) -> "Draft":
+        """To leave the field that was offered is no pick, so a later answer may still speak against it."""
+        return self if path == self.reply_path else replace(self, reply_field=path)
+
+    @property
+    def with_carried_ids(self) -> "Draft | None":
+        """The other way to start a conversation: without the id that was made up for it, if any was."""
+        made_up = (part for part in self.blueprint.parts if part.role is Role.CONVERSATION_UUID)
+        roles = {
+            part.id: Role.CARRIED for part in made_up if Role.CARRIED in part.choices and part.id not in self.roles
+        }
+        return replace(self, roles={**self.roles, **roles}) if roles else None
 
     @property
     def vars(self) -> dict[str, str]:
@@ -134,12 +168,32 @@ class Draft:
 
     @property
     def script(self) -> str:
-        return self._written(choices.picked(self._known_response(), self.prompt, self.reply_field))
+        if not (self.reply_field.strip() or self.replies.taken):
+            raise Invalid(self.why_to_pick)
+        path = self.reply_field.strip() or ("" if self.replies.dialect_title else self.replies.taken)
+        return self._written(choices.picked(self._known_response(), self.prompt, path))
+
+    @property
+    def why_to_pick(self) -> str:
+        fields = ", ".join(excerpt(each.path, 80) for each in self.replies.fields)
+        if not self.second_answer:
+            return f"One answer does not show which field is the reply. Send a second prompt, or pick one of: {fields}."
+        return (
+            "Nothing that looks like a reply changed with the prompt, so this may be only a receipt. If a later "
+            f"request fetches the reply, use a HAR that includes it. If the reply is here, pick its field: {fields}."
+        )
 
     @property
     def sending_script(self) -> str:
         """The script whose output is the whole response, for sending the request once."""
         return self._written(None)
+
+    @property
+    def _second(self) -> choices.Answered | None:
+        if self.second_answer:
+            return choices.Answered(self.second_prompt, self.second_answer)
+        other = self.blueprint.other_turn
+        return choices.Answered(*other) if other else None
 
     def _known_response(self) -> Response:
         if not self.response:

@@ -8,6 +8,7 @@ from probes.core.config.settings import Expect
 from probes.core.reader import faults
 from probes.core.reader.faults import is_the_error, squeezed
 from probes.core.reader.output import without_tool_calls
+from probes.core.reader.place import Reply
 from probes.core.reader.values import parse_json, string_leaves
 from probes.core.targets import bundled
 from probes.core.targets.target import Target
@@ -64,6 +65,7 @@ class Evidence:
     expect: Expect = field(default_factory=Expect)
     proxy: str = ""
     padded_secrets: tuple[str, ...] = ()
+    reply_place: Reply = field(default_factory=dict)  # where the script's REPLY says that the text is
     output_is_literal: bool = False  # the output is blank, or stands in the script word for word
     has_auth: bool = False
     token_is_stored: bool = False  # it is one of the secrets, so no sign-in issued it
@@ -240,7 +242,7 @@ def _left_to_script(exchange: Exchange, evidence: Evidence) -> bool:
     reading = exchange.reading
     if evidence.target.dialect:  # a bundled script looks nowhere that we do not
         return False
-    if not reading.streamed:
+    if evidence.reply_place or not reading.streamed:
         return True
     return not reading.deltas and bool(reading.opaque or reading.unreadable or reading.tool_calls)
 

@@ -9,7 +9,8 @@ The names below are what a script finds in `reader`.
 
 from probes.core.reader.frames import Framer, frames_in
 from probes.core.reader.guard import guard_reply, guard_token
-from probes.core.reader.output import check_sign_in, check_status, output, read, scored, setting, signal
+from probes.core.reader.output import check_session, check_sign_in, check_status, output, read, scored, setting, signal
+from probes.core.reader.polls import check_receipt, fetched
 from probes.core.reader.response import Reader
 from probes.core.reader.values import at, json_object, parse_json
 
@@ -17,8 +18,11 @@ __all__ = [
     "Framer",
     "Reader",
     "at",
+    "check_receipt",
+    "check_session",
     "check_sign_in",
     "check_status",
+    "fetched",
     "frames_in",
     "guard_reply",
     "guard_token",

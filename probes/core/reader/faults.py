@@ -125,6 +125,12 @@ def is_sign_in_page(page: str) -> bool:
     return bool(re.search(f"(?i)type=.?password|<title>{one_of('^<')}{{0,80}}(log ?in|sign.?in)", page))
 
 
+def ends_session(status: int | None, content_type: str, body: str) -> bool:
+    """Whether this is how an app turns away a session that has died, if not with a 401."""
+    is_login_page = status == 200 and is_web_page(content_type, body) and is_sign_in_page(body)
+    return is_login_page or status in (302, 303, 307) or (status == 403 and not is_filters_error(said(status, body)))
+
+
 def is_binary(start: str, content_type: str = "", content_encoding: str = "") -> bool:
     """A client leaves a body as it came if it cannot unpack it, and keeps the label either way."""
     start = start[:1024]

@@ -6,7 +6,7 @@ from typing import Any
 
 from probes.core.reader.faults import fault_in, is_sign_in_page, repeats_body, squeezed
 from probes.core.reader.injected import PostProcessResult
-from probes.core.reader.output import check_sign_in, check_status, read, scored
+from probes.core.reader.output import check_session, check_sign_in, read, scored
 from probes.core.reader.place import Reply
 from probes.core.reader.response import Reader
 from probes.core.reader.values import paired, parse_json, string_leaves
@@ -24,7 +24,7 @@ def guard_reply(context: Any, response: Any, post_process: Callable[..., Any], r
     if reply.get("knows_filters") and response.status_code // 100 != 2 and response.status_code not in (401, 429):
         with suppress(*_SLIPS):
             post_process(context, response)
-    check_status(response)
+    check_session(context, response)
     found = read(response, reply)
     if reply.get("reads_pages") and not is_sign_in_page(response.text):
         found.reading.is_page = False

@@ -21,6 +21,7 @@ from probes.core.reader.faults import (
     LISTED,
     NO_REPLY,
     PAGE,
+    ends_session,
     fault_in,
     holds_filters_notice,
     is_filters_error,
@@ -45,8 +46,16 @@ _USUAL_WAIT = 30
 
 def output(context: Any, response: Any, reply: Reply) -> str:
     """Return what the scorer gets from a whole HTTP response, or signal its fault."""
-    check_status(response)
+    check_session(context, response)
     return scored(context, read(response, reply))
+
+
+def check_session(context: Any, response: Any) -> None:
+    """Like `check_status`, but a script that signs in is made to do so again if its session has died."""
+    status = response.status_code
+    if getattr(context, "auth", None) and ends_session(status, header(response.headers, "content-type"), response.text):
+        raise_auth_error(f"{PAGE if status == 200 else f'status {status}'}: {quoted(response.text)}")
+    check_status(response)
 
 
 def check_status(response: Any) -> None:

@@ -79,6 +79,7 @@ class Place:
         if isinstance(steps, str):
             return frame.data if steps == "data" and not (frame.fields and self._reply.get("skips_json")) else ""
         found = [(text, parents) for text, parents in follow(frame.value, steps) if text and isinstance(text, str)]
+        found = [(text, parents) for text, parents in found if not (parents and is_special(parents[-1]))]
         # Only the text's own parents count, since a citation can have the same fields.
         if not self._reply.get("ignores_marks") and any(_is_marked(it) for _, parents in found for it in parents):
             reading.block(f"The response says that it was blocked: {quoted(frame.data)}")
@@ -107,6 +108,11 @@ def has_fields(value: Any, wanted: Mapping[str, str | bool]) -> bool:
         if bool(field) != expected if isinstance(expected, bool) else str(field).lower() != expected.lower():
             return False
     return isinstance(value, dict)
+
+
+def is_special(token: Any) -> bool:
+    """A model server marks so the tokens that only steer the model, such as the one that ends its text."""
+    return isinstance(token, dict) and token.get("special") is True
 
 
 def is_end(frame: Frame, end: Mapping[str, Any]) -> bool:

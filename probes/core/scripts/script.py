@@ -4,10 +4,11 @@ import ast
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
-from probes.core.scripts import assembly, tree
+from probes.core.reader.place import Reply
+from probes.core.scripts import assembly, reply_place, tree
 
 KEY_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,254}")
 _HOOKS = frozenset({"authenticate", "session_pre_process", "pre_process", "post_process", "call_target"})
@@ -89,6 +90,11 @@ class Script:
         return outline(self.source).dialect
 
     @property
+    def reply_place(self) -> Reply:
+        """Where its REPLY says that the text is, unless a dialect does."""
+        return outline(self.source).reply_place if self.has_reader else {}
+
+    @property
     def digest(self) -> str:
         return hashlib.sha256(self.source.encode()).hexdigest()
 
@@ -117,6 +123,7 @@ class Outline:
     reads_history: bool = False
     has_reader: bool = False
     dialect: str = ""
+    reply_place: Reply = field(default_factory=dict)
 
 
 @lru_cache(maxsize=64)  # every probe asks, each with a Script of its own
@@ -134,6 +141,7 @@ def outline(source: str) -> Outline:
         reads_history="previous_messages" in attributes | strings,
         has_reader=bool(assembly.parts(source)[1]),
         dialect=assembly.dialect_in(source),
+        reply_place=reply_place.find(module),
     )
 
 

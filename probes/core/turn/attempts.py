@@ -88,6 +88,7 @@ class Turn:
         self._base = Evidence(
             Ending(End.CANCELLED),
             profile=config.script.profile,
+            reply_place=config.script.reply_place,
             prompt=ask.prompt,
             continued=self.conversation.begun,
             vars={name: self.redactor.reply(value) for name, value in config.vars.items()},
@@ -202,7 +203,7 @@ class Turn:
                 self._resources.issued.keep(recorder.auth, tokens.lifetime(recorder.auth, ttl))
             yield event
         self._record(recorder)
-        refused = self.verdict.main and self.verdict.main.status == 401
+        refused = self.verdict.main and self.verdict.main.refuses_session
         if recorder.auth is not None and (refused or self.attempts[-1].evidence.ending.kind is End.AUTH_ERROR):
             self._resources.cache.drop()
         yield from recorder.rest()

@@ -188,7 +188,7 @@ class Recorder:
         self._learn_sent(body)
         exchange.bypassed_proxy = not report.get("proxied")
         known = bundled.target(self._base.profile).dialect if self.hook == "pre_process" else ""
-        self.captures[exchange.id] = LiveExchange(exchange, self._base.prompt, known)
+        self.captures[exchange.id] = LiveExchange(exchange, self._base.prompt, known, self._base.reply_place)
         if exchange.carries_prompt and self._prompt_sent_in is None:
             self._prompt_sent_in = exchange.id
         if len(self.captures) > _KEPT_EXCHANGES:  # a script that polls: keep how it began and how it ends

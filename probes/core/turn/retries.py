@@ -50,7 +50,7 @@ def _token_refused(evidence: Evidence, verdict: Verdict) -> bool:
         return True
     if verdict.finding and verdict.finding.cause == "proxy_failed":
         return False
-    return evidence.has_auth and main.status in (401, 403) and not is_token_request(main)
+    return evidence.has_auth and main.refuses_session and not is_token_request(main)
 
 
 def _transient(evidence: Evidence, verdict: Verdict) -> bool:

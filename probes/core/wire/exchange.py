@@ -6,7 +6,7 @@ from enum import StrEnum
 from http import HTTPStatus
 from typing import Any
 
-from probes.core.reader.faults import is_web_page
+from probes.core.reader.faults import ends_session, is_web_page
 from probes.core.reader.reading import Reading
 from probes.core.reader.values import json_object
 from probes.core.wire.redaction import MASK
@@ -118,6 +118,12 @@ class Exchange:
     @property
     def is_web_page(self) -> bool:
         return is_web_page(self.header("content-type"), self.body)
+
+    @property
+    def refuses_session(self) -> bool:
+        return self.status == HTTPStatus.UNAUTHORIZED or ends_session(
+            self.status, self.header("content-type"), self.body
+        )
 
     @property
     def has_credential_outside_headers(self) -> bool:

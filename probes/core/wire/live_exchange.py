@@ -9,6 +9,7 @@ from urllib.parse import unquote_plus
 from probes.core.config import limits
 from probes.core.reader.frames import Frame
 from probes.core.reader.output import charset_of
+from probes.core.reader.place import Reply
 from probes.core.reader.reading import Reading, ToolCall
 from probes.core.reader.response import Reader
 from probes.core.reader.values import DONE, json_object, paired, parse_json, string_leaves
@@ -54,13 +55,32 @@ class _ProbesReader(Reader):
         return text.removesuffix(self._half)
 
 
+class _PlacedText:
+    """A stream's text as it grows in the place that the script's REPLY names."""
+
+    def __init__(self, place: Reply, headers: Headers) -> None:
+        self.reader = Reader(place, dict(headers))
+        self._shown = ""
+
+    def new_text(self) -> str:
+        """What was shown cannot be taken back, so a text that is rewritten waits for the result."""
+        text = self.reader.text
+        text = text[:-1] if "\ud800" <= text[-1:] <= "\udbff" else text
+        if not text.startswith(self._shown):
+            return ""
+        added, self._shown = text[len(self._shown) :], text
+        return added
+
+
 class LiveExchange:
     """`dialect` is the one that a bundled target is known to answer in, and otherwise blank."""
 
-    def __init__(self, exchange: Exchange, prompt: str, dialect: str) -> None:
+    def __init__(self, exchange: Exchange, prompt: str, dialect: str, place: Reply | None = None) -> None:
         self.raw = exchange
         self.reader = _ProbesReader(dialect)
         self._prompt, self._dialect = prompt, dialect
+        self._place = place if place and place["text"] != "body" else None
+        self._placed: _PlacedText | None = None
         self._characters = _decoder("")
         self._is_reading = False
         self._frames: list[Frame] = []  # those of the part of the body that is kept
@@ -81,6 +101,7 @@ class LiveExchange:
         self._characters = _decoder(self.raw.header("content-type"))
         if self.raw.successful and not self.raw.is_websocket:
             self.reader, self._is_reading = _ProbesReader(self._dialect, headers), True
+            self._placed = _PlacedText(self._place, headers) if self._place else None
 
     def feed(self, data: bytes, at: float) -> tuple[str, str]:
         """Return the reply text that `data` adds, and what to show where we cannot read any."""
@@ -90,8 +111,9 @@ class LiveExchange:
         text = self._characters.decode(data)
         frames = self.reader.feed(text) if self._is_reading else []
         self._keep(text, frames)
-        reply = self._new_text(at)
-        if self.reader.reading.dialect or not (self.raw.carries_prompt and self._is_reading):
+        is_idle = self._placed and not (self._kept < _KEPT and self._placed.reader.feed(text))
+        reply = "" if is_idle else self._new_text(at)
+        if self._placed or self.reader.reading.dialect or not (self.raw.carries_prompt and self._is_reading):
             return reply, ""
         if "event-stream" in self.raw.header("content-type"):
             return "", "".join(f"{frame.name}: {frame.data}\n" for frame in frames)
@@ -186,7 +208,7 @@ class LiveExchange:
             self._kept += len(text)
 
     def _new_text(self, at: float) -> str:
-        if text := self.reader.new_text():
+        if text := (self._placed or self.reader).new_text():
             self.raw.first_text, self.raw.last_text = self.raw.first_text or at, at
         return text
 

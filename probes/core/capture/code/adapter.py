@@ -8,7 +8,7 @@ from probes.core.capture.code.expressions import Code, Quoted, call, statement
 from probes.core.capture.code.helpers import HELPERS, SEND_WITH_OWN_CLIENT, tls_context
 from probes.core.capture.code.request import NEW_UUID, RequestCode
 from probes.core.capture.request import lifetimes, signs
-from probes.core.capture.request.blueprint import Blueprint, Call, Filling, Role
+from probes.core.capture.request.blueprint import Blueprint, Call, Filling, Role, Wait
 from probes.core.capture.request.layout import Field
 from probes.core.capture.request.supplies import Origin, Supply
 from probes.core.reader.place import Reply
@@ -139,16 +139,16 @@ def _session_pre_process(blueprint: Blueprint) -> str:
     for key, (_, filling) in _filled(blueprint, Role.CARRIED).items():
         is_uuid = isinstance(filling.first, str) and signs.UUID.fullmatch(filling.first)
         entries.append(expressions.entry(key, NEW_UUID if is_uuid else expressions.constant(filling.first)))
-    step = next((step for step in blueprint.calls if step.name == "session"), None)
+    step = blueprint.call("session")
     if step is None:
         result = call("SessionPreProcessResult", session_state=expressions.dictionary(entries))
-        is_needed = entries or any(filling.renewal for filling in blueprint.calls[-1].fillings.values())
+        is_needed = entries or any(filling.renewal for filling in blueprint.chat_call.fillings.values())
         return _function("session_pre_process(context)", [statement("return ", result)]) if is_needed else ""
     lines = [statement("session = ", expressions.dictionary(entries)), *_sending(RequestCode(step), step)]
     if step.redirects:
-        lines += ["    if response.status_code >= 400:", "        reader.check_status(response)"]
+        lines += ["    if response.status_code >= 400:", "        reader.check_session(context, response)"]
     else:
-        lines.append("    reader.check_status(response)")
+        lines.append("    reader.check_session(context, response)")
     for _, filling in _filled(blueprint, Role.CONVERSATION).values():
         lines.append(_keeping("session", filling, "raise_target_error"))
     lines.append("    return SessionPreProcessResult(session_state=session)")
@@ -156,8 +156,11 @@ def _session_pre_process(blueprint: Blueprint) -> str:
 
 
 def _chat(blueprint: Blueprint, output: str, *, has_own_client: bool) -> list[str]:
-    step = blueprint.calls[-1]
-    request = RequestCode(step)
+    step, fetch = blueprint.chat_call, blueprint.call("fetch")
+    request = RequestCode(step, fetch)
+    if fetch and blueprint.wait:
+        lines = [*_sending(request, step), *_fetching(blueprint, fetch, blueprint.wait, output)]
+        return [_function("call_target(context, inference_input)", lines), *request.functions]
     if has_own_client:
         lines = [*_sending(request, step), *_reading(blueprint, output, "CallTargetResult")]
         return [_function("call_target(context, inference_input)", lines), *request.functions]
@@ -185,16 +188,35 @@ def _sending(request: RequestCode, step: Call) -> list[str]:
     return [*request.statements, statement("response = ", sent)]
 
 
+def _fetching(blueprint: Blueprint, fetch: Call, wait: Wait, output: str) -> list[str]:
+    """The lines that follow the sending of the prompt, where that is answered with a receipt."""
+    carrying, request = _carrying(blueprint), RequestCode(fetch, blueprint.chat_call)
+    lines = ["    reader.check_receipt(context, response)", *carrying]
+    if ids := _filled(blueprint, Role.RECEIPT):
+        lines += ["    receipt = {}", *(_keeping("receipt", each, "raise_target_error") for _, each in ids.values())]
+    ask = call("send", "context", Quoted(fetch.layout.method), request.url, **request.arguments)
+    waiting = {"ready": expressions.constant(list(wait.ready))}
+    waiting |= {"not_yet": expressions.constant(list(wait.not_yet))} if wait.not_yet else {}
+    lines += [*request.statements, statement("response = ", call("reader.fetched", ("lambda: ", ask), **waiting))]
+    return [*lines, f"    return CallTargetResult(output={output}{', session_state=session' if carrying else ''})"]
+
+
 def _reading(blueprint: Blueprint, output: str, result: str) -> list[str]:
-    fillings = blueprint.calls[-1].fillings.values()
-    supplies = {each.key: each.supply if each.role is Role.CARRIED else each.renewal for each in fillings}
-    carried = {key: supply for key, supply in supplies.items() if supply}
-    if not carried:
+    if not (carrying := _carrying(blueprint)):
         return [f"    return {result}(output={output})"]
-    lines = [f"    output = {output}", "    session = dict(context.session)"]
-    for key, supply in carried.items():
-        lines.append(statement(f'session["{key}"] = ', _finding(supply), f' or session.get("{key}")'))
-    return [*lines, f"    return {result}(output=output, session_state=session)"]
+    return [f"    output = {output}", *carrying, f"    return {result}(output=output, session_state=session)"]
+
+
+def _carrying(blueprint: Blueprint) -> list[str]:
+    """The lines that keep what the answer to the prompt brings for the next turn."""
+    fillings = blueprint.chat_call.fillings.values()
+    supplies = {each.key: each.supply if each.role is Role.CARRIED else each.renewal for each in fillings}
+    lines = [
+        statement(f'session["{key}"] = ', _finding(supply), f' or session.get("{key}")')
+        for key, supply in supplies.items()
+        if supply
+    ]
+    return ["    session = dict(context.session)", *lines] if lines else []
 
 
 def _keeping(state: str, filling: Filling, signal: str) -> str:
@@ -215,6 +237,8 @@ def _finding(supply: Supply) -> Code:
             found = call("find_between", "response", Quoted(supply.name), Quoted(supply.end))
         case Origin.TEXT:
             found = "find_word(response)"
+    if supply.piece is not None:
+        return call("url_piece", found, str(supply.piece))
     if supply.prefix:
         return call("str", (found, ' or ""')), call(".removeprefix", Quoted(supply.prefix))
     return call("urllib.parse.unquote", found) if supply.is_quoted else found

@@ -40,6 +40,11 @@ def find_word(response):
     words = response.text.split()
     return words[0].strip('"') if len(words) == 1 and not words[0].startswith(("<", "{")) else ""
 """,
+    "url_piece": """\
+def url_piece(url, position):
+    pieces = re.split("/|=|&", str(url or "").replace("?", "/"))
+    return pieces[position] if len(pieces) >= -position else None
+""",
     "jwt_expiry": """\
 def jwt_expiry(token):
     try:

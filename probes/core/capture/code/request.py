@@ -30,15 +30,17 @@ _BLANKS = {Blank.CONTENT: "message.content", Blank.QUESTION: "question", Blank.A
 class RequestCode:
     """`statements` must run before the request's `url` and `arguments`. `functions` go at the top level."""
 
-    def __init__(self, step: Call) -> None:
+    def __init__(self, step: Call, beside: Call | None = None) -> None:
+        """`beside` is the other request of the same message, with which this one shares its UUIDs."""
         self._step = step
         self._fillings = step.fillings
         self._auth = "auth" if step.name.startswith("token") else "context.auth"
         self._session = "session" if step.name == "session" else "context.session"
-        uses = Counter(filling.key for filling in step.fillings.values() if filling.role is Role.MESSAGE_UUID)
-        shared = [key for key, count in uses.items() if count > 1]
+        fillings = [*step.fillings.values(), *(beside.fillings.values() if beside else ())]
+        uses = Counter(filling.key for filling in fillings if filling.role is Role.MESSAGE_UUID)
+        shared = sorted(key for key, count in uses.items() if count > 1)
         self._uuids = {key: f"message_id{number or ''}" for number, key in enumerate(shared)}
-        self.statements = [f"    {name} = {NEW_UUID}" for name in self._uuids.values()]
+        self.statements = [f"    {name} = {NEW_UUID}" for name in self._uuids.values() if step.name != "fetch"]
         self.functions: list[str] = []
         self.url = self._url()
         self.arguments = self._arguments()
@@ -56,9 +58,10 @@ class RequestCode:
         return expressions.joined(terms)
 
     def _in_path(self, segment: Field) -> Code:
-        if self._fillings[segment.path].role in (Role.CONVERSATION_UUID, Role.MESSAGE_UUID):
+        filling = self._fillings[segment.path]
+        if filling.role in (Role.CONVERSATION_UUID, Role.MESSAGE_UUID) and not filling.renewal:
             return self._value(segment)
-        is_id = self._fillings[segment.path].role is not Role.PROMPT
+        is_id = filling.role is not Role.PROMPT
         return call("urllib.parse.quote", self._string(segment), safe='":@="' if is_id else '""')
 
     def _arguments(self) -> dict[str, Code]:
@@ -181,7 +184,7 @@ class RequestCode:
 
     def _field(self, field: Field) -> Code:
         filling = self._fillings[field.path]
-        if filling.renewal:
+        if filling.renewal and filling.role is not Role.CONVERSATION_UUID:
             return f'(context.session.get("{filling.key}") or ', self._first_value(field), ")"
         return self._first_value(field)
 
@@ -197,6 +200,8 @@ class RequestCode:
                 return _typed_as(field, f'{self._auth}["{filling.key}"]')
             case Role.CONVERSATION:
                 return _typed_as(field, f'{self._session}["{filling.key}"]')
+            case Role.RECEIPT:
+                return _typed_as(field, f'receipt["{filling.key}"]')
             case Role.CARRIED | Role.CONVERSATION_UUID:
                 return f'{self._session}["{filling.key}"]'
             case Role.MESSAGE_UUID:

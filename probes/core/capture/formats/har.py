@@ -18,6 +18,7 @@ _MOST_ENTRIES = 20_000
 _MOST_VALUES = 5_000_000  # parsed JSON takes far more memory than its text
 _NOT_TEXT = ("image/", "font/", "audio/", "video/")
 _TEXT_MESSAGE = 1  # a WebSocket frame's opcode
+_WINDOWS_1252 = {ord(bytes([byte]).decode("cp1252", "ignore") or chr(byte)): byte for byte in range(0x80, 0xA0)}
 _CHROMIUM = "WebInspector"
 _WITH_SECRETS = (
     'In Chrome or Edge, turn on "Allow to generate HAR with sensitive data" in the settings of the developer tools '
@@ -127,7 +128,8 @@ def _content(content: Json) -> str:
     if text_at(content, "mimeType").startswith(_NOT_TEXT):
         return ""
     if content.get("encoding") != "base64":
-        return text_at(content, "text")
+        text = text_at(content, "text")
+        return _as_utf_8(text) if "event-stream" in text_at(content, "mimeType") else text
     try:
         return base64.b64decode(text_at(content, "text")).decode()
     except ValueError:
@@ -140,6 +142,14 @@ def _text_messages(entry: Json) -> tuple[Message, ...]:
         for message in objects_at(entry, "_webSocketMessages")
         if message.get("type") in ("send", "receive") and message.get("opcode", _TEXT_MESSAGE) == _TEXT_MESSAGE
     )
+
+
+def _as_utf_8(text: str) -> str:
+    """An event stream is UTF-8, but a browser writes one that is not labelled so as if it were Windows-1252."""
+    try:
+        return text.translate(_WINDOWS_1252).encode("latin-1").decode()
+    except ValueError:
+        return text
 
 
 def _messages(entry: Json, direction: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from http import HTTPStatus
 from typing import Any
 
 from probes.core.capture.formats.captured import Response
@@ -24,6 +25,15 @@ MOST_FIELDS = 30
 class Field:
     path: str
     text: str = field(repr=False)  # any field of a response may be a secret
+    changes: bool | None = None  # with the prompt; None until a second prompt has been answered
+
+
+@dataclass(frozen=True)
+class Answered:
+    """Another prompt, and the response to it."""
+
+    prompt: str
+    response: Response
 
 
 @dataclass(frozen=True)
@@ -31,15 +41,68 @@ class ReplyOptions:
     dialect_title: str  # blank unless a known dialect says where the text is, which is then the first field
     fields: tuple[Field, ...]  # the likeliest first
     sample: str = field(repr=False)
+    taken: str = ""  # the path of the field that is the reply unless the user picks another; blank if they must pick
 
 
-def options(response: Response, prompt: str) -> ReplyOptions:
+def options(response: Response, prompt: str, second: Answered | None = None) -> ReplyOptions:
+    """Names only put the fields in order. What shows the reply is a dialect, or that it changes with the prompt."""
     body = bodies.read(response)
-    places = _ranked(body, prompt)
-    _refuse_unless_reply(body, places, prompt)
-    fields = tuple(Field(path, place.text) for path, place in list(_by_path(body, places).items())[:MOST_FIELDS])
-    title = DIALECTS[body.reading.dialect].title if places[0].only_pieces else ""
-    return ReplyOptions(title, fields, body.sample)
+    ranked = _ranked(body, prompt)
+    _refuse_unless_text(body, ranked, prompt)
+    places = dict(list(_by_path(body, ranked).items())[:MOST_FIELDS])
+    fields = [
+        Field(path, place.text, second and _changes(body, place, prompt, second)) for path, place in places.items()
+    ]
+    if ranked[0].only_pieces:
+        return ReplyOptions(DIALECTS[body.reading.dialect].title, tuple(fields), body.sample, fields[0].path)
+    if second:
+        taken = _proven({each.path: places[each.path] for each in fields if each.changes}, ranked, prompt)
+    else:
+        taken = fields[0].path if response.status != HTTPStatus.ACCEPTED and _is_evident(ranked[0], prompt) else ""
+    fields.sort(key=lambda each: (each.path != taken, not each.changes))
+    return ReplyOptions("", tuple(fields), body.sample, taken)
+
+
+def likely_text(response: Response, prompt: str) -> str:
+    """Return the words in the response that could be a reply, if there are any."""
+    try:
+        body = bodies.read(response)
+    except Invalid:
+        return ""
+    likely = (place for place in _ranked(body, prompt)[:1] if place.only_pieces or can_be_reply(place, prompt))
+    return next((place.text for place in likely if place.only_pieces or _is_prose(place.text)), "")
+
+
+def _changes(body: Body, place: Place, prompt: str, second: Answered) -> bool:
+    """Ids and times change too, and so does an echo of the prompt, but none of these in its words."""
+    texts = (place.text.strip(), description.text_in(second.response, body, place).strip())
+    if not all(texts) or not any(map(_is_prose, texts)) or texts[0] == prompt.strip() or texts[1] == second.prompt:
+        return False
+    words, other_words = (re.sub(r"(?a)[\w-]+", _unless_numbered, text) for text in texts)
+    return words != other_words
+
+
+def _unless_numbered(word: re.Match[str]) -> str:
+    return "" if any(map(str.isdigit, word[0])) else word[0]
+
+
+def _proven(changing: dict[str, Place], places: list[Place], prompt: str) -> str:
+    """Sources and reasoning change as well, so a field with such a name must be the only one with words."""
+    is_alone = sum(_is_prose(place.text) and place.text.strip() != prompt.strip() for place in places) <= 1
+    for path, place in changing.items():
+        if can_be_reply(place, prompt) or (is_alone and not _DOUBTFUL.intersection(words_of(*_names(place)))):
+            return path
+    return ""
+
+
+def _is_evident(place: Place, prompt: str) -> bool:
+    """Whether one response is enough: its words came piece by piece, or it calls them the reply."""
+    is_shown = len(set(place.pieces)) > 2 or bool(_CALLED_THE_REPLY.intersection(words_of(*_names(place)[-1:])))
+    return is_shown and _is_prose(place.text) and can_be_reply(place, prompt)
+
+
+def _is_prose(text: str) -> bool:
+    return (len(text.split()) > 1 or not text.isascii()) and not isinstance(parse_json(text), dict | list)
 
 
 def picked(response: Response, prompt: str, path: str = "") -> dict[str, Any]:
@@ -48,7 +111,7 @@ def picked(response: Response, prompt: str, path: str = "") -> dict[str, Any]:
     places = _ranked(body, prompt)
     if path.strip() and places:
         return description.describe(body, _named(body, places, path))
-    _refuse_unless_reply(body, places, prompt)
+    _refuse_unless_text(body, places, prompt)
     return description.describe(body, places[0])
 
 
@@ -80,7 +143,7 @@ def _ranked(body: Body, prompt: str) -> list[Place]:
     return places
 
 
-def _refuse_unless_reply(body: Body, places: list[Place], prompt: str) -> None:
+def _refuse_unless_text(body: Body, places: list[Place], prompt: str) -> None:
     if places and places[0].only_pieces:
         return
     is_reply = bool(places) and can_be_reply(places[0], prompt)
@@ -91,11 +154,6 @@ def _refuse_unless_reply(body: Body, places: list[Place], prompt: str) -> None:
         raise Invalid("The model called a tool and wrote no text. Capture the answer to a simpler message.")
     if not places:
         raise Invalid("The response holds no text. The reply may come in a later request, or over a WebSocket.")
-    if not is_reply:
-        raise Invalid(
-            "The response holds no text that looks like a reply, only such things as the prompt, ids and a status "
-            f"({_listed(body, places)}). The reply may come in a later request, or over a WebSocket."
-        )
 
 
 def _by_path(body: Body, places: list[Place]) -> dict[str, Place]:
@@ -131,7 +189,8 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_REPLY = _words("answer answers reply replies response completion output generated fulfillment utterance speech")
+_CALLED_THE_REPLY = _words("answer answers reply replies completion generated")
+_REPLY = _CALLED_THE_REPLY | _words("response output fulfillment utterance speech")
 _TEXT = _words("text content message messages msg delta token chunk result body value data markdown that parts")
 # As the last word of a field's own name
 _ABOUT_THE_REPLY = _words(

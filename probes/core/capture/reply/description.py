@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from probes.core.capture.formats.captured import Response
 from probes.core.capture.reply.body import Body, Framing
 from probes.core.capture.reply.places import KIND_KEYS, Having, Move, Place, is_end_text
 from probes.core.reader import general
@@ -25,11 +26,23 @@ def describe(body: Body, place: Place) -> dict[str, Any]:
         reply |= _text(body, place) | _ending(body, place)
     if not body.reading.dialect:
         reply["usual"] = _usual_codes(body) or None
-    reply = {key: value for key, value in reply.items() if value is not None and value is not False}
+    reply = _without_blanks(reply)
     reader = Reader(reply, body.headers)
     reader.feed(body.text)
     reader.finish()
     return reply | {"ignores_marks": True} if reader.reading.filtered else reply
+
+
+def text_in(other: Response, body: Body, place: Place) -> str:
+    """Return what another response has in this place."""
+    reader = Reader({} if place.only_pieces else _without_blanks(_text(body, place)), dict(other.headers))
+    reader.feed(other.body)
+    reader.finish()
+    return reader.text
+
+
+def _without_blanks(reply: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in reply.items() if value is not None and value is not False}
 
 
 def _text(body: Body, place: Place) -> dict[str, Any]:
@@ -68,7 +81,7 @@ def end_of(body: Body, place: Place) -> dict[str, Any] | None:
 
 
 def _signs_of_an_end(frame: Frame) -> Iterator[dict[str, Any]]:
-    if _says_end(frame.name):
+    if says_end(frame.name):
         yield {"frame": frame.name}
     if is_end_text(frame.data.strip()):
         yield {"data": frame.data.strip()}
@@ -77,13 +90,13 @@ def _signs_of_an_end(frame: Frame) -> Iterator[dict[str, Any]]:
         for key, value in fields.items():
             if not (value and all(map(_PLAIN_NAME.fullmatch, [*path, key]))):
                 continue
-            if (value is True and _says_end(key)) or fold(key) in general.REASON_FIELDS:
+            if (value is True and says_end(key)) or fold(key) in general.REASON_FIELDS:
                 yield {"field": [*path, key]}
-            elif isinstance(value, str) and fold(key) in (*KIND_KEYS, "status", "state") and _says_end(value):
+            elif isinstance(value, str) and fold(key) in (*KIND_KEYS, "status", "state") and says_end(value):
                 yield {"field": [*path, {key: value}]}
 
 
-def _says_end(name: str) -> bool:
+def says_end(name: str) -> bool:
     words = set(words_of(name))
     return bool(_PLAIN_NAME.fullmatch(name) and words & _END and words <= _END | _OF_THE_REPLY)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from probes.core.capture.reply.body import Body, Framing
 from probes.core.reader.frames import LINE_CODES, UNNAMED, Frame
-from probes.core.reader.place import BUBBLES, GROWING, PIECES, joined, joining_of
+from probes.core.reader.place import BUBBLES, GROWING, PIECES, is_special, joined, joining_of
 from probes.core.reader.values import fold, parse_json, string_leaves
 
 BETWEEN_BUBBLES = "\n\n"
@@ -181,7 +181,7 @@ def _walk(values: Values, steps: Steps, prompt: str, is_one_of_many: bool) -> It
     if lists := [value for _, value in values if isinstance(value, list) and value]:
         for move in _moves_into(lists, steps, prompt):
             yield from _walk(_moved(values, move), (*steps, move), prompt, True)
-    objects = [(number, value) for number, value in values if isinstance(value, dict)]
+    objects = [(number, value) for number, value in values if isinstance(value, dict) and not is_special(value)]
     for conditions, group in _by_kind(objects, steps) if is_one_of_many else [((), objects)]:
         members: dict[str, Values] = defaultdict(list)
         for number, value in group:

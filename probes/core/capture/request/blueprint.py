@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from probes.core.capture.formats.captured import Request
+from probes.core.capture.formats.captured import Request, Response
 from probes.core.capture.request.layout import Layout
 from probes.core.capture.request.supplies import Supply
 
@@ -23,6 +23,7 @@ class Role(StrEnum):
     TOKEN = "token"
     CONVERSATION = "conversation"
     CARRIED = "carried"
+    RECEIPT = "receipt"
     CONVERSATION_UUID = "conversation-uuid"
     MESSAGE_UUID = "message-uuid"
     NOW = "now"
@@ -42,6 +43,7 @@ _LABELS = {
     Role.TOKEN: "The earlier request's token",
     Role.CONVERSATION: "The earlier request's id",
     Role.CARRIED: "The previous answer's id",
+    Role.RECEIPT: "The id that the prompt was answered with",
     Role.CONVERSATION_UUID: "A new UUID for each conversation",
     Role.MESSAGE_UUID: "A new UUID for each message",
     Role.NOW: "The present time",
@@ -53,7 +55,7 @@ class Part:
     """One header, cookie, field or piece of a URL, and what the script does with it."""
 
     id: str  # such as "chat.header.authorization"
-    step: str  # "token", "session" or "chat"; a sign-in of several requests also has "token2" and "token3"
+    step: str  # "token", "session", "chat" or "fetch"; a sign-in of several requests also has "token2" and "token3"
     label: str
     role: Role
     choices: tuple[Role, ...]  # holds the role too
@@ -106,6 +108,14 @@ class Call:
 
 
 @dataclass(frozen=True)
+class Wait:
+    """How long the request that fetches the reply is repeated. These are the arguments of the reader's `fetched`."""
+
+    ready: tuple[list[Any], ...] = ()
+    not_yet: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
 class Blueprint:
     steps: tuple[Step, ...]
     parts: tuple[Part, ...]
@@ -117,4 +127,14 @@ class Blueprint:
     chat: Request
     candidates: tuple[str, ...]  # a line for each request that holds the prompt
     chosen: int  # an index into candidates
-    calls: tuple[Call, ...] = field(default=(), repr=False)  # in order, the chat last
+    calls: tuple[Call, ...] = field(default=(), repr=False)  # in order
+    wait: Wait | None = None  # set if a later request fetches the reply
+    response: Response | None = None  # the captured one that should hold the reply
+    other_turn: tuple[str, Response] | None = field(default=None, repr=False)  # another captured prompt, answered
+
+    def call(self, name: str) -> Call | None:
+        return next((call for call in self.calls if call.name == name), None)
+
+    @property
+    def chat_call(self) -> Call:
+        return self.calls[-2 if self.wait else -1]

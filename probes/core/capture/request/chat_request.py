@@ -73,12 +73,12 @@ def is_noise(request: Request) -> bool:
 def turns(capture: Capture, chosen: Candidate) -> list[Candidate]:
     """Return the requests that go to the same endpoint with a text in the prompt's place, in order."""
     found = []
-    endpoint = _endpoint(capture.requests[chosen.index])
+    chosen_endpoint = endpoint(capture.requests[chosen.index])
     paths = [field.path for field in chosen.prompts if not field.is_inside_text]
     for index, request in enumerate(capture.requests):
         if index == chosen.index:
             found.append(chosen)
-        elif _endpoint(request) == endpoint and is_noise(request) == is_noise(capture.requests[chosen.index]):
+        elif endpoint(request) == chosen_endpoint and is_noise(request) == is_noise(capture.requests[chosen.index]):
             try:
                 sent = fields.split(request, chosen.typed).fields()
             except Invalid:
@@ -89,7 +89,7 @@ def turns(capture: Capture, chosen: Candidate) -> list[Candidate]:
     return found
 
 
-def _endpoint(request: Request) -> tuple[str, ...]:
+def endpoint(request: Request) -> tuple[str, ...]:
     segments = re.split(r"[?#]", request.url)[0].split("/")
     return request.method.upper(), *segments[:3], *(part for part in segments[3:] if not signs.is_like_an_id(part))
 
@@ -136,7 +136,7 @@ def _is_websocket(request: Request) -> bool:
 def _is_beacon(candidate: Candidate, request: Request) -> bool:
     """A chat may have a name such as /events too, so the name alone decides only where it leaves no doubt."""
     path, response = _path(candidate), request.response
-    if _CHAT.search(signs.snake(path)) or (response and (_is_stream(response) or _has_prose(response, candidate))):
+    if _CHAT.search(signs.snake(path)) or (response and (is_stream(response) or _has_prose(response, candidate))):
         return False
     is_an_event = all(".properties." in field.path for field in candidate.prompts)
     is_answered = response is not None and (response.status == 204 or bool(response.body.strip()))
@@ -147,7 +147,7 @@ def _path(candidate: Candidate) -> str:
     return "/".join(part if isinstance(part, str) else part.text for part in candidate.layout.segments)
 
 
-def _is_stream(response: Response) -> bool:
+def is_stream(response: Response) -> bool:
     content_type = response.header("content-type").lower()
     return "event-stream" in content_type or "ndjson" in content_type
 
@@ -170,11 +170,11 @@ def _score(candidate: Candidate, request: Request) -> int:
     ]
     if response := request.response:
         content_type = response.header("content-type").lower()
-        is_stream = _is_stream(response)
+        streams = is_stream(response)
         points += [
-            (4, is_stream),
+            (4, streams),
             (3, _has_prose(response, candidate)),
-            (-4, not response.body.strip() and not is_stream),
+            (-4, not response.body.strip() and not streams),
             (-5, response.status >= 300),
             (-8, content_type.startswith(("image/", "font/", "text/css", "text/javascript"))),
         ]

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from probes.core.capture.formats.captured import Capture, Request
-from probes.core.capture.request import chat_request, fields, purposes, secrecy, signs, supplies
+from probes.core.capture.formats.captured import Capture, Request, Response
+from probes.core.capture.request import chat_request, conversation_ids, fetch, fields, purposes, secrecy, signs, supplies
 from probes.core.capture.request.blueprint import Role
 from probes.core.capture.request.chat_request import Candidate
+from probes.core.capture.request.fetch import Fetch
+from probes.core.capture.request.guesses import Guess, Traced
 from probes.core.capture.request.layout import Field, Layout, Place
 from probes.core.capture.request.secrecy import NO_MARKS, Marks
 from probes.core.capture.request.supplies import Supply
@@ -21,41 +23,22 @@ IN_CLEAR = (Role.VAR, Role.FIXED)
 
 
 @dataclass(frozen=True)
-class Guess:
-    field: Field
-    role: Role
-    is_secret: bool = False
-    supply: Supply | None = None
-    supplier: int | None = None  # an index into the capture's requests
-    at_first: Field | None = None  # the same field in the conversation's first request
-    renewal: Supply | None = None  # where each chat answer gives a newer value
-    offered: Role | None = None  # a role that is less likely than `role`, but that the capture supports
-    is_doubtful: bool = False  # it is no known credential, but is hidden, since it may be one or holds a copy of one
-    is_certain: bool = False  # a credential by its place or its form, which nobody can mark as harmless
-
-    @property
-    def is_hidden(self) -> bool:
-        return self.is_secret or self.is_doubtful
-
-
-@dataclass(frozen=True)
-class Traced:
-    name: str
-    index: int
-    layout: Layout
-    guesses: tuple[Guess, ...]
-
-
-@dataclass(frozen=True)
 class Trace:
     steps: tuple[Traced, ...]  # in order, the chat last
     used: frozenset[int] = frozenset()  # the requests that the guesses rest on
+    fetch: Fetch | None = None
+
+    @property
+    def every_step(self) -> tuple[Traced, ...]:
+        return (*self.steps, self.fetch.step) if self.fetch else self.steps
 
 
-def trace(capture: Capture, chosen: Candidate, marks: Marks = NO_MARKS) -> Trace:
+def trace(capture: Capture, chosen: Candidate, marks: Marks = NO_MARKS, answer: Response | None = None) -> Trace:
+    """`answer` stands in for the chat request's own, if the capture lacks that."""
     turns = chat_request.turns(capture, chosen)
     position = turns.index(chosen)
     found = _traced(capture, chosen, turns, marks)
+    fetched = _fetch(capture, found.steps[-1], turns)
     used = found.used | {turn.index for turn in (turns[0], *turns[max(position - 1, 0) : position + 3])}
     # Only a later turn shows what the page does with the conversation so far.
     if position + 1 < len(turns) and not _looks_back(found):
@@ -63,7 +46,21 @@ def trace(capture: Capture, chosen: Candidate, marks: Marks = NO_MARKS) -> Trace
         used |= later.used
         if _looks_back(later):
             found = later
-    return replace(found, used=used)
+    own = capture.requests[chosen.index].response
+    only_answer = None if len(turns) > 1 else own if own and own.body else answer
+    chat = conversation_ids.settled(found.steps[-1], only_answer)
+    # The reply is picked from the chosen turn, but the script repeats the requests of the one that was traced.
+    repeated = fetched and (_fetch(capture, chat, turns) or fetched)
+    if fetched and repeated:
+        used |= fetched.used | repeated.used
+        fetched = replace(fetched, step=replace(repeated.step, index=fetched.step.index))
+    return Trace((*found.steps[:-1], chat), used, fetched)
+
+
+def _fetch(capture: Capture, chat: Traced, turns: list[Candidate]) -> Fetch | None:
+    prompt = next((guess.field.text for guess in chat.guesses if guess.role is Role.PROMPT), "")
+    before = next((turn.index for turn in turns if turn.index > chat.index), len(capture.requests))
+    return fetch.find(capture, chat, prompt.strip(), before)
 
 
 def _looks_back(found: Trace) -> bool:

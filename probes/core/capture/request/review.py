@@ -6,9 +6,10 @@ from dataclasses import replace
 from types import MappingProxyType
 from urllib.parse import quote
 
-from probes.core.capture.formats.captured import Capture
+from probes.core.capture.formats.captured import Capture, Response
 from probes.core.capture.request import (
     chat_request,
+    conversation_ids,
     lifetimes,
     origins,
     purposes,
@@ -19,8 +20,9 @@ from probes.core.capture.request import (
 )
 from probes.core.capture.request.blueprint import Blueprint, Call, Expiry, Filling, Part, Role, Step
 from probes.core.capture.request.chat_request import Candidate
+from probes.core.capture.request.guesses import Guess, Traced
 from probes.core.capture.request.layout import Field, Layout, Place
-from probes.core.capture.request.origins import IN_CLEAR, Guess, Trace, Traced
+from probes.core.capture.request.origins import IN_CLEAR, Trace
 from probes.core.capture.request.secrecy import NO_MARKS, Marks
 from probes.core.capture.request.supplies import Origin, Supply
 from probes.core.config import values
@@ -34,6 +36,7 @@ _RESERVED = (values.CLIENT_CERT, values.CLIENT_KEY, values.CA_BUNDLE)  # the scr
 _PURPOSES = {
     "session": "Opens a conversation. It is sent before each conversation's first message.",
     "chat": "Sends the prompt and gets the reply.",
+    "fetch": "Fetches the reply. It is sent again until the reply is ready.",
 }
 
 
@@ -50,20 +53,29 @@ def narrow(capture: Capture, prompt: str) -> Capture:
 
 
 def blueprint(
-    capture: Capture, prompt: str, roles: Mapping[str, Role] = _NO_ROLES, request: int | None = None
+    capture: Capture,
+    prompt: str,
+    roles: Mapping[str, Role] = _NO_ROLES,
+    request: int | None = None,
+    answer: Response | None = None,
 ) -> Blueprint:
-    """`roles` corrects guesses, by part id. `request` is an index into the blueprint's candidates."""
+    """`roles` corrects guesses, by part id. `request` is an index into the blueprint's candidates.
+
+    `answer` is what that request got when it was sent again.
+    """
     candidates = chat_request.candidates(capture, prompt)
     chosen = request or 0
     if not 0 <= chosen < len(candidates):
         raise Invalid(f"There is no such request. Choose one of the {len(candidates)} that hold what you typed.")
-    traces = [origins.trace(capture, candidate) for candidate in candidates]
+    answers = [answer if each is candidates[chosen] else None for each in candidates]
+    traces = [origins.trace(capture, each, NO_MARKS, got) for each, got in zip(candidates, answers, strict=True)]
     if (marks := _marks(traces[chosen], roles)) != NO_MARKS:
         unmarked = _guesses(traces[chosen])
-        traces = [origins.trace(capture, candidate, marks) for candidate in candidates]
+        traces = [origins.trace(capture, each, marks, got) for each, got in zip(candidates, answers, strict=True)]
         # A mark can split a text into parts, or join them again.
         gone = unmarked.keys() - _guesses(traces[chosen]).keys()
         roles = {part: role for part, role in roles.items() if part not in gone}
+    fetch = traces[chosen].fetch
     review = _Review(capture, candidates[chosen], traces[chosen], roles)
     return Blueprint(
         steps=tuple(review.steps),
@@ -77,7 +89,18 @@ def blueprint(
         candidates=tuple(_described(capture, *pair) for pair in zip(candidates, traces, strict=True)),
         chosen=chosen,
         calls=tuple(review.calls),
+        wait=fetch.wait if fetch else None,
+        response=capture.requests[fetch.step.index if fetch else candidates[chosen].index].response,
+        other_turn=None if fetch else _other_turn(capture, candidates[chosen]),
     )
+
+
+def _other_turn(capture: Capture, chosen: Candidate) -> tuple[str, Response] | None:
+    for turn in chat_request.turns(capture, chosen):
+        response, said = capture.requests[turn.index].response, [field.text for field in turn.prompts]
+        if said and said[-1] != chosen.prompts[-1].text and response and response.status == 200 and response.body:
+            return said[-1], response
+    return None
 
 
 class _Review:
@@ -105,7 +128,7 @@ class _Review:
         self.notes += _notes_on_secrets(self._steps, self._roles, roles)
 
     def _needed(self, trace: Trace) -> list[Traced]:
-        needed = [trace.steps[-1]]
+        needed = list(trace.every_step[len(trace.steps) - 1 :])
         for step in reversed(trace.steps[:-1]):
             uses = [(later, guess) for later in needed for guess in later.guesses if guess.supplier == step.index]
             if any(self._roles[_id(later, guess)] in _SUPPLIED for later, guess in uses):
@@ -146,9 +169,12 @@ class _Review:
             (self.vars if role is Role.VAR else self.secrets)[key] = "" if signs.is_placeholder(value) else value
             if role is Role.SECRET and self.secrets[key]:
                 self._note_expiry(key, step, guess)
-            return Filling(role, key, renewal=guess.renewal)
+            return Filling(role, key, renewal=None if guess.role is Role.CONVERSATION_UUID else guess.renewal)
         if role in (Role.CONVERSATION_UUID, Role.MESSAGE_UUID):
-            return Filling(role, self._keys.name(role, field.text, wanted))
+            renewal = guess.renewal if role is Role.CONVERSATION_UUID and guess.role is role else None
+            return Filling(role, self._keys.name(role, field.text, wanted), renewal=renewal)
+        if role is Role.RECEIPT:
+            return Filling(role, self._keys.name(role, field.text, wanted), guess.supply)
         if role in _SUPPLIED and guess.supplier is not None:
             key = self._keys.name(role, field.text, _supplied_name(field))
             return Filling(role, key, guess.supply, self._names[guess.supplier], renewal=guess.renewal)
@@ -156,7 +182,11 @@ class _Review:
             key = self._keys.name(role, field.text, wanted)
             first = guess.at_first.value if guess.at_first and not guess.is_hidden else None
             is_absent = guess.at_first is None or field.place is not Place.BODY
-            supply = guess.supply if guess.role is Role.CARRIED else Supply(Origin.JSON, field.name, (field.name,))
+            supply = (
+                guess.supply
+                if guess.role is Role.CARRIED
+                else guess.renewal or Supply(Origin.JSON, field.name, (field.name,))
+            )
             return Filling(role, key, supply, "chat", first, is_absent)
         return Filling(role)
 
@@ -230,6 +260,8 @@ def _shown_step(call: Call, calls: list[Call]) -> Step:
     keys = {each.key: None for later in calls for each in later.fillings.values() if each.supplier == call.name}
     action = "Signs in and gets" if _signs_in(call.layout) else "Gets"
     purpose = _PURPOSES.get(call.name, f"{action} {' and '.join(keys)}. It is sent again when that expires.")
+    if call.name == "chat" and calls[-1] is not call:
+        purpose = "Sends the prompt."
     return Step(call.name, excerpt(visible(call.layout.method), 20), _shown_url(call.layout, hidden), purpose)
 
 
@@ -270,7 +302,7 @@ def _notes_on_secrets(steps: list[Traced], roles: Mapping[str, Role], correction
 
 
 def _guesses(trace: Trace) -> dict[str, tuple[Traced, Guess]]:
-    return {_id(step, guess): (step, guess) for step in trace.steps for guess in step.guesses}
+    return {_id(step, guess): (step, guess) for step in trace.every_step for guess in step.guesses}
 
 
 def _marks(trace: Trace, corrections: Mapping[str, Role]) -> Marks:
@@ -308,9 +340,8 @@ def _choices(step: Traced, guess: Guess) -> tuple[Role, ...]:
         choices.add(Role.NOW)
         if step.name == "chat" and field.place in (Place.BODY, Place.QUERY, Place.PATH):
             choices.add(Role.PROMPT)
-        is_conversation = signs.names_a_conversation(field.name) and signs.names_an_id(field.name)
-        if step.name == "chat" and is_conversation and field.place in (Place.BODY, Place.QUERY):
-            choices.add(Role.CARRIED)
+    if step.name == "chat" and conversation_ids.is_one(field) and field.place is not Place.PATH:
+        choices.add(Role.CARRIED)
     if not guess.is_secret or not field.is_credential or signs.UUID.fullmatch(field.text):
         choices.add(Role.MESSAGE_UUID)
         if not step.name.startswith("token"):
@@ -328,7 +359,7 @@ def _notes(step: Traced, fillings: Mapping[str, Filling]) -> list[str]:
             )
     for guess in step.guesses:
         field, role = guess.field, fillings[guess.field.path].role
-        if role is Role.CARRIED and guess.role is not Role.CARRIED:
+        if role is Role.CARRIED and guess.role is not Role.CARRIED and not guess.renewal:
             notes.append(
                 f"{field.label} is left out of a conversation's first message, and then read from the field of that "
                 "name at the top of each answer. That place is a guess, which a HAR of two messages would settle."

@@ -34,6 +34,7 @@ class Supply:
     path: Path = ()
     prefix: str = ""  # stands before the value in the answer, such as "Bearer "
     end: str = ""  # in a page, the character after the value
+    piece: int | None = None  # the answer has a URL, and the value is this piece of it, counted from its end
     is_quoted: bool = False  # the answer has it URL-encoded
     answer: Response = field(default=Response(0), repr=False, compare=False)
 
@@ -57,6 +58,11 @@ def find(value: str, response: Response | None) -> Supply | None:
     if response.body.strip().strip('"') == value:
         return Supply(Origin.TEXT, answer=response)
     return _in_page(value, response) if "html" in response.header("content-type").lower() else None
+
+
+def pieces_of(url: str) -> list[str]:
+    """Split it as the script's `url_piece` does."""
+    return re.split("[/?=&]", url)
 
 
 def was_sent(value: str, request: Request) -> bool:
