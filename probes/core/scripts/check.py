@@ -99,7 +99,8 @@ def _auth(module: ast.Module) -> Iterator[Problem]:
     for function in tree.functions(module):
         if function.name in _HOOKS:
             contexts.update(tree.parameters(function)[:1])
-    for node in ast.walk(module):
+    own = (part for part in module.body if getattr(part, "name", "") != assembly.FUNCTION)
+    for node in (node for part in own for node in ast.walk(part)):
         if _auth_is_read_from(node) in contexts and isinstance(node, ast.expr):
             message = "context.auth is always None, because the script defines no authenticate(context)."
             yield Problem(node.lineno, "warning", "auth_undefined", message)

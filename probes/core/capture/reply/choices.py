@@ -90,7 +90,7 @@ def _proven(changing: dict[str, Place], places: list[Place], prompt: str) -> str
     """Sources and reasoning change as well, so a field with such a name must be the only one with words."""
     is_alone = sum(_is_prose(place.text) and place.text.strip() != prompt.strip() for place in places) <= 1
     for path, place in changing.items():
-        if can_be_reply(place, prompt) or (is_alone and not _DOUBTFUL.intersection(words_of(*_names(place)))):
+        if (is_alone or can_be_reply(place, prompt)) and not _DOUBTFUL.intersection(words_of(*_names(place)[-1:])):
             return path
     return ""
 

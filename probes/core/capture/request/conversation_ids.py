@@ -17,12 +17,15 @@ _FIXED_ENVELOPES = ("jsonrpc", "variables")  # JSON-RPC and GraphQL take no fiel
 def settled(chat: Traced, answer: Response | None) -> Traced:
     """`answer` is that of the capture's only message. With several, the later ones show what the page does."""
     brought = _brought_by(answer)
-    chat = replace(chat, guesses=tuple(_settled(guess, brought) for guess in chat.guesses))
+    # A session's id that is also sent as a cookie or a token is what proves who the user is.
+    logins = {guess.field.text for guess in chat.guesses if guess.role is Role.SECRET and not is_one(guess.field)}
+    guesses = (guess if guess.field.text in logins else _settled(guess, brought) for guess in chat.guesses)
+    chat = replace(chat, guesses=tuple(guesses))
     return _sending_back(chat, next(iter(brought.values()))) if brought and _lacks_an_id(chat) else chat
 
 
 def is_one(field: Field) -> bool:
-    if field.place is Place.COOKIE or field.is_credential or not _names_one(field.name):
+    if field.place is Place.COOKIE or signs.CREDENTIAL.search(field.text) or not _names_one(field.name):
         return False
     # What follows /chat/ is as often the chatbot's name, and a session in a header is a sign-in.
     is_ambiguous = (field.place is Place.PATH and field.name == "chat_id") or (

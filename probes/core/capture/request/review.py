@@ -373,11 +373,8 @@ def _notes(step: Traced, fillings: Mapping[str, Filling]) -> list[str]:
                 f"{field.label} keeps its captured value, so every probe may go on with the same conversation. "
                 "Make it a new UUID, or use a HAR that includes the start of the conversation."
             )
-        elif role is Role.FIXED and not field.text:
-            notes.append(
-                f"{field.label} is empty, so every message may start a new conversation. "
-                "A HAR of two messages shows where its value comes from."
-            )
+        elif role is Role.CONVERSATION_UUID and guess.is_secret:
+            notes.append(f"{field.label} is new for each conversation. If it is what signs you in, make it a secret.")
     return notes
 
 
