@@ -71,9 +71,10 @@ def watch(events: "Iterable[Event]", *, as_json: bool) -> "Result":
         return result
     if shown:
         say()
-        if result["reply"] is None:
-            say("(The text above is not the reply.)", colour="yellow", err=True)
-    elif result["reply"]:
+    is_shown = result["reply"] is not None and "".join(shown).strip() == result["reply"].strip()
+    if shown and not is_shown:
+        say("(The text above is not the reply.)", colour="yellow", err=True)
+    if result["reply"] and not is_shown:
         say(result["reply"])
     show_card(result)
     return result

@@ -233,8 +233,9 @@ def test_a_second_message_tells_the_two_kinds_of_uuid_apart():
     assert part(found(first, second), "chat.body.ref").role is Role.MESSAGE_UUID
 
 
-def test_a_conversation_that_cannot_be_started_afresh_is_pointed_out():
-    assert "same conversation" in found(IN_THREAD).notes[0]
+def test_a_conversations_id_is_new_unless_the_user_keeps_it():
+    assert part(found(IN_THREAD), "chat.path.2").role is Role.CONVERSATION_UUID
+    assert "same conversation" in found(IN_THREAD, roles={"chat.path.2": Role.VAR}).notes[0]
 
 
 def test_correcting_a_supplied_value_drops_its_step():

@@ -27,6 +27,10 @@ class Field:
     text: str = field(repr=False)  # any field of a response may be a secret
     changes: bool | None = None  # with the prompt; None until a second prompt has been answered
 
+    @property
+    def evidence(self) -> str:
+        return {True: "changes with the prompt", False: "no new words", None: ""}[self.changes]
+
 
 @dataclass(frozen=True)
 class Answered:
@@ -51,7 +55,8 @@ def options(response: Response, prompt: str, second: Answered | None = None) -> 
     _refuse_unless_text(body, ranked, prompt)
     places = dict(list(_by_path(body, ranked).items())[:MOST_FIELDS])
     fields = [
-        Field(path, place.text, second and _changes(body, place, prompt, second)) for path, place in places.items()
+        Field(path, place.text, _changes(body, place, prompt, second) if second else None)
+        for path, place in places.items()
     ]
     if ranked[0].only_pieces:
         return ReplyOptions(DIALECTS[body.reading.dialect].title, tuple(fields), body.sample, fields[0].path)
