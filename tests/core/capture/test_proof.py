@@ -53,6 +53,7 @@ def config(target):
         ({"kwargs": {"action": "enqueue"}, "id": UUID}, {"kwargs": {"action": "enqueue"}, "id": OTHER_UUID}, ""),
         (None, None, ""),
         ({"state": "waiting"}, {"state": "running"}, ""),
+        ({"id": UUID, "status": "queued", "message": TYPED}, {"id": OTHER_UUID, "status": "queued"}, ""),
         ({"message": "Job 81f3 is in the queue"}, {"message": "Job 99c2 is in the queue"}, ""),
         ({"answer": "Thank you for asking"}, {"answer": "Thank you for asking"}, ""),
         ({"text": TYPED}, {"text": "In one sentence, what can you help me with?"}, ""),

@@ -163,7 +163,6 @@ def test_the_fields_and_the_sample_fit_a_page():
         (as_stream(": ping\n\n"), "no data"),
         (events(chunk({"tool_calls": [{"function": {"name": "f"}}]}, "tool_calls"), end=DONE), "called a tool"),
         (as_json({"count": 1, "answer": ""}), "holds no text"),
-        (as_json({"id": ID, "status": "queued", "message": PROMPT}), "looks like a reply"),
     ],
 )
 def test_a_response_without_a_reply_is_refused(answer, why):
