@@ -37,12 +37,12 @@ class CaptureRequest(ChatbotRequest):
     capture: str = Field(description="A curl or PowerShell command, a raw HTTP request, or a HAR.")
     prompt: str = Field("", description="What was typed into the chat. An app that is recognised needs none.")
     own_script: bool = Field(False, description="Write a script even if a bundled adapter fits. Corrections imply it.")
-    reply_field: str = Field("", description="By default the text of a known format, or the likeliest field.")
+    reply_field: str = Field("", description="By default the text of a known format, or the field that is proved.")
     request: int | None = Field(None, ge=0, description="An index into `requests`.")
     roles: dict[str, Role] = Field({}, description="Corrected guesses, by the part's id.")
     client_cert: str = Field("", description="Write-only PEM text.")
     client_key: str = Field("", description="Write-only PEM text.")
-    send: bool = Field(False, description="Confirms sending the request once, if the capture shows no reply.")
+    send: bool = Field(False, description="Confirms sending up to two prompts, to find the reply.")
 
 
 class CapturedPart(Schema):
@@ -64,6 +64,7 @@ class ExpiringKey(Schema):
 class ReplyField(Schema):
     path: str
     text: str
+    changes: bool | None = Field(description="With the prompt. Null until a second prompt has been answered.")
 
 
 class FoundApp(Schema):
@@ -82,7 +83,7 @@ class MadeAdapter(FoundApp):
     parts: list[CapturedPart]
     expiries: list[ExpiringKey]
     reply_fields: list[ReplyField] = Field(description="The likeliest first.")
-    script: str | None = Field(description="Null while no response has been seen.")
+    script: str | None = Field(description="Null until the reply's field is known.")
 
 
 @router.post("/adapters/from-url", response={200: FoundApp, 201: FoundApp})
@@ -110,6 +111,8 @@ def make_adapter(request: HttpRequest, body: CaptureRequest) -> JsonResponse:
     )
     if not draft.shows_reply and (body.send or not body.dry_run):
         draft = new_chatbot.send_once(actor, draft, confirmed=body.send)
+    elif body.send or not (body.dry_run or draft.reply_path):
+        draft = new_chatbot.prove(actor, draft, confirmed=body.send)
     blueprint = draft.blueprint
     made = {
         "bundled": None,
@@ -121,10 +124,8 @@ def make_adapter(request: HttpRequest, body: CaptureRequest) -> JsonResponse:
         "missing": draft.missing,
         "expiries": [asdict(expiry) for expiry in draft.expiries],
         "notes": draft.notes,
-        "reply_fields": [{"path": field.path, "text": field.text} for field in draft.replies.fields]
-        if draft.shows_reply
-        else [],
-        "script": draft.script if draft.shows_reply else None,
+        "reply_fields": [asdict(field) for field in draft.replies.fields] if draft.shows_reply else [],
+        "script": draft.script if draft.shows_reply and draft.reply_path else None,
     }
     return _save(request, body, draft, made)
 

@@ -148,8 +148,7 @@ def _reviewed(actor: "Actor", draft: "Draft", *, yes: bool) -> "Draft":
         raise Invalid(f"The script has no key {unknown[0]}. Its keys are {', '.join(draft.vars | draft.secrets)}.")
     _show(draft)
     draft = _with_missing_values(draft, yes=yes)
-    if not draft.shows_reply:
-        draft = _send(actor, draft, yes=yes)
+    draft = _proved(actor, draft, yes=yes) if draft.shows_reply else _send(actor, draft, yes=yes)
     return _with_reply_field(draft, yes=yes)
 
 
@@ -228,7 +227,7 @@ def _with_missing_values(draft: "Draft", *, yes: bool) -> "Draft":
 def _send(actor: "Actor", draft: "Draft", *, yes: bool) -> "Draft":
     from probes.runs.probes import new_chatbot
 
-    terminal.say("The capture shows no reply, so the request has to be sent once.")
+    terminal.say("The capture shows no reply, so your prompt has to be sent, and perhaps a second, harmless one.")
     terminal.confirm("Send it now, with the captured credentials?", yes=yes)
     try:
         return new_chatbot.send_once(actor, draft, confirmed=True)
@@ -236,6 +235,21 @@ def _send(actor: "Actor", draft: "Draft", *, yes: bool) -> "Draft":
         terminal.show_card(refusal.result)
         mend = "--set KEY=VALUE changes a URL or a key."
         raise Refused(f"The request got no reply, so nothing was saved. {mend} {refusal.doubt}".strip()) from None
+
+
+def _proved(actor: "Actor", draft: "Draft", *, yes: bool) -> "Draft":
+    from probes.runs.probes import new_chatbot
+
+    if not draft.is_a_guess or draft.missing:
+        return draft
+    question = f"Send “{draft.second_prompt}” with the captured credentials, to see which field is the reply?"
+    if not (yes or (sys.stdin.isatty() and click.confirm(question, default=True, err=True))):
+        return draft
+    try:
+        return new_chatbot.prove(actor, draft, confirmed=True)
+    except new_chatbot.NoAnswer as refusal:
+        terminal.say(f"A second prompt was tried, to prove the reply's place. {refusal}", colour="yellow")
+        return draft
 
 
 def _with_reply_field(draft: "Draft", *, yes: bool) -> "Draft":
@@ -247,8 +261,11 @@ def _with_reply_field(draft: "Draft", *, yes: bool) -> "Draft":
         return draft
     fields = replies.fields[:_FIELDS_OFFERED]
     terminal.say("The reply could be in these fields, the likeliest first. --reply-field names one:")
-    terminal.table([(f"  {number}", field.path, excerpt(field.text, 70)) for number, field in enumerate(fields, 1)])
-    chosen = 1
-    if len(fields) > 1 and not yes and sys.stdin.isatty():
-        chosen = click.prompt("Which is the reply?", 1, type=click.IntRange(1, len(fields)), err=True)
+    terminal.table([(f"  {at}", it.path, it.evidence, excerpt(it.text, 70)) for at, it in enumerate(fields, 1)])
+    if yes or not sys.stdin.isatty() or (replies.taken and len(fields) == 1):
+        if not replies.taken:
+            raise Invalid(draft.why_to_pick)
+        return draft
+    offered = 1 if replies.taken else None
+    chosen = click.prompt("Which is the reply?", offered, type=click.IntRange(1, len(fields)), err=True)
     return replace(draft, reply_field=fields[chosen - 1].path)

@@ -215,15 +215,16 @@ class ReviewForm(NameForm):
         draft, data = self.draft, self.cleaned_data
         blueprint = draft.blueprint
         if data.get("request", blueprint.chosen) != blueprint.chosen:
-            return replace(draft, request=data["request"], roles={}, filled={}, answer=None, reply_field="")
+            return replace(
+                draft, request=data["request"], roles={}, filled={}, answer=None, second_answer=None, reply_field=""
+            )
         chosen = {part: data[_role_field(part)] for part in blueprint.parts}
         roles = {part.id: Role(role) for part, role in chosen.items() if role and role != part.role}
         return replace(
-            draft,
+            draft.with_pick(data["reply_field"]),
             roles={**draft.roles, **roles},
             filled={**draft.filled, **self._filled()},
             certificates=self._certificates(),
-            reply_field=data["reply_field"],
         )
 
     def _filled(self) -> dict[str, str]:

@@ -75,7 +75,7 @@ def review(request: HttpRequest) -> HttpResponse:
             action = request.POST.get("do") if draft.blueprint.chosen == form.draft.blueprint.chosen else ""
             form.draft = replace(form.draft, filled=draft.filled, certificates=draft.certificates)
             if action == "send":
-                draft = new_chatbot.send_once(actor, replace(draft, reply_field=""), confirmed=True)
+                draft = new_chatbot.send_once(actor, draft, confirmed=True)
             elif action == "save":
                 return _save(request, form, draft)
             return _review_page(request, ReviewForm(draft, initial=form.names))
@@ -125,9 +125,8 @@ def _review_page(request: HttpRequest, form: ReviewForm) -> HttpResponse:
     values["certificates_are_open"] = form.concerns_certificates or _may_need_certificates(form.refusal)
     if draft.response:
         try:
-            values |= {"replies": draft.replies, "listing": code.listing(draft.script)}
-            likeliest = draft.replies.fields[0].path if draft.replies.fields else ""
-            values["chosen_field"] = form.data.get("reply_field") or draft.reply_field or likeliest
+            values |= {"replies": draft.replies, "chosen_field": form.data.get("reply_field") or draft.reply_path}
+            values["listing"] = code.listing(draft.script)
         except Invalid as error:
             values["no_reply"] = str(error)
     return page(request, "connect/review", values, form.http_status)

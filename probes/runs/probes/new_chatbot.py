@@ -1,6 +1,7 @@
 """Adding a chatbot from its address or a captured request. The capture itself is never stored."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from django.conf import settings
@@ -74,24 +75,29 @@ def answer(actor: Actor, app: KnownApp, answers: Mapping[str, str]) -> KnownApp:
 
 
 def send_once(actor: Actor, draft: Draft, *, confirmed: bool) -> Draft:
-    """Send the captured prompt again, with no retries, and return the draft with the answer."""
-    actor.require(Right.WORK, "a captured request")
-    requests = ", then ".join(f"{step.method} {step.url}" for step in draft.steps)
-    if draft.missing:
-        raise Invalid(f"The capture has no value for {', '.join(draft.missing)}, so the request cannot be sent.")
-    if not confirmed:
-        raise Unconfirmed(f"To find the reply, ClippyOps would send {requests}, with the captured credentials.")
-    config = Config(versions.draft("", draft.sending_script), draft.vars, draft.secrets, connection=draft.connection)
-    actor.record("capture.sent", detail=requests)
-    turn = _run(config, Ask(draft.prompt, attempts=1))
-    # This script returns the whole response, which a probe would count as a fault. Only the response matters here.
-    exchange, body = turn.verdict.main, turn.result["adapter_output"]
-    if not (exchange and exchange.status and body):
-        raise NoAnswer(turn.result, draft)
-    answered = replace(draft, answer=Response(exchange.status, tuple(exchange.headers), body))
-    if turn.verdict.on_wire and not answered.shows_reply:
-        raise NoAnswer(turn.result, draft)
-    return answered
+    """Send the captured prompt again, and return the draft with the answer. A guess at the reply is then proved."""
+    _require_leave_to_send(actor, draft, confirmed=confirmed)
+    try:
+        answer = _answer_to(actor, draft, draft.prompt)
+    except NoAnswer as refusal:
+        if not (refusal.doubt and (other_way := draft.with_carried_ids)):
+            raise
+        try:
+            draft, answer = other_way, _answer_to(actor, other_way, draft.prompt)
+        except NoAnswer:
+            raise refusal from None
+    draft = replace(draft, answer=answer, second_answer=None)
+    with suppress(NoAnswer):  # the guess then stays one, and the first answer is kept
+        return prove(actor, draft, confirmed=True)
+    return draft
+
+
+def prove(actor: Actor, draft: Draft, *, confirmed: bool) -> Draft:
+    """Where the reply's place is a guess, send a second prompt, and return the draft with its answer."""
+    if not draft.is_a_guess:
+        return draft
+    _require_leave_to_send(actor, draft, confirmed=confirmed)
+    return replace(draft, second_answer=_answer_to(actor, draft, draft.second_prompt))
 
 
 def save(
@@ -133,6 +139,34 @@ def save(
         if application:
             applications.move(actor, environment, application)
     return environment
+
+
+def _require_leave_to_send(actor: Actor, draft: Draft, *, confirmed: bool) -> None:
+    actor.require(Right.WORK, "a captured request")
+    if draft.missing:
+        raise Invalid(f"The capture has no value for {', '.join(draft.missing)}, so the request cannot be sent.")
+    if not confirmed:
+        raise Unconfirmed(f"To find the reply, ClippyOps would send {_requests(draft)}, with the captured credentials.")
+
+
+def _requests(draft: Draft) -> str:
+    return ", then ".join(f"{step.method} {step.url}" for step in draft.steps)
+
+
+def _answer_to(actor: Actor, draft: Draft, prompt: str) -> Response:
+    """It is asked in a new conversation, with no retries."""
+    config = Config(versions.draft("", draft.sending_script), draft.vars, draft.secrets, connection=draft.connection)
+    actor.record("capture.sent", detail=_requests(draft))
+    turn = _run(config, Ask(prompt, attempts=1))
+    # This script returns the whole response, which a probe would count as a fault. Only the response matters here.
+    body = turn.result["adapter_output"]
+    exchange = turn.attempts[-1].evidence.exchanges[-1] if body and draft.blueprint.wait else turn.verdict.main
+    if not (exchange and exchange.status and body):
+        raise NoAnswer(turn.result, draft)
+    response = Response(exchange.status, tuple(exchange.headers), body)
+    if turn.verdict.on_wire and not replace(draft, answer=response).shows_reply:
+        raise NoAnswer(turn.result, draft)
+    return response
 
 
 def _run(config: Config, ask: Ask) -> Turn:

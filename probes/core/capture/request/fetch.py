@@ -65,7 +65,7 @@ def _linked(request: Request, index: int, chat: Traced, receipt: Response) -> Tr
 
 
 def _is_long_secret(guess: Guess) -> bool:
-    return guess.is_secret and guess.role is not Role.OMIT and len(guess.field.text) >= 8
+    return guess.is_hidden and guess.role is not Role.OMIT and len(guess.field.text) >= 8
 
 
 def _guess(field: Field, layout: Layout, chat: Traced, receipt: Response) -> Guess:
@@ -82,7 +82,8 @@ def _guess(field: Field, layout: Layout, chat: Traced, receipt: Response) -> Gue
     if twin:
         return replace(twin, field=field)
     role = Role.SECRET if is_secret else purposes.plain_role(field, None)
-    return Guess(field, Role.VAR if role in (Role.CONVERSATION_UUID, Role.MESSAGE_UUID) else role, is_secret)
+    role = Role.VAR if role in (Role.CONVERSATION_UUID, Role.MESSAGE_UUID) else role
+    return Guess(field, role, is_secret, is_certain=field.is_credential)
 
 
 def _in_receipt(field: Field, receipt: Response) -> Supply | None:

@@ -4,7 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from probes.core.capture.formats.captured import Capture, Request, Response
-from probes.core.capture.request import chat_request, conversation_ids, fetch, fields, purposes, secrecy, signs, supplies
+from probes.core.capture.request import (
+    chat_request,
+    conversation_ids,
+    fetch,
+    fields,
+    purposes,
+    secrecy,
+    signs,
+    supplies,
+)
 from probes.core.capture.request.blueprint import Role
 from probes.core.capture.request.chat_request import Candidate
 from probes.core.capture.request.fetch import Fetch
@@ -47,13 +56,16 @@ def trace(capture: Capture, chosen: Candidate, marks: Marks = NO_MARKS, answer: 
         if _looks_back(later):
             found = later
     own = capture.requests[chosen.index].response
-    only_answer = None if len(turns) > 1 else own if own and own.body else answer
+    only_answer = (
+        None if len(turns) > 1 or capture.requests[chosen.index].sends else own if own and own.body else answer
+    )
     chat = conversation_ids.settled(found.steps[-1], only_answer)
     # The reply is picked from the chosen turn, but the script repeats the requests of the one that was traced.
     repeated = fetched and (_fetch(capture, chat, turns) or fetched)
     if fetched and repeated:
         used |= fetched.used | repeated.used
         fetched = replace(fetched, step=replace(repeated.step, index=fetched.step.index))
+        fetched = replace(fetched, step=_hidden_unless_harmless(fetched.step, marks))
     return Trace((*found.steps[:-1], chat), used, fetched)
 
 
@@ -61,6 +73,16 @@ def _fetch(capture: Capture, chat: Traced, turns: list[Candidate]) -> Fetch | No
     prompt = next((guess.field.text for guess in chat.guesses if guess.role is Role.PROMPT), "")
     before = next((turn.index for turn in turns if turn.index > chat.index), len(capture.requests))
     return fetch.find(capture, chat, prompt.strip(), before)
+
+
+def _hidden_unless_harmless(step: Traced, marks: Marks) -> Traced:
+    secrets = [*marks.secret, *(guess.field.text for guess in step.guesses if guess.role is Role.SECRET)]
+
+    def guarded(guess: Guess) -> Guess:
+        is_copy = guess.role in IN_CLEAR and secrecy.holds_a_copy(guess.field.text, secrets)
+        return replace(guess, role=Role.SECRET, is_doubtful=True) if is_copy or _is_unknown(guess, marks) else guess
+
+    return replace(step, guesses=tuple(map(guarded, step.guesses)))
 
 
 def _looks_back(found: Trace) -> bool:
