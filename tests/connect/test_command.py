@@ -60,7 +60,7 @@ def test_curls_proxy_and_its_password_are_used(site, app, tmp_path):
         made = new(site, curl(app, "-x", proxy, "-U", "tester:through-the-gate"), "--yes")
         assert "through-the-gate" not in made.stdout
         assert site.json("probe", "--env", "shop", "hello")["outcome"] == "ok"
-    assert [request.headers.get("Via", "")[:3] for request in app.requests] == ["1.1", "1.1"]
+    assert [request.headers.get("Via", "")[:3] for request in app.requests] == ["1.1"] * 3
 
 
 def test_a_key_must_belong_to_its_certificate(tmp_path):

@@ -63,7 +63,7 @@ def test_reading_a_capture_sends_nothing_and_shows_no_secret(browser, app):
 
 def test_the_request_is_sent_once_and_the_saved_adapter_works(browser, app, admin):
     page = answered(browser, app)
-    assert [message.prompt for message in app.messages] == [TYPED]
+    assert [message.prompt for message in app.messages] == [TYPED, "In one sentence, what can you help me with?"]
     assert html.escape(reply_to(TYPED)) in page.text
     assert Entry.objects.filter(action="capture.sent").count() == 1
 
@@ -155,7 +155,7 @@ def test_a_bad_name_saves_neither_half_and_keeps_the_answer(browser, app):
     assert 'value="no spaces"' in refused.text
     assert not Adapter.objects.filter(name="shop").exists()
     assert press(browser, refused, "save", name="shop").status_code == 302
-    assert len(app.messages) == 1
+    assert len(app.messages) == 2
 
 
 def test_a_double_click_saves_once_and_a_later_save_asks_first(browser, app):
