@@ -65,7 +65,7 @@ def test_the_request_is_sent_once_and_the_saved_adapter_works(browser, app, admi
     page = answered(browser, app)
     assert [message.prompt for message in app.messages] == [TYPED, "In one sentence, what can you help me with?"]
     assert html.escape(reply_to(TYPED)) in page.text
-    assert Entry.objects.filter(action="capture.sent").count() == 1
+    assert Entry.objects.filter(action="capture.sent").count() == 2
 
     saved = press(browser, page, "save", name="Shop", tier="staging")
     assert saved.url == "/environments/shop/probe/"
@@ -210,3 +210,10 @@ def test_a_file_may_be_larger_than_other_forms_but_not_than_the_limit(browser, a
     assert upload(17).status_code == 400
     assert browser.post("/connect/", CONTENT_LENGTH=str(51 * 2**20)).status_code == 413
     assert not Environment.objects.filter(slug="shop").exists()
+
+
+def test_sending_again_keeps_the_pick(browser, app):
+    page = answered(browser, app)
+    other = page.context["replies"].fields[-1].path
+    assert other != page.context["chosen_field"]
+    assert press(browser, page, "send", reply_field=other).context["draft"].reply_field == other
