@@ -47,6 +47,7 @@ main.addEventListener("submit", async (event) => {
   const refused = next.querySelector("#paste");
   if (refused) keepFields(form, refused);
   main.replaceChildren(...next.children);
+  main.className = next.className;
   enhance(main);
   (main.querySelector("[aria-invalid=true]") ?? main).focus();
   if (!refused) scrollTo(0, 0);

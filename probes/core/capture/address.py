@@ -54,10 +54,11 @@ class Unreachable(Refused):
 
     def __init__(self, result: Result) -> None:
         found = result["diagnosis"]
-        why = " ".join([f"{found['summary']} ({found['cause']})", *found["evidence"][:1]]) if found else ""
+        why = found["summary"] if found else ""
+        evidence = f"({': '.join([found['cause'], *found['evidence'][:1]])})" if found else ""
         is_untrusted = found is not None and found["cause"] == "tls_untrusted"
-        fix = "Give its private CA's certificate." if is_untrusted else "Check it, and that the app is running."
-        super().__init__(f"The address did not answer. {why} {fix}")
+        fix = "Give its private CA's certificate." if is_untrusted else "Check the address, and that the app runs."
+        super().__init__(f"The address did not answer. {why} {fix} {evidence}")
 
 
 def is_address(text: str) -> bool:

@@ -1,11 +1,10 @@
 from tests.routes.tables import API, Refusal
-from tests.support.ports import free_port
 
 CAPTURE = """curl http://127.0.0.1:9/ask --json '{{"q": "hello there"}}'"""  # the braces are doubled for a form
 DRY_RUN = {"name": "shop", "capture": CAPTURE.format(), "prompt": "hello there", "dry_run": True}
 OF_A_MODEL = """curl http://127.0.0.1:9/v1/chat/completions \\
   --json '{"model": "m", "messages": [{"role": "user", "content": "hi"}], "stream": true}'"""
-NOBODY_THERE = Refusal(409, "The address did not answer.")
+NO_SCHEME = Refusal(400, "The scheme is missing")
 ROWS = [
     ("viewer", "GET /connect/"),
     ("engineer", "POST /connect/", {"text": CAPTURE, "prompt": "hello there"}),
@@ -13,7 +12,7 @@ ROWS = [
     ("engineer", "POST /connect/review/", {"draft": "{sealed_draft}"}),
     ("viewer", "GET /connect/app/"),
     ("engineer", "POST /connect/app/", {"draft": "{sealed_app}", "name": "shop"}),
-    ("engineer", f"POST {API}/adapters/from-url", {"name": "shop", "url": "{nowhere}"}, NOBODY_THERE),
+    ("engineer", f"POST {API}/adapters/from-url", {"name": "shop", "url": "chat"}, NO_SCHEME),
     ("engineer", f"POST {API}/adapters/from-capture", DRY_RUN),
 ]
 
@@ -22,8 +21,4 @@ def prepare(world):
     role = world.role if world.role in ("engineer", "operator") else "admin"  # a page is for the one user
     page = world.as_role(role).post("/connect/", {"text": DRY_RUN["capture"], "prompt": "hello there"})
     known = world.as_role(role).post("/connect/", {"text": OF_A_MODEL})
-    return {
-        "sealed_draft": page.context["sealed"],
-        "sealed_app": known.context["sealed"],
-        "nowhere": f"http://127.0.0.1:{free_port()}",
-    }
+    return {"sealed_draft": page.context["sealed"], "sealed_app": known.context["sealed"]}
