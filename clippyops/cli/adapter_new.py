@@ -27,7 +27,7 @@ _HEADERS_NAMED = 3
 @click.command()
 @click.argument("name")
 @click.option("--url", metavar="URL", help="The chatbot's address, which is asked what it is.")
-@click.option("--from", "file", type=click.File("rb"), help="curl, PowerShell, raw HTTP or a HAR.")
+@click.option("--from", "file", type=click.File("rb"), help="curl, PowerShell, HTTP, HAR, Burp, garak or promptfoo.")
 @click.option("--prompt", default="", help="What you typed into the chat when you captured the request.")
 @click.option("--set", "sets", multiple=True, metavar="KEY=VALUE", help="A var or secret. KEY=- reads standard input.")
 @click.option("--own-script", is_flag=True, help="Write a script from the capture even if a bundled adapter fits.")

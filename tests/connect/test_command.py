@@ -1,5 +1,7 @@
 """`clippyops adapter new`, and the API's operation."""
 
+import json
+
 import pytest
 from django.test import Client
 
@@ -8,7 +10,7 @@ from probes.core.capture.certificates import read_certificates
 from probes.core.errors import Invalid
 from probes.environments.models import Environment
 from tests.support import gateways, tls
-from tests.support.chat_apps.as_curl import REPLY_FIELD, TYPED, curl
+from tests.support.chat_apps.as_curl import CONVERSATION, QUERY, REPLY_FIELD, TYPED, curl
 from tests.support.chat_apps.base import reply_to
 
 
@@ -91,3 +93,12 @@ def test_the_api_sends_and_saves_only_when_asked(app, admin, people):
     assert made.json()["environment"] == "shop"
     assert app.key not in made.text
     assert post(send=True).json()["error"]["code"] == "confirmation_required"
+
+
+def test_garaks_config_becomes_an_adapter_without_a_prompt(site, app):
+    variables = {"input": {"conversationId": CONVERSATION, "text": "$INPUT"}}
+    config = {"uri": f"{app.url}/graphql", "headers": {"x-api-key": "$KEY"}, "api_key": app.key}
+    config |= {"req_template_json_object": {"operationName": "SendMessage", "query": QUERY, "variables": variables}}
+    config |= {"response_json": True, "response_json_field": f"$.{REPLY_FIELD}"}
+    site.run("adapter", "new", "shop", "--from", "-", "--yes", stdin=json.dumps({"rest": {"RestGenerator": config}}))
+    assert site.json("probe", "--env", "shop", "hello")["reply"] == reply_to("hello")

@@ -134,7 +134,7 @@ def version(request: HttpRequest, name: str, number: int) -> HttpResponse:
         "mended": versions.mended_since(shown),
         "earlier": earlier,
         "diff": code.diff(text) if earlier and (text := _diff(earlier, shown)) else "",
-        "problems": () if shown.is_erased else check.problems(shown.source),
+        "problems": check.problems(shown.source),
         "pinned_by": lookup.in_use().filter(current__version=shown),
         "correctable": (shown == others[0] or form.is_bound) and not (shown.adapter.bundled or shown.is_erased),
         "overruled": corrections.overruled_defaults(shown.script),
