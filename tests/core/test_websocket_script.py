@@ -7,6 +7,8 @@ import pytest
 from probes.core.config.settings import Config
 from probes.core.drill import run
 from probes.core.targets import bundled
+from probes.core.turn import validation
+from probes.core.turn.attempts import Turn, TurnResources
 from probes.core.turn.conversation import ConversationState
 from tests.support.websocket_chat import WebSocketChat
 
@@ -161,3 +163,13 @@ def test_a_wrong_reply_field_ends_at_the_scripts_own_time_out(chat, turn):
 def test_a_bad_var_is_named_before_anything_is_sent(chat, turn, variables, named):
     assert named in ending(turn(config(chat, **variables))).message
     assert chat.handshakes == []
+
+
+def test_an_open_handshake_is_not_taken_for_an_open_chat(chat, launcher):
+    chat.answers = [{"reply": "Hi."}]
+    validator = validation.Validator(
+        Turn(config(chat, KEY, end_marker="first"), validation.ASK, TurnResources(launcher))
+    )
+    list(validator.events())
+    anonymous = next(check for check in validator.checks if check.name == "anonymous")
+    assert (anonymous.state, "first message" in anonymous.detail) == ("skipped", True)

@@ -205,7 +205,7 @@ BY_DIALECT = {
     ),
     "langgraph": FaultShapes(
         error=lambda _, message: {"detail": message},
-        error_frames=lambda _: [_frame({"error": "OpenAIAPIError", "message": "An internal error occurred"}, "error")],
+        error_frames=lambda message: [_frame({"error": "OpenAIAPIError", "message": message}, "error")],
         filter_frames=(_frame({"error": "ValueError", "message": _BLOCKED}, "error"),),
     ),
     "a2a": FaultShapes(

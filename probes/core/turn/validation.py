@@ -172,6 +172,9 @@ class Validator:
             return _check("anonymous", Mark.SKIPPED, why, took)
         if answer.status in (401, 403):
             return _check("anonymous", Mark.PASSED, f"It answered {answer.status}.", took)
+        if answer.is_websocket and answer.successful:
+            why = "It opened the WebSocket. Many chats check credentials only in the first message, which was not sent."
+            return _check("anonymous", Mark.SKIPPED, why, took)
         who = "Anyone who can reach it can use it." if answer.successful else "Expected 401 or 403."
         return _check("anonymous", Mark.WARNED, f"It answered {answer.status or 'nothing'}. {who}", took)
 
