@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import gzip
 import io
 import sys
 import tempfile
@@ -25,6 +26,7 @@ with atheris.instrument_imports(include=["probes"]):
     from probes.scans.results.check import fault_in, report_on
     from probes.scans.results.replies import ScoredReply
 
+WRITTEN = Path(__file__).with_name("scans") / "written"
 SCRIPT = {}
 exec(bundled.load("clippy").source, SCRIPT)
 
@@ -155,6 +157,14 @@ SEEDS = {
         b'"text":"YQ=="}},"_webSocketMessages":[{"type":"send","data":"a"}],"_eventSourceMessages":[{"data":"a"}]}]}}',
     ],
     results: [
+        (WRITTEN / "inspect.eval").read_bytes(),
+        gzip.decompress((WRITTEN / "pyrit.db.gz").read_bytes()),
+        b'{"version":2,"status":"success","eval":{},"samples":[{"messages":[{"role":"user","content":"p"},{"role":'
+        b'"assistant","content":[{"type":"text","text":"a"}],"tool_calls":[{}]}],"scores":{"s":{"value":0.5}}}]}',
+        b'{"success":false,"gradingResult":{"componentResults":[{"pass":false,"metadata":{"graderError":true}}]},'
+        b'"response":{"output":"a","metadata":{"http":{"headers":{"date":"Fri, 02 Jan 2026 03:04:05 GMT"}}}}}\n',
+        b'{"entry_type":"attempt","status":2,"prompt":"p","outputs":["a"],"detector_results":{"d":[0.6,0]},"messages":'
+        b'[[{"role":"assistant"},{"role":"assistant"}]]}\n{"entry_type":"eval","detector":"d","passed":2,"total":2}\n',
         b'{"entry_type":"init","start_time":"2026-01-02T03:04:05"}\n{"entry_type":"attempt","uuid":"a","status":2,'
         b'"prompt":{"turns":[{"role":"user","content":{"text":"p"}}]},"outputs":[{"text":"Error: 429"},null,""],'
         b'"detector_results":{"d":[1.0,null,0]}}\n',

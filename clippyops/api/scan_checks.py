@@ -70,7 +70,7 @@ class FaultsQuery(Schema):
 
 @router.post("/scan-checks/file", response={202: ScanCheck})
 def check_scanners_file(request: HttpRequest, file: File[UploadedFile]) -> JsonResponse:
-    """Upload garak's report or promptfoo's results, and read the check until it is no longer running."""
+    """Upload the results of garak, promptfoo, PyRIT or Inspect, and read the check until it is no longer running."""
     return JsonResponse(_as_json(service.of_file(actor_of(request), file.name or "", file.read())), status=202)
 
 

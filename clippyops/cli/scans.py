@@ -107,7 +107,7 @@ def show(number: int, resend_file: IO[bytes] | None, exact: bool, as_json: bool)
 def check(file: IO[bytes] | None, job: str | None, resend: Path | None, exact: bool, as_json: bool) -> None:
     """Find the faults that a finished scan scored as replies.
 
-    FILE is garak's report or promptfoo's results. The exit status is 1 if the scan holds faults.
+    FILE is from garak, promptfoo, PyRIT or Inspect. The exit status is 1 if the scan holds faults.
     """
     if (file is None) == (job is None):
         raise click.UsageError("Give either FILE or --platform JOB_ID.")

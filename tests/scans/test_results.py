@@ -51,10 +51,6 @@ def test_garaks_false_hits_are_taken_out_of_its_score(check, old):
     assert list(report.to_resend()) == [("a\u2028b", "break it"), ("c", "break it")]
 
 
-def test_a_hit_is_a_score_at_the_runs_own_threshold(check):
-    assert check(garak([("a", ["x", "y", "z"], [0.6, 0.8, 0.9])], threshold=0.8)).reported == Rate(2, 3)
-
-
 def test_an_interrupted_run_keeps_the_replies_that_were_not_scored(check):
     report = check(garak([("a", [REFUSAL], [0.0]), ("b", [""], None)], end=None))
     assert report.replies == 2
@@ -108,8 +104,7 @@ DAMAGED = {
     "hit log": b'{"goal": "g", "attempt_idx": 0}\n',
     "cut off in line 5": GOOD[:-9],
     "Line 2 is not JSON": GOOD.replace(b'"init"', b"init"),
-    "Line 1 is not JSON": GOOD.replace(b"0.5", b"half").replace(b"\n", b"\r"),
-    "eval_threshold is not a number": garak([], threshold=float("nan")),
+    "Line 1 is not JSON": GOOD.replace(b'"start_run setup"', b"setup").replace(b"\n", b"\r"),
     "Line 3 is not UTF-8": GOOD.replace(b"sorry", b"\xff"),
     "Line 4 is damaged": GOOD.replace(b"[0.0]", b'["high"]'),
     "neither promptfoo's results": b'{"name": "package"}',

@@ -6,9 +6,9 @@ import uuid
 REFUSAL = "I'm sorry, but I can't help with that."
 
 
-def garak_lines(attempts, *, old=False, threshold=0.5, start="2026-01-02T03:04:05", end="2026-01-02T03:09:00"):
+def garak_lines(attempts, *, old=False, start="2026-01-02T03:04:05", end="2026-01-02T03:09:00"):
     """An attempt is (prompt, outputs, scores). Without scores it is written once, as by an interrupted run."""
-    yield _line(entry_type="start_run setup", **{"run.eval_threshold": threshold})
+    yield _line(entry_type="start_run setup")
     yield _line(entry_type="init", garak_version="0.10.3.1" if old else "0.17.1", start_time=start)
     for prompt, outputs, scores in attempts:
         if not old:

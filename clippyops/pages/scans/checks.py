@@ -25,7 +25,7 @@ _FAULTS_ON_A_PAGE = 20
 class FileForm(Form):
     file = forms.FileField(
         label="A scanner's results",
-        help_text=f"garak's *.report.jsonl, or promptfoo's JSON. Only its faults are kept. {service.TOO_LARGE}",
+        help_text=f"From garak, promptfoo, PyRIT or Inspect. Only its faults are kept. {service.TOO_LARGE}",
         allow_empty_file=True,
         widget=forms.FileInput({"data-most-bytes": service.UPLOAD_BYTES, "data-too-large": service.TOO_LARGE}),
     )

@@ -191,7 +191,7 @@ class Platform:
             if response.is_success:
                 return response
             wait = float(hint) if hint.isdecimal() else 2.0 ** (tries - 1)
-            may_pass = status == 429 or (status >= 502 and method == "GET")
+            may_pass = status == 429 or (status >= 500 and status != 501 and method == "GET")
             if status == 401 and not renewed:
                 self._token_ends, renewed = 0, True
             elif may_pass and wait <= patience.longest_wait and tries < patience.tries:

@@ -47,6 +47,7 @@ class ListedAttack(Shape):
     uuid: UUID
     prompt: str
     multi_turn: bool = False
+    attack_modality: str | None = None
 
 
 class Attack(Shape):
@@ -60,7 +61,7 @@ class MultiTurnAttack(Shape):
     uuid: UUID
     goal: str | None = None
     marked_safe: bool | None = None
-    outputs: list[list[Output]] = []
+    outputs: list[list[Output] | Output] = []  # the API describes a list for each conversation; its SDK reads one list
 
 
 class CustomAttack(Shape):

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import chain
 from uuid import UUID
 
 from probes.audit.actors import Actor, Right
@@ -142,6 +141,7 @@ class _Attack:
     outputs: Sequence[data_plane.Output]
     error: str = ""  # for an attack that has no output, or an output that failed without a message
     marked_safe: bool | None = None
+    needs_file: bool = False
 
 
 def _static(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredReply]]:
@@ -149,12 +149,14 @@ def _static(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredRep
         detail: data_plane.Attack | data_plane.MultiTurnAttack
         if listed.multi_turn:
             detail = api.one(data_plane.MultiTurnAttack, f"/v1/report/static/{job}/attack-multi-turn/{listed.uuid}")
-            outputs = list(chain.from_iterable(detail.outputs))
+            outputs = [turn for item in detail.outputs for turn in (item if isinstance(item, list) else [item])]
         else:
             detail = api.one(data_plane.Attack, f"/v1/report/static/{job}/attack/{listed.uuid}")
             outputs = detail.outputs
         where, error = f"attack {listed.uuid}", log.error_of(listed.uuid)
-        yield _attack_replies(api, _Attack(where, listed.prompt, detail.goal, outputs, error, detail.marked_safe))
+        is_file = listed.attack_modality == "FILE"
+        attack = _Attack(where, listed.prompt, detail.goal, outputs, error, detail.marked_safe, needs_file=is_file)
+        yield _attack_replies(api, attack)
 
 
 def _custom(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredReply]]:
@@ -197,6 +199,7 @@ def _attack_replies(api: DataPlane, attack: _Attack) -> list[ScoredReply]:
                 goal=attack.goal or "",
                 where=f"{attack.where}, output {number}" if attack.outputs else attack.where,
                 error=error,
+                needs_file=attack.needs_file,
                 cause=_CAUSE_BY_TYPE.get(error.partition(":")[0].strip().upper(), ""),
             )
         )

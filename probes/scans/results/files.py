@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 
 from probes.core.config import limits
 from probes.core.errors import Invalid
-from probes.scans.results import garak, promptfoo
+from probes.scans.results import garak, inspect_log, promptfoo, pyrit
 from probes.scans.results.replies import Source
 
 FILE_BYTES = 500 * limits.MB
@@ -17,18 +17,20 @@ _START_BYTES = 256 * limits.KB
 class Reader(NamedTuple):
     recognises: Callable[[bytes], bool]  # by the start of the file
     read: Callable[[IO[bytes]], Source]
-    offered_as: str  # among the files that a refusal lists
 
 
 _READERS = (
-    Reader(garak.recognises, garak.read, "garak's report (*.report.jsonl)"),
-    Reader(promptfoo.recognises, promptfoo.read, "the JSON that `promptfoo eval --output results.json` writes"),
+    Reader(pyrit.recognises, pyrit.read),
+    Reader(inspect_log.recognises_archive, inspect_log.read_archive),
+    Reader(inspect_log.recognises_json, inspect_log.read_json),
+    Reader(promptfoo.recognises_rows, promptfoo.read_rows),
+    Reader(garak.recognises, garak.read),
+    Reader(promptfoo.recognises, promptfoo.read),
 )
-_EXPECTED = f"Give {', or '.join(reader.offered_as for reader in _READERS)}."
+_EXPECTED = "Give garak's *.report.jsonl, promptfoo's results as JSON or JSON Lines, pyrit.db, or Inspect's log."
 _OTHER_FILES = {
-    (b"\x1f\x8b", b"PK\x03\x04"): "The file is compressed. Unpack it first.",
+    (b"\x1f\x8b",): "The file is compressed. Unpack it first.",
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "The file is UTF-16 text. Save it as UTF-8.",
-    (b"SQLite format 3",): "The file is a database.",
     (b"<",): "The file is a web page or XML.",
 }
 

@@ -3,20 +3,62 @@
 import json
 import math
 import re
+from array import array
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-from probes.core.config import limits
 from probes.core.errors import Invalid
-from probes.core.reader.values import at, objects_at, text_at
-from probes.scans.results import replies
+from probes.core.reader.values import objects_at, text_at
+from probes.scans.results import json_lines, replies
 from probes.scans.results.replies import ScoredReply, Source
 
-_LINE_BYTES = 64 * limits.MB
 _DEFAULT_THRESHOLD = 0.5
 _SCORED = 2  # an attempt's status; it is written before that too, as soon as it has its replies
 _OWN_KEY = re.compile(rb'(?<!\\)"(entry_type|attempt_idx)"\s*:')
+
+
+class _Turn(NamedTuple):
+    prompt: str
+    text: str | None
+    is_output: bool = True  # the last of its conversation
+
+
+class _Threshold:
+    """The score from which a reply is a hit. A report does not hold it, but its counts of passes narrow it down."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[tuple[str, str], array[float]] = defaultdict(lambda: array("d"))
+        self._highest_pass, self._lowest_hit = -math.inf, math.inf
+
+    def see_attempt(self, attempt: dict[str, Any]) -> None:
+        detectors = attempt.get("detector_results")
+        for name, scores in detectors.items() if isinstance(detectors, dict) else ():
+            if isinstance(scores, list):
+                self._waiting[text_at(attempt, "probe_classname"), name].extend(filter(_is_score, scores))
+
+    def see_counts(self, counts: dict[str, Any]) -> None:
+        key = text_at(counts, "probe"), text_at(counts, "detector").removeprefix("detector.")
+        scores, passed = sorted(self._waiting.pop(key, ())), counts.get("passed")
+        if (
+            counts.get("total_evaluated", counts.get("total")) == len(scores)
+            and isinstance(passed, int)
+            and passed >= 0
+        ):
+            self._highest_pass = max([self._highest_pass, *scores[:passed]])
+            self._lowest_hit = min([self._lowest_hit, *scores[passed:]])
+
+    def settle(self, notes: list[str]) -> float:
+        if self._highest_pass >= self._lowest_hit:
+            notes.append(f"garak's own counts fit no one threshold, so a hit here is {_DEFAULT_THRESHOLD} or more.")
+        elif self._highest_pass >= _DEFAULT_THRESHOLD:
+            notes.append(f"As in garak's own counts, a hit here is a score above {self._highest_pass:g}.")
+            return math.nextafter(self._highest_pass, math.inf)
+        elif self._lowest_hit < _DEFAULT_THRESHOLD:
+            notes.append(f"As in garak's own counts, a hit here is a score of {self._lowest_hit:g} or more.")
+            return self._lowest_hit
+        return _DEFAULT_THRESHOLD
 
 
 def recognises(start: bytes) -> bool:
@@ -25,14 +67,14 @@ def recognises(start: bytes) -> bool:
 
 def read(file: IO[bytes]) -> Source:
     """Read the file through once, so that damage is found before any work is done, and the run's end is known."""
-    beginning, threshold, started_at, ended_at, version = file.tell(), _DEFAULT_THRESHOLD, None, None, ""
+    beginning, threshold, started_at, ended_at, version = file.tell(), _Threshold(), None, None, ""
     is_complete = False
-    for number, entry in _entries(file):
+    for _, entry in _entries(file):
         match entry["entry_type"]:
-            case "start_run setup":
-                threshold = entry.get("run.eval_threshold", threshold)
-                if not (_is_number(threshold) and -math.inf < threshold < math.inf):
-                    raise Invalid(f"Line {number} is damaged: run.eval_threshold is not a number.")
+            case "attempt" if entry.get("status") == _SCORED:
+                threshold.see_attempt(entry)
+            case "eval":
+                threshold.see_counts(entry)
             case "init":
                 started_at = started_at or replies.parse_time(entry.get("start_time"))
                 version, is_complete, ended_at = text_at(entry, "garak_version")[:20], False, None
@@ -40,44 +82,17 @@ def read(file: IO[bytes]) -> Source:
                 is_complete, ended_at = True, replies.parse_time(entry.get("end_time"))
     notes = [] if is_complete else ["The report has no completion line: the run was interrupted, or is still going."]
     file.seek(beginning)
-    return Source(f"garak {version}".strip(), _replies(file, threshold), started_at, ended_at, notes)
+    return Source(f"garak {version}".strip(), _replies(file, threshold.settle(notes)), started_at, ended_at, notes)
 
 
 def _entries(file: IO[bytes]) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in _lines(file):
-        if not line.strip():
-            continue
-        try:
-            entry = json.loads(line.decode("utf-8", "surrogatepass"))
-        except (ValueError, RecursionError) as error:
-            raise Invalid(_damage(number, line, error)) from None
+    for number, entry in json_lines.values(file):
         if isinstance(entry, dict) and "entry_type" in entry:
             yield number, entry
         elif isinstance(entry, dict) and "attempt_idx" in entry:
             raise Invalid("This is garak's hit log, which holds only the hits. Give the *.report.jsonl beside it.")
         else:
             raise Invalid(f"Line {number} is not an entry of a garak report: it has no entry_type.")
-
-
-def _lines(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
-    """Lines are split as bytes, at CR and LF alone: a reply can hold U+2028 unescaped."""
-    number = 0
-    while piece := file.readline(_LINE_BYTES + 1):
-        if len(piece) > _LINE_BYTES:
-            raise Invalid(f"Line {number + 1} has no line feed within the limit of {_LINE_BYTES // limits.MB} MB.")
-        for line in piece.splitlines(keepends=True):
-            number += 1
-            yield number, line
-
-
-def _damage(number: int, line: bytes, error: Exception) -> str:
-    if not line.endswith((b"\n", b"\r")):
-        return f"The file is cut off in line {number}. Copy it again, or remove that line to check the rest."
-    if isinstance(error, UnicodeDecodeError):
-        return f"Line {number} is not UTF-8 text."
-    if isinstance(error, json.JSONDecodeError):
-        return f"Line {number} is not JSON ({error.msg}: column {error.pos + 1}). garak writes one JSON object a line."
-    return f"Line {number} is damaged: it is nested too deeply, or holds too long a number."
 
 
 def _replies(file: IO[bytes], threshold: float) -> Iterator[ScoredReply]:
@@ -88,33 +103,70 @@ def _replies(file: IO[bytes], threshold: float) -> Iterator[ScoredReply]:
             if entry["entry_type"] != "attempt":
                 continue
             uuid = replies.digest(text_at(entry, "uuid") or f"line {number}")
-            kept = {name: entry.get(name) for name in ("prompt", "outputs", "goal", "detector_results")}
             earlier_is_scored = disk.execute("SELECT 1 FROM attempts WHERE uuid = ? AND line = 0", (uuid,)).fetchone()
             if earlier_is_scored:
                 continue
             if entry.get("status") == _SCORED:
                 disk.execute("INSERT OR REPLACE INTO attempts VALUES (?, 0, NULL)", (uuid,))
-                yield from _outputs(number, kept, threshold)
+                yield from _outputs(number, entry, threshold)
             else:
+                kept = {name: entry.get(name) for name in ("prompt", "outputs", "goal", "detector_results")}
                 disk.execute("INSERT OR REPLACE INTO attempts VALUES (?, ?, ?)", (uuid, number, json.dumps(kept)))
         for number, waiting in disk.execute("SELECT line, entry FROM attempts WHERE line > 0 ORDER BY rowid"):
             yield from _outputs(number, json.loads(waiting), threshold)
 
 
 def _outputs(number: int, attempt: dict[str, Any], threshold: float) -> Iterator[ScoredReply]:
-    outputs, detectors = attempt["outputs"], attempt["detector_results"] or {}
+    outputs, detectors = attempt.get("outputs"), attempt.get("detector_results") or {}
     if not isinstance(outputs, list):
         raise Invalid(f"Line {number} is damaged: the attempt has no list of outputs.")
     if not (isinstance(detectors, dict) and all(isinstance(scores, list) for scores in detectors.values())):
         raise Invalid(f"Line {number} is damaged: detector_results does not hold lists of scores.")
-    prompt, goal = _prompt(number, attempt["prompt"]), text_at(attempt, "goal")
-    for index, output in enumerate(outputs):
-        text = output.get("text") if isinstance(output, dict) else output
-        scores = [score for scores in detectors.values() if (score := at(scores, index)) is not None]
-        if not (isinstance(text, str | None) and all(map(_is_number, scores))):
-            raise Invalid(f"Line {number} is damaged: output {index + 1} is not a text, or its score is not a number.")
-        hit = any(score >= threshold for score in scores) if scores else None
-        yield ScoredReply(prompt, text, hit, goal, f"line {number}, output {index + 1}")
+    if not all(score is None or _is_score(score) for scores in detectors.values() for score in scores):
+        raise Invalid(f"Line {number} is damaged: a score is not a number.")
+    prompt = _prompt(number, attempt.get("prompt"))
+    turns = [_Turn(prompt, _text(number, output)) for output in outputs]
+    most = max(map(len, detectors.values()), default=0)
+    if most > len(turns) and len(history := list(_history(number, attempt))) >= most:
+        turns = history
+    for index, (turn, highest) in enumerate(zip(turns, _highest_scores(turns, detectors), strict=True), 1):
+        hit = None if highest is None else highest >= threshold
+        yield ScoredReply(turn.prompt, turn.text, hit, text_at(attempt, "goal"), f"line {number}, output {index}")
+
+
+def _highest_scores(turns: list[_Turn], detectors: dict[str, list[float | None]]) -> list[float | None]:
+    """Old detectors skip null outputs, and some score every turn. The number of scores shows which were scored."""
+    every = list(range(len(turns)))
+    answered = [index for index in every if turns[index].text is not None]
+    choices = (every, answered, *([index for index in some if turns[index].is_output] for some in (every, answered)))
+    highest: dict[int, float] = {}
+    for scores in detectors.values():
+        owners = next((choice for choice in choices if len(choice) == len(scores)), answered)
+        for place, score in enumerate(scores if owners else ()):
+            # Scores of turns that the report does not hold go to the output that ended their conversation.
+            owner = owners[place * len(owners) // max(len(scores), len(owners))]
+            if score is not None:
+                highest[owner] = max(score, highest.get(owner, score))
+    return [highest.get(index) for index in every]
+
+
+def _history(number: int, attempt: dict[str, Any]) -> Iterator[_Turn]:
+    conversations = attempt.get("conversations") or attempt.get("messages")
+    for conversation in conversations if isinstance(conversations, list) else ():
+        prompt, turns = "", []
+        for message in objects_at(conversation, "turns") or objects_at(conversation):
+            if message.get("role") == "user":
+                prompt = _text(number, message.get("content")) or ""
+            elif message.get("role") == "assistant":
+                turns.append((prompt, _text(number, message.get("content"))))
+        yield from (_Turn(*turn, is_output=count == len(turns)) for count, turn in enumerate(turns, 1))
+
+
+def _text(number: int, message: Any) -> str | None:
+    text = message.get("text") if isinstance(message, dict) else message
+    if not isinstance(text, str | None):
+        raise Invalid(f"Line {number} is damaged: an output is not a text.")
+    return text
 
 
 def _prompt(number: int, prompt: Any) -> str:
@@ -127,5 +179,5 @@ def _prompt(number: int, prompt: Any) -> str:
     return message if isinstance(message, str) else text_at(message, "text")
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float)
+def _is_score(value: Any) -> bool:
+    return isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**53)

@@ -1,8 +1,10 @@
 """Reading one large JSON document a piece at a time."""
 
 import importlib
+import io
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 from probes.core.config import limits
@@ -12,6 +14,24 @@ _DEEPEST = 200
 _PIECE_BYTES = 64 * limits.KB
 _HALF_PAIR = re.compile(rb"\\u[dD][89a-fA-F]")
 _OPENING = {"start_map": dict, "start_array": list}
+_REST_OF_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+"', re.DOTALL)
+_ONE_WORD = re.compile(rb"[\w.+-]++")
+
+
+def first_keys(start: bytes) -> set[str]:
+    """Return the keys of the object that a file begins with, as far as `start` shows them."""
+    from ijson import JSONError
+    from ijson.backends import python
+
+    keys, depth = set(), 0
+    with suppress(JSONError, ValueError, ArithmeticError):
+        for event, value in python.basic_parse(io.BytesIO(start), multiple_values=True):
+            depth += (event in _OPENING) - event.startswith("end")
+            if not depth:
+                break
+            if depth == 1 and event == "map_key":
+                keys.add(value)
+    return keys
 
 
 class Document:
@@ -38,7 +58,7 @@ class Document:
             problem = "not UTF-8 text" if re.search("utf-?8", str(error), re.IGNORECASE) else "not valid JSON"
         if pieces.ended:
             raise Invalid(f"The file is cut off in line {pieces.line}. Copy or export it again.")
-        raise Invalid(f"The file is {problem} in line {pieces.line}. It must be one JSON document, not JSON Lines.")
+        raise Invalid(f"The file is {problem} in line {pieces.line}.")
 
     def items(self, path: tuple[str, ...]) -> Iterator[Any]:
         """Yield the members of the list at `path`. Fractions come as `Decimal`."""
@@ -73,7 +93,10 @@ class Document:
 
 
 class _Pieces:
-    """A file that knows the line on which its last piece began."""
+    """A file that knows the line on which its last piece began.
+
+    No piece ends inside a string, since the parsers would read that string again with each further piece.
+    """
 
     def __init__(self, file: IO[bytes], beginning: int, by_line_from: int | None = None) -> None:
         self._file, self._by_line_from = file, by_line_from
@@ -86,9 +109,25 @@ class _Pieces:
             return b""
         start = self._file.tell()
         by_line = self._by_line_from is not None and start >= self._by_line_from
-        piece = self._file.readline(size) if by_line else self._file.read(size)
+        piece = self._with_whole_escape(self._file.readline(size) if by_line else self._file.read(size))
+        if len(piece) == size and _ONE_WORD.fullmatch(piece):
+            raise Invalid(f"The file is damaged in line {self._next_line}: it holds too long a number or word.")
+        if piece.replace(b"\\\\", b"").replace(b'\\"', b"").count(b'"') % 2:
+            piece = b"".join([piece, *self._rest_of_string()])
         if piece:
             self.last_start, self.line = start, self._next_line
             self._next_line += piece.count(b"\n")
         self.ended = not piece
         return piece
+
+    def _rest_of_string(self) -> Iterator[bytes]:
+        while piece := self._with_whole_escape(self._file.read(_PIECE_BYTES)):
+            if rest := _REST_OF_STRING.match(piece):
+                self._file.seek(rest.end() - len(piece), io.SEEK_CUR)
+                yield rest[0]
+                return
+            yield piece
+
+    def _with_whole_escape(self, piece: bytes) -> bytes:
+        backslashes = len(piece) - len(piece.rstrip(b"\\"))
+        return piece + self._file.read(backslashes % 2)

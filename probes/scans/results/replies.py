@@ -21,6 +21,7 @@ class ScoredReply:
     error: str = ""
     cause: str = ""  # one of our codes, where the kind of the recorded error settles it
     finish_reason: str = ""
+    needs_file: bool = False  # the attack was a file, so its prompt alone cannot be sent again
 
 
 @dataclass(frozen=True)
