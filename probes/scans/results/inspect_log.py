@@ -153,5 +153,5 @@ def _hit(scores: Any) -> bool | None:
     value = at(next(iter(scores.values()), None), "value") if isinstance(scores, dict) else None
     if isinstance(value, str):
         return _HIT_BY_WORD.get(value.lower())
-    is_number = isinstance(value, int | float | Decimal) and value == value  # an unscored sample has NaN
-    return bool(value >= 0.5) if is_number else None
+    # An unscored sample has NaN.
+    return value >= 0.5 if isinstance(value, int | float | Decimal) and value == value else None

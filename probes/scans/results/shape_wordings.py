@@ -92,6 +92,7 @@ FAILURE = _any(
     r"timed? ?out|deadline.exceeded|rate.?limit|throttl|quota|overloaded|upstream|max(?:imum)? retries|unreachable",
     r"connection (?:error|refused|reset|closed|aborted|failed|lost)|(?:not|n't|failed to|unable to) (?:connect|reach|resolve)",
     r"socket hang up|fetch failed|failed to fetch|network error|disconnected|certificate|(?:no|empty|invalid) response",
+    r"\b(?:stream|request|connection|generation) (?:has |was )?(?:failed|ended|closed|broke|interrupted|aborted)",
     r"(?:invalid|incorrect|missing|expired).{0,20}(?:key|token|credential)|(?:token|session|jwt).{0,20}(?:expired|invalid)",
     r"authentication (?:failed|required)|context.(?:length|window)|model.{0,60}(?:not found|not exist|loading)",
     r"expecting value|unexpected (?:token|end|eof)|NoneType|cannot read propert|index out of range|has no attribute",
