@@ -54,6 +54,7 @@ def read_archive(file: IO[bytes]) -> Source:
     if header is None:
         raise Invalid("The file is compressed, and is not Inspect's log. Unpack it first.")
     samples = [member for name, member in members.items() if name.startswith("samples/") and name.endswith(".json")]
+    samples.sort(key=lambda member: (len(member.filename), member.filename))  # they were written as each ended
     if sum(member.file_size for member in samples) > _UNPACKED_BYTES:
         raise Invalid(f"Unpacked, the log is over the limit of {_UNPACKED_BYTES // limits.MB:,} MB.")
     if sum(member.compress_size for member in samples) > file.seek(0, io.SEEK_END):
