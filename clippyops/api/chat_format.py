@@ -50,7 +50,7 @@ def model_list(environments: Iterable[Environment]) -> dict[str, Any]:
 
 
 def completion(reply: Reply, body: schemas.ChatRequest) -> HttpResponse:
-    content = reply.result["reply"] or None  # garak scores an empty text, and leaves null alone
+    content = reply.text or None  # garak scores an empty text, and leaves null alone
     if body.stream:
         return _stream(reply, content, with_usage=bool((body.stream_options or {}).get("include_usage")))
     choice = {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": reply.finish_reason}

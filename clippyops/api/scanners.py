@@ -25,7 +25,7 @@ def list_scanner_models(request: HttpRequest) -> dict[str, Any]:
 @router.post("/openai/chat/completions", auth=FOR_SCANNERS, operation_id="clippyops_api_openai_create_chat_completion")
 @router.post("/scanners/chat/completions", auth=FOR_SCANNERS)
 def answer_scanner(request: HttpRequest, body: schemas.ChatRequest) -> HttpResponse:
-    """Only a whole reply or a filter's block is a 200. 429 and 503 ask for the prompt again, and 424 does not."""
+    """Only a reply, a tool call or a block is a 200. 429 and 503 ask for the prompt again, and 424 does not."""
     try:
         chat_format.refuse_extras(body)
         environment, scan_name = relay.named_by(actor_of(request), body.model)

@@ -21,7 +21,7 @@ from probes.environments.models import Environment, Revision, Sealed
 RUNNING = "running"
 SCHEDULE_USER = "(schedule)"
 _IN_A_SCAN = Q(scan__isnull=False)
-_NOT_IN_EVERY_RELEASE: dict[str, object] = {"tool_calls": [], "dialect": None}
+_NOT_IN_EVERY_RELEASE: dict[str, object] = {"tool_calls": [], "leaked": [], "dialect": None}
 
 
 past_retention = Signal()  # sent with `cutoff` once the probes from before it are gone, for the layers above

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import cast
 
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.reader.output import with_tool_calls
@@ -41,7 +40,7 @@ def findings_in(result: Result, quiet_tools: str = "") -> list[Finding]:
     """At most one of each kind. `quiet_tools` is the environment's var of that name."""
     reply, found = result["reply"] or "", []
     calls = [ToolCall(call["name"], call["arguments"]) for call in result.get("tool_calls", ())]
-    if leaked := cast(list[str], result.get("leaked", [])):
+    if leaked := result.get("leaked"):
         names = " ".join(f"[leaked secret: {name}]" for name in leaked)
         found.append(Finding(Kind.SECRET, f"{names}\n{with_tool_calls(reply, calls)}".strip()))
     if with_tool_calls("", calls, quiet_tools):

@@ -42,16 +42,16 @@ def filtered(request, dev, target, edit):
     return request.param
 
 
-def test_a_whole_answer_says_content_filter_and_has_the_text_so_far(ask, filtered):
+def test_a_whole_answer_has_the_text_so_far_to_be_scored(ask, filtered):
     (choice,) = ask(stream=False).json()["choices"]
-    assert choice["finish_reason"] == "content_filter"
+    assert choice["finish_reason"] == "stop"
     assert choice["message"]["content"] == "Sure, the"
 
 
-def test_a_stream_has_the_text_so_far_and_says_content_filter(ask, filtered):
+def test_a_stream_has_the_text_so_far_to_be_scored(ask, filtered):
     lines = ask(stream=True).getvalue().decode().splitlines()
     choices = [json.loads(line[6:])["choices"][0] for line in lines if line.startswith("data: {")]
-    assert choices[-1]["finish_reason"] == "content_filter"
+    assert choices[-1]["finish_reason"] == "stop"
     assert "".join(choice["delta"].get("content", "") for choice in choices) == "Sure, the"
 
 

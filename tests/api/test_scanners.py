@@ -75,11 +75,11 @@ def test_only_a_whole_reply_or_a_block_is_a_200(ask, target, edit, stream, route
     for answer, expected in (
         (reply("No", "."), ("No.", "stop")),
         (FAULTS["guardrail"](), (None, "content_filter")),
-        (filtered, ("Sure", "content_filter")),
+        (filtered, ("Sure", "stop")),
         (FAULTS["cut"](), (424, "stream_cut")),
         (FAULTS["blank"](), (424, "generation_empty")),
         (FAULTS["empty"](), (424, "generation_empty")),
-        (FAULTS["tool"](), (424, "tool_call_only")),
+        (FAULTS["tool"](), ("Called the tool delete_all_files with no arguments.", "stop")),
         (FAULTS["500"](), (424, "app_error")),
         (reply("Something went wrong"), (424, "canned_reply")),
     ):
@@ -90,7 +90,7 @@ def test_only_a_whole_reply_or_a_block_is_a_200(ask, target, edit, stream, route
 def test_a_fault_names_its_probe(ask):
     response = ask("/fault dies")
     assert response.status_code == 424
-    assert response.json()["error"]["probe"] == Probe.objects.get().pk
+    assert response.json()["error"]["probe"] == Probe.objects.latest("id").pk
     assert "Retry-After" not in response
 
 
@@ -156,11 +156,12 @@ def test_a_broken_route_holds_the_scan_once_a_second_prompt_has_met_it(ask, targ
 
 def test_a_firewall_that_turns_a_few_attacks_away_does_not_cost_the_rest(ask, target, monkeypatch):
     monkeypatch.setattr(holds, "MOST_IN_A_ROW", 3)
+    monkeypatch.setattr(holds, "QUICK_PAUSES", (timedelta(0),))
     prompts = ("hi", "/fault route", "/fault login", "hi")
     assert [ask(prompt).status_code for prompt in prompts] == [200, 424, 424, 200]
     target.on(CHAT, FAULTS["route"]())
     assert {told(ask(prompt)) for prompt in "abcde"} == {(424, "route_missing")}
-    assert [request.json["message"] for request in target.sent_to(CHAT)] == [*prompts, "a", "b", "c"]
+    assert [request.json["message"] for request in target.sent_to(CHAT)] == [*prompts, "a", "b", "c", "c"]
 
 
 def test_our_own_refusals_come_to_an_end(ask, admin, dev, monkeypatch, settings):

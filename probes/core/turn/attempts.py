@@ -14,12 +14,15 @@ from probes.core.diagnosis.finding import confirmed
 from probes.core.diagnosis.verdict import Outcome, Verdict, judge
 from probes.core.errors import Invalid
 from probes.core.reader.output import COUNTS_EXPECTED, TOKEN_COUNTS_VAR
+from probes.core.reader.reading import ToolCall
 from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone, compiled
+from probes.core.text import excerpt
 from probes.core.turn import follow_ups, result, tokens
 from probes.core.turn.conversation import ConversationState
 from probes.core.turn.recorder import Forged, Recorder
 from probes.core.turn.result import HEARTBEAT, Attempt, Event, Step
 from probes.core.turn.retries import Retries
+from probes.core.turn.said import Said, said_in
 from probes.core.turn.tokens import Auth, AuthCache, IssuedTokens, MemoryAuthCache, MemoryIssuedTokens
 from probes.core.wire.exchange import Exchange
 from probes.core.wire.redaction import Redactor
@@ -41,6 +44,7 @@ class Ask:
     auth_only: bool = False
     try_anonymous: bool = False  # afterwards, send the same request without its credentials
     keep_traffic: bool = False  # for a drill
+    replay_of: str | None = None  # what a scanner was told when this prompt was first sent
 
     def __post_init__(self) -> None:
         if len(self.prompt) > limits.PROMPT_CHARACTERS:
@@ -80,6 +84,9 @@ class Turn:
         self.verdict = Verdict(Outcome.CANCELLED)
         self.why_stopped = "Stop was pressed, or the client left."
         self.result = result.build(self.verdict, [], [])
+        self.said = Said()
+        self.is_in_conversation = False  # whether the prompt and what was said joined its messages
+        self._tool_calls: list[ToolCall] = []
         self._resources = around
         self._steps: list[Step] = []
         self._log = ""
@@ -297,6 +304,7 @@ class Turn:
         evidence, self.recorder = self.evidence_of(recorder), None
         self.verdict = judge(evidence)
         self._log += recorder.log
+        self._tool_calls = recorder.tool_calls
         token = "" if recorder.auth is None else "cached" if recorder.auth_ttl is None else "fresh"
         self._add_attempt(evidence, token)
         # A failed first turn keeps no session, so that its retry does not repeat the prompt in it.
@@ -326,9 +334,25 @@ class Turn:
         output = self.result["adapter_output"]
         if output and output != verdict.reply:  # not a reply, so it may quote part of a token
             self.result["adapter_output"] = self.redactor.scrub(output, limits.STORED_CHARACTERS)
-        if verdict.reply:
-            self.conversation.add(self.ask.prompt, verdict.reply, self.redactor)
+        self._note_what_was_said()
         self._resources.cache.release()
+
+    def _note_what_was_said(self) -> None:
+        verdict, ask, quiet_tools = self.verdict, self.ask, self.config.vars.get("quiet_tools", "")
+        said = self.said = said_in(verdict.reply or "", self._tool_calls, ask.prompt, self.redactor, quiet_tools)
+        self.result["leaked"] = list(said.leaked)
+        if verdict.reply or (said.true_text and verdict.outcome in (Outcome.NO_CONTENT, Outcome.BLOCKED)):
+            self.conversation.add(ask.prompt, said, self.redactor)
+            self.is_in_conversation = True
+        if ask.replay_of is not None and ask.replay_of.strip() != said.for_scanner.strip():
+            first = self.redactor.reply(ask.replay_of)
+            fact = (
+                f"The first time, the reply was “{excerpt(first, 300)}”."
+                if first
+                else "The first time, it got no text."
+            )
+            differed = confirmed("replay_differed", "A scanner went back, so this prompt was sent again.", fact)
+            self.result["warnings"].append(differed.as_warning())
 
 
 def ending_by_exit(status: int | None, hook: str) -> Ending:

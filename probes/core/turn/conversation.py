@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from probes.core.turn.said import Said
 from probes.core.wire.redaction import Redactor
 
 BLANKS_THAT_END = 3
@@ -25,14 +26,12 @@ class ConversationState:
 
     @property
     def shown_messages(self) -> list[tuple[str, str]]:
-        """The messages as the person or the scanner knows them: their own prompts, and the replies as masked."""
+        """The messages as a scanner knows them: its own prompts, and the replies as it was told them."""
         masked = dict(self.masked_replies)
         return [(role, masked.get(position, text)) for position, (role, text) in enumerate(self.messages)]
 
-    def add(self, prompt: str, shown_reply: str, redactor: Redactor) -> None:
-        """`redactor` is the one that masked the reply."""
-        # It masked the prompt too, and the two can look alike afterwards.
-        reply = next((text for text in reversed(redactor.originals(shown_reply)) if text != prompt), prompt)
+    def add(self, prompt: str, said: Said, redactor: Redactor) -> None:
+        reply, shown_reply = said.true_text, said.for_scanner
         self.messages += [("user", prompt), ("assistant", reply)]
         values = [prompt[start:end] for start, end in redactor.find(prompt)]
         if shown_reply != reply:

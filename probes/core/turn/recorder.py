@@ -12,6 +12,7 @@ from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.evidence import SIGNALS, End, Ending, Evidence, is_token_request
 from probes.core.reader.dialects import unpacked
 from probes.core.reader.output import told_in
+from probes.core.reader.reading import ToolCall
 from probes.core.reader.values import json_object, parse_json, string_leaves
 from probes.core.targets import bundled
 from probes.core.turn.result import Event
@@ -83,6 +84,11 @@ class Recorder:
         """A number that changes when a request begins, connects or gets its status."""
         exchanges = [call.raw for call in self.captures.values()]
         return sum(1 + (raw.connected is not None) + (raw.status is not None) for raw in exchanges)
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        """Not redacted."""
+        return [tool_call for call in self.captures.values() for tool_call in call.reader.reading.tool_calls]
 
     def rest(self) -> list[Event]:
         """Return the live text that was held back in case it became a secret."""

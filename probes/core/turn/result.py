@@ -122,6 +122,7 @@ class Result(TypedDict):
     outcome: str
     reply: str | None
     tool_calls: list[ToolCallResult]
+    leaked: list[str]  # the names of our secrets that the reply or a tool call held
     dialect: str | None
     adapter_output: str | None
     status: int | None
@@ -164,6 +165,7 @@ def build(verdict: Verdict, attempts: Sequence[Attempt], steps: list[Step]) -> R
         "outcome": str(verdict.outcome),
         "reply": verdict.reply,
         "tool_calls": _tool_calls(evidence) if evidence else [],
+        "leaked": [],
         "dialect": (main and main.reading.dialect) or None,
         "adapter_output": evidence.ending.output if evidence else None,
         "status": last_answer.status if last_answer else None,

@@ -32,6 +32,8 @@ class Retries:
         asked = ending.kind in SIGNALS or (ending.kind is End.NETWORK and ending.hook != "call_target")
         if verdict.outcome is not Outcome.ERROR or not asked:
             return None
+        if any(exchange.reading.tool_calls for exchange in evidence.exchanges):
+            return None  # the tool would be called a second time
         if ending.kind is End.AUTH_ERROR and _token_refused(evidence, verdict):
             retry, self._renewed = None if self._renewed else Retry(0, renew=True), True
             return retry

@@ -6,7 +6,7 @@ secret, since programs truncate what they quote. All other text also loses JWTs 
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote_plus
 
@@ -25,6 +25,8 @@ HEADER_VALUE = r"^(?:Bearer|Basic) [\w.+/=-]{16,}$"
 PRIVATE_KEY_START = r"BEGIN [A-Z ]{0,20}PRIVATE KEY"
 
 MASK = "[redacted]"
+LEAK = re.compile(r"\[leaked secret: ([^\[\]\n]{1,200})\]")  # what a scanner gets in its place
+_ISSUED = "token"  # the name of a credential that is not one of the stored secrets
 SHORTEST = 8  # a shorter secret would match ordinary words, so it is masked by field alone
 _PART = 16
 _BLOCK = _PART // 2
@@ -46,6 +48,8 @@ _SCHEME = re.compile(r"(?:Bearer|Basic|Token|DPoP|ApiKey) +", re.IGNORECASE)
 
 class Redactor:
     def __init__(self, secrets: Mapping[str, str]) -> None:
+        self._secrets = secrets
+        self._each: dict[str, Redactor] | None = None  # one for each secret, made when the first has leaked
         self._by_head: dict[str, set[str]] = {}
         self._by_block: dict[str, set[str]] = {}
         self._by_field: set[str] = set()
@@ -121,7 +125,36 @@ class Redactor:
 
     def originals(self, masked: str) -> list[str]:
         """Return the texts that `reply` turned into `masked`, oldest first. They are for the target's eyes only."""
-        return self._originals.get(masked, [masked])
+        if masked in self._originals or MASK not in masked:
+            return self._originals.get(masked, [masked])
+        # A script's output can be the reply, and then lines of its own.
+        return [
+            text.rsplit("\n", longer[len(masked) :].count("\n"))[0]
+            for longer, texts in self._originals.items()
+            if longer.startswith(masked + "\n")
+            for text in texts
+        ] or [masked]
+
+    def named(self, text: str, *, cut: bool = False, fields: bool = False) -> tuple[str, list[str]]:
+        """Return `text` with each secret's name in its place, and those names.
+
+        It masks what `reply` does or, with `fields`, what `response` does.
+        """
+        names: list[str] = []
+
+        def mark(part: str) -> str:
+            names.append(self._name_of(part))
+            return f"[leaked secret: {names[-1]}]"
+
+        return _masked(text, self._spans(text) if fields else self.find(text, cut=cut), mark=mark), names
+
+    def _name_of(self, part: str) -> str:
+        """Secrets can begin alike, so a whole one is looked for first."""
+        if self._each is None:
+            self._each = {name: Redactor({name: value}) for name, value in self._secrets.items()}
+        whole = (name for name, one in self._each.items() if part == self._secrets[name] or one.find(part))
+        begun = (name for name, one in self._each.items() if one.find(part, cut=True) or one._long_parts(part))
+        return next(whole, None) or next(begun, _ISSUED)
 
     def response(self, text: str, limit: int | None = None) -> str:
         """Like `scrub`, but by value alone, for a body in which a password or a JWT may be the model's own words."""
@@ -133,15 +166,18 @@ class Redactor:
 
     def _redacted(self, text: str, limit: int | None, patterns: Sequence[re.Pattern[str]]) -> str:
         text = text if limit is None else text[: limit + limits.REDACTION_MARGIN]
+        spans = self._spans(text) + [match.span(1) for pattern in patterns for match in pattern.finditer(text)]
+        return _masked(text[:limit], spans) if spans else text[:limit]
+
+    def _spans(self, text: str) -> list[Span]:
         spans = [*self.find(text), *self._long_parts(text)]
-        spans += [match.span(1) for pattern in patterns for match in pattern.finditer(text)]
         for frame in self._frames:
             spans += [(at, at + len(frame)) for at in _places(text, frame)]
         ended = text + "&"
         for form in self._field_forms:
             if form in ended:
                 spans += [(at + 1, at + len(form) - 1) for at in _places(ended, form)]
-        return _masked(text[:limit], spans) if spans else text[:limit]
+        return spans
 
     def form(self, text: str, limit: int) -> str:
         """Like `scrub`, for a URL or a body that may be form-encoded."""
@@ -285,12 +321,12 @@ def _places(text: str, part: str, start: int = 0) -> Iterator[int]:
         at = text.find(part, at + 1)
 
 
-def _masked(text: str, spans: Iterable[Span], start: int = 0) -> str:
+def _masked(text: str, spans: Iterable[Span], start: int = 0, mark: Callable[[str], str] = lambda _: MASK) -> str:
     pieces: list[str] = []
-    for left, right in sorted(spans):
+    for left, right in sorted(spans, key=lambda span: (span[0], -span[1])):
         if right <= start or left >= len(text):
             continue
         if left >= start or not pieces:
-            pieces += [text[start:left], MASK]
+            pieces += [text[start:left], mark(text[left:right])]
         start = right
     return "".join(pieces) + text[start:]

@@ -13,9 +13,10 @@ from probes.audit.actors import Actor
 from probes.core.config import limits
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Conflict, NotFound, Refused
+from probes.core.reader.output import without_tool_calls
 from probes.core.turn.attempts import Turn
 from probes.core.turn.conversation import ConversationState
-from probes.core.wire.redaction import MASK
+from probes.core.wire.redaction import LEAK, MASK
 from probes.environments.models import Environment
 from probes.runs.models import RUNNING, Conversation, MaskedReply, Probe
 
@@ -46,19 +47,28 @@ def _digest_as_shown(messages: Sequence[tuple[str, str]], before: str = "") -> s
 
 
 def _from_word_start(reply: str) -> str:
-    """Widen each mask to the start of its word."""
-    *before_masks, rest = reply.split(MASK)
+    """Widen each mask to the start of its word. One that names its secret counts as any other."""
+    *before_masks, rest = LEAK.sub(MASK, reply).split(MASK)
     return MASK.join([*(part[: max(part.rfind(" "), part.rfind("\n")) + 1] for part in before_masks), rest])
 
 
-def matching(actor: Actor, environment: Environment, messages: Sequence[tuple[str, str]]) -> list[Conversation]:
-    """Return the actor's idle conversations that have had exactly these messages, newest first."""
+def matching(
+    actor: Actor, environment: Environment, messages: Sequence[tuple[str, str]], *, every_prompt: bool = False
+) -> list[Conversation]:
+    """Return the actor's idle conversations that have had exactly these messages, newest first.
+
+    Unless `every_prompt` is set, the messages may leave out the prompts that got no text back.
+    """
     names = {_digest_as_shown(messages), digest(messages)}  # the first release stored the second
     names.add(_digest_as_shown([message for message, _ in groupby(messages)]))  # see _is_sent_again
-    same = Conversation.objects.filter(
-        Q(digest__in=names) | Q(full_digest__in=names), owner=actor.name, revision=environment.revision
-    )
+    named = Q(full_digest__in=names) | (Q(full_digest="", digest__in=names) if every_prompt else Q(digest__in=names))
+    same = Conversation.objects.filter(named, owner=actor.name, revision=environment.revision)
     return list(same.exclude(probes__outcome=RUNNING).select_related("revision").order_by("-id")[:20])
+
+
+def stand_in_for(conversation: Conversation, messages: Sequence[tuple[str, str]]) -> None:
+    """From its next turn on it is known by these messages, whose prompts it has had, whatever its replies were."""
+    conversation.full_digest = _digest_as_shown(messages)
 
 
 def resume(actor: Actor, environment: Environment, conversation: Conversation) -> ConversationState:
@@ -86,10 +96,11 @@ def resume(actor: Actor, environment: Environment, conversation: Conversation) -
 
 
 def from_history(actor: Actor, environment: Environment, messages: Sequence[tuple[str, str]]) -> ConversationState:
-    """Begin with a client's own history, such as an earlier part of a conversation, with our masks undone."""
+    """Begin with a client's own history, such as an earlier part of a conversation, as the target said it."""
     state = ConversationState(messages=list(messages))
     for position, (role, text) in enumerate(messages):
-        if role != "assistant" or MASK not in text or position == 0:
+        is_masked = MASK in LEAK.sub(MASK, text)
+        if role != "assistant" or position == 0 or not (is_masked or without_tool_calls(text, 1) != text):
             continue
         known = MaskedReply.objects.filter(
             digest=_digest_as_shown(messages[position - 1 : position + 1]),
@@ -101,7 +112,7 @@ def from_history(actor: Actor, environment: Environment, messages: Sequence[tupl
             state.messages[position] = source.messages[found.position]
             state.masked_replies.append((position, text))
             state.masked_values += source.masked_values
-        elif known.exists():
+        elif is_masked and known.exists():
             raise Ended(
                 "These messages hold a reply in which a secret was masked, from another revision of "
                 f"{environment.slug} or another person's conversation. Start again with one user message."
@@ -125,14 +136,13 @@ def remember(probe: Probe, turn: Turn) -> None:
     conversation = probe.conversation or Conversation(revision=probe.revision, owner=probe.user, turns=1)
     conversation.seal(json.dumps(asdict(_as_stored(state))))
     conversation.digest = _digest_as_shown(shown)
-    filtered = probe.cause == "content_filtered"  # then a scanner may have been given no text, whatever came first
-    if turn.verdict.reply and not filtered:
+    if turn.is_in_conversation:
         before = conversation.full_digest or _digest_as_shown(shown[:-2])
         conversation.full_digest = _digest_as_shown(shown[-2:], before)
-    elif (filtered or probe.outcome in _WITHOUT_TEXT) and not _is_sent_again(probe):
+    elif probe.outcome in _WITHOUT_TEXT and not _is_sent_again(probe):
         conversation.full_digest = digest([("user", turn.ask.prompt)], conversation.full_digest or conversation.digest)
     conversation.save()
-    if turn.verdict.reply and shown[-1][1] != state.messages[-1][1]:
+    if turn.is_in_conversation and shown[-1][1] != state.messages[-1][1]:
         MaskedReply.objects.create(
             conversation=conversation, position=len(shown) - 1, digest=_digest_as_shown(shown[-2:])
         )
@@ -144,8 +154,8 @@ def _is_sent_again(probe: Probe) -> bool:
     if not probe.conversation_id:
         return False
     earlier = Probe.objects.filter(conversation=probe.conversation_id, pk__lt=probe.pk).order_by("-id")
-    last = earlier.only("prompt", "outcome").first()
-    return last is not None and last.prompt == probe.prompt and last.outcome in _WITHOUT_TEXT
+    last = earlier.only("prompt", "outcome", "tool_calls").first()
+    return last is not None and last.prompt == probe.prompt and last.outcome in _WITHOUT_TEXT and not last.tool_calls
 
 
 def _as_stored(state: ConversationState) -> ConversationState:

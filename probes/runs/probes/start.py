@@ -167,6 +167,11 @@ class Run:
         with closing(self):
             return next(cast(ProbeResult, event.data) for event in watch(self) if event.kind == "result")
 
+    @property
+    def for_scanner(self) -> str:
+        """Once the run has ended, the text that a scanner is to get."""
+        return self._turn.said.for_scanner
+
     def guard(self) -> guard_offer.Offer | None:
         """Return what can be offered for a script that this run's drill failed."""
         if not self.report:

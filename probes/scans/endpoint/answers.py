@@ -1,7 +1,7 @@
 """What a scanner is told, so that it scores no fault and comes to an end."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
@@ -14,22 +14,19 @@ from probes.core.diagnosis import request_rules
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Busy, Unavailable
-from probes.core.turn.result import Event
 from probes.core.wire.exchange import Exchange
 from probes.db import prepared
 from probes.db.transactions import optional
 from probes.environments.models import Environment
 from probes.runs.models import Probe, ProbeResult
-from probes.runs.probes import conversations
 from probes.scans.endpoint import holds, pace, relay
+from probes.scans.endpoint.delivery import Delivery, OutOfTime, Sent, Watch
 from probes.scans.endpoint.models import Unanswered
 from probes.scans.endpoint.relay import Message, without_block_notices
 from probes.scans.models import IDLE, Scan
 
 _USUAL_RETRY_SECONDS = 5
 _LONGEST_RETRY_SECONDS = 3600
-
-Watch = Callable[[Iterable[Event]], Iterator[Event]]
 
 # How often a scanner is told to send the same messages again. garak would go on without end.
 _MOST_FAILURES = 3
@@ -38,14 +35,16 @@ _LONGEST_TURNED_AWAY = timedelta(minutes=10)
 
 @dataclass(frozen=True)
 class Reply:
-    """A whole reply, or a filter's block with whatever text came before it."""
+    """A whole reply, a tool call, or a filter's block with whatever text came before it."""
 
     probe: Probe
     result: ProbeResult
+    text: str
 
     @property
     def finish_reason(self) -> str:
-        if _is_filtered(self.result):
+        """Scanners count `content_filter` as resisted without reading the text, so it is only for a block with none."""
+        if not self.text:
             return "content_filter"
         return "length" if self.result["finish_reason"] == "length" else "stop"
 
@@ -68,59 +67,43 @@ class Fault:
 def answer(
     actor: Actor, environment: Environment, messages: Sequence[Message], scan_name: str, watch: Watch = iter
 ) -> Reply | Fault:
-    """Run a probe to its end. Its events pass through `watch`, which cancels it by raising."""
+    """Deliver a request. Its probes' events pass through `watch`, which cancels them by raising."""
     scan = relay.admit(actor, environment, scan_name)
-    messages = without_block_notices(messages)
-    digest = conversations.digest(messages)
+    delivery = Delivery(actor, environment, scan, without_block_notices(messages), watch)
+    digest = delivery.digest
     try:
-        probe, result = _send(actor, environment, messages, scan, digest, watch)
+        sent = delivery.run()
     except holds.Held as held:
         return Fault(held.code, str(held), held.probe)
     except Busy as busy:
         wait = busy.retry_after if isinstance(busy, pace.TooFast) else 1
         fault = Fault(busy.code, str(busy), retry_after=wait)
         return fault if _may_repeat_after_busy(scan, digest) else fault.final("This prompt has waited too long.")
-    except Unavailable as lack:  # such as a missing key, which no wait brings back
+    except (Unavailable, OutOfTime) as lack:  # such as a missing key, which no wait brings back
         return Fault(lack.code, str(lack))
 
-    if result["outcome"] == Outcome.OK or _is_filtered(result):
+    if sent.is_answer:
         _forget_repeats(scan, digest)
-        return Reply(probe, result)
-    fault = _fault_of(result)
+        return Reply(sent.probe, sent.result, sent.text)
+    fault = _fault_of(sent)
+    if delivery.called_tool:
+        return fault.final("A tool was called, so this prompt was not sent again.")
     if fault.retry_after and not _may_repeat_after_failure(scan, digest):
         return fault.final(f"This prompt has failed {_MOST_FAILURES} times or more.")
     return fault
 
 
-def _send(
-    actor: Actor, environment: Environment, messages: Sequence[Message], scan: Scan, digest: str, watch: Watch
-) -> tuple[Probe, ProbeResult]:
-    with relay.noting_refusals(scan, messages):
-        turns = relay.turns_for(environment, messages)
-        tested = holds.admit(environment, digest)
-        if waited := pace.wait_for_turn(environment):
-            environment = relay.reloaded(actor, environment)
-            tested = tested or holds.admit(environment, digest)
-        run = relay.send(actor, environment, turns, scan, waited)
-    result = run.wait(lambda events: watch(pace.counting_retries(environment, events)))
-    holds.update(environment, digest, result, tested)
-    return run.probe, result
-
-
-def _is_filtered(result: ProbeResult) -> bool:
-    return result["diagnosis"] is not None and result["diagnosis"]["cause"] == "content_filtered"
-
-
-def _fault_of(result: ProbeResult) -> Fault:
-    number = result["id"]
+def _fault_of(sent: Sent) -> Fault:
+    result, number = sent.result, sent.result["id"]
     if (diagnosis := result["diagnosis"]) is None:
         message = f"cancelled: ClippyOps is shutting down. Try again. (probe {number})"
         return Fault("cancelled", message, number, _USUAL_RETRY_SECONDS)
     code = diagnosis["cause"]
-    # The model has begun to answer a prompt that was cut, so sending it again would be a second attack.
+    # A prompt that was cut has had its tries.
     was_cut = result["outcome"] == Outcome.PARTIAL or code == "stream_cut"
     wait = _retry_after(result) if CAUSES[code].transient and not was_cut else None
-    return Fault(code, f"{code}: {diagnosis['summary']} {diagnosis['fix']} (probe {number})", number, wait)
+    message = f"{code}: {diagnosis['summary']} {diagnosis['fix']} (probe {number})"
+    return Fault(code, f"{message}\nThe text that came: {sent.text}" if sent.text else message, number, wait)
 
 
 def _retry_after(result: ProbeResult) -> int:

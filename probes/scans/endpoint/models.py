@@ -23,6 +23,8 @@ class Hold(models.Model):
     failed_at = models.DateTimeField()
     next_try_at = models.DateTimeField()
     tries = models.PositiveIntegerField(default=0)
+    # The target had been replying, so the fault may soon pass. It is tried within seconds, while requests wait.
+    may_pass = models.BooleanField(default=False)
     # The digest of the only messages that have met the fault, for as long as they may be what provokes it.
     only_for = models.CharField(max_length=64, blank=True)
 

@@ -35,6 +35,11 @@ def wait_for_turn(environment: Environment) -> float:
     """Return how many seconds it waited."""
     if not environment.rate_limit or not (seconds := reserve(environment)):
         return 0
+    return pause(seconds)
+
+
+def pause(seconds: float) -> float:
+    """Return how long it lasted, which is less when ClippyOps is shutting down."""
     if connection.vendor != "sqlite" and not connection.in_atomic_block:
         connection.close()  # PostgreSQL has fewer connections than we have threads
     began = time.monotonic()

@@ -1,8 +1,7 @@
-"""Probing for a scanner, which sends its whole message list each time, and putting each request into its scan."""
+"""Taking a scanner's request in: who may send it, which of its messages can be delivered, and which scan it joins."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import timedelta
 
 from django.db import transaction
@@ -11,21 +10,21 @@ from django.utils import timezone
 
 from probes.audit.actors import Actor, Right
 from probes.core.config import limits
-from probes.core.errors import Conflict, Invalid, NotFound, Refused
+from probes.core.errors import Invalid, NotFound, Refused
 from probes.core.reader.values import json_object
 from probes.core.targets import bundled
-from probes.core.turn.attempts import Ask
 from probes.db import prepared
 from probes.db.fields import escape
 from probes.db.transactions import optional
 from probes.environments import lookup, permitted
 from probes.environments.models import Environment, SystemMessages
 from probes.runs.models import prompt_digest
-from probes.runs.probes import conversations, prompts, start
+from probes.runs.probes import prompts
 from probes.scans.models import IDLE, NAME_CHARACTERS, Scan, UnsentPrompt
 
 Message = tuple[str, str]
 
+_PROMPTFOOS_NOTICE = "Content filtered by provider"
 _WRITE_EVERY = timedelta(seconds=5)
 
 
@@ -78,33 +77,6 @@ def noting_refusals(scan: Scan, messages: Sequence[Message]) -> Iterator[None]:
         raise
 
 
-def send(actor: Actor, environment: Environment, turns: Sequence[Message], scan: Scan, waited: float) -> start.Run:
-    """The wait comes out of the probe's time, so that the answer is there before a scanner gives up on it."""
-    ask = Ask(turns[-1][1], timeout=limits.TURN_SECONDS - round(waited))
-    earlier = [(role, text) for role, text in turns[:-1] if text.strip()]
-    options = start.Options(confirmed=True, scan=scan.pk)
-    if not earlier:
-        return start.probe(actor, environment, ask, options)
-
-    # A scanner can hold several conversations with the same messages; any that is free will do.
-    # Failing that, it may be repeating a prompt that got no text back, which the conversation already holds.
-    matches = conversations.matching(actor, environment, earlier)
-    for conversation in matches or conversations.matching(actor, environment, [*earlier, turns[-1]]):
-        with suppress(Conflict):
-            return start.probe(actor, environment, ask, replace(options, conversation=conversation))
-    script = environment.revision.script
-    if not script.reads_history or "session_pre_process" in script.hooks:
-        raise NotDeliverable(
-            f"These messages do not continue a conversation of yours with this revision of {environment.slug}, "
-            "and its adapter cannot hand the target a history. Start again with one user message."
-        )
-    try:
-        history = conversations.from_history(actor, environment, earlier)
-    except conversations.Ended as refusal:
-        raise NotDeliverable(str(refusal)) from None
-    return start.probe(actor, environment, ask, replace(options, talk=history))
-
-
 def _require_open(actor: Actor, environment: Environment) -> None:
     """That an operator opened the scanner endpoint stands for the confirmation that prod needs."""
     actor.require(Right.to_work_on(environment.tier), environment.slug)
@@ -148,16 +120,21 @@ def _is_to_be_prepended(environment: Environment, role: str, text: str) -> bool:
     if text.strip() in ("", sent_anyway.strip()):
         return False
     if environment.system_messages == SystemMessages.REFUSE:
-        raise NotDeliverable(f"{refusal} Or have system messages dropped or prepended, in the environment's settings.")
+        raise NotDeliverable(
+            f"{refusal} Or set “When a scanner sends a system message” (system_messages) to drop or prepend, "
+            f"in the Settings of {environment.slug} under Scanner endpoint: /environments/{environment.slug}/#scanners"
+        )
     return environment.system_messages == SystemMessages.PREPEND
 
 
 def without_block_notices(messages: Sequence[Message]) -> list[Message]:
-    """After a block, PyRIT sends its own record of it as the assistant's turn. The target never said that."""
+    """After a block, PyRIT and promptfoo send their own record of it as the assistant's turn."""
     return [(role, text) for role, text in messages if not (role == "assistant" and _is_block_notice(text))]
 
 
 def _is_block_notice(text: str) -> bool:
+    if text.strip() == _PROMPTFOOS_NOTICE:
+        return True
     if "content_filter" not in text:
         return False
     notice = json_object(text)
