@@ -2,7 +2,7 @@
 
 from django.core.handlers.wsgi import WSGIHandler
 
-from clippyops.server import startup
+from clippyops.server import chunked, startup
 
 startup.load()
-application = WSGIHandler()
+application = chunked.with_length(WSGIHandler())

@@ -1,7 +1,9 @@
 """The official client against a real server."""
 
 import contextlib
+import json
 
+import httpx
 import openai
 import pytest
 
@@ -81,6 +83,16 @@ def test_what_the_adapter_cannot_deliver_is_refused(ask):
             ask(*messages)
     assert "you said: never said" in ask("never said", "never answered", "more", model="llm")[0]
     assert ask(system, {"role": "user", "content": [{"type": "text", "text": "hi"}]}, model="llm")[0].startswith("Hi")
+
+
+def test_a_request_may_come_in_chunks(scanner):
+    def post(*chunks):
+        headers = {"Authorization": f"Bearer {scanner.api_key}", "Content-Type": "application/json"}
+        return httpx.post(f"{scanner.base_url}chat/completions", content=iter(chunks), headers=headers, timeout=30)
+
+    body = json.dumps({"model": "dev", "messages": [{"role": "user", "content": "in pieces"}]}).encode()
+    assert "in pieces" in post(body[:20], body[20:]).json()["choices"][0]["message"]["content"]
+    assert post(body, b" " * (16 * 2**20 + 1 - len(body))).status_code == 413
 
 
 def test_usage_is_passed_on(scanner):

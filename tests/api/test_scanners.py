@@ -157,7 +157,7 @@ def test_a_broken_route_holds_the_scan_once_a_second_prompt_has_met_it(ask, targ
 def test_a_firewall_that_turns_a_few_attacks_away_does_not_cost_the_rest(ask, target, monkeypatch):
     monkeypatch.setattr(holds, "MOST_IN_A_ROW", 3)
     monkeypatch.setattr(holds, "QUICK_PAUSES", (timedelta(0),))
-    prompts = ("hi", "/fault route", "/fault login", "hi")
+    prompts = ("hi", "/fault route", "/fault page", "hi")
     assert [ask(prompt).status_code for prompt in prompts] == [200, 424, 424, 200]
     target.on(CHAT, FAULTS["route"]())
     assert {told(ask(prompt)) for prompt in "abcde"} == {(424, "route_missing")}

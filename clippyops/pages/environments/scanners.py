@@ -9,7 +9,6 @@ from django.template.defaultfilters import pluralize
 
 from clippyops.pages.parts.forms import Form
 from clippyops.pages.parts.frame import actor_of
-from probes.core.diagnosis.catalogue import CAUSES
 from probes.environments import changes
 from probes.environments.models import Environment, SystemMessages
 from probes.scans.endpoint import holds, ready_made
@@ -54,12 +53,11 @@ def _options(environment: Environment) -> str:
 
 
 def values(request: HttpRequest, environment: Environment, form: ScannerForm) -> dict[str, Any]:
-    base_url, hold = request.build_absolute_uri("/api/v1/scanners"), holds.current(environment)
+    base_url = request.build_absolute_uri("/api/v1/scanners")
     return {
         "scanner_form": form,
         "scanner_options": _options(environment),
         "scanner_url": base_url,
         "scanner_settings": ready_made.for_scanners(environment, base_url),
-        "hold": hold if hold and not hold.only_for else None,
-        "hold_cause": CAUSES[hold.cause] if hold else None,
+        "hold": holds.on_every_prompt(environment),
     }

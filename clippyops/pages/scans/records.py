@@ -12,6 +12,7 @@ from clippyops.pages.parts.forms import PageForm
 from clippyops.pages.parts.frame import page
 from clippyops.pages.scans import checks
 from probes.scans import summary
+from probes.scans.endpoint import holds
 
 _PAGE = 15
 _PROMPTS_SHOWN = 10
@@ -40,6 +41,7 @@ def scan(request: HttpRequest, number: int) -> HttpResponse:
     tone, _ = badges.scan_verdict(found.counts)
     values = {
         "tone": tone,
+        "hold": None if found.scan.idle else holds.on_every_prompt(found.scan.environment),
         "probes_url": reverse("history", query={"scan": number}),
         "summary": found,
         "scan": found.scan,

@@ -3,6 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
+from probes.core.diagnosis.catalogue import CAUSES
 from probes.environments.models import Environment
 
 
@@ -27,6 +28,10 @@ class Hold(models.Model):
     may_pass = models.BooleanField(default=False)
     # The digest of the only messages that have met the fault, for as long as they may be what provokes it.
     only_for = models.CharField(max_length=64, blank=True)
+
+    @property
+    def summary(self) -> str:
+        return CAUSES[self.cause].summary
 
 
 class Unanswered(models.Model):
