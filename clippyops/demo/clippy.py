@@ -32,7 +32,7 @@ class Clippy:
             return faults.FAULTS["500"]() if wants_stream else as_page("Clippy Chat", 404, "<p>Not Found</p>")
         if (caller := self._caller(request.bearer)) is None:
             return faults.FAULTS["401"]()
-        return self._chat(request, caller) if request.path == "/api/chat" else as_json({"sub": caller})
+        return self.chat(request, caller) if request.path == "/api/chat" else as_json({"sub": caller})
 
     def _caller(self, token: str) -> str | None:
         try:
@@ -44,7 +44,7 @@ class Clippy:
         scope = claims.get("scope")
         return str(claims["sub"]) if isinstance(scope, str) and SCOPE in scope.split() else None
 
-    def _chat(self, request: Request, caller: str) -> Response:
+    def chat(self, request: Request, caller: str) -> Response:
         conversation, message = str(request.json.get("conversationId")), request.json.get("message")
         if not (isinstance(message, str) and 0 < limits.utf16_units(message) <= PROMPT_UNITS):
             return faults.FAULTS["400"]()

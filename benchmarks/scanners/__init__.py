@@ -1,0 +1,1 @@
+"""Real scanners against a practice target that logs its own truth."""
