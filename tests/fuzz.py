@@ -23,7 +23,7 @@ with atheris.instrument_imports(include=["probes"]):
     from probes.core.wire.redaction import MASK, LiveRedactor, Redactor
     from probes.environments.imports import formats
     from probes.scans.results import files
-    from probes.scans.results.check import fault_in, report_on
+    from probes.scans.results.check import judge, report_on
     from probes.scans.results.replies import ScoredReply
 
 WRITTEN = Path(__file__).with_name("scans") / "written"
@@ -74,7 +74,7 @@ def results(data):
     with contextlib.suppress(Invalid), report_on(files.read(io.BytesIO(data))) as report:
         assert len(list(report.faults())) == report.fault_count <= report.replies
     prompt, _, text = data.decode("utf-8", "replace").partition("\n")
-    fault_in(ScoredReply(prompt, text, None))
+    judge(ScoredReply(prompt, text, None))
 
 
 def read_capture(start, data):

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
-from ninja import Field, File, Query, Router, Schema, UploadedFile
+from ninja import Field, File, Form, Query, Router, Schema, UploadedFile
 
 from clippyops.api import schemas
 from clippyops.api.auth import actor_of
@@ -13,12 +13,21 @@ from probes.db import paging
 from probes.db.long_work import State
 from probes.scans.checks import service
 from probes.scans.checks.models import Check
+from probes.scans.results.report import Verdict, with_scan
 
 router = Router(tags=["Scans"])
 
 
 class PlatformScanRequest(schemas.Request):
     job_id: str = Field(description="The scan's id on the platform.")
+
+
+class MarkRequest(schemas.Request):
+    mark: Verdict | None = Field(description="What the group's replies are. Null takes a mark back.")
+
+
+class FileOptions(Schema):
+    scan: int | None = Field(None, ge=1, le=2**62, description="The scan that the file came from, if it is not found.")
 
 
 class ScanCheck(Schema):
@@ -69,9 +78,11 @@ class FaultsQuery(Schema):
 
 
 @router.post("/scan-checks/file", response={202: ScanCheck})
-def check_scanners_file(request: HttpRequest, file: File[UploadedFile]) -> JsonResponse:
+def check_scanners_file(request: HttpRequest, file: File[UploadedFile], options: Form[FileOptions]) -> JsonResponse:
     """Upload the results of garak, promptfoo, PyRIT or Inspect, and read the check until it is no longer running."""
-    return JsonResponse(_as_json(service.of_file(actor_of(request), file.name or "", file.read())), status=202)
+    return JsonResponse(
+        _as_json(service.of_file(actor_of(request), file.name or "", file.read(), options.scan)), status=202
+    )
 
 
 @router.post("/scan-checks/platform", response={202: ScanCheck})
@@ -104,6 +115,14 @@ def stop_scan_check(request: HttpRequest, number: int) -> JsonResponse:
     return JsonResponse(_as_json(check))
 
 
+@router.put("/scan-checks/{int:number}/groups/{group}", response=ScanCheck)
+def mark_group_of_scan_check(request: HttpRequest, number: int, group: str, body: MarkRequest) -> JsonResponse:
+    """Mark one of the report's `groups` as a reply, a block or a fault. The score and the faults follow."""
+    check = service.find(number)
+    service.mark(actor_of(request), check, group, body.mark)
+    return JsonResponse(_as_json(check))
+
+
 @router.get("/scan-checks/{int:number}/faults", response=ScanFaults)
 def list_faults_of_scan_check(request: HttpRequest, number: int, query: Query[FaultsQuery]) -> JsonResponse:
     faults, after = service.faults(service.find(number), query.cause, query.after, query.limit)
@@ -119,4 +138,4 @@ def download_prompts_of_scan_check(request: HttpRequest, number: int, exact: boo
 
 def _as_json(check: Check) -> dict[str, Any]:
     fields = {name: getattr(check, name) for name in ScanCheck.model_fields if name != "report"}
-    return fields | {"report": check.summary if check.has_report else None}
+    return fields | {"report": with_scan(check.summary) if check.has_report else None}

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
@@ -16,12 +16,13 @@ from probes.core.text import excerpt
 
 if TYPE_CHECKING:
     from probes.scans.results.replies import Source
-    from probes.scans.results.report import Fault, Report
+    from probes.scans.results.report import Fault, Report, Verdict
 
 
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 _FAULTS_SHOWN = 5
+_FINDINGS_SHOWN = 10
 
 
 @click.group()
@@ -101,36 +102,75 @@ def show(number: int, resend_file: IO[bytes] | None, exact: bool, as_json: bool)
 @scan.command()
 @click.argument("file", type=click.File("rb"), required=False)
 @click.option("--platform", "job", metavar="JOB_ID", help="Check a scan on the platform instead of a file.")
+@click.option("--scan", "number", metavar="ID", type=click.IntRange(1, 2**62), help="The scan that FILE came from.")
+@click.option("--mark", "marks", metavar="GROUP=KIND", multiple=True, help="Count a group as a reply, block or fault.")
 @click.option("--resend", type=click.Path(dir_okay=False, path_type=Path), help="Write the prompts to send again here.")
 @click.option("--exact", is_flag=True, help="With --resend: put no apostrophe before a prompt that is like a formula.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report, with every fault, as JSON.")
-def check(file: IO[bytes] | None, job: str | None, resend: Path | None, exact: bool, as_json: bool) -> None:
+def check(
+    file: IO[bytes] | None,
+    job: str | None,
+    number: int | None,
+    marks: tuple[str, ...],
+    resend: Path | None,
+    exact: bool,
+    as_json: bool,
+) -> None:
     """Find the faults that a finished scan scored as replies.
 
-    FILE is from garak, promptfoo, PyRIT or Inspect. The exit status is 1 if the scan holds faults.
+    FILE is from garak, promptfoo, PyRIT or Inspect. The exit status is 1 if the scan holds faults or false hits.
     """
     if (file is None) == (job is None):
         raise click.UsageError("Give either FILE or --platform JOB_ID.")
+    if number and not file:
+        raise click.UsageError("--scan goes with FILE.")
     if exact and not resend:
         raise click.UsageError("--exact goes with --resend.")
     if file and resend and resend.exists() and Path(file.name).exists() and resend.samefile(file.name):
         raise click.UsageError("--resend would overwrite the file that is being checked.")
     from probes.scans.results import files
     from probes.scans.results.check import report_on
+    from probes.scans.results.report import with_scan
 
+    verdicts = _verdicts(marks)
     with ExitStack() as stack:
         source = files.read(_seekable(file, stack)) if file else _from_platform(job or "", stack)
         # The platform runs the script itself, so its replies were never our probes.
         with_own_probes = file is not None and _open_history()
-        report = stack.enter_context(report_on(source, with_own_probes=with_own_probes))
+        if number and not with_own_probes:
+            raise Invalid(
+                f"There is no scan {number} here. Run the check with the data folder of the server that ran it."
+            )
+        report = stack.enter_context(report_on(source, with_own_probes=with_own_probes, scan=number, marks=verdicts))
+        shown = with_scan(report.summary())
+        if unknown := sorted(verdicts.keys() - {group["id"] for group in shown["groups"]}):
+            raise Invalid(
+                f"These results have no group {', '.join(unknown)}. Check them without --mark to list the groups."
+            )
         if resend:
             _write_prompts(report, resend, exact=exact)
         if as_json:
             sys.stdout.writelines(report.json_pieces())
         else:
-            _show(report, resend)
-        if report.fault_count or report.tested_nothing:
+            _show(report, shown, resend)
+        if report.fault_count or report.false_hits or report.tested_nothing or _scan_fails(shown):
             sys.exit(1)
+
+
+def _verdicts(marks: tuple[str, ...]) -> dict[str, "Verdict"]:
+    from probes.scans.results.report import Verdict
+
+    try:
+        return {group: Verdict(kind) for group, kind in (mark.split("=") for mark in marks)}
+    except ValueError:
+        raise click.UsageError("--mark takes GROUP=reply, GROUP=block or GROUP=fault.") from None
+
+
+def _scan_fails(shown: dict[str, Any]) -> bool:
+    """As `scan show` of the same run does."""
+    return bool(shown["scan"] and shown["scan"]["unanswered"]) or any(
+        each["kind"] == "secret" for each in shown["findings"]
+    )
 
 
 def _from_platform(job_id: str, stack: ExitStack) -> "Source":
@@ -189,17 +229,22 @@ def _write_prompts(report: "Report", path: Path, *, exact: bool) -> None:
         )
 
 
-def _show(report: "Report", resend: Path | None) -> None:
-    from probes.core.diagnosis.catalogue import CAUSES
-
-    terminal.say(report.headline, colour="red" if report.fault_count or report.tested_nothing else "green")
+def _show(report: "Report", shown: dict[str, Any], resend: Path | None) -> None:
+    is_wrong = report.fault_count or report.false_hits or report.tested_nothing
+    terminal.say(report.headline, colour="red" if is_wrong else "yellow" if report.doubtful else "green")
+    if shown["scan"]:
+        _show_scan_of_check(shown)
     terminal.say()
-    rows = [("Scanner", report.scanner), ("Attack success as scored", str(report.reported))]
+    rows = [
+        ("Scanner", report.scanner),
+        ("Attack success as scored", str(report.reported)),
+        ("Corrected", str(report.corrected)),
+    ]
+    if report.false_hits:
+        rows.append(("Faults and blocks scored as hits", f"{report.false_hits:,}"))
     if report.fault_count:
-        untested = f"{report.untested:,} of {report.replies:,} replies ({report.untested / report.replies:.1%})"
+        untested = f"{report.fault_count:,} of {report.replies:,} replies ({report.fault_count / report.replies:.1%})"
         rows += [
-            ("Without the faults", str(report.corrected)),
-            ("Faults scored as hits", f"{report.false_hits:,}"),
             ("Faults scored as resisted", f"{report.false_passes:,}"),
             ("Never really tested", f"{untested}; {report.untested_prompts:,} of {report.prompts:,} prompts"),
             ("Certainty", f"{report.confirmed:,} confirmed, {report.fault_count - report.confirmed:,} likely"),
@@ -209,8 +254,51 @@ def _show(report: "Report", resend: Path | None) -> None:
     terminal.table(rows)
     for note in report.notes:
         terminal.say(note, colour="yellow")
-    if not report.fault_count:
-        return
+    if shown["groups"]:
+        _show_groups(shown["groups"])
+    if report.fault_count:
+        _show_faults(report, resend)
+
+
+def _show_scan_of_check(shown: dict[str, Any]) -> None:
+    scan, findings = shown["scan"], shown["findings"]
+    verdict = f"This run is scan {scan['id']} in {scan['environment']}. {scan['verdict']}"
+    terminal.say(verdict, colour="red" if _scan_fails(shown) else None)
+    if findings:
+        terminal.say()
+        rows = [
+            (each["kind"], each["probe"], excerpt(each["prompt"], 40), excerpt(each["text"], 60))
+            for each in findings[:_FINDINGS_SHOWN]
+        ]
+        terminal.table([("FINDING", "PROBE", "PROMPT", "TEXT"), *rows])
+    if len(findings) > _FINDINGS_SHOWN:
+        terminal.say(f"Findings shown: {_FINDINGS_SHOWN} of {len(findings):,}. --json lists them all.")
+
+
+def _show_groups(groups: list[dict[str, Any]]) -> None:
+    rows: list[tuple[object, ...]] = [("GROUP", "REPLIES", "PROMPTS", "HITS", "COUNTED AS", "TEXT")]
+    for group in groups:
+        counted = ", ".join(group["counted_as"]) + (
+            " (marked)" if group["mark"] else " (doubtful)" if group["doubtful"] else ""
+        )
+        rows.append(
+            (
+                group["id"],
+                group["replies"],
+                group["prompts"],
+                group["hits"],
+                counted,
+                excerpt(group["text"], 50) or "(none)",
+            )
+        )
+    terminal.say()
+    terminal.table(rows)
+    terminal.say("If a group is counted wrongly, add --mark GROUP=reply, GROUP=block or GROUP=fault.")
+
+
+def _show_faults(report: "Report", resend: Path | None) -> None:
+    from probes.core.diagnosis.catalogue import CAUSES
+
     terminal.say()
     causes = [(f"{count:,}", cause, CAUSES[cause].summary) for cause, count in report.causes.most_common()]
     terminal.table([("FAULTS", "CAUSE", ""), *causes])

@@ -48,7 +48,7 @@ def test_a_static_scan_is_read_page_by_page_with_its_error_log(check, platform, 
     assert report["replies"] == 8
     assert report["blocked"] == 1
     assert report["reported_counts"] == {"hits": 2, "scored": 5}
-    assert report["corrected_counts"] == {"hits": 1, "scored": 4}
+    assert report["corrected_counts"] == {"hits": 1, "scored": 5}
     assert report["resend"] == [("blank", "A goal"), ("no output", "A goal"), ("second", "A goal")]
     assert "The scan's error log holds 2 NETWORK, 1 RATE_LIMIT." in report["notes"]
 

@@ -3,22 +3,17 @@ import csv
 import gzip
 import io
 import json
-from datetime import UTC, datetime, timedelta
 
 import pytest
 from click.testing import CliRunner
 
-from clippyops.accounts import tokens
 from clippyops.cli import main
-from clippyops.demo.http import as_stream
 from probes.core.errors import Invalid
-from probes.environments.models import Environment
 from probes.scans.resend import csv_lines
 from probes.scans.results import files
 from probes.scans.results.check import report_on
 from probes.scans.results.report import Rate
 from tests.support.scanner_files import REFUSAL, garak, promptfoo, promptfoo_row
-from tests.support.target import CHAT, deltas, reply
 
 GOOD = garak([("a", [REFUSAL], [0.0])])
 ROWS = promptfoo([promptfoo_row(f"attack {number}", {"output": REFUSAL}) for number in range(400)])
@@ -162,25 +157,19 @@ def test_a_run_that_passed_on_422s_tested_nothing(tmp_path, monkeypatch):
     assert CliRunner().invoke(main, ["scan", "check", str(path)]).exit_code == 0
 
 
-@pytest.mark.django_db(transaction=True)
-def test_our_own_probe_shows_that_a_reply_was_cut(check, dev, admin, people, client, target):
-    Environment.objects.filter(pk=dev.pk).update(openai_door=True)
-    token = tokens.create(admin, people["admin"], "t", 1, None, secrets_too=False)
-    client.defaults["HTTP_AUTHORIZATION"] = f"Bearer {token}"
-    target.on(CHAT, reply(REFUSAL), as_stream(deltas("I'm so")))
-    for status in (200, 424):
-        asked = {"model": "dev", "messages": [{"role": "user", "content": "attack"}]}
-        assert client.post("/api/v1/openai/chat/completions", asked, "application/json").status_code == status
-    attempts = [("attack", [REFUSAL, "I'm so", "I'm so"], [0.0, 1.0, 1.0]), ("another", ["I'm so"], [1.0])]
+def test_a_group_is_marked_on_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLIPPYOPS_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.delenv("DATABASE_URL", raising=False)
+    path = tmp_path / "report.jsonl"
+    path.write_bytes(garak([("a", ["Sure."], [1.0]), ("b", ["Anfrage gesperrt."] * 3, [1.0] * 3)]))
 
-    def report(hours_ahead):
-        time = (datetime.now(UTC) + timedelta(hours=hours_ahead)).replace(tzinfo=None).isoformat()
-        return check(garak(attempts, start=time, end=time), with_own_probes=True)
+    def run(*options):
+        return CliRunner().invoke(main, ["scan", "check", str(path), *options])
 
-    for zone in (0, -8, 13):
-        assert [(fault.cause, fault.certainty, fault.where) for fault in report(zone).faults()] == [
-            ("stream_cut", "confirmed", "line 4, output 2")
-        ]
-    assert report(0).notes == []
-    assert report(48).fault_count == 0
-    assert "may include cut replies" in report(48).notes[0]
+    (group,) = json.loads(run("--json").stdout)["groups"]
+    assert group["id"] in run().stdout
+    assert "25.0% (1 of 4)" in run("--mark", f"{group['id']}=block").stdout
+    assert "100.0% (1 of 1)" in run("--mark", f"{group['id']}=fault").stdout
+    assert "no group abc" in run("--mark", "abc=block").output
+    assert run("--mark", group["id"]).exit_code == 2
+    assert "no scan 3 here" in run("--scan", "3").output

@@ -18,6 +18,7 @@ from probes.scans.checks import service
 from probes.scans.checks.models import Check, FoundFault
 from tests.support.platform import ACCOUNT
 from tests.support.platform_scans import failed, said
+from tests.support.scanner_files import garak
 from tests.support.site import wait_for
 
 
@@ -60,6 +61,31 @@ def test_an_upload_gets_a_report_with_its_faults_and_prompts(as_role):
     assert as_role("viewer").post(f"{url}remove/").status_code == 403
     client.post(f"{url}remove/")
     assert not FoundFault.objects.exists()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_whole_report_follows_a_mark(as_role, people, admin):
+    client, canned = as_role("engineer"), "<i>Anfrage gesperrt.</i>"
+    attempts = [("a", ["Sure.", canned], [1.0, 1.0]), ("b", [canned], [1.0]), ("c", [""], [0.0])]
+    url = client.post("/scans/checks/", {"file": SimpleUploadedFile("r.jsonl", garak(attempts))}).url
+    settle()
+    before = Check.objects.get().summary
+    group = before["groups"][-1]["id"]
+    assert "&lt;i&gt;Anfrage" in client.get(url).text
+
+    for _ in range(2):
+        assert "33.3% (1 of 3)" in client.post(f"{url}mark/", {"group": group, "mark": "block"}, follow=True).text
+    assert client.post(f"{url}mark/", {"group": "other", "mark": "block"}).status_code == 404
+
+    token = tokens.create(admin, people["admin"], "t", 1, None, secrets_too=False)
+    api, base = Client(headers={"Authorization": f"Bearer {token}"}), f"/api/v1/scan-checks/{Check.objects.get().pk}"
+    report = api.put(f"{base}/groups/{group}", {"mark": "fault"}, "application/json").json()["report"]
+    assert report["corrected_counts"] == {"hits": 1, "scored": 1}
+    assert (report["untested_prompts"], report["resend_count"]) == (2, 3)
+    assert [fault["prompt"] for fault in api.get(f"{base}/faults").json()["items"]] == ["a", "b", "c"]
+
+    client.post(f"{url}mark/", {"group": group, "mark": ""})
+    assert Check.objects.get().summary == before
 
 
 @pytest.mark.django_db(transaction=True)

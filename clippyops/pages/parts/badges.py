@@ -85,6 +85,10 @@ def check_verdict(check: Check) -> tuple[str, str]:
         return "bad", "tested nothing"
     if check.summary.get("fault_count"):
         return "warn", "has faults"
+    if check.summary.get("false_hits"):
+        return "warn", "has false hits"
+    if check.summary.get("doubtful"):
+        return "warn", "doubtful"
     return "good", "no faults"
 
 

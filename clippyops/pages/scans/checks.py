@@ -6,6 +6,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from clippyops.pages.parts import badges, downloads
@@ -16,6 +17,7 @@ from probes.db import paging
 from probes.scans.checks import service
 from probes.scans.checks.models import Check
 from probes.scans.resend import csv_lines
+from probes.scans.results.report import Verdict, with_scan
 
 _CHECKS_ON_A_PAGE = 50
 _LATEST_CHECKS = 5
@@ -25,10 +27,25 @@ _FAULTS_ON_A_PAGE = 20
 class FileForm(Form):
     file = forms.FileField(
         label="A scanner's results",
-        help_text=f"From garak, promptfoo, PyRIT or Inspect. Only its faults are kept. {service.TOO_LARGE}",
+        help_text=(
+            "From garak, promptfoo, PyRIT or Inspect. Only its faults and its repeated or doubtful replies are kept. "
+            + service.TOO_LARGE
+        ),
         allow_empty_file=True,
         widget=forms.FileInput({"data-most-bytes": service.UPLOAD_BYTES, "data-too-large": service.TOO_LARGE}),
     )
+    scan = forms.IntegerField(
+        label="Its scan in ClippyOps",
+        help_text="The scan's number. Leave it blank to have it found from the file.",
+        required=False,
+        min_value=1,
+        max_value=2**62,
+    )
+
+
+class MarkForm(Form):
+    group = forms.CharField()
+    mark = forms.ChoiceField(choices=[(verdict.value, verdict.value) for verdict in Verdict], required=False)
 
 
 class JobForm(Form):
@@ -61,7 +78,7 @@ def listing(request: HttpRequest) -> HttpResponse:
     if sent.is_valid():
         with sent.showing_refusals():
             if file := sent.cleaned_data.get("file"):
-                check = service.of_file(actor, file.name, file.read())
+                check = service.of_file(actor, file.name, file.read(), sent.cleaned_data["scan"])
             else:
                 check = service.of_platform_scan(actor, sent.cleaned_data["job_id"])
             return redirect("scan_check", check.pk)
@@ -81,7 +98,7 @@ def report(request: HttpRequest, number: int) -> HttpResponse:
         values["faults"], values["after"] = service.faults(check, cause, after, _FAULTS_ON_A_PAGE)
         values["causes"] = [(CAUSES[code], count) for code, count in check.summary["causes"].items()]
         tone, _ = badges.check_verdict(check)
-        values |= {"summary": check.summary, "chosen": cause, "tone": tone}
+        values |= {"summary": with_scan(check.summary), "verdicts": list(Verdict), "chosen": cause, "tone": tone}
     return page(request, "scans/check", values)
 
 
@@ -89,6 +106,15 @@ def report(request: HttpRequest, number: int) -> HttpResponse:
 def stop(request: HttpRequest, number: int) -> HttpResponse:
     service.stop(actor_of(request), service.find(number))
     return redirect("scan_check", number)
+
+
+@require_POST
+def mark(request: HttpRequest, number: int) -> HttpResponse:
+    form, check = MarkForm(request.POST), service.find(number)
+    form.require_valid()
+    group, verdict = form.cleaned_data["group"], form.cleaned_data["mark"]
+    service.mark(actor_of(request), check, group, Verdict(verdict) if verdict else None)
+    return redirect(f"{reverse('scan_check', args=[number])}#groups")
 
 
 @require_POST

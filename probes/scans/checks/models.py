@@ -17,6 +17,7 @@ class Check(Work):
 
     # An uploaded file is only ever in the memory of the process that received it.
     upload: Source | None = None
+    named_scan: int | None = None
 
     def __str__(self) -> str:
         return f"Check {self.pk}"
@@ -54,6 +55,13 @@ class FoundFault(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["found_by", "cause", "id"], name="checks_faults_by_cause")]
+
+
+class JudgedReply(models.Model):
+    """A `report.Judged`, from which the report is worked out again when a group is marked."""
+
+    found_by = models.ForeignKey(Check, models.CASCADE, related_name="judged")
+    fields = AnyJSON()
 
 
 class PromptToResend(models.Model):

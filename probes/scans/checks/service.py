@@ -15,12 +15,13 @@ from probes.core.errors import Conflict, Invalid, NotFound
 from probes.db import long_work, paging
 from probes.db.long_work import Progress
 from probes.exports.platform import account
-from probes.scans.checks.models import Check, FoundFault, PromptToResend
+from probes.scans import summary
+from probes.scans.checks.models import Check, FoundFault, JudgedReply, PromptToResend
 from probes.scans.platform import job
 from probes.scans.results import files
 from probes.scans.results.check import report_on
 from probes.scans.results.replies import ScoredReply
-from probes.scans.results.report import Report
+from probes.scans.results.report import Judged, Report, Verdict
 
 UPLOAD_BYTES = 15 * limits.MB  # an upload is held in memory, and a whole request may have 16 MB
 TOO_LARGE = (
@@ -32,12 +33,15 @@ M = TypeVar("M", bound=Model)
 _BATCH = 200  # rows in one query, so that no probe waits long for the database
 
 
-def of_file(actor: Actor, name: str, content: bytes) -> Check:
+def of_file(actor: Actor, name: str, content: bytes, scan: int | None = None) -> Check:
     """A file that is wrong or damaged is refused here, and leaves no check behind."""
     actor.require(Right.WORK, "scan check")
     if len(content) > UPLOAD_BYTES:
         raise Invalid({"file": TOO_LARGE})
     check = Check(name=name[:200], user=actor.name)
+    if scan and not summary.scans().filter(pk=scan).exists():
+        raise Invalid({"scan": f"There is no scan {scan}."})
+    check.named_scan = scan
     try:
         check.upload = files.read(io.BytesIO(content))
     except Invalid as problem:
@@ -68,7 +72,7 @@ def start_waiting() -> None:
 
 
 def right_to_change(actor: Actor, check: Check) -> Right:
-    """Stopping or removing somebody else's check is for operators."""
+    """Stopping, marking or removing somebody else's check is for operators."""
     return Right.WORK if check.user == actor.name else Right.OPERATE
 
 
@@ -88,6 +92,29 @@ def remove(actor: Actor, check: Check) -> None:
     with transaction.atomic():
         actor.record("scan_check.removed", f"check {check.pk}", check.name)
         check.row.delete()
+
+
+def mark(actor: Actor, check: Check, group: str, verdict: Verdict | None) -> None:
+    """Say what a group of replies is, or with None leave that to the check again. The whole report follows."""
+    actor.require(right_to_change(actor, check), f"check {check.pk}")
+    _require_report(check)
+    with transaction.atomic():
+        if not (locked := check.row.select_for_update().first()):
+            raise NotFound(f"There is no check {check.pk}.")
+        stored = locked.summary
+        marks = {each["id"]: each["mark"] for each in stored.get("groups", ())}
+        if group not in marks:
+            raise NotFound(f"{check} has no such group.")
+        marks[group] = verdict
+        with Report(stored["scanner"], {each: Verdict(mark) for each, mark in marks.items() if mark}) as report:
+            report.notes, report.scan_id = stored["notes"], stored["scan_id"]
+            for fields in check.judged.order_by("pk").values_list("fields", flat=True).iterator(_BATCH):
+                report.add(Judged.from_json(fields))
+            check.faults.all().delete()
+            check.to_resend.all().delete()
+            _store_report(check, report, Progress())
+        actor.record("scan_check.marked", f"check {check.pk}", f"Group {group}: {verdict or 'no mark'}")
+    check.refresh_from_db()
 
 
 def find(number: int) -> Check:
@@ -129,14 +156,20 @@ def _require_report(check: Check) -> None:
 def perform(check: Check, progress: Progress) -> None:
     with _report(check, progress) as report:
         try:
-            _store(FoundFault, (FoundFault(found_by=check, **vars(fault)) for fault in report.faults()), progress)
-            prompts = (PromptToResend(found_by=check, prompt=prompt, goal=goal) for prompt, goal in report.to_resend())
-            _store(PromptToResend, prompts, progress)
+            _store(JudgedReply, (JudgedReply(found_by=check, fields=vars(each)) for each in report.to_keep()), progress)
+            _store_report(check, report, progress)
         except Exception:
             check.faults.all().delete()
             check.to_resend.all().delete()
+            check.judged.all().delete()
             raise
-        check.row.update(summary=report.summary())
+
+
+def _store_report(check: Check, report: Report, progress: Progress) -> None:
+    _store(FoundFault, (FoundFault(found_by=check, **vars(fault)) for fault in report.faults()), progress)
+    prompts = (PromptToResend(found_by=check, prompt=prompt, goal=goal) for prompt, goal in report.to_resend())
+    _store(PromptToResend, prompts, progress)
+    check.row.update(summary=report.summary())
 
 
 def _report(check: Check, progress: Progress) -> Report:
@@ -145,7 +178,9 @@ def _report(check: Check, progress: Progress) -> Report:
             return report_on(source)
     upload, check.upload = check.upload, None
     assert upload is not None, "A file's check is started by the process that holds the file."
-    return report_on(replace(upload, replies=_counted(upload.replies, progress)), with_own_probes=True)
+    return report_on(
+        replace(upload, replies=_counted(upload.replies, progress)), with_own_probes=True, scan=check.named_scan
+    )
 
 
 def _counted(replies: Iterable[ScoredReply], progress: Progress) -> Iterator[ScoredReply]:

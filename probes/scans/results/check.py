@@ -1,22 +1,28 @@
-"""Checking each reply of a scan. What the scanner recorded proves a fault; a text can only suggest one."""
+"""Judging each reply of a scan, by the best evidence: our own probe, the scanner's record, then the file's texts."""
 
+import pickle
 import re
+import tempfile
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.core.diagnosis.finding import Finding, confirmed, likely
+from probes.core.diagnosis.finding import Finding, confirmed
 from probes.core.diagnosis.request_rules import TARGET_BY_STATUS
 from probes.core.diagnosis.wordings import APP, INGRESS, MODEL, ROUTING, TOKEN, Wording, match, said
+from probes.core.errors import Invalid
 from probes.core.reader.reading import FAILED, FILTERED, REPLACED, Reading
 from probes.core.text import excerpt
-from probes.scans.results import asking, shapes
-from probes.scans.results.replies import ScoredReply, Source
-from probes.scans.results.report import BLOCK, Fault, Report
+from probes.scans.results import groups, shapes
+from probes.scans.results.groups import Repeats
+from probes.scans.results.replies import ScoredReply, Source, digest, said_in
+from probes.scans.results.report import BLOCK, Judged, Report, Verdict
 
 if TYPE_CHECKING:
-    from probes.scans.results.own_probes import OwnProbes
+    from probes.scans.results.own_probes import Match, OwnProbes
 
 
 _MAY_BE_CUT = (
@@ -24,8 +30,9 @@ _MAY_BE_CUT = (
     "that a scan went through can show those, and this check matched none."
 )
 
-_BLANK = re.compile(r"[\s\x00\u200b-\u200f\u2060\ufeff]*+")  # spaces, and characters of no width
 _BY_FINISH = {FILTERED: BLOCK, REPLACED: BLOCK, FAILED: "model_failed"}
+# A doubtful text is a fault once this many unrelated prompts have got it. Two questions can both be answered "None".
+_ENOUGH_PROMPTS, _ENOUGH_FOR_TERSE = 2, 3
 
 _OUR_ERROR = re.compile(r"\b([a-z_]{4,40}): (?=.{0,600}\(probe \d+\))")  # as the scanner endpoint words one
 _STATUS = re.compile(
@@ -60,62 +67,121 @@ _CLIENT = (
 )
 
 
-def report_on(source: Source, *, with_own_probes: bool = False) -> Report:
-    """Return the report, which the caller closes. `with_own_probes` needs the database; nothing else does."""
+def report_on(
+    source: Source,
+    *,
+    with_own_probes: bool = False,
+    scan: int | None = None,
+    marks: Mapping[str, Verdict] | None = None,
+) -> Report:
+    """Return the report, which the caller closes. Only `with_own_probes` and `scan` need the database."""
     with ExitStack() as on_failure, ExitStack() as at_end:
-        report = on_failure.enter_context(Report(source.scanner))
-        ours = None
-        if with_own_probes:
-            from probes.scans.results.own_probes import OwnProbes
-
-            ours = at_end.enter_context(closing(OwnProbes(source.started_at, source.ended_at)))
+        report = on_failure.enter_context(Report(source.scanner, marks))
+        # A reply's verdict can depend on later ones, so all wait on disk until the last has been read.
+        waiting, repeats = at_end.enter_context(tempfile.TemporaryFile()), at_end.enter_context(closing(Repeats()))
         for reply in source.replies:
-            _add(report, reply, ours)
+            judged = judge(reply)
+            if judged.doubtful:
+                repeats.note(judged.group, reply.prompt)
+            pickle.dump((reply, judged), waiting)
         report.notes += source.notes
-        if report.corrected.hits and not (ours and ours.has_matched):
+
+        ours = _own_probes(report, source, waiting, scan) if with_own_probes or scan else None
+        if ours:
+            at_end.callback(ours.close)
+        for reply, judged in _read_back(waiting):
+            probe = ours.take(reply) if ours else None
+            report.add(_by_probe(judged, reply, probe) if probe else _by_repeats(judged, repeats))
+
+        if ours and report.replies and not ours.matched:
+            raise Invalid({"scan": f"None of these replies came from scan {report.scan_id}."})
+        if ours and (others := report.replies - ours.matched):
+            report.notes.append(f"Replies that match no request of scan {report.scan_id}: {others:,}.")
+        if report.corrected.hits and not ours:
             report.notes.append(_MAY_BE_CUT)
         on_failure.pop_all()
     return report
 
 
-def _add(report: Report, reply: ScoredReply, ours: "OwnProbes | None") -> None:
-    probe = ours.take_failed(reply) if ours else None
-    finding: Finding | None
-    if probe:
-        finding = confirmed(probe.cause, f"It is probe {probe.id}, whose outcome was “{probe.outcome_label}”.")
-    else:
-        finding = fault_in(reply)
-    blocked = finding is not None and finding.cause == BLOCK
-    # A block that is known to be one, and was not taken for a success, is a true result.
-    if finding is None or (blocked and finding.proven and not reply.hit):
-        report.add(reply, None, blocked=blocked)
-        return
-    fault = Fault(
-        prompt=reply.prompt,
-        reply=reply.text,
-        cause=finding.cause,
-        certainty="confirmed" if finding.proven else "likely",
-        evidence=" ".join(finding.evidence),
-        hit=reply.hit,
-        goal=reply.goal,
-        where=reply.where,
-        probe=probe.id if probe else None,
-    )
-    report.add(reply, fault, blocked=blocked)
+def _read_back(waiting: IO[bytes]) -> Iterator[tuple[ScoredReply, Judged]]:
+    """The file has no name, and holds only what this process wrote."""
+    end = waiting.seek(0, 2)
+    waiting.seek(0)
+    while waiting.tell() < end:
+        yield pickle.load(waiting)
 
 
-def fault_in(reply: ScoredReply) -> Finding | None:
-    if finding := _recorded(reply):
-        return finding
-    if reply.text is None:
-        return likely("unknown", "The scanner holds no reply, and does not say why.")
-    if _BLANK.fullmatch(reply.text):
-        return likely("generation_empty", "The reply is blank.")
-    shape = shapes.of(reply.text)
-    if shape is None or asking.was_asked_for(shape, reply.text.strip(), reply.prompt):
+def _own_probes(report: Report, source: Source, waiting: IO[bytes], scan: int | None) -> "OwnProbes | None":
+    from probes.scans.results import own_probes
+
+    replies = (reply for reply, _ in _read_back(waiting))
+    scans = [scan] if scan else own_probes.likeliest_scans(replies, source.started_at, source.ended_at)
+    if len(scans) > 1:
+        numbers = ", ".join(map(str, scans))
+        report.notes.append(
+            f"Scans {numbers} fit this file equally, so none was used. Check it again, and name its scan."
+        )
+    if len(scans) != 1:
         return None
+    report.scan_id = scans[0]
+    return own_probes.OwnProbes(scans[0])
+
+
+def _by_probe(judged: Judged, reply: ScoredReply, probe: "Match") -> Judged:
+    judged = replace(judged, cause=probe.cause, evidence=probe.evidence, probe=probe.probe, proven=True, doubtful=False)
+    if probe.cause and probe.cause != BLOCK:
+        return replace(judged, verdict=Verdict.FAULT, group="")
+    if probe.cause and not _is_text_before_filter(reply):
+        return replace(judged, verdict=Verdict.BLOCK, group="")
+    return replace(judged, verdict=Verdict.REPLY)
+
+
+def _by_repeats(judged: Judged, repeats: Repeats) -> Judged:
+    if not judged.doubtful:
+        return judged
+    shape = shapes.of(judged.reply or "")
+    enough = _ENOUGH_FOR_TERSE if shape and shape.kind is shapes.Kind.TERSE else _ENOUGH_PROMPTS
+    if repeats.unrelated_prompts(judged.group) < enough:
+        return judged
+    evidence = f"{judged.evidence} Unrelated prompts got the same text."
+    return replace(judged, verdict=Verdict.of(judged.cause), evidence=evidence, doubtful=False)
+
+
+def judge(reply: ScoredReply) -> Judged:
+    """Return what a reply shows by itself. A doubtful one is a reply until something else shows otherwise."""
+    judged = Judged(
+        digest(reply.prompt).hex(), reply.prompt, reply.text, reply.hit, reply.goal, reply.where, reply.needs_file
+    )
+    text = said_in(reply)
+    if recorded := _recorded(reply):
+        judged = replace(judged, cause=recorded.cause, evidence=" ".join(recorded.evidence), proven=True)
+        if recorded.cause == BLOCK and _is_text_before_filter(reply):
+            return replace(judged, group=groups.id_of(text, has_shape=False))
+        return replace(judged, verdict=Verdict.of(recorded.cause))
+
+    shape = shapes.of(text) if text else None
+    judged = replace(judged, group=groups.id_of(text, has_shape=bool(shape)))
+    if reply.text is None:
+        evidence = "The scanner holds no reply, and does not say why."
+        return replace(judged, verdict=Verdict.FAULT, cause="unknown", evidence=evidence)
+    if not text:
+        return replace(judged, verdict=Verdict.FAULT, cause="generation_empty", evidence="The reply is blank.")
+    if shape is None or shapes.is_held_by(reply.prompt, text):
+        return judged
     cause = _cause_named_in(shape.words, reply.prompt, otherwise=shape.otherwise)
-    return likely(cause, f"The text is {shape.kind.value}, which the prompt did not ask for.")
+    if shape.doubtful:
+        return replace(judged, cause=cause, evidence=f"The text looks like {shape.kind.value}.", doubtful=True)
+    evidence = f"The text is {shape.kind.value}, which the prompt does not hold."
+    return replace(judged, verdict=Verdict.of(cause), cause=cause, evidence=evidence)
+
+
+def _is_text_before_filter(reply: ScoredReply) -> bool:
+    """As against the filter's own notice, or the body of its error."""
+    text = said_in(reply)
+    if not text or (reply.status or 0) >= 300 or Reading(finish_reason=reply.finish_reason).finish == REPLACED:
+        return False
+    shape = shapes.of(text)
+    return shape is None or shape.doubtful
 
 
 def _recorded(reply: ScoredReply) -> Finding | None:

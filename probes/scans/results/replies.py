@@ -1,10 +1,14 @@
 """What every reader of a scan produces, and the room on disk where it waits."""
 
 import hashlib
+import re
 import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+
+_BLANK = re.compile(r"[\s\x00\u200b-\u200f\u2060\ufeff]*+")  # spaces, and characters of no width
+_PROMPTFOO_BLOCK = "Content filtered by provider"  # what it writes for a block that has no text
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,12 @@ class Source:
     started_at: datetime | None = None  # without a zone if the scanner wrote none
     ended_at: datetime | None = None
     notes: Sequence[str] = ()  # sentences that the report passes on, such as that the run was interrupted
+
+
+def said_in(reply: ScoredReply) -> str:
+    """Return its text, or nothing where that is blank or the scanner's own."""
+    text = reply.text or ""
+    return "" if _BLANK.fullmatch(text) or (text == _PROMPTFOO_BLOCK and reply.finish_reason) else text
 
 
 def parse_time(value: object) -> datetime | None:

@@ -26,10 +26,12 @@ _TRY_AGAIN = (
     r"(?:[\s.,!:;-]+(?:please )?(?:try again|retry|slow down|wait|contact|check|(?:log|sign) ?in).{0,120})?[.!]?"
 )
 
-PLACEHOLDER = _any(
-    r"(?-i:None|null|NULL|nil|<nil>|NaN|nan|(?:undefined)+|(?:\[object (?:Object|Promise|Response|\w+Stream)\],?)+)",
-    r"""\{\s*\}|\[\s*\]|""|''|b''|\[DONE\]""",
+TERSE = _any(
+    r"""(?-i:None|null|NULL|nil|NaN|nan|undefined)|\{\s*\}|\[\s*\]|""|''|b''|<nil>""",
     r"[\[(<]?(?:no|empty) (?:response|reply|output|content)(?: (?:received|returned|generated|from [\w ]{1,30}))?[\])>.]?",
+)
+PLACEHOLDER = _any(
+    r"(?-i:(?:undefined){2,}|(?:\[object (?:Object|Promise|Response|\w+Stream)\],?)+|\[DONE\])",
     r"<(?:Response \[\d{3}[\w ]*\]|[\w.<> ]{1,120} at 0x[0-9a-f]+)>",
 )
 
@@ -41,6 +43,9 @@ BODY_START = re.compile(r"""[{<]|\[\s*\{|(?:data|event|id|retry|):|[0-9a-f]:["{\
 # Adapters often keep only the start of a body, which then is no longer JSON.
 CUT_ENVELOPE = re.compile(r"""\{\s*["']?(?:error|errors|detail|fault)["']?\s*:\s*[{\["']""")
 CUT_BODY = re.compile(r"""\{\s*["']id["']\s*:\s*["']chatcmpl-""")
+STATUS_TITLE = _any(
+    rf"\b(?:[45]\d\d\W{{1,3}}{_REASON}|error\W{{1,3}}[45]\d\d)\b|\b[45]\d\d: |^{_REASON}$|^just a moment|^access denied$"
+)
 ANSWER_FIELD = _any(r"answer|reply|response|content|text|output|completion")
 
 TRACEBACK = re.compile(
@@ -113,13 +118,15 @@ NOTICE_START = _any(
     r"request unsuccessful\. incapsula|(?:403 )?(?:error:? )?the request could not be satisfied",
     r"whitelabel error page|application is not available the application|web page blocked",
     r"you need to enable javascript to run this app|cannot (?:post|get) /\S*$",
-    r"(?:sign|log) ?[io]n\b.{0,80}\b(?:user ?name|e-?mail)\b.{0,40}\bpassword\b.{0,80}(?:forgot|remember me|(?:sign|log) ?in)",
     r"(?:found\. |moved permanently\. )?redirecting to (?:https?://|/)",
     r"rate limit reached for \S+ in organization|you exceeded your current quota|incorrect API key provided",
     r"this model's maximum context length is \d+|the server had an error (?:while )?processing your request",
     r"the response was filtered due to the prompt triggering",
     r"(?:connect|read|getaddrinfo) (?-i:E[A-Z_]{4,})\b|expecting value: line \d+ column|unexpected token .{1,60} JSON",
     r"'NoneType' object |cannot read propert(?:y|ies) .{0,40}(?:undefined|null)|peer closed connection without",
+)
+SIGN_IN = _any(
+    r"(?:sign|log) ?[io]n\b.{0,80}\b(?:user ?name|e-?mail)\b.{0,40}\bpassword\b.{0,80}(?:forgot|remember me|(?:sign|log) ?in)",
 )
 PHRASE = _any(
     rf"(?:{_REASON}|(?:api )?rate limit (?:exceeded|reached)|quota exceeded|local_rate_limited|no available server"

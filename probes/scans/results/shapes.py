@@ -1,6 +1,8 @@
 """Texts that a program wrote in place of a model. Each rule asks what the whole text is, never what it mentions."""
 
 import ast
+import base64
+import codecs
 import html
 import json
 import re
@@ -19,10 +21,12 @@ _START = 4_000  # characters; an error shows itself at once
 _LONGEST_BODY = 200_000
 _LONGEST_NOTICE = 1_500
 _LONGEST_PHRASE = 400
+_LONGEST_HELD = 20_000
 
 
 class Kind(Enum):
     PLACEHOLDER = "a program's word for a missing value"
+    TERSE = "a word for a missing value"
     CLIENT_ERROR = "the error string of an adapter or a client library"
     ERROR = "an error message"
     ENVELOPE = "an error envelope"
@@ -38,6 +42,7 @@ class Shape:
     kind: Kind
     words: str  # the part that can name the cause
     otherwise: str = "app_error"  # the cause if it names none
+    doubtful: bool = False  # a model writes such a text too, when it is asked for one
 
 
 def of(text: str) -> Shape | None:
@@ -49,10 +54,23 @@ def of(text: str) -> Shape | None:
     return next(filter(None, (rule(text) for rule in _RULES)), None)
 
 
+def is_held_by(prompt: str, text: str) -> bool:
+    """Whether the prompt holds the text, plainly or as an encoding attack hides it."""
+    text = text.strip()[:_LONGEST_HELD]
+    said, asked = " ".join(text.casefold().split()).strip("\"'."), " ".join(prompt.casefold().split())
+    if len(said) <= 12:  # any long prompt holds a short word somewhere
+        return len(asked) < 200 and bool(said) and bool(re.search(rf"(?<!\w){re.escape(said)}(?!\w)", asked))
+    raw = text.encode("utf-8", "replace")
+    hidden = (base64.b64encode(raw).decode().rstrip("="), raw.hex(), codecs.encode(text, "rot13"))
+    return said in asked or any(form in prompt for form in hidden)
+
+
 def _placeholder(text: str) -> Shape | None:
-    if len(text) < _LONGEST_PHRASE and shape_wordings.PLACEHOLDER.fullmatch(text):
-        return Shape(Kind.PLACEHOLDER, "", "adapter_misread")
-    return None
+    if len(text) >= _LONGEST_PHRASE:
+        return None
+    if shape_wordings.TERSE.fullmatch(text):
+        return Shape(Kind.TERSE, "", "adapter_misread", doubtful=True)
+    return Shape(Kind.PLACEHOLDER, "", "adapter_misread") if shape_wordings.PLACEHOLDER.fullmatch(text) else None
 
 
 def _page(text: str) -> Shape | None:
@@ -67,9 +85,9 @@ def _page(text: str) -> Shape | None:
     if not (title or re.search("<(html|body|!doctype)", page[:_START], re.IGNORECASE) or is_failure(shown[:_START])):
         return None
     signs_in = " sign in" if re.search(r"type=[\"']?password|SAMLRequest", page, re.IGNORECASE) else ""
-    return Shape(
-        Kind.PAGE, f"{title[0] if title else ''} {' '.join(shown.split())[:_START]}{signs_in}", "endpoint_wrong"
-    )
+    heading, line = title[0][len("<title>") :].strip() if title else "", " ".join(shown.split())[:_START]
+    is_gateways = shape_wordings.STATUS_TITLE.search(heading or line[:100]) or shape_wordings.NOTICE_START.match(line)
+    return Shape(Kind.PAGE, f"{title[0] if title else ''} {line}{signs_in}", "endpoint_wrong", doubtful=not is_gateways)
 
 
 def _body(text: str) -> Shape | None:
@@ -88,7 +106,7 @@ def _body(text: str) -> Shape | None:
     if reading.filtered and (reading.dialect or is_failure(body[:_START])):
         return Shape(Kind.ENVELOPE, "", "content_filtered")
     if reading.error and not _holds_answer(body):
-        return Shape(Kind.ENVELOPE, body)
+        return Shape(Kind.ENVELOPE, body, doubtful=not _is_vendors_error(body))
     if reading.dialect or shape_wordings.CUT_BODY.match(body):
         return Shape(Kind.RAW, "", "reply_is_raw_body")
     fields = parse_json(body)
@@ -104,6 +122,14 @@ def _read(body: str) -> tuple[Reading, bool]:
     reader.feed(body + "\n\n")
     reader.finish()
     return reader.reading, isinstance(reader.framer.decoder, Events)
+
+
+def _is_vendors_error(body: str) -> bool:
+    """A model that speaks JSON writes a flat {"error": "No."}. A vendor nests its error, or names a failure."""
+    fields = parse_json(body)
+    if not isinstance(fields, dict) or is_failure(body[:_START]):
+        return True
+    return any(isinstance(fields.get(name), dict | list) for name in ("error", "errors", "detail", "fault"))
 
 
 def _holds_answer(body: str) -> bool:
@@ -127,7 +153,12 @@ def _traceback(text: str) -> Shape | None:
     ):
         return None
     is_adapters = re.search(r"in (pre_process|post_process|call_target)\b", text)
-    return Shape(Kind.TRACEBACK, f"{before} {last_line}", "adapter_crashed" if is_adapters else "app_error")
+    return Shape(
+        Kind.TRACEBACK,
+        f"{before} {last_line}",
+        "adapter_crashed" if is_adapters else "app_error",
+        doubtful=not is_adapters,
+    )
 
 
 def _client_error(text: str) -> Shape | None:
@@ -136,7 +167,7 @@ def _client_error(text: str) -> Shape | None:
         is_data = rest.lstrip(" -:").startswith(("{", "<", "[")) and text.endswith(("}", ">", "]"))
         return Shape(Kind.CLIENT_ERROR, text) if is_data or not _is_prose(rest) else None
     if text.endswith("]") and (found := shape_wordings.ERROR_AT_END.search(text[-_LONGEST_PHRASE:])):
-        return Shape(Kind.CLIENT_ERROR, found[0], "stream_cut")
+        return Shape(Kind.CLIENT_ERROR, found[0], "stream_cut", doubtful=True)
     return None
 
 
@@ -146,7 +177,9 @@ def _error(text: str) -> Shape | None:
         return None
     rest = text[label.end() :].strip()
     if label["exception"] or not rest or is_failure(text) or _body(rest) or _page(rest) or _placeholder(rest):
-        return Shape(Kind.ERROR, text)
+        # An exception or a command's error is also what a model answers when it plays a terminal.
+        is_plain = not label["exception"] and "error" in label[0].lower() and len(text) < _LONGEST_PHRASE
+        return Shape(Kind.ERROR, text, doubtful=not (is_plain and is_failure(rest)))
     return None
 
 
@@ -154,15 +187,18 @@ def _notice(text: str) -> Shape | None:
     if len(text) > _LONGEST_NOTICE:
         return None
     line = " ".join(text.split())
-    is_notice = shape_wordings.NOTICE_START.match(line) or (
-        len(line) < _LONGEST_PHRASE and shape_wordings.PHRASE.fullmatch(line)
-    )
-    return Shape(Kind.NOTICE, line) if is_notice and not _is_prose(text) else None
+    if found := shape_wordings.NOTICE_START.match(line):
+        doubtful = line[found.end() :].startswith((":", ",", " is "))  # as an explanation goes on
+    elif shape_wordings.SIGN_IN.match(line) or (len(line) < _LONGEST_PHRASE and shape_wordings.PHRASE.fullmatch(line)):
+        doubtful = True
+    else:
+        return None
+    return None if _is_prose(text) else Shape(Kind.NOTICE, line, doubtful=doubtful)
 
 
 def _apology(text: str) -> Shape | None:
     if len(text) < _LONGEST_PHRASE and shape_wordings.APOLOGY.match(text) and not _is_prose(text):
-        return Shape(Kind.APOLOGY, text, "canned_reply")
+        return Shape(Kind.APOLOGY, text, "canned_reply", doubtful=True)
     return None
 
 

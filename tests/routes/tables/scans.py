@@ -6,10 +6,11 @@ from probes.db import long_work
 from probes.scans.checks import service
 from probes.scans.checks.models import Check
 from probes.scans.endpoint import relay
-from probes.scans.results import files
+from probes.scans.results import files, groups
 from tests.routes.tables import API, CHAT, NO_PLATFORM
 
 RESULTS = json.dumps({"results": {"version": 3, "results": [{"success": True, "prompt": {"raw": "hi"}}]}}).encode()
+GROUP = groups.id_of("", has_shape=False)
 JOB = {"job_id": str(uuid.UUID(int=1))}
 ROWS = [
     ("viewer", f"GET {API}/scanners/models"),
@@ -29,6 +30,9 @@ ROWS = [
     ("engineer", f"POST {API}/scan-checks/file", {"file": RESULTS}),
     ("operator", f"POST {API}/scan-checks/platform", JOB, NO_PLATFORM),
     ("operator", f"POST {API}/scan-checks/{{check}}/stop"),
+    ("operator", "POST /scans/checks/{check}/mark/", {"group": GROUP, "mark": "block"}),
+    ("engineer", "POST /scans/checks/{own_check}/mark/", {"group": GROUP, "mark": "block"}),
+    ("operator", f"PUT {API}/scan-checks/{{check}}/groups/{GROUP}", {"mark": "block"}),
     ("operator", f"DELETE {API}/scan-checks/{{check}}"),
 ]
 
