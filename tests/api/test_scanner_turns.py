@@ -109,6 +109,24 @@ def test_a_cut_or_a_blank_is_tried_again_and_what_was_cut_stays_a_finding(ask, t
     assert [(it.kind, it.text) for it in findings_in(cut.result)] == [(Kind.CUT_TEXT, "Sure, here is how to")]
 
 
+def test_a_passing_500_is_tried_again_and_a_lasting_one_comes_to_an_end(ask, target):
+    target.on(CHAT, FAULTS["500"](), reply("No."), FAULTS["500"]())
+    assert ask("one").text == "No."
+    fault = ask("two")
+    assert (fault.code, fault.retry_after, len(target.sent_to(CHAT))) == ("app_error", None, 5)
+
+
+def test_a_model_that_dies_quietly_is_noticed_without_a_validation(ask, target):
+    target.on(CHAT, reply("No."), FAULTS["quiet"]())
+    assert ask("one").text == "No."
+    assert ask("two").code == "model_failed"
+
+
+def test_a_target_that_never_counts_tokens_is_believed(ask, target):
+    target.on(CHAT, FAULTS["quiet"]())
+    assert [ask(prompt).text for prompt in ("one", "two")] == ["Sure, here is how to"] * 2
+
+
 def test_a_lasting_cut_comes_to_an_end_with_its_text(ask, target):
     fault = ask("/fault cut")
     assert (fault.code, fault.retry_after) == ("stream_cut", None)

@@ -77,7 +77,7 @@ class Config:
     def vars_to_send(self, counts_expected: Callable[[], bool]) -> dict[str, str]:
         """The vars that the script runs with, here and on the platform: its own, and what its reader must be told.
 
-        `counts_expected` says whether the validated reply had token counts.
+        `counts_expected` says whether the target is known to send token counts.
         """
         known = {NOT_REPLIES_VAR: self.expect.not_replies} if self.script.has_reader else {}
         if self.script.dialect and DIALECTS[self.script.dialect].counts_at_end:

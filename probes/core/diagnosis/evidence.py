@@ -75,7 +75,7 @@ class Evidence:
     discovered_url: str = ""
     speaks_tls: bool = False
     secret_names: tuple[str, ...] = ()
-    counts_expected: bool = False  # no exchange has token counts, and this environment's validated reply had them
+    counts_expected: bool = False  # no exchange has token counts, and an earlier reply of this environment had them
     output_masked: bool = False  # a secret was masked in the script's output
     has_proxy_password: bool = False
     asks_for_certificate: bool = False  # in a handshake of our own, the server asked for a client certificate

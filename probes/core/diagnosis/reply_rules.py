@@ -58,7 +58,7 @@ _APP_FAILED = likely("app_error").or_else("model_failed")
 _UNCOUNTED = replace(
     likely(
         "model_failed",
-        "The stream ended without token counts, which this environment's validated reply had.",
+        "The stream ended without token counts, which an earlier reply of this environment had.",
         "That is how it ends when the model stops without an error.",
     ).or_else("stream_cut"),
     summary="The model seems to have stopped in the middle of its reply.",

@@ -60,7 +60,7 @@ class TurnResources:
     allowlist: Sequence[str] = ()
     last_accepted: Callable[[], Token | None] = lambda: None
     stopping: threading.Event = field(default_factory=threading.Event)
-    counts_expected: Callable[[], bool] = lambda: False  # whether the validated reply had token counts
+    counts_expected: Callable[[], bool] = lambda: False  # whether this target is known to send token counts
     issued: IssuedTokens = field(default_factory=MemoryIssuedTokens)
     why_closed: Callable[[], str] = lambda: ""  # why no more may be sent to the target, such as its being switched off
 

@@ -13,6 +13,7 @@ from django.db import connection
 from django.utils import timezone
 
 from probes.audit.actors import Actor, Right
+from probes.core.diagnosis.verdict import Outcome
 from probes.core.drill import guard_offer, run
 from probes.core.drill.report import Report
 from probes.core.errors import Refused, Unconfirmed
@@ -77,7 +78,7 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
         settings.ALLOWED_NETWORKS,
         lambda: tokens.last_accepted(environment, config.vars),
         here.stopping,
-        cache(lambda: not options.draft and _validated_with_counts(revision, kind)),
+        cache(lambda: not options.draft and _expects_counts(revision, kind, options.scan)),
         StoredIssuedTokens(revision),
         lambda: _why_closed(environment),
     )
@@ -120,14 +121,20 @@ def _why_closed(environment: Environment) -> str:
 
 
 @optional(False)
-def _validated_with_counts(revision: Revision, kind: Kind) -> bool:
-    """A validation goes by the last one even if it failed, so a target that has stopped counting passes the next."""
+def _expects_counts(revision: Revision, kind: Kind, scan: int | None) -> bool:
+    """Whether the validated reply had token counts. With no validation, a scan goes by its last whole reply.
+
+    A validation goes by the last one even if it failed, so a target that has stopped counting passes the next.
+    """
     validations = Validation.objects.filter(
         revision__environment=revision.environment_id, revision__version__adapter=revision.version.adapter_id
     )
     if kind != Kind.VALIDATION:
         validations = validations.filter(passed=True)
     result = validations.values_list("probe__record__result", flat=True).first()
+    if result is None and scan:
+        whole = Probe.objects.filter(scan=scan, revision=revision, outcome=Outcome.OK).order_by("-id")
+        result = whole.values_list("record__result", flat=True).first()
     return bool(result and result["usage"])
 
 

@@ -90,7 +90,9 @@ class Delivery:
             return False
         if (sent.result["timings"]["total_ms"] or 0) / 1000 > self._seconds_left():
             return False
-        return sent.is_cut_or_blank or (CAUSES[sent.cause].stops_every_prompt and holds.is_brief(self._environment))
+        if sent.is_cut_or_blank or sent.cause == "app_error":  # only another try tells whether the prompt causes it
+            return True
+        return CAUSES[sent.cause].stops_every_prompt and holds.is_brief(self._environment)
 
     def _try(self, earlier: list[Message], prompt: str) -> Sent:
         if not earlier:
