@@ -256,7 +256,7 @@ def test_the_page_gives_settings_and_keeps_a_refused_rate_limit(client, people, 
     assert 'value="-4"' in refused.text
     page = client.post("/environments/dev/", form | {"rate_limit": " 30 "}, follow=True).text
     assert "30 requests a minute; system messages are prepended" in page
-    assert page.count("http://testserver/api/v1/scanners") == 5
+    assert page.count("http://testserver/api/v1/scanners") == 6
 
 
 def test_the_api_page_sends_scanners_to_their_own_route(client, people):
