@@ -119,8 +119,8 @@ TLS_CASES = {
     "tls_handshake_failed": ({"ciphers": "AES128-SHA"}, CA),
     "tls_client_cert_required": ({"wants_client_certificate": True}, CA),
 }
-# The first has a test below; the others are in the tests of confinement and of client certificates.
-ELSEWHERE = {"dns_failed", "probe_interrupted", "tls_client_cert_refused"}
+# The first has a test below; the others are in the tests of confinement, client certificates and scanners.
+ELSEWHERE = {"dns_failed", "probe_interrupted", "tls_client_cert_refused", "replay_differed"}
 
 
 def test_no_cause_is_left_out():
