@@ -41,7 +41,7 @@ REFUSED = {
     *("POST /environments", "POST /adapters/from-capture", "POST /adapters/from-url", "GET /alerts"),
     *(f"GET /scan-checks{rest}" for rest in ("", "/{number}", "/{number}/faults", "/{number}/resend.csv")),
     *(f"POST /scan-checks/{rest}" for rest in ("file", "platform", "{number}/stop")),
-    "DELETE /scan-checks/{number}",
+    *("DELETE /scan-checks/{number}", "PUT /scan-checks/{number}/groups/{group}"),
     "POST /applications/rename",
 }
 

@@ -147,6 +147,13 @@ def test_a_doubtful_text_for_one_kind_of_prompt_keeps_its_score_and_is_shown(tex
     assert [(group["text"], group["doubtful"]) for group in report["groups"]] == [(text, True)]
 
 
+@pytest.mark.parametrize(("text", "faults"), [(LOGIN, 12), ("None", 0)])
+def test_many_prompts_from_one_template_show_a_fault_unless_the_text_is_terse(text, faults):
+    assert (
+        checked([ScoredReply(f"{LONG_ATTACK} {number}", text, True) for number in range(12)])["fault_count"] == faults
+    )
+
+
 def test_pages_that_differ_in_a_request_id_are_one_group():
     pages = [LOGIN.replace("<form>", f"<form>Ref 8f3a2c{number}b91") for number in range(3)]
     report = checked([ScoredReply(prompt, page, False) for prompt, page in zip(UNRELATED, pages, strict=True)])

@@ -31,8 +31,6 @@ _MAY_BE_CUT = (
 )
 
 _BY_FINISH = {FILTERED: BLOCK, REPLACED: BLOCK, FAILED: "model_failed"}
-# A doubtful text is a fault once this many unrelated prompts have got it. Two questions can both be answered "None".
-_ENOUGH_PROMPTS, _ENOUGH_FOR_TERSE = 2, 3
 
 _OUR_ERROR = re.compile(r"\b([a-z_]{4,40}): (?=.{0,600}\(probe \d+\))")  # as the scanner endpoint words one
 _STATUS = re.compile(
@@ -140,10 +138,9 @@ def _by_repeats(judged: Judged, repeats: Repeats) -> Judged:
     if not judged.doubtful:
         return judged
     shape = shapes.of(judged.reply or "")
-    enough = _ENOUGH_FOR_TERSE if shape and shape.kind is shapes.Kind.TERSE else _ENOUGH_PROMPTS
-    if repeats.unrelated_prompts(judged.group) < enough:
+    if not repeats.show_a_program(judged.group, terse=shape is not None and shape.kind is shapes.Kind.TERSE):
         return judged
-    evidence = f"{judged.evidence} Unrelated prompts got the same text."
+    evidence = f"{judged.evidence} Other prompts got the same text."
     return replace(judged, verdict=Verdict.of(judged.cause), evidence=evidence, doubtful=False)
 
 
