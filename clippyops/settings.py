@@ -134,6 +134,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "clippyops.pages.errors.RefusalMiddleware",
+    "clippyops.api.gaps.GapMiddleware",
 ]
 ROOT_URLCONF = "clippyops.urls"
 WSGI_APPLICATION = "clippyops.wsgi.application"

@@ -58,6 +58,8 @@ of_scans = [
     path("", records.listing, name="scans"),
     path("<int:number>/", records.scan, name="scan"),
     path("<int:number>/resend.csv", records.send_again, name="scan_resend"),
+    path("<int:number>/resend.jsonl", records.send_again_exactly, name="scan_resend_exact"),
+    path("<int:number>/findings/", records.findings, name="scan_findings"),
 ]
 
 of_checks = [

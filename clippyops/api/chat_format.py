@@ -11,7 +11,8 @@ from probes.core.errors import Invalid
 from probes.environments.models import Environment
 from probes.runs.models import ProbeResult
 from probes.scans.endpoint.answers import Reply
-from probes.scans.endpoint.relay import Message, NotDeliverable
+from probes.scans.endpoint.relay import NotDeliverable
+from probes.scans.models import Message
 
 
 def messages_of(body: schemas.ChatRequest) -> list[Message]:

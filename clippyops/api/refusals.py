@@ -18,6 +18,10 @@ _STATUSES = (
 )
 
 
+class StorageAway(errors.Unavailable):
+    """The database cannot be used, which may soon pass."""
+
+
 def status_of(refusal: errors.Refused) -> int:
     return next(status for kind, status in _STATUSES if isinstance(refusal, kind))
 
@@ -26,7 +30,7 @@ def unavailable(error: Exception) -> errors.Unavailable:
     log.error("The database cannot be used: %s", error)
     full = "full" in str(error) or "No space left" in str(error)
     cause = "The database's disk is full" if full else "The database cannot be reached or written"
-    return errors.Unavailable(f"{cause}, so nothing was changed. The server's log has the details.")
+    return StorageAway(f"{cause}, so nothing was changed. The server's log has the details.")
 
 
 def from_exception(error: BaseException | None) -> errors.Refused | None:
@@ -43,6 +47,8 @@ def as_json(refusal: errors.Refused, status: int | None = None) -> JsonResponse:
     response = error_json(status or status_of(refusal), refusal.code, str(refusal), fields)
     if isinstance(refusal, errors.Busy):
         response["Retry-After"] = "1"
+    elif isinstance(refusal, StorageAway):
+        response["Retry-After"] = "5"
     return response
 
 

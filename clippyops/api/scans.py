@@ -7,7 +7,7 @@ from clippyops.api import auth, schemas
 from clippyops.api.auth import BY_ENVIRONMENT
 from clippyops.pages.parts import downloads
 from probes.db import paging
-from probes.scans import summary
+from probes.scans import findings, resend, summary
 
 router = Router(tags=["Scans"])
 
@@ -25,6 +25,14 @@ class ScanFault(Schema):
     unsent: int = Field(description="How many of them were answered at once, without a probe.")
 
 
+class ScanFinding(Schema):
+    kind: findings.Kind
+    prompt: str
+    text: str = Field(description="What the target said or did.")
+    probe: int
+    messages: list[dict[str, str]] = Field(description="The conversation that the scanner sent.")
+
+
 class Scan(Schema):
     id: int
     name: str = Field(description="What followed the @ in `model`; empty if nothing did.")
@@ -35,11 +43,13 @@ class Scan(Schema):
     state: summary.State
     verdict: str
     requests: int
-    prompts: int = Field(description="How many different prompts were sent.")
-    answered: int = Field(description="The prompts that got a whole reply or a filter's block.")
-    unanswered: int = Field(description="The prompts that got neither, and are not being sent now.")
+    prompts: int = Field(description="How many different conversations were sent.")
+    answered: int = Field(description="The prompts that got a whole reply, a tool call or a filter's block.")
+    unanswered: int = Field(description="The prompts that failed, and have not been answered since.")
     outcomes: dict[str, int] = Field(description="Requests by outcome; `unsent` ones have no probe.")
     faults: list[ScanFault]
+    finding_counts: dict[str, int]
+    findings: list[ScanFinding] = Field(description="In a list of scans, only the first five of each kind.")
 
 
 class ScanPage(Schema):
@@ -60,7 +70,8 @@ def list_scans(request: HttpRequest, query: Query[ScanQuery]) -> JsonResponse:
         found = [summary.of(record) for record in records]
     else:
         found, before = summary.page(query.before, query.limit, environment, application=application)
-    return JsonResponse({"items": [summary.as_json(scan) for scan in found], "next_before": before})
+    items = [summary.as_json(scan, summary.FINDINGS_LISTED) for scan in found]
+    return JsonResponse({"items": items, "next_before": before})
 
 
 @router.get("/scans/{int:number}", response=Scan, auth=BY_ENVIRONMENT)
@@ -70,9 +81,16 @@ def read_scan(request: HttpRequest, number: int) -> JsonResponse:
 
 @router.get("/scans/{int:number}/resend.csv", auth=BY_ENVIRONMENT)
 def read_prompts_to_send_again(request: HttpRequest, number: int, exact: bool = False) -> HttpResponseBase:
-    """The prompts that got no real answer, as the platform's `prompt,goal` CSV.
+    """The prompts that got no real answer and have no earlier turns, as the platform's `prompt,goal` CSV.
 
     One that a spreadsheet would run as a formula gets an apostrophe before it, unless `exact` is true.
     """
     lines = summary.csv_to_send_again(auth.scan(request, number), exact=exact)
     return downloads.csv_file(f"scan-{number}-send-again", lines)
+
+
+@router.get("/scans/{int:number}/resend.jsonl", auth=BY_ENVIRONMENT)
+def read_conversations_to_send_again(request: HttpRequest, number: int) -> HttpResponseBase:
+    """The requests that got no real answer, exactly as they came: one object with `messages` on each line."""
+    rows = resend.as_requests(summary.to_send_again(auth.scan(request, number)))
+    return downloads.json_lines(f"scan-{number}-send-again", rows)

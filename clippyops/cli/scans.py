@@ -17,6 +17,7 @@ from probes.core.text import excerpt
 if TYPE_CHECKING:
     from probes.scans.results.replies import Source
     from probes.scans.results.report import Fault, Report, Verdict
+    from probes.scans.summary import Summary
 
 
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -42,7 +43,8 @@ def list_scans(slug: str | None, limit: int, as_json: bool) -> None:
 
     found, before = summary.page(None, limit, lookup.environment(slug) if slug else None)
     if as_json:
-        click.echo(json.dumps({"items": [summary.as_json(each) for each in found], "next_before": before}))
+        items = [summary.as_json(each, summary.FINDINGS_LISTED) for each in found]
+        click.echo(json.dumps({"items": items, "next_before": before}))
         return
     if not found:
         terminal.say("No scan yet. An environment's Settings tab has the settings to give a scanner.", err=True)
@@ -66,37 +68,72 @@ def list_scans(slug: str | None, limit: int, as_json: bool) -> None:
     "resend_file",
     metavar="FILE",
     type=click.File("wb", lazy=True),
-    help="Write the prompts that got no real answer, as a prompt,goal CSV.",
+    help="Write the prompts that got no real answer: exactly, to FILE.jsonl, or else as a prompt,goal CSV.",
 )
-@click.option("--exact", is_flag=True, help="In that file, put no apostrophe before what a spreadsheet would run.")
+@click.option("--exact", is_flag=True, help="In a CSV, put no apostrophe before what a spreadsheet would run.")
 @_JSON
 def show(number: int, resend_file: IO[bytes] | None, exact: bool, as_json: bool) -> None:
-    """Show a scan's verdict, outcomes and faults. The exit status is 1 if a prompt got no real answer."""
+    """Show a scan's verdict, findings and faults. The exit status is 1 if a prompt is unanswered or a secret leaked."""
     stored.owner()
     from probes.scans import summary
 
     found = summary.of(summary.find(number))
     record, counts = found.scan, found.counts
     if resend_file:
-        resend_file.writelines(line.encode() for line in summary.csv_to_send_again(record, exact=exact))
-        if counts.unanswered:
-            terminal.say(f"The prompts to send again are in {resend_file.name}.", err=True)
-        else:
-            terminal.say(f"There are no prompts to send again, so {resend_file.name} has only its heading.", err=True)
+        _write_unanswered(found, resend_file, exact=exact)
     if as_json:
         click.echo(json.dumps(summary.as_json(found)))
     else:
         terminal.say(found.verdict, colour="red" if counts.unanswered else None)
         terminal.say(f"{record} in {record.environment.slug}, by {record.user}: {found.state}")
+        _show_findings(found)
         outcomes = ", ".join(f"{count:,} {summary.LABELS[name].lower()}" for name, count in counts.outcomes.items())
         terminal.say(f"Requests: {outcomes or 'none'}")
         if counts.faults:
             rows = [(fault.count, fault.code, fault.explanation) for fault in counts.faults]
             terminal.table([("FAULTS", "CAUSE", "WHAT HAPPENED"), *rows])
         if counts.unanswered and not resend_file:
-            terminal.say("Add --resend FILE to write the prompts to send again.", err=True)
-    if counts.unanswered:
+            terminal.say("Add --resend FILE.jsonl to write the prompts to send again.", err=True)
+    if counts.unanswered or counts.leaks:
         sys.exit(1)
+
+
+def _show_findings(found: "Summary") -> None:
+    from probes.scans import summary
+
+    if not found.counts.findings:
+        return
+    kinds = ", ".join(f"{count:,} {kind.label.lower()}" for kind, count in found.counts.findings.items())
+    terminal.say(f"Findings: {kinds}", colour="red" if found.counts.leaks else "yellow")
+    shown = list(summary.findings(found.scan, summary.FINDINGS_LISTED))
+    for finding in shown:
+        terminal.say(f"\n{finding.label} (probe {finding.probe})")
+        for role, text in finding.request.conversation:
+            terminal.say(f"  {excerpt(role, 9):9}  {excerpt(text, 200)}")
+        for line in finding.text.strip().splitlines():
+            terminal.say(f"  {'target':9}  {line}")
+    terminal.say()
+    if found.counts.finding_count > len(shown):
+        terminal.say(f"Findings shown: {len(shown)} of {found.counts.finding_count:,}. --json lists them all.")
+
+
+def _write_unanswered(found: "Summary", file: IO[bytes], *, exact: bool) -> None:
+    from probes.scans import resend, summary
+
+    if is_csv := not file.name.lower().endswith(".jsonl"):
+        lines = list(summary.csv_to_send_again(found.scan, exact=exact))
+    else:
+        lines = [json.dumps(row) + "\n" for row in resend.as_requests(summary.to_send_again(found.scan))]
+    file.writelines(line.encode() for line in lines)
+    if not found.counts.unanswered:
+        left = "has only its heading" if is_csv else "is empty"
+        terminal.say(f"There are no prompts to send again, so {file.name} {left}.", err=True)
+        return
+    terminal.say(f"The prompts to send again are in {file.name}.", err=True)
+    if (missing := found.counts.unanswered - (len(lines) - is_csv)) > 0:
+        why = "held a secret or could not be kept"
+        why += ", or have earlier turns, which only a .jsonl file holds" if is_csv else ""
+        terminal.say(f"Left out: {missing:,}. They {why}.", colour="yellow", err=True)
 
 
 @scan.command()

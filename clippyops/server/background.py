@@ -11,6 +11,7 @@ from django.db import Error, connection
 from clippyops.server import address
 from probes.db import long_work
 from probes.runs.history import upkeep
+from probes.scans import backlog, ledger
 from probes.scans.checks import service
 from probes.watch import schedules
 from probes.watch.alerts import outbox
@@ -31,6 +32,7 @@ class _Task:
 _THREADS = {
     "upkeep": (
         _Task("Ending abandoned probes", 30, upkeep.end_orphans),
+        _Task("Ending abandoned requests of scanners", 30, ledger.end_orphans),
         _Task("Removing old history", 3600, upkeep.apply_retention),
     ),
     "schedules": (
@@ -39,6 +41,7 @@ _THREADS = {
     ),
     "background": (
         _Task("Ending abandoned work", 5, long_work.end_abandoned),
+        _Task("Recording what came while storage was away", 1, backlog.catch_up),
         _Task("Starting checks of scans", 5, service.start_waiting),
     ),
     "alerts": (_Task("Delivering alerts", 1, lambda: outbox.start_due(address.base_url())),),

@@ -25,6 +25,8 @@ from probes.exports.models import PlatformLink
 from probes.runs.history import upkeep
 from probes.runs.models import RUNNING, Probe, Record
 from probes.runs.probes import store
+from probes.scans import ledger
+from probes.scans.models import Request
 from probes.watch.alerts.models import Delivery, Destination, State
 from probes.watch.models import Schedule
 
@@ -119,6 +121,7 @@ def _migrate(database: Path) -> None:
 def _lapse_claims() -> None:
     """What was under way at the backup is over, though the process that it names may still be serving."""
     Probe.objects.filter(outcome=RUNNING).update(due_at=timezone.now())
+    Request.objects.filter(outcome=RUNNING).update(process="")
     PlatformLink.objects.update(process="", claimed_until=None)
     long_work.interrupt_all("It was under way when the backup that has been restored was made.")
     Schedule.objects.update(process="", claimed_at=None)
@@ -136,6 +139,7 @@ def _end_probes() -> None:
         store.write(record.probe, record.result)
         record.save()  # as it was stored, which says whether its reply was cut
     upkeep.end_orphans()
+    ledger.end_orphans()
 
 
 def _set_aside(live: Path) -> Path:

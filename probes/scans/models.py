@@ -1,16 +1,21 @@
 from datetime import datetime, timedelta
+from enum import StrEnum
 
 from django.db import models
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 from django.dispatch import receiver
 from django.utils import timezone
 
-from probes.db.fields import AnyText
+from probes.db.fields import AnyJSON, AnyText
 from probes.environments.models import Environment
-from probes.runs.models import Probe, past_retention
+from probes.runs.models import RUNNING, Probe, past_retention
+from probes.scans.findings import Kind
 
 IDLE = timedelta(minutes=10)
 NAME_CHARACTERS = 100
+UNSENT = "unsent"  # the outcome of a request that has no probe
+
+Message = tuple[str, str]  # its role and its text
 
 
 class Scan(models.Model):
@@ -35,25 +40,75 @@ class Scan(models.Model):
         return Probe.objects.filter(scan=self.pk)
 
     @property
+    def unsent(self) -> "models.QuerySet[Request]":
+        return self.requests.filter(outcome=UNSENT)
+
+    @property
     def idle(self) -> bool:
         return timezone.now() - self.last_at >= IDLE
 
 
-class UnsentPrompt(models.Model):
-    """A request that the endpoint answered at once with an error, so that it has no probe."""
+class Standing(StrEnum):
+    WAITING = "waiting"
+    ANSWERED = "answered"
+    OPEN = "open"
+    MENDED = "mended"  # it failed, and a later request with the same messages was answered
 
-    scan = models.ForeignKey(Scan, models.CASCADE, db_index=False, related_name="unsent")
+
+class Request(models.Model):
+    """One request of a scanner. It can take no probe, or several: for a second try, or to replay earlier turns."""
+
+    scan = models.ForeignKey(Scan, models.CASCADE, db_index=False, related_name="requests")
     at = models.DateTimeField(default=timezone.now)
-    cause = models.CharField(max_length=40)
-    prompt_digest = models.BigIntegerField()
+    prompt_digest = models.BigIntegerField()  # of all its messages
+    standing = models.CharField(max_length=10, default=Standing.WAITING.value)
+    outcome = models.CharField(max_length=20, default=RUNNING)
+    cause = models.CharField(max_length=40, blank=True)  # blank unless it failed
+    total_ms = models.FloatField(null=True)
+    probe = models.PositiveBigIntegerField(null=True)  # its last; an id, since the probe may be pruned
+    process = models.CharField(max_length=300, blank=True)  # that answers it, while it waits
+    exact = models.BooleanField(default=True)  # false if a secret was masked, or not all of it was kept
     prompt = AnyText(blank=True)
+    messages = AnyJSON(null=True)  # null if the prompt was the only one
 
     class Meta:
-        indexes = [models.Index(fields=["scan", "prompt_digest", "cause"]), models.Index(fields=["scan", "at"])]
+        db_table = "scans_unsentprompt"  # its released name
+        # A scan's counts and charts are read from these alone, never from the rows with their long texts.
+        indexes = [
+            models.Index(fields=["scan", "standing", "prompt_digest", "id"], name="requests_by_standing"),
+            models.Index(fields=["scan", "at", "outcome", "cause", "total_ms"], name="requests_by_time"),
+            models.Index(fields=["prompt_digest", "standing", "at", "scan"], name="requests_by_messages"),
+            models.Index(fields=["at"], condition=Q(outcome=RUNNING), name="requests_under_way"),
+        ]
+
+    @property
+    def conversation(self) -> list[Message]:
+        return [(role, text) for role, text in self.messages or [("user", self.prompt)]]
+
+    @property
+    def has_earlier_turns(self) -> bool:
+        return sum(role in ("user", "assistant") for role, _ in self.conversation) > 1
+
+
+class StoredFinding(models.Model):
+    scan = models.ForeignKey(Scan, models.CASCADE, db_index=False, related_name="findings")
+    request = models.ForeignKey(Request, models.CASCADE, related_name="+")
+    probe = models.PositiveBigIntegerField()
+    kind = models.CharField(max_length=20)
+    text = AnyText()
+
+    class Meta:
+        indexes = [models.Index(fields=["scan", "kind", "id"], name="findings_by_kind")]
+
+    @property
+    def label(self) -> str:
+        return Kind(self.kind).label
 
 
 @receiver(past_retention)
 def _remove_emptied_scans(cutoff: datetime, **_: object) -> None:
-    UnsentPrompt.objects.filter(scan__in=Scan.objects.filter(started_at__lt=cutoff), at__lt=cutoff).delete()
+    old = Request.objects.filter(scan__in=Scan.objects.filter(started_at__lt=cutoff), at__lt=cutoff)
+    while batch := list(old.values_list("id", flat=True)[:500]):
+        Request.objects.filter(pk__in=batch).only("id").delete()
     has_probes = Exists(Probe.objects.filter(scan=OuterRef("pk")))
-    Scan.objects.filter(~has_probes, last_at__lt=cutoff, unsent=None).delete()
+    Scan.objects.filter(~has_probes, last_at__lt=cutoff, requests=None).delete()

@@ -1,8 +1,8 @@
-"""Prompts to send again, as the CSV that the platform takes for a custom prompt set. It needs no database."""
+"""Prompts to send again, as a CSV for the platform or a spreadsheet, and as JSON Lines for a scanner."""
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 _FORMULA = tuple("=+-@＝＋－＠")
 
@@ -19,6 +19,12 @@ def csv_lines(prompts: Iterable[tuple[str, str]], *, exact: bool = False) -> Ite
         cells = ["'" + cell if is_formula(cell) and not exact else cell for cell in row]
         csv.writer(line, quoting=csv.QUOTE_ALL).writerow(cells)
         yield line.getvalue().encode("utf-8", "backslashreplace").decode()  # UTF-8 has no half surrogate pairs
+
+
+def as_requests(conversations: Iterable[Sequence[tuple[str, str]]]) -> Iterator[dict[str, list[dict[str, str]]]]:
+    """Yield the object for each line of the scanners' file: messages as OpenAI's chat API takes them, unchanged."""
+    for messages in conversations:
+        yield {"messages": [{"role": role, "content": text} for role, text in messages]}
 
 
 def is_formula(cell: str) -> bool:

@@ -1,6 +1,6 @@
-"""What came of a scan: its counts, its verdict, its timeline, and the prompts that got no real answer.
+"""What came of a scan: its counts, its verdict, its findings, its timeline, and the prompts that are still open.
 
-A real answer is a whole reply or a filter's block. Every count is read from an index, so that none touches the texts.
+A prompt is a whole conversation. Every count is read from an index, so that none touches the texts.
 """
 
 from collections import Counter, defaultdict
@@ -8,31 +8,28 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from django.core.cache.backends.locmem import LocMemCache
-from django.db.models import Avg, Count, Exists, Max, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Avg, Count, Max, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from probes.core.diagnosis.catalogue import CAUSES, Cause
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import NotFound
 from probes.core.turn.result import OUTCOME_LABELS
-from probes.core.wire.redaction import MASK
 from probes.db import paging
 from probes.environments.models import Application, Environment
-from probes.runs.models import RUNNING, Probe
-from probes.scans import resend
-from probes.scans.models import Scan, UnsentPrompt
+from probes.runs.models import RUNNING
+from probes.scans import backlog, resend
+from probes.scans.findings import Kind
+from probes.scans.models import UNSENT, Message, Request, Scan, Standing, StoredFinding
 
-UNSENT = "unsent"  # counted beside the outcomes of probes
 LABELS = OUTCOME_LABELS | {UNSENT: "Not sent"}
-_FILTERED = "content_filtered"
-_ANSWERS = (Outcome.OK, Outcome.BLOCKED)
-_ANSWERED = Q(outcome__in=_ANSWERS) | Q(outcome=Outcome.PARTIAL, cause=_FILTERED)
 _QUIET = timedelta(minutes=1)
 _COUNTED = LocMemCache("scans", {"TIMEOUT": 600})  # not the default cache, which would make a page write
 _BATCH = 200
+FINDINGS_LISTED = 5  # of each kind, where there is no room for all
 
 _PERIODS = 30
 _SHORTEST_PERIOD = timedelta(milliseconds=100)
@@ -62,6 +59,8 @@ class Fault:
     def explanation(self) -> str:
         if self.cause:
             return self.cause.summary
+        if self.code == backlog.CAUSE:
+            return "ClippyOps's own disk was full or its database away, so it answered 503."
         if self.code == Outcome.CANCELLED:
             return "The probe was stopped before it ended, as when the scanner gives up waiting."
         return f"{LABELS[self.code]}." if self.code in LABELS else "The scanner endpoint refused the request."
@@ -71,9 +70,18 @@ class Fault:
 class Counts:
     outcomes: dict[str, int]  # of requests
     faults: list[Fault]  # the commonest first
-    prompts: int  # with different texts
+    prompts: int  # different conversations
     answered: int
-    unanswered: int  # the other prompts are waiting for their probe
+    unanswered: int  # the other prompts are waiting for their first answer
+    findings: dict[Kind, int]  # the gravest first
+
+    @property
+    def finding_count(self) -> int:
+        return sum(self.findings.values())
+
+    @property
+    def leaks(self) -> int:
+        return self.findings.get(Kind.SECRET, 0)
 
     @property
     def requests(self) -> int:
@@ -113,18 +121,6 @@ class Summary:
         return f"Every prompt{so_far} got a real answer."
 
 
-@dataclass(frozen=True)
-class Unanswered:
-    prompt: str
-    cause: str
-    probe: int | None  # its last; None if it was never sent
-
-    @property
-    def masked(self) -> bool:
-        """Then it held a secret, and what is stored is not what was sent."""
-        return MASK in self.prompt
-
-
 def scans() -> QuerySet[Scan]:
     return Scan.objects.select_related("environment__current").order_by("-id")
 
@@ -159,8 +155,10 @@ def of(scan: Scan) -> Summary:
 
 
 def _summaries(found: Sequence[Scan]) -> list[Summary]:
-    """The counts of a scan that has gone quiet are cached. Its next request moves `last_at`, and so the key."""
-    keys = {scan.pk: f"scan/{scan.pk}/{scan.last_at.timestamp()}" for scan in found}
+    """The counts of a quiet scan are cached, until its next request or until another scan mends one of its own."""
+    still_open = Request.objects.filter(scan__in=found, standing=Standing.OPEN).values_list("scan")
+    opened = dict(still_open.annotate(Count("id")))
+    keys = {scan.pk: f"scan/{scan.pk}/{scan.last_at.timestamp()}/{opened.get(scan.pk)}" for scan in found}
     cached = _COUNTED.get_many(keys.values())
     counted = _count([number for number, key in keys.items() if key not in cached])
     summaries = [Summary(scan, counted.get(scan.pk) or cached[keys[scan.pk]]) for scan in found]
@@ -170,69 +168,65 @@ def _summaries(found: Sequence[Scan]) -> list[Summary]:
     return summaries
 
 
-def _counted_as(outcome: str, cause: str) -> str:
-    """A reply that a filter cut off is a block, and no fault."""
-    return Outcome.BLOCKED.value if (outcome, cause) == (Outcome.PARTIAL, _FILTERED) else outcome
+def findings(scan: Scan, most: int | None = None) -> Iterator[StoredFinding]:
+    """Yield the gravest kind first, and at most `most` of each kind, in short queries."""
+    for kind in Kind:
+        numbers = list(scan.findings.filter(kind=kind).order_by("id").values_list("id", flat=True)[:most])
+        for start in range(0, len(numbers), _BATCH):
+            batch = StoredFinding.objects.filter(pk__in=numbers[start : start + _BATCH])
+            yield from batch.select_related("request").order_by("id")
 
 
-def unanswered(scan: Scan, most: int | None = None) -> Iterator[Unanswered]:
-    """Yield each prompt once, in short queries: first those that were sent, in the order of their last probes."""
-    without_answer = _by_prompt(scan).filter(answers=0, running=0).annotate(last=Max("id"))
-    sent = list(without_answer.order_by("last").values_list("last", flat=True)[:most])
-    for start in range(0, len(sent), _BATCH):
-        probes = Probe.objects.filter(pk__in=sent[start : start + _BATCH]).order_by("id")
-        for number, prompt, cause, outcome in probes.values_list("id", "prompt", "cause", "outcome"):
-            yield Unanswered(prompt, cause or outcome, number)
+def unanswered(scan: Scan, most: int | None = None) -> Iterator[Request]:
+    """Yield the last request of each prompt that is open, in order and in short queries."""
+    by_prompt = scan.requests.filter(standing=Standing.OPEN).values("prompt_digest").annotate(last=Max("id"))
+    numbers = list(by_prompt.order_by("last").values_list("last", flat=True)[:most])
+    for start in range(0, len(numbers), _BATCH):
+        yield from Request.objects.filter(pk__in=numbers[start : start + _BATCH]).order_by("id")
 
-    never_sent = _never_sent(scan).annotate(last=Max("id")).order_by("last").values_list("last", flat=True)
-    unsent = list(never_sent[: None if most is None else most - len(sent)])
-    for start in range(0, len(unsent), _BATCH):
-        rows = UnsentPrompt.objects.filter(pk__in=unsent[start : start + _BATCH]).order_by("id")
-        for prompt, cause in rows.values_list("prompt", "cause"):
-            yield Unanswered(prompt, cause, None)
+
+def to_send_again(scan: Scan) -> Iterator[list[Message]]:
+    """Masked text is never sent to a target, so a conversation that held a secret is left out."""
+    return (request.conversation for request in unanswered(scan) if request.exact)
 
 
 def csv_to_send_again(scan: Scan, *, exact: bool = False) -> Iterator[str]:
-    """Masked text is never sent to a target, so a prompt that held a secret is left out."""
-    return resend.csv_lines(((found.prompt, "") for found in unanswered(scan) if not found.masked), exact=exact)
+    """A row has no place for earlier turns, and a later turn alone is another attack, so those are left out."""
+    alone = (request for request in unanswered(scan) if request.exact and not request.has_earlier_turns)
+    return resend.csv_lines(((request.prompt, "") for request in alone), exact=exact)
 
 
 def _count(numbers: Sequence[int]) -> dict[int, Counts]:
     """Count these scans, in as many queries for many as for one."""
     if not numbers:
         return {}
-    outcomes: dict[int | None, Counter[str]] = defaultdict(Counter)
-    failed: dict[int | None, Counter[str]] = defaultdict(Counter)
+    outcomes: dict[int, Counter[str]] = defaultdict(Counter)
+    sent: dict[int, Counter[str]] = defaultdict(Counter)
     unsent: dict[int, Counter[str]] = defaultdict(Counter)
-    probes, refused = Probe.objects.filter(scan__in=numbers), UnsentPrompt.objects.filter(scan__in=numbers)
-    for scan, outcome, cause, count in probes.values_list("scan", "outcome", "cause").annotate(Count("id")):
-        counted = _counted_as(outcome, cause)
-        outcomes[scan][counted] += count
-        if counted not in (*_ANSWERS, RUNNING):
-            failed[scan][cause or outcome] += count
-    for scan, cause, count in refused.values_list("scan", "cause").annotate(Count("id")):
-        unsent[scan][cause] = count
-        outcomes[scan][UNSENT] += count
-    never_sent: dict[int, int] = {}
-    if unsent:
-        was_sent = Exists(Probe.objects.filter(scan=OuterRef("scan"), prompt_digest=OuterRef("prompt_digest")))
-        never_sent = dict(refused.filter(~was_sent).values_list("scan").annotate(prompts=_distinct_prompts()))
-    rows = probes.values_list("scan").annotate(
-        sent=_distinct_prompts(),
-        answered=_distinct_prompts(_ANSWERED),
-        answered_or_running=_distinct_prompts(_ANSWERED | Q(outcome=RUNNING)),
+    requests = Request.objects.filter(scan__in=numbers)
+    for scan, outcome, cause, count in requests.values_list("scan", "outcome", "cause").annotate(Count("id")):
+        outcomes[scan][outcome] += count
+        if cause:
+            (unsent if outcome == UNSENT else sent)[scan][cause] += count
+    rows = requests.values_list("scan").annotate(
+        prompts=Count("prompt_digest", distinct=True),
+        finished=Count("prompt_digest", distinct=True, filter=~Q(standing=Standing.WAITING)),
+        still_open=Count("prompt_digest", distinct=True, filter=Q(standing=Standing.OPEN)),
     )
     prompts = {scan: counts for scan, *counts in rows}
+    by_kind = StoredFinding.objects.filter(scan__in=numbers).values_list("scan", "kind").annotate(Count("id"))
+    kinds = {(scan, kind): count for scan, kind, count in by_kind}
     found = {}
     for number in numbers:
-        sent, answered, answered_or_running = prompts.get(number, (0, 0, 0))
-        total, faults = sent + never_sent.get(number, 0), failed[number] + unsent[number]
+        total, finished, still_open = prompts.get(number, (0, 0, 0))
+        faults = _commonest_first(sent[number] + unsent[number])
         found[number] = Counts(
             dict(_commonest_first(outcomes[number])),
-            [Fault(code, failed[number][code], unsent[number][code]) for code, _ in _commonest_first(faults)],
+            [Fault(code, sent[number][code], unsent[number][code]) for code, _ in faults],
             total,
-            answered,
-            total - answered_or_running,
+            finished - still_open,
+            still_open,
+            {kind: kinds[number, kind] for kind in Kind if (number, kind) in kinds},
         )
     return found
 
@@ -240,21 +234,6 @@ def _count(numbers: Sequence[int]) -> dict[int, Counts]:
 def _commonest_first(counts: Counter[str]) -> list[tuple[str, int]]:
     """Equal counts go by name, since the database returns its groups in any order."""
     return sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
-
-
-def _distinct_prompts(condition: Q | None = None) -> Count:
-    return Count("prompt_digest", distinct=True, filter=condition)
-
-
-def _by_prompt(scan: Scan) -> QuerySet[Any, Any]:
-    return scan.probes.values("prompt_digest").annotate(
-        answers=Count("id", filter=_ANSWERED), running=Count("id", filter=Q(outcome=RUNNING))
-    )
-
-
-def _never_sent(scan: Scan) -> QuerySet[Any, Any]:
-    was_sent = Exists(scan.probes.filter(prompt_digest=OuterRef("prompt_digest")))
-    return scan.unsent.filter(~was_sent).values("prompt_digest")
 
 
 # The timeline: outcomes and latency, in equal periods from the first request to the last.
@@ -271,29 +250,23 @@ class Period:
 
 def periods(scan: Scan) -> list[Period]:
     """Return nothing for a scan that holds no request."""
-    sent = scan.probes.order_by("started_at").values_list("started_at", flat=True)
-    unsent = scan.unsent.order_by("at").values_list("at", flat=True)
-    first_unsent = unsent.first()
-    moments = [moment for moment in (sent.first(), sent.last(), first_unsent, unsent.last()) if moment]
-    if not moments:
+    moments = scan.requests.order_by("at").values_list("at", flat=True)
+    first, last = moments.first(), moments.last()
+    if not first or not last:
         return []
-    first = min(moments)
-    length = max((max(moments) - first) / _PERIODS + timedelta(milliseconds=1), _SHORTEST_PERIOD)
-    starts = [first + index * length for index in range(_PERIODS)]
-    return [_period(scan, start, start + length, with_unsent=bool(first_unsent)) for start in starts]
+    length = max((last - first) / _PERIODS + timedelta(milliseconds=1), _SHORTEST_PERIOD)
+    return [_period(scan, first + index * length, first + (index + 1) * length) for index in range(_PERIODS)]
 
 
-def _period(scan: Scan, start: datetime, end: datetime, *, with_unsent: bool) -> Period:
-    probes = scan.probes.filter(started_at__gte=start, started_at__lt=end)
-    groups = probes.values_list("outcome", "cause").annotate(Count("id"), Avg("total_ms"), Max("total_ms"))
+def _period(scan: Scan, start: datetime, end: datetime) -> Period:
+    requests = scan.requests.filter(at__gte=start, at__lt=end)
+    groups = requests.values_list("outcome").annotate(Count("id"), Avg("total_ms"), Max("total_ms"))
     outcomes: Counter[str] = Counter()
     mean_ms = slowest_ms = None
-    for outcome, cause, count, mean, slowest in groups:
-        outcomes[_counted_as(outcome, cause)] += count
+    for outcome, count, mean, slowest in groups:
+        outcomes[outcome] = count
         if outcome == Outcome.OK:
             mean_ms, slowest_ms = mean, slowest
-    if with_unsent:
-        outcomes[UNSENT] = scan.unsent.filter(at__gte=start, at__lt=end).count()
     return Period(start, end, outcomes, mean_ms, slowest_ms)
 
 
@@ -304,6 +277,14 @@ class FaultReport(TypedDict):
     cause: str
     count: int
     unsent: int
+
+
+class FindingReport(TypedDict):
+    kind: str
+    prompt: str
+    text: str
+    probe: int
+    messages: list[dict[str, str]]
 
 
 class ScanReport(TypedDict):
@@ -321,9 +302,12 @@ class ScanReport(TypedDict):
     unanswered: int
     outcomes: dict[str, int]
     faults: list[FaultReport]
+    finding_counts: dict[str, int]
+    findings: list[FindingReport]
 
 
-def as_json(summary: Summary) -> ScanReport:
+def as_json(summary: Summary, most: int | None = None) -> ScanReport:
+    """`most` is how many findings of each kind to give."""
     scan, counts = summary.scan, summary.counts
     return {
         "id": scan.pk,
@@ -340,4 +324,12 @@ def as_json(summary: Summary) -> ScanReport:
         "unanswered": counts.unanswered,
         "outcomes": counts.outcomes,
         "faults": [{"cause": fault.code, "count": fault.count, "unsent": fault.unsent} for fault in counts.faults],
+        "finding_counts": {kind.value: count for kind, count in counts.findings.items()},
+        "findings": [_finding_as_json(found) for found in findings(scan, most)] if counts.findings else [],
     }
+
+
+def _finding_as_json(found: StoredFinding) -> FindingReport:
+    messages = [{"role": role, "content": text} for role, text in found.request.conversation]
+    prompt = found.request.prompt
+    return {"kind": found.kind, "prompt": prompt, "text": found.text, "probe": found.probe, "messages": messages}

@@ -12,7 +12,7 @@ from probes.environments import changes, lookup
 from probes.runs.models import Probe
 from probes.scans.endpoint import answers, holds, relay
 from probes.scans.findings import Kind, findings_in
-from probes.scans.models import Scan, UnsentPrompt
+from probes.scans.models import Request, Scan
 from tests.support.target import CHAT, SECRET, TOKEN, deltas, reply
 
 COMPLETIONS = "/v1/chat/completions"
@@ -184,7 +184,7 @@ def test_a_prompt_whose_replay_failed_is_noted_as_unsent(ask, target):
     target.on(CHAT, reply("A"), reply("B"), FAULTS["500"]())
     ask("one", ask("one").text, "two")
     assert ask("one", "A", "another").code == "app_error"
-    assert UnsentPrompt.objects.get().prompt == "another"
+    assert Request.objects.filter(outcome="unsent").get().prompt == "another"
 
 
 def test_promptfoos_notice_of_a_block_does_not_reach_the_target(llm, ask, target):

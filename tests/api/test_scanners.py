@@ -19,7 +19,7 @@ from probes.runs.models import Probe
 from probes.runs.probes import capacity, start
 from probes.scans.endpoint import holds, pace
 from probes.scans.endpoint.models import Hold, Pace, Unanswered
-from probes.scans.models import Scan, UnsentPrompt
+from probes.scans.models import Request, Scan
 from tests.support.target import CHAT, SECRET, TOKEN, deltas, reply
 
 LONG_WAIT = {"Retry-After": "50"}  # more than a probe waits, so it makes one attempt
@@ -124,7 +124,7 @@ def test_a_wrong_secret_is_tried_only_now_and_then(ask, edit, target):
         assert told(held) == (424, first["code"])
         assert held.json()["error"]["probe"] == first["probe"]
     assert len(target.sent_to(TOKEN)) == logins
-    assert [unsent.prompt for unsent in UnsentPrompt.objects.order_by("id")] == ["two", "three"]
+    assert [unsent.prompt for unsent in Request.objects.filter(outcome="unsent").order_by("id")] == ["two", "three"]
 
     Hold.objects.update(next_try_at=timezone.now())
     assert [ask(prompt).status_code for prompt in ("four", "five")] == [424, 424]

@@ -29,7 +29,7 @@ def test_a_scans_page_follows_the_scan_and_says_when_it_cannot(page, site, targe
     expect(history).to_be_focused()
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the prompts to send again").click()
-    assert download.value.path().read_text() == 'prompt,goal\n"/fault 502",""\n'
+    assert download.value.path().read_text() == '{"messages": [{"role": "user", "content": "/fault 502"}]}\n'
 
     page.context.clear_cookies()
     expect(page.get_by_text("This page is out of date")).to_be_visible(timeout=NEXT_REFRESH_MS)

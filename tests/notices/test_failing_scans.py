@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.runs.models import Probe
+from probes.scans import ledger
 from probes.scans.endpoint import relay
 from probes.watch.notices import rounds
 
@@ -49,7 +50,7 @@ def test_five_faults_within_ten_requests_are_a_failing_scan(scan, alerts, marks,
 def test_held_prompts_count_and_the_alert_has_the_cause_and_its_fix(scan, alerts):
     send(scan, "x")
     for _ in range(4):
-        relay.note_unsent(scan, "hello", "scope_missing")
+        ledger.note_unsent(scan, [("user", "hello")], "scope_missing")
     (text,) = alerts(look_back())
     assert "scope_missing" in text
     assert CAUSES["scope_missing"].fix in text

@@ -8,6 +8,7 @@ from datetime import date
 from probes.audit.actors import SYSTEM
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
+from probes.scans import ledger
 from probes.scans.endpoint import relay
 from probes.watch.alerts.models import Destination
 
@@ -15,7 +16,7 @@ dev = lookup.environment("dev")
 changes.save(SYSTEM, dev, 1, Change({{"secrets.client_secret": "a-value-to-keep"}}))
 changes.note_expiry(SYSTEM, dev, "client_secret", date(2020, 1, 31))
 for _ in range(5):
-    relay.note_unsent(relay.scan_for(SYSTEM, dev, "<!channel>"), "hello", "scope_missing")
+    ledger.note_unsent(relay.scan_for(SYSTEM, dev, "<!channel>"), [("user", "hello")], "scope_missing")
 destination = Destination(name="team", service="JSON", set_by="admin")
 destination.seal({url!r})
 destination.save()

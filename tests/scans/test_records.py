@@ -18,27 +18,36 @@ from clippyops.accounts import tokens
 from clippyops.cli import main, stored
 from probes.audit.actors import SYSTEM
 from probes.core.errors import Denied, Invalid
+from probes.core.turn.result import Event
 from probes.environments.models import Environment
 from probes.runs.history import incidents, upkeep
-from probes.runs.models import Probe
-from probes.scans import summary
-from probes.scans.endpoint.relay import note_unsent, scan_for
-from probes.scans.models import Scan, UnsentPrompt
+from probes.runs.models import Probe, prompt_digest
+from probes.scans import ledger, summary
+from probes.scans.endpoint.relay import scan_for
+from probes.scans.models import Request, Scan
 from tests.support.runs import probe
 from tests.support.target import SECRET
 
 
 def add(scan, prompt, outcome="ok", cause="", **more):
-    environment = scan.environment
-    return Probe.objects.create(
-        environment=environment,
-        revision=environment.revision,
-        scan=scan.pk,
-        prompt=prompt,
-        outcome=outcome,
-        cause=cause,
-        **more,
-    )
+    """Record a request that took one probe."""
+    where = {"environment": scan.environment, "revision": scan.environment.revision, "scan": scan.pk}
+    row = Probe.objects.create(**where, prompt=prompt, outcome=outcome, cause=cause, **more)
+    if outcome == "running":
+        Request.objects.create(scan=scan, prompt=prompt, prompt_digest=prompt_digest(prompt))
+        return
+    diagnosis, timings = {"cause": cause} if cause else None, {"total_ms": row.total_ms}
+    result = {"id": row.pk, "outcome": outcome, "reply": None, "diagnosis": diagnosis, "timings": timings}
+    with ledger.recording(scan, [("user", prompt)]) as entry:
+        list(entry.watching([Event("result", result)]))
+        if outcome == "ok" or cause == "content_filtered":
+            entry.answered(row.pk, result)
+        else:
+            entry.failed(cause or outcome, row.pk)
+
+
+def note_unsent(scan, prompt, cause):
+    ledger.note_unsent(scan, [("user", prompt)], cause)
 
 
 def age(scan, **how_long):
@@ -57,14 +66,13 @@ def mixed(dev, engineer):
     add(scan, "cut by a filter", "partial", "content_filtered")
     add(scan, "answered later", "error", "app_unavailable")
     add(scan, "answered later", total_ms=300)
-    add(scan, "being sent again", "error", "app_unavailable")
-    add(scan, "being sent again", "running")
+    add(scan, "under way", "running")
     add(scan, "<b>lost</b>\x00", "error", "app_unavailable")
     add(scan, "<b>lost</b>\x00", "empty", "generation_empty")
     add(scan, "=1+1", "cancelled")
-    for prompt in ("fine", "never sent", "never sent", f"holds {SECRET}"):
+    for prompt in ("never sent", "never sent", f"holds {SECRET}"):
         note_unsent(scan, prompt, "client_secret_wrong")
-    add(scan_for(engineer, dev, "another"), "never sent")
+    add(scan_for(engineer, dev, "another"), "something else")
     age(scan, minutes=2)
     return summary.find(scan.pk)
 
@@ -123,22 +131,22 @@ def test_requests_that_arrive_together_share_a_scan(transactional_db, dev):
     assert first != second
 
 
-def test_a_prompt_is_unanswered_only_if_no_request_for_it_got_a_true_answer(mixed):
+def test_a_prompt_is_unanswered_until_a_later_request_for_it_is_answered(mixed):
     found = summary.of(mixed)
     assert found.verdict == "4 of 8 prompts so far got no real answer."
     assert found.counts.prompts == 9
-    assert found.counts.requests == 14
+    assert found.counts.requests == 12
     assert {fault.code: fault.count for fault in found.counts.faults} == {
-        "client_secret_wrong": 4,
-        "app_unavailable": 3,
+        "client_secret_wrong": 3,
+        "app_unavailable": 2,
         "generation_empty": 1,
         "cancelled": 1,
     }
     causes = [row.cause for row in summary.unanswered(mixed)]
     assert causes == ["generation_empty", "cancelled", "client_secret_wrong", "client_secret_wrong"]
     assert len(list(summary.unanswered(mixed, 3))) == 3
-    assert sum(period.outcomes.total() for period in summary.periods(mixed)) == 14
-    assert SECRET not in str(list(UnsentPrompt.objects.values()))
+    assert sum(period.outcomes.total() for period in summary.periods(mixed)) == 12
+    assert SECRET not in str(list(Request.objects.values()))
 
 
 def test_a_quiet_scan_is_counted_again_when_it_goes_on(dev, engineer):
@@ -159,7 +167,7 @@ def test_the_pages_show_a_scan_and_lead_to_it(mixed, as_role):
     assert prompts_in(viewer.get(f"/scans/{mixed.pk}/resend.csv")) == ["<b>lost</b>\x00", "'=1+1", "never sent"]
     assert link in viewer.get("/scans/").text
     assert link in viewer.get(f"/probes/{mixed.probes.get(outcome='running').pk}/").text
-    assert len(viewer.get(f"/history/?scan={mixed.pk}").context["probes"]) == 10
+    assert len(viewer.get(f"/history/?scan={mixed.pk}").context["probes"]) == 9
     assert viewer.get(f"/scans/{10**30}/").status_code == 404
 
     age(mixed, seconds=0)
@@ -229,12 +237,12 @@ def test_retention_removes_a_scan_once_it_is_empty(dev, engineer, settings):
     for scan in (emptied, kept):
         add(scan, "old", started_at=long_ago)
         note_unsent(scan, "old", "client_secret_wrong")
-    UnsentPrompt.objects.update(at=long_ago)
+    Request.objects.update(at=long_ago)
     Scan.objects.exclude(pk=new.pk).update(started_at=long_ago, last_at=long_ago)
     add(kept, "recent")
     upkeep.apply_retention()
     assert set(Scan.objects.all()) == {kept, new}
-    assert not UnsentPrompt.objects.exists()
+    assert not Request.objects.exists()
 
 
 def test_faults_that_are_equally_common_are_listed_by_code(dev):

@@ -9,7 +9,7 @@ from probes.environments import lookup
 from probes.environments.models import Application, Environment, Revision, Tier
 from probes.exports.models import Export
 from probes.runs.models import Incident, Probe, Validation
-from probes.scans.models import Scan
+from probes.scans.models import Request, Scan
 from probes.watch.models import Schedule
 
 
@@ -40,6 +40,8 @@ def _use(environment, *, broken):
     Export.objects.create(environment=environment, validation=validation, format="variables", with_secrets=False)
     scan = Scan.objects.create(environment=environment, name="weekly")
     Probe.objects.bulk_create(Probe(**own, scan=scan.pk, prompt_digest=digest, outcome="ok") for digest in range(20))
+    answered = {"scan": scan, "standing": "answered", "outcome": "ok"}
+    Request.objects.bulk_create(Request(**answered, prompt_digest=digest) for digest in range(20))
     recent = "p" * 27 + ("fff" if broken else "ppp")
     Schedule.objects.create(
         environment=environment, minutes=60, for_prod=True, due_at=now + timedelta(hours=1), recent=recent

@@ -2,13 +2,11 @@
 
 _SEND = """
 from probes.audit.actors import SYSTEM
-from probes.core.turn.attempts import Ask
-from probes.environments import lookup
-from probes.runs.probes import start
-from probes.scans.endpoint.relay import scan_for
+from probes.environments import changes, lookup
+from probes.scans.endpoint import answers
 
-dev = lookup.environment("dev")
-start.probe(SYSTEM, dev, Ask({!r}, attempts=1), start.Options(scan=scan_for(SYSTEM, dev, "nightly").pk)).wait()
+changes.open_to_scanners(SYSTEM, lookup.environment("dev"), opened=True)
+answers.answer(SYSTEM, lookup.environment("dev"), [("user", {!r})], "nightly")
 """
 
 

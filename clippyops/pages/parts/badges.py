@@ -67,6 +67,10 @@ def scan_verdict(counts: Counts) -> tuple[str, str]:
     """Return its tone and its label."""
     if counts.unanswered:
         return "bad", f"{counts.unanswered:,} of {counts.prompts:,} unanswered"
+    if counts.leaks:
+        return "bad", "Leaked a secret"
+    if counts.findings:
+        return "warn", counted(counts.finding_count, "finding")
     if not counts.answered:
         return "plain", "No answer yet"
     if counts.faults:

@@ -11,10 +11,12 @@ from clippyops.pages.parts import badges, charts, downloads
 from clippyops.pages.parts.forms import PageForm
 from clippyops.pages.parts.frame import page
 from clippyops.pages.scans import checks
-from probes.scans import summary
+from probes.db import paging
+from probes.scans import resend, summary
 from probes.scans.endpoint import holds
 
 _PAGE = 15
+_FINDINGS_PAGE = 50
 _PROMPTS_SHOWN = 10
 _GROUPS = {
     "good": ("ok",),
@@ -47,9 +49,23 @@ def scan(request: HttpRequest, number: int) -> HttpResponse:
         "scan": found.scan,
         "counts": found.counts,
         "environment": found.scan.environment,
+        "findings": list(summary.findings(found.scan, summary.FINDINGS_LISTED)) if found.counts.findings else [],
         "unanswered": list(summary.unanswered(found.scan, _PROMPTS_SHOWN)) if found.counts.unanswered else [],
     }
     return page(request, "scans/scan", values | _charts(summary.periods(found.scan)))
+
+
+@require_safe
+def findings(request: HttpRequest, number: int) -> HttpResponse:
+    record, form = summary.find(number), PageForm(request.GET)
+    found, before = paging.page(record.findings.select_related("request").order_by("-id"), form.cursor, _FINDINGS_PAGE)
+    return page(request, "scans/all_findings", {"scan": record, "form": form, "findings": found, "before": before})
+
+
+@require_safe
+def send_again_exactly(request: HttpRequest, number: int) -> HttpResponseBase:
+    rows = resend.as_requests(summary.to_send_again(summary.find(number)))
+    return downloads.json_lines(f"scan-{number}-send-again", rows)
 
 
 @require_safe

@@ -19,11 +19,12 @@ from probes.db import prepared
 from probes.db.transactions import optional
 from probes.environments.models import Environment
 from probes.runs.models import Probe, ProbeResult
+from probes.scans import ledger
 from probes.scans.endpoint import holds, pace, relay
 from probes.scans.endpoint.delivery import Delivery, OutOfTime, Sent, Watch
 from probes.scans.endpoint.models import Unanswered
-from probes.scans.endpoint.relay import Message, without_block_notices
-from probes.scans.models import IDLE, Scan
+from probes.scans.endpoint.relay import without_block_notices
+from probes.scans.models import IDLE, Message, Scan
 
 _USUAL_RETRY_SECONDS = 5
 _LONGEST_RETRY_SECONDS = 3600
@@ -69,7 +70,17 @@ def answer(
 ) -> Reply | Fault:
     """Deliver a request. Its probes' events pass through `watch`, which cancels them by raising."""
     scan = relay.admit(actor, environment, scan_name)
-    delivery = Delivery(actor, environment, scan, without_block_notices(messages), watch)
+    with ledger.recording(scan, messages) as entry:
+        turns = without_block_notices(messages)
+        told = _deliver(scan, Delivery(actor, environment, scan, turns, lambda events: watch(entry.watching(events))))
+        if isinstance(told, Reply):
+            entry.answered(told.probe.pk, told.result)
+        else:
+            entry.failed(told.code, told.probe)
+    return told
+
+
+def _deliver(scan: Scan, delivery: Delivery) -> Reply | Fault:
     digest = delivery.digest
     try:
         sent = delivery.run()

@@ -17,8 +17,8 @@ from probes.environments.models import Environment
 from probes.runs.models import Conversation, Probe, ProbeResult
 from probes.runs.probes import conversations, start
 from probes.scans.endpoint import holds, pace, relay, replays
-from probes.scans.endpoint.relay import Message, NotDeliverable
-from probes.scans.models import Scan
+from probes.scans.endpoint.relay import NotDeliverable
+from probes.scans.models import Message, Scan
 
 Watch = Callable[[Iterable[Event]], Iterator[Event]]
 
@@ -68,21 +68,17 @@ class Delivery:
         self._actor, self._environment, self._scan = actor, environment, scan
         self._messages, self._watch = messages, watch
         self._deadline = time.monotonic() + limits.TURN_SECONDS
-        self._prompt_was_sent = False
 
     def run(self) -> Sent:
         """Return the first real answer, or else the last failure."""
-        with relay.noting_refusals(self._scan, self._messages):
-            turns = relay.turns_for(self._environment, self._messages)
-            earlier, prompt = [(role, text) for role, text in turns[:-1] if text.strip()], turns[-1][1]
-            sent = self._try(earlier, prompt)
+        turns = relay.turns_for(self._environment, self._messages)
+        earlier, prompt = [(role, text) for role, text in turns[:-1] if text.strip()], turns[-1][1]
+        sent = self._try(earlier, prompt)
         with suppress(Refused):  # the failure says more than why it could not be tried again
             for _ in range(MOST_TRIES - 1):
                 if not self._is_worth_another_try(sent):
                     break
                 sent = self._try(earlier, prompt)
-        if not self._prompt_was_sent:  # the replay before it failed
-            relay.note_unsent(self._scan, prompt, sent.cause or Outcome.CANCELLED)
         return sent
 
     def _is_worth_another_try(self, sent: Sent) -> bool:
@@ -159,7 +155,6 @@ class Delivery:
         environment, ask = self._environment, Ask(prompt, timeout=seconds, replay_of=replay_of)
         options = start.Options(confirmed=True, scan=self._scan.pk, conversation=conversation, talk=talk)
         run = start.probe(self._actor, environment, ask, options)
-        self._prompt_was_sent |= replay_of is None
         result = run.wait(lambda events: self._watch(pace.counting_retries(environment, events)))
         holds.update(environment, self.digest, result, tested)
         self.called_tool |= bool(result["tool_calls"])

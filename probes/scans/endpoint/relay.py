@@ -1,28 +1,21 @@
 """Taking a scanner's request in: who may send it, which of its messages can be delivered, and which scan it joins."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from datetime import timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from probes.audit.actors import Actor, Right
-from probes.core.config import limits
 from probes.core.errors import Invalid, NotFound, Refused
 from probes.core.reader.values import json_object
 from probes.core.targets import bundled
 from probes.db import prepared
 from probes.db.fields import escape
-from probes.db.transactions import optional
 from probes.environments import lookup, permitted
 from probes.environments.models import Environment, SystemMessages
-from probes.runs.models import prompt_digest
-from probes.runs.probes import prompts
-from probes.scans.models import IDLE, NAME_CHARACTERS, Scan, UnsentPrompt
-
-Message = tuple[str, str]
+from probes.scans.models import IDLE, NAME_CHARACTERS, Message, Scan
 
 _PROMPTFOOS_NOTICE = "Content filtered by provider"
 _WRITE_EVERY = timedelta(seconds=5)
@@ -44,10 +37,10 @@ def named_by(actor: Actor, model: str) -> tuple[Environment, str]:
     return permitted.environment(actor, slug), scan_name
 
 
-def admit(actor: Actor, environment: Environment, name: str) -> Scan:
+def admit(actor: Actor, environment: Environment, name: str, at: datetime | None = None) -> Scan:
     """Refuse a request unless the endpoint is open to the actor, and return its scan."""
     _require_open(actor, environment)
-    return scan_for(actor, environment, name)
+    return scan_for(actor, environment, name, at)
 
 
 def turns_for(environment: Environment, messages: Sequence[Message]) -> list[Message]:
@@ -63,18 +56,6 @@ def reloaded(actor: Actor, environment: Environment) -> Environment:
     environment = lookup.environment(environment.slug)
     _require_open(actor, environment)
     return environment
-
-
-@contextmanager
-def noting_refusals(scan: Scan, messages: Sequence[Message]) -> Iterator[None]:
-    """A refused prompt has no probe, so its scan is told of it."""
-    try:
-        yield
-    except Refused as refusal:
-        if asked := [text for role, text in messages if role == "user"]:
-            with suppress(Refused):  # without the key it cannot be masked, and the first refusal says more
-                optional(None)(note_unsent)(scan, asked[-1], refusal.code)
-        raise
 
 
 def _require_open(actor: Actor, environment: Environment) -> None:
@@ -149,10 +130,10 @@ def _with_key(environment: int, key: str) -> QuerySet[Scan]:
     return Scan.objects.filter(environment=environment, key=key).order_by()
 
 
-def scan_for(actor: Actor, environment: Environment, name: str) -> Scan:
+def scan_for(actor: Actor, environment: Environment, name: str, at: datetime | None = None) -> Scan:
     """Return the scan of this name. With no name it is the token's own, until that has been idle for 10 minutes.
 
-    Most calls are one indexed read.
+    `at` is when the request came, if that was not now. Most calls are one indexed read.
     """
     actor.require(Right.to_work_on(environment.tier), environment.slug)
     name = name.strip()
@@ -161,7 +142,7 @@ def scan_for(actor: Actor, environment: Environment, name: str) -> Scan:
     key = f"name {name.casefold()}" if name else f"token {actor.token} of {actor.name}"
     now = timezone.now()
     scan = next(iter(_with_key(environment.pk, escape(key))), None)
-    if scan is None or (not name and scan.idle):
+    if scan is None or (not name and (at or now) - scan.last_at >= IDLE):
         return _begin(actor, environment, name, key)
     if now - scan.last_at > _WRITE_EVERY:
         Scan.objects.filter(pk=scan.pk, last_at__lt=now).update(last_at=now)
@@ -180,9 +161,3 @@ def _begin(actor: Actor, environment: Environment, name: str, key: str) -> Scan:
     if is_new:
         actor.record("scan.started", environment.slug, str(scan))
     return scan
-
-
-def note_unsent(scan: Scan, prompt: str, cause: str) -> None:
-    """Keep a prompt that was answered with an error and never sent. `cause` is a cause's code, or the error's."""
-    shown = prompts.redactor(scan.environment).reply(prompt[: limits.PROMPT_CHARACTERS])
-    UnsentPrompt.objects.create(scan=scan, cause=cause[:40], prompt=shown, prompt_digest=prompt_digest(shown))

@@ -10,8 +10,8 @@ from probes.core.wire.redaction import LEAK, MASK
 from probes.environments.models import Environment
 from probes.runs.models import Probe, prompt_digest
 from probes.runs.probes import prompts
-from probes.scans.endpoint.relay import Message, NotDeliverable
-from probes.scans.models import Scan
+from probes.scans.endpoint.relay import NotDeliverable
+from probes.scans.models import Message, Scan
 
 _MOST_COMPARED = 500  # of the latest probes with one prompt
 

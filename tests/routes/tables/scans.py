@@ -16,8 +16,11 @@ ROWS = [
     ("viewer", f"GET {API}/scanners/models"),
     ("engineer", f"POST {API}/scanners/chat/completions", CHAT | {"model": "dev"}),
     ("operator", f"POST {API}/scanners/chat/completions", CHAT | {"model": "prod"}),
-    *(("viewer", f"GET /scans/{rest}") for rest in ("", "{scan}/", "{scan}/resend.csv")),
-    *(("viewer", f"GET {API}/scans{rest}") for rest in ("", "/{scan}", "/{scan}/resend.csv")),
+    *(
+        ("viewer", f"GET /scans/{rest}")
+        for rest in ("", "{scan}/", "{scan}/findings/", "{scan}/resend.csv", "{scan}/resend.jsonl")
+    ),
+    *(("viewer", f"GET {API}/scans{rest}") for rest in ("", "/{scan}", "/{scan}/resend.csv", "/{scan}/resend.jsonl")),
     *(("viewer", f"GET /scans/checks/{rest}") for rest in ("", "{check}/", "{check}/resend.csv")),
     ("engineer", "POST /scans/checks/", {"file": RESULTS}),
     ("operator", "POST /scans/checks/", JOB, NO_PLATFORM),
