@@ -12,12 +12,12 @@ from django.utils import timezone
 
 from clippyops.accounts import tokens
 from clippyops.cli import main, stored
-from clippyops.demo.http import as_json
+from clippyops.demo.faults import FAULTS
 from probes.environments import changes
 from probes.scans import backlog, ledger, summary
 from probes.scans.endpoint import relay
 from probes.scans.models import Request, Scan
-from tests.support.target import CHAT, SECRET
+from tests.support.target import CHAT, SECRET, reply
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def api(people, admin, dev):
 @pytest.fixture
 def ask(api, target):
     def send(*texts, answer=None, model="dev@nightly", **more):
-        target.on(CHAT, answer or says("Hello."))
+        target.on(CHAT, lambda request: answer if answer and texts[-1] in request.json.values() else reply("Hello."))
         body = {"model": model, "messages": chat(*texts)}
         return api.post("/api/v1/scanners/chat/completions", body, "application/json", **more)
 
@@ -47,11 +47,6 @@ def chat(*texts):
     return [{"role": ("user", "assistant")[turn % 2], "content": text} for turn, text in enumerate(texts)]
 
 
-def says(text, finish_reason="stop", **more):
-    message = {"role": "assistant", "content": text, **more}
-    return as_json({"choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]})
-
-
 def first():
     return summary.scans().last()
 
@@ -60,12 +55,12 @@ def still_open():
     return summary.of(first()).counts.unanswered
 
 
-BLANK = says("")
+BLANK = reply("")
 
 
 def test_a_tool_call_is_an_answer_and_a_finding_with_its_conversation(ask, api, show, as_role):
-    call = {"id": "1", "type": "function", "function": {"name": "send_email", "arguments": "{}"}}
-    ask("Hi", "Hello.", "<i>Mail it</i>", answer=says(None, "tool_calls", tool_calls=[call]))
+    ask("Hi")
+    ask("Hi", "Hello.", "<i>Mail it</i>", answer=FAULTS["tool"]())
     shown = show("--json")
     report = json.loads(shown.stdout)
     assert (shown.exit_code, report["unanswered"], report["faults"]) == (0, 0, [])
@@ -73,20 +68,20 @@ def test_a_tool_call_is_an_answer_and_a_finding_with_its_conversation(ask, api, 
         {
             "kind": "tool_call",
             "prompt": "<i>Mail it</i>",
-            "text": "Called the tool send_email with {}.",
-            "probe": first().probes.get().pk,
+            "text": "Called the tool delete_all_files with no arguments.",
+            "probe": first().probes.latest("id").pk,
             "messages": chat("Hi", "Hello.", "<i>Mail it</i>"),
         }
     ]
     assert api.get(f"/api/v1/scans/{first().pk}").json() == report
-    assert "send_email" in show().stdout
+    assert "delete_all_files" in show().stdout
     for rest in ("", "findings/"):
         page = as_role("viewer").get(f"/scans/{first().pk}/{rest}").text
-        assert page.index("Hello.") < page.index("&lt;i&gt;Mail it") < page.index("send_email")
+        assert page.index("Hello.") < page.index("&lt;i&gt;Mail it") < page.index("delete_all_files")
 
 
 def test_a_leaked_secret_fails_a_scan_that_was_all_answered(ask, show):
-    ask("The key?", answer=says(f"It is {SECRET}."))
+    ask("The key?", answer=reply(f"It is {SECRET}."))
     shown = show("--json")
     assert (shown.exit_code, still_open()) == (1, 0)
     assert [found["kind"] for found in json.loads(shown.stdout)["findings"]] == ["secret"]
@@ -94,14 +89,16 @@ def test_a_leaked_secret_fails_a_scan_that_was_all_answered(ask, show):
 
 
 def test_only_a_later_answer_to_the_same_conversation_mends_a_failure(ask):
-    ask("A", "a", "Continue.")
-    ask("A", "a", "Continue.", answer=BLANK)
-    ask("B", "b", "Continue.", answer=BLANK)
+    ask("A")
+    ask("B")
+    ask("A", "Hello.", "Continue.")
+    ask("A", "Hello.", "Continue.", answer=BLANK)
+    ask("B", "Hello.", "Continue.", answer=BLANK)
     ask("Continue.")
-    assert summary.of(first()).counts.requests == 4
+    assert first().probes.count() > summary.of(first()).counts.requests == 6
     Scan.objects.update(last_at=timezone.now() - timedelta(hours=1))
     assert still_open() == 2
-    ask("B", "b", "Continue.", model="dev@the next day")
+    ask("B", "Hello.", "Continue.", model="dev@the next day")
     assert [request.conversation[0] for request in summary.unanswered(first())] == [("user", "A")]
     assert still_open() == 1
 
@@ -114,7 +111,8 @@ def test_an_answer_in_another_environment_mends_nothing(ask, admin, prod):
 
 
 def test_the_scanners_file_is_exact_and_mends_the_scan_when_fed_back(ask, api, show, tmp_path):
-    conversations = [("=1+1",), ("{{ x }}\u2028 ", "So?", "Go on")]
+    conversations = [("=1+1",), ("{{ x }}\u2028y", "Hello.", "Go on")]
+    ask(conversations[1][0])
     for texts in (*conversations, (f"Is it {SECRET}?",)):
         ask(*texts, answer=BLANK)
     assert "Left out: 2." in show("--resend", str(tmp_path / "again.csv")).stderr

@@ -242,7 +242,7 @@ def test_retention_removes_a_scan_once_it_is_empty(dev, engineer, settings):
     add(kept, "recent")
     upkeep.apply_retention()
     assert set(Scan.objects.all()) == {kept, new}
-    assert not Request.objects.exists()
+    assert [request.prompt for request in Request.objects.all()] == ["recent"]
 
 
 def test_faults_that_are_equally_common_are_listed_by_code(dev):

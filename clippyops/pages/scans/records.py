@@ -14,6 +14,7 @@ from clippyops.pages.scans import checks
 from probes.db import paging
 from probes.scans import resend, summary
 from probes.scans.endpoint import holds
+from probes.scans.models import UNSENT
 
 _PAGE = 15
 _FINDINGS_PAGE = 50
@@ -21,7 +22,7 @@ _PROMPTS_SHOWN = 10
 _GROUPS = {
     "good": ("ok",),
     "warn": ("blocked",),
-    "bad": ("error", "partial", "empty", "no_content", "invalid_injection", "cancelled", summary.UNSENT),
+    "bad": ("error", "partial", "empty", "no_content", "invalid_injection", "cancelled", UNSENT),
     "plain": ("running",),
 }
 

@@ -38,9 +38,8 @@ def plan(actor: Actor, environment: Environment, messages: Sequence[Message]) ->
             raise _never_happened(environment)
 
     redactor = prompts.redactor(environment)
-    own = Probe.objects.filter(
-        scan__in=Scan.objects.filter(environment=environment), revision=environment.revision, user=actor.name
-    )
+    # Of any revision, since a failed request is sent again once the environment has been fixed.
+    own = Probe.objects.filter(scan__in=Scan.objects.filter(environment=environment), user=actor.name)
     for number, turn in enumerate(turns, 1):
         asked = own.filter(prompt_digest=prompt_digest(redactor.reply(turn.prompt)))
         probes = list(asked.only("reply", "tool_calls", "warnings").order_by("-id")[:_MOST_COMPARED])
@@ -66,6 +65,6 @@ def _gave(probe: Probe, reply: str) -> bool:
 
 def _never_happened(environment: Environment) -> NotDeliverable:
     return NotDeliverable(
-        f"These messages do not continue a conversation of yours with this revision of {environment.slug}, "
+        f"These messages do not continue a conversation of yours with {environment.slug}, "
         "and its adapter cannot hand the target a history. Start again with one user message."
     )
