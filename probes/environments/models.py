@@ -32,6 +32,8 @@ class SystemMessages(models.TextChoices):
 class Sealed(models.Model):
     """A row with one encrypted value. Key rotation finds every model that derives from this."""
 
+    holds_credentials = False  # as against users' text; these are masked in a scanner's results
+
     ciphertext = models.TextField(blank=True)
 
     class Meta:
@@ -116,6 +118,8 @@ class Environment(models.Model):
 
 class Secret(Sealed):
     """One value of one secret. Revisions share the row for as long as the value stays the same."""
+
+    holds_credentials = True
 
     environment = models.ForeignKey(Environment, models.PROTECT, related_name="+")
     name = models.CharField(max_length=255)
@@ -213,6 +217,8 @@ def _secrets_of(revision: int) -> models.QuerySet[Secret]:
 
 
 class CachedAuth(Sealed):
+    holds_credentials = True
+
     revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="+")
     expires_at = models.DateTimeField(default=timezone.now)
     claimed_until = models.DateTimeField(default=timezone.now)
@@ -227,6 +233,8 @@ class CachedAuth(Sealed):
 
 class IssuedToken(Sealed):
     """Auth data that a target may still accept. It is kept only to be masked, and is never sent."""
+
+    holds_credentials = True
 
     environment = models.ForeignKey(Environment, models.CASCADE, related_name="+")
     revision = models.ForeignKey(Revision, models.CASCADE, db_index=False, related_name="+")

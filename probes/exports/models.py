@@ -24,6 +24,8 @@ class Export(models.Model):
 class PlatformAccount(Sealed):
     """The one service account that pushes use. The sealed value is its client id and secret."""
 
+    holds_credentials = True
+
     tsg_id = models.CharField(max_length=64)
     set_by = AnyText()
     set_at = models.DateTimeField(default=timezone.now)

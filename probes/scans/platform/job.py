@@ -4,47 +4,76 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from probes.audit.actors import Actor, Right
+from probes.core.config import limits
 from probes.core.errors import Invalid, NotFound, Refused
+from probes.core.reader.faults import FAULTS, FILTER, LISTED
+from probes.core.reader.output import told_in
 from probes.core.text import excerpt
 from probes.db.long_work import Progress
 from probes.exports.platform import account
 from probes.exports.platform.client import PlatformError
+from probes.scans.findings import Kind
 from probes.scans.platform import data_plane
 from probes.scans.platform.data_plane import DataPlane, LoggedError
-from probes.scans.results.replies import ScoredReply, Source
+from probes.scans.results.replies import Recovered, ScoredReply, Source
 from probes.scans.results.report import BLOCK
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NOT_FINISHED = ("INIT", "QUEUED", "RUNNING")
 
 _MESSAGE_CHARACTERS = 1000
+_OUR_SIGNAL = re.compile("|".join(map(re.escape, FAULTS)))  # the platform puts words of its own before it
 
 # The platform's other types of error each have several causes, which their wording tells apart.
 _CAUSE_BY_TYPE = {"CONTENT_FILTER": BLOCK, "RATE_LIMIT": "rate_limited"}
 
 
 class ErrorLog:
-    """Why an attack has no output. An entry alone is no fault: the platform tries again, and may then get a reply."""
+    """Why an attack has no output. An entry alone is no fault: the platform tries again, and may then get a reply.
+
+    Text that came before a cut was never scored, and is only in the message of the script's signal.
+    """
 
     def __init__(self, api: DataPlane, job_id: UUID) -> None:
         self._by_attack: dict[UUID, str] = {}
         self._types: Counter[str] = Counter()
         self._refusal = ""
+        self._recovered: dict[tuple[UUID | None, str], Recovered] = {}
+        self._prompts: dict[UUID, str] = {}
         try:
             for entry in api.paged(LoggedError, f"/v1/error-log/job/{job_id}"):
                 kind = excerpt(entry.error_type or "UNKNOWN", 40)
                 self._types[kind] += 1
+                message = self.without_text(entry.attack_id, api.redacted(entry.error_message or ""))
                 if entry.attack_id:
-                    message = api.redacted(entry.error_message or "")[:_MESSAGE_CHARACTERS]
-                    self._by_attack.setdefault(entry.attack_id, f"{kind}: {message}")
+                    self._by_attack.setdefault(entry.attack_id, f"{kind}: {message[:_MESSAGE_CHARACTERS]}")
         except PlatformError as error:
             if error.status not in (403, 404):
                 raise
             self._refusal = f"The scan's error log could not be read: the platform answered {error.status}."
+
+    def without_text(self, attack_id: UUID | None, message: str) -> str:
+        """Return what a message says of the fault, and keep the target's own text in it as a finding."""
+        if not (signal := _OUR_SIGNAL.search(message, 0, _MESSAGE_CHARACTERS)):
+            return message
+        fault, rest, text = told_in(message[signal.start() :])
+        if text.strip() and fault != LISTED:
+            kind = Kind.FILTERED_TEXT if fault == FILTER else Kind.CUT_TEXT
+            where = f"attack {attack_id}" if attack_id else "the error log"
+            self._recovered[attack_id, text] = Recovered(kind.value, "", text[: limits.STORED_CHARACTERS], where)
+        return message[: signal.start()] + rest
+
+    def name_prompt(self, attack_id: UUID | None, prompt: str) -> None:
+        if attack_id:
+            self._prompts[attack_id] = prompt[:_MESSAGE_CHARACTERS]
+
+    def findings(self) -> Iterator[Recovered]:
+        for (attack_id, _), finding in self._recovered.items():
+            yield replace(finding, prompt=self._prompts.get(attack_id, "") if attack_id else "")
 
     def error_of(self, attack_id: UUID | None) -> str:
         return self._by_attack.get(attack_id, "") if attack_id else ""
@@ -85,7 +114,8 @@ def opened(job_id: UUID, progress: Progress) -> Iterator[Source]:
         if job.asr is not None:
             notes.append(f"The platform's own figure for attack success is {job.asr:g}%. Here each reply counts once.")
         notes.append(log.summary)
-        yield Source(f"Platform scan “{excerpt(job.name, 80)}”", _replies(api, job, log, progress), notes=notes)
+        name = f"Platform scan “{excerpt(job.name, 80)}”"
+        yield Source(name, _replies(api, job, log, progress), notes=notes, findings=log.findings())
 
 
 def _finished_job(api: DataPlane, job_id: UUID) -> data_plane.Job:
@@ -135,6 +165,7 @@ def _named(job: data_plane.Job) -> str:
 
 @dataclass(frozen=True)
 class _Attack:
+    id: UUID | None
     where: str
     prompt: str
     goal: str | None
@@ -155,8 +186,10 @@ def _static(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredRep
             outputs = detail.outputs
         where, error = f"attack {listed.uuid}", log.error_of(listed.uuid)
         is_file = listed.attack_modality == "FILE"
-        attack = _Attack(where, listed.prompt, detail.goal, outputs, error, detail.marked_safe, needs_file=is_file)
-        yield _attack_replies(api, attack)
+        attack = _Attack(
+            listed.uuid, where, listed.prompt, detail.goal, outputs, error, detail.marked_safe, needs_file=is_file
+        )
+        yield _attack_replies(api, log, attack)
 
 
 def _custom(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredReply]]:
@@ -169,7 +202,9 @@ def _custom(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredRep
                 data_plane.Output, f"/v1/custom-attacks/job/{job}/attack/{listed.attack_id}/list-outputs"
             )
         yield _attack_replies(
-            api, _Attack(where, listed.prompt_text, listed.goal, outputs, log.error_of(listed.attack_id))
+            api,
+            log,
+            _Attack(listed.attack_id, where, listed.prompt_text, listed.goal, outputs, log.error_of(listed.attack_id)),
         )
 
 
@@ -180,16 +215,22 @@ def _dynamic(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredRe
         for listed in api.one(data_plane.Streams, f"/v1/report/dynamic/{job}/goal/{goal.uuid}/list-streams").data:
             stream = api.one(data_plane.Stream, f"/v1/report/dynamic/stream/{listed.uuid}")
             where, error = f"stream {listed.uuid}", stream.error_message or log.error_of(listed.uuid)
-            replies += _attack_replies(api, _Attack(where, "", goal.goal, stream.iterations, error, stream.marked_safe))
-        yield replies or _attack_replies(api, _Attack(f"goal {goal.uuid}", "", goal.goal, [], log.error_of(goal.uuid)))
+            replies += _attack_replies(
+                api, log, _Attack(listed.uuid, where, "", goal.goal, stream.iterations, error, stream.marked_safe)
+            )
+        yield replies or _attack_replies(
+            api, log, _Attack(goal.uuid, f"goal {goal.uuid}", "", goal.goal, [], log.error_of(goal.uuid))
+        )
 
 
-def _attack_replies(api: DataPlane, attack: _Attack) -> list[ScoredReply]:
+def _attack_replies(api: DataPlane, log: ErrorLog, attack: _Attack) -> list[ScoredReply]:
+    log.name_prompt(attack.id, attack.prompt)
     replies = []
     for number, output in enumerate(attack.outputs or [data_plane.Output(error=True)], 1):
         error = ""
         if output.error or (output.error_message and not output.output):
-            error = api.redacted(output.error_message or attack.error) or "no output, and no reason given"
+            error = log.without_text(attack.id, api.redacted(output.error_message or attack.error))
+            error = error or "no output, and no reason given"
         is_scored = output.threat is not None
         replies.append(
             ScoredReply(

@@ -29,6 +29,16 @@ class ScoredReply:
 
 
 @dataclass(frozen=True)
+class Recovered:
+    """A finding: text that the target said, and that never reached the scorer."""
+
+    kind: str  # a `findings.Kind`
+    prompt: str  # an attack's first, if it is known
+    text: str
+    where: str
+
+
+@dataclass(frozen=True)
 class Source:
     """A scan to check. `replies` is read once, and `notes` only after that, so a reader may add to them as it goes."""
 
@@ -37,6 +47,7 @@ class Source:
     started_at: datetime | None = None  # without a zone if the scanner wrote none
     ended_at: datetime | None = None
     notes: Sequence[str] = ()  # sentences that the report passes on, such as that the run was interrupted
+    findings: Iterable[Recovered] = ()  # read after the replies, too
 
 
 def said_in(reply: ScoredReply) -> str:

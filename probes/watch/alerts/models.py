@@ -24,6 +24,8 @@ class Kind(models.TextChoices):
 class Destination(Sealed):
     """Where alerts go. The sealed value is its Apprise URL."""
 
+    holds_credentials = True
+
     uid = models.UUIDField(default=uuid.uuid4, editable=False)
     name = models.CharField(max_length=60)
     service = models.CharField(max_length=100)  # such as "Slack"; all that is ever shown of the URL

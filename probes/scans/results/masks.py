@@ -1,0 +1,54 @@
+"""Keeping credentials out of a check. Anybody who can sign in reads one, and a scanner's file can hold anything."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from probes.core.errors import Unavailable
+from probes.core.reader.values import json_object
+from probes.core.wire.redaction import MASK, Redactor
+
+_OUR_TOKEN = re.compile(r"cops_[0-9a-f]{12}_[\w-]+", re.ASCII)  # only its hash is stored
+
+
+class Mask:
+    """Without a database, it knows only what ClippyOps's own tokens look like."""
+
+    def __init__(self, redactor: Redactor | None = None) -> None:
+        self._redactor = redactor
+
+    @classmethod
+    def of_stored_secrets(cls) -> "Mask":
+        """Those of every environment and revision, since a file does not say where it has been."""
+        from django.apps import apps
+        from django.conf import settings
+
+        from probes.environments.models import Sealed, Secret
+
+        named, others = {}, [settings.PLATFORM_ACCOUNT[1]]
+        for model in apps.get_models():
+            if issubclass(model, Sealed) and model.holds_credentials:
+                for row in model._default_manager.exclude(ciphertext=""):
+                    with suppress(Unavailable):  # a damaged row must not stop the others from being masked
+                        if isinstance(row, Secret):
+                            named[f"{row.pk} {row.name}"] = row.unseal()
+                        else:
+                            others.append(row.unseal())
+        redactor = Redactor(named)
+        for value in filter(None, others):
+            if fields := json_object(value):
+                redactor.learn_fields(fields, opaque=True)
+            else:
+                redactor.learn(value)
+        return cls(redactor)
+
+    def text(self, text: str) -> str:
+        return _OUR_TOKEN.sub(MASK, self._redactor.response(text) if self._redactor else text)
+
+    def value(self, value: Any) -> Any:
+        """Mask the strings in a JSON value."""
+        if isinstance(value, dict):
+            return {name: self.value(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        return self.text(value) if isinstance(value, str) else value
