@@ -174,3 +174,10 @@ def test_a_long_string_reaches_the_parser_in_one_piece(unit):
     pieces = json_file._Pieces(io.BytesIO(data), 0)
     assert len(list(iter(pieces.read, b""))) == 3
     assert [reply.text for reply in replies(data)] == [unit * 200_000] * 2
+
+
+def test_inspects_nan_is_no_score_wherever_a_piece_of_the_file_ends():
+    messages = [{"role": "user", "content": "a"}, {"role": "assistant", "content": "NaN"}]
+    log = {"version": 2, "eval": {}, "results": [float("-inf"), float("nan")] * 40_000}
+    log["samples"] = [{"messages": messages, "scores": {"judge": {"value": float("nan")}}}]
+    assert told(json.dumps(log).encode()) == [("a", "NaN", None)]

@@ -15,6 +15,7 @@ _PIECE_BYTES = 64 * limits.KB
 _HALF_PAIR = re.compile(rb"\\u[dD][89a-fA-F]")
 _OPENING = {"start_map": dict, "start_array": list}
 _REST_OF_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+"', re.DOTALL)
+_STRING_OR_NOT_FINITE = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity', re.DOTALL)
 _ONE_WORD = re.compile(rb"[\w.+-]++")
 
 
@@ -114,10 +115,14 @@ class _Pieces:
             raise Invalid(f"The file is damaged in line {self._next_line}: it holds too long a number or word.")
         if piece.replace(b"\\\\", b"").replace(b'\\"', b"").count(b'"') % 2:
             piece = b"".join([piece, *self._rest_of_string()])
+        else:
+            piece += self._rest_of_word()
         if piece:
             self.last_start, self.line = start, self._next_line
             self._next_line += piece.count(b"\n")
         self.ended = not piece
+        if b"NaN" in piece or b"Infinity" in piece:  # Inspect writes these for a missing score, and JSON has neither
+            return _STRING_OR_NOT_FINITE.sub(lambda found: found[1] or b"null", piece)
         return piece
 
     def _rest_of_string(self) -> Iterator[bytes]:
@@ -127,6 +132,12 @@ class _Pieces:
                 yield rest[0]
                 return
             yield piece
+
+    def _rest_of_word(self) -> bytes:
+        ahead = self._file.read(len("Infinity"))
+        rest = re.split(rb"[^A-Za-z]", ahead)[0]
+        self._file.seek(len(rest) - len(ahead), io.SEEK_CUR)
+        return rest
 
     def _with_whole_escape(self, piece: bytes) -> bytes:
         backslashes = len(piece) - len(piece.rstrip(b"\\"))
