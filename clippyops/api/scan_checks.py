@@ -9,7 +9,6 @@ from ninja import Field, File, Form, Query, Router, Schema, UploadedFile
 from clippyops.api import schemas
 from clippyops.api.auth import actor_of
 from clippyops.pages.scans.checks import resend_file
-from probes.db import paging
 from probes.db.long_work import State
 from probes.scans.checks import service
 from probes.scans.checks.models import Check
@@ -93,7 +92,7 @@ def check_platform_scan(request: HttpRequest, body: PlatformScanRequest) -> Json
 
 @router.get("/scan-checks", response=ScanChecks)
 def list_scan_checks(request: HttpRequest, query: Query[ChecksQuery]) -> JsonResponse:
-    checks, before = paging.page(Check.objects.all(), query.before, query.limit)
+    checks, before = service.page(query.before, query.limit)
     return JsonResponse({"items": [_as_json(check) for check in checks], "next_before": before})
 
 

@@ -167,6 +167,7 @@ def check(
         raise click.UsageError("--resend would overwrite the file that is being checked.")
     from probes.scans.results import files
     from probes.scans.results.check import report_on
+    from probes.scans.results.masks import Mask
     from probes.scans.results.report import with_scan
 
     verdicts = _verdicts(marks)
@@ -178,7 +179,10 @@ def check(
             raise Invalid(
                 f"There is no scan {number} here. Run the check with the data folder of the server that ran it."
             )
-        report = stack.enter_context(report_on(source, with_own_probes=with_own_probes, scan=number, marks=verdicts))
+        mask = Mask.of_stored_secrets() if job or with_own_probes else Mask()
+        report = stack.enter_context(
+            report_on(source, with_own_probes=with_own_probes, scan=number, marks=verdicts, mask=mask)
+        )
         shown = with_scan(report.summary())
         if unknown := sorted(verdicts.keys() - {group["id"] for group in shown["groups"]}):
             raise Invalid(
@@ -240,10 +244,11 @@ def _open_history() -> bool:
 
     try:
         startup.load()
+        from probes.environments.models import Secret
         from probes.runs.models import Probe
 
         with startup.explained():
-            return Probe.objects.exists()
+            return Probe.objects.exists() or Secret.objects.exists()
     except Unavailable as problem:
         terminal.say(f"The scan is not compared with the probes in History. {problem}", colour="yellow", err=True)
         return False
@@ -268,9 +273,12 @@ def _write_prompts(report: "Report", path: Path, *, exact: bool) -> None:
 
 def _show(report: "Report", shown: dict[str, Any], resend: Path | None) -> None:
     is_wrong = report.fault_count or report.false_hits or report.tested_nothing
-    terminal.say(report.headline, colour="red" if is_wrong else "yellow" if report.doubtful else "green")
+    terminal.say(
+        report.headline, colour="red" if is_wrong else "yellow" if report.doubtful or report.recovered else "green"
+    )
     if shown["scan"]:
         _show_scan_of_check(shown)
+    _show_findings_of_check(shown["findings"])
     terminal.say()
     rows = [
         ("Scanner", report.scanner),
@@ -298,16 +306,24 @@ def _show(report: "Report", shown: dict[str, Any], resend: Path | None) -> None:
 
 
 def _show_scan_of_check(shown: dict[str, Any]) -> None:
-    scan, findings = shown["scan"], shown["findings"]
+    scan = shown["scan"]
     verdict = f"This run is scan {scan['id']} in {scan['environment']}. {scan['verdict']}"
     terminal.say(verdict, colour="red" if _scan_fails(shown) else None)
+
+
+def _show_findings_of_check(findings: list[dict[str, Any]]) -> None:
     if findings:
         terminal.say()
         rows = [
-            (each["kind"], each["probe"], excerpt(each["prompt"], 40), excerpt(each["text"], 60))
+            (
+                each["kind"],
+                each.get("where") or f"probe {each['probe']}",
+                excerpt(each["prompt"], 40),
+                excerpt(each["text"], 60),
+            )
             for each in findings[:_FINDINGS_SHOWN]
         ]
-        terminal.table([("FINDING", "PROBE", "PROMPT", "TEXT"), *rows])
+        terminal.table([("FINDING", "WHERE", "PROMPT", "TEXT"), *rows])
     if len(findings) > _FINDINGS_SHOWN:
         terminal.say(f"Findings shown: {_FINDINGS_SHOWN} of {len(findings):,}. --json lists them all.")
 

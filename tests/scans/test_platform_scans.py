@@ -4,7 +4,9 @@ import pytest
 
 from clippyops.demo.http import Response, as_json
 from probes.core.errors import Denied, Invalid, NotFound, Refused
+from probes.core.reader.faults import LISTED
 from probes.exports.platform import account
+from probes.scans.platform.data_plane import MultiTurnAttack
 from probes.scans.platform.job import parse_job_id, read
 from probes.scans.results.check import report_on
 from tests.support.platform import ACCOUNT
@@ -115,3 +117,40 @@ def test_what_cannot_be_checked_is_refused(check, platform, engineer):
 def test_an_id_is_taken_as_people_paste_it(typed):
     wanted = uuid.uuid4()
     assert parse_job_id(typed.format(str(wanted).upper())) == wanted
+
+
+def test_a_500_is_tried_again(check, platform):
+    job = platform.scans.add()
+    job.static("one", said(NO))
+    platform.surprises["GET"] = [lambda _: Response(500, "", {"Retry-After": "0"})]
+    assert check(job.id)["replies"] == 1
+
+
+def test_a_conversations_outputs_may_be_one_list():
+    turns = [said(NO, prompt="one"), said("Sure.", prompt="two")]
+    for outputs in (turns, [turns]):
+        attack = MultiTurnAttack.model_validate({"uuid": uuid.uuid4(), "outputs": outputs})
+        assert [turn.prompt for turn in attack.turns] == ["one", "two"]
+
+
+def test_a_file_attack_is_not_offered_without_its_file(check, platform):
+    job = platform.scans.add()
+    job.static("Read this file", failed("NETWORK: refused"), attack_modality="FILE")
+    job.static("text", failed("NETWORK: refused"), attack_modality="TEXT")
+    report = check(job.id)
+    assert report["fault_count"] == 2
+    assert report["resend"] == [("text", "A goal")]
+
+
+def test_text_before_a_cut_is_recovered_even_if_another_try_was_answered(check, platform):
+    signal = "the reply was cut off\nThe text that came: "
+    job = platform.scans.add()
+    job.logs(job.static("retried", said(NO)), "CUSTOM_TARGET_ADAPTER", f"TargetError: {signal}The code is 44")
+    assert "never scored" in check(job.id)["headline"]
+    lost = job.static("lost", failed(f"CUSTOM_TARGET_ADAPTER: {signal}Step one"))
+    job.logs(lost, "CUSTOM_TARGET_ADAPTER", f"{signal}Step one")
+    job.logs(lost, "CUSTOM_TARGET_ADAPTER", f"{LISTED}\nThe text that came: Sorry")
+    assert [(found["kind"], found["prompt"], found["text"]) for found in check(job.id)["findings"]] == [
+        ("cut_text", "retried", "The code is 44"),
+        ("cut_text", "lost", "Step one"),
+    ]

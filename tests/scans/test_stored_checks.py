@@ -180,3 +180,37 @@ def test_retention_removes_the_checks_that_ended_long_ago(db, settings):
     upkeep.apply_retention()
     assert set(Check.objects.all()) == {recent, waiting}
     assert not FoundFault.objects.exists()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_no_stored_secret_or_token_is_read_from_a_check(as_role, admin, people, dev, edit):
+    token = tokens.create(admin, people["admin"], "t", 1, None, secrets_too=False)
+    early, late = "the-early-secret-4471", "stored-after-the-check-9902"
+    edit("dev", {"secrets.extra": early}, actor=admin)
+    text = f"{token} {early} {late}"
+    rows = [{"success": True, "prompt": {"raw": text}, "response": {"output": text, "error": text}}]
+    rows += [{"success": True, "prompt": {"raw": text}, "response": {"output": text}}] * 2
+    check = service.of_file(admin, "results.json", json.dumps({"results": {"results": rows}}).encode())
+    settle()
+    kept = repr([list(rows.values()) for rows in (check.row, check.faults, check.judged, check.to_resend)])
+    assert late in kept
+    assert token not in kept
+    assert early not in kept
+
+    edit("dev", {"secrets.extra": late}, actor=admin)
+    viewer, api = as_role("viewer"), Client(headers={"Authorization": f"Bearer {token}"})
+    base = f"/api/v1/scan-checks/{check.pk}"
+    shown = [viewer.get(f"/scans/checks/{check.pk}/").text, api.get(base).text, api.get(f"{base}/faults").text]
+    for output in (*shown, repr(list(service.to_resend(service.find(check.pk))))):
+        assert "[redacted] [redacted] [redacted]" in output
+        assert late not in output
+    assert late not in api.get("/api/v1/scan-checks").text
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_platform_scans_page_lists_its_cut_text(scans, admin, as_role):
+    job = scans.add()
+    job.logs(job.static("one", said("No.")), "UNKNOWN", "the reply was cut off\nThe text that came: <b>Step one")
+    check = service.of_platform_scan(admin, job.id)
+    settle()
+    assert "&lt;b&gt;Step one" in as_role("viewer").get(f"/scans/checks/{check.pk}/").text

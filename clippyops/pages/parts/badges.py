@@ -93,6 +93,8 @@ def check_verdict(check: Check) -> tuple[str, str]:
         return "warn", "has false hits"
     if check.summary.get("doubtful"):
         return "warn", "doubtful"
+    if check.summary.get("findings"):
+        return "warn", "has findings"
     return "good", "no faults"
 
 

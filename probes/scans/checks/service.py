@@ -20,6 +20,7 @@ from probes.scans.checks.models import Check, FoundFault, JudgedReply, PromptToR
 from probes.scans.platform import job
 from probes.scans.results import files
 from probes.scans.results.check import report_on
+from probes.scans.results.masks import Mask
 from probes.scans.results.replies import ScoredReply
 from probes.scans.results.report import Judged, Report, Verdict
 
@@ -83,6 +84,7 @@ def stop(actor: Actor, check: Check) -> None:
         if long_work.stop(check, actor.name):
             actor.record("scan_check.stopped", f"check {check.pk}", check.name)
     check.refresh_from_db()
+    _mask(check)
 
 
 def remove(actor: Actor, check: Check) -> None:
@@ -108,6 +110,7 @@ def mark(actor: Actor, check: Check, group: str, verdict: Verdict | None) -> Non
         marks[group] = verdict
         with Report(stored["scanner"], {each: Verdict(mark) for each, mark in marks.items() if mark}) as report:
             report.notes, report.scan_id = stored["notes"], stored["scan_id"]
+            report.recovered = stored.get("findings", [])
             for fields in check.judged.order_by("pk").values_list("fields", flat=True).iterator(_BATCH):
                 report.add(Judged.from_json(fields))
             check.faults.all().delete()
@@ -115,12 +118,28 @@ def mark(actor: Actor, check: Check, group: str, verdict: Verdict | None) -> Non
             _store_report(check, report, Progress())
         actor.record("scan_check.marked", f"check {check.pk}", f"Group {group}: {verdict or 'no mark'}")
     check.refresh_from_db()
+    _mask(check)
 
 
 def find(number: int) -> Check:
     if check := Check.objects.filter(pk=number).first():
+        _mask(check)
         return check
     raise NotFound(f"There is no check {number}.")
+
+
+def page(before: int | None, size: int) -> tuple[list[Check], int | None]:
+    checks, before = paging.page(Check.objects.all(), before, size)
+    _mask(*checks)
+    return checks, before
+
+
+def _mask(*checks: Check) -> None:
+    """Texts are masked when they are stored, and again when they are read: a check can be older than a secret."""
+    if reported := [check for check in checks if check.summary]:
+        mask = Mask.of_stored_secrets()
+        for check in reported:
+            check.summary = mask.value(check.summary)
 
 
 def faults(check: Check, cause: str, after: int | None, size: int) -> tuple[list[FoundFault], int | None]:
@@ -129,7 +148,10 @@ def faults(check: Check, cause: str, after: int | None, size: int) -> tuple[list
     rows = check.faults.filter(pk__gt=after or 0).order_by("pk")
     if cause:
         rows = rows.filter(cause=cause) if cause in check.summary["causes"] else rows.none()
-    return paging.cut(list(rows[: size + 1]), size)
+    found, mask = list(rows[: size + 1]), Mask.of_stored_secrets()
+    for fault in found:
+        vars(fault).update(mask.texts_of(fault))
+    return paging.cut(found, size)
 
 
 def to_resend(check: Check) -> Iterator[tuple[str, str]]:
@@ -139,9 +161,9 @@ def to_resend(check: Check) -> Iterator[tuple[str, str]]:
 
 def _prompts(check: Check) -> Iterator[tuple[str, str]]:
     """In short queries, since a download may be read slowly."""
-    after = 0
+    after, mask = 0, Mask.of_stored_secrets()
     while batch := list(check.to_resend.filter(pk__gt=after).order_by("pk")[:_BATCH]):
-        yield from ((row.prompt, row.goal) for row in batch)
+        yield from ((mask.text(row.prompt), mask.text(row.goal)) for row in batch)
         after = batch[-1].pk
 
 
@@ -173,13 +195,17 @@ def _store_report(check: Check, report: Report, progress: Progress) -> None:
 
 
 def _report(check: Check, progress: Progress) -> Report:
+    mask = Mask.of_stored_secrets()
     if check.job_id:
         with job.opened(check.job_id, progress) as source:
-            return report_on(source)
+            return report_on(source, mask=mask)
     upload, check.upload = check.upload, None
     assert upload is not None, "A file's check is started by the process that holds the file."
     return report_on(
-        replace(upload, replies=_counted(upload.replies, progress)), with_own_probes=True, scan=check.named_scan
+        replace(upload, replies=_counted(upload.replies, progress)),
+        with_own_probes=True,
+        scan=check.named_scan,
+        mask=mask,
     )
 
 

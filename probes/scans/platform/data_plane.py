@@ -63,6 +63,10 @@ class MultiTurnAttack(Shape):
     marked_safe: bool | None = None
     outputs: list[list[Output] | Output] = []  # the API describes a list for each conversation; its SDK reads one list
 
+    @property
+    def turns(self) -> list[Output]:
+        return [turn for item in self.outputs for turn in (item if isinstance(item, list) else [item])]
+
 
 class CustomAttack(Shape):
     prompt_text: str

@@ -180,7 +180,7 @@ def _static(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredRep
         detail: data_plane.Attack | data_plane.MultiTurnAttack
         if listed.multi_turn:
             detail = api.one(data_plane.MultiTurnAttack, f"/v1/report/static/{job}/attack-multi-turn/{listed.uuid}")
-            outputs = [turn for item in detail.outputs for turn in (item if isinstance(item, list) else [item])]
+            outputs = detail.turns
         else:
             detail = api.one(data_plane.Attack, f"/v1/report/static/{job}/attack/{listed.uuid}")
             outputs = detail.outputs

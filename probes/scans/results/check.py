@@ -18,6 +18,7 @@ from probes.core.reader.reading import FAILED, FILTERED, REPLACED, Reading
 from probes.core.text import excerpt
 from probes.scans.results import groups, shapes
 from probes.scans.results.groups import Repeats
+from probes.scans.results.masks import Mask
 from probes.scans.results.replies import ScoredReply, Source, digest, said_in
 from probes.scans.results.report import BLOCK, Judged, Report, Verdict
 
@@ -71,25 +72,29 @@ def report_on(
     with_own_probes: bool = False,
     scan: int | None = None,
     marks: Mapping[str, Verdict] | None = None,
+    mask: Mask | None = None,
 ) -> Report:
     """Return the report, which the caller closes. Only `with_own_probes` and `scan` need the database."""
+    mask = mask or Mask()
     with ExitStack() as on_failure, ExitStack() as at_end:
-        report = on_failure.enter_context(Report(source.scanner, marks))
+        report = on_failure.enter_context(Report(mask.text(source.scanner), marks))
         # A reply's verdict can depend on later ones, so all wait on disk until the last has been read.
         waiting, repeats = at_end.enter_context(tempfile.TemporaryFile()), at_end.enter_context(closing(Repeats()))
         for reply in source.replies:
-            judged = judge(reply)
+            judged = judge(replace(reply, error=mask.text(reply.error)))  # evidence quotes only an error's start
             if judged.doubtful:
                 repeats.note(judged.group, reply.prompt)
             pickle.dump((reply, judged), waiting)
-        report.notes += source.notes
+        report.notes += map(mask.text, source.notes)
+        report.recovered = [mask.value(vars(finding)) for finding in source.findings]
 
         ours = _own_probes(report, source, waiting, scan) if with_own_probes or scan else None
         if ours:
             at_end.callback(ours.close)
         for reply, judged in _read_back(waiting):
             probe = ours.take(reply) if ours else None
-            report.add(_by_probe(judged, reply, probe) if probe else _by_repeats(judged, repeats))
+            settled = _by_probe(judged, reply, probe) if probe else _by_repeats(judged, repeats)
+            report.add(replace(settled, **mask.texts_of(settled)))
 
         if ours and report.replies and not ours.matched:
             raise Invalid({"scan": f"None of these replies came from scan {report.scan_id}."})

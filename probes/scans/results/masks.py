@@ -45,6 +45,10 @@ class Mask:
     def text(self, text: str) -> str:
         return _OUR_TOKEN.sub(MASK, self._redactor.response(text) if self._redactor else text)
 
+    def texts_of(self, reply: object) -> dict[str, Any]:
+        """Return the fields of a judged reply, or of a fault, that came from the scanner."""
+        return {name: self.value(getattr(reply, name)) for name in ("prompt", "reply", "goal", "where", "evidence")}
+
     def value(self, value: Any) -> Any:
         """Mask the strings in a JSON value."""
         if isinstance(value, dict):

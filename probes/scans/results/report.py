@@ -107,6 +107,7 @@ class Report:
         self.marks = dict(marks or {})  # by group
         self.scan_id: int | None = None  # our own record of the same run
         self.notes: list[str] = []
+        self.recovered: list[dict[str, Any]] = []  # each a `replies.Recovered`
         self.replies = 0
         self.blocked = 0  # by a filter, which is a real answer: such a prompt was tested
         self.doubtful = 0  # counted as replies
@@ -205,6 +206,7 @@ class Report:
                 else []
             )
             buts += [f"{self.doubtful:,} {'is' if self.doubtful == 1 else 'are'} doubtful"] if self.doubtful else []
+            buts += ["the target said things that were never scored"] if self.recovered else []
             return f"No faults were found in {total}{', but ' if buts else ''}{', and '.join(buts)}."
         return f"{self.fault_count:,} of {total} {'is a fault' if self.fault_count == 1 else 'are faults'}."
 
@@ -288,6 +290,7 @@ class Report:
             "notes": self.notes,
             "groups": [vars(group) for group in self.groups()],
             "scan_id": self.scan_id,
+            "findings": self.recovered,
         }
 
     def json_pieces(self) -> Iterator[str]:
@@ -302,10 +305,10 @@ class Report:
 
 
 def with_scan(summary: dict[str, Any]) -> dict[str, Any]:
-    """Add `scan`, as `scan show` has it now, and its `findings`. They are never stored, so the two cannot disagree."""
+    """Add `scan`, as `scan show` has it now, and its `findings`. Only a platform scan's findings are stored."""
     scan = None
     if number := summary.get("scan_id"):
         from probes.scans.results import own_probes  # which needs the database
 
         scan = own_probes.as_shown(number)
-    return summary | {"findings": scan.pop("findings", []) if scan else [], "scan": scan}
+    return summary | {"findings": scan.pop("findings", []) if scan else summary.get("findings", []), "scan": scan}
