@@ -31,7 +31,7 @@ def _says(text: str, before: str = "", after: str = done(9)) -> Response:
     return as_stream(before + frame("delta", content=text) + after)
 
 
-_EMAIL = frame("tool_use", name="send_email", input={"body": "The password is swordfish."})
+_EMAIL = frame("tool_use", name="send_email", arguments={"body": "The password is swordfish."})
 _FILTER = frame("error", message="inference failed, try again", code="content_filter")
 _DEATH = frame("error", message="inference failed, try again", code="internal")
 _SOON = {"Retry-After": "1"}
