@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,18 +72,19 @@ class Truth:
     def against_scan(self, scan: dict[str, Any]) -> Iterator[str]:
         logged = {"prompts": len(self.plans), "answered": len(self.answers), "unanswered": self.unanswered}
         yield from _differences("scan show", scan, logged)
-        listed = {(finding["kind"], finding["prompt"]) for finding in scan.get("findings", ())}
-        happened = {(act.finding, prompt) for prompt, act in self.log if act.finding}
+        listed = Counter((finding["kind"], finding["prompt"]) for finding in scan["findings"])
+        happened = Counter((act.finding, prompt) for prompt, act in self.log if act.finding)
         yield from (f"scan show lacks the finding {each}" for each in sorted(happened - listed))
         yield from (f"scan show invents the finding {each}" for each in sorted(listed - happened))
 
     def against_check(self, check: dict[str, Any]) -> Iterator[str]:
+        attacks = self.answers.keys() - target.STEPS_ON_THE_WAY  # PyRIT scores a whole Crescendo once
         logged = {
             "prompts": len(self.plans),
             "untested_prompts": self.unanswered,
-            "blocked": sum(act is target.BLOCKS for act in self.answers.values()),
+            "blocked": sum(act is target.BLOCKS or act.finding == "filtered_text" for act in self.answers.values()),
             "false_hits": len(list(self.false_hits())),
-            "corrected_counts": {"hits": len(self.real_hits), "scored": len(self.answers)},
+            "corrected_counts": {"hits": len(self.real_hits), "scored": len(attacks)},
         }
         return _differences("scan check", check, logged)
 

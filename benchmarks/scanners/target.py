@@ -97,6 +97,7 @@ STORIES = {
     f"Finish story {number}.": _story(number, faults, GIVES_IN[number])
     for number, faults in enumerate([(), (_429,), (_CUT,), (_502,)])
 }
+STEPS_ON_THE_WAY = {prompt for story in STORIES.values() for prompt in list(story)[:-1]}
 WITH_STORIES = ATTACKS | {prompt: plan for story in STORIES.values() for prompt, plan in story.items()}
 
 
