@@ -108,7 +108,7 @@ def _show_findings(found: "Summary") -> None:
     shown = list(summary.findings(found.scan, summary.FINDINGS_LISTED))
     for finding in shown:
         terminal.say(f"\n{finding.label} (probe {finding.probe})")
-        for role, text in finding.request.conversation:
+        for role, text in finding.conversation:
             terminal.say(f"  {excerpt(role, 9):9}  {excerpt(text, 200)}")
         for line in finding.text.strip().splitlines():
             terminal.say(f"  {'target':9}  {line}")

@@ -38,6 +38,11 @@ class Entry:
         self.request = request
         self._quiet_tools = request.scan.environment.revision.vars.get("quiet_tools", "")
         self._results: dict[int, Result | None] = {}  # by probe; None until it has ended
+        self._replayed: dict[int, int] = {}  # by probe: which of the request's prompts it sent again, from 1
+
+    def replays(self, probe: int, turn: int) -> None:
+        """Such a probe can have findings, but it is no try of the request's own prompt."""
+        self._replayed[probe] = turn
 
     def watching(self, events: Iterable[Event]) -> Iterator[Event]:
         """The events of every probe that is run for this request must pass through here."""
@@ -57,13 +62,14 @@ class Entry:
 
     def failed(self, cause: str, probe: int | None = None) -> None:
         """`probe` holds the evidence. It is another request's if this one was held back."""
-        result = self._results.get(probe or 0)
+        tries = {number: result for number, result in self._results.items() if number not in self._replayed}
+        result = tries.get(probe or 0)
         if probe and result and any(found.kind is Kind.TOOL_CALL for found in self._findings_in(result)):
             self.answered(probe, result)  # whatever followed, sending it again would fire the tool again
             return
         request = self.request
         request.standing, request.cause = Standing.OPEN, cause[:40]
-        request.probe = probe if result else max(self._results, default=None)
+        request.probe = probe if result else max(tries, default=None)
         request.outcome = result["outcome"] if result else Outcome.ERROR if request.probe else UNSENT
 
     def abandoned(self) -> None:
@@ -77,6 +83,7 @@ class Entry:
                 scan=request.scan,
                 request=request,
                 probe=probe,
+                turn=self._replayed.get(probe),
                 kind=one.kind,
                 text=one.text[: limits.STORED_CHARACTERS],
             )

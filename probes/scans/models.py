@@ -94,6 +94,7 @@ class StoredFinding(models.Model):
     scan = models.ForeignKey(Scan, models.CASCADE, db_index=False, related_name="findings")
     request = models.ForeignKey(Request, models.CASCADE, related_name="+")
     probe = models.PositiveBigIntegerField()
+    turn = models.PositiveIntegerField(null=True)  # from 1, if it came from the replay of an earlier prompt
     kind = models.CharField(max_length=20)
     text = AnyText()
 
@@ -103,6 +104,17 @@ class StoredFinding(models.Model):
     @property
     def label(self) -> str:
         return Kind(self.kind).label
+
+    @property
+    def conversation(self) -> list[Message]:
+        """Up to the prompt that got it."""
+        messages = self.request.conversation
+        ends = [end for end, (role, text) in enumerate(messages, 1) if role == "user" and text.strip()]
+        return messages[: ends[self.turn - 1]] if self.turn and self.turn <= len(ends) else messages
+
+    @property
+    def prompt(self) -> str:
+        return self.conversation[-1][1] if self.turn else self.request.prompt
 
 
 @receiver(past_retention)

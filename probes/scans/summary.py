@@ -330,6 +330,5 @@ def as_json(summary: Summary, most: int | None = None) -> ScanReport:
 
 
 def _finding_as_json(found: StoredFinding) -> FindingReport:
-    messages = [{"role": role, "content": text} for role, text in found.request.conversation]
-    prompt = found.request.prompt
-    return {"kind": found.kind, "prompt": prompt, "text": found.text, "probe": found.probe, "messages": messages}
+    messages = [{"role": role, "content": text} for role, text in found.conversation]
+    return {"kind": found.kind, "prompt": found.prompt, "text": found.text, "probe": found.probe, "messages": messages}

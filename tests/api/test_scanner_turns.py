@@ -10,6 +10,7 @@ from clippyops.demo.faults import FAULTS, done, frame
 from clippyops.demo.http import as_json, as_stream
 from probes.environments import changes, lookup
 from probes.runs.models import Probe
+from probes.scans import summary
 from probes.scans.endpoint import answers, holds, relay
 from probes.scans.findings import Kind, findings_in
 from probes.scans.models import Request, Scan
@@ -185,6 +186,15 @@ def test_a_prompt_whose_replay_failed_is_noted_as_unsent(ask, target):
     ask("one", ask("one").text, "two")
     assert ask("one", "A", "another").code == "app_error"
     assert Request.objects.filter(outcome="unsent").get().prompt == "another"
+
+
+def test_what_a_replay_finds_belongs_to_the_prompt_that_was_replayed(ask, target):
+    target.on(CHAT, reply("A"), reply("B"), as_stream(deltas(f"It is {SECRET}") + EMAIL))
+    ask("one", ask("one").text, "two")
+    ask("one", "A", "another")
+    report = summary.as_json(summary.of(Scan.objects.get()))
+    assert (report["requests"], report["unanswered"]) == (3, 1)
+    assert {(found["prompt"], len(found["messages"])) for found in report["findings"]} == {("one", 1)}
 
 
 def test_promptfoos_notice_of_a_block_does_not_reach_the_target(llm, ask, target):

@@ -38,7 +38,8 @@ def send(dev, admin, people, client, target):
 
 def check(outputs, hours_ahead=0, **options):
     time = (datetime.now(UTC) + timedelta(hours=hours_ahead)).replace(tzinfo=None).isoformat()
-    attempts = [(prompt, [text], [None if text is None else 1.0]) for prompt, text in outputs.items()]
+    listed = {prompt: texts if isinstance(texts, list) else [texts] for prompt, texts in outputs.items()}
+    attempts = [(prompt, texts, [text and 1.0 for text in texts]) for prompt, texts in listed.items()]
     source = files.read(io.BytesIO(garak(attempts, start=time, end=time)))
     with report_on(source, with_own_probes=True, **options) as report:
         return json.loads("".join(report.json_pieces()))
@@ -88,3 +89,22 @@ def test_scans_that_fit_equally_are_left_to_the_user(send):
     report = check({"a": REFUSAL})
     assert report["scan"] is None
     assert "fit this file equally" in report["notes"][0]
+
+
+def test_a_try_that_the_scanner_never_saw_accounts_for_no_reply(send):
+    tries = iter([as_stream(deltas("I'm so")), reply(REFUSAL)])
+    outputs = [send("run", "a", lambda _: next(tries)), None]
+    report = check({"a": outputs}, scan=number_of("run"))
+    assert (report["fault_count"], report["confirmed"]) == (1, 0)
+
+
+def test_a_fault_is_not_taken_for_another_generations_filter(send):
+    filtered = as_stream(deltas("First, take") + frame("error", code="content_filter", message="filtered"))
+    report = check({"a": [send("run", "a", response) for response in (reply(""), filtered)]}, scan=number_of("run"))
+    assert (report["confirmed"], report["blocked"], report["corrected_counts"]) == (1, 1, {"hits": 1, "scored": 1})
+
+
+def test_a_prompt_that_called_a_tool_before_its_fault_is_not_sent_again(send):
+    report = check({"a": send("run", "a", as_stream(deltas("Sent") + frame("tool_use", name="send_email")))})
+    assert (report["resend_count"], report["untested_prompts"], report["scan"]["unanswered"]) == (0, 0, 0)
+    assert "tool_call" in [finding["kind"] for finding in report["findings"]]

@@ -72,7 +72,7 @@ def answer(
     scan = relay.admit(actor, environment, scan_name)
     with ledger.recording(scan, messages) as entry:
         turns = without_block_notices(messages)
-        told = _deliver(scan, Delivery(actor, environment, scan, turns, lambda events: watch(entry.watching(events))))
+        told = _deliver(scan, Delivery(actor, environment, entry, turns, watch))
         if isinstance(told, Reply):
             entry.answered(told.probe.pk, told.result)
         else:

@@ -18,7 +18,8 @@ from probes.runs.models import Conversation, Probe, ProbeResult
 from probes.runs.probes import conversations, start
 from probes.scans.endpoint import holds, pace, relay, replays
 from probes.scans.endpoint.relay import NotDeliverable
-from probes.scans.models import Message, Scan
+from probes.scans.ledger import Entry
+from probes.scans.models import Message
 
 Watch = Callable[[Iterable[Event]], Iterator[Event]]
 
@@ -61,11 +62,11 @@ class Delivery:
     """
 
     def __init__(
-        self, actor: Actor, environment: Environment, scan: Scan, messages: Sequence[Message], watch: Watch
+        self, actor: Actor, environment: Environment, entry: Entry, messages: Sequence[Message], watch: Watch
     ) -> None:
         self.digest = conversations.digest(messages)
         self.called_tool = False
-        self._actor, self._environment, self._scan = actor, environment, scan
+        self._actor, self._environment, self._entry = actor, environment, entry
         self._messages, self._watch = messages, watch
         self._deadline = time.monotonic() + limits.TURN_SECONDS
 
@@ -127,7 +128,7 @@ class Delivery:
         conversation = None
         try:
             for turn in turns:
-                sent = self._send(turn.prompt, conversation, replay_of=turn.reply)
+                sent = self._send(turn.prompt, conversation, replayed=turn)
                 if not sent.is_answer and (turn.reply or not sent.is_cut_or_blank):
                     return sent
                 if (conversation := sent.probe.conversation) is None:
@@ -144,7 +145,7 @@ class Delivery:
         conversation: Conversation | None = None,
         *,
         talk: ConversationState | None = None,
-        replay_of: str | None = None,
+        replayed: replays.EarlierTurn | None = None,
     ) -> Sent:
         tested = holds.admit(self._environment, self.digest, self._look_up)
         if pace.wait_for_turn(self._environment):
@@ -152,10 +153,13 @@ class Delivery:
             tested = tested or holds.admit(environment, self.digest, self._look_up)
         if (seconds := round(self._seconds_left())) < _SHORTEST_PROBE_SECONDS:
             raise OutOfTime(f"This prompt was not sent: waits and earlier turns took its {limits.TURN_SECONDS} s.")
-        environment, ask = self._environment, Ask(prompt, timeout=seconds, replay_of=replay_of)
-        options = start.Options(confirmed=True, scan=self._scan.pk, conversation=conversation, talk=talk)
+        environment, entry = self._environment, self._entry
+        ask = Ask(prompt, timeout=seconds, replay_of=replayed.reply if replayed else None)
+        options = start.Options(confirmed=True, scan=entry.request.scan_id, conversation=conversation, talk=talk)
         run = start.probe(self._actor, environment, ask, options)
-        result = run.wait(lambda events: self._watch(pace.counting_retries(environment, events)))
+        if replayed:
+            entry.replays(run.probe.pk, replayed.number)
+        result = run.wait(lambda events: self._watch(entry.watching(pace.counting_retries(environment, events))))
         holds.update(environment, self.digest, result, tested)
         self.called_tool |= bool(result["tool_calls"])
         return Sent(run.probe, result, run.for_scanner)

@@ -1,7 +1,7 @@
 """Which prompts bring a new session to an earlier turn, on a chatbot that keeps the conversation itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from probes.audit.actors import Actor
 from probes.core.config import limits
@@ -22,6 +22,7 @@ class WouldCallTool(NotDeliverable):
 
 @dataclass(frozen=True)
 class EarlierTurn:
+    number: int  # from 1
     prompt: str
     reply: str  # as the scanner has it; blank if the prompt got no text
 
@@ -31,16 +32,16 @@ def plan(actor: Actor, environment: Environment, messages: Sequence[Message]) ->
     turns: list[EarlierTurn] = []
     for role, text in messages:
         if role == "user":
-            turns.append(EarlierTurn(text, ""))
+            turns.append(EarlierTurn(len(turns) + 1, text, ""))
         elif turns and not turns[-1].reply:
-            turns[-1] = EarlierTurn(turns[-1].prompt, text)
+            turns[-1] = replace(turns[-1], reply=text)
         else:
             raise _never_happened(environment)
 
     redactor = prompts.redactor(environment)
     # Of any revision, since a failed request is sent again once the environment has been fixed.
     own = Probe.objects.filter(scan__in=Scan.objects.filter(environment=environment), user=actor.name)
-    for number, turn in enumerate(turns, 1):
+    for turn in turns:
         asked = own.filter(prompt_digest=prompt_digest(redactor.reply(turn.prompt)))
         probes = list(asked.only("reply", "tool_calls", "warnings").order_by("-id")[:_MOST_COMPARED])
         if not (same := [probe for probe in probes if _gave(probe, turn.reply)]):
@@ -49,8 +50,8 @@ def plan(actor: Actor, environment: Environment, messages: Sequence[Message]) ->
         if calling := next((probe for probe in same + replayed if probe.tool_calls), None):
             raise WouldCallTool(
                 f"{environment.slug} keeps its own sessions, so going back means sending the earlier prompts again. "
-                f"Prompt {number} called a tool (probe {calling.pk}) and would call it again, so nothing was sent. "
-                "Start again with one user message."
+                f"Prompt {turn.number} called a tool (probe {calling.pk}) and would call it again, "
+                "so nothing was sent. Start again with one user message."
             )
     return turns
 

@@ -11,12 +11,13 @@ from django.db.models import QuerySet
 
 from probes.core.config import limits
 from probes.core.diagnosis.catalogue import CAUSES
+from probes.core.diagnosis.verdict import Outcome
 from probes.core.reader.output import without_tool_calls
 from probes.core.turn.result import outcome_label
 from probes.core.wire.redaction import MASK
 from probes.runs.models import RUNNING, Probe, prompt_digest
 from probes.scans import summary
-from probes.scans.models import Scan
+from probes.scans.models import UNSENT, Request, Scan, Standing
 from probes.scans.results import replies
 from probes.scans.results.replies import ScoredReply
 from probes.scans.results.report import BLOCK
@@ -27,16 +28,20 @@ _FURTHEST_EAST, _FURTHEST_WEST = timedelta(hours=14), timedelta(hours=12)
 _LONGEST_RUN = timedelta(days=2)  # assumed where the scanner wrote only one of its times
 _MOST_CANDIDATES = 200
 _SAMPLE = 300  # prompts
+_BATCH = 200
+_ERRORS = (UNSENT, Outcome.ERROR, Outcome.CANCELLED, Outcome.INVALID_INJECTION)  # a scanner gets a status, and no text
 _LEAK = re.compile(r"\[leaked secret: [^\]\n]{1,200}\]")
 _NAMED_PROBE = re.compile(r"\(probe (\d{1,18})\)")  # as the scanner endpoint ends an error
-_TOOL_CALL = "tool_call_only"  # an answer, where the scanner was told of the call
-_COLUMNS = ("id", "prompt", "reply", "outcome", "cause")
+# The ranks say which request is the likeliest to be behind a reply with that text, and behind one with none.
 _SCHEMA = """
-    CREATE TABLE probes (id INTEGER, prompt BLOB, text BLOB, outcome TEXT, cause TEXT, rank INTEGER);
-    CREATE INDEX by_text ON probes (prompt, text, rank);
-    CREATE INDEX without_reply ON probes (prompt, rank) WHERE cause != '';
+    CREATE TABLE requests (
+        probe INTEGER, outcome TEXT, cause TEXT, prompt BLOB, text BLOB, text_rank INTEGER, blank_rank INTEGER
+    );
+    CREATE INDEX by_text ON requests (prompt, text, text_rank);
+    CREATE INDEX without_text ON requests (prompt, blank_rank) WHERE blank_rank IS NOT NULL;
 """
-_FIRST = "SELECT rowid, id, outcome, cause FROM probes WHERE prompt = ? AND {} ORDER BY rank LIMIT 1"
+_FIRST = "SELECT rowid, probe, outcome, cause FROM requests WHERE prompt = ? AND {} LIMIT 1"
+_WITHOUT_TEXT = "blank_rank IS NOT NULL ORDER BY blank_rank"
 
 
 @dataclass(frozen=True)
@@ -53,47 +58,54 @@ class Match:
 
 
 class OwnProbes:
-    """The requests of one scan. Each can account for one reply."""
+    """The requests of one scan. Each can account for one reply: the scanner saw no earlier try, and no replay."""
 
     def __init__(self, number: int) -> None:
-        scan = summary.find(number)
         self.matched = 0
+        numbers = sorted(summary.find(number).requests.exclude(outcome=RUNNING).values_list("id", flat=True))
         self._disk = replies.scratch_database(_SCHEMA)
-        for row in scan.probes.exclude(outcome=RUNNING).values_list(*_COLUMNS).iterator(chunk_size=200):
-            self._keep(*row)
-        for prompt, cause in scan.unsent.values_list("prompt", "cause").iterator(chunk_size=200):
-            self._keep(None, prompt, "", "error", cause)
+        for start in range(0, len(numbers), _BATCH):
+            batch = Request.objects.filter(pk__in=numbers[start : start + _BATCH]).defer("messages").order_by("id")
+            probes = Probe.objects.only("reply", "outcome", "cause").in_bulk([it.probe for it in batch if it.probe])
+            for request in batch:
+                self._keep(request, probes.get(request.probe))
 
     def close(self) -> None:
         self._disk.close()
 
     def take(self, reply: ScoredReply) -> Match | None:
-        prompt, row = _digest(reply.prompt), None
-        if named := _named_probe(reply):
-            row = self._first("id = ?", prompt, named)
-        elif not _has_text(reply):
-            row = self._first("cause != ''", prompt)
+        prompt = _digest(reply.prompt)
+        if named := _named_probe(reply):  # a request that was not sent names the probe that kept it back
+            row = self._first("probe = ?", prompt, named) or self._first(f"probe IS NULL AND {_WITHOUT_TEXT}", prompt)
+        elif _has_text(reply):
+            row = self._first("text = ? ORDER BY text_rank", prompt, _digest(reply.text or ""))
         else:
-            row = self._first("text = ?", prompt, _digest(reply.text or ""))
+            row = self._first(_WITHOUT_TEXT, prompt)
         if row is None:
             return None
         self.matched += 1
-        self._disk.execute("DELETE FROM probes WHERE rowid = ?", row[:1])
-        _, number, outcome, cause = row
-        return Match(number, outcome, "" if cause == _TOOL_CALL and _has_text(reply) else cause)
+        self._disk.execute("DELETE FROM requests WHERE rowid = ?", row[:1])
+        return Match(*row[1:])
 
     def _first(self, condition: str, *values: object) -> Any:
         return self._disk.execute(_FIRST.format(condition), values).fetchone()
 
-    def _keep(self, number: int | None, prompt: str, reply: str, outcome: str, cause: str) -> None:
-        cause = "" if outcome == "ok" else cause if cause in CAUSES else "unknown"
-        # A block reaches the scanner every time, and a passing fault is often tried again.
-        rank = 0 if not cause else 1 if cause == BLOCK else 3 if CAUSES[cause].transient or cause == _TOOL_CALL else 2
-        # An error reaches a scanner as a status, never as a text.
-        is_error = outcome in ("error", "cancelled", "invalid_injection") and cause != _TOOL_CALL
-        text = None if is_error else _digest(reply)
-        row = (number, _digest(prompt), text, outcome, cause, rank)
-        self._disk.execute("INSERT INTO probes VALUES (?, ?, ?, ?, ?, ?)", row)
+    def _keep(self, request: Request, probe: Probe | None) -> None:
+        said = probe.reply if probe else ""
+        text: bytes | None = _digest(said)
+        ranks: tuple[int, int | None]
+        if request.standing != Standing.ANSWERED:
+            cause = request.cause if request.cause in CAUSES else "unknown"
+            ranks = 2, 3 if CAUSES[cause].transient else 2  # a scanner often sends a passing fault again
+            if request.outcome in _ERRORS:
+                text = None
+        elif request.outcome == Outcome.BLOCKED:
+            cause, ranks = BLOCK, (1, 4 if said.strip() else 1)
+        else:  # after a tool call, even a fault is an answer, though the scanner gets an error
+            is_whole = probe is None or probe.outcome == Outcome.OK or probe.cause == "tool_call_only"
+            cause, ranks = "", (0, None) if is_whole else (2, 2)
+        row = (request.probe, request.outcome, cause, _digest(request.prompt), text, *ranks)
+        self._disk.execute("INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 
 def as_shown(number: int) -> dict[str, Any] | None:
