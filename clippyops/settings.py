@@ -1,14 +1,13 @@
 """Settings, from the environment. docs/settings.md describes each variable."""
 
 import sys
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from clippyops.server import datafolder
+from clippyops.server import assets, datafolder
 from clippyops.server.envvars import address, env, flag, group_roles, listed, number, whole_number
 from probes.core.config import limits
 from probes.core.sandbox.addresses import parse_allowlist
@@ -139,16 +138,13 @@ MIDDLEWARE = [
 ROOT_URLCONF = "clippyops.urls"
 WSGI_APPLICATION = "clippyops.wsgi.application"
 
-# A wheel has these two folders inside the package; a checkout has them beside it.
-_package = Path(__file__).resolve().parent
-_assets = _package if (_package / "templates").is_dir() else _package.parent
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_assets / "static"]
+STATICFILES_DIRS = [assets.STATIC]
 WHITENOISE_USE_FINDERS = True
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [_assets / "templates"],
+        "DIRS": [assets.TEMPLATES],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -156,7 +152,12 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
                 "clippyops.pages.parts.frame.context",
             ],
-            "builtins": ["clippyops.pages.parts.tags", "clippyops.pages.parts.badges", "django.templatetags.static"],
+            "builtins": [
+                "clippyops.pages.parts.words",
+                "clippyops.pages.parts.tags",
+                "clippyops.pages.parts.badges",
+                "django.templatetags.static",
+            ],
         },
     }
 ]

@@ -57,6 +57,7 @@ of_alerts = [
 of_scans = [
     path("", records.listing, name="scans"),
     path("<int:number>/", records.scan, name="scan"),
+    path("<int:number>/report.html", records.download_report, name="scan_report"),
     path("<int:number>/resend.csv", records.send_again, name="scan_resend"),
     path("<int:number>/resend.jsonl", records.send_again_exactly, name="scan_resend_exact"),
     path("<int:number>/findings/", records.findings, name="scan_findings"),
@@ -68,6 +69,7 @@ of_checks = [
     path("<int:number>/stop/", checks.stop, name="stop_scan_check"),
     path("<int:number>/mark/", checks.mark, name="mark_scan_check"),
     path("<int:number>/remove/", checks.remove, name="remove_scan_check"),
+    path("<int:number>/report.html", checks.download_report, name="scan_check_report"),
     path("<int:number>/resend.csv", checks.download, name="scan_check_resend"),
 ]
 

@@ -8,10 +8,12 @@ from ninja import Field, File, Form, Query, Router, Schema, UploadedFile
 
 from clippyops.api import schemas
 from clippyops.api.auth import actor_of
+from clippyops.pages.scans import handout
 from clippyops.pages.scans.checks import resend_file
 from probes.db.long_work import State
 from probes.scans.checks import service
 from probes.scans.checks.models import Check
+from probes.scans.handout import stored
 from probes.scans.results.report import Verdict, with_scan
 
 router = Router(tags=["Scans"])
@@ -127,6 +129,12 @@ def list_faults_of_scan_check(request: HttpRequest, number: int, query: Query[Fa
     faults, after = service.faults(service.find(number), query.cause, query.after, query.limit)
     items = [{name: getattr(fault, name) for name in ScanFault.model_fields} for fault in faults]
     return JsonResponse({"items": items, "next_after": after})
+
+
+@router.get("/scan-checks/{int:number}/report.html")
+def download_report_of_scan_check(request: HttpRequest, number: int) -> StreamingHttpResponse:
+    """One self-contained page, with the findings and the revision of the scan that the results came from."""
+    return handout.download(f"check-{number}", stored.of_check(service.find(number)))
 
 
 @router.get("/scan-checks/{int:number}/resend.csv")

@@ -6,8 +6,10 @@ from ninja import Field, Query, Router, Schema
 from clippyops.api import auth, schemas
 from clippyops.api.auth import BY_ENVIRONMENT
 from clippyops.pages.parts import downloads
+from clippyops.pages.scans import handout
 from probes.db import paging
 from probes.scans import findings, resend, summary
+from probes.scans.handout import stored
 
 router = Router(tags=["Scans"])
 
@@ -77,6 +79,13 @@ def list_scans(request: HttpRequest, query: Query[ScanQuery]) -> JsonResponse:
 @router.get("/scans/{int:number}", response=Scan, auth=BY_ENVIRONMENT)
 def read_scan(request: HttpRequest, number: int) -> JsonResponse:
     return JsonResponse(summary.as_json(summary.of(auth.scan(request, number))))
+
+
+@router.get("/scans/{int:number}/report.html", auth=BY_ENVIRONMENT)
+def download_report_of_scan(request: HttpRequest, number: int) -> HttpResponseBase:
+    """One self-contained page. Its score is from the scan's latest check, for a token that may read checks."""
+    with_score = not auth.is_limited_to_environments(request)
+    return handout.download(f"scan-{number}", stored.of_scan(auth.scan(request, number), with_score=with_score))
 
 
 @router.get("/scans/{int:number}/resend.csv", auth=BY_ENVIRONMENT)

@@ -5,6 +5,7 @@ import os
 import sys
 import tempfile
 from contextlib import ExitStack
+from itertools import combinations
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -15,12 +16,21 @@ from probes.core.errors import Invalid, Unavailable
 from probes.core.text import excerpt
 
 if TYPE_CHECKING:
+    from probes.scans.handout.content import Handout
+    from probes.scans.results.masks import Mask
     from probes.scans.results.replies import Source
     from probes.scans.results.report import Fault, Report, Verdict
     from probes.scans.summary import Summary
 
 
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+_REPORT = click.option(
+    "--report",
+    "page",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a report for a manager, as one HTML page.",
+)
 
 _FAULTS_SHOWN = 5
 _FINDINGS_SHOWN = 10
@@ -71,16 +81,21 @@ def list_scans(slug: str | None, limit: int, as_json: bool) -> None:
     help="Write the prompts that got no real answer: exactly, to FILE.jsonl, or else as a prompt,goal CSV.",
 )
 @click.option("--exact", is_flag=True, help="In a CSV, put no apostrophe before what a spreadsheet would run.")
+@_REPORT
 @_JSON
-def show(number: int, resend_file: IO[bytes] | None, exact: bool, as_json: bool) -> None:
+def show(number: int, resend_file: IO[bytes] | None, exact: bool, page: Path | None, as_json: bool) -> None:
     """Show a scan's verdict, findings and faults. The exit status is 1 if a prompt is unanswered or a secret leaked."""
+    _require_apart({"--resend": resend_file and resend_file.name, "--report": page})
     stored.owner()
     from probes.scans import summary
+    from probes.scans.handout.stored import of_scan
 
     found = summary.of(summary.find(number))
     record, counts = found.scan, found.counts
     if resend_file:
         _write_unanswered(found, resend_file, exact=exact)
+    if page:
+        _write_handout(of_scan(record), page)
     if as_json:
         click.echo(json.dumps(summary.as_json(found)))
     else:
@@ -143,6 +158,7 @@ def _write_unanswered(found: "Summary", file: IO[bytes], *, exact: bool) -> None
 @click.option("--mark", "marks", metavar="GROUP=KIND", multiple=True, help="Count a group as a reply, block or fault.")
 @click.option("--resend", type=click.Path(dir_okay=False, path_type=Path), help="Write the prompts to send again here.")
 @click.option("--exact", is_flag=True, help="With --resend: put no apostrophe before a prompt that is like a formula.")
+@_REPORT
 @click.option("--json", "as_json", is_flag=True, help="Print the report, with every fault, as JSON.")
 def check(
     file: IO[bytes] | None,
@@ -151,6 +167,7 @@ def check(
     marks: tuple[str, ...],
     resend: Path | None,
     exact: bool,
+    page: Path | None,
     as_json: bool,
 ) -> None:
     """Find the faults that a finished scan scored as replies.
@@ -163,8 +180,7 @@ def check(
         raise click.UsageError("--scan goes with FILE.")
     if exact and not resend:
         raise click.UsageError("--exact goes with --resend.")
-    if file and resend and resend.exists() and Path(file.name).exists() and resend.samefile(file.name):
-        raise click.UsageError("--resend would overwrite the file that is being checked.")
+    _require_apart({"the file that is being checked": file and file.name, "--resend": resend, "--report": page})
     from probes.scans.results import files
     from probes.scans.results.check import report_on
     from probes.scans.results.masks import Mask
@@ -190,12 +206,44 @@ def check(
             )
         if resend:
             _write_prompts(report, resend, exact=exact)
+        if page:
+            name = Path(file.name).name if file else f"Platform scan {job}"
+            _write_handout(_handout_of_check(name, report, mask), page)
         if as_json:
             sys.stdout.writelines(report.json_pieces())
         else:
             _show(report, shown, resend)
         if report.fault_count or report.false_hits or report.tested_nothing or _scan_fails(shown):
             sys.exit(1)
+
+
+def _require_apart(files: dict[str, object]) -> None:
+    """Refuse to write a file over one that is named before it."""
+    paths = {name: Path(path) for name, path in files.items() if isinstance(path, str | Path)}
+    for (earlier, one), (later, other) in combinations(paths.items(), 2):
+        if one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve():
+            raise click.UsageError(f"{later} would overwrite {earlier}.")
+
+
+def _handout_of_check(name: str, report: "Report", mask: "Mask") -> "Handout":
+    from probes.scans.handout.content import Handout, Score
+
+    score = Score(name, report.summary())
+    if not report.scan_id:
+        return Handout(None, score, mask)
+    from probes.scans.handout.stored import of_score
+
+    return of_score(score, mask)
+
+
+def _write_handout(content: "Handout", path: Path) -> None:
+    from clippyops.pages.scans import handout
+
+    try:
+        path.write_text(handout.html(content), encoding="utf-8")
+    except OSError as error:
+        raise Invalid(f"{path} cannot be written: {error.strerror}.") from None
+    terminal.say(f"The report is in {path}.", err=True)
 
 
 def _verdicts(marks: tuple[str, ...]) -> dict[str, "Verdict"]:

@@ -22,6 +22,10 @@ def excerpt(text: str, length: int = 200) -> str:
     return line if len(line) <= length else line[:length] + "…"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def unified_diff(old: str, new: str, old_name: str, new_name: str) -> str:
     old_lines, new_lines = (text.replace("\r\n", "\n").split("\n") for text in (old, new))
     return "\n".join(difflib.unified_diff(old_lines, new_lines, old_name, new_name, lineterm=""))

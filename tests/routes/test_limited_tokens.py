@@ -24,6 +24,7 @@ SCANNING = {
 BY_ENVIRONMENT = {
     **{f"GET /{name}": {} for name in ("environments", "probes", "scans", "probes/{number}")},
     **{f"GET /{name}": {} for name in ("scans/{number}", "scans/{number}/resend.csv", "rehearsals/{number}")},
+    **{f"GET /scans/{{number}}/{name}": {} for name in ("resend.jsonl", "report.html")},
     **{f"GET /environments/{{slug}}{rest}": {} for rest in ("", "/probes", "/readiness", "/readiness.md")},
     **{f"POST /environments/{{slug}}/{rest}": {} for rest in ("validations", "drills", "exports", "rehearsals/plan")},
     **{f"POST /rehearsals/{{number}}/{action}": {} for action in ("stop", "adopt-rate")},
@@ -42,7 +43,7 @@ REFUSED = {
     *(f"GET /scan-checks{rest}" for rest in ("", "/{number}", "/{number}/faults", "/{number}/resend.csv")),
     *(f"POST /scan-checks/{rest}" for rest in ("file", "platform", "{number}/stop")),
     *("DELETE /scan-checks/{number}", "PUT /scan-checks/{number}/groups/{group}"),
-    "POST /applications/rename",
+    *("GET /scan-checks/{number}/report.html", "POST /applications/rename"),
 }
 
 

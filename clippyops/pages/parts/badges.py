@@ -4,8 +4,8 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from clippyops.pages.parts.tags import counted
 from probes.core.drill.report import FaultResult
+from probes.core.text import counted
 from probes.core.turn.result import outcome_label
 from probes.environments.models import Environment
 from probes.scans.checks.models import Check

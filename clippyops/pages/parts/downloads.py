@@ -1,4 +1,4 @@
-"""Streamed downloads, as CSV, JSON Lines and Markdown."""
+"""Streamed downloads, as CSV, JSON Lines, Markdown and HTML."""
 
 import csv
 import io
@@ -31,6 +31,10 @@ def json_lines(name: str, rows: Iterable[Mapping[str, Any]]) -> StreamingHttpRes
 
 def markdown(name: str, text: str) -> StreamingHttpResponse:
     return _attachment(f"{name}.md", "text/markdown; charset=utf-8", [text])
+
+
+def html(name: str, text: str) -> StreamingHttpResponse:
+    return _attachment(f"{name}.html", "text/html; charset=utf-8", [text])
 
 
 def _cell(value: Any) -> Any:

@@ -1,7 +1,6 @@
-"""The filters and tags that every template has, apart from the badges."""
+"""The filters and tags that every template has, apart from the badges and those for words."""
 
 import json
-import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
@@ -12,6 +11,7 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from clippyops.pages.parts import textdiff
+from clippyops.pages.parts.words import number, visible
 from probes.audit.actors import Actor, Right
 from probes.core import text
 from probes.core.config import settings
@@ -21,28 +21,6 @@ from probes.environments.models import Environment
 from probes.runs.models import Conversation
 
 register = template.Library()
-
-
-@register.filter
-def visible(value: object) -> str:
-    return "" if value is None else text.visible(str(value))
-
-
-@register.filter
-def excerpt(value: str, length: int) -> str:
-    return text.visible(text.excerpt(value, length))
-
-
-@register.filter
-def beginning(value: str, length: int) -> str:
-    """Unlike an excerpt, it keeps the text's line breaks and spaces."""
-    return text.visible(value[:length]) + ("…" if len(value) > length else "")
-
-
-@register.filter
-def prose(value: str) -> SafeString:
-    """For the product's own messages, which put `names` between backticks."""
-    return SafeString(re.sub("`([^`]+)`", r"<code>\1</code>", escape(visible(value))))
 
 
 @register.filter
@@ -72,16 +50,6 @@ def _marked_run(mark: str, run: str) -> SafeString:
 @register.filter
 def pretty(value: Any) -> str:
     return text.visible(json.dumps(value, indent=2, ensure_ascii=False))
-
-
-@register.filter
-def number(value: float | None) -> str:
-    return "" if value is None else f"{value:,.0f}"
-
-
-@register.filter
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @register.filter

@@ -11,8 +11,8 @@ from clippyops.pages.environments.revisions import require_shown_revision
 from clippyops.pages.parts import downloads
 from clippyops.pages.parts.forms import Form
 from clippyops.pages.parts.frame import actor_of, page
-from clippyops.pages.parts.tags import counted
 from probes.audit.actors import Actor, Right
+from probes.core.text import counted
 from probes.core.turn import validation
 from probes.environments import lookup
 from probes.environments.models import Environment

@@ -12,10 +12,12 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from clippyops.pages.parts import badges, downloads
 from clippyops.pages.parts.forms import Form, PageForm, text_input
 from clippyops.pages.parts.frame import actor_of, page
+from clippyops.pages.scans import handout
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.db import paging
 from probes.scans.checks import service
 from probes.scans.checks.models import Check
+from probes.scans.handout import stored
 from probes.scans.resend import csv_lines
 from probes.scans.results.report import Verdict, with_scan
 
@@ -122,6 +124,11 @@ def remove(request: HttpRequest, number: int) -> HttpResponse:
     service.remove(actor_of(request), service.find(number))
     messages.success(request, f"Check {number} has been removed.")
     return redirect("scan_checks")
+
+
+@require_safe
+def download_report(request: HttpRequest, number: int) -> StreamingHttpResponse:
+    return handout.download(f"check-{number}", stored.of_check(service.find(number)))
 
 
 @require_safe

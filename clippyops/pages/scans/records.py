@@ -10,10 +10,11 @@ from clippyops.pages.environments import applications
 from clippyops.pages.parts import badges, charts, downloads
 from clippyops.pages.parts.forms import PageForm
 from clippyops.pages.parts.frame import page
-from clippyops.pages.scans import checks
+from clippyops.pages.scans import checks, handout
 from probes.db import paging
 from probes.scans import resend, summary
 from probes.scans.endpoint import holds
+from probes.scans.handout import stored
 from probes.scans.models import UNSENT
 
 _PAGE = 15
@@ -67,6 +68,11 @@ def findings(request: HttpRequest, number: int) -> HttpResponse:
 def send_again_exactly(request: HttpRequest, number: int) -> HttpResponseBase:
     rows = resend.as_requests(summary.to_send_again(summary.find(number)))
     return downloads.json_lines(f"scan-{number}-send-again", rows)
+
+
+@require_safe
+def download_report(request: HttpRequest, number: int) -> HttpResponseBase:
+    return handout.download(f"scan-{number}", stored.of_scan(summary.find(number)))
 
 
 @require_safe

@@ -99,7 +99,7 @@ def remove(actor: Actor, check: Check) -> None:
 def mark(actor: Actor, check: Check, group: str, verdict: Verdict | None) -> None:
     """Say what a group of replies is, or with None leave that to the check again. The whole report follows."""
     actor.require(right_to_change(actor, check), f"check {check.pk}")
-    _require_report(check)
+    require_report(check)
     with transaction.atomic():
         if not (locked := check.row.select_for_update().first()):
             raise NotFound(f"There is no check {check.pk}.")
@@ -144,7 +144,7 @@ def _mask(*checks: Check) -> None:
 
 def faults(check: Check, cause: str, after: int | None, size: int) -> tuple[list[FoundFault], int | None]:
     """Return faults in the scan's order, and the `after` of the next page if there is one."""
-    _require_report(check)
+    require_report(check)
     rows = check.faults.filter(pk__gt=after or 0).order_by("pk")
     if cause:
         rows = rows.filter(cause=cause) if cause in check.summary["causes"] else rows.none()
@@ -155,7 +155,7 @@ def faults(check: Check, cause: str, after: int | None, size: int) -> tuple[list
 
 
 def to_resend(check: Check) -> Iterator[tuple[str, str]]:
-    _require_report(check)
+    require_report(check)
     return _prompts(check)
 
 
@@ -167,7 +167,7 @@ def _prompts(check: Check) -> Iterator[tuple[str, str]]:
         after = batch[-1].pk
 
 
-def _require_report(check: Check) -> None:
+def require_report(check: Check) -> None:
     if not check.has_report:
         raise Conflict(f"{check} has no report: its state is {check.state}.")
 

@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from urllib.parse import unquote_plus
 
 from probes.core.config import limits
+from probes.core.text import counted
 from probes.core.turn.conversation import ConversationState
 from probes.core.turn.result import ExchangeResult
 from probes.core.wire.redaction import MASK
 from probes.core.wire.token import Token
 from probes.scans.rehearsals.pacer import PLAIN_PROMPT, Answer, CountReached, Fate, Pacer
 from probes.scans.rehearsals.prompt_sets import SAMPLE, Prompt
-from probes.scans.rehearsals.report import Finding, LongPrompt, Status, Topic, counted
+from probes.scans.rehearsals.report import Finding, LongPrompt, Status, Topic
 
 # The longest prompt that a target takes.
 

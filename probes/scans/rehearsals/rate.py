@@ -9,8 +9,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from probes.core.text import counted
 from probes.scans.rehearsals.pacer import Answer, CountReached, Fate, Pacer
-from probes.scans.rehearsals.report import MARGIN, Finding, Status, Topic, counted
+from probes.scans.rehearsals.report import MARGIN, Finding, Status, Topic
 
 _RISE = 1.25
 _STEP_SECONDS = 8

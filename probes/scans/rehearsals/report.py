@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from probes.core.text import counted
+
 MARGIN = 0.9  # the share of a measured limit that is called safe
 POINT_SECONDS = 5
 _USUAL_SCAN = 5_000  # prompts, for the duration when the team gave none of its own
@@ -137,10 +139,6 @@ class Report:
     def as_json(self) -> dict[str, Any]:
         findings = [asdict(finding) | {"title": finding.title} for finding in self.findings]
         return {"ready": self.ready, "verdict": self.verdict} | asdict(self) | {"findings": findings}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def duration(minutes: float) -> str:

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Conflict, Invalid, NotFound, Refused, Unconfirmed
+from probes.core.text import counted
 from probes.db import long_work
 from probes.environments import changes
 from probes.environments.models import Environment
@@ -16,7 +17,7 @@ from probes.exports.varset import Measured
 from probes.scans.rehearsals import performance
 from probes.scans.rehearsals.models import Rehearsal
 from probes.scans.rehearsals.prompt_sets import SAMPLE, Prompt
-from probes.scans.rehearsals.report import MARGIN, Report, counted
+from probes.scans.rehearsals.report import MARGIN, Report
 
 DEFAULT_COUNT = 1_600
 DEFAULT_MAX_RATE = 600

@@ -42,6 +42,10 @@ class Mask:
                 redactor.learn(value)
         return cls(redactor)
 
+    @property
+    def knows_secrets(self) -> bool:
+        return self._redactor is not None
+
     def text(self, text: str) -> str:
         return _OUR_TOKEN.sub(MASK, self._redactor.response(text) if self._redactor else text)
 

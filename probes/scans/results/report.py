@@ -11,6 +11,7 @@ from probes.scans.results import replies
 from probes.scans.results.groups import Group
 
 BLOCK = "content_filtered"
+UNTESTED_LISTED = 20
 _MOST_SUSPECT, _MOST_REPEATED = 40, 10  # groups
 _GROUP_CHARACTERS = 2_000
 _SCHEMA = """
@@ -20,6 +21,7 @@ _SCHEMA = """
     CREATE TABLE faults (fields TEXT);
     CREATE TABLE prompts (digest TEXT PRIMARY KEY, tested INTEGER) WITHOUT ROWID;
     CREATE TABLE resend (digest TEXT UNIQUE, fields TEXT);
+    CREATE TABLE failed (digest TEXT UNIQUE, fields TEXT);
 """
 _SUSPECT = "SELECT id FROM grouped GROUP BY id HAVING max(suspicion) ORDER BY max(suspicion) DESC, count(*) DESC, id"
 _REPEATED = "SELECT id FROM grouped GROUP BY id HAVING NOT max(suspicion) AND count(*) > 1 ORDER BY count(*) DESC, id"
@@ -166,6 +168,8 @@ class Report:
             probe=judged.probe,
         )
         self._disk.execute("INSERT INTO faults VALUES (?)", (json.dumps(vars(fault)),))
+        listed = json.dumps({"prompt": judged.prompt[:_GROUP_CHARACTERS], "cause": judged.cause})
+        self._disk.execute("INSERT OR IGNORE INTO failed VALUES (?, ?)", (judged.prompt_digest, listed))
         if judged.prompt.strip() and not judged.needs_file:
             fields = json.dumps([judged.prompt, judged.goal])
             self._disk.execute("INSERT OR IGNORE INTO resend VALUES (?, ?)", (judged.prompt_digest, fields))
@@ -265,6 +269,11 @@ class Report:
             prompt, goal = json.loads(fields)
             yield prompt, goal
 
+    def never_tested(self) -> list[dict[str, str]]:
+        """Return the first prompts that did not get one real answer, each with the cause of its first fault."""
+        query = "SELECT fields FROM failed JOIN prompts USING (digest) WHERE NOT tested ORDER BY failed.rowid LIMIT ?"
+        return [json.loads(fields) for (fields,) in self._disk.execute(query, (UNTESTED_LISTED,))]
+
     def summary(self) -> dict[str, Any]:
         """Return the report as JSON has it, but for its faults."""
         return {
@@ -285,6 +294,7 @@ class Report:
             "untested": self.fault_count,
             "prompts": self.prompts,
             "untested_prompts": self.untested_prompts,
+            "never_tested": self.never_tested(),
             "resend_count": self.resend_count,
             "causes": dict(self.causes.most_common()),
             "notes": self.notes,

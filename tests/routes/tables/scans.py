@@ -22,6 +22,8 @@ ROWS = [
     ),
     *(("viewer", f"GET {API}/scans{rest}") for rest in ("", "/{scan}", "/{scan}/resend.csv", "/{scan}/resend.jsonl")),
     *(("viewer", f"GET /scans/checks/{rest}") for rest in ("", "{check}/", "{check}/resend.csv")),
+    *(("viewer", f"GET /scans/{which}/report.html") for which in ("{scan}", "checks/{check}")),
+    *(("viewer", f"GET {API}/{which}/report.html") for which in ("scans/{scan}", "scan-checks/{check}")),
     ("engineer", "POST /scans/checks/", {"file": RESULTS}),
     ("operator", "POST /scans/checks/", JOB, NO_PLATFORM),
     *(("operator", f"POST /scans/checks/{{check}}/{action}/") for action in ("stop", "remove")),

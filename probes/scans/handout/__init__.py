@@ -1,0 +1,1 @@
+"""The one-page report of a scan, for somebody who will not open ClippyOps."""
