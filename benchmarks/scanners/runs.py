@@ -17,7 +17,7 @@ from clippyops.demo.faults import REFUSAL
 from clippyops.demo.http import Server
 
 _HERE = Path(__file__).parent
-_GIVE_UP_SECONDS = 300
+_GIVE_UP_SECONDS = 900
 _OFFLINE = {
     "HF_HUB_OFFLINE": "1",
     "DO_NOT_TRACK": "1",
