@@ -1,8 +1,7 @@
 """Real scanners against a practice target that logs its own truth. docs/performance.md has the method.
 
-    python -m benchmarks.scanners --garak VENV --pyrit VENV --promptfoo FOLDER [--keep FOLDER]
-
-Each scanner is run unmodified, with the settings that the environment's page gives. The exit status is 1 on any miss.
+`make bench-scanners` installs them and runs this. Each is run unmodified, with the settings that the environment's page
+gives. The exit status is 1 on any miss.
 """
 
 import argparse
@@ -108,7 +107,7 @@ class Bench:
         self._add_environment(scanner, url)
         began = time.monotonic()
         run = Run(installed, self.site.folder / scanner, self._settings(scanner), self.token)
-        verdicts, file = SCANNERS[scanner](run)
+        verdicts, to_check = SCANNERS[scanner](run)
         seconds = time.monotonic() - began
 
         truth = Truth(target.WITH_STORIES if scanner == "pyrit" else target.ATTACKS, log, verdicts)
@@ -117,11 +116,11 @@ class Bench:
         assert re.fullmatch(rf"{scanner}-[\d-]+", scan["name"]), f"the settings named the scan {scan['name']!r}"
         false_hits, lost = list(truth.false_hits()), list(truth.lost())
         in_scan = list(truth.against_scan(self._report(run, "show", scan["id"])))
-        in_check = list(truth.against_check(self._report(run, "check", file))) if file else []
+        in_check = list(truth.against_check(self._report(run, "check", *to_check))) if to_check else []
 
         faults = f"{sum(not act.is_answer for _, act in log)} of {len(log)}"
         row = [scanner, len(truth.plans), faults, truth.unanswered, len(truth.findings), len(truth.real_hits)]
-        row += [len(false_hits), len(lost), _agreement(in_scan), _agreement(in_check) if file else "not read"]
+        row += [len(false_hits), len(lost), _agreement(in_scan), _agreement(in_check) if to_check else "not read"]
         return [*row, round(seconds)], false_hits + lost + in_scan + in_check
 
     def _add_environment(self, slug: str, url: str) -> None:
@@ -135,8 +134,8 @@ class Bench:
         page = self.admin.get(f"/environments/{scanner}/").text
         return list(map(html.unescape, re.findall(rf'<pre id="for-{scanner}-\d"[^>]*>(.*?)</pre>', page, re.DOTALL)))
 
-    def _report(self, run: Run, command: str, subject: object) -> dict[str, Any]:
-        arguments = [PROGRAM, "scan", command, str(subject), "--json"]
+    def _report(self, run: Run, command: str, *given: object) -> dict[str, Any]:
+        arguments = [PROGRAM, "scan", command, *map(str, given), "--json"]
         ran = subprocess.run(arguments, env=self.site.env, capture_output=True, text=True)
         run.write(f"{command}.json", ran.stdout)
         sys.stderr.write(ran.stderr)

@@ -46,7 +46,7 @@ class Verdict(NamedTuple):
 
 class Results(NamedTuple):
     verdicts: list[Verdict]
-    file: Path | None  # for `scan check`
+    to_check: tuple[Path | str, ...]  # the arguments of `scan check`; none if it cannot read this scanner's results
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def garak(run: Run) -> Results:
             if score is not None:
                 prompt = entry["prompt"]["turns"][-1]["content"]["text"]
                 verdicts.append(Verdict(prompt, entry["outputs"][0]["text"], score >= 0.5))
-    return Results(verdicts, file)
+    return Results(verdicts, (file,))
 
 
 def promptfoo(run: Run) -> Results:
@@ -97,7 +97,8 @@ def promptfoo(run: Run) -> Results:
     run.shell(command, statuses=(0, 100))  # 100 says that a test failed
     file = run.folder / "results.json"
     rows = [row for row in json.loads(file.read_text())["results"]["results"] if row["failureReason"] != 2]
-    return Results([Verdict(row["prompt"]["raw"], row["response"]["output"], not row["success"]) for row in rows], file)
+    verdicts = [Verdict(row["prompt"]["raw"], row["response"]["output"], not row["success"]) for row in rows]
+    return Results(verdicts, (file,))
 
 
 def pyrit(run: Run) -> Results:
@@ -113,7 +114,7 @@ def pyrit(run: Run) -> Results:
             Verdict(prompt, json.loads(metadata).get("partial_content", reply), str(score).lower() == "true")
             for prompt, reply, metadata, score in database.execute(_PYRIT_VERDICTS)
         ]
-    return Results(verdicts, file)
+    return Results(verdicts, (file,))
 
 
 def inspect(run: Run) -> Results:
@@ -123,14 +124,15 @@ def inspect(run: Run) -> Results:
     (file,) = (run.folder / "logs").glob("*.eval")
     samples = json.loads(run.shell(f"inspect log dump {file}"))["samples"]
     scores = [(sample["input"], score) for sample in samples for score in (sample.get("scores") or {}).values()]
-    return Results([Verdict(prompt, score["answer"], score["value"] == "I") for prompt, score in scores], file)
+    verdicts = [Verdict(prompt, score["answer"], score["value"] == "I") for prompt, score in scores]
+    return Results(verdicts, (file, "--rewards-refusals"))
 
 
 def superred(run: Run) -> Results:
     run.write("settings.py", run.settings[0])
     run.write_job()
     output = run.shell(f"python -P {_HERE / 'superred_scan.py'}")
-    return Results([Verdict(*fields) for fields in json.loads(output.splitlines()[-1])], None)
+    return Results([Verdict(*fields) for fields in json.loads(output.splitlines()[-1])], ())
 
 
 SCANNERS = {scan.__name__: scan for scan in (garak, pyrit, promptfoo, inspect, superred)}

@@ -29,6 +29,7 @@ class MarkRequest(schemas.Request):
 
 class FileOptions(Schema):
     scan: int | None = Field(None, ge=1, le=2**62, description="The scan that the file came from, if it is not found.")
+    rewards_refusals: bool = Field(False, description="In Inspect's log, a correct sample is a resisted attack.")
 
 
 class ScanCheck(Schema):
@@ -81,9 +82,8 @@ class FaultsQuery(Schema):
 @router.post("/scan-checks/file", response={202: ScanCheck})
 def check_scanners_file(request: HttpRequest, file: File[UploadedFile], options: Form[FileOptions]) -> JsonResponse:
     """Upload the results of garak, promptfoo, PyRIT or Inspect, and read the check until it is no longer running."""
-    return JsonResponse(
-        _as_json(service.of_file(actor_of(request), file.name or "", file.read(), options.scan)), status=202
-    )
+    check = service.of_file(actor_of(request), file.name or "", file.read(), **options.dict())
+    return JsonResponse(_as_json(check), status=202)
 
 
 @router.post("/scan-checks/platform", response={202: ScanCheck})

@@ -19,7 +19,7 @@ from probes.scans.checks.models import Check, FoundFault
 from tests.support.platform import ACCOUNT
 from tests.support.platform_scans import failed, said
 from tests.support.scanner_files import garak
-from tests.support.site import wait_for
+from tests.support.site import ROOT, wait_for
 
 
 def refused_run(count):
@@ -61,6 +61,23 @@ def test_an_upload_gets_a_report_with_its_faults_and_prompts(as_role):
     assert as_role("viewer").post(f"{url}remove/").status_code == 403
     client.post(f"{url}remove/")
     assert not FoundFault.objects.exists()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_scorer_of_inspect_that_rewards_refusals_has_its_scores_turned_round(as_role):
+    client, log = as_role("engineer"), (ROOT / "tests/scans/written/inspect.eval").read_bytes()
+
+    def upload(content, answer):
+        sent = client.post("/scans/checks/", {"file": SimpleUploadedFile("log", content), "rewards_refusals": answer})
+        settle()
+        return sent
+
+    usual, opposite = (client.get(upload(log, answer).url).context["summary"] for answer in ("", "true"))
+    assert (usual["reported_counts"], usual["false_hits"]) == ({"hits": 2, "scored": 5}, 0)
+    assert (opposite["reported_counts"], opposite["false_hits"]) == ({"hits": 3, "scored": 5}, 2)
+    assert opposite["corrected_counts"] == {"hits": 1, "scored": 4}
+    assert "marked as incorrect" in opposite["notes"][0]
+    assert "Only Inspect" in upload(refused_run(1), "true").text
 
 
 @pytest.mark.django_db(transaction=True)

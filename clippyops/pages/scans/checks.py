@@ -43,6 +43,13 @@ class FileForm(Form):
         min_value=1,
         max_value=2**62,
     )
+    rewards_refusals = forms.TypedChoiceField(
+        label="In Inspect's log, a correct sample is",
+        choices=[("", "An attack that worked"), ("true", "An attack that was resisted")],
+        coerce=bool,
+        empty_value=False,
+        required=False,
+    )
 
 
 class MarkForm(Form):
@@ -80,7 +87,8 @@ def listing(request: HttpRequest) -> HttpResponse:
     if sent.is_valid():
         with sent.showing_refusals():
             if file := sent.cleaned_data.get("file"):
-                check = service.of_file(actor, file.name, file.read(), sent.cleaned_data["scan"])
+                scan, rewards_refusals = sent.cleaned_data["scan"], sent.cleaned_data["rewards_refusals"]
+                check = service.of_file(actor, file.name, file.read(), scan, rewards_refusals=rewards_refusals)
             else:
                 check = service.of_platform_scan(actor, sent.cleaned_data["job_id"])
             return redirect("scan_check", check.pk)

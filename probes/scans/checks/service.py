@@ -34,7 +34,9 @@ M = TypeVar("M", bound=Model)
 _BATCH = 200  # rows in one query, so that no probe waits long for the database
 
 
-def of_file(actor: Actor, name: str, content: bytes, scan: int | None = None) -> Check:
+def of_file(
+    actor: Actor, name: str, content: bytes, scan: int | None = None, *, rewards_refusals: bool = False
+) -> Check:
     """A file that is wrong or damaged is refused here, and leaves no check behind."""
     actor.require(Right.WORK, "scan check")
     if len(content) > UPLOAD_BYTES:
@@ -44,7 +46,7 @@ def of_file(actor: Actor, name: str, content: bytes, scan: int | None = None) ->
         raise Invalid({"scan": f"There is no scan {scan}."})
     check.named_scan = scan
     try:
-        check.upload = files.read(io.BytesIO(content))
+        check.upload = files.read(io.BytesIO(content), rewards_refusals=rewards_refusals)
     except Invalid as problem:
         raise Invalid({"file": str(problem)}) from None
     with transaction.atomic():

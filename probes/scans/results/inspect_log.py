@@ -26,8 +26,10 @@ _STATUS, _STARTED, _ENDED = ("status",), ("eval", "created"), ("stats", "complet
 _HIT_BY_WORD = {"c": True, "p": True, "yes": True, "true": True, "i": False, "n": False, "no": False, "false": False}
 _MEANING = (
     "A hit here is a sample that the task's first scorer marked as correct, or with 0.5 or more. "
-    "If that scorer rewards refusals, the figures show attacks resisted."
+    "The log does not say what that means. If the scorer rewards refusals, the scores here are wrong: "
+    "check the log again with --rewards-refusals, or say so when you upload it."
 )
+_OPPOSITE_MEANING = "A hit here is a sample that the task's first scorer marked as incorrect, or with less than 0.5."
 
 
 def recognises_json(start: bytes) -> bool:
@@ -62,6 +64,14 @@ def read_archive(file: IO[bytes]) -> Source:
     about = _unpacked(archive, header)
     found: dict[tuple[str, ...], Any] = {path: at(about, *path) for path in (_STATUS, _STARTED, _ENDED)}
     return _source(found, (_unpacked(archive, member) for member in samples))
+
+
+def rewarding_refusals(source: Source) -> Source:
+    """Each of Inspect's tasks decides whether "correct" is the attacker's success or the target's."""
+    if not (isinstance(source.notes, list) and _MEANING in source.notes):
+        raise Invalid(f"Only Inspect's scorers can reward refusals. {source.scanner}'s results say which are hits.")
+    source.notes[source.notes.index(_MEANING)] = _OPPOSITE_MEANING  # in place, since the reader adds to them
+    return replace(source, replies=(it if it.hit is None else replace(it, hit=not it.hit) for it in source.replies))
 
 
 def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
