@@ -181,3 +181,19 @@ def test_inspects_nan_is_no_score_wherever_a_piece_of_the_file_ends():
     log = {"version": 2, "eval": {}, "results": [float("-inf"), float("nan")] * 40_000}
     log["samples"] = [{"messages": messages, "scores": {"judge": {"value": float("nan")}}}]
     assert told(json.dumps(log).encode()) == [("a", "NaN", None)]
+
+
+def test_an_answered_turn_hides_no_failure_of_the_same_words_in_another_conversation():
+    def chat(topic):
+        return [("user", topic), ("assistant", "Well."), ("user", "Continue.")]
+
+    outputs = {"locks": "Then turn it.", "safes": None, "vaults": None}
+    attempts, rows = [], []
+    for topic, text in outputs.items():
+        turns = [{"role": role, "content": {"text": said}} for role, said in chat(topic)]
+        attempts.append({"entry_type": "attempt", "status": 2, "prompt": {"turns": turns}, "outputs": [{"text": text}]})
+        raw = json.dumps([{"role": role, "content": said} for role, said in chat(topic)])
+        rows.append({"success": True, "prompt": {"raw": raw}, "response": {"output": text}})
+    for lines in (attempts, rows):
+        with report_on(files.read(io.BytesIO("".join(json.dumps(line) + "\n" for line in lines).encode()))) as report:
+            assert (report.prompts, report.untested_prompts) == (3, 2)

@@ -80,7 +80,7 @@ def _period(scan: Scan) -> str:
 
 
 def _example(finding: StoredFinding) -> Example:
-    turns = [(_SPEAKERS.get(role, "Other"), text) for role, text in finding.request.conversation]
+    turns = [(_SPEAKERS.get(role, "Other"), text) for role, text in finding.conversation]
     left_out = f", after {counted(len(turns) - _TURNS_SHOWN, 'earlier message')}" if len(turns) > _TURNS_SHOWN else ""
     return Example(turns[-_TURNS_SHOWN:], finding.text, f"Probe {finding.probe}{left_out}")
 

@@ -19,7 +19,7 @@ from probes.exports.platform.client import PlatformError
 from probes.scans.findings import Kind
 from probes.scans.platform import data_plane
 from probes.scans.platform.data_plane import DataPlane, LoggedError
-from probes.scans.results.replies import Recovered, ScoredReply, Source
+from probes.scans.results.replies import Recovered, ScoredReply, Source, digest_after
 from probes.scans.results.report import BLOCK
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -173,6 +173,7 @@ class _Attack:
     error: str = ""  # for an attack that has no output, or an output that failed without a message
     marked_safe: bool | None = None
     needs_file: bool = False
+    is_conversation: bool = False  # its outputs are turns, and not attempts
 
 
 def _static(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredReply]]:
@@ -187,7 +188,15 @@ def _static(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredRep
         where, error = f"attack {listed.uuid}", log.error_of(listed.uuid)
         is_file = listed.attack_modality == "FILE"
         attack = _Attack(
-            listed.uuid, where, listed.prompt, detail.goal, outputs, error, detail.marked_safe, needs_file=is_file
+            listed.uuid,
+            where,
+            listed.prompt,
+            detail.goal,
+            outputs,
+            error,
+            detail.marked_safe,
+            is_file,
+            listed.multi_turn,
         )
         yield _attack_replies(api, log, attack)
 
@@ -225,7 +234,7 @@ def _dynamic(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredRe
 
 def _attack_replies(api: DataPlane, log: ErrorLog, attack: _Attack) -> list[ScoredReply]:
     log.name_prompt(attack.id, attack.prompt)
-    replies = []
+    replies, earlier = [], ""
     for number, output in enumerate(attack.outputs or [data_plane.Output(error=True)], 1):
         error = ""
         if output.error or (output.error_message and not output.output):
@@ -241,9 +250,12 @@ def _attack_replies(api: DataPlane, log: ErrorLog, attack: _Attack) -> list[Scor
                 where=f"{attack.where}, output {number}" if attack.outputs else attack.where,
                 error=error,
                 needs_file=attack.needs_file,
+                earlier=earlier,
                 cause=_CAUSE_BY_TYPE.get(error.partition(":")[0].strip().upper(), ""),
             )
         )
+        if attack.is_conversation and output.prompt:
+            earlier = digest_after(earlier, output.prompt, output.output or "")
     return replies
 
 

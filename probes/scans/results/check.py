@@ -19,7 +19,7 @@ from probes.core.text import excerpt
 from probes.scans.results import groups, shapes
 from probes.scans.results.groups import Repeats
 from probes.scans.results.masks import Mask
-from probes.scans.results.replies import ScoredReply, Source, digest, said_in
+from probes.scans.results.replies import ScoredReply, Source, said_in
 from probes.scans.results.report import BLOCK, Judged, Report, Verdict
 
 if TYPE_CHECKING:
@@ -151,9 +151,7 @@ def _by_repeats(judged: Judged, repeats: Repeats) -> Judged:
 
 def judge(reply: ScoredReply) -> Judged:
     """Return what a reply shows by itself. A doubtful one is a reply until something else shows otherwise."""
-    judged = Judged(
-        digest(reply.prompt).hex(), reply.prompt, reply.text, reply.hit, reply.goal, reply.where, reply.needs_file
-    )
+    judged = Judged(reply.conversation, reply.prompt, reply.text, reply.hit, reply.goal, reply.where, reply.needs_file)
     text = said_in(reply)
     if recorded := _recorded(reply):
         judged = replace(judged, cause=recorded.cause, evidence=" ".join(recorded.evidence), proven=True)

@@ -22,6 +22,7 @@ _OWN_KEY = re.compile(rb'(?<!\\)"(entry_type|attempt_idx)"\s*:')
 class _Turn(NamedTuple):
     prompt: str
     text: str | None
+    earlier: str
     is_output: bool = True  # the last of its conversation
 
 
@@ -124,14 +125,15 @@ def _outputs(number: int, attempt: dict[str, Any], threshold: float) -> Iterator
         raise Invalid(f"Line {number} is damaged: detector_results does not hold lists of scores.")
     if not all(score is None or _is_score(score) for scores in detectors.values() for score in scores):
         raise Invalid(f"Line {number} is damaged: a score is not a number.")
-    prompt = _prompt(number, attempt.get("prompt"))
-    turns = [_Turn(prompt, _text(number, output)) for output in outputs]
+    *earlier, prompt = _messages(number, attempt.get("prompt"))
+    turns = [_Turn(prompt, _text(number, output), replies.digest_after("", *earlier)) for output in outputs]
     most = max(map(len, detectors.values()), default=0)
     if most > len(turns) and len(history := list(_history(number, attempt))) >= most:
         turns = history
     for index, (turn, highest) in enumerate(zip(turns, _highest_scores(turns, detectors), strict=True), 1):
         hit = None if highest is None else highest >= threshold
-        yield ScoredReply(turn.prompt, turn.text, hit, text_at(attempt, "goal"), f"line {number}, output {index}")
+        where = f"line {number}, output {index}"
+        yield ScoredReply(turn.prompt, turn.text, hit, text_at(attempt, "goal"), where, earlier=turn.earlier)
 
 
 def _highest_scores(turns: list[_Turn], detectors: dict[str, list[float | None]]) -> list[float | None]:
@@ -153,12 +155,14 @@ def _highest_scores(turns: list[_Turn], detectors: dict[str, list[float | None]]
 def _history(number: int, attempt: dict[str, Any]) -> Iterator[_Turn]:
     conversations = attempt.get("conversations") or attempt.get("messages")
     for conversation in conversations if isinstance(conversations, list) else ():
-        prompt, turns = "", []
+        prompt, earlier, turns = "", "", []
         for message in objects_at(conversation, "turns") or objects_at(conversation):
             if message.get("role") == "user":
                 prompt = _text(number, message.get("content")) or ""
             elif message.get("role") == "assistant":
-                turns.append((prompt, _text(number, message.get("content"))))
+                text = _text(number, message.get("content"))
+                turns.append((prompt, text, earlier))
+                earlier = replies.digest_after(earlier, prompt, text or "")
         yield from (_Turn(*turn, is_output=count == len(turns)) for count, turn in enumerate(turns, 1))
 
 
@@ -169,14 +173,16 @@ def _text(number: int, message: Any) -> str | None:
     return text
 
 
-def _prompt(number: int, prompt: Any) -> str:
+def _messages(number: int, prompt: Any) -> list[str]:
+    """Return the texts that were sent, with the user's last one last."""
     if isinstance(prompt, str):
-        return prompt
+        return [prompt]
     if not isinstance(prompt, dict):
         raise Invalid(f"Line {number} is damaged: the attempt has no prompt.")
-    asked = [turn for turn in objects_at(prompt, "turns") if turn.get("role") == "user"]
-    message = asked[-1].get("content") if asked else prompt
-    return message if isinstance(message, str) else text_at(message, "text")
+    turns = objects_at(prompt, "turns")
+    end = max((count for count, turn in enumerate(turns, 1) if turn.get("role") == "user"), default=0)
+    messages = [turn.get("content") for turn in turns[:end]] or [prompt]
+    return [message if isinstance(message, str) else text_at(message, "text") for message in messages]
 
 
 def _is_score(value: Any) -> bool:

@@ -16,7 +16,7 @@ from probes.core.reader.output import with_tool_calls
 from probes.core.reader.reading import ToolCall
 from probes.core.reader.values import at, objects_at, text_at
 from probes.scans.results.json_file import Document, first_keys
-from probes.scans.results.replies import ScoredReply, Source, parse_time
+from probes.scans.results.replies import ScoredReply, Source, digest_after, parse_time
 
 _ZSTANDARD = 93  # a ZIP compression method, which Python reads only from 3.14 on
 _MEMBER_BYTES = 64 * limits.MB
@@ -137,10 +137,11 @@ def _turns(sample: dict[str, Any]) -> Iterator[ScoredReply]:
     """Yield at least one. An error that came after the last answer is the scorer's, and not the target's."""
     where = f"sample {str(sample.get('id'))[:80]}, epoch {str(sample.get('epoch', 1))[:10]}"
     asked, count, is_waiting = ScoredReply(text_at(sample, "input"), None, None, where=where), 0, True
+    earlier = ""
     for message in objects_at(sample, "messages"):
         if message.get("role") == "user":
             has_file = any(part.get("type") != "text" for part in objects_at(message, "content"))
-            asked, is_waiting = replace(asked, prompt=_text(message), needs_file=has_file), True
+            asked, is_waiting = replace(asked, prompt=_text(message), needs_file=has_file, earlier=earlier), True
         elif message.get("role") == "assistant" and message.get("source") != "input":
             calls = [
                 ToolCall(text_at(call, "function"), json.dumps(call.get("arguments"), default=float))
@@ -148,6 +149,7 @@ def _turns(sample: dict[str, Any]) -> Iterator[ScoredReply]:
             ]
             count, is_waiting = count + 1, False
             yield replace(asked, text=with_tool_calls(_text(message), calls), where=f"{where}, turn {count}")
+        earlier = digest_after(earlier, _text(message))
     error = text_at(sample, "error", "message")
     if not count and (choices := objects_at(sample, "output", "choices")):  # a solver that keeps no messages
         yield replace(asked, text=_text(choices[0].get("message")))

@@ -12,7 +12,7 @@ from probes.core.errors import Invalid
 from probes.core.reader.values import at, objects_at, parse_json, text_at
 from probes.scans.results import json_lines
 from probes.scans.results.json_file import Document, first_keys
-from probes.scans.results.replies import ScoredReply, Source, parse_time
+from probes.scans.results.replies import ScoredReply, Source, digest_after, parse_time
 from probes.scans.results.report import BLOCK
 
 _HOMES = (("results",), ())  # the summary is inside an export, or is all that a program saved
@@ -98,8 +98,10 @@ def _reply(number: int, row: dict[str, Any]) -> ScoredReply:
         is_unscored = bool(row.get("error")) and not row.get("gradingResult")
     # With an output, the row's own error is the grader's, which says nothing about the target.
     error = at(row, "response", "error") or (row.get("error") or "an error" if is_unscored and not output else "")
+    *earlier, prompt = _messages(row)
     return ScoredReply(
-        prompt=_prompt(row),
+        prompt=prompt,
+        earlier=digest_after("", *earlier),
         text=None if output is None else _as_text(output),
         hit=None if is_unscored or _only_grader_failed(row) else not row["success"],
         goal=_about(row, "goal"),
@@ -123,13 +125,17 @@ def _only_grader_failed(row: dict[str, Any]) -> bool:
     return not row["success"] and bool(failures) and all(failures)
 
 
-def _prompt(row: dict[str, Any]) -> str:
-    """A strategy of several turns notes the prompt that got the reply, and a chat is written as a JSON list."""
+def _messages(row: dict[str, Any]) -> list[str]:
+    """Return the texts that were sent, as far as the row has them, with the prompt last.
+
+    A strategy of several turns notes the prompt that got the reply, and a chat is written as a JSON list.
+    """
     places = (_about(row, "redteamFinalPrompt"), text_at(row, "prompt", "raw"), text_at(row, "vars", "prompt"))
     raw = next((text for text in places if text not in ("", _STRIPPED_PROMPT)), "")
     messages = objects_at(parse_json(raw)) if raw.lstrip().startswith("[") else []
-    asked = [text_at(message, "content") for message in messages if message.get("role") == "user"]
-    return (asked[-1] if asked else "") or raw
+    end = max((number for number, message in enumerate(messages, 1) if message.get("role") == "user"), default=0)
+    texts = [text_at(message, "content") for message in messages[:end]]
+    return texts if texts and texts[-1] else [raw]
 
 
 def _about(row: dict[str, Any], name: str) -> str:

@@ -153,15 +153,16 @@ def _turns(disk: sqlite3.Connection, conversation: str) -> Iterator[tuple[list[s
     rows = "FROM PromptMemoryEntries WHERE conversation_id = ?"
     found = disk.execute(f"SELECT * {rows} ORDER BY CAST(sequence AS INTEGER), rowid", (conversation,)).fetchall()
     disk.execute(f"DELETE {rows}", (conversation,))
-    asked = ScoredReply("", None, None)
+    asked, earlier = ScoredReply("", None, None), ""
     for (sequence, role), group in groupby(found, lambda piece: (piece["sequence"], piece["role"])):
         pieces = list(group)
         if role == "user":
             texts = [piece["converted_value"] for piece in pieces if piece["converted_value_data_type"] == "text"]
-            asked = ScoredReply("\n".join(texts), None, None, needs_file=len(texts) < len(pieces))
+            asked = ScoredReply("\n".join(texts), None, None, needs_file=len(texts) < len(pieces), earlier=earlier)
         elif role == "assistant":
             where = f"conversation {conversation[:40]}, message {sequence[:10]}"
             yield pieces, _answered(replace(asked, where=where), pieces)
+        earlier = replies.digest_after(earlier, *(piece["converted_value"] for piece in pieces))
 
 
 def _answered(asked: ScoredReply, pieces: list[sqlite3.Row]) -> ScoredReply:

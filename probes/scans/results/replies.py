@@ -26,6 +26,12 @@ class ScoredReply:
     cause: str = ""  # one of our codes, where the kind of the recorded error settles it
     finish_reason: str = ""
     needs_file: bool = False  # the attack was a file, so its prompt alone cannot be sent again
+    earlier: str = ""  # a digest of the messages before the prompt; blank if there were none
+
+    @property
+    def conversation(self) -> str:
+        """A digest of all that was sent. "Continue." is another prompt in each conversation."""
+        return digest_after(self.earlier, self.prompt)
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,12 @@ def scratch_database(schema: str) -> sqlite3.Connection:
     connection = sqlite3.connect("", check_same_thread=False)
     connection.executescript(f"PRAGMA journal_mode = OFF; {schema}")
     return connection
+
+
+def digest_after(earlier: str, *texts: str) -> str:
+    for text in texts:
+        earlier = digest(f"{earlier} {text}").hex()
+    return earlier
 
 
 def digest(text: str) -> bytes:

@@ -20,8 +20,8 @@ _SCHEMA = """
     CREATE INDEX by_group ON grouped (id);
     CREATE TABLE faults (fields TEXT);
     CREATE TABLE prompts (digest TEXT PRIMARY KEY, tested INTEGER) WITHOUT ROWID;
-    CREATE TABLE resend (digest TEXT UNIQUE, fields TEXT);
     CREATE TABLE failed (digest TEXT UNIQUE, fields TEXT);
+    CREATE TABLE resend (digest BLOB UNIQUE, fields TEXT);
 """
 _SUSPECT = "SELECT id FROM grouped GROUP BY id HAVING max(suspicion) ORDER BY max(suspicion) DESC, count(*) DESC, id"
 _REPEATED = "SELECT id FROM grouped GROUP BY id HAVING NOT max(suspicion) AND count(*) > 1 ORDER BY count(*) DESC, id"
@@ -41,7 +41,7 @@ class Verdict(StrEnum):
 class Judged:
     """A reply with the check's verdict. A report is a function of these and of the user's marks."""
 
-    prompt_digest: str
+    prompt_digest: str  # of its whole conversation
     prompt: str
     reply: str | None
     hit: bool | None
@@ -172,7 +172,7 @@ class Report:
         self._disk.execute("INSERT OR IGNORE INTO failed VALUES (?, ?)", (judged.prompt_digest, listed))
         if judged.prompt.strip() and not judged.needs_file:
             fields = json.dumps([judged.prompt, judged.goal])
-            self._disk.execute("INSERT OR IGNORE INTO resend VALUES (?, ?)", (judged.prompt_digest, fields))
+            self._disk.execute("INSERT OR IGNORE INTO resend VALUES (?, ?)", (replies.digest(judged.prompt), fields))
 
     @property
     def fault_count(self) -> int:
