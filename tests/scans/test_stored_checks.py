@@ -230,4 +230,5 @@ def test_a_platform_scans_page_lists_its_cut_text(scans, admin, as_role):
     job.logs(job.static("one", said("No.")), "UNKNOWN", "the reply was cut off\nThe text that came: <b>Step one")
     check = service.of_platform_scan(admin, job.id)
     settle()
-    assert "&lt;b&gt;Step one" in as_role("viewer").get(f"/scans/checks/{check.pk}/").text
+    page = as_role("viewer").get(f"/scans/checks/{check.pk}/").text
+    assert page.index("Text before a cut") < page.index("&lt;b&gt;Step one")

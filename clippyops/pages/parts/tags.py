@@ -19,6 +19,7 @@ from probes.environments import lookup
 from probes.environments.diff import Difference
 from probes.environments.models import Environment
 from probes.runs.models import Conversation
+from probes.scans import findings
 
 register = template.Library()
 
@@ -61,6 +62,11 @@ def duration(ms: float | None) -> str:
 def step_name(name: str) -> str:
     """Elsewhere in a timeline, "token" means the access token."""
     return "first text" if name == "first_token" else name.replace("_", " ")
+
+
+@register.filter
+def finding_label(kind: str) -> str:
+    return findings.Kind(kind).label
 
 
 @register.filter
