@@ -102,7 +102,8 @@ def _fill_djangos_caches():
     checks.run_checks(tags=[checks.Tags.models, checks.Tags.urls])
     get_resolver().reverse_dict  # noqa: B018
     for path in ROOT.glob("templates/**/*.html"):
-        get_template(str(path.relative_to(ROOT / "templates")))
+        if path.name != "handout.html":  # it has an engine of its own
+            get_template(str(path.relative_to(ROOT / "templates")))
 
 
 def _refuse_early_imports():
