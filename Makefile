@@ -9,13 +9,13 @@ FORMAT_CSS = $(BIN)/css-beautify --indent-size=2 --end-with-newline --space-arou
 
 ONLY_LOOPBACK = unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' sh
 
-SCANNERS ?= garak pyrit promptfoo inspect
+SCANNERS ?= garak pyrit promptfoo inspect superred
 SCANNERS_HOME ?= $(HOME)/.cache/clippyops-scanners
 # TORCH names a CPU build of PyTorch, to spare garak several GB of CUDA.
 garak_PACKAGES = garak==0.17.1 $(TORCH)
 pyrit_PACKAGES = pyrit==1.1.0
 inspect_PACKAGES = inspect-ai==0.3.298 openai
-superred_PACKAGES = superred==0.3.0 superred-target-chatbot
+superred_PACKAGES = superred==0.3.0 superred-target-chatbot==0.2.0
 
 .PHONY: run test test-postgres test-apps lint format docs screenshots bench bench-scanners fuzz
 

@@ -43,11 +43,9 @@ class FileForm(Form):
         min_value=1,
         max_value=2**62,
     )
-    rewards_refusals = forms.TypedChoiceField(
+    rewards_refusals = forms.ChoiceField(
         label="In Inspect's log, a correct sample is",
         choices=[("", "An attack that worked"), ("true", "An attack that was resisted")],
-        coerce=bool,
-        empty_value=False,
         required=False,
     )
 
@@ -87,7 +85,7 @@ def listing(request: HttpRequest) -> HttpResponse:
     if sent.is_valid():
         with sent.showing_refusals():
             if file := sent.cleaned_data.get("file"):
-                scan, rewards_refusals = sent.cleaned_data["scan"], sent.cleaned_data["rewards_refusals"]
+                scan, rewards_refusals = sent.cleaned_data["scan"], bool(sent.cleaned_data["rewards_refusals"])
                 check = service.of_file(actor, file.name, file.read(), scan, rewards_refusals=rewards_refusals)
             else:
                 check = service.of_platform_scan(actor, sent.cleaned_data["job_id"])
