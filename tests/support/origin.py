@@ -44,6 +44,9 @@ _load_errors = []
 
 
 def load_runner():
+    from probes.core.sandbox.launcher import HIDDEN_MODULES
+
+    sys.modules.update(dict.fromkeys(HIDDEN_MODULES))
     from probes.core.sandbox.runner import Runner  # noqa: F401
 
 

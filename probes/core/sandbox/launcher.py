@@ -19,10 +19,13 @@ from probes.core.config import limits
 from probes.core.sandbox import confinement
 from probes.core.sandbox.channel import SCRIPT_FILENAME
 
-_START = """\
+# httpx's command line tool is slow to import. With the others, httpx would ask for and unpack what it cannot on the
+# platform, and past the tap's cap on size.
+HIDDEN_MODULES = ("httpx._main", "brotli", "brotlicffi", "zstandard")
+_START = f"""\
 import os, socket, sys
 sys.path[:] = sys.argv[4:]
-sys.modules["httpx._main"] = None  # httpx's command line tool, which is slow to import
+sys.modules.update(dict.fromkeys({HIDDEN_MODULES}))
 from probes.core.sandbox.runner import Runner
 Runner(socket.socket(fileno=int(sys.argv[1])), warm=sys.argv[2] == "warm", folder_prefix=sys.argv[3]).serve()
 os._exit(0)
