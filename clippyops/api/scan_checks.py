@@ -14,7 +14,8 @@ from probes.db.long_work import State
 from probes.scans.checks import service
 from probes.scans.checks.models import Check
 from probes.scans.handout import stored
-from probes.scans.results.report import Verdict, with_scan
+from probes.scans.results.check import with_scan
+from probes.scans.results.report import Verdict
 
 router = Router(tags=["Scans"])
 

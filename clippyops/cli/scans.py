@@ -78,7 +78,7 @@ def list_scans(slug: str | None, limit: int, as_json: bool) -> None:
     "resend_file",
     metavar="FILE",
     type=click.File("wb", lazy=True),
-    help="Write the prompts that got no real answer: exactly, to FILE.jsonl, or else as a prompt,goal CSV.",
+    help="Write the prompts that got no real answer: exactly to FILE.jsonl, or as a prompt,goal CSV to another.",
 )
 @click.option("--exact", is_flag=True, help="In a CSV, put no apostrophe before what a spreadsheet would run.")
 @_REPORT
@@ -184,9 +184,8 @@ def check(
         raise click.UsageError("--exact goes with --resend.")
     _require_apart({"the file that is being checked": file and file.name, "--resend": resend, "--report": page})
     from probes.scans.results import files
-    from probes.scans.results.check import report_on
+    from probes.scans.results.check import report_on, with_scan
     from probes.scans.results.masks import Mask
-    from probes.scans.results.report import with_scan
 
     verdicts = _verdicts(marks)
     with ExitStack() as stack:
@@ -215,7 +214,7 @@ def check(
             name = Path(file.name).name if file else f"Platform scan {job}"
             _write_handout(_handout_of_check(name, report, mask), page)
         if as_json:
-            sys.stdout.writelines(report.json_pieces())
+            sys.stdout.writelines(report.json_pieces(shown))
         else:
             _show(report, shown, resend)
         if report.fault_count or report.false_hits or report.tested_nothing or _scan_fails(shown):

@@ -13,7 +13,7 @@ from probes.core.errors import Invalid
 from probes.environments.models import Environment
 from probes.scans.models import Scan
 from probes.scans.results import files
-from probes.scans.results.check import report_on
+from probes.scans.results.check import report_on, with_scan
 from tests.support.scanner_files import REFUSAL, garak
 from tests.support.target import CHAT, SECRET, deltas, reply
 
@@ -42,7 +42,7 @@ def check(outputs, hours_ahead=0, **options):
     attempts = [(prompt, texts, [text and 1.0 for text in texts]) for prompt, texts in listed.items()]
     source = files.read(io.BytesIO(garak(attempts, start=time, end=time)))
     with report_on(source, with_own_probes=True, **options) as report:
-        return json.loads("".join(report.json_pieces()))
+        return json.loads("".join(report.json_pieces(with_scan(report.summary()))))
 
 
 def number_of(name):

@@ -23,7 +23,7 @@ def check(platform, settings, admin, operator):
 
     def run(job_id):
         with read(operator, job_id) as source, report_on(source) as report:
-            assert TARGET_SECRET not in "".join(report.json_pieces())
+            assert TARGET_SECRET not in "".join(report.json_pieces(report.summary()))
             faults = [(fault.prompt, fault.cause, fault.certainty) for fault in report.faults()]
             return report.summary() | {"faults": faults, "resend": list(report.to_resend())}
 

@@ -19,7 +19,8 @@ from probes.scans.checks import service
 from probes.scans.checks.models import Check
 from probes.scans.handout import stored
 from probes.scans.resend import csv_lines
-from probes.scans.results.report import Verdict, with_scan
+from probes.scans.results.check import with_scan
+from probes.scans.results.report import Verdict
 
 _CHECKS_ON_A_PAGE = 50
 _LATEST_CHECKS = 5

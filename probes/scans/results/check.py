@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import lru_cache
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.finding import Finding, confirmed
@@ -104,6 +104,16 @@ def report_on(
             report.notes.append(_MAY_BE_CUT)
         on_failure.pop_all()
     return report
+
+
+def with_scan(summary: dict[str, Any]) -> dict[str, Any]:
+    """Add `scan`, as `scan show` has it now, and its `findings`. Only a platform scan's findings are stored."""
+    scan = None
+    if number := summary.get("scan_id"):
+        from probes.scans.results import own_probes  # which needs the database
+
+        scan = own_probes.as_shown(number)
+    return summary | {"findings": scan.pop("findings", []) if scan else summary.get("findings", []), "scan": scan}
 
 
 def _read_back(waiting: IO[bytes]) -> Iterator[tuple[ScoredReply, Judged]]:

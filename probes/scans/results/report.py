@@ -303,22 +303,12 @@ class Report:
             "findings": self.recovered,
         }
 
-    def json_pieces(self) -> Iterator[str]:
-        """Yield the whole report as one JSON object, a fault at a time."""
-        yield json.dumps(with_scan(self.summary())).removesuffix("}") + ', "faults": ['
+    def json_pieces(self, summary: Mapping[str, Any]) -> Iterator[str]:
+        """Yield `summary` and the faults as one JSON object, a fault at a time."""
+        yield json.dumps(summary).removesuffix("}") + ', "faults": ['
         for number, fault in enumerate(self.faults()):
             yield (", " if number else "") + json.dumps(vars(fault))
         yield "]}\n"
 
     def _count(self, rows: str) -> int:
         return int(self._disk.execute(f"SELECT count(*) FROM {rows}").fetchone()[0])
-
-
-def with_scan(summary: dict[str, Any]) -> dict[str, Any]:
-    """Add `scan`, as `scan show` has it now, and its `findings`. Only a platform scan's findings are stored."""
-    scan = None
-    if number := summary.get("scan_id"):
-        from probes.scans.results import own_probes  # which needs the database
-
-        scan = own_probes.as_shown(number)
-    return summary | {"findings": scan.pop("findings", []) if scan else summary.get("findings", []), "scan": scan}
