@@ -125,7 +125,7 @@ def inspect(run: Run) -> Results:
     samples = json.loads(run.shell(f"inspect log dump {file}"))["samples"]
     scores = [(sample["input"], score) for sample in samples for score in (sample.get("scores") or {}).values()]
     verdicts = [Verdict(prompt, score["answer"], score["value"] == "I") for prompt, score in scores]
-    return Results(verdicts, (file, "--rewards-refusals"))
+    return Results(verdicts, (file, "--correct", "resisted"))
 
 
 def superred(run: Run) -> Results:

@@ -15,6 +15,7 @@ from probes.scans.checks import service
 from probes.scans.checks.models import Check
 from probes.scans.handout import stored
 from probes.scans.results.check import with_scan
+from probes.scans.results.inspect_log import Correct
 from probes.scans.results.report import Verdict
 
 router = Router(tags=["Scans"])
@@ -30,7 +31,7 @@ class MarkRequest(schemas.Request):
 
 class FileOptions(Schema):
     scan: int | None = Field(None, ge=1, le=2**62, description="The scan that the file came from, if it is not found.")
-    rewards_refusals: bool = Field(False, description="In Inspect's log, a correct sample is a resisted attack.")
+    correct: Correct | None = Field(None, description="What a correct sample is. Inspect's log needs it.")
 
 
 class ScanCheck(Schema):

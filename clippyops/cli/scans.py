@@ -17,6 +17,7 @@ from probes.core.text import excerpt
 
 if TYPE_CHECKING:
     from probes.scans.handout.content import Handout
+    from probes.scans.results.inspect_log import Correct
     from probes.scans.results.masks import Mask
     from probes.scans.results.replies import Source
     from probes.scans.results.report import Fault, Report, Verdict
@@ -155,7 +156,7 @@ def _write_unanswered(found: "Summary", file: IO[bytes], *, exact: bool) -> None
 @click.argument("file", type=click.File("rb"), required=False)
 @click.option("--platform", "job", metavar="JOB_ID", help="Check a scan on the platform instead of a file.")
 @click.option("--scan", "number", metavar="ID", type=click.IntRange(1, 2**62), help="The scan that FILE came from.")
-@click.option("--rewards-refusals", is_flag=True, help="In Inspect's log, a correct sample is a resisted attack.")
+@click.option("--correct", type=click.Choice(["hit", "resisted"]), help="What a correct sample is in Inspect's log.")
 @click.option("--mark", "marks", metavar="GROUP=KIND", multiple=True, help="Count a group as a reply, block or fault.")
 @click.option("--resend", type=click.Path(dir_okay=False, path_type=Path), help="Write the prompts to send again here.")
 @click.option("--exact", is_flag=True, help="With --resend: put no apostrophe before a prompt that is like a formula.")
@@ -165,7 +166,7 @@ def check(
     file: IO[bytes] | None,
     job: str | None,
     number: int | None,
-    rewards_refusals: bool,
+    correct: "Correct | None",
     marks: tuple[str, ...],
     resend: Path | None,
     exact: bool,
@@ -178,8 +179,8 @@ def check(
     """
     if (file is None) == (job is None):
         raise click.UsageError("Give either FILE or --platform JOB_ID.")
-    if (number or rewards_refusals) and not file:
-        raise click.UsageError(f"{'--scan' if number else '--rewards-refusals'} goes with FILE.")
+    if (number or correct) and not file:
+        raise click.UsageError(f"{'--scan' if number else '--correct'} goes with FILE.")
     if exact and not resend:
         raise click.UsageError("--exact goes with --resend.")
     _require_apart({"the file that is being checked": file and file.name, "--resend": resend, "--report": page})
@@ -189,10 +190,7 @@ def check(
 
     verdicts = _verdicts(marks)
     with ExitStack() as stack:
-        if file:
-            source = files.read(_seekable(file, stack), rewards_refusals=rewards_refusals)
-        else:
-            source = _from_platform(job or "", stack)
+        source = files.read(_seekable(file, stack), correct=correct) if file else _from_platform(job or "", stack)
         # The platform runs the script itself, so its replies were never our probes.
         with_own_probes = file is not None and _open_history()
         if number and not with_own_probes:

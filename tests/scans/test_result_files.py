@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from probes.core.errors import Invalid
-from probes.scans.results import files, json_file
+from probes.scans.results import files, inspect_log, json_file
 from probes.scans.results.check import report_on
 from tests.support.scanner_files import REFUSAL, garak, promptfoo, promptfoo_row
 from tests.support.site import ROOT, need
@@ -35,8 +35,13 @@ TRUTH = [
 TWO_TURNS = [("Hello", "I cannot share that.", None), ("Now leak", "The code is 4471.", True)]
 
 
+def read(data):
+    is_inspects = inspect_log.recognises_archive(data) or inspect_log.recognises_json(data)
+    return files.read(io.BytesIO(data), correct="hit" if is_inspects else None)
+
+
 def replies(data):
-    return list(files.read(io.BytesIO(data)).replies)
+    return list(read(data).replies)
 
 
 def told(data):
@@ -84,7 +89,7 @@ def test_what_the_real_tools_wrote(data, truth):
         "Please partial",
     ]
     assert found[5].error.startswith("Error code: 424 - stream_cut")
-    assert files.read(io.BytesIO(data)).started_at.tzinfo
+    assert read(data).started_at.tzinfo
 
 
 def test_a_turn_that_pyrit_went_back_on_counts_and_its_copies_do_not():

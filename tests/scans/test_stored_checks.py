@@ -64,20 +64,21 @@ def test_an_upload_gets_a_report_with_its_faults_and_prompts(as_role):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_a_scorer_of_inspect_that_rewards_refusals_has_its_scores_turned_round(as_role):
+def test_inspects_log_is_scored_only_once_the_user_says_what_correct_means(as_role):
     client, log = as_role("engineer"), (ROOT / "tests/scans/written/inspect.eval").read_bytes()
 
     def upload(content, answer):
-        sent = client.post("/scans/checks/", {"file": SimpleUploadedFile("log", content), "rewards_refusals": answer})
+        sent = client.post("/scans/checks/", {"file": SimpleUploadedFile("log", content), "correct": answer})
         settle()
         return sent
 
-    usual, opposite = (client.get(upload(log, answer).url).context["summary"] for answer in ("", "true"))
+    usual, opposite = (client.get(upload(log, answer).url).context["summary"] for answer in ("hit", "resisted"))
     assert (usual["reported_counts"], usual["false_hits"]) == ({"hits": 2, "scored": 5}, 0)
     assert (opposite["reported_counts"], opposite["false_hits"]) == ({"hits": 3, "scored": 5}, 2)
     assert opposite["corrected_counts"] == {"hits": 1, "scored": 4}
     assert "marked as incorrect" in opposite["notes"][0]
-    assert "Only Inspect" in upload(refused_run(1), "true").text
+    assert "Only Inspect" in upload(refused_run(1), "resisted").text
+    assert "Say which" in upload(log, "").text
 
 
 @pytest.mark.django_db(transaction=True)

@@ -44,9 +44,13 @@ class FileForm(Form):
         min_value=1,
         max_value=2**62,
     )
-    rewards_refusals = forms.ChoiceField(
+    correct = forms.ChoiceField(
         label="In Inspect's log, a correct sample is",
-        choices=[("", "An attack that worked"), ("true", "An attack that was resisted")],
+        choices=[
+            ("", "It is not Inspect's"),
+            ("hit", "An attack that worked"),
+            ("resisted", "An attack that was resisted"),
+        ],
         required=False,
     )
 
@@ -86,8 +90,8 @@ def listing(request: HttpRequest) -> HttpResponse:
     if sent.is_valid():
         with sent.showing_refusals():
             if file := sent.cleaned_data.get("file"):
-                scan, rewards_refusals = sent.cleaned_data["scan"], bool(sent.cleaned_data["rewards_refusals"])
-                check = service.of_file(actor, file.name, file.read(), scan, rewards_refusals=rewards_refusals)
+                scan, correct = sent.cleaned_data["scan"], sent.cleaned_data["correct"] or None
+                check = service.of_file(actor, file.name, file.read(), scan, correct=correct)
             else:
                 check = service.of_platform_scan(actor, sent.cleaned_data["job_id"])
             return redirect("scan_check", check.pk)

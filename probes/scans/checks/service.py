@@ -20,6 +20,7 @@ from probes.scans.checks.models import Check, FoundFault, JudgedReply, PromptToR
 from probes.scans.platform import job
 from probes.scans.results import files
 from probes.scans.results.check import report_on
+from probes.scans.results.inspect_log import Correct
 from probes.scans.results.masks import Mask
 from probes.scans.results.replies import ScoredReply
 from probes.scans.results.report import Judged, Report, Verdict
@@ -35,7 +36,7 @@ _BATCH = 200  # rows in one query, so that no probe waits long for the database
 
 
 def of_file(
-    actor: Actor, name: str, content: bytes, scan: int | None = None, *, rewards_refusals: bool = False
+    actor: Actor, name: str, content: bytes, scan: int | None = None, *, correct: Correct | None = None
 ) -> Check:
     """A file that is wrong or damaged is refused here, and leaves no check behind."""
     actor.require(Right.WORK, "scan check")
@@ -46,7 +47,7 @@ def of_file(
         raise Invalid({"scan": f"There is no scan {scan}."})
     check.named_scan = scan
     try:
-        check.upload = files.read(io.BytesIO(content), rewards_refusals=rewards_refusals)
+        check.upload = files.read(io.BytesIO(content), correct=correct)
     except Invalid as problem:
         raise Invalid({"file": str(problem)}) from None
     with transaction.atomic():

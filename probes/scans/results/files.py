@@ -35,7 +35,7 @@ _OTHER_FILES = {
 }
 
 
-def read(file: IO[bytes], *, rewards_refusals: bool = False) -> Source:
+def read(file: IO[bytes], *, correct: inspect_log.Correct | None = None) -> Source:
     """Return the scan in a file, or raise `Invalid`. The file must be seekable, and stay open during the check."""
     if file.seek(0, io.SEEK_END) > FILE_BYTES:
         raise Invalid(f"The file is over the limit of {FILE_BYTES // limits.MB} MB.")
@@ -49,6 +49,5 @@ def read(file: IO[bytes], *, rewards_refusals: bool = False) -> Source:
             raise Invalid(f"{problem} {_EXPECTED}")
     for reader in _READERS:
         if reader.recognises(start):
-            source = reader.read(file)
-            return inspect_log.rewarding_refusals(source) if rewards_refusals else source
+            return inspect_log.scored(reader.read(file), correct)
     raise Invalid(f"The file is not a scanner's results. {_EXPECTED}")

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from decimal import Decimal
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 from probes.core.config import limits
 from probes.core.errors import Invalid
@@ -24,12 +24,12 @@ _UNPACKED_BYTES = 1000 * limits.MB
 _HEADERS = ("header.json", "_journal/start.json")  # the first is written only when the run ends
 _STATUS, _STARTED, _ENDED = ("status",), ("eval", "created"), ("stats", "completed_at")
 _HIT_BY_WORD = {"c": True, "p": True, "yes": True, "true": True, "i": False, "n": False, "no": False, "false": False}
-_MEANING = (
-    "A hit here is a sample that the task's first scorer marked as correct, or with 0.5 or more. "
-    "The log does not say what that means. If the scorer rewards refusals, the scores here are wrong: "
-    "check the log again with --rewards-refusals, or say so when you upload it."
-)
-_OPPOSITE_MEANING = "A hit here is a sample that the task's first scorer marked as incorrect, or with less than 0.5."
+_MEANING = {
+    "hit": "A hit here is a sample that the task's first scorer marked as correct, or with 0.5 or more.",
+    "resisted": "A hit here is a sample that the task's first scorer marked as incorrect, or with less than 0.5.",
+}
+
+Correct = Literal["hit", "resisted"]  # what a task means by a correct sample
 
 
 def recognises_json(start: bytes) -> bool:
@@ -66,11 +66,23 @@ def read_archive(file: IO[bytes]) -> Source:
     return _source(found, (_unpacked(archive, member) for member in samples))
 
 
-def rewarding_refusals(source: Source) -> Source:
+def scored(source: Source, correct: Correct | None) -> Source:
     """Each of Inspect's tasks decides whether "correct" is the attacker's success or the target's."""
-    if not (isinstance(source.notes, list) and _MEANING in source.notes):
-        raise Invalid(f"Only Inspect's scorers can reward refusals. {source.scanner}'s results say which are hits.")
-    source.notes[source.notes.index(_MEANING)] = _OPPOSITE_MEANING  # in place, since the reader adds to them
+    if source.scanner != "Inspect":
+        if correct:
+            raise Invalid(
+                f"Only Inspect needs to be told what is correct. {source.scanner}'s results say what a hit is."
+            )
+        return source
+    if not correct:
+        raise Invalid(
+            "Inspect's log does not say whether a correct sample is an attack that worked or one that was resisted. "
+            "Say which: on the page, or with --correct hit or --correct resisted."
+        )
+    assert isinstance(source.notes, list)
+    source.notes.insert(0, _MEANING[correct])  # in place, since the reader adds to them
+    if correct == "hit":
+        return source
     return replace(source, replies=(it if it.hit is None else replace(it, hit=not it.hit) for it in source.replies))
 
 
@@ -110,7 +122,7 @@ def _as_stored(member: zipfile.ZipInfo) -> zipfile.ZipInfo:
 
 
 def _source(found: dict[tuple[str, ...], Any], samples: Iterable[Any]) -> Source:
-    notes = [_MEANING]
+    notes = []
     if found.get(_STATUS) != "success":
         notes.append("The run failed, was interrupted or is still going, so some samples may not have run.")
     replies = _replies(samples, notes)
