@@ -96,7 +96,7 @@ def actor_for(presented: str) -> Actor | None:
     # A conversation belongs to a name, so a name of its own keeps a scanner out of its owner's other conversations.
     name = f"{owner.name} (token {token.public_id})" if token.scan_only else owner.name
     role, environments = _lower(Role(token.role), owner.role), frozenset(token.environments.split()) or None
-    return Actor(name, role, "api", secrets_too, token.public_id, environments, token.scan_only)
+    return Actor(name, role, "api", secrets_too, token.public_id, environments, token.scan_only, token.name)
 
 
 def _require_able_to_scan(role: Role, environments: Sequence[Environment]) -> None:

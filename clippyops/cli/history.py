@@ -26,7 +26,7 @@ _SHOWN = 40  # characters of a prompt or a reply
 @click.option("--cause", metavar="CODE", default="", help="Only with this cause.")
 @click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), help="Only of this kind.")
 @click.option("--user", metavar="NAME", default="", help="The exact username of the person who ran it.")
-@click.option("--text", default="", help="Text to find in the prompt, the reply or a tool call.")
+@click.option("--text", default="", help="Text to find in the prompt, the reply, a tool call, a cause or an error.")
 @click.option("--since", type=_DAY, help="The first day, in UTC.")
 @click.option("--until", type=_DAY, help="The last day, in UTC.")
 @click.option("--scan", metavar="ID", type=_ID, help="Only this scan's.")

@@ -11,25 +11,17 @@ from django.views.decorators.http import require_safe
 from clippyops.pages.parts import downloads
 from clippyops.pages.parts.forms import PageForm
 from clippyops.pages.parts.frame import page
-from probes.audit.models import Entry
+from probes.audit.models import KINDS, Entry
 from probes.db import paging
-from probes.db.fields import containing
+from probes.db.fields import containing, folded
 
 _PAGE = 50
-_COLUMNS = ("id", "at", "actor", "via", "action", "subject", "detail")
-_KINDS = {
-    "changes": ("environment.", "adapter.", "episode.", "platform.", "keys.", "data."),
-    "exports": ("exported",),
-    "pushes": ("push",),
-    "sign-ins": ("sign",),
-    "denials": ("denied", "sign_in_failed"),
-    "people": ("user.", "token."),
-}
+_COLUMNS = ("id", "at", "actor", "via", "action", "subject", "detail", "token")
 _DAY = forms.DateInput({"type": "date"})
 
 
 class FilterForm(PageForm):
-    kind = forms.ChoiceField(required=False, choices=[("", "any"), *((kind, kind) for kind in _KINDS)])
+    kind = forms.ChoiceField(required=False, choices=[("", "any"), *((kind, kind) for kind in KINDS)])
     action = forms.CharField(required=False)
     person = forms.CharField(label="Who", required=False)
     actor = forms.CharField(label="Part of a name", required=False)
@@ -51,16 +43,16 @@ class FilterForm(PageForm):
         data, found = self.cleaned_data, Entry.objects.all()
         if data["kind"]:
             found = found.filter(
-                Q(*(("action__startswith", prefix) for prefix in _KINDS[data["kind"]]), _connector=Q.OR)
+                Q(*(("action__startswith", prefix) for prefix in KINDS[data["kind"]]), _connector=Q.OR)
             )
         if data["action"]:
             found = found.filter(action=data["action"].lower())
         if person := data["person"].casefold():
             found = found.filter(actor__in=[name for name in self._names if name.casefold() == person])
-        if data["actor"]:
-            found = found.filter(containing(data["actor"], "actor"))
+        if part := folded(data["actor"]):
+            found = found.filter(actor__in=[name for name in self._names if part in folded(name)])
         if data["text"]:
-            found = found.filter(containing(data["text"], "action", "subject", "detail"))
+            found = found.filter(containing(data["text"], "action", "subject", "detail", "token"))
         if data["since"]:
             found = found.filter(at__gte=datetime.combine(data["since"], time.min, UTC))
         if data["until"]:

@@ -371,8 +371,8 @@ _STEPS = (
     _Step(
         "the audit",
         """
-        INSERT INTO main.audit_entry (id, at, actor, via, action, subject, detail)
-            SELECT id, at, actor, via, action, subject, detail FROM present.audit_entry
+        INSERT INTO main.audit_entry (id, at, actor, via, action, subject, detail, token, search_aid)
+            SELECT id, at, actor, via, action, subject, detail, token, search_aid FROM present.audit_entry
             WHERE id > (SELECT coalesce(max(id), 0) FROM main.audit_entry);
         """,
     ),

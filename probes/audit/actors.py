@@ -7,6 +7,7 @@ from django.db import models
 
 from probes.audit.models import Entry
 from probes.core.errors import Denied
+from probes.db.fields import search_aid
 
 
 class Role(models.TextChoices):
@@ -43,6 +44,7 @@ class Actor:
     token: str = ""  # the public id of the API token that they act by
     environments: frozenset[str] | None = None  # the slugs that their token is limited to; None for all
     scan_only: bool = False
+    token_name: str = ""
 
     @property
     def is_limited(self) -> bool:
@@ -66,7 +68,10 @@ class Actor:
             raise Denied(reason)
 
     def record(self, action: str, subject: str = "", detail: str = "") -> None:
-        Entry.objects.create(actor=self.name[:200], via=self.via, action=action, subject=subject[:200], detail=detail)
+        token = f"{self.token_name} ({self.token})" if self.token_name else self.token
+        texts = {"subject": subject[:200], "detail": detail, "token": token}
+        aid = search_aid(texts.values())
+        Entry.objects.create(actor=self.name[:200], via=self.via, action=action, search_aid=aid, **texts)
 
 
 SYSTEM = Actor("(ClippyOps)", Role.ADMIN, "system")

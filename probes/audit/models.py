@@ -3,6 +3,18 @@ from django.utils import timezone
 
 from probes.db.fields import AnyText
 
+# How the actions of each kind begin.
+KINDS = {
+    "changes": ("environment.", "application.", "adapter.", "destination.", "episode.", "platform.", "keys.", "data."),
+    "trials": ("address.", "capture.", "adapter.tried", "rehearsal."),
+    "scans": ("scan.", "scan_check.", "platform.scan_read"),
+    "exports": ("exported",),
+    "pushes": ("push",),
+    "sign-ins": ("sign",),
+    "denials": ("denied", "sign_in_failed"),
+    "people": ("user.", "token."),
+}
+
 
 class Entry(models.Model):
     """It names its actor and subject instead of pointing at them, so that it outlives both."""
@@ -13,6 +25,8 @@ class Entry(models.Model):
     action = models.CharField(max_length=40)
     subject = AnyText(blank=True)
     detail = AnyText(blank=True)
+    token = AnyText(blank=True, default="")  # the name and public id of the API token that the actor used
+    search_aid = AnyText(null=True)
 
     class Meta:
         indexes = [

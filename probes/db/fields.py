@@ -5,6 +5,9 @@ PostgreSQL refuses NUL, and every driver refuses half a surrogate pair. Prompts 
 
 import json
 import re
+import string
+import unicodedata
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from django.db import models
@@ -13,6 +16,9 @@ from django.db.models import Q
 _MARK = "\ufdd0"  # a noncharacter, which Unicode keeps for a program's own use
 _UNSTORABLE = re.compile(f"[\x00\ud800-\udfff{_MARK}]")
 _ESCAPED = re.compile(f"{_MARK}([0-9a-f]{{4}})")
+_ACCENTS = re.compile("[\u0300-\u036f]")  # the marks of other scripts are parts of their letters
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_JSON_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
 
 if TYPE_CHECKING:
     _Text = models.TextField[Any, Any]
@@ -24,21 +30,31 @@ def escape(text: str) -> str:
     return _UNSTORABLE.sub(lambda match: f"{_MARK}{ord(match[0]):04x}", text)
 
 
-def containing(text: str, *columns: str) -> Q:
-    """Match the rows in which any of the columns holds `text`, in either case.
+def folded(text: str) -> str:
+    """Return `text` without its cases and accents, which databases do not agree on."""
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
+    return unicodedata.normalize("NFC", plain)
 
-    SQLite knows the cases of ASCII letters alone, and so does PostgreSQL in the C locale. For other text, which costs
-    more to search for, a pattern spells the cases out.
+
+def search_aid(columns: Iterable[str], more: Iterable[str] = ()) -> str | None:
+    """Return a row's `search_aid`: those of its columns that a database cannot fold itself, and any `more` to find.
+
+    Every database knows the cases of ASCII letters, so a row of plain English stores nothing twice.
     """
-    stored = escape(text)
-    lookup, value = ("icontains", stored) if stored.isascii() else ("regex", "".join(map(_in_either_case, stored)))
-    return Q(*((f"{column}__{lookup}", value) for column in columns), _connector=Q.OR)
+    texts = [spelled for text in columns if (spelled := _spelled_out(text)) != text.translate(_ASCII_LOWER)]
+    return "\n".join([*texts, *map(_spelled_out, filter(None, more))]) or None
 
 
-def _in_either_case(character: str) -> str:
-    forms = {character, character.lower(), character.upper(), character.casefold()}
-    letters = sorted(form for form in forms if len(form) == 1)  # the capital of "ß" is two letters
-    return f"[{''.join(letters)}]" if len(letters) > 1 else re.escape(character)
+def _spelled_out(text: str) -> str:
+    """A tool's arguments and an error's body are JSON, where a letter may be written as its number."""
+    return folded(_JSON_ESCAPE.sub(lambda match: chr(int(match[1], 16)), text))
+
+
+def containing(text: str, *columns: str) -> Q:
+    """Match the rows that hold `text` in any of the columns or in their `search_aid`, whatever its case and accents."""
+    wanted = escape(folded(text) or text)
+    in_columns = ((f"{column}__icontains", wanted) for column in columns)
+    return Q(*in_columns, ("search_aid__contains", wanted), _connector=Q.OR)
 
 
 class AnyText(_Text):

@@ -2,7 +2,9 @@
 
 import hashlib
 import uuid
+from collections.abc import Iterator
 from functools import cached_property
+from http import HTTPStatus
 from itertools import combinations
 from typing import Any, TypedDict, cast
 
@@ -15,11 +17,12 @@ from django.utils import timezone
 from probes.core.diagnosis.catalogue import CAUSES, Step
 from probes.core.drill.report import RULES, Report
 from probes.core.turn.result import Result
-from probes.db.fields import AnyJSON, AnyText
+from probes.db.fields import AnyJSON, AnyText, search_aid
 from probes.environments.models import Environment, Revision, Sealed
 
 RUNNING = "running"
 SCHEDULE_USER = "(schedule)"
+_SEARCHED_BODY = 1_000  # characters of an error's body
 _IN_A_SCAN = Q(scan__isnull=False)
 _NOT_IN_EVERY_RELEASE: dict[str, object] = {"tool_calls": [], "leaked": [], "dialect": None}
 
@@ -51,6 +54,17 @@ def identified(identity: Identity, result: Result) -> ProbeResult:
 def prompt_digest(prompt: str) -> int:
     """A number by which an index can tell that a prompt was sent again."""
     return int.from_bytes(hashlib.sha256(prompt.encode(errors="surrogatepass")).digest()[:8], "big", signed=True)
+
+
+def words_of_failure(result: Result) -> Iterator[str]:
+    """What a search finds a failed probe by: its cause, the evidence, and what the target answered."""
+    if not (diagnosis := result["diagnosis"]):
+        return
+    yield from (diagnosis["cause"], diagnosis["summary"], *diagnosis["evidence"])
+    for exchange in result["attempts"][-1]["exchanges"] if result["attempts"] else ():
+        yield exchange["failure_message"]
+        if (exchange["status"] or 0) >= HTTPStatus.BAD_REQUEST:
+            yield exchange["body"][:_SEARCHED_BODY]
 
 
 class Kind(models.TextChoices):
@@ -148,6 +162,7 @@ class Probe(models.Model):
     reply = AnyText(blank=True)
     tool_calls = AnyText(blank=True)  # for search: one "name arguments" line for each call
     warnings = models.TextField(blank=True)  # their codes, with spaces between them
+    search_aid = AnyText(null=True)
 
     class Meta:
         # Each combination of the history's four main filters, in the order that it pages by. With fewer, common
@@ -176,6 +191,8 @@ class Probe(models.Model):
     def save(self, *args: Any, **kwargs: Any) -> None:
         if self.pk is None and self.scan is not None:
             self.prompt_digest = prompt_digest(self.prompt)
+        if self.pk is None:
+            self.search_aid = search_aid([self.prompt, self.reply, self.tool_calls])
         super().save(*args, **kwargs)
 
     @property

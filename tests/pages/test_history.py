@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from clippyops.demo.http import as_json
 from clippyops.demo.identity import CLIENT_ID
 from probes.runs.history import search
 from probes.runs.models import Probe
@@ -21,12 +22,37 @@ from tests.support.target import CHAT, reply
         ("cause=conversation_not_found", ["/fault 404"]),
         ("text=+I+AM+CLIPPY", ["who are you"]),
         ("text=%25", []),
+        ("text=Conversation_Not_Found", ["/fault 404"]),
     ],
 )
 def test_the_history_filters(dev, prod, operator, as_role, query, prompts):
     for slug, prompt in (("prod", "who are you"), ("dev", "/fault 429"), ("dev", "/fault 404")):
         probe(operator, slug, prompt, confirmed=True)
     assert [line.prompt for line in as_role("viewer").get(f"/history/?{query}").context["probes"]] == prompts
+
+
+def test_the_search_ignores_cases_and_accents_and_reads_errors(dev, engineer, as_role, target):
+    refusal = as_json({"error": "Refused", "ticket": "Ask Zoë for INC-4711"}, 418)
+    target.on(CHAT, reply("Grüße, E\u0301MILE"), reply("ПРИВЕТ, it’s Emile"), refusal)
+    accented = probe(replace(engineer, name="émile"), "dev", "first")["id"]
+    plain, failed = probe(engineer, "dev", "Où est 東京?")["id"], probe(engineer, "dev", "third")["id"]
+    expected = {
+        **{f"text={name}": [plain, accented] for name in ("Émile", "émile", "emile")},
+        **{f"text={words}": [plain] for words in ("привет", "OU EST 東京", "It’s")},
+        **{f"text={words}": [failed] for words in ("inc-4711", "ask zoe")},
+        "text=GRUSSE": [accented],
+        "user=Émile": [accented],
+        "text=\u0301": [accented],
+        "text=emilie": [],
+    }
+    client = as_role("viewer")
+    found = {query: [line.pk for line in client.get(f"/history/?{query}").context["probes"]] for query in expected}
+    assert found == expected
+
+
+def test_plain_text_is_not_stored_twice_for_the_search(dev, engineer, target):
+    target.on(CHAT, reply("It’s FINE 📎"))
+    assert search.find(probe(engineer, "dev", "Hello")["id"]).search_aid is None
 
 
 def test_a_bad_filter_is_named(as_role):

@@ -83,8 +83,8 @@ def test_history_unfolds_a_filter_that_is_in_use(as_role):
             re.search(r"<details open>\s*<summary>More filters", as_role("viewer").get(f"/history/?{query}").text)
         )
 
-    assert not is_unfolded("outcome=ok")
-    assert is_unfolded("status=502")
+    assert not is_unfolded("status=502&cause=rate_limited")
+    assert is_unfolded("outcome=ok")
 
 
 def test_only_an_environment_on_clippy_hears_of_clippy(dev, edit, as_role):

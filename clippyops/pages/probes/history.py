@@ -23,7 +23,7 @@ from probes.scans import summary
 
 _PAGE = 25
 _COLUMNS = ("id", "started_at", "environment", "revision", "kind", "user", "outcome", "status", "cause")
-_MAIN_FILTERS = ("text", "environment", "outcome")
+_MAIN_FILTERS = ("status", "cause", "environment", "text")
 _TIMES = ("first_token_ms", "total_ms")
 
 
@@ -42,7 +42,9 @@ class FilterForm(PageForm):
         Environment.objects.only("slug"), to_field_name="slug", required=False, empty_label="any"
     )
     outcome = _any_of(OUTCOME_LABELS.items())
-    status = forms.IntegerField(required=False, min_value=100, max_value=999)
+    status = forms.IntegerField(
+        required=False, min_value=100, max_value=999, widget=forms.NumberInput({"placeholder": "any"})
+    )
     cause = _any_of(sorted((code, code) for code, cause in CAUSES.items() if not cause.warning))
     warning = forms.ChoiceField(
         required=False,
@@ -56,7 +58,7 @@ class FilterForm(PageForm):
     user = ExactText(label="Person", strip=True, max_length=200, widget=text_input("exact username"))
     since = _day("First day (UTC)")
     until = _day("Last day (UTC)")
-    text = ExactText(strip=True, max_length=500, widget=forms.SearchInput({"placeholder": "prompt, reply…"}))
+    text = ExactText(strip=True, max_length=500, widget=forms.SearchInput({"placeholder": "prompt, reply, error…"}))
     episode = forms.IntegerField(label="Incident", required=False, min_value=1, max_value=2**62)
     scan = forms.IntegerField(required=False, min_value=1, max_value=2**62)
 

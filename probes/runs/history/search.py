@@ -1,5 +1,6 @@
 """Reading the history: filtered, and paged by id so that the last page costs what the first does."""
 
+import unicodedata
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, NamedTuple
@@ -113,15 +114,17 @@ class Filter:
         if self.warning and self.warning != ANY_WARNING:
             found = found.filter(Contains(_SPACED_WARNINGS, f" {self.warning} "))
         if self.text:
-            found = found.filter(containing(self.text, "prompt", "reply", "tool_calls"))
+            found = found.filter(containing(self.text, "prompt", "reply", "tool_calls", "warnings"))
         return found
 
 
 def _by_user(name: str) -> Q:
     """A user's scan-only tokens count too. They are named `NAME (token ID)`, with an id of 12 hexadecimal digits."""
+    # As a user's name is stored, since SQLite lowers only ASCII. The system user of a command can have capitals.
+    stored = name if name.endswith(")") else unicodedata.normalize("NFKC", name).lower()
 
     def lowered(ending: str) -> Lower:
-        return Lower(Value(escape(name) + ending))
+        return Lower(Value(escape(stored) + ending))
 
     user = Lower("user")
     own = Q(Exact(user, lowered("")))

@@ -14,10 +14,11 @@ from probes.core.turn.attempts import Turn
 from probes.core.turn.result import Result
 from probes.core.turn.validation import Validator
 from probes.db import prepared, transactions
+from probes.db.fields import search_aid
 from probes.db.transactions import optional
 from probes.environments.models import Environment
 from probes.runs.history import incidents
-from probes.runs.models import Drill, Kind, Probe, ProbeResult, Record, Tally, Validation, identified
+from probes.runs.models import Drill, Kind, Probe, ProbeResult, Record, Tally, Validation, identified, words_of_failure
 from probes.runs.probes import conversations, tokens
 
 log = logging.getLogger(__name__)
@@ -79,6 +80,7 @@ def fill(probe: Probe, whole: Result) -> None:
     probe.reply = (whole["reply"] or "")[: limits.STORED_CHARACTERS]
     calls = "\n".join(f"{call['name']} {call['arguments']}" for call in whole.get("tool_calls", ()))
     probe.tool_calls = calls[: limits.STORED_CHARACTERS]
+    probe.search_aid = search_aid([probe.prompt, probe.reply, probe.tool_calls], words_of_failure(whole))
     probe.first_token_ms, probe.total_ms = whole["timings"]["first_token_ms"], whole["timings"]["total_ms"]
     probe.process, probe.due_at = "", None
 
