@@ -7,7 +7,7 @@ import ast
 import html
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -19,7 +19,7 @@ from probes.adapters.models import ERASED_SOURCE, Version
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Invalid, Refused, Unconfirmed
 from probes.core.wire.redaction import MASK
-from probes.db.fields import AnyJSON, AnyText
+from probes.db.fields import AnyJSON, AnyText, folded
 from probes.environments.models import Environment, Revision
 
 _SHORTEST = 6  # a shorter text stands in dates and ids by chance
@@ -41,11 +41,11 @@ class Erasure:
 
 
 class _Secret:
-    def __init__(self, value: str) -> None:
+    def __init__(self, value: str, spell: Callable[[str], str] = str) -> None:
         forms = {value, quote(value, safe=""), quote(value), quote_plus(value), html.escape(value)}
         forms |= {json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}
-        self._pattern = re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True))))
-        self.unescaped_part = max(re.split(r"[^A-Za-z0-9]", value), key=len)  # the same in every form
+        self._pattern = re.compile("|".join(map(re.escape, sorted(map(spell, forms), key=len, reverse=True))))
+        self.unescaped_part = spell(max(re.split(r"[^A-Za-z0-9]", value), key=len))  # the same in every form
 
     def is_in(self, value: Any) -> bool:
         return bool(self.masked(value) != value)
@@ -69,7 +69,7 @@ def erase(actor: Actor, version: Version, value: str, *, confirmed: bool) -> Era
         raise Invalid(
             {"secret": f"Give one line of it, of {_SHORTEST} characters or more, with its neighbours if need be."}
         )
-    secret = _Secret(value)
+    secret, as_searched = _Secret(value), _Secret(value, folded)
     with transaction.atomic():
         erased = _versions_to_erase(version, secret)
         _refuse_if_in_use(erased, secret)
@@ -82,7 +82,9 @@ def erase(actor: Actor, version: Version, value: str, *, confirmed: bool) -> Era
         for each in erased:
             keys = [key | {"default": ""} if secret.is_in(key["default"]) else key for key in each.keys]
             Version.objects.filter(pk=each.pk).update(source=ERASED_SOURCE, keys=keys)
-        copies = _drop_settings(secret) + sum(_mask(model, column, secret) for model, column in _text_columns())
+        copies = _drop_settings(secret) + sum(
+            _mask(model, column, as_searched if column == "search_aid" else secret) for model, column in _text_columns()
+        )
         for each in erased:
             actor.record("adapter.erased", each.adapter.name, f"version {each.number}; copies masked: {copies}")
     if connection.vendor == "sqlite" and not connection.in_atomic_block:

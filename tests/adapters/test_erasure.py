@@ -11,7 +11,7 @@ from probes.runs.models import Probe
 from tests.support.runs import probe
 from tests.support.scripts import calling
 
-SECRET = "tulip/and+rose"
+SECRET = "tulip/and+Rose"
 BODY = """httpx.get(context.vars["endpoint"], params={"pw": %s}, headers={"X-Door": context.vars.get("door", "")})
 return CallTargetResult("Hello")"""
 
@@ -23,10 +23,10 @@ def everything_stored():
 @pytest.fixture
 def leaked(dev, admin, edit):
     """v1 holds the secret and has sent it, v2 holds it in pieces, and v3 is clean."""
-    for value in (repr(SECRET), '"tul" + "ip" + chr(47) + "and+rose"', '""'):
+    for value in (repr(SECRET), '"tul" + "ip" + chr(47) + "and+Rose"', '""'):
         versions.save(admin, "mine", calling(BODY % value, "import httpx"))
     edit("dev", {"vars.door": SECRET}, adapter="mine@1")
-    probe(admin, "dev")
+    probe(admin, "dev", f"Émile said {SECRET}")
     return versions.find("mine@1")
 
 
