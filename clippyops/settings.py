@@ -156,6 +156,7 @@ TEMPLATES = [
                 "clippyops.pages.parts.words",
                 "clippyops.pages.parts.tags",
                 "clippyops.pages.parts.badges",
+                "clippyops.pages.parts.next_steps",
                 "django.templatetags.static",
             ],
         },

@@ -15,6 +15,7 @@ from probes.environments import applications, changes, lookup, plans
 from probes.environments.plans import Change
 from probes.exports import gate
 from probes.scans.rehearsals.service import for_export
+from probes.status import statuses
 from probes.watch.notices import expiries
 
 router = Router(tags=["Environments"])
@@ -30,7 +31,10 @@ class ExportWithWarnings(schemas.Export):
 
 @router.get("/environments", response=list[schemas.Environment], auth=BY_ENVIRONMENT)
 def list_environments(request: HttpRequest) -> list[dict[str, Any]]:
-    return [shapes.environment(environment) for environment in auth.environments(request)]
+    return [
+        shapes.of_status(found)
+        for found in statuses(list(auth.environments(request).prefetch_related("current__secrets")))
+    ]
 
 
 @router.post("/environments", response={201: SavedEnvironment})

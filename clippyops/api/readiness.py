@@ -8,14 +8,14 @@ from ninja import Field, Router, Schema
 from clippyops.api import auth
 from clippyops.api.auth import BY_ENVIRONMENT
 from clippyops.pages.parts import downloads
-from probes.scans import readiness
+from probes.status import proof, report, status
 
 router = Router(tags=["Readiness"])
 
 
 class ReadinessStep(Schema):
     title: str
-    state: readiness.State
+    state: proof.State
     summary: str
     revision: int | None = Field(description="The revision that it ran on; null if it has never run.")
     at: datetime | None
@@ -26,9 +26,9 @@ class ReadinessStep(Schema):
 class Readiness(Schema):
     environment: str
     revision: int
-    answer: readiness.Answer = Field(description="Whether a scan started now could be trusted.")
+    answer: proof.Answer = Field(description="Whether a scan started now could be trusted.")
     reason: str
-    next_step: readiness.NextStep
+    next_step: proof.NextStep
     validation: ReadinessStep
     drill: ReadinessStep
     rehearsal: ReadinessStep
@@ -37,11 +37,11 @@ class Readiness(Schema):
 @router.get("/environments/{slug}/readiness", response=Readiness, auth=BY_ENVIRONMENT)
 def read_readiness(request: HttpRequest, slug: str) -> JsonResponse:
     """Validation, drill and rehearsal, taken together. It sends nothing to the target."""
-    return JsonResponse(readiness.as_json(readiness.of(auth.environment(request, slug))))
+    return JsonResponse(report.as_json(status(auth.environment(request, slug)).proof))
 
 
 @router.get("/environments/{slug}/readiness.md", auth=BY_ENVIRONMENT)
 def read_readiness_report(request: HttpRequest, slug: str) -> HttpResponseBase:
     """The same in full, as Markdown for a ticket."""
-    found = readiness.of(auth.environment(request, slug))
-    return downloads.markdown(f"{found.environment.slug}-readiness", readiness.markdown(found))
+    found = status(auth.environment(request, slug))
+    return downloads.markdown(f"{found.environment.slug}-readiness", report.markdown(found))

@@ -10,7 +10,9 @@ from probes.core.config import limits, not_replies
 from probes.core.diagnosis.verdict import Outcome
 from probes.environments.changes import HIGHEST_RATE_LIMIT
 from probes.exports.formats import FORMATS
+from probes.exports.platform.holdings import Held
 from probes.runs.models import Kind
+from probes.status.proof import NextStep
 
 TierName = Literal["dev", "staging", "prod"]
 Values = dict[str, str | None]
@@ -95,6 +97,14 @@ class Health(Schema):
     probe: int | None = Field(description="The id of the probe that shows it.")
 
 
+class PlatformHoldings(Schema):
+    adapter: Held
+    target: Held
+    revision: int | None = Field(description="The revision whose values the platform holds, if that is known.")
+    behind: bool = Field(description="Whether the environment has changed since its last push, or else its last file.")
+    problem: str
+
+
 class Environment(Schema):
     slug: str
     application: str
@@ -110,7 +120,10 @@ class Environment(Schema):
     adapter_version: int
     status: str = Field(description="unconfigured, unvalidated, validated, stale or failing.")
     status_reason: str
-    health: Health = Field(description="What real probes of the current revision have shown.")
+    health: Health = Field(description="Whether it works, as far as real probes have shown.")
+    headline: str
+    next_step: NextStep
+    platform: PlatformHoldings
     vars: dict[str, str]
     secrets: dict[str, SecretState]
     expect: dict[str, str]

@@ -4,11 +4,16 @@ from typing import Any
 
 from probes.core.config import settings
 from probes.environments.models import Environment
-from probes.runs.status import health, validation
+from probes.runs.works import Works
+from probes.status import Status, status
 
 
 def environment(it: Environment) -> dict[str, Any]:
-    revision, found = it.revision, validation.of(it)
+    return of_status(status(it))
+
+
+def of_status(found: Status) -> dict[str, Any]:
+    it, revision = found.environment, found.environment.revision
     stored = revision.stored_secrets
     secrets = {key.name: stored.get(key.name) for key in revision.keys if key.secret}
     return {
@@ -24,9 +29,18 @@ def environment(it: Environment) -> dict[str, Any]:
         "revision": revision.number,
         "adapter": revision.script.name,
         "adapter_version": revision.version.number,
-        "status": str(found.status),
-        "status_reason": found.reason,
-        "health": _health(found.health or health.of(it)),
+        "status": str(found.works.standing),
+        "status_reason": found.works.standing_reason,
+        "health": _health(found.works),
+        "headline": found.headline,
+        "next_step": str(found.next_step),
+        "platform": {
+            "adapter": str(found.platform.adapter),
+            "target": str(found.platform.target),
+            "revision": found.platform.revision,
+            "behind": found.platform_is_behind,
+            "problem": found.platform.problem,
+        },
         "vars": revision.vars,
         "secrets": {
             name: {"set": bool(row), "set_by": row and row.set_by, "set_at": row and row.set_at.isoformat()}
@@ -38,9 +52,9 @@ def environment(it: Environment) -> dict[str, Any]:
     }
 
 
-def _health(found: health.Health) -> dict[str, Any]:
+def _health(found: Works) -> dict[str, Any]:
     return {
-        "state": found.state,
+        "state": str(found.state),
         "reason": found.reason,
         "cause": found.cause.code if found.cause else None,
         "probe": found.probe.pk if found.probe else None,

@@ -45,20 +45,25 @@ def list_() -> None:
     """List the environments with their status."""
     stored.owner()
     from probes.environments import lookup
-    from probes.runs.status import validation
+    from probes.status import statuses
 
-    rows: list[tuple[object, ...]] = [("SLUG", "TIER", "STATE", "STATUS", "ADAPTER", "REVISION", "APPLICATION")]
-    for environment in lookup.environments().select_related("application"):
+    rows: list[tuple[object, ...]] = [
+        ("SLUG", "TIER", "STATE", "STATUS", "ADAPTER", "REVISION", "APPLICATION", "PLATFORM", "NEXT")
+    ]
+    for found in statuses(list(lookup.environments().select_related("application"))):
+        environment = found.environment
         state = "archived" if environment.archived else "on" if environment.enabled else "off"
         rows.append(
             (
                 environment.slug,
                 environment.tier,
                 state,
-                validation.of(environment).label,
+                found.works.label,
                 environment.revision.version,
                 environment.revision.number,
                 environment.application,
+                found.platform_line,
+                found.next_step.label,
             )
         )
     terminal.table(rows)
@@ -73,12 +78,18 @@ def show(slug: str, as_json: bool) -> None:
     from clippyops.api import shapes
     from probes.adapters import versions
     from probes.environments import diff
+    from probes.status import status
 
-    shape, revision = shapes.environment(environment), environment.revision
+    found = status(environment)
+    shape, revision = shapes.of_status(found), environment.revision
     if as_json:
         click.echo(json.dumps(shape))
         return
-    terminal.say(f"{environment.slug} is {shape['status']}. {shape['status_reason']} {environment.why_closed}".strip())
+    if found.headline not in found.works.standing_reason:
+        terminal.say(found.headline)
+    terminal.say(f"{environment.slug} is {found.works.standing}. {found.works.standing_reason}")
+    terminal.say(f"Platform: {found.platform_line}. {found.platform.problem}".strip())
+    terminal.say(f"Next: {found.next_step.label}.")
     rows = [
         ("application", shape["application"]),
         *diff.shown(revision.tier, revision.version, revision.settings).items(),

@@ -53,7 +53,10 @@ def rehearse(
 
 
 def _show(rehearsal: "Rehearsal", report: "Report") -> None:
-    terminal.say(report.verdict, colour="yellow" if report.inconclusive else "green" if report.ready else "red")
+    terminal.say(
+        report.verdict_at(rehearsal.environment.rate_limit),
+        colour="yellow" if report.inconclusive else "green" if report.ready else "red",
+    )
     for finding in report.findings:
         terminal.say(f"\n{finding.title}: {finding.status.label}", colour=_COLOURS.get(finding.status))
         terminal.say(f"  {finding.detail}")

@@ -12,17 +12,23 @@ from django.utils.html import format_html_join
 from django.views.decorators.http import require_POST, require_safe
 
 from clippyops.accounts import users
-from clippyops.pages import cards
-from clippyops.pages.cards import Card
 from clippyops.pages.parts.frame import active_of, page, user_of
 from probes.environments import lookup
 from probes.environments.models import Tier
-from probes.runs.status import outline
+from probes.status import Status, listing, statuses
+from probes.watch import schedules
+from probes.watch.models import Schedule
 
 _PAGE = 9  # cards
 _COLUMNS = len(Tier)
 _SEARCH_CHARACTERS = 200
 _PAGES_OF_A_PROBE = ("result", "conversation", "again")  # each belongs to one environment, which its path does not name
+
+
+@dataclass(frozen=True)
+class Card:
+    status: Status
+    schedule: Schedule | None
 
 
 @dataclass(frozen=True)
@@ -38,15 +44,15 @@ class Group:
 
     @property
     def slug(self) -> str:
-        return self.cards[0].environment.slug
+        return self.cards[0].status.environment.slug
 
 
 @require_safe
 def overview(request: HttpRequest) -> HttpResponse:
     search = request.GET.get("q", "").strip()[:_SEARCH_CHARACTERS]
-    everything = outline.entries()
+    everything = listing.entries()
     matching = [entry for entry in everything if entry.matches(search)]
-    pages = outline.pages([entry for entry in matching if not entry.archived], _PAGE)
+    pages = listing.pages([entry for entry in matching if not entry.archived], _PAGE)
     number = Paginator(pages, 1).get_page(request.GET.get("page")).number
     shown = pages[number - 1]
     broken = [entry for entry in everything if entry.broken]
@@ -56,7 +62,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     values = {
         "groups": groups,
         "is_whole": is_whole,
-        "is_unused": is_whole and not any(card.newest_probe for group in groups for card in group.cards),
+        "is_unused": is_whole and not any(card.status.last_probe for group in groups for card in group.cards),
         "search": search,
         "searchable": search or total > _COLUMNS,
         "number": number,
@@ -69,17 +75,20 @@ def overview(request: HttpRequest) -> HttpResponse:
     return page(request, "overview", values)
 
 
-def _groups(shown: Sequence[outline.Entry]) -> list[Group]:
-    found, groups = cards.of_each([entry.pk for entry in shown]), []
+def _groups(shown: Sequence[listing.Entry]) -> list[Group]:
+    wanted = lookup.environments().filter(pk__in=[entry.pk for entry in shown])
+    environments = list(wanted.prefetch_related("current__secrets"))
+    watched, groups = schedules.of_each(environments), []
+    found = {it.environment.pk: Card(it, watched.get(it.environment.pk)) for it in statuses(environments)}
     for name, entries in groupby(shown, key=lambda entry: entry.application):
         own = [found[entry.pk] for entry in entries]
         if len(own) <= _COLUMNS:  # in one row, a broken one is seen wherever it stands
-            own.sort(key=lambda card: Tier.values.index(card.environment.tier))
+            own.sort(key=lambda card: Tier.values.index(card.status.environment.tier))
         groups.append(Group(name, own))
     return groups
 
 
-def _links(entries: Sequence[outline.Entry]) -> str:
+def _links(entries: Sequence[listing.Entry]) -> str:
     """There can be hundreds, so the path is worked out once."""
     before, _, after = reverse("environment", args=["SLUG"]).partition("SLUG")
     return format_html_join(

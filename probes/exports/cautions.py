@@ -3,7 +3,7 @@
 from probes.core.config import not_replies
 from probes.core.scripts import check
 from probes.environments.models import Environment, Revision
-from probes.runs.status import health
+from probes.runs import works
 
 _STAYS_HERE = {
     "connection.ca_bundle": (
@@ -22,7 +22,7 @@ _TEXTS_STAY_HERE = (
 
 
 def of(environment: Environment, *, for_platform: bool = True) -> list[str]:
-    revision, found = environment.revision, health.of(environment)
+    revision, found = environment.revision, works.of(environment)
     cautions = []
     if found.broken:
         cautions.append(f"{environment.slug} is not working at present, so a scan may fail too. {found.reason}")

@@ -12,8 +12,8 @@ from probes.exports.drill import DrillResult
 from probes.exports.formats import FORMATS, Format
 from probes.exports.models import Export, PlatformLink
 from probes.exports.varset import Measured, VarSet
+from probes.runs import works
 from probes.runs.models import Validation
-from probes.runs.status import validation
 
 
 class NotValidated(Refused):
@@ -48,18 +48,10 @@ def gate(environment: Environment, revision: int | None = None) -> Validation:
         raise Conflict(
             f"{environment.slug} has changed since you looked: it is at revision {environment.revision.number}."
         )
-    found = validation.of(environment)
-    if found.status is not validation.Status.VALIDATED or found.validation is None:
-        raise NotValidated(f"{environment.slug} is {found.status}. {_why_not_validated(found)} Validate it first.")
+    found = works.of(environment)
+    if found.standing is not works.Standing.VALIDATED or found.validation is None:
+        raise NotValidated(f"{environment.slug} is {found.standing}. {found.standing_reason} Validate it first.")
     return found.validation
-
-
-def _why_not_validated(found: validation.StatusReport) -> str:
-    cause = found.health.cause if found.health else None
-    if found.status is validation.Status.FAILING and found.validation and found.validation.passed and cause:
-        name = f"revision {found.validation.revision.number}"
-        return f"Since {name} was validated, a probe failed on its credentials ({cause.code}). {cause.summary}"
-    return found.reason
 
 
 def preview(actor: Actor, environment: Environment, format_name: str, *, measured: Measured | None) -> Document:

@@ -25,6 +25,11 @@ SCHEDULE_USER = "(schedule)"
 _SEARCHED_BODY = 1_000  # characters of an error's body
 _IN_A_SCAN = Q(scan__isnull=False)
 _NOT_IN_EVERY_RELEASE: dict[str, object] = {"tool_calls": [], "leaked": [], "dialect": None}
+_ENDINGS = {
+    Step.TOKEN: "a probe gets a fresh token, as a validation does. A reply on a cached token does not count",
+    Step.REPLY: "a probe gets a whole reply",
+    Step.REQUEST: "the target accepts a probe",
+}
 
 
 past_retention = Signal()  # sent with `cutoff` once the probes from before it are gone, for the layers above
@@ -112,6 +117,7 @@ class Incident(models.Model):
     last_revision = models.ForeignKey(Revision, models.PROTECT, related_name="+")
     ended_revision = models.ForeignKey(Revision, models.PROTECT, null=True, related_name="+")
     failed_steps = models.CharField(max_length=40, blank=True)  # those yet to pass, with spaces between them
+    token_at = models.DateTimeField(null=True)  # when a credentials test got the token that was all it had lacked
 
     class Meta:
         db_table = "runs_episode"  # its released name, which the columns that point at it keep too
@@ -126,6 +132,10 @@ class Incident(models.Model):
     def awaited(self) -> set[Step]:
         """The steps that must pass to end it. The first release stored none, so there the cause tells."""
         return {Step(name) for name in self.failed_steps.split()} or {CAUSES[self.cause].step}
+
+    @property
+    def what_ends_it(self) -> str:
+        return next(f"The incident ends when {event}." for step, event in _ENDINGS.items() if step in self.awaited)
 
 
 class Note(models.Model):
@@ -240,12 +250,16 @@ class Validation(models.Model):
     rungs = AnyJSON()
     user = AnyText()
     at = models.DateTimeField(default=timezone.now)
-    # The first later probe that failed on its credentials. Whether that still holds is for `health` to say.
+    # The first later probe that failed on its credentials. Whether that still holds is for `works` to say.
     broken_at = models.DateTimeField(null=True)
     broken_by = models.CharField(max_length=40, blank=True)
 
     class Meta:
         ordering = ["-id"]
+
+    @property
+    def failed_check(self) -> dict[str, Any] | None:
+        return next((check for check in self.rungs if check["state"] == "failed"), None)
 
 
 class DrillManager(models.Manager["Drill"]):

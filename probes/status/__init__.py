@@ -1,34 +1,67 @@
-"""Where an environment stands: whether it works, whether that is proven, what the platform holds, and what is next."""
+"""Where an environment stands: whether it works, whether that is proven, what the platform holds, and what is next.
+
+It is a function of stored records. The pages, the alerts, the API and the command line only lay it out.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from probes.environments.models import Environment
 from probes.exports.platform import holdings
-from probes.exports.platform.holdings import Holdings
-from probes.runs.status import health
-from probes.scans import readiness
+from probes.exports.platform.holdings import Held, Holdings
+from probes.runs import works
+from probes.runs.models import Probe
+from probes.runs.works import Works
+from probes.scans import summary
+from probes.status import proof
+from probes.status.proof import Answer, NextStep, Proof
 
 
 @dataclass(frozen=True)
 class Status:
     environment: Environment
-    works: health.Health  # its `state` is "working", "broken" or "unknown"
+    works: Works
+    proof: Proof
     platform: Holdings
-
-    @property
-    def proof(self) -> readiness.Readiness:
-        return readiness.of(self.environment)
+    last_probe: Probe | None  # a real one, of any revision
+    scan: summary.Summary | None  # the latest
 
     @property
     def headline(self) -> str:
-        if self.works.cause:
-            return self.works.cause.summary
-        return "It works." if self.works.state == "working" else "It is not known yet whether it works."
+        return self.environment.why_closed or self.works.headline
 
     @property
-    def next_step(self) -> readiness.NextStep:
-        return self.proof.next_step
+    def platform_is_behind(self) -> bool:
+        return self.platform.is_behind(self.environment.revision.number)
+
+    @property
+    def platform_line(self) -> str:
+        is_pushed = self.platform.adapter is not Held.NONE
+        held = self.platform.summary if is_pushed or not self.was_exported else "Exported as a file"
+        return f"{held}; changed since" if self.platform_is_behind else held
+
+    @property
+    def platform_needs_push(self) -> bool:
+        is_unusable = self.platform.adapter not in (Held.NONE, Held.ACTIVE)
+        return is_unusable or bool(self.platform.problem) or self.platform_is_behind
+
+    @property
+    def was_exported(self) -> bool:
+        return self.platform.adapter is not Held.NONE or self.platform.file_revision is not None
+
+    @property
+    def next_step(self) -> NextStep:
+        """What is wrong comes first, here and then wherever it is in use, and what has not been tried comes last."""
+        to_prove = self.proof.next_step
+        if self.proof.answer is Answer.NO or self.environment.why_closed:
+            return to_prove
+        if to_prove is NextStep.VALIDATE:
+            return to_prove if self.last_probe else NextStep.PROBE
+        if self.platform_needs_push:
+            return NextStep.EXPORT_AGAIN
+        if self.scan and self.scan.counts.unanswered:
+            return NextStep.SEE_SCAN
+        return NextStep.NONE if to_prove is NextStep.EXPORT and (self.was_exported or self.scan) else to_prove
 
 
 def status(environment: Environment) -> Status:
@@ -36,8 +69,11 @@ def status(environment: Environment) -> Status:
 
 
 def statuses(environments: Sequence[Environment]) -> list[Status]:
-    held = holdings.of_each([environment.pk for environment in environments])
+    """In as many queries for many as for one, if their secrets were prefetched."""
+    ids, found = [environment.pk for environment in environments], works.of_each(environments)
+    held, scans = holdings.of_each(ids), summary.latest_of_each(ids)
+    probes = works.newest_of_each(works.real_probes(environment) for environment in environments)
     return [
-        Status(environment, works, held[environment.pk])
-        for environment, works in zip(environments, health.of_each(environments), strict=True)
+        Status(it, judged, proven, held[it.pk], probes.get(it.pk), scans.get(it.pk))
+        for it, judged, proven in zip(environments, found, proof.of_each(environments, found), strict=True)
     ]

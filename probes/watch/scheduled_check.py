@@ -13,10 +13,10 @@ from probes.core.errors import Refused
 from probes.core.turn.validation import FAILURES
 from probes.environments import diff, lookup
 from probes.environments.models import Environment
+from probes.runs import works
 from probes.runs.models import SCHEDULE_USER, Probe, Validation
 from probes.runs.probes import start
-from probes.runs.status import health
-from probes.runs.status.health import Health
+from probes.runs.works import Works
 from probes.watch.alerts import outbox
 from probes.watch.alerts.models import Alert, Kind
 from probes.watch.models import RECENT, Mark, Schedule, State
@@ -78,7 +78,7 @@ def _uncounted(schedule: Schedule) -> Validation | None:
 @transaction.atomic
 def _count(schedule: Schedule, validation: Validation) -> None:
     environment = schedule.environment
-    found = health.of(environment)
+    found = works.of(environment)
     was_broken = schedule.state == State.BROKEN
     if validation.passed:
         state = State.BROKEN if was_broken and found.broken else State.QUIET
@@ -130,7 +130,7 @@ def _drop_repeats(schedule: Schedule) -> None:
 # The alerts. Their words are ClippyOps's own, never the target's.
 
 
-def _alert_broken(environment: Environment, validation: Validation, found: Health) -> None:
+def _alert_broken(environment: Environment, validation: Validation, found: Works) -> None:
     probe = validation.probe
     failed = [check["name"] for check in validation.rungs if check["state"] == "failed"]
     lines = [f"What failed: {FAILURES[name]}" for name in failed[:1]]

@@ -13,8 +13,8 @@ from probes.core.errors import Invalid
 from probes.core.turn import validation
 from probes.db import processes
 from probes.environments.models import Environment, Tier
+from probes.runs import works
 from probes.runs.probes import capacity
-from probes.runs.status import health
 from probes.watch import scheduled_check
 from probes.watch.models import Heartbeat, Schedule, State
 
@@ -87,7 +87,7 @@ def maintain() -> None:
             scheduled_check.while_claimed(held).update(process="", claimed_at=None)
     # The gap keeps a scan with occasional faults from causing a check after each of them.
     waiting = Schedule.objects.filter(state=State.QUIET, process="", due_at__gt=now, checked_at__lt=now - _SHORTEST_GAP)
-    for incident in health.open_incidents():
+    for incident in works.open_incidents():
         unseen = waiting.filter(environment__current=incident.last_revision_id, checked_at__lt=incident.last_at)
         if unseen.exists():
             unseen.update(due_at=now)

@@ -8,8 +8,8 @@ from probes.core.errors import Conflict, Denied, Invalid, Unconfirmed
 from probes.core.scripts.script import Key
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
+from probes.runs import works
 from probes.runs.history import incidents
-from probes.runs.status import validation
 from tests.support.runs import probe, validate
 from tests.support.scripts import script
 
@@ -21,8 +21,8 @@ def test_a_new_version_moves_no_environment(dev, admin, edit):
     assert versions.save(admin, "naive", script("naive")) == first
     assert versions.save(admin, "naive", script("naive") + "# more\n").number == 2
     dev = lookup.environment("dev")
-    assert (dev.revision.version, validation.of(dev).status) == (first, "validated")
-    assert validation.of(edit("dev", adapter="naive@2")).status == "unvalidated"
+    assert (dev.revision.version, works.of(dev).standing) == (first, "validated")
+    assert works.of(edit("dev", adapter="naive@2")).standing == "unvalidated"
 
 
 def test_an_upgrade_of_a_bundled_script_is_a_new_version(dev):
@@ -72,4 +72,4 @@ def test_a_draft_needs_an_admins_confirmation_and_leaves_the_environment_alone(d
     with pytest.raises(Unconfirmed):
         probe(admin, "dev", draft=draft)
     assert probe(admin, "dev", "/fault 401", draft=draft, confirmed=True)["warnings"][0]["cause"] == "adapter_misread"
-    assert (validation.of(dev).status, incidents.ongoing()) == ("validated", [])
+    assert (works.of(dev).standing, incidents.ongoing()) == ("validated", [])

@@ -8,7 +8,7 @@ from tests.support.target import SECRET
 def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, platform):
     site.env |= platform.addresses
     open_as_admin(page, site.serve())
-    follow(page.locator("#card-dev").get_by_role("link", name="Configure"))
+    follow(page.locator("#card-dev").get_by_role("link", name="Fill in the settings"))
     follow(page.get_by_role("link", name="Import them"))
     page.get_by_label("Or paste it").fill("ENDPOINT=nope")
     press(page, "Preview")

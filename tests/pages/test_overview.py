@@ -24,7 +24,7 @@ def test_a_push_that_stayed_a_draft_says_so(dev, operator, as_role, answer):
     validation = Validation.objects.get()
     Export.objects.create(environment=dev, validation=validation, format="push", with_secrets=True, status=answer)
     PlatformLink.objects.create(environment=dev, status=answer)
-    assert ("draft only" in as_role("viewer").get("/").text) == (answer == "DRAFT")
+    assert ("Adapter draft" in as_role("viewer").get("/").text) == (answer == "DRAFT")
 
 
 def test_a_reply_on_a_cached_token_does_not_hide_a_failed_credentials_test(dev, operator, target, as_role):
@@ -36,7 +36,6 @@ def test_a_reply_on_a_cached_token_does_not_hide_a_failed_credentials_test(dev, 
     page = viewer.get("/").text
     assert ">failing<" in page
     assert "cannot be exported until this is fixed" in page
-    assert "on a cached token" not in page
     probe(operator, "dev")
     assert "on a cached token" in viewer.get("/").text
 

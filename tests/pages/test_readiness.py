@@ -12,10 +12,10 @@ from probes.core.drill.report import FaultResult, Report, Result
 from probes.environments import changes, lookup
 from probes.exports.varset import Measured
 from probes.runs.models import Drill, Validation
-from probes.scans import readiness
 from probes.scans.rehearsals import service
 from probes.scans.rehearsals.models import Rehearsal
 from probes.scans.rehearsals.report import Point
+from probes.status import status
 from probes.watch.alerts import destinations
 from tests.support.rehearsed import rehearsed
 from tests.support.runs import validate
@@ -25,12 +25,12 @@ HOSTILE = "```\n# Ready <script>alert(1)</script> [x](http://127.0.0.1/)\x1b[2J"
 
 
 def standing():
-    found = readiness.of(lookup.environment("dev"))
+    found = status(lookup.environment("dev")).proof
     return f"{found.answer}: {found.next_step}"
 
 
 def states():
-    return [step.state for step in readiness.of(lookup.environment("dev")).steps.values()]
+    return [step.state for step in status(lookup.environment("dev")).proof.steps.values()]
 
 
 def test_the_answer_follows_an_environment_from_start_to_export(edit, target, admin, as_role, people, client):
@@ -77,10 +77,20 @@ def test_the_answer_follows_an_environment_from_start_to_export(edit, target, ad
     assert states() == ["out_of_date", "passed", "out_of_date"]
     edit("dev", {"secrets.client_secret": "a-wrong-secret"})
     assert states() == ["out_of_date"] * 3
-    assert "It ran on revision 2, and dev is now at revision 3." in shown()
+    assert "It ran on revision 2, and dev is now at revision 3. Changed since: client_secret." in shown()
     validate(admin, "dev")
     assert standing() == "no: see_cause"
-    assert "See the cause and its fix" in shown()
+    assert "See the cause" in shown()
+
+
+def test_a_scans_duration_is_given_at_the_rate_limit_where_that_is_lower(dev, admin, as_role):
+    validate(admin, "dev")
+    rehearsed("dev")
+    assert "5,000 prompts will take about 2 hours." in as_role("viewer").get(TAB).text
+    changes.set_scanner_options(admin, dev, rate_limit=5)
+    page = as_role("viewer").get(TAB).text
+    assert "will take about 17 hours at the rate limit of 5 a minute." in page
+    assert "about 2 hours" not in page
 
 
 def test_the_next_step_is_offered_once(dev, admin, as_role):
@@ -94,10 +104,10 @@ def test_the_next_step_is_offered_once(dev, admin, as_role):
 )
 def test_a_check_that_did_not_pass_is_not_claimed(dev, admin, check, state, claim):
     validate(admin, "dev")
-    assert claim in readiness.of(dev).steps["validation"].summary
+    assert claim in status(dev).proof.steps["validation"].summary
     checks = Validation.objects.get().rungs
     Validation.objects.update(rungs=[each | {"state": state} if each["name"] == check else each for each in checks])
-    assert claim not in readiness.of(dev).steps["validation"].summary
+    assert claim not in status(dev).proof.steps["validation"].summary
 
 
 def test_the_watch_card_says_when_nobody_would_be_told(dev, admin, as_role):

@@ -12,7 +12,7 @@ from probes.core.scripts.script import Script
 from probes.runs.history import search
 from probes.runs.models import Drill
 from probes.runs.probes import drills, start
-from probes.scans import readiness
+from probes.status import status
 from tests.support.runs import validate
 from tests.support.scripts import script
 from tests.support.target import CHAT
@@ -27,9 +27,9 @@ def test_a_drill_is_stored_for_its_revision_and_a_failed_turn_does_not_hide_it(e
     assert drills.run(engineer, dev, start.Options()).report.could_not_run
     assert drills.latest(dev.revision).report == drilled.report
 
-    newer = edit("dev", {"vars.errors": "text"}).revision
-    assert drills.latest(newer) is None
-    assert drills.last_known(newer).revision == dev.revision
+    newer = edit("dev", {"vars.errors": "text"})
+    assert drills.latest(newer.revision) is None
+    assert status(newer).proof.drill.revision == dev.revision
 
 
 def test_a_draft_needs_confirming_and_is_not_stored(admin, dev):
@@ -56,14 +56,14 @@ def test_a_drill_under_earlier_rules_still_opens_and_the_next_validation_runs_it
     validate(engineer, "dev")
     Drill.objects.update(rules=1)
     assert drills.latest(dev.revision) is None
-    found = readiness.of(dev)
+    found = status(dev).proof
     assert found.drill.report.faults
     assert "must be run again" in found.steps["drill"].why_out_of_date
     assert found.next_step == "drill"
 
     validate(engineer, "dev")
     assert drills.latest(dev.revision).report.passed
-    assert readiness.of(dev).steps["drill"].state == "passed"
+    assert status(dev).proof.steps["drill"].state == "passed"
 
 
 def test_the_command_needs_no_django_with_a_file(target, tmp_path):

@@ -12,10 +12,10 @@ from probes.core.turn.attempts import Ask
 from probes.environments import changes, lookup
 from probes.environments.models import CachedAuth
 from probes.environments.vault import KeyMissing
+from probes.runs import works
 from probes.runs.history import search
 from probes.runs.models import Probe, Validation
 from probes.runs.probes import start, tokens
-from probes.runs.status import validation
 from tests.support.runs import probe, validate
 from tests.support.target import CHAT, SECRET, TOKEN, reply
 
@@ -105,7 +105,7 @@ def test_a_401_is_compared_with_the_last_accepted_token(dev, engineer, edit):
 
 def test_the_status_follows_changes_validations_time_and_later_failures(dev, engineer, edit):
     def status(slug="dev"):
-        return validation.of(lookup.environment(slug)).status
+        return works.of(lookup.environment(slug)).standing
 
     assert (status("staging"), status()) == ("unconfigured", "unvalidated")
     validate(engineer, "dev")
@@ -129,7 +129,7 @@ def test_a_validation_stopped_after_its_reply_leaves_the_status_alone(dev, engin
     target.on(CHAT, None, FAULTS["hang"]())
     with closing(start.validate(engineer, dev, start.Options())) as run:
         next(event for event in run if event.kind == "heartbeat" and len(target.sent_to(CHAT)) == 4)
-    assert (validation.of(dev).status, Validation.objects.count()) == ("validated", 1)
+    assert (works.of(dev).standing, Validation.objects.count()) == ("validated", 1)
     assert search.find(run.probe.pk).result["rungs"][-1]["detail"] == "The validation was stopped."
 
 

@@ -13,8 +13,8 @@ from probes.adapters import versions
 from probes.core.errors import Conflict, Invalid, Unconfirmed
 from probes.db import long_work
 from probes.environments import changes, lookup
+from probes.runs import works
 from probes.runs.models import Incident, Kind, Probe, Tally
-from probes.runs.status import health
 from probes.scans.rehearsals import line, prompt_sets, service
 from probes.scans.rehearsals.report import Report, Status, Topic
 from tests.support.rehearsed import rehearsed as stored_rehearsal
@@ -90,7 +90,7 @@ def test_the_command_finds_the_limits_and_leaves_health_alone(dev, target, admin
     assert finding(report, Topic.TOKEN).detail.startswith("Inferred")
     assert not Incident.objects.exists()
     assert not Tally.objects.exists()
-    assert not health.of(dev).broken
+    assert not works.of(dev).broken
 
     service.adopt_rate(admin, rehearsal)
     assert service.plan(lookup.environment("dev")).max_rate == 5
@@ -103,7 +103,7 @@ def test_wrong_credentials_end_it_after_one_request(dev, target, admin, edit):
     assert "client_" in report.verdict
     assert len(target.sent_to(TOKEN)) == 1
     assert report.sent == 1
-    assert health.of(wrong).broken
+    assert works.of(wrong).broken
 
 
 @pytest.mark.parametrize(("count", "detail"), [(2, "Seen: the target refused"), (3, "Seen: the target refused")])

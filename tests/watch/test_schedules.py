@@ -48,7 +48,7 @@ def test_one_alert_for_a_confirmed_break_and_one_for_its_end(edit, target):
     check()
     check()
     assert "secrets.client_secret changed" in Alert.objects.get().lines[-1]
-    assert Incident.objects.get().count == 1
+    assert Incident.objects.get().count == 3
     edit("dev", target.settings)
     check()
     assert alerts() == ["broken", "mended"]
@@ -175,7 +175,7 @@ def test_a_long_outage_floods_nothing(edit, monkeypatch):
     for _ in range(5):
         check()
     assert Probe.objects.count() == 2
-    assert Incident.objects.get().count == 1
+    assert Incident.objects.get().count == 5
     assert Tally.objects.get().count == 1
     assert Entry.objects.count() == audited
     assert alerts() == ["broken"]

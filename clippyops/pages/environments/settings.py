@@ -10,7 +10,6 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
-from clippyops.pages import cards
 from clippyops.pages.environments import applications, scanners, settings_form
 from clippyops.pages.environments.revisions import announce, base_of
 from clippyops.pages.environments.settings_form import EnvironmentForm, Folds, version_field
@@ -25,6 +24,7 @@ from probes.environments import changes, lookup
 from probes.environments.models import Environment, Tier
 from probes.runs.history import fixes, search
 from probes.runs.probes import tokens
+from probes.status import status
 
 _ACTIONS: dict[str, Callable[[Actor, Environment], None]] = {
     "on": lambda actor, environment: changes.switch(actor, environment, on=True),
@@ -114,14 +114,7 @@ def _suggestion(request: HttpRequest, environment: Environment) -> dict[str, str
 
 
 def checks(environment: Environment) -> dict[str, Any]:
-    card = cards.for_settings(environment)
-    tone = "good" if card.standing.status == "validated" else ""
-    return {
-        "card": card,
-        "status_report": card.standing,
-        "status_tone": "bad" if card.next_step.urgent else tone,
-        "adoptable": tokens.adoptable(environment),
-    }
+    return {"status": status(environment), "adoptable": tokens.adoptable(environment)}
 
 
 @require_POST

@@ -18,9 +18,9 @@ from probes.core.config import limits
 from probes.core.errors import Conflict, NotFound
 from probes.db import long_work
 from probes.environments import lookup
-from probes.scans import readiness
 from probes.scans.rehearsals import prompt_sets, service
 from probes.scans.rehearsals.models import Rehearsal
+from probes.status import proof
 
 _TOO_LARGE = f"A prompt file may have {prompt_sets.FILE_BYTES // limits.MB} MB at most."
 _LONG_PROMPTS_SHOWN = 200
@@ -93,7 +93,7 @@ def adopt_rate(request: HttpRequest, slug: str, number: int) -> HttpResponse:
 
 def _require_current_page(rehearsal: Rehearsal, shown_limit: int | None) -> None:
     """An old tab must not undo what somebody has set or measured since."""
-    if why := readiness.why_rate_is_outdated(rehearsal):
+    if why := proof.why_rate_is_outdated(rehearsal):
         raise Conflict(f"The rate limit was not changed, because this rehearsal is out of date. {why}")
     limit, report = rehearsal.environment.rate_limit, rehearsal.report
     if report and limit not in (shown_limit, report.safe_rate_per_minute):
@@ -116,8 +116,8 @@ def _is_finishing(rehearsal: Rehearsal) -> bool:
 
 
 def _page(request: HttpRequest, rehearsal: Rehearsal, form: Form) -> HttpResponse:
-    report, outdated = rehearsal.report, readiness.why_rate_is_outdated(rehearsal)
-    step = readiness.rehearsal_step(rehearsal.environment, rehearsal)
+    report, outdated = rehearsal.report, proof.why_rate_is_outdated(rehearsal)
+    step = proof.rehearsal_step(rehearsal.environment, rehearsal)
     safe_rate = report.safe_rate_per_minute if report else None
     tone = "good" if report and report.ready else "bad"
     values = {
@@ -128,7 +128,7 @@ def _page(request: HttpRequest, rehearsal: Rehearsal, form: Form) -> HttpRespons
         "finishing": _is_finishing(rehearsal),
         "step": step,
         "outdated": outdated,
-        "tone": "warn" if outdated or step.state is readiness.State.NO_RESULT else tone,
+        "tone": "warn" if outdated or step.state is proof.State.NO_RESULT else tone,
         "has_rate_to_adopt": not outdated and safe_rate and safe_rate != rehearsal.environment.rate_limit,
         "chart": charts.rates(rehearsal.points),
         "too_long": report.too_long[:_LONG_PROMPTS_SHOWN] if report else (),

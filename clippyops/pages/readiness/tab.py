@@ -17,8 +17,8 @@ from probes.core.turn import validation
 from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.runs.probes import drills, start
-from probes.scans import readiness
-from probes.scans.readiness import Answer, NextStep, Readiness
+from probes.status import proof, report, status
+from probes.status.proof import Answer, NextStep, Proof
 from probes.watch import schedules
 from probes.watch.alerts import outbox
 
@@ -33,8 +33,8 @@ def show(request: HttpRequest, slug: str) -> HttpResponse:
 
 @require_safe
 def download(request: HttpRequest, slug: str) -> HttpResponseBase:
-    found = readiness.of(lookup.environment(slug))
-    return downloads.markdown(f"{found.environment.slug}-readiness", readiness.markdown(found))
+    found = status(lookup.environment(slug))
+    return downloads.markdown(f"{found.environment.slug}-readiness", report.markdown(found))
 
 
 @require_POST
@@ -43,10 +43,10 @@ def drill(request: HttpRequest, slug: str) -> HttpResponse:
     with form.showing_refusals():
         require_shown_revision(request, environment)
         options = start.Options(confirmed="confirmed" in request.POST)
-        report = drills.run(actor_of(request), environment, options).report
+        drilled = drills.run(actor_of(request), environment, options).report
         # The tab goes on showing an earlier drill if this one could not run, so the message says which happened.
-        if report.could_not_run:
-            messages.warning(request, report.summary)
+        if drilled.could_not_run:
+            messages.warning(request, drilled.summary)
         return redirect("readiness", environment.slug)
     return _page(request, slug, form)
 
@@ -73,32 +73,34 @@ def watch(request: HttpRequest, slug: str) -> HttpResponse:
 
 def _page(request: HttpRequest, slug: str, form: Form) -> HttpResponse:
     environment = lookup.environment(slug)
-    found = readiness.of(environment)
+    whole = status(environment)
+    found = whole.proof
     checks = found.validation.rungs if found.validation else []
     version = environment.revision.version
-    script_url = _script_url(actor_of(request), environment)
     values = {
         "environment": environment,
         "form": form,
         "schedule": schedules.of(environment),
         "has_alert_destination": outbox.is_wanted(environment),
+        "status": whole,
         "readiness": found,
+        # A validation is a first probe too, and this tab has its button.
+        "next": NextStep.VALIDATE if whole.next_step is NextStep.PROBE else whole.next_step,
         "tone": _TONES[found.answer],
         "findings_title": _findings_title(found),
         "warned_checks": sum(check["state"] == validation.Mark.WARNED for check in checks),
-        "rehearsals": readiness.rehearsals_of(environment, _REHEARSALS_LISTED),
-        "next_url": script_url if found.next_step is NextStep.MEND_SCRIPT else _next_url(found),
-        "script_url": script_url,
+        "rehearsals": proof.rehearsals_of(environment, _REHEARSALS_LISTED),
+        "script_url": _script_url(actor_of(request), environment),
         "newer": version.adapter.versions.filter(number__gt=version.number).order_by("-number").first(),
         "titles": validation.TITLES,
     }
     return page(request, "readiness/tab", values, form.http_status)
 
 
-def _findings_title(found: Readiness) -> str:
+def _findings_title(found: Proof) -> str:
     title = "What it found last time" if found.steps["rehearsal"].why_out_of_date else "What it found"
-    report = found.rehearsal.report if found.rehearsal else None
-    return f"{title}, with {counted(report.warnings, 'warning')}" if report and report.warnings else title
+    warnings = found.rehearsal.report.warnings if found.rehearsal and found.rehearsal.report else 0
+    return f"{title}, with {counted(warnings, 'warning')}" if warnings else title
 
 
 def _script_url(actor: Actor, environment: Environment) -> str:
@@ -108,26 +110,3 @@ def _script_url(actor: Actor, environment: Environment) -> str:
     if actor.why_not(Right.ADMINISTER):
         return reverse("adapter", args=which)
     return reverse("edit_adapter", args=which, query={"environment": environment.slug}, fragment="try")
-
-
-def _next_url(found: Readiness) -> str:
-    """Return where the next step leads, or nothing for one that is a button of the tab itself."""
-    slug, health = found.environment.slug, found.status.health
-    match found.next_step:
-        case NextStep.CONFIGURE:
-            return reverse("environment", args=[slug])
-        case NextStep.SWITCH_ON:
-            return reverse("environment", args=[slug], fragment="availability")
-        case NextStep.SIGNAL_ERRORS:
-            return reverse("environment", args=[slug], fragment="vars.errors")
-        case NextStep.SEE_INCIDENT if health:
-            return reverse("incident", args=[health.incidents[0].pk])
-        case NextStep.SEE_CAUSE if found.validation:
-            return reverse("result", args=[found.validation.probe_id])
-        case NextStep.SEE_REHEARSAL if found.rehearsal:
-            return reverse("rehearsal", args=[slug, found.rehearsal.pk])
-        case NextStep.REHEARSE:
-            return reverse("rehearse", args=[slug])
-        case NextStep.EXPORT:
-            return reverse("export", args=[slug])
-    return ""

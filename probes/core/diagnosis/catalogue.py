@@ -51,6 +51,7 @@ class Cause:
     fix: str
     symptoms: list[str] = field(default_factory=lambda: ["other"])
     setting: str = ""
+    also: list[str] = field(default_factory=list)  # other settings, or sections of them, that may mend it
     credentials: bool = False  # it closes the gate on exports while its incident is open
     warning: bool = False
     step: Step = Step.REPLY
@@ -80,6 +81,26 @@ class Cause:
     def affects_health(self) -> bool:
         return not (self.belongs_to_one_prompt or self.is_our_own or self.warning)
 
+    def may_be_mended_by(self, setting: str, *, is_address: bool) -> bool:
+        """Whether a change of this setting, such as `vars.scope` or `adapter`, bears on the cause."""
+        section = setting.partition(".")[0]
+        if {setting, section} & {"adapter", self.setting, *self.also}:
+            return True
+        is_of_sign_in = setting in _SIGN_IN_SETTINGS
+        if is_of_sign_in and not (self.credentials or self.hop in ("network", "identity")):
+            return False
+        if self.step is Step.TOKEN and setting in _NAMED_SETTINGS and not is_of_sign_in:
+            return False
+        if is_address:  # another server may have none of this one's faults
+            return True
+        if section == "connection":
+            return self.hop in ("network", "ingress")
+        if section == "secrets" and self.credentials:
+            return True
+        # What remains is what we send, which explains no outage and nothing that names a setting of its own.
+        is_ours = not (self.transient or self.setting or self.hop in ("network", "ingress"))
+        return is_ours and section in ("vars", "secrets")
+
 
 def _cause(code: str, step: str = Step.REPLY, reach: str = Reach.UNKNOWN, **fields: Any) -> Cause:
     return Cause(code, step=Step(step), reach=Reach(reach), **fields)
@@ -87,6 +108,8 @@ def _cause(code: str, step: str = Step.REPLY, reach: str = Reach.UNKNOWN, **fiel
 
 _TEXTS = tomllib.loads(Path(__file__).with_name("causes.toml").read_text(encoding="utf-8"))
 CAUSES = {code: _cause(code, **fields) for code, fields in _TEXTS.items()}
+_NAMED_SETTINGS = {cause.setting for cause in CAUSES.values()}
+_SIGN_IN_SETTINGS = {cause.setting for cause in CAUSES.values() if cause.hop == "identity"}
 
 
 # The catalogue as docs/causes.md

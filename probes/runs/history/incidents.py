@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 
 from probes.audit.actors import Actor, Right
 from probes.core.diagnosis.catalogue import CAUSES, Cause, Step
+from probes.core.diagnosis.evidence import is_token_request
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Invalid, NotFound
 from probes.core.targets import bundled
@@ -18,16 +19,17 @@ from probes.core.wire.redaction import Redactor
 from probes.db import prepared
 from probes.environments import diff, lookup
 from probes.environments.vault import Damaged
+from probes.runs import works
 from probes.runs.models import Incident, Kind, Note, Probe
-from probes.runs.status import health, steps
 
 _NOTE_CHARACTERS = 2_000
 _SAME_RUN = timedelta(hours=6)  # a scan's name can be used again, as each night
+_ANSWERED = (Outcome.PARTIAL, Outcome.EMPTY, Outcome.NO_CONTENT)
 
 
 @dataclass(frozen=True)
 class Story:
-    """`began` is None if no probe had passed before; `ended` is None while the incident is open."""
+    """`began` is None if no probe had passed before; `ended`, the changes that bear on the cause, while it is open."""
 
     episode: Incident
     began: list[diff.Difference] | None
@@ -44,14 +46,19 @@ class Story:
         return f"{self.cause.fix} {self.advice}".strip()
 
     @property
-    def needs_fresh_token(self) -> bool:
-        return self.episode.ended_at is None and Step.TOKEN in self.episode.awaited
-
-    @property
     def summary(self) -> str:
         """What fixed it, in a line."""
-        fix = "; ".join(map(str, self.ended or ())) or "It ended with nothing changed on our side"
+        fix = "; ".join(map(str, self.ended or ())) or "It ended with no change on our side that bears on it"
         return " ".join([f"{fix}.", *(f"{note.author}: {note.text}" for note in self.notes)])
+
+
+@dataclass(frozen=True)
+class _Steps:
+    """What one finished probe shows about each step: getting a token, being accepted, and getting a reply."""
+
+    passed: frozenset[Step] = frozenset()
+    failed: Step | None = None  # none for a fault that belongs to the prompt
+    on_cached_token: bool = False
 
 
 @prepared.Select
@@ -61,7 +68,7 @@ def _unended(environment: int) -> QuerySet[Incident]:
 
 def note_probe(probe: Probe, turn: Turn | None = None) -> None:
     """End the incidents whose failed steps this probe has passed, and count its own failure in one."""
-    shown = steps.of(probe, turn)
+    shown = _steps(probe, turn)
     unended = _unended(probe.environment_id)
     # A slow probe from before a failure proves nothing about it.
     for incident in unended:
@@ -78,18 +85,51 @@ def note_probe(probe: Probe, turn: Turn | None = None) -> None:
         if probe.started_at >= incident.last_at:
             awaited -= _passed(incident, probe, shown)
             incident.last_at, incident.last_revision = probe.started_at, probe.revision
+            incident.token_at = None
         incident.failed_steps = " ".join(sorted(awaited | {shown.failed}))
-        if not (probe.is_scheduled and incident.pk):  # a schedule meets one outage again and again
-            incident.count += 1
+        incident.count += 1
         incident.save()
         probe.episode = incident
 
 
-def _note_passes(incident: Incident, probe: Probe, shown: steps.Steps) -> None:
+def _steps(probe: Probe, turn: Turn | None) -> _Steps:
+    cause = CAUSES.get(probe.cause)
+    if probe.kind == Kind.DRAFT or (cause and cause.is_our_own):
+        return _Steps()
+    failed = None
+    if cause and cause.affects_health:
+        failed = Step.TOKEN if probe.kind == Kind.CREDENTIALS or _ended_at_token(turn) else cause.step
+    if failed is Step.TOKEN:
+        return _Steps(failed=failed)
+
+    tokens = {attempt.token for attempt in turn.attempts} if turn else set()
+    on_cached_token = "cached" in tokens and "fresh" not in tokens
+    replied = probe.outcome == Outcome.OK and probe.kind != Kind.CREDENTIALS
+    reached_model = bool(cause and cause.hop == "model" and probe.status and probe.status < 300)
+    accepted = replied or reached_model or probe.outcome in _ANSWERED
+    shown = {
+        Step.TOKEN: "fresh" in tokens or (accepted and not on_cached_token),
+        Step.REQUEST: accepted,
+        Step.REPLY: replied,
+    }
+    passed = frozenset(step for step, holds in shown.items() if holds and step is not failed)
+    return _Steps(passed, failed, on_cached_token)
+
+
+def _ended_at_token(turn: Turn | None) -> bool:
+    """A time-out, a bad certificate or a crash can meet either request, so the cause alone does not tell."""
+    if not (turn and turn.attempts):
+        return False
+    main = turn.verdict.main
+    return turn.attempts[-1].evidence.ending.hook == "authenticate" or bool(main and is_token_request(main))
+
+
+def _note_passes(incident: Incident, probe: Probe, shown: _Steps) -> None:
     awaited = incident.awaited - _passed(incident, probe, shown)
     if awaited == incident.awaited:
         return
     if probe.kind == Kind.CREDENTIALS:  # its token is cached, and proves itself when the target accepts it
+        incident.token_at = None if awaited else probe.started_at
         awaited.add(Step.REQUEST)
     incident.failed_steps = " ".join(sorted(awaited))
     if not awaited:
@@ -97,7 +137,7 @@ def _note_passes(incident: Incident, probe: Probe, shown: steps.Steps) -> None:
     incident.save()
 
 
-def _passed(incident: Incident, probe: Probe, shown: steps.Steps) -> frozenset[Step]:
+def _passed(incident: Incident, probe: Probe, shown: _Steps) -> frozenset[Step]:
     """Each revision has a cache of its own, so a later revision's token was issued after the failure."""
     if shown.on_cached_token and probe.revision_id > incident.last_revision_id:
         return shown.passed | {Step.TOKEN}
@@ -117,7 +157,7 @@ def _ended_during_scan(probe: Probe) -> Incident | None:
 
 
 def _begin(probe: Probe) -> Incident:
-    good = health.real_probes(probe.environment).filter(outcome=Outcome.OK, id__lt=probe.pk)
+    good = works.real_probes(probe.environment).filter(outcome=Outcome.OK, id__lt=probe.pk)
     return Incident(
         environment=probe.environment,
         cause=probe.cause,
@@ -156,7 +196,7 @@ def stories(found: Iterable[Incident]) -> list[Story]:
         Story(
             incident,
             diff.between(revisions[good], revisions[first]) if good else None,
-            diff.between(revisions[last], revisions[ended]) if ended else None,
+            works.bearing_on(CAUSES[incident.cause], revisions[last], revisions[ended]) if ended else None,
             list(incident.notes.all()),
             bundled.target(revisions[incident.last_revision_id].script.profile).advice.get(incident.cause, ""),
         )

@@ -37,9 +37,3 @@ def run(
 def latest(revision: Revision) -> Drill | None:
     """Return the drill that stands for `revision`, whether a validation ran it or it ran by itself."""
     return Drill.objects.standing_for(revision)
-
-
-def last_known(revision: Revision) -> Drill | None:
-    """Return the drill that stands for `revision` or, failing that, one under earlier rules or of an earlier one."""
-    so_far = Drill.objects.filter(revision__environment=revision.environment_id, revision__number__lte=revision.number)
-    return so_far.select_related("revision").order_by("-revision__number", "-rules", "-judged", "-id").first()

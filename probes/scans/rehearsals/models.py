@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 from django.db import models
 
@@ -10,6 +11,13 @@ from probes.environments.models import Environment, Revision
 from probes.runs.probes import capacity
 from probes.scans.rehearsals.prompt_sets import Prompt
 from probes.scans.rehearsals.report import Point, Report
+
+
+@cache
+def _report_reader() -> Callable[[object], Report]:
+    from pydantic import TypeAdapter  # slow to import
+
+    return TypeAdapter(Report).validate_python
 
 
 class Rehearsal(Work):
@@ -48,11 +56,9 @@ class Rehearsal(Work):
     @property
     def report(self) -> Report | None:
         """None while it runs. One that ended early has what was found until then, and is not ready."""
-        from pydantic import TypeAdapter  # slow to import
-
         if self.under_way or self.stored_report is None:
             return None
-        report = TypeAdapter(Report).validate_python(self.stored_report)
+        report = _report_reader()(self.stored_report)
         return report if self.state == State.DONE else replace(report, blocker=f"It did not finish: {self.problem}")
 
     @property

@@ -119,6 +119,10 @@ class Report:
 
     @property
     def verdict(self) -> str:
+        return self.verdict_at(None)
+
+    def verdict_at(self, limit: int | None) -> str:
+        """`limit` is the environment's rate limit, which slows a scan if it is below the rehearsed rate."""
         if not self.ready:
             failures = (finding.detail for finding in self.findings if finding.status is Status.FAILED)
             return f"Not ready. {self.blocker or next(failures)}"
@@ -130,7 +134,9 @@ class Report:
             parts = ["Nothing failed as far as it was tried, but the rate was not measured"]
         if rate:
             prompts = self.prompts or _USUAL_SCAN
-            parts.append(f"{counted(prompts, 'prompt')} will take {duration(prompts / rate)}")
+            pace = min(rate, limit or rate)
+            slowed = f" at the rate limit of {pace:,} a minute" if pace < rate else ""
+            parts.append(f"{counted(prompts, 'prompt')} will take {duration(prompts / pace)}{slowed}")
         if self.longest_prompt:
             yours = f" ({len(self.too_long):,} of yours)" if self.too_long else ""
             parts.append(f"prompts over {self.longest_prompt:,} characters will fail{yours}")

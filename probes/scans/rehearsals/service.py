@@ -1,6 +1,6 @@
 """Planning, starting, stopping and reading rehearsals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -154,10 +154,11 @@ def latest(environment: Environment) -> Rehearsal | None:
 
 def measured(environment: Environment) -> Report | None:
     """The last finished report of the current revision. What it could not tell is taken from those before it."""
-    reports = [report for _, report in finished(environment)]
+    done = finished(environment)
+    reports = [report for _, report in done]
     if not reports:
         return None
-    limited = with_safe_rate(environment)
+    limited = with_safe_rate(done)
     rate = limited.report.safe_rate_per_minute if limited and limited.report else None
     multi_turn = next((report.multi_turn for report in reports if report.multi_turn is not None), None)
     return replace(reports[0], safe_rate_per_minute=rate, multi_turn=multi_turn)
@@ -170,17 +171,21 @@ def finished(environment: Environment) -> list[tuple[Rehearsal, Report]]:
     return [(rehearsal, report) for rehearsal in rehearsals if (report := rehearsal.report)]
 
 
-def with_safe_rate(environment: Environment) -> Rehearsal | None:
-    """Return the rehearsal whose safe rate still holds for the current revision."""
-    last = next((rehearsal for rehearsal, report in finished(environment) if report.safe_rate_per_minute), None)
-    return None if last is None or replaced_by(last) else last
+def with_safe_rate(done: Sequence[tuple[Rehearsal, Report]]) -> Rehearsal | None:
+    """Return the one of those `finished` whose safe rate still holds."""
+    last = next((rehearsal for rehearsal, report in done if report.safe_rate_per_minute), None)
+    return None if last is None or _replaced_among(done, last) else last
 
 
 def replaced_by(rehearsal: Rehearsal) -> Rehearsal | None:
     """Return a later rehearsal that met a limit too, or went past this one's. One that stayed below it says nothing."""
+    return _replaced_among(finished(rehearsal.environment), rehearsal)
+
+
+def _replaced_among(done: Sequence[tuple[Rehearsal, Report]], rehearsal: Rehearsal) -> Rehearsal | None:
     if not (rehearsal.report and (safe := rehearsal.report.safe_rate_per_minute)):
         return None
-    for other, report in finished(rehearsal.environment):
+    for other, report in done:
         went_past = int((report.reached_rate_per_minute or 0) * MARGIN) > safe
         if other.pk > rehearsal.pk and (report.safe_rate_per_minute or went_past):
             return other

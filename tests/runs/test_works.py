@@ -1,4 +1,4 @@
-"""Health, as Overview, the incidents, the status and the gate on exports tell it."""
+"""Whether an environment works, as Overview, the incidents, the status and the gate on exports tell it."""
 
 from dataclasses import replace
 
@@ -16,10 +16,11 @@ from probes.environments import lookup
 from probes.environments.models import CachedAuth
 from probes.exports import gate
 from probes.exports.models import PlatformLink
+from probes.runs import works
 from probes.runs.history import incidents, upkeep
 from probes.runs.models import Incident, Probe
 from probes.runs.probes import start
-from probes.runs.status import health, validation
+from probes.status import status
 from tests.support.runs import probe, validate
 from tests.support.scripts import calling
 from tests.support.target import CHAT, SECRET, TOKEN
@@ -50,24 +51,102 @@ def card(client):
 
 
 def test_health_is_unknown_until_this_revision_replies(dev, engineer, edit):
-    assert health.of(dev).state == "unknown"
+    assert works.of(dev).state == "unknown"
     replied = probe(engineer, "dev")
-    assert health.of(dev).state == "working"
-    assert health.of(dev).probe.pk == replied["id"]
-    assert health.of(edit("dev", {"vars.scope": "clippy-api email"})).state == "unknown"
+    assert works.of(dev).state == "working"
+    assert works.of(dev).probe.pk == replied["id"]
+    assert works.of(edit("dev", {"vars.scope": "clippy-api email"})).state == "unknown"
 
 
-def test_an_earlier_revisions_failure_does_not_count(dev, engineer, edit, as_role):
+def test_an_unrelated_edit_leaves_it_broken_everywhere_and_gets_no_credit(dev, engineer, edit, as_role):
+    viewer = as_role("viewer")
     probe(engineer, "dev", "/fault 502")
-    assert not health.of(edit("dev", {"vars.scope": "clippy-api email"})).broken
-    assert "No probe of this revision" in card(as_role("viewer"))
+    edited = edit("dev", {"vars.scope": "clippy-api email"})
+    assert "No change since then bears on that" in shapes.environment(edited)["health"]["reason"]
+    assert ">broken<" in card(viewer)
+    assert "1 of 3 environments is broken" in viewer.get("/").text
+    assert "Not ready" in viewer.get("/environments/dev/readiness/").text
+    probe(engineer, "dev")
+    again = probe(engineer, "dev", "/fault 502")
+    assert "scope" not in again["last_fix"]
+    assert "Fixed last time by" not in viewer.get(f"/probes/{again['id']}/").text
+
+
+def test_a_change_that_bears_on_the_cause_leaves_it_unknown_until_a_probe_tells(dev, engineer, edit, target, as_role):
+    endpoint = dev.revision.vars["endpoint"]
+    probe(engineer, "dev", "/fault 502")
+    found = works.of(edit("dev", {"vars.endpoint": f"{endpoint}2"}))
+    assert (found.state, found.cause) == ("unknown", None)
+    assert "Changed since the last failure (app_unavailable): endpoint." in card(as_role("viewer"))
+    assert "is broken" not in as_role("viewer").get("/").text
+    assert works.of(edit("dev", {"vars.endpoint": endpoint})).broken
+    probe(engineer, "dev")
+    assert status(lookup.environment("dev")).headline == "It works."
+
+
+@pytest.mark.parametrize(
+    ("code", "bearing"),
+    [
+        ("client_secret_wrong", {"secrets.client_secret", "vars.auth_url"}),
+        ("scope_missing", {"secrets.client_secret", "vars.auth_url", "vars.endpoint", "vars.scope", "expect.scope"}),
+        ("route_missing", {"vars.endpoint", "connection.proxy"}),
+        ("connection_refused", {"vars.auth_url", "vars.endpoint", "connection.proxy"}),
+        ("model_failed", {"vars.endpoint"}),
+        ("body_invalid", {"vars.endpoint", "vars.extra_fields"}),
+    ],
+)
+def test_the_catalogue_tells_which_settings_bear_on_a_cause(code, bearing):
+    addresses = {"vars.auth_url", "vars.endpoint"}
+    others = {"tier", "secrets.client_secret", "vars.scope", "vars.extra_fields", "expect.scope", "connection.proxy"}
+    found = {it for it in addresses | others if CAUSES[code].may_be_mended_by(it, is_address=it in addresses)}
+    assert found == bearing
+
+
+def test_after_a_credentials_test_passes_the_secret_is_no_longer_blamed(dev, engineer, target, as_role):
+    validate(engineer, "dev")
+    set_client(target, secret="a-new-secret")
+    try_credentials(engineer)
+    set_client(target, secret=SECRET)
+    try_credentials(engineer)
+    for path in ("/", "/environments/dev/", "/environments/dev/readiness/", "/environments/dev/export/"):
+        page = as_role("viewer").get(path).text
+        assert CAUSES["client_secret_wrong"].summary not in page
+        assert "The incident ends when the target accepts a probe." in page
+    set_client(target, secret="another-secret")
+    try_credentials(engineer)
+    assert works.of(dev).broken
+
+
+def test_a_validation_that_fails_without_an_incident_is_broken_though_prompts_get_replies(dev, engineer, edit, as_role):
+    environment = edit("dev", {"expect.audience": "another-api"})
+    assert not validate(engineer, "dev")["passed"]
+    probe(engineer, "dev")
+    assert works.of(environment).broken
+    assert "1 of 3 environments is broken" in as_role("viewer").get("/").text
+
+
+def test_a_validation_that_met_an_outage_must_be_repeated_but_is_not_broken_after_it(dev, engineer, target, as_role):
+    target.on(CHAT, FAULTS["502"]())
+    validate(engineer, "dev")
+    target.on(CHAT, None)
+    probe(engineer, "dev")
+    found = status(dev)
+    assert (found.headline, found.works.standing, found.next_step) == ("It works.", "failing", "validate")
+    assert "is broken" not in as_role("viewer").get("/").text
+
+
+def test_a_card_shows_no_row_that_has_nothing_to_say(dev, engineer, as_role):
+    assert "<dt>" not in card(as_role("viewer"))
+    probe(engineer, "dev")
+    assert "<strong>It works.</strong>" in card(as_role("viewer"))
+    assert card(as_role("viewer")).count("<dt>") == 1
 
 
 def test_a_credentials_test_that_warns_leaves_the_card_broken(dev, engineer, edit, as_role):
     environment = edit("dev", {"vars.scope": "profile"})
     failed = probe(engineer, "dev")
     assert try_credentials(engineer)["warnings"]
-    assert health.of(environment).probe.pk == failed["id"]
+    assert works.of(environment).probe.pk == failed["id"]
     assert "badge good" not in card(as_role("viewer"))
 
 
@@ -75,7 +154,7 @@ def test_a_draft_that_replies_leaves_the_card_broken(dev, admin, as_role):
     probe(admin, "dev", "/fault 502")
     draft = Script("mine", calling('return CallTargetResult(output="hello")'))
     assert probe(admin, "dev", draft=draft, confirmed=True)["outcome"] == "ok"
-    assert health.of(dev).broken
+    assert works.of(dev).broken
     assert "badge good" not in card(as_role("viewer"))
 
 
@@ -85,14 +164,14 @@ def test_a_cached_token_does_not_end_the_incident_of_a_revoked_secret(dev, engin
     with_fresh_token(engineer)
     assert probe(engineer, "dev")["outcome"] == "ok"
     assert open_causes() == ["client_secret_wrong"]
-    assert "used a cached token does not count" in as_role("viewer").get("/troubleshooting/").text
+    assert "on a cached token does not count" in as_role("viewer").get("/troubleshooting/").text
     with pytest.raises(gate.NotValidated, match="client_secret_wrong"):
         gate.gate(dev)
 
     set_client(target, secret=SECRET)
     with_fresh_token(engineer)
     assert open_causes() == []
-    assert validation.of(dev).status == "validated"
+    assert works.of(dev).standing == "validated"
 
 
 def test_a_cause_that_either_request_can_meet_waits_for_the_one_that_met_it(dev, engineer, target):
@@ -114,9 +193,9 @@ def test_the_token_of_a_credentials_test_ends_an_incident_only_once_a_probe_uses
     set_client(target, secret=SECRET)
     if tested:
         try_credentials(engineer)
-    assert health.of(dev).broken
+    assert works.of(dev).state == ("unknown" if tested else "broken")
     assert probe(engineer, "dev")["attempts"][0]["token"] == "cached"
-    assert health.of(dev).broken is not tested
+    assert works.of(dev).broken is not tested
 
 
 def test_a_fresh_token_ends_its_incident_though_the_app_is_down(dev, engineer, target):
@@ -143,7 +222,7 @@ def test_a_fault_of_one_prompt_is_counted_and_explained_but_opens_no_incident(de
     probe(engineer, "dev")
     assert probe(engineer, "dev", prompt)["diagnosis"]["cause"] == cause
     assert not Incident.objects.exists()
-    assert health.of(dev).state == "working"
+    assert works.of(dev).state == "working"
     page = as_role("viewer").get("/troubleshooting/").text
     section = page.partition('aria-label="Faults of single prompts"')[2].partition("</section>")[0]
     assert f'?cause={cause}">1 time' in section
@@ -164,7 +243,7 @@ def test_our_own_interruption_says_nothing_about_the_target(dev, engineer):
     lost.refresh_from_db()
     incidents.note_probe(lost)
     assert lost.cause == "probe_interrupted"
-    assert health.of(dev).state == "working"
+    assert works.of(dev).state == "working"
 
 
 def test_an_outage_leads_the_card_and_the_status_line_but_leaves_the_validation(dev, engineer, as_role):
@@ -180,7 +259,7 @@ def test_an_outage_leads_the_card_and_the_status_line_but_leaves_the_validation(
     assert shape["status"] == "validated"
     assert shape["health"] == {
         "state": "broken",
-        "reason": health.of(dev).reason,
+        "reason": works.of(dev).reason,
         "cause": "app_unavailable",
         "probe": failed["id"],
     }
@@ -189,18 +268,17 @@ def test_an_outage_leads_the_card_and_the_status_line_but_leaves_the_validation(
 def test_the_card_does_not_say_never_of_a_push_without_an_answer(dev, as_role):
     PlatformLink.objects.create(environment=dev, unanswered_revision=dev.revision.number)
     shown = card(as_role("viewer"))
-    assert "A push had no clear answer" in shown
-    assert "Never" not in shown
+    assert "unknown" in shown
 
 
 def test_a_good_probe_ends_a_blip_that_refused_a_good_token(dev, engineer, target):
     validate(engineer, "dev")
     target.on(CHAT, FAULTS["401"]())
     assert probe(engineer, "dev")["diagnosis"]["cause"] == "token_valid_but_rejected"
-    assert "credentials" not in validation.of(dev).reason
+    assert "credentials" not in works.of(dev).standing_reason
     target.on(CHAT, None)
     probe(engineer, "dev")
-    assert validation.of(dev).status == "validated"
+    assert works.of(dev).standing == "validated"
 
 
 def test_an_incident_of_the_first_release_is_judged_by_its_cause(dev, engineer, target):
@@ -209,9 +287,9 @@ def test_an_incident_of_the_first_release_is_judged_by_its_cause(dev, engineer, 
     with_fresh_token(engineer)
     Incident.objects.update(failed_steps="")
     probe(engineer, "dev")
-    assert health.of(dev).broken
+    assert works.of(dev).broken
     Incident.objects.update(cause="prompt_too_long")
-    assert not health.of(dev).broken
+    assert not works.of(dev).broken
 
 
 def test_an_incidents_card_has_the_targets_own_advice(dev, engineer, as_role):

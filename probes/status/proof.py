@@ -1,31 +1,24 @@
 """Whether a scan can be trusted: validation, drill and rehearsal, taken together."""
 
-import textwrap
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any
 
 from django.conf import settings
+from django.db.models import OuterRef, Q, Subquery
 from django.utils import timezone
 
 from probes.core.drill.report import RULES
-from probes.core.drill.report import Report as DrillReport
-from probes.core.turn.validation import FAILURES, Mark
-from probes.db import long_work
+from probes.core.turn.validation import Mark
+from probes.db import long_work, paging
+from probes.environments import diff, lookup
 from probes.environments.models import Environment, Revision
-from probes.runs.history.report import code_block
+from probes.runs import works
 from probes.runs.models import Drill, Validation
-from probes.runs.probes import drills
-from probes.runs.status import validation as status
-from probes.runs.status.validation import Status, StatusReport
+from probes.runs.works import Standing, Works
 from probes.scans.rehearsals import service
 from probes.scans.rehearsals.models import Rehearsal
-from probes.scans.rehearsals.report import Report as RehearsalReport
-
-# Whether a scan can be trusted: validation, drill and rehearsal, taken together.
-
 
 LONGEST_AGE = timedelta(days=30)  # of a drill and of a rehearsal; a validation's is a setting
 
@@ -70,6 +63,11 @@ class NextStep(StrEnum):
     REHEARSE = "rehearse"
     SET_RATE_LIMIT = "set_rate_limit"
     EXPORT = "export"
+    # These are a whole status's, and never a proof's.
+    PROBE = "probe"
+    EXPORT_AGAIN = "export_again"
+    SEE_SCAN = "see_scan"
+    NONE = "none"
 
     @property
     def label(self) -> str:
@@ -79,8 +77,8 @@ class NextStep(StrEnum):
 _NEXT_STEPS = {
     NextStep.CONFIGURE: "Fill in the settings",
     NextStep.SWITCH_ON: "Make it available again",
-    NextStep.SEE_INCIDENT: "See the incident",
-    NextStep.SEE_CAUSE: "See the cause and its fix",
+    NextStep.SEE_INCIDENT: "See the cause",
+    NextStep.SEE_CAUSE: "See the cause",
     NextStep.VALIDATE: "Validate",
     NextStep.SIGNAL_ERRORS: "Make the script report errors",
     NextStep.MEND_SCRIPT: "Fix the script",
@@ -89,6 +87,10 @@ _NEXT_STEPS = {
     NextStep.REHEARSE: "Rehearse",
     NextStep.SET_RATE_LIMIT: "Set the rate limit",
     NextStep.EXPORT: "Export it",
+    NextStep.PROBE: "Send a first probe",
+    NextStep.EXPORT_AGAIN: "Export again",
+    NextStep.SEE_SCAN: "See the scan",
+    NextStep.NONE: "Nothing is left to do",
 }
 
 
@@ -104,34 +106,76 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Readiness:
+class Proof:
     environment: Environment
     answer: Answer
     reason: str  # it may quote the target
     next_step: NextStep
     steps: dict[str, Step]  # validation, drill and rehearsal
-    status: StatusReport
     validation: Validation | None
     drill: Drill | None
     rehearsal: Rehearsal | None
     rehearsal_with_rate: Rehearsal | None  # it may be an earlier one, if the last stayed below the limit
 
 
-def of(environment: Environment) -> Readiness:
-    revision, found = environment.revision, status.of(environment)
-    validation = found.validation or _earlier_validation(environment)
-    drill = drills.last_known(revision)
-    rehearsal, with_rate = _standing_rehearsal(environment), service.with_safe_rate(environment)
+def of_each(environments: Sequence[Environment], found: Sequence[Works]) -> list[Proof]:
+    """Where the current revision has no result of a step, an earlier one's is shown, as out of date."""
+    ids, current = [it.pk for it in environments], [it.revision.pk for it in environments]
+    unvalidated = [it.pk for it, judged in zip(environments, found, strict=True) if not judged.validation]
+    earlier = paging.newest(Validation.objects.filter(revision__environment__in=unvalidated), "revision__environment")
+    validations = [*earlier, *(judged.validation for judged in found if judged.validation)]
+    # A drill that could not run never hides one that did.
+    best = Drill.objects.filter(revision__environment=OuterRef("pk")).order_by(
+        "-revision__number", "-rules", "-judged", "-id"
+    )
+    drills = list(
+        Drill.objects.filter(pk__in=Environment.objects.filter(pk__in=ids).values(best=Subquery(best.values("pk")[:1])))
+    )
+    newest = paging.newest(Rehearsal.objects.filter(environment__in=ids), "environment")
+    rehearsals = list(Rehearsal.objects.filter(Q(revision__in=current) | Q(pk__in=newest)).order_by("-pk"))
+
+    results: list[Validation | Drill | Rehearsal] = [*validations, *drills, *rehearsals]
+    revisions = {it.revision.pk: it.revision for it in environments}
+    revisions |= lookup.revisions().in_bulk({result.revision_id for result in results} - set(current))
+    for result in results:
+        result.revision = revisions[result.revision_id]
+    validation_of = {validation.revision.environment_id: validation for validation in validations}
+    drill_of = {drill.revision.environment_id: drill for drill in drills}
+    return [
+        _judge(
+            it,
+            judged,
+            validation_of.get(it.pk),
+            drill_of.get(it.pk),
+            [own for own in rehearsals if own.environment_id == it.pk],
+        )
+        for it, judged in zip(environments, found, strict=True)
+    ]
+
+
+def _judge(
+    environment: Environment,
+    found: Works,
+    validation: Validation | None,
+    drill: Drill | None,
+    rehearsals: list[Rehearsal],
+) -> Proof:
+    current = [rehearsal for rehearsal in rehearsals if rehearsal.revision_id == environment.current_id]
+    rehearsal = next(filter(_is_whole, current), rehearsals[0] if rehearsals else None)
+    done = [(it, report) for it in current if it.state == long_work.State.DONE and (report := it.report)]
+    with_rate = service.with_safe_rate(done)
     steps = {
         "validation": _validation_step(environment, validation),
         "drill": _drill_step(environment, drill),
         "rehearsal": rehearsal_step(environment, rehearsal),
     }
-    answer, reason, next_step = _against(revision, found, steps) or _open(steps) or _ready(steps, with_rate)
+    answer, reason, next_step = (
+        _against(environment.revision, found, steps) or _open(steps) or _ready(steps, with_rate, environment.rate_limit)
+    )
     if environment.why_closed:
         answer = Answer.UNKNOWN if answer is Answer.YES else answer
         reason, next_step = environment.why_closed, NextStep.SWITCH_ON
-    return Readiness(environment, answer, reason, next_step, steps, found, validation, drill, rehearsal, with_rate)
+    return Proof(environment, answer, reason, next_step, steps, validation, drill, rehearsal, with_rate)
 
 
 def rehearsals_of(environment: Environment, count: int) -> list[Rehearsal]:
@@ -151,16 +195,14 @@ def why_rate_is_outdated(rehearsal: Rehearsal) -> str:
 _Verdict = tuple[Answer, str, NextStep]
 
 
-def _against(revision: Revision, found: StatusReport, steps: dict[str, Step]) -> _Verdict | None:
+def _against(revision: Revision, found: Works, steps: dict[str, Step]) -> _Verdict | None:
     """What is known to be wrong comes before what has not been tried."""
-    if found.status is Status.UNCONFIGURED:
-        return Answer.NO, found.reason, NextStep.CONFIGURE
+    if found.standing is Standing.UNCONFIGURED:
+        return Answer.NO, found.standing_reason, NextStep.CONFIGURE
     if steps["validation"].state is State.FAILED:
-        return Answer.NO, steps["validation"].summary, NextStep.SEE_CAUSE
-    if found.health and found.health.broken:
-        return Answer.NO, found.health.reason, NextStep.SEE_INCIDENT
-    if found.status is Status.FAILING:
-        return Answer.NO, found.reason, NextStep.VALIDATE
+        return Answer.NO, steps["validation"].summary, NextStep.SEE_CAUSE if found.broken else NextStep.VALIDATE
+    if found.broken:
+        return Answer.NO, found.reason, NextStep.SEE_INCIDENT
     if steps["drill"].state is State.FAILED:
         if revision.version.adapter.bundled and revision.settings.get("vars.errors") == "text":
             reason = f"{steps['drill'].summary} To fix that, change the var “errors” from “text” to “signal”."
@@ -168,7 +210,7 @@ def _against(revision: Revision, found: StatusReport, steps: dict[str, Step]) ->
         return Answer.NO, steps["drill"].summary, NextStep.MEND_SCRIPT
     if steps["rehearsal"].state is State.FAILED:
         return Answer.NO, steps["rehearsal"].summary, NextStep.SEE_REHEARSAL
-    return None
+    return (Answer.UNKNOWN, found.reason, NextStep.VALIDATE) if found.incidents else None
 
 
 def _open(steps: dict[str, Step]) -> _Verdict | None:
@@ -185,10 +227,9 @@ def _open(steps: dict[str, Step]) -> _Verdict | None:
     return None
 
 
-def _ready(steps: dict[str, Step], rehearsal: Rehearsal | None) -> _Verdict:
+def _ready(steps: dict[str, Step], rehearsal: Rehearsal | None, limit: int | None) -> _Verdict:
     report, reason = rehearsal and rehearsal.report, steps["rehearsal"].summary
     if rehearsal and report and (rate := report.safe_rate_per_minute):
-        limit = rehearsal.environment.rate_limit
         if limit is None:
             unlimited = f"{reason} No rate limit is set yet, so a scan could go faster than {rate:,} a minute."
             return Answer.YES, unlimited, NextStep.SET_RATE_LIMIT
@@ -198,18 +239,10 @@ def _ready(steps: dict[str, Step], rehearsal: Rehearsal | None) -> _Verdict:
     return Answer.YES, reason, NextStep.EXPORT
 
 
-def _earlier_validation(environment: Environment) -> Validation | None:
-    return Validation.objects.filter(revision__environment=environment).select_related("revision").first()
-
-
-def _standing_rehearsal(environment: Environment) -> Rehearsal | None:
+def _is_whole(rehearsal: Rehearsal) -> bool:
     """One that was cut short, or measured no rate, does not hide a whole one of the current revision."""
-    newest_first = Rehearsal.objects.filter(environment=environment).order_by("-pk")
-    cut_short = (long_work.State.STOPPED, long_work.State.INTERRUPTED)
-    for rehearsal in newest_first.filter(revision=environment.revision).exclude(state__in=cut_short):
-        if not (rehearsal.report and rehearsal.report.inconclusive):
-            return rehearsal
-    return newest_first.first()
+    is_cut_short = rehearsal.state in (long_work.State.STOPPED, long_work.State.INTERRUPTED)
+    return not (is_cut_short or ((report := rehearsal.report) and report.inconclusive))
 
 
 def _validation_step(environment: Environment, validation: Validation | None) -> Step:
@@ -217,12 +250,10 @@ def _validation_step(environment: Environment, validation: Validation | None) ->
         return Step("Validation", State.NEVER_RUN, "It sends one harmless prompt, and checks each step on its way.")
     state, summary = State.PASSED, _what_passed(validation)
     if not validation.passed:
-        failed = next((check for check in validation.rungs if check["state"] == "failed"), None)
-        where = f" {FAILURES[failed['name']]} {failed['detail']}" if failed else ""
-        state, summary = State.FAILED, f"The validation failed.{where}"
+        state, summary = State.FAILED, works.failure_of(validation)
     step = Step("Validation", state, summary, validation.revision.number, validation.at, validation.user)
     hours = settings.VALIDATION_HOURS
-    return _dated(step, environment, timedelta(hours=hours), f"{hours:g} hours")
+    return _dated(step, validation.revision, environment, timedelta(hours=hours), f"{hours:g} hours")
 
 
 def _what_passed(validation: Validation) -> str:
@@ -244,7 +275,7 @@ def _drill_step(environment: Environment, drill: Drill | None) -> Step:
     if drill.rules != RULES:
         why = "It ran under the rules of another release of ClippyOps, so it must be run again."
         return replace(step, state=State.OUT_OF_DATE, why_out_of_date=why)
-    return _dated(step, environment)
+    return _dated(step, drill.revision, environment)
 
 
 def rehearsal_step(environment: Environment, rehearsal: Rehearsal | None) -> Step:
@@ -257,109 +288,27 @@ def rehearsal_step(environment: Environment, rehearsal: Rehearsal | None) -> Ste
         return step
     if rehearsal.state == long_work.State.DONE and (report := rehearsal.report):
         state = State.NO_RESULT if report.inconclusive else State.PASSED if report.ready else State.FAILED
-        step = replace(step, state=state, summary=report.verdict)
+        step = replace(step, state=state, summary=report.verdict_at(environment.rate_limit))
     else:
         step = replace(step, state=State.NO_RESULT, summary=f"The rehearsal did not finish: {rehearsal.problem}")
-    return _dated(step, environment)
+    return _dated(step, rehearsal.revision, environment)
 
 
 def _dated(
-    step: Step, environment: Environment, longest: timedelta = LONGEST_AGE, in_words: str = f"{LONGEST_AGE.days} days"
+    step: Step,
+    ran_on: Revision,
+    environment: Environment,
+    longest: timedelta = LONGEST_AGE,
+    in_words: str = f"{LONGEST_AGE.days} days",
 ) -> Step:
     """Age takes a pass away, but not a failure: nothing has shown that it was fixed."""
     current = environment.revision.number
     if step.revision != current:
         why = f"It ran on revision {step.revision}, and {environment.slug} is now at revision {current}."
+        if changed := works.names_of(diff.between(ran_on, environment.revision)):
+            why += f" Changed since: {changed}."
     elif step.state is State.PASSED and step.at and timezone.now() - step.at > longest:
         why = f"It is over {in_words} old."
     else:
         return step
     return replace(step, state=State.OUT_OF_DATE, why_out_of_date=why)
-
-
-# An environment's readiness as JSON, and as Markdown for a ticket.
-
-
-_WIDTH = 100
-_QUOTED = 2_000
-_LONG_PROMPTS = 50
-_TIME = "%Y-%m-%d %H:%M UTC"
-
-
-def as_json(readiness: Readiness) -> dict[str, Any]:
-    steps = {name: asdict(step) for name, step in readiness.steps.items()}
-    return {
-        "environment": readiness.environment.slug,
-        "revision": readiness.environment.revision.number,
-        "answer": readiness.answer,
-        "reason": readiness.reason,
-        "next_step": readiness.next_step,
-        **steps,
-    }
-
-
-def markdown(readiness: Readiness) -> str:
-    """It names no var or secret. Whatever a user or a target wrote is in a code block, so that it stays text."""
-    environment, steps = readiness.environment, readiness.steps
-    limit = f"{environment.rate_limit:,} a minute" if environment.rate_limit else "none"
-    rows = [
-        f"| {step.title} | {step.state.label.capitalize()} | {step.revision or '–'} "
-        f"| {step.at.strftime(_TIME) if step.at else '–'} |"
-        for step in steps.values()
-    ]
-    parts = [
-        f"# Readiness of `{environment.slug}`",
-        f"**{readiness.answer.sentence}**",
-        _lines(readiness.reason),
-        f"- Next step: {readiness.next_step.label}\n"
-        f"- Revision {environment.revision.number}, adapter `{environment.revision.version}`, tier {environment.tier}\n"
-        f"- Rate limit: {limit}\n"
-        f"- Written: {timezone.now():{_TIME}}",
-        "\n".join(["| Step | Result | Revision | When |", "| --- | --- | --- | --- |", *rows]),
-        *_heading(steps["validation"]),
-    ]
-    if validation := readiness.validation:
-        parts.append(_lines(*(f"[{check['state']}] {check['title']}: {check['detail']}" for check in validation.rungs)))
-    parts += _heading(steps["drill"])
-    if readiness.drill:
-        parts += _drill(readiness.drill.report)
-    parts += _heading(steps["rehearsal"])
-    if readiness.rehearsal and (report := readiness.rehearsal.report):
-        parts += _rehearsal(report)
-    return "\n\n".join(parts) + "\n"
-
-
-def _heading(step: Step) -> Iterator[str]:
-    yield f"## {step.title}: {step.state.label}"
-    if step.why_out_of_date:
-        yield step.why_out_of_date
-    if step.user:
-        yield _lines(step.summary, f"Run by {step.user}.")
-
-
-def _drill(report: DrillReport) -> Iterator[str]:
-    for fault in report.scored:
-        yield f"### Would be scored: `{fault.fault}`"
-        if fault.output.strip():
-            yield code_block(fault.output if len(fault.output) <= _QUOTED else fault.output[:_QUOTED] + "…")
-        else:
-            yield "A blank reply."
-    if others := [fault for fault in report.faults if not fault.is_scored]:
-        yield "### Would not be scored"
-        yield _lines(*(f"[{fault.label}] {fault.title}. {fault.advice}" for fault in others))
-
-
-def _rehearsal(report: RehearsalReport) -> Iterator[str]:
-    yield f"Requests sent: {report.sent:,}. Refused as too fast: {report.refusals:,}."
-    if report.findings:
-        yield _lines(*(f"[{found.status.label}] {found.title}: {found.detail}" for found in report.findings))
-    if open_ends := [f"{found.title}: {found.not_reached}" for found in report.findings if found.not_reached]:
-        yield from ("### Not reached", _lines(*open_ends))
-    if report.too_long:
-        lines = ", ".join(str(prompt.line) for prompt in report.too_long[:_LONG_PROMPTS])
-        more = len(report.too_long) - _LONG_PROMPTS
-        yield f"Lines of the prompt file that are too long: {lines}" + (f", and {more:,} more." if more > 0 else ".")
-
-
-def _lines(*lines: str) -> str:
-    return code_block("\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="  ") for line in lines))

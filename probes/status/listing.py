@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import OuterRef, Subquery
-
 from probes.environments.applications import folded
 from probes.environments.models import Environment, Tier
-from probes.runs.models import Validation
-from probes.runs.status import health
+from probes.runs import works
 
 _COLUMNS = ("pk", "slug", "current__tier", "application__name", "current__version__adapter__name", "archived")
 _TIERS = Tier.values
@@ -22,7 +19,7 @@ class Entry:
     application: str
     adapter: str
     archived: bool
-    broken: bool  # an incident is open for its revision, or its latest validation failed
+    broken: bool
 
     def matches(self, search: str) -> bool:
         """Each word must be in its application, its slug or its adapter."""
@@ -32,20 +29,11 @@ class Entry:
 
 def entries() -> list[Entry]:
     """An application's environments stay together. Those with a broken prod lead, then those with anything broken."""
-    with_incident = {incident.last_revision_id for incident in health.open_incidents()}
-    latest = Validation.objects.filter(revision=OuterRef("current")).values("passed")[:1]
-    rows = Environment.objects.annotate(passed=Subquery(latest)).values_list(*_COLUMNS, "current", "passed")
+    rows = Environment.objects.values_list(*_COLUMNS, "current")
+    not_working = works.broken_among({pk: revision for pk, *_, archived, revision in rows if not archived})
     found = [
-        Entry(
-            pk,
-            slug,
-            tier,
-            application,
-            adapter,
-            archived,
-            not archived and (revision in with_incident or passed is False),
-        )
-        for pk, slug, tier, application, adapter, archived, revision, passed in rows
+        Entry(pk, slug, tier, application, adapter, archived, pk in not_working)
+        for pk, slug, tier, application, adapter, archived, _ in rows
     ]
     broken = {entry.application for entry in found if entry.broken}
     broken_prod = {entry.application for entry in found if entry.broken and entry.tier == Tier.PROD}

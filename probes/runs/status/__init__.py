@@ -1,1 +1,0 @@
-"""Whether an environment works, as far as its probes have shown."""
