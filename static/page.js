@@ -52,7 +52,8 @@ document.addEventListener("click", ({ target }) => {
   for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
 });
 
-document.addEventListener("keydown", ({ key, target }) => {
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
   const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
   if (step && target.role === "tab") {
     const tabs = [...target.parentElement.children];
@@ -60,6 +61,7 @@ document.addEventListener("keydown", ({ key, target }) => {
   }
   const menu = key === "Escape" && document.querySelector(".menu[open]");
   if (menu) {
+    event.preventDefault();
     menu.open = false;
     menu.querySelector("summary").focus();
   }

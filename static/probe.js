@@ -27,7 +27,7 @@ function submit() {
 }
 
 prompt.addEventListener("input", edited);
-form.addEventListener("keydown", (event) => {
+addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
   event.preventDefault();
   submit();

@@ -68,7 +68,8 @@ export function runOnSubmit(form, begin, onRefusal = () => {}) {
   const stop = form.querySelector("[data-stop]");
   let running = null;
   stop.addEventListener("click", () => running?.abort());
-  form.addEventListener("keydown", ({ key }) => key === "Escape" && running?.abort());
+  // Wherever the focus is, unless the key has just closed a menu.
+  addEventListener("keydown", (event) => event.key === "Escape" && !event.defaultPrevented && running?.abort());
 
   form.addEventListener("submit", async (event) => {
     if (event.submitter && "plain" in event.submitter.dataset) return;

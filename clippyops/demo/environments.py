@@ -48,9 +48,12 @@ def fill(url: str) -> list[str]:
     for environment in lookup.in_use().filter(slug__in=_FLAWS):
         revision = environment.revision
         untouched = not (revision.settings or revision.stored_secrets) and revision.script.profile == "clippy"
-        if environment.demo or untouched:
+        if untouched or (environment.demo and revision.author == SYSTEM.name):
             changes.save(
-                SYSTEM, environment, revision.number, Change(working | _FLAWS[environment.slug], reason="demo")
+                SYSTEM,
+                environment,
+                revision.number,
+                Change(working | _FLAWS[environment.slug], reason=changes.DEMO_REASON),
             )
             filled.append(environment.slug)
     CachedAuth.objects.filter(revision__environment__demo=True).delete()  # the signing key is new

@@ -3,6 +3,7 @@
 import re
 from datetime import date
 from typing import TypedDict, Unpack
+from urllib.parse import urlsplit
 
 from django.db import IntegrityError, transaction
 from django.utils import timezone
@@ -17,6 +18,7 @@ from probes.environments import applications, diff, lookup, plans
 from probes.environments.models import CachedAuth, Environment, Revision, Secret, SystemMessages, Tier
 from probes.environments.plans import Change, Plan
 
+DEMO_REASON = "demo"
 HIGHEST_RATE_LIMIT = 60_000
 _EXPIRY_YEARS = range(2000, 2200)
 _RESERVED = ("new", "compare")  # these are pages beside the environments' own
@@ -93,10 +95,11 @@ def save(actor: Actor, environment: Environment, base: int, change: Change, *, c
         actor.require(Right.EXPORT_SECRETS, environment.slug)
     if not plan.differences:
         return plan
+    is_demo = actor is SYSTEM or _is_on_practice_target(environment, plan)
     with transaction.atomic():
         # This UPDATE takes the row's lock; of two people saving at once, one finds the revision gone.
         unchanged = Environment.objects.filter(pk=environment.pk, current=environment.revision)
-        if not unchanged.update(demo=actor is SYSTEM):
+        if not unchanged.update(demo=is_demo):
             raise _conflict(lookup.environment(environment.slug), base)
         revision = _write(actor, environment, plan, change.reason)
         # An open scanner endpoint stands for prod's confirmation, which nobody gave on a lower tier.
@@ -106,7 +109,7 @@ def save(actor: Actor, environment: Environment, base: int, change: Change, *, c
         detail = f"revision {revision.number}, {change.reason}: {'; '.join(map(str, plan.differences))}"
         moved = f". Confirmed a new destination for {', '.join(plan.exposed)}" if plan.exposed else ""
         actor.record("environment.changed", environment.slug, detail + moved)
-    environment.current, environment.demo = revision, actor is SYSTEM
+    environment.current, environment.demo = revision, is_demo
     environment.openai_door &= not promoted
     return plan
 
@@ -183,6 +186,17 @@ def _set_flag(actor: Actor, environment: Environment, action: str, flag: str, va
         if Environment.objects.filter(pk=environment.pk).exclude(**wanted).update(**wanted, **more):
             actor.record(action, environment.slug)
     environment.refresh_from_db(fields=[flag, *more])
+
+
+def _is_on_practice_target(environment: Environment, plan: Plan) -> bool:
+    """Whether all of the plan's URLs still lead to where `serve --demo` pointed the environment."""
+    filled = environment.revisions.filter(author=SYSTEM.name, reason=DEMO_REASON).order_by("-number").first()
+    return filled is not None and _hosts(plan.settings) == _hosts(filled.settings)
+
+
+def _hosts(settings: dict[str, str]) -> set[str]:
+    urls = [value for name, value in settings.items() if name.startswith("vars.") and values.is_url(value)]
+    return {urlsplit(url).netloc for url in urls}
 
 
 def _write(actor: Actor, environment: Environment, plan: Plan, reason: str) -> Revision:

@@ -25,7 +25,7 @@ def is_address(setting: str, *revisions: Revision) -> bool:
 
 
 def promotable(source: Environment, target: Environment) -> list[diff.Difference]:
-    """Return how the target's vars and adapter would change, were they the source's."""
+    """Return how the target would change, were all its settings but the tier and the secrets the source's."""
     theirs, ours = (
         diff.shown(environment.tier, environment.revision.version, environment.revision.settings)
         for environment in (target, source)
@@ -33,7 +33,7 @@ def promotable(source: Environment, target: Environment) -> list[diff.Difference
     return [
         difference
         for difference in diff.of_values(theirs, ours)
-        if difference.setting.startswith(("vars.", "adapter"))
+        if difference.setting != "tier"
         # A default of the target's adapter is not stored, so there is nothing to remove.
         and (difference.after is not None or difference.setting in target.revision.settings)
         and not _is_default_of_both(difference.setting, source.revision, target.revision)
@@ -57,8 +57,8 @@ def promote(
     if not chosen:
         raise Invalid("Choose what to promote.")
     revision = source.revision
-    names = [name for name in revision.vars | target.revision.vars if f"vars.{name}" in chosen]
-    settings = {f"vars.{name}": revision.vars.get(name) for name in names}
+    ours = revision.settings | {f"vars.{name}": value for name, value in revision.vars.items()}
+    settings = {name: ours.get(name) for name in ours | target.revision.settings if name in chosen}
     reason = f"promoted from {source.slug} revision {revision.number}"
     change = Change(settings, version=revision.version if "adapter" in chosen else None, reason=reason)
     return changes.save(actor, target, base, change, confirmed=confirmed)

@@ -209,6 +209,10 @@ class Probe(models.Model):
     def is_scheduled(self) -> bool:
         return str(self.user) == SCHEDULE_USER
 
+    @cached_property
+    def earlier_turns(self) -> int:
+        return self.conversation.probes.filter(id__lt=self.pk).count() if self.conversation else 0
+
     @property
     def result(self) -> ProbeResult | None:
         return None if self.outcome == RUNNING else identified(self.identity, self.record.result)

@@ -1,6 +1,7 @@
 """The scanner endpoint, through the real adapter and a loopback target."""
 
 import json
+import shlex
 from datetime import timedelta
 
 import pytest
@@ -256,7 +257,34 @@ def test_the_page_gives_settings_and_keeps_a_refused_rate_limit(client, people, 
     assert 'value="-4"' in refused.text
     page = client.post("/environments/dev/", form | {"rate_limit": " 30 "}, follow=True).text
     assert "30 requests a minute; system messages are prepended" in page
-    assert page.count("http://testserver/api/v1/scanners") == 6
+    assert page.count("http://testserver/api/v1/scanners") == 7
+
+
+def test_a_stale_tab_sets_only_what_was_edited_in_it(as_role, admin, dev):
+    def apply(**edits):
+        shown = {"rate_limit": "", "system_messages": "refuse"}
+        form = shown | {f"initial-{name}": value for name, value in shown.items()} | edits
+        return as_role("engineer").post("/environments/dev/", form | {"scanner_options": ""}, follow=True)
+
+    changes.set_scanner_options(admin, dev, rate_limit=30)
+    assert "30 requests a minute; system messages are dropped" in apply(system_messages="drop").text
+    refused = apply(rate_limit="600")
+    assert (refused.status_code, lookup.environment("dev").rate_limit) == (409, 30)
+    assert "“Rate limit” is now 30" in refused.text
+    assert 'name="rate_limit" value="600"' in refused.text
+    assert 'name="initial-rate_limit" value="30"' in refused.text
+    assert '<option value="drop" selected>' in refused.text
+
+
+def test_the_pages_token_scans_its_environment_and_does_nothing_else(as_role, client, admin, dev):
+    changes.open_to_scanners(admin, dev, opened=True)
+    assert as_role("viewer").post("/environments/dev/", {"scanner_token": ""}).status_code == 403
+    page = as_role("admin").post("/environments/dev/", {"scanner_token": ""}).context
+    headers = {"Authorization": f"Bearer {page['scanner_token']}"}
+    words = shlex.split(page["scanner_trial"])
+    assert client.post(words[2], words[-1], "application/json", headers=headers).json()["choices"]
+    assert client.get("/api/v1/environments/dev", headers=headers).status_code == 403
+    assert tokens.actor_for(page["scanner_token"]).environments == {"dev"}
 
 
 def test_the_api_page_sends_scanners_to_their_own_route(client, people):

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import follow, open_as_admin, press, save_settings, send
+from tests.support.browser import follow, open_as_admin, press, save_settings, send, unfold
 from tests.support.target import CHAT, reply
 
 
@@ -16,6 +16,8 @@ def test_a_probes_page_changes_its_environment(page, site, target):
 
     target.on(CHAT, reply("Sorry, we are having trouble.\nTry again later."))
     press(page, "Run again")
+    expect(page.get_by_text("This is not a reply")).to_be_hidden()
+    unfold(page, "Is this a canned apology?")
     press(page, "This is not a reply")
     expect(page.get_by_text("Saved as a new revision")).to_be_visible()
     follow(page.get_by_role("link", name="the texts that are not replies"))

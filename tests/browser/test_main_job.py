@@ -88,6 +88,11 @@ def test_the_probe_page_with_hostile_slow_long_and_production_probes(page, site,
     expect(page.locator(".reply")).to_contain_text("1 2")
     press(page, "Stop")
     expect(page.get_by_role("region", name="Reply")).to_contain_text("Stopped")
+    expect(page.get_by_role("button", name="Stop")).to_be_hidden()
+    press(page, "Send")
+    page.locator(".reply[aria-busy]", has_text="1 2").click()
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("region", name="Reply")).to_contain_text("Stopped")
 
     page.get_by_label("Use a fresh token").check()
     send(page, "📎" * 4001)

@@ -85,3 +85,13 @@ def test_history_and_scans_filter_by_application(sales, as_role):
 def test_env_create(site):
     site.run("env", "create", "Sales-Prod", "--tier", "PROD", "--adapter", "openai", "--app", "Sales bot")
     assert "Sales bot" in site.run("env", "show", "sales-prod").stdout
+
+
+def test_a_stale_tab_does_not_rename_an_application_back(as_role, admin):
+    application = lookup.environment("dev").application
+    form = {"renamed": application.pk, "name": application.name, "initial-name": application.name}
+    applications.rename(admin, application, "Support")
+    client, path = as_role("admin"), "/environments/dev/application/"
+    client.post(path, form)
+    assert client.post(path, form | {"name": "Sales"}).status_code == 409
+    assert lookup.environment("dev").application.name == "Support"

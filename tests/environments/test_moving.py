@@ -32,6 +32,27 @@ def test_only_what_is_chosen_is_promoted(dev, prod, edit, operator):
     assert [it.setting for it in plan.differences] == ["vars.scope"]
 
 
+def test_all_that_compare_shows_can_be_promoted_but_the_tier_and_the_secrets(dev, prod, edit, as_role):
+    edit("dev", {"expect.audience": "chat", "expect.not_replies": "Sorry\nBusy", "connection.proxy": "http://proxy:1"})
+    edit("prod", {"expect.scope": "old", "vars.scope": "old"})
+    client, path = as_role("admin"), "/environments/dev/promote/?to=prod"
+    offered = [offer.setting for offer, _ in client.get(path).context["offers"]]
+    form = {"base": 3, "source_base": 3, "settings": offered}
+    assert client.post(path, form).context["form"].confirmable  # the secrets would go through the proxy
+    client.post(path, form | {"confirmed": "on"})
+    rows = client.get("/environments/compare/?environment=dev&environment=prod").context["comparison"].rows
+    assert [row.setting for row in rows if row.differs] == ["tier"]
+
+
+def test_promote_tells_what_it_copied_from_what_it_removed(dev, prod, edit, as_role):
+    edit("dev", {"vars.model": "big"}, adapter="openai")
+    edit("prod", {"vars.extra": "x"})
+    form = {"base": 3, "source_base": 3, "settings": ["adapter", "vars.model", "vars.extra"], "confirmed": "on"}
+    page = as_role("admin").post("/environments/dev/promote/?to=prod", form, follow=True)
+    said = [str(message) for message in page.context["messages"]]
+    assert said[:2] == ["Promoted from dev: the adapter, model.", "Removed from prod: auth_url, extra."]
+
+
 def test_a_clone_has_no_urls_or_secrets_unless_asked(dev, edit, engineer, admin):
     dev = edit("dev", {"vars.scope": "kept", "connection.proxy": "http://proxy.example.com"})
     plain = copies.clone(engineer, dev, " Dev-2 ", "dev", urls=False, secrets=False)
@@ -68,7 +89,7 @@ def test_an_archived_environment_keeps_its_history(dev, operator):
 def test_a_var_that_only_the_target_has_is_offered_and_removed(dev, prod, edit, as_role):
     edit("prod", {"vars.extra": "left over", "vars.other": "stays"})
     client, path = as_role("operator"), "/environments/dev/promote/?to=prod"
-    assert "the same vars" not in client.get(path).text
+    assert "the same settings" not in client.get(path).text
     client.post(path, {"base": 3, "source_base": 2, "settings": ["vars.extra"]})
     assert lookup.environment("prod").revision.settings == prod.revision.settings | {"vars.other": "stays"}
 

@@ -118,8 +118,21 @@ def test_continue_is_offered_to_the_owner_until_the_revision_changes(dev, engine
         client = as_role(role)
         pages = (f"/probes/{done.pk}/", f"/conversations/{done.conversation_id}/")
         box = client.get(f"/environments/dev/probe/?continue={done.pk}").text
-        return [f"?continue={done.pk}" in client.get(path).text for path in pages] + ['id="continue" hidden' not in box]
+        return [f"?continue={done.pk}" in client.get(path).text for path in pages] + ['name="conversation"' in box]
 
     assert (offered("engineer"), offered("admin")) == ([True] * 3, [False] * 3)
     edit("dev", {"vars.scope": "other"})
     assert offered("engineer") == [False] * 3
+
+
+def test_somebody_elses_link_says_whose_conversation_it_is(dev, engineer, as_role):
+    page = as_role("admin").get(f"/environments/dev/probe/?continue={probe(engineer, 'dev')['id']}").text
+    assert "Only engineer can continue the conversation below." in page
+
+
+def test_a_later_turn_is_not_run_again_before_the_user_knows_that_it_goes_alone(dev, engineer, as_role):
+    first = search.find(probe(engineer, "dev")["id"])
+    second = probe(engineer, "dev", "and then?", conversation=first.conversation)
+    alone, later = (as_role("engineer").post(f"/probes/{number}/again/").text for number in (first.pk, second["id"]))
+    assert ("data-autostart" in alone, "data-autostart" in later) == (True, False)
+    assert "Send begins a new one without the earlier turns" in later

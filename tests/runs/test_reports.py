@@ -25,14 +25,18 @@ def report_of(result):
     return report.markdown(stored, stored.result)
 
 
-def run(report, target, folder, **variables):
-    """Return the requests that the report's commands make, and the status that they show."""
+def paste(report, target, folder, shell=("bash", "-eu"), after="", **variables):
     need_program("curl"), need_program("jq")
     assert [marker for marker in target.markers if marker in report] == []
     target.requests.clear()
     commands = re.search(r"(`{3,})sh\n(.*)\n\1", report, re.DOTALL)[2]
     environment = {"PATH": os.environ["PATH"], "TMPDIR": str(folder)} | VARIABLES | variables
-    ran = subprocess.run(["bash", "-eu"], input=commands, env=environment, cwd=folder, capture_output=True, text=True)
+    return subprocess.run(shell, input=commands + after, env=environment, cwd=folder, capture_output=True, text=True)
+
+
+def run(report, target, folder, **variables):
+    """Return the requests that the report's commands make, and the status that they show."""
+    ran = paste(report, target, folder, **variables)
     assert ran.stderr == ""
     return target.requests, int(ran.stdout.split()[1])
 
@@ -66,6 +70,27 @@ def test_the_commands_end_at_the_request_that_failed(
     assert result["status"] == status
     assert shown == status
     assert [request.path for request in requests] == paths
+
+
+@pytest.mark.parametrize(
+    ("secret", "answer", "paths", "shown"),
+    [
+        ("", None, [], "CLIENT_SECRET: Set it first."),
+        ("mistyped", None, [TOKEN], "request 1 got status 401"),
+        (SECRET, as_json({"error": "come back later"}), [TOKEN], "come back later"),
+        (SECRET, Response(200, "<h1>Sign in</h1>"), [TOKEN], "<h1>Sign in</h1>"),
+        (SECRET, Response(302, "Moved", {"Location": "/login"}), [TOKEN], "got status 302"),
+    ],
+    ids=["unset", "refused", "no token", "a page", "a redirect"],
+)
+def test_without_a_token_no_401_is_reproduced(dev, edit, admin, target, tmp_path, secret, answer, paths, shown):
+    edit("dev", {"vars.scope": "profile"})
+    report = report_of(probe(admin, "dev"))
+    target.on(TOKEN, answer)
+    ran = paste(report, target, tmp_path, shell=["bash"], after='\necho "still open after $?"', CLIENT_SECRET=secret)
+    assert [request.path for request in target.requests] == paths
+    assert shown in ran.stderr
+    assert ran.stdout == "still open after 1\n"
 
 
 def test_the_prompt_stays_text(dev, admin, target, tmp_path):

@@ -10,7 +10,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.views.decorators.http import require_http_methods
 
-from clippyops.pages.parts.forms import Form, text_input
+from clippyops.pages.parts.forms import EditForm, Form, text_input
 from clippyops.pages.parts.frame import actor_of, page
 from probes.core.errors import Conflict
 from probes.environments import applications, lookup
@@ -51,7 +51,7 @@ class MoveForm(Form):
     application = name_field("Choose one, or type a new name to make it.")
 
 
-class RenameForm(Form):
+class RenameForm(EditForm):
     name = forms.CharField(label="New name", required=False, widget=text_input())
 
 
@@ -71,7 +71,7 @@ def change(request: HttpRequest, slug: str) -> HttpResponse:
         with rename_form.showing_refusals():
             if request.POST["renamed"] != str(application.pk):
                 raise Conflict(f"{environment.slug} has moved to {application} since you looked. Nothing was renamed.")
-            applications.rename(actor, application, rename_form.cleaned_data["name"])
+            applications.rename(actor, application, rename_form.edits().get("name", application.name))
             messages.success(request, f"The application is called {application}.")
             return redirect("overview")
     values = {"environment": environment, "move_form": move_form, "rename_form": rename_form}

@@ -88,12 +88,15 @@ def promote(request: HttpRequest, slug: str) -> HttpResponse:
         with form.showing_refusals():
             if request.POST.get("source_base") != str(source.revision.number):
                 raise Conflict(f"{source.slug} has changed since you looked. Check the values again.")
+            before = target.revision
             plan = copies.promote(
                 actor_of(request), source, target, base_of(request), chosen, confirmed="confirmed" in request.POST
             )
-            if plan.differences:
-                promoted = ", ".join(plain_name(difference.setting) for difference in plan.differences)
-                messages.success(request, f"Promoted from {source.slug}: {promoted}.")
+            removed = [setting for setting in before.settings if setting not in plan.settings]
+            copied = [each.setting for each in plan.differences if each.setting in {*chosen} - {*removed}]
+            for lead, settings in ((f"Promoted from {source.slug}", copied), (f"Removed from {target.slug}", removed)):
+                if settings:
+                    messages.success(request, f"{lead}: {', '.join(map(plain_name, settings))}.")
             announce(request, target, plan)
             return redirect("environment", target.slug)
     own, others = _split(source, [target] if target else [])

@@ -70,7 +70,8 @@ def show(request: HttpRequest, slug: str) -> HttpResponse:
     scanner_form = scanners.form_for(request, environment)
     if scanners.save(request, environment, scanner_form):
         return redirect("environment", environment.slug)
-    posted = None if scanner_form.is_bound else submitted(request)
+    token = scanners.make_token(request, environment) if "scanner_token" in request.POST else ""
+    posted = None if scanner_form.is_bound or token else submitted(request)
     revision = environment.revision if posted is None else lookup.revision(environment, base_of(request))
     form = EnvironmentForm(revision, posted)
     if form.is_valid():
@@ -95,7 +96,7 @@ def show(request: HttpRequest, slug: str) -> HttpResponse:
         if name.startswith(("secrets.", "new_secret_v", PROXY_PASSWORD))
     ):
         form.add_error(None, "Secrets are never sent back to the browser, so enter the ones you typed again.")
-    values: dict[str, Any] = {"environment": environment, "form": form, "folds": Folds(form)}
+    values: dict[str, Any] = {"environment": environment, "form": form, "folds": Folds(form), "scanner_token": token}
     values["mended"] = versions.mended_since(environment.revision.version)
     if not form.is_bound and (suggestion := _suggestion(request, environment)):
         form.initial = {**form.initial, **suggestion}

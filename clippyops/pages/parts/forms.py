@@ -9,7 +9,7 @@ from django.core.validators import ProhibitNullCharactersValidator
 from django.db import OperationalError
 
 from clippyops.api import refusals
-from probes.core.errors import Invalid, Refused
+from probes.core.errors import Conflict, Invalid, Refused
 from probes.environments.changes import DestinationChanged
 
 
@@ -50,6 +50,34 @@ class Form(forms.Form):
         if not fields:
             self.add_error(None, str(refusal))
         self.refusal = refusal
+
+
+class EditForm(Form):
+    """For stored values that have no revision, which `initial` holds. Each field also sends what the page showed."""
+
+    def __init__(self, data: Any, initial: dict[str, Any]) -> None:
+        super().__init__(data, initial=initial)
+        for field in self.fields.values():
+            field.show_hidden_initial = True
+
+    def edits(self) -> dict[str, Any]:
+        """Return only what was edited, so that a stale tab puts nothing back. Refuse an edit that was overtaken."""
+        edits = {name: self.cleaned_data[name] for name in self.changed_data}
+        overtaken = [
+            field
+            for field in self
+            if edits.get(field.name, field.initial) != field.initial
+            and field.html_initial_name in self.data
+            and field.field.has_changed(field.initial, self.data[field.html_initial_name])
+        ]
+        if not overtaken:
+            return edits
+        stored = {name: "" if value is None else value for name, value in self.initial.items()}
+        self.data = stored | {self[name].html_initial_name: value for name, value in stored.items()} | edits
+        now = "; ".join(f"“{field.label}” is now {field.initial or 'empty'}" for field in overtaken)
+        raise Conflict(
+            f"Nothing was saved, since this was changed in the meantime: {now}. Send it again to replace that."
+        )
 
 
 class PageForm(Form):

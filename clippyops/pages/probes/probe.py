@@ -24,8 +24,6 @@ from probes.runs.history import search
 from probes.runs.probes import conversations, prompts, start
 from probes.runs.probes.start import Options, Run
 
-# The probe page, and the requests that start a run.
-
 
 class ProbeForm(Form):
     prompt = ExactText(widget=text_area(3, "Ask the target something"))
@@ -62,7 +60,7 @@ def probe(request: HttpRequest, slug: str) -> HttpResponseBase:
 
 @require_POST
 def again(request: HttpRequest, number: int) -> HttpResponse:
-    """Open the probe page with this probe's prompt, and send it unless that needs a confirmation."""
+    """Open the probe page with this probe's prompt. On prod, or without its earlier turns, it waits for Send."""
     earlier = search.find(number)
     environment = earlier.environment
     try:
@@ -77,7 +75,8 @@ def again(request: HttpRequest, number: int) -> HttpResponse:
     else:  # the box may show neither the secret nor a mask that an edit would send
         hint = f"The prompt of probe {earlier.pk} holds a secret, and is sent as it was typed. Type here to replace it."
         form.fields["prompt"].widget.attrs["placeholder"] = hint
-    return _page(request, environment, form, {"autostart": environment.tier != "prod"})
+    values = {"autostart": environment.tier != "prod" and not earlier.earlier_turns, "repeated": earlier}
+    return _page(request, environment, form, values)
 
 
 def respond(request: HttpRequest, run: Run) -> HttpResponseBase:

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from http import HTTPStatus
 from urllib.parse import urlsplit
 
 from probes.core.text import visible
@@ -21,6 +22,11 @@ _WEBSOCKET_HANDSHAKE = (
     "Sec-WebSocket-Key: Y2xpcHB5b3BzLXJlcG9ydA==",
 )
 _FIELD_BEFORE = re.compile(r"""([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?$""")
+_CHECKS = r"""stop() { printf 'Stopped: %s\n%s\n' "$1" "$answer" >&2; exit 1; }
+require() {
+  code=${answer: -3} answer=${answer%???}
+  [[ $code == $1?? ]] || stop "$2 got status $code. It had passed for the probe, so nothing is reproduced."
+}"""
 _LONGEST_ARGUMENT = 30_000  # characters; Linux takes 128 KB
 
 
@@ -37,7 +43,11 @@ def options(proxy: str, ca_file: str, proxy_user: str = "") -> str:
 
 
 def script(exchanges: Sequence[Exchange], proxy: str = "", ca_file: str = "", proxy_user: str = "") -> str:
-    """Return commands that make these requests in order, and show the last one's answer."""
+    """Return commands that make these requests in order, and show the last one's answer.
+
+    They stop where an earlier step fails, since the last request would then be refused for another reason than the
+    probe's was. They are in a subshell, so that stopping does not close the terminal that they were pasted into.
+    """
     return _Writer(exchanges, proxy, ca_file, proxy_user).write()
 
 
@@ -46,44 +56,54 @@ class _Writer:
         self._exchanges = exchanges
         self._proxy, self._ca_file, self._proxy_user = proxy, ca_file, proxy_user
         self._has_cookies = any(exchange.header("set-cookie") for exchange in exchanges[:-1])
+        self._proxy_login = proxy_user and not all(exchange.bypassed_proxy for exchange in exchanges)
         self._given: list[Given] = []
         self._needed: list[str] = []
         self._unknown: list[str] = []
 
     def write(self) -> str:
         *earlier, last = self._exchanges
-        lines = ["cookies=$(mktemp)"] if self._has_cookies else []
+        lines = [_CHECKS] if earlier else []
+        lines += ["cookies=$(mktemp)"] if self._has_cookies else []
         for exchange in self._exchanges:
             for variable, text in exchange.new_ids.items():
                 lines.append(f"{variable}={NEW_UUID}")
                 self._given.append(Given(variable, text=text))
         for position, exchange in enumerate(earlier, 1):
-            lines += self._step(exchange, self._exchanges[position:])
+            lines += self._step(f"request {position}", exchange, self._exchanges[position:])
         lines.append(self._command(last, "-i -N"))
-        return "\n".join([*self._notes(), *lines]) + "\n"
+        variables = dict.fromkeys([*self._needed, *self._unknown, *([PROXY_PASSWORD] if self._proxy_login else [])])
+        required = [f': "${{{name}:?Set it first.}}"' for name in variables]
+        return "\n".join([*self._notes(), "(", *required, *lines, ")"]) + "\n"
 
     def _notes(self) -> Iterator[str]:
         if self._needed:
             yield f"# Set {', '.join(self._needed)} first."
         if self._unknown:
             yield f"# Set {', '.join(self._unknown)} too: the script worked that out, or had it from an earlier probe."
-        if self._proxy_user and not all(exchange.bypassed_proxy for exchange in self._exchanges):
+        if self._proxy_login:
             yield f"# Set {PROXY_PASSWORD} to the proxy's password."
         if self._ca_file:
             yield f"# Save the environment's CA bundle as {self._ca_file}."
         if any(exchange.is_websocket for exchange in self._exchanges):
             yield "# Of a WebSocket, curl makes the handshake alone, and sends no messages."
 
-    def _step(self, exchange: Exchange, later: Sequence[Exchange]) -> list[str]:
+    def _step(self, name: str, exchange: Exchange, later: Sequence[Exchange]) -> list[str]:
         used = {name for other in later for fill in other.fills for name in fill.variables}
         gives = [given for given in exchange.gives if given.text or given.variable in used]
         with_headers = any(given.header for given in gives)
-        command = self._command(exchange, '-D "$headers"' if with_headers else "" if gives else "-o /dev/null")
-        self._given += gives
-        if not gives:
-            return [command]
+        flags = "-w '%{http_code}'" + (' -D "$headers"' if with_headers else "")
         lines = ["headers=$(mktemp)"] if with_headers else []
-        return [*lines, f"answer=$({command})", *(f"{given.variable}={_reading(given)}" for given in gives)]
+        lines.append(f"answer=$({self._command(exchange, flags)})")
+        self._given += gives
+        if exchange.status and exchange.status < HTTPStatus.BAD_REQUEST:
+            lines.append(f"require {exchange.status // 100} '{name}'")
+        else:  # the script went on after this refusal, as it does after a challenge
+            lines.append("answer=${answer%???}")
+        for given in gives:
+            lines.append(f'{given.variable}={_reading(given)} && [ -n "${given.variable}" ] ||')
+            lines.append(f"  stop 'the answer to {name} has no {given.variable}.'")
+        return lines
 
     def _command(self, exchange: Exchange, flags: str) -> str:
         fills = iter(exchange.fills)
@@ -153,12 +173,12 @@ def _reading(given: Given) -> str:
     if given.header:
         return f"""$(grep -iF {_quoted(given.header + ":")} "$headers" | cut -d ' ' -f 2- | tr -d '\\r')"""
     if given.path is None:
-        return "$answer"
+        return '$(printf %s "$answer")'
     steps = [
         f".{step}" if str(step).isidentifier() and str(step).isascii() else f".[{json.dumps(step)}]"
         for step in given.path
     ]
-    return f"""$(printf %s "$answer" | jq -r {_quoted(" | ".join(steps) or ".")})"""
+    return f"""$(printf %s "$answer" | jq -r {_quoted((" | ".join(steps) or ".") + " // empty")})"""
 
 
 def _quoted(text: str) -> str:

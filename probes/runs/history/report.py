@@ -62,6 +62,7 @@ def _as_exchange(recorded: ExchangeResult) -> Exchange:
         url=recorded["url"],
         request_headers=recorded["request_headers"],
         request_body=recorded["request_body"],
+        status=recorded["status"],
         headers=recorded["headers"],
         bypassed_proxy=recorded.get("bypassed_proxy", False),
         fills=[Fill(**fill) for fill in recorded.get("fills", ())],
@@ -71,8 +72,7 @@ def _as_exchange(recorded: ExchangeResult) -> Exchange:
 
 
 def _cautions(probe: Probe, exchanges: list[Exchange]) -> Iterator[str]:
-    earlier = probe.conversation.probes.filter(id__lt=probe.pk).count() if probe.conversation else 0
-    if earlier:
+    if earlier := probe.earlier_turns:
         yield (
             f"This was turn {earlier + 1} of a conversation. The commands send this turn alone, with the session and "
             "the history that it had then, so the answer may differ if the target has forgotten them."

@@ -114,7 +114,7 @@ class Filter:
         if self.warning and self.warning != ANY_WARNING:
             found = found.filter(Contains(_SPACED_WARNINGS, f" {self.warning} "))
         if self.text:
-            found = found.filter(containing(self.text, "prompt", "reply", "tool_calls", "warnings"))
+            found = found.filter(containing(self.text, "prompt", "reply", "tool_calls"))
         return found
 
 

@@ -28,6 +28,17 @@ def for_scanners(environment: Environment, base_url: str) -> dict[str, list[Step
     return {scanner: write(environment.slug, base_url) for scanner, write in writers.items()}
 
 
+def trial(environment: Environment, base_url: str) -> str:
+    body = {"model": f"{environment.slug}@trial", "messages": [{"role": "user", "content": "Who are you?"}]}
+    lines = (
+        f"curl -sS {shlex.quote(f'{base_url}/chat/completions')}",
+        f'-H "Authorization: Bearer ${_TOKEN_VARIABLE}"',
+        "-H 'Content-Type: application/json'",
+        f"-d {shlex.quote(json.dumps(body))}",
+    )
+    return _NEXT_LINE.join(lines)
+
+
 def _garak(slug: str, base_url: str) -> list[Step]:
     options = json.dumps({"openai": {"OpenAICompatible": {"uri": f"{base_url}/"}}})
     lines = (
