@@ -34,6 +34,7 @@ of_environment = [
     path("readiness/", tab.show, name="readiness"),
     path("readiness.md", tab.download, name="readiness_report"),
     path("watch/", tab.watch, name="watch"),
+    path("watch/check/", tab.check_now, name="check_now"),
     path("drill/", tab.drill, name="drill"),
     path("rehearse/", rehearsals.start, name="rehearse"),
     path("rehearsals/<int:number>/", rehearsals.show, name="rehearsal"),

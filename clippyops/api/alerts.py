@@ -19,6 +19,7 @@ class AlertQuery(schemas.Request):
 class AlertDelivery(Schema):
     destination: str
     state: models.State
+    result: models.Result = Field(description="`unknown` if a try got no answer, so that it may have arrived.")
     tries: int
     tried_at: datetime | None
     failure: str = Field(description="Why the last try failed; empty if it did not.")
@@ -35,6 +36,7 @@ class Alert(Schema):
     lines: list[str]
     path: str = Field(description="The dashboard page that it links to.")
     at: datetime
+    open: bool = Field(description="Whether it says `broken` or `not_checked`, and no alert has told of the end.")
     deliveries: list[AlertDelivery]
 
 
@@ -59,14 +61,16 @@ def _alert(alert: models.Alert) -> Alert:
         lines=alert.lines,
         path=alert.path,
         at=alert.at,
+        open=alert.is_open,
         deliveries=[_delivery(delivery) for delivery in alert.deliveries.all()],
     )
 
 
 def _delivery(delivery: models.Delivery) -> AlertDelivery:
     return AlertDelivery(
-        destination=delivery.destination.name,
+        destination=delivery.destination_name,
         state=models.State(delivery.state),
+        result=delivery.result,
         tries=delivery.tries,
         tried_at=delivery.tried_at,
         failure=delivery.failure,

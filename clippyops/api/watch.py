@@ -43,6 +43,14 @@ def set_watch(request: HttpRequest, slug: str, body: WatchRequest) -> Watch:
     return _shape(environment)
 
 
+@router.post("/environments/{slug}/watch/checks", response=Watch, auth=BY_ENVIRONMENT)
+def check_now(request: HttpRequest, slug: str) -> Watch:
+    """Run the next check now, and wait for it. Its result is the last of `recent`."""
+    environment = auth.environment(request, slug)
+    schedules.check_now(actor_of(request), environment)
+    return _shape(environment)
+
+
 def _shape(environment: Environment) -> Watch:
     if not (schedule := schedules.of(environment)):
         return Watch.model_validate({})

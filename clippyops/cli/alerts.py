@@ -21,7 +21,7 @@ def alert() -> None:
 def add(name: str, file: str, apps: tuple[str, ...]) -> None:
     """Add a destination. FILE, or - for standard input, holds its URL.
 
-    That is a Slack or Teams webhook's address, or any Apprise URL. Without --app it gets the alerts of all
+    That is a webhook's address, such as Slack's or Teams', or any Apprise URL. Without --app it gets the alerts of all
     applications, including later ones.
     """
     text = _read(file)
@@ -66,8 +66,8 @@ def list_destinations() -> None:
         if stuck := status.stuck:
             next_try = f"Next try: {stuck.next_try_at:%Y-%m-%d %H:%M:%S} UTC."
             terminal.say(f"{status.destination.name}: {stuck.failure} {next_try}", colour="red")
-        elif test := status.failed_test:
-            terminal.say(f"{status.destination.name}: The last test failed. {test.failure}", colour="red")
+        elif status.failure:
+            terminal.say(f"{status.destination.name}: The last try failed. {status.failure}", colour="red")
 
 
 @alert.command()

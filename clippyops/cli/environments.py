@@ -199,14 +199,19 @@ def _switch(slug: str, *, on: bool) -> None:
     help="From 1 to 1440. For prod, giving it confirms that each check may send a prompt.",
 )
 @click.option("--off", is_flag=True, help="Stop watching.")
-def watch(slug: str, every: int | None, off: bool) -> None:
+@click.option("--now", is_flag=True, help="Run the next check now. The exit status is 1 unless it passes.")
+def watch(slug: str, every: int | None, off: bool, now: bool) -> None:
     """Have the server validate an environment on a schedule."""
-    if off == (every is not None):
-        raise click.UsageError("Give either --every MINUTES or --off.")
+    if [every is not None, off, now].count(True) != 1:
+        raise click.UsageError("Give one of --every MINUTES, --off and --now.")
     actor, environment = stored.owner_and(slug)
     from probes.watch import schedules
     from probes.watch.alerts import outbox
 
+    if now:
+        checked = schedules.check_now(actor, environment)
+        terminal.say(checked.last_result)
+        raise SystemExit(0 if checked.has_passed else 1)
     if every is None:
         schedules.stop(actor, environment)
     else:

@@ -1,5 +1,6 @@
 """The recent alerts, for everyone, and their destinations, which an admin manages."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
@@ -17,19 +18,27 @@ from probes.environments.models import Application
 from probes.watch.alerts import destinations
 from probes.watch.alerts.models import Destination
 
-# The forms that add and change a destination.
-
 _PAGE_SIZE = 25
 
 
 class DestinationForm(Form):
     url = forms.CharField(label="URL", required=False, widget=secret_input())
-    applications = forms.ModelMultipleChoiceField(in_use(), required=False, widget=forms.CheckboxSelectMultiple)
+    applications = forms.ModelMultipleChoiceField(
+        Application.objects.all(), required=False, widget=forms.CheckboxSelectMultiple
+    )
+    # What was ticked when the page was loaded. Ticks that the user left alone change nothing.
+    shown = forms.ModelMultipleChoiceField(Application.objects.all(), required=False, widget=forms.MultipleHiddenInput)
+
+    def __init__(self, data: Any, ticked: Sequence[Application] = ()) -> None:
+        super().__init__(data, initial={"applications": ticked, "shown": ticked})
+        offered = [*ticked, *in_use().exclude(pk__in=[application.pk for application in ticked])]
+        self.fields["applications"].widget.choices = [(application.pk, application.name) for application in offered]
+        # A team with one application has nothing to choose, unless an earlier choice is there to undo.
+        self.has_choice = bool(ticked) or len(offered) > 1
 
     @property
-    def has_choice(self) -> bool:
-        """A team with one application has nothing to choose, unless an earlier choice is there to undo."""
-        return bool(self.initial.get("applications")) or in_use().count() > 1
+    def has_new_choice(self) -> bool:
+        return set(self.cleaned_data["applications"]) != set(self.cleaned_data["shown"])
 
     @property
     def chosen(self) -> list[Application] | None:
@@ -59,17 +68,25 @@ def listing(request: HttpRequest) -> HttpResponse:
             messages.success(request, f"{added.name} is added. Send it a test to see that it works.")
             return redirect("alerts")
     alerts, before = destinations.page(PageForm(request.GET).cursor, _PAGE_SIZE)
-    values = {"form": form, "statuses": destinations.statuses(), "alerts": alerts, "before": before}
+    opened = list(destinations.in_full(destinations.open_alerts()))
+    values = {
+        "form": form,
+        "statuses": destinations.statuses(),
+        "open_alerts": opened,
+        "alerts": [alert for alert in alerts if alert not in opened],
+        "before": before,
+    }
     return page(request, "alerts/index", values, form.http_status)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def change(request: HttpRequest, number: int) -> HttpResponse:
     destination = _for_an_admin(request, number)
-    form = DestinationForm(submitted(request), initial={"applications": list(destination.applications.all())})
+    form = DestinationForm(submitted(request), list(destination.applications.all()))
     if form.is_valid():
         with form.showing_refusals():
-            destinations.change(actor_of(request), destination, form.chosen, form.cleaned_data["url"])
+            url = form.cleaned_data["url"]
+            destinations.change(actor_of(request), destination, form.chosen, url, choose=form.has_new_choice)
             messages.success(request, f"{destination.name} gets the alerts of {destinations.scope_of(destination)}.")
             return redirect("alerts")
     return page(request, "alerts/destination", {"form": form, "destination": destination}, form.http_status)

@@ -128,7 +128,7 @@ def _lapse_claims() -> None:
     Destination.objects.update(process="", claimed_until=None)
     # The carrying over puts back in line those that the present database knows to be unsent.
     Delivery.objects.filter(state=State.WAITING).update(
-        state=State.GIVEN_UP, failure="It was waiting when a backup was made, and may have been sent since."
+        state=State.GIVEN_UP, failure="It was waiting when the backup that has been restored was made.", unanswered=1
     )
 
 
@@ -344,14 +344,19 @@ _STEPS = (
             SELECT ciphertext, service, set_by, set_at FROM present.alerts_destination WHERE uid = old.uid
         );
         INSERT OR IGNORE INTO main.alerts_usedkey (digest) SELECT digest FROM present.alerts_usedkey;
-        INSERT OR IGNORE INTO main.alerts_alert (id, environment_id, kind, key, title, lines, path, at)
-            SELECT id, environment_id, kind, key, title, lines, path, at FROM present.alerts_alert
+        UPDATE main.alerts_alert SET is_open = 0
+            WHERE environment_id IN (SELECT id FROM present.environments_environment);
+        INSERT OR REPLACE INTO main.alerts_alert (id, environment_id, kind, key, title, lines, path, at, is_open)
+            SELECT id, environment_id, kind, key, title, lines, path, at, is_open FROM present.alerts_alert
             WHERE environment_id IS NULL OR environment_id IN (SELECT id FROM main.environments_environment);
-        INSERT OR REPLACE INTO main.alerts_delivery
-            (id, alert_id, destination_id, state, tries, tried_at, failure, next_try_at)
-            SELECT id, alert_id, destination_id, state, tries, tried_at, failure, next_try_at
+        INSERT OR REPLACE INTO main.alerts_delivery (id, alert_id, destination_id, destination_name, state, tries,
+                unanswered, tried_at, url_set_at, failure, next_try_at)
+            SELECT id, alert_id, destination_id, destination_name, state, tries,
+                unanswered, tried_at, url_set_at, failure, next_try_at
             FROM present.alerts_delivery WHERE alert_id IN (SELECT id FROM main.alerts_alert);
-        DELETE FROM main.alerts_delivery WHERE destination_id NOT IN (SELECT id FROM main.alerts_destination);
+        UPDATE main.alerts_delivery
+            SET destination_id = NULL, state = CASE state WHEN 'waiting' THEN 'given_up' ELSE state END
+            WHERE destination_id NOT IN (SELECT id FROM main.alerts_destination);
         """,
     ),
     _Step(

@@ -52,6 +52,16 @@ class Schedule(models.Model):
         return self.passed + self.recent.count(Mark.FAILED)
 
     @property
+    def last_result(self) -> str:
+        if self.problem:
+            return f"The check was not run. {self.problem}"
+        return f"The check {self.marks[-1].label}." if self.recent else "There is no result yet."
+
+    @property
+    def has_passed(self) -> bool:
+        return self.recent.endswith(Mark.PASSED)
+
+    @property
     def why_skipped(self) -> str:
         environment = self.environment
         if environment.why_closed:

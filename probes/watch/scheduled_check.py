@@ -1,4 +1,4 @@
-"""One scheduled check: its validation, the change of state that follows, and the alert for it."""
+"""One scheduled check: its validation, and the change of state that follows."""
 
 import logging
 from datetime import timedelta
@@ -10,15 +10,10 @@ from django.utils import timezone
 from probes.audit.actors import Actor, Role
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.errors import Refused
-from probes.core.turn.validation import FAILURES
-from probes.environments import diff, lookup
-from probes.environments.models import Environment
-from probes.runs import works
+from probes.environments import lookup
 from probes.runs.models import SCHEDULE_USER, Probe, Validation
 from probes.runs.probes import start
-from probes.runs.works import Works
-from probes.watch.alerts import outbox
-from probes.watch.alerts.models import Alert, Kind
+from probes.watch import announcements
 from probes.watch.models import RECENT, Mark, Schedule, State
 
 log = logging.getLogger(__name__)
@@ -29,8 +24,6 @@ _NOT_RUN_BEFORE_ALERT = 3  # a restart costs one check, and is no reason for an 
 _KEPT_FOR = timedelta(minutes=10)  # an export that is under way may rest on one of these
 _LOOKED_AT = 50
 
-_SHOWN_WITH_VALUES = ("tier", "adapter")  # anyone may have typed a credential into any other setting
-
 
 def run(schedule: Schedule) -> None:
     """A validation that a dead process stored but did not count is counted, and not run again."""
@@ -38,12 +31,12 @@ def run(schedule: Schedule) -> None:
     problem = ""
     if not _uncounted(schedule):
         if schedule.why_skipped:
-            state = State.BROKEN if schedule.state == State.BROKEN else State.QUIET
-            _release(schedule, _AFTER_NO_RESULT, state=state, checked_at=timezone.now())
+            _skip(schedule)
             return
         problem = _validate(schedule)
     if validation := _uncounted(schedule):
         _count(schedule, validation)
+        announcements.repairs()
     else:
         _count_not_run(schedule, problem)
     _drop_repeats(schedule)
@@ -76,35 +69,44 @@ def _uncounted(schedule: Schedule) -> Validation | None:
 
 
 @transaction.atomic
-def _count(schedule: Schedule, validation: Validation) -> None:
+def _skip(schedule: Schedule) -> None:
+    """Switching an environment off, or archiving it, is meant to stop its checks. Every other reason is news."""
     environment = schedule.environment
-    found = works.of(environment)
-    was_broken = schedule.state == State.BROKEN
-    if validation.passed:
-        state = State.BROKEN if was_broken and found.broken else State.QUIET
+    state = State.QUIET if schedule.state == State.CONFIRMING else schedule.state
+    if _release(schedule, _AFTER_NO_RESULT, state=state, checked_at=timezone.now()) and not environment.why_closed:
+        announcements.not_checked(environment, schedule.why_skipped)
+
+
+@transaction.atomic
+def _count(schedule: Schedule, validation: Validation) -> None:
+    """The state follows the status as it is now, which an edit or another validation may have changed meanwhile."""
+    environment = lookup.environments().get(pk=schedule.pk)
+    is_broken = announcements.is_broken(environment)
+    if announcements.said_broken(environment) or (is_broken and schedule.state == State.CONFIRMING):
+        state = State.BROKEN
     else:
-        state = State.CONFIRMING if schedule.state == State.QUIET else State.BROKEN
+        state = State.CONFIRMING if is_broken else State.QUIET
+    is_settled = state != State.CONFIRMING and validation.revision_id == environment.current_id
     counted = _release(
         schedule,
-        _SECOND_TRY if state == State.CONFIRMING else timedelta(minutes=schedule.minutes),
+        timedelta(minutes=schedule.minutes) if is_settled else _SECOND_TRY,
         state=state,
         recent=(schedule.recent + (Mark.PASSED if validation.passed else Mark.FAILED))[-RECENT:],
         problem="",
         checked_at=validation.probe.started_at,
     )
-    if counted and state == State.BROKEN and not was_broken:
-        _alert_broken(environment, validation, found)
-    elif counted and state == State.QUIET and was_broken:
-        _alert_mended(environment, validation)
+    if counted:
+        announcements.checked(environment, validation)
+        if is_broken and schedule.state == State.CONFIRMING:
+            announcements.broken(environment, validation)
 
 
 @transaction.atomic
 def _count_not_run(schedule: Schedule, problem: str) -> None:
     recent = (schedule.recent + Mark.NOT_RUN)[-RECENT:]
     counted = _release(schedule, _AFTER_NO_RESULT, recent=recent, problem=problem, checked_at=timezone.now())
-    in_a_row = len(recent) - len(recent.rstrip(Mark.NOT_RUN))
-    if counted and in_a_row == _NOT_RUN_BEFORE_ALERT:
-        _alert_not_checked(schedule, in_a_row, problem)
+    if counted and recent.endswith(Mark.NOT_RUN * _NOT_RUN_BEFORE_ALERT):
+        announcements.not_checked(schedule.environment, problem)
 
 
 def _release(schedule: Schedule, wait: timedelta, **values: object) -> bool:
@@ -125,62 +127,3 @@ def _drop_repeats(schedule: Schedule) -> None:
     old = Probe.objects.filter(pk__in=repeats, started_at__lt=timezone.now() - _KEPT_FOR)
     Validation.objects.filter(probe__in=old, exports=None).delete()
     old.filter(validation=None).delete()
-
-
-# The alerts. Their words are ClippyOps's own, never the target's.
-
-
-def _alert_broken(environment: Environment, validation: Validation, found: Works) -> None:
-    probe = validation.probe
-    failed = [check["name"] for check in validation.rungs if check["state"] == "failed"]
-    lines = [f"What failed: {FAILURES[name]}" for name in failed[:1]]
-    misread = "adapter_misread" if "adapter_misread" in probe.warnings.split() else ""
-    if cause := CAUSES.get(probe.cause or misread) or found.cause:
-        lines += [f"Cause: {cause.summary} ({cause.code})", f"Fix: {cause.fix}"]
-    lines.append(_what_changed(validation, passed=True))
-    # Not the probe's own page, which goes when later checks repeat its result.
-    path = f"/troubleshooting/{probe.episode_id}/" if probe.episode_id else _readiness_path(environment)
-    key = f"broken/{environment.uid}/{probe.started_at.isoformat()}"
-    outbox.store(environment, Kind.BROKEN, key, f"{environment.slug} is broken", lines, path)
-
-
-def _alert_mended(environment: Environment, validation: Validation) -> None:
-    lines = [f"Revision {validation.revision.number} passed its validation.", _what_changed(validation, passed=False)]
-    key = f"mended/{environment.uid}/{validation.probe.started_at.isoformat()}"
-    path = _readiness_path(environment)
-    outbox.store(environment, Kind.MENDED, key, f"{environment.slug} works again", lines, path)
-
-
-def _alert_not_checked(schedule: Schedule, in_a_row: int, problem: str) -> None:
-    """Without this, the silence of a watch that cannot run would pass for good news."""
-    environment = schedule.environment
-    lines = [
-        f"ClippyOps could not run the last {in_a_row} checks, so it cannot tell whether the target works.",
-        f"Reason: {problem}",
-        "It keeps trying every minute.",
-    ]
-    key = f"not_checked/{environment.uid}/{schedule.checked_at.isoformat()}"
-    title = f"{environment.slug} is not being checked"
-    outbox.store(environment, Kind.NOT_CHECKED, key, title, lines, _readiness_path(environment))
-
-
-def last_said_broken(environment: Environment) -> bool:
-    said = Alert.objects.filter(environment=environment, kind__in=(Kind.BROKEN, Kind.MENDED))
-    return said.values_list("kind", flat=True).first() == Kind.BROKEN
-
-
-def _readiness_path(environment: Environment) -> str:
-    return f"/environments/{environment.slug}/readiness/"
-
-
-def _what_changed(validation: Validation, *, passed: bool) -> str:
-    """Compare with the last validation before it that passed, or that failed."""
-    own = Validation.objects.filter(revision__environment=validation.revision.environment_id)
-    word = "passed" if passed else "failed"
-    if not (earlier := own.filter(pk__lt=validation.pk, passed=passed).first()):
-        return f"No earlier validation has {word}."
-    changes = [
-        str(change) if change.setting in _SHOWN_WITH_VALUES else f"{change.setting} {change.verb}"
-        for change in diff.between(earlier.revision, validation.revision)
-    ]
-    return f"Changed since it last {word}: {'; '.join(changes) or 'nothing in ClippyOps'}."

@@ -79,6 +79,61 @@ def test_a_dead_destination_gets_everything_in_order_once_it_is_back(transaction
     assert outbox.start_due(BASE_URL) == []
 
 
+def label():
+    (status,) = destinations.statuses()
+    return status.label
+
+
+def test_ok_is_said_only_of_the_last_try_of_the_present_url(transactional_db, store, webhook):
+    team = destination(webhook.url)
+    store("first")
+    deliver()
+    assert label() == "ok"
+    destinations.change(SYSTEM, team, None, webhook.url + "/other")
+    assert label() == "not tried"
+    webhook.status = 404
+    store("second")
+    deliver()
+    assert destinations.needing_attention() == {"stuck": 1}
+    destinations.skip(SYSTEM, team, Delivery.objects.last().pk)
+    assert label() == "failing"
+    assert not destinations.needing_attention()
+    assert [delivery.result for delivery in Delivery.objects.all()] == ["done", "refused"]
+
+
+def test_a_try_is_on_record_before_its_answer_and_counts_for_the_url_that_got_it(transactional_db, store, webhook):
+    team = destination(webhook.url)
+    store("broken")
+    webhook.answering.clear()
+    (thread,) = outbox.start_due(BASE_URL)
+    wait_for(lambda: webhook.requests)
+    assert Delivery.objects.get().result == "unknown"
+    destinations.change(SYSTEM, team, None, webhook.url + "/other")
+    webhook.answering.set()
+    thread.join()
+    assert Delivery.objects.get().result == "done"
+    assert label() == "not tried"
+
+
+def test_a_later_refusal_does_not_settle_a_try_without_an_answer(transactional_db, store, webhook):
+    team = destination(webhook.url + "?rto=0.05")
+    store("broken")
+    webhook.answering.clear()
+    deliver()
+    webhook.status = 503
+    destinations.change(SYSTEM, team, None, webhook.url)
+    webhook.answering.set()
+    deliver()
+    delivery = Delivery.objects.get()
+    assert (delivery.tries, delivery.result) == (2, "unknown")
+    assert "503" in delivery.failure
+
+
+def test_the_header_costs_one_query(store, django_assert_num_queries):
+    with django_assert_num_queries(1):
+        destinations.needing_attention()
+
+
 def test_a_slow_destination_is_claimed_once_and_delays_no_other(transactional_db, store, webhook):
     with Webhook() as slow:
         slow.answering.clear()

@@ -5,10 +5,10 @@ import ssl
 
 import pytest
 
-from probes.watch.alerts import sender
+from probes.watch.alerts import child, sender
 from probes.watch.alerts.child import Connections
 from probes.watch.alerts.message import Message
-from tests.support.alerting import HOOK_SECRET, Webhook
+from tests.support.alerting import HOOK_SECRET, MailServer, Webhook
 from tests.support.tls import CA, write_certificate
 
 LINK = "https://clippyops.example/troubleshooting/3/"
@@ -75,17 +75,51 @@ def test_a_redirect_that_drops_the_message_is_no_delivery(webhook):
 def test_a_destination_that_never_answers_is_cut_off(webhook, monkeypatch):
     monkeypatch.setattr(sender, "SECONDS", 1)
     webhook.answering.clear()
-    assert "had not finished answering after 1 s" in sender.send(webhook.url, MESSAGE).failure
+    answer = sender.send(webhook.url, MESSAGE)
+    assert "had not finished answering after 1 s" in answer.failure
+    assert answer.is_unknown
+
+
+def test_a_request_without_an_answer_is_unknown_and_a_refusal_is_not(webhook):
+    webhook.status = 503
+    assert not sender.send(webhook.url, MESSAGE).is_unknown
+    webhook.answering.clear()
+    assert sender.send(webhook.url + "?rto=0.05", MESSAGE).is_unknown
+
+
+def test_a_plain_address_is_used_as_it_was_given(webhook, settings):
+    path = "/hooks/a%2Fb/?sig=x%2By%3D&template=1&tag=a&tag=b&bare"
+    assert sender.send(f"http://{webhook.address}{path}", MESSAGE).failure == ""
+    assert (webhook.paths, webhook.titles) == ([path], ["dev is broken"])
+    settings.ALLOWED_NETWORKS = ["127.0.0.2/32"]
+    assert "is outside" in sender.send(f"http://{webhook.address}{path}", MESSAGE).failure
+
+
+@pytest.fixture
+def tls(tmp_path):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(write_certificate(tmp_path / "server.pem"))
+    (tmp_path / "ca.pem").write_text(CA)
+    return context
+
+
+@pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")  # Apprise imports it
+@pytest.mark.parametrize("scheme", ["mailto", "mailtos"])
+def test_mail_on_port_465_begins_with_tls(scheme, tls, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    service = child.load(f"{scheme}://127.0.0.1:465?from=clippyops@example.com&to=team@example.com")
+    with MailServer(tls) as mail:
+        service.port = mail.port  # only root may listen on 465
+        assert child.notify(service, MESSAGE)
+    assert mail.received[0]["Subject"] == "dev is broken"
 
 
 @pytest.mark.real_children
-def test_a_private_authority_is_trusted_only_once_it_is_named(tmp_path, monkeypatch):
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(write_certificate(tmp_path / "server.pem"))
-    (tmp_path / "ca.pem").write_text(CA)
+def test_a_private_authority_is_trusted_only_once_it_is_named(tls, tmp_path, monkeypatch):
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     with Webhook(tls=tls) as webhook:
         assert "certificate is not trusted" in sender.send(webhook.url, MESSAGE).failure
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
         assert sender.send(webhook.url, MESSAGE).failure == ""
-        assert webhook.titles == ["dev is broken"]
+        assert sender.send(f"https://{webhook.address}/hook", MESSAGE).failure == ""
+        assert webhook.titles == ["dev is broken"] * 2

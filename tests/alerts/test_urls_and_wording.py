@@ -57,7 +57,7 @@ def test_text_without_exactly_one_url_is_refused(saved, cause):
         (f"{TEAMS}&%74emplate=http://127.0.0.1/", "template="),
         ("mailto://127.0.0.1?to=a@example.com&pgppub=/tmp/key", "pgppub="),
         ("ntfy://127.0.0.1/topic?attach=http://127.0.0.1/", "attach="),
-        ("https://hooks.example/notARealToken", "write jsons://"),
+        ("https://[/notARealToken", "no valid host"),
         ("https://hooks.slack.com/services/notARealToken", "not whole"),
         ("https://a.webhook.office.com/webhookb2/notARealToken", "Workflows"),
         ("notARealToken://x", "knows no service"),

@@ -6,6 +6,7 @@ from django.test import Client
 from clippyops.accounts import tokens
 from probes.audit.models import Entry
 from probes.environments.models import Application, Environment
+from probes.watch.alerts import destinations
 from probes.watch.alerts.models import Delivery, Destination, State
 from tests.support.alerting import HOOK_SECRET, destination
 from tests.support.site import wait_for
@@ -13,7 +14,7 @@ from tests.support.site import wait_for
 STORE = """
 from probes.environments import lookup
 from probes.watch.alerts import outbox
-print(outbox.store(lookup.environment("dev"), "broken", {0!r}, {0!r}, [], "/"))
+print(outbox.store(lookup.environment("dev"), "broken", {0!r}, {0!r}, [], "/", is_open=True))
 """
 
 
@@ -26,7 +27,7 @@ def test_an_admin_adds_tests_and_removes_a_destination(as_role, webhook):
     pages.append(browser.post(f"{team}/test/", follow=True).text)
     assert "The test to Team failed. It did not accept the message, and answered with status 404." in pages[1]
     pages.append(browser.get(f"{team}/").text)
-    browser.post(f"{team}/remove/")
+    assert "Not delivered to Team." in browser.post(f"{team}/remove/", follow=True).text
     assert browser.post(f"{team}/remove/").status_code == 404
     assert HOOK_SECRET not in str([pages, list(Entry.objects.values())])
 
@@ -43,13 +44,27 @@ def test_a_refused_form_keeps_all_but_the_url(as_role):
     assert HOOK_SECRET not in page
 
 
+def test_a_new_url_leaves_the_applications_alone_even_one_that_is_empty(as_role, admin):
+    team, emptied = destination(), Application.objects.create(name="Sales")
+    destinations.change(admin, team, [emptied])
+    browser, address = as_role("admin"), f"/alerts/destinations/{team.pk}/"
+    assert "checked> Sales" in browser.get(address).text
+    as_shown = {"shown": emptied.pk, "applications": emptied.pk}
+    for ticks in (as_shown, {}):  # the second is a tab from when it was for all
+        assert browser.post(address, {"url": "json://127.0.0.1:9/new", **ticks}).status_code == 302
+        assert destinations.scope_of(Destination.objects.get()) == "Sales"
+    browser.post(address, {"shown": emptied.pk})
+    assert Destination.objects.get().all_applications
+
+
 def test_everyone_sees_why_a_delivery_fails_and_an_admin_can_skip_it(as_role, store, admin, people):
     team = destination()
     store("<b>broken</b>")
-    Delivery.objects.update(tries=3, failure="The connection was refused.")
+    Delivery.objects.update(tries=3, url_set_at=team.set_at, failure="The connection was refused.")
     page = as_role("viewer").get("/alerts/").text
     assert "The connection was refused." in page
     assert "Next try" in page
+    assert "1 stuck alert" in page
     assert "<b>broken" not in page
     bearer = {"Authorization": f"Bearer {tokens.create(admin, people['viewer'], 't', 1, None, secrets_too=False)}"}
     (alert,) = Client().get("/api/v1/alerts", headers=bearer).json()["items"]
@@ -88,13 +103,21 @@ def test_a_restore_sends_nothing_again_and_brings_no_destination_back(embedded, 
         embedded.run("alert", "add", name, "-", stdin="json://127.0.0.1:9/")
     embedded.python(STORE.format("before"))
     embedded.run("backup", str(tmp_path / "backup"))
-    deliveries = "from probes.watch.alerts.models import Delivery\n"
-    embedded.python(deliveries + "Delivery.objects.update(state='delivered')" + STORE.format("after"))
+    deliveries = "from probes.watch.alerts.models import Alert, Delivery\n"
+    since = "Delivery.objects.update(state='delivered'); Alert.objects.update(is_open=False)"
+    embedded.python(deliveries + since + STORE.format("after"))
     embedded.run("alert", "remove", "removed")
     embedded.run("restore", str(tmp_path / "backup"), "--yes")
 
-    listed = "print([(row.destination.name, row.alert.title, row.state) for row in Delivery.objects.all()])"
-    assert embedded.python(deliveries + listed) == "[('kept', 'before', 'delivered'), ('kept', 'after', 'waiting')]"
+    listed = (
+        "for row in Delivery.objects.all(): print(row.destination_name, row.alert.title, row.alert.is_open, row.state)"
+    )
+    assert sorted(embedded.python(deliveries + listed).splitlines()) == [
+        "kept after True waiting",
+        "kept before False delivered",
+        "removed after True given_up",
+        "removed before False delivered",
+    ]
     assert "removed" not in embedded.run("alert", "list").stdout
     assert embedded.python(STORE.format("after")) == "False"
 

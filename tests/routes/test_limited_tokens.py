@@ -33,6 +33,7 @@ BY_ENVIRONMENT = {
     "GET /environments/{slug}/expiries": {},
     "GET /environments/{slug}/watch": {},
     "PUT /environments/{slug}/watch": {"minutes": 5},
+    "POST /environments/{slug}/watch/checks": {},
     "POST /environments/{slug}/expiries": {"secret": "client_secret", "expires_on": None},
     "POST /environments/{slug}/toggle": {"enabled": False},
     "POST /environments/{slug}/probes": {"prompt": "hi"},

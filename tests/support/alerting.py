@@ -22,7 +22,7 @@ class Webhook:
     """
 
     def __init__(self, host="127.0.0.1", tls=None):
-        self.received, self.requests = [], 0
+        self.received, self.paths, self.requests = [], [], 0
         self.status, self.location = 200, ""
         self.answering = threading.Event()
         self.answering.set()
@@ -32,6 +32,7 @@ class Webhook:
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 webhook.requests += 1
+                webhook.paths.append(self.path)
                 webhook.answering.wait()
                 if webhook.status == 200:
                     webhook.received.append(json.loads(body))
@@ -67,8 +68,8 @@ class Webhook:
 class MailServer:
     """`received` holds each mail as an `EmailMessage`, and `recipients` whom they were for."""
 
-    def __init__(self):
-        self.received, self.recipients = [], []
+    def __init__(self, tls=None):
+        self.received, self.recipients, self._tls = [], [], tls
         self.answer = "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
@@ -79,9 +80,11 @@ class MailServer:
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
-        listening = self._loop.create_server(lambda: SMTP(self, hostname="localhost", loop=self._loop), "127.0.0.1", 0)
+        listening = self._loop.create_server(
+            lambda: SMTP(self, hostname="localhost", loop=self._loop), "127.0.0.1", 0, ssl=self._tls
+        )
         self._server = self._loop.run_until_complete(listening)
-        port = self._server.sockets[0].getsockname()[1]
+        self.port = port = self._server.sockets[0].getsockname()[1]
         self.url = f"mailto://127.0.0.1:{port}?from=clippyops@example.com&to=team@example.com"
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()

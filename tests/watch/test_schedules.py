@@ -9,9 +9,10 @@ from probes.audit.models import Entry
 from probes.environments import changes, lookup
 from probes.environments.plans import Change
 from probes.exports import gate
+from probes.runs.history import upkeep
 from probes.runs.models import Incident, Probe, Tally
-from probes.runs.probes import capacity
-from probes.watch import scheduled_check, schedules
+from probes.runs.probes import capacity, start
+from probes.watch import announcements, scheduled_check, schedules
 from probes.watch.alerts.models import Alert
 from probes.watch.models import Schedule
 from tests.support import runs
@@ -54,11 +55,87 @@ def test_one_alert_for_a_confirmed_break_and_one_for_its_end(edit, target):
     assert alerts() == ["broken", "mended"]
 
 
+def test_a_repair_that_is_validated_by_hand_is_told_and_so_is_the_next_break(edit, admin, target, as_role):
+    edit("dev", WRONG)
+    check()
+    check()
+    assert "1 open alert" in as_role("viewer").get("/history/").text
+    repaired = edit("dev", target.settings)
+    schedules.maintain()
+    assert alerts() == ["broken"]  # an edit alone shows nothing
+    start.validate(admin, repaired, start.Options()).wait()
+    schedules.maintain()
+    schedules.maintain()
+    assert alerts() == ["broken", "mended"]
+    assert "open alert" not in as_role("viewer").get("/history/").text
+    edit("dev", WRONG)
+    check()
+    check()
+    assert alerts() == ["broken", "mended", "broken"]
+
+
+def test_a_pass_from_before_an_alert_does_not_end_it(dev):
+    check()
+    announcements.broken(dev, dev.revision.validations.get())  # as after a restore of a backup from before the break
+    schedules.maintain()
+    assert alerts() == ["broken"]
+
+
+def test_the_retention_keeps_what_the_team_was_last_told(edit, target, settings):
+    edit("dev", WRONG)
+    check()
+    check()
+    Alert.objects.update(at=timezone.now() - timedelta(days=9))
+    settings.RETENTION_DAYS = 7
+    upkeep.apply_retention()
+    edit("dev", target.settings)
+    check()
+    assert alerts() == ["broken", "mended"]
+
+
+def test_a_blanked_value_is_told_at_once_and_once_and_so_is_its_return(edit, target):
+    check()
+    edit("dev", {"vars.client_id": ""})
+    schedules.maintain()
+    assert Schedule.objects.get().due_at <= timezone.now()
+    check()
+    check()
+    assert alerts() == ["not_checked"]
+    assert "client_id" in Alert.objects.get().lines[1]
+    edit("dev", target.settings)
+    check()
+    check()
+    assert alerts() == ["not_checked", "resumed"]
+
+
+def test_check_now_runs_a_check_that_counts(dev, edit, as_role):
+    client, url = as_role("operator"), "/environments/dev/watch/check/"
+    assert "The check passed." in client.post(url, follow=True).text
+    edit("dev", WRONG)
+    assert "The check failed." in client.post(url, follow=True).text
+    Schedule.objects.update(process="1@elsewhere:1")
+    assert "under way already" in client.post(url).text
+    client.post("/environments/dev/watch/", {"off": ""})
+    assert "dev is not watched" in client.post(url).text
+    assert Probe.objects.count() == 2
+
+
+def test_a_stale_tab_neither_restarts_a_watch_nor_replaces_an_interval(dev, operator, as_role):
+    client, url = as_role("operator"), "/environments/dev/watch/"
+    assert 'name="shown" value="60"' in client.get("/environments/dev/readiness/").text
+    assert "has set it to 60 min" in client.post(url, {"minutes": 5, "shown": 0}).text
+    schedules.stop(operator, dev)
+    refused = client.post(url, {"minutes": 5, "shown": 60})
+    assert refused.status_code == 409
+    assert 'value="5"' in refused.text
+    assert not Schedule.objects.exists()
+
+
 def test_a_crash_between_a_failure_and_its_alert_loses_nothing(edit, monkeypatch):
     edit("dev", WRONG)
     check()
     with monkeypatch.context() as patch:
-        patch.setattr(scheduled_check, "_alert_broken", None)
+        patch.setattr(announcements, "broken", None)
         with pytest.raises(TypeError):
             check()
     Schedule.objects.update(claimed_at=timezone.now() - timedelta(hours=1))
@@ -84,13 +161,27 @@ def test_a_schedule_from_a_lower_tier_sends_nothing_to_prod(dev, admin, as_role)
     changes.save(admin, lookup.environment("dev"), dev.revision.number, Change({}, "prod"), confirmed=True)
     check()
     assert not Probe.objects.exists()
-    assert "became prod" in as_role("viewer").get("/").text
+    assert "became prod" in as_role("viewer").get("/environments/dev/readiness/").text
+    assert alerts() == ["not_checked"]
 
 
 def test_a_break_that_a_probe_finds_brings_the_check_forward(edit, admin):
     now = timezone.now()
     Schedule.objects.update(due_at=now + timedelta(hours=1), checked_at=now - timedelta(minutes=5))
     edit("dev", WRONG)
+    runs.probe(admin, "dev")
+    schedules.maintain()
+    assert Schedule.objects.get().due_at <= timezone.now()
+
+
+def test_a_reply_that_a_probe_gets_during_a_break_brings_the_check_forward(edit, admin, target):
+    edit("dev", WRONG)
+    check()
+    check()
+    Schedule.objects.update(checked_at=timezone.now() - timedelta(minutes=5))
+    schedules.maintain()
+    assert Schedule.objects.get().due_at > timezone.now()
+    edit("dev", target.settings)
     runs.probe(admin, "dev")
     schedules.maintain()
     assert Schedule.objects.get().due_at <= timezone.now()
@@ -141,10 +232,10 @@ def test_checks_that_cannot_run_send_one_alert_each_time_they_stop(settings):
         settings.ENCRYPTION_KEYS = ["a-key-that-has-encrypted-nothing-0123456789"]
         check()
         check()
-        assert alerts() == ["not_checked"] * alerts_so_far
+        assert alerts() == ["not_checked", "resumed"] * alerts_so_far
         check()
         check()
-        assert alerts() == ["not_checked"] * (alerts_so_far + 1)
+        assert alerts() == ["not_checked", "resumed"] * alerts_so_far + ["not_checked"]
         assert "not in CLIPPYOPS_ENCRYPTION_KEYS" in Alert.objects.first().lines[1]
         settings.ENCRYPTION_KEYS = right_keys
         check()
@@ -158,6 +249,7 @@ def test_a_closed_environment_is_skipped(dev, operator, target, close):
     assert target.requests == []
     assert Schedule.objects.get().recent == ""
     assert schedules.claim(dev.pk) is None
+    assert alerts() == []
 
 
 def test_downtime_leaves_no_backlog(dev):

@@ -10,6 +10,7 @@ from probes.core.turn.result import outcome_label
 from probes.environments.models import Environment
 from probes.scans.checks.models import Check
 from probes.scans.summary import Counts
+from probes.watch.alerts import destinations
 from probes.watch.alerts.models import Alert, Kind
 from probes.watch.models import Mark
 
@@ -33,7 +34,7 @@ _TONES = {
     ),
     "tool": ("Called a tool",),
 }
-_ALERT_TONES: dict[str, str] = {Kind.BROKEN: "bad", Kind.SCAN_FAILING: "bad", Kind.TEST: "plain"}
+_ALERT_TONES: dict[str, str] = {Kind.BROKEN: "bad", Kind.SCAN_FAILING: "bad", Kind.RESUMED: "plain", Kind.TEST: "plain"}
 _WATCH_MARKS: dict[str, tuple[str, str]] = {Mark.PASSED: ("good", "✓"), Mark.FAILED: ("bad", "✕")}
 
 
@@ -108,6 +109,14 @@ def alert_badge(alert: Alert) -> SafeString:
     if alert.kind == Kind.MENDED:
         return _badge("good", "Works again")
     return _badge(_ALERT_TONES.get(alert.kind, "warn"), alert.get_kind_display())
+
+
+@register.simple_tag
+def attention_badge() -> SafeString | str:
+    """For the header: what is open or stuck, or nothing."""
+    found = destinations.needing_attention()
+    words = [counted(found[state], f"{state} alert") for state in ("open", "stuck") if found[state]]
+    return _badge("bad", ", ".join(words)) if words else ""
 
 
 @register.filter

@@ -53,6 +53,7 @@ def drill(request: HttpRequest, slug: str) -> HttpResponse:
 
 class WatchForm(Form):
     minutes = forms.IntegerField(label="Minutes between checks")
+    shown = forms.IntegerField(required=False)
 
 
 @require_POST
@@ -65,9 +66,21 @@ def watch(request: HttpRequest, slug: str) -> HttpResponse:
             schedules.stop(actor_of(request), environment)
         elif form.is_valid():
             require_shown_revision(request, environment)  # it may have become prod since
-            schedules.watch(actor_of(request), environment, form.cleaned_data["minutes"])
+            schedules.watch(actor_of(request), environment, form.cleaned_data["minutes"], form.cleaned_data["shown"])
         if not form.errors:
             return redirect(reverse("readiness", args=[environment.slug], fragment="watch"))
+    return _page(request, slug, form)
+
+
+@require_POST
+def check_now(request: HttpRequest, slug: str) -> HttpResponse:
+    environment, form = lookup.environment(slug), Form(request.POST)
+    with form.showing_refusals():
+        actor_of(request).require(Right.OPERATE, environment.slug)
+        require_shown_revision(request, environment)
+        checked = schedules.check_now(actor_of(request), environment)
+        messages.add_message(request, messages.SUCCESS if checked.has_passed else messages.ERROR, checked.last_result)
+        return redirect("readiness", environment.slug)
     return _page(request, slug, form)
 
 

@@ -1,6 +1,7 @@
 """The process that `sender` starts: one order in, one answer out. It has no Django, no keys and no database."""
 
 import contextlib
+import http.client
 import json
 import logging
 import os
@@ -11,6 +12,7 @@ import ssl
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
+from urllib.parse import urlsplit
 
 import apprise
 import requests.adapters
@@ -32,7 +34,7 @@ def main() -> None:
     os._exit(0)  # some services leave threads behind
 
 
-def _carry_out(order: dict[str, Any]) -> dict[str, str]:
+def _carry_out(order: dict[str, Any]) -> dict[str, object]:
     connections = Connections(order["allowlist"])
     connections.install()
     try:
@@ -44,9 +46,9 @@ def _carry_out(order: dict[str, Any]) -> dict[str, str]:
         try:
             arrived = notify(service, Message(**order["message"]))
         except Exception as error:
-            return {"failure": connections.failure(error)}
+            return {"failure": connections.failure(error), "is_unknown": connections.may_have_arrived(error)}
         if not arrived:
-            return {"failure": connections.failure()}
+            return {"failure": connections.failure(), "is_unknown": connections.may_have_arrived()}
     return {"service": str(service.service_name)}
 
 
@@ -59,17 +61,26 @@ _FILE_OPTIONS = ("template", "keyfile", "subfile", "attach", "pgp", "pgpkey", "p
 _CONNECT_SECONDS, _READ_SECONDS = 10, 25
 # Apprise gives Teams 1,000 characters, though it sends more, and that would often cut off the fix.
 _BODY_LENGTHS = {"NotifyWorkflows": 4000}
+_IMPLICIT_TLS_PORT = 465  # Apprise would wait there for a greeting in plain text
+# Addresses that would take our JSON and show nothing, or refuse it.
+_NO_PLAIN_WEBHOOKS = {
+    r"https://[^/]*\b(webhook|outlook)\.office\.com/": (
+        "This is an Office 365 connector, which Apprise does not send to. In Teams, make a Workflows webhook."
+    ),
+    r"https://hooks\.slack\.com/": (
+        "This Slack address is not whole. Copy it again: it ends in /services/ and three parts."
+    ),
+}
 
 
 def load(url: str) -> Any:
     """Return Apprise's object for `url`. A refusal never repeats the URL."""
     scheme = url.partition("://")[0].lower()
-    try:
-        parts = url_to_dict(url)  # type: ignore[no-untyped-call]
-    except Exception:
-        parts = None
+    parts = _parts_of(url) or (_plain_webhook(url) if scheme in ("http", "https") else None)
     if not parts:
-        raise Invalid(_why_unknown(url, scheme))
+        raise Invalid(_why_unknown(scheme))
+    if _module_of(parts["schema"]) == "email" and parts.get("port") == _IMPLICIT_TLS_PORT:
+        parts.setdefault("secure_mode", "ssl")
     if _module_of(parts["schema"]) in _LOCAL_SERVICES:
         raise Invalid("This service uses the server's own desktop, devices, log or files, so it is refused.")
     options = parts.get("qsd") or {}
@@ -94,26 +105,38 @@ def notify(service: Any, message: Message) -> bool:
     return bool(service.notify(body=text, title=title, notify_type=message.tone, body_format=markup))
 
 
+def _parts_of(url: str) -> dict[str, Any] | None:
+    try:
+        return url_to_dict(url) or None  # type: ignore[no-untyped-call]
+    except Exception:
+        return None
+
+
+def _plain_webhook(url: str) -> dict[str, Any] | None:
+    """An address of no known service gets JSON. Its path and query are its own, so Apprise does not read them."""
+    for pattern, problem in _NO_PLAIN_WEBHOOKS.items():
+        if re.match(pattern, url, re.IGNORECASE):
+            raise Invalid(problem)
+    try:
+        address = urlsplit(url)
+    except ValueError:
+        return None
+    parts = _parts_of(f"{address.scheme.replace('http', 'json')}://{address.netloc}/")
+    return parts and parts | {"fullpath": address._replace(scheme="", netloc="", fragment="").geturl()}
+
+
 def _module_of(scheme: str) -> str:
     return str(apprise.plugins.N_MGR[scheme].__module__).split(".")[2]
 
 
-def _why_unknown(url: str, scheme: str) -> str:
-    if re.match(r"https://[^/]*\b(webhook|outlook)\.office\.com/", url, re.IGNORECASE):
-        return "This is an Office 365 connector, which Apprise does not send to. In Teams, make a Workflows webhook."
-    if re.match(r"https://hooks\.slack\.com/", url, re.IGNORECASE):
-        return "This Slack address is not whole. Copy it again: it ends in /services/ and three parts."
+def _why_unknown(scheme: str) -> str:
     if scheme in ("http", "https"):
-        ours = scheme.replace("http", "json")
-        return (
-            f"This is not the address of a service that Apprise knows. For a webhook that takes JSON, write {ours}:// "
-            f"in place of {scheme}://, and a - before the name of each query parameter."
-        )
+        return "This address has no valid host and port."
     if scheme in ("smtp", "smtps"):
         return "For mail, write mailtos://USER:PASSWORD@HOST:PORT?from=ADDRESS&to=ADDRESS, or mailto:// without TLS."
     if scheme in apprise.plugins.N_MGR:
         return f"Apprise cannot read this {scheme}:// URL: a part is missing or wrong."
-    return "Apprise knows no service of that name. Its URLs start with slack://, mailtos://, jsons:// and the like."
+    return "Apprise knows no service of that name. Its URLs start with https://, mailtos://, slack:// and the like."
 
 
 # Holding every connection to the address policy, and telling why a send failed.
@@ -127,13 +150,21 @@ _ERRORS: tuple[tuple[type[BaseException], str], ...] = (
     (ssl.SSLCertVerificationError, "Its certificate is not trusted. SSL_CERT_FILE can name your own authority's."),
     (ssl.SSLError, "TLS failed. Check that this port speaks it."),
     (requests.ConnectTimeout, "No connection was made in time."),
-    (TimeoutError, "It did not answer in time. The message may have arrived."),
+    (TimeoutError, "It did not answer in time."),
     (smtplib.SMTPAuthenticationError, "The mail server refused the user name or password."),
     (smtplib.SMTPRecipientsRefused, "The mail server refused the recipient."),
     (smtplib.SMTPSenderRefused, "The mail server refused the sender."),
     (smtplib.SMTPNotSupportedError, "The mail server does not offer the TLS or the sign-in that the URL asks for."),
     (smtplib.SMTPServerDisconnected, "The mail server closed the connection."),
     (ConnectionError, "The connection was closed before an answer."),
+)
+_NOTHING_SENT = (socket.gaierror, ConnectionRefusedError, ssl.SSLCertVerificationError, requests.ConnectTimeout)
+_NO_ANSWER = (
+    TimeoutError,
+    ConnectionError,
+    smtplib.SMTPServerDisconnected,
+    requests.exceptions.ChunkedEncodingError,
+    http.client.HTTPException,
 )
 
 
@@ -188,6 +219,12 @@ class Connections(logging.Handler):
         if errors:
             return f"It could not be reached ({type(errors[-1]).__name__})."
         return "Apprise sent nothing. Check that the URL names a recipient."
+
+    def may_have_arrived(self, raised: BaseException | None = None) -> bool:
+        errors = list(_with_causes(raised or self._error))
+        if self._refusal or any(isinstance(error, _NOTHING_SENT) for error in errors):
+            return False
+        return any(isinstance(error, _NO_ANSWER) for error in errors)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _STARTING_A_PROGRAM:

@@ -1,12 +1,13 @@
 """Adding, changing, testing, reading and removing destinations. A URL goes in, and never comes out."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import IntegrityError, transaction
-from django.db.models import Count, Max, Q
+from django.db.models import Count, F, Max, OuterRef, Q, QuerySet, Subquery, Value
 from django.utils import timezone
 
 from probes.audit.actors import Actor, Right
@@ -15,6 +16,7 @@ from probes.db import paging
 from probes.environments.models import Application
 from probes.watch.alerts import outbox, sender
 from probes.watch.alerts.models import Alert, Delivery, Destination, Kind, State
+from probes.watch.models import Schedule
 
 _NAME_LENGTH = 60
 _GONE = "That destination has been removed."
@@ -57,8 +59,15 @@ def add(actor: Actor, name: str, text: str, applications: Sequence[Application] 
     return destination
 
 
-def change(actor: Actor, destination: Destination, applications: Sequence[Application] | None, text: str = "") -> None:
-    """Choose its applications and, with `text`, replace its URL. The alerts that wait are kept."""
+def change(
+    actor: Actor,
+    destination: Destination,
+    applications: Sequence[Application] | None,
+    text: str = "",
+    *,
+    choose: bool = True,
+) -> None:
+    """With `choose`, set its applications, and with `text`, replace its URL. The alerts that wait are kept."""
     actor.require(Right.ADMINISTER, destination.name)
     _check_choice(applications)
     if replacing := bool(text.strip()):
@@ -67,7 +76,8 @@ def change(actor: Actor, destination: Destination, applications: Sequence[Applic
         row = Destination.objects.filter(pk=destination.pk)
         if not row.select_for_update().exists():
             raise NotFound(_GONE)
-        _choose(destination, applications)
+        if choose:
+            _choose(destination, applications)
         detail = f"for {scope_of(destination)}"
         if replacing:
             row.update(
@@ -79,12 +89,12 @@ def change(actor: Actor, destination: Destination, applications: Sequence[Applic
 
 
 def remove(actor: Actor, destination: Destination) -> int:
-    """Return how many alerts were still waiting for it."""
+    """Return how many alerts were still waiting for it. The record of its deliveries stays."""
     actor.require(Right.ADMINISTER, destination.name)
     with transaction.atomic():
         if not Destination.objects.filter(pk=destination.pk).select_for_update().exists():
             raise NotFound(_GONE)
-        waiting = destination.deliveries.filter(state=State.WAITING).count()
+        waiting = destination.deliveries.filter(state=State.WAITING).update(state=State.GIVEN_UP)
         destination.delete()
         actor.record("destination.removed", destination.name, f"Alerts that were waiting: {waiting}" if waiting else "")
     return waiting
@@ -94,16 +104,16 @@ def send_test(actor: Actor, destination: Destination, base_url: str) -> str:
     """Send a test at once, ahead of whatever waits, and only once. Return why it failed, or nothing if it arrived."""
     actor.require(Right.ADMINISTER, destination.name)
     lines = [f"{actor.name} sent this test to {destination.name}.", f"It gets the alerts of {scope_of(destination)}."]
-    alert = Alert(kind=Kind.TEST, title="A test from ClippyOps", lines=lines, path="/alerts/")
-    failure = outbox.send(destination, alert, base_url)
+    with transaction.atomic():
+        if not Destination.objects.filter(pk=destination.pk).select_for_update().exists():
+            raise NotFound(_GONE)
+        alert = Alert.objects.create(kind=Kind.TEST, title="A test from ClippyOps", lines=lines, path="/alerts/")
+        delivery = destination.deliveries.create(alert=alert, destination_name=destination.name, state=State.GIVEN_UP)
+    failure = outbox.attempt(delivery, destination, base_url)
     with transaction.atomic():
         actor.record("destination.tested", destination.name, failure or "It was accepted.")
-        if Destination.objects.filter(pk=destination.pk).select_for_update().exists():
-            alert.save()
-            state = State.GIVEN_UP if failure else State.DELIVERED
-            destination.deliveries.create(alert=alert, state=state, tries=1, tried_at=timezone.now(), failure=failure)
-            if not failure:
-                _make_due(destination)
+        if not failure:
+            _make_due(destination)
     return failure
 
 
@@ -180,7 +190,7 @@ def url_in(text: str) -> str:
     lines = [line for line in text.splitlines() if not line.lstrip("\ufeff \t").startswith(("#", ";"))]
     found = [match for line in lines if (match := _URL.search(line))]
     if not found:
-        raise _bad_url("There is no URL here. Give a Slack or Teams webhook's address, or an Apprise URL.")
+        raise _bad_url("There is no URL here. Give a webhook's address, or an Apprise URL.")
     if len(found) > 1 or _ANOTHER.search(found[0][2]):
         raise _bad_url("There is more than one URL here. Add a destination for each.")
     quote, url = found[0].groups()
@@ -201,46 +211,68 @@ def _bad_url(problem: str) -> Invalid:
 
 @dataclass(frozen=True)
 class Status:
+    """All but `waiting` is about its present URL."""
+
     destination: Destination
     scope: str
     waiting: int
     delivered_at: datetime | None
     stuck: Delivery | None  # the first in line, if it has failed
-    failed_test: Delivery | None  # the last thing that was tried, if it was a test that failed
+    last: Delivery | None  # whatever was tried last
+
+    @property
+    def failure(self) -> str:
+        tried = self.stuck or self.last
+        return tried.failure if tried else ""
 
     @property
     def label(self) -> str:
-        if self.stuck or self.failed_test:
+        if self.failure:
             return "failing"
         if self.waiting:
             return "sending"
-        return "ok" if self.delivered_at else "not tried"
+        if not self.last:
+            return "not tried"
+        return "ok" if self.last.state == State.DELIVERED else "unknown"
 
 
 def statuses() -> list[Status]:
+    tried = Delivery.objects.filter(destination=OuterRef("pk"), url_set_at=OuterRef("set_at")).order_by("-tried_at")
     counted = Destination.objects.prefetch_related("applications").annotate(
         waiting=Count("deliveries", filter=Q(deliveries__state=State.WAITING)),
-        delivered_at=Max("deliveries__tried_at", filter=Q(deliveries__state=State.DELIVERED)),
+        delivered_at=Max(
+            "deliveries__tried_at", filter=Q(deliveries__state=State.DELIVERED, deliveries__url_set_at=F("set_at"))
+        ),
+        last=Subquery(tried.values("pk")[:1]),
     )
-    stuck = {row.destination_id: row for row in outbox.first_in_line().filter(tries__gt=0).select_related("alert")}
-    tests = paging.newest(Delivery.objects.filter(alert__environment=None), "destination")
-    failed_tests = {row.destination_id: row for row in tests.filter(state=State.GIVEN_UP)}
-    found = []
-    for destination in sorted(counted, key=lambda destination: destination.name.casefold()):
-        test = failed_tests.get(destination.pk)
-        if (
-            test
-            and test.tried_at
-            and test.tried_at < max(destination.set_at, destination.delivered_at or test.tried_at)
-        ):
-            test = None
-        scope = scope_of(destination)
-        found.append(
-            Status(destination, scope, destination.waiting, destination.delivered_at, stuck.get(destination.pk), test)
-        )
-    return found
+    stuck = {row.destination_id: row for row in _failing(outbox.first_in_line()).select_related("alert")}
+    last = Delivery.objects.in_bulk([destination.last for destination in counted if destination.last])
+    return [
+        Status(to, scope_of(to), to.waiting, to.delivered_at, stuck.get(to.pk), last.get(to.last))
+        for to in sorted(counted, key=lambda destination: destination.name.casefold())
+    ]
+
+
+def _failing(deliveries: QuerySet[Delivery]) -> QuerySet[Delivery]:
+    return deliveries.filter(state=State.WAITING, url_set_at=F("destination__set_at")).exclude(failure="")
+
+
+def open_alerts() -> QuerySet[Alert]:
+    """Leave out what nobody expects to work or to be checked any more."""
+    in_use = Alert.objects.filter(is_open=True, environment__enabled=True, environment__archived=False)
+    return in_use.filter(Q(kind=Kind.BROKEN) | Q(environment__in=Schedule.objects.values("environment")))
+
+
+def needing_attention() -> Counter[str]:
+    """Count the alerts that are `open` and those that are `stuck`, in one query that reads only those."""
+    opened = open_alerts().order_by().values_list(Value("open"))
+    stuck = _failing(Delivery.objects.order_by()).values_list(Value("stuck"))
+    return Counter(word for (word,) in opened.union(stuck, all=True))
+
+
+def in_full(alerts: QuerySet[Alert]) -> QuerySet[Alert]:
+    return alerts.select_related("environment__current").prefetch_related("deliveries")
 
 
 def page(before: int | None, size: int) -> tuple[list[Alert], int | None]:
-    alerts = Alert.objects.select_related("environment__current").prefetch_related("deliveries__destination")
-    return paging.page(alerts, before, size)
+    return paging.page(in_full(Alert.objects.all()), before, size)

@@ -2,6 +2,7 @@ import uuid
 from datetime import datetime
 
 from django.db import models
+from django.db.models import Q
 from django.db.models.functions import Lower
 from django.dispatch import receiver
 from django.utils import timezone
@@ -15,6 +16,7 @@ class Kind(models.TextChoices):
     BROKEN = "broken", "Broken"
     MENDED = "mended", "Mended"
     NOT_CHECKED = "not_checked", "Not checked"
+    RESUMED = "resumed", "Checked again"
     EXPIRING = "expiring", "Expiring"
     SCAN_FAILING = "scan_failing", "Scan failing"
     DRIFT = "drift", "Drift"
@@ -63,9 +65,11 @@ class Alert(models.Model):
     lines = AnyJSON()
     path = AnyText()  # of the dashboard page that it links to
     at = models.DateTimeField(default=timezone.now, db_index=True)
+    is_open = models.BooleanField(default=False)  # it is the last word: no alert has told of its end
 
     class Meta:
         ordering = ["-id"]
+        indexes = [models.Index(fields=["environment", "kind"], condition=Q(is_open=True), name="open_alerts")]
 
 
 class State(models.TextChoices):
@@ -74,14 +78,24 @@ class State(models.TextChoices):
     GIVEN_UP = "given_up", "Not delivered"
 
 
+class Result(models.TextChoices):
+    UNTRIED = "untried"
+    DONE = "done"
+    REFUSED = "refused"
+    UNKNOWN = "unknown"
+
+
 class Delivery(models.Model):
-    """One alert on its way to one destination."""
+    """One alert on its way to one destination, which it outlives."""
 
     alert = models.ForeignKey(Alert, models.CASCADE, related_name="deliveries")
-    destination = models.ForeignKey(Destination, models.CASCADE, related_name="deliveries")
+    destination = models.ForeignKey(Destination, models.SET_NULL, null=True, related_name="deliveries")
+    destination_name = models.CharField(max_length=60)
     state = models.CharField(max_length=10, choices=State, default=State.WAITING)
     tries = models.PositiveIntegerField(default=0)
+    unanswered = models.PositiveIntegerField(default=0)  # tries that may have arrived, such as one under way
     tried_at = models.DateTimeField(null=True)
+    url_set_at = models.DateTimeField(null=True)  # which of its destination's URLs the last try went to
     failure = AnyText(blank=True)  # why the last try failed
     next_try_at = models.DateTimeField(default=timezone.now)
 
@@ -89,8 +103,16 @@ class Delivery(models.Model):
         ordering = ["id"]
         indexes = [models.Index(fields=["state", "destination", "id"], name="alert_deliveries_in_order")]
 
+    @property
+    def result(self) -> Result:
+        if self.state == State.DELIVERED:
+            return Result.DONE
+        if self.unanswered:
+            return Result.UNKNOWN
+        return Result.REFUSED if self.tries else Result.UNTRIED
+
 
 @receiver(past_retention)
 def _remove_old_alerts(cutoff: datetime, **_: object) -> None:
-    """One that still waits for a destination is kept."""
-    Alert.objects.filter(at__lt=cutoff).exclude(deliveries__state=State.WAITING).delete()
+    """One that is open, or still waits for a destination, is kept."""
+    Alert.objects.filter(at__lt=cutoff, is_open=False).exclude(deliveries__state=State.WAITING).delete()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.db import Error, connection, transaction
-from django.db.models import Min, Q, QuerySet
+from django.db.models import F, Min, Q, QuerySet
 from django.utils import timezone
 
 from probes.core.errors import Unavailable
@@ -45,7 +45,16 @@ def is_wanted(environment: Environment) -> bool:
     return _destinations_of(environment).exists()
 
 
-def store(environment: Environment, kind: Kind, key: str, title: str, lines: Sequence[str], path: str) -> bool:
+def store(
+    environment: Environment,
+    kind: Kind,
+    key: str,
+    title: str,
+    lines: Sequence[str],
+    path: str,
+    *,
+    is_open: bool = False,
+) -> bool:
     """Store an alert for each destination of the environment's application, unless `key` has been used before.
 
     `path` is the dashboard page to link to. The environment's secrets are masked here, but a target's reply must
@@ -63,11 +72,13 @@ def store(environment: Environment, kind: Kind, key: str, title: str, lines: Seq
         _, is_new = UsedKey.objects.get_or_create(digest=digest)
         if is_new:
             alert = Alert.objects.create(
-                environment=environment, kind=kind, key=key, title=title, lines=lines, path=path
+                environment=environment, kind=kind, key=key, title=title, lines=lines, path=path, is_open=is_open
             )
             # Locked, so that a destination that is removed at this moment does not undo the caller's transaction.
             destinations = _destinations_of(environment).select_for_update(no_key=True).order_by("id")
-            Delivery.objects.bulk_create(Delivery(alert=alert, destination=to) for to in destinations)
+            Delivery.objects.bulk_create(
+                Delivery(alert=alert, destination=to, destination_name=to.name) for to in destinations
+            )
     return is_new
 
 
@@ -113,19 +124,40 @@ def first_in_line() -> QuerySet[Delivery]:
     return Delivery.objects.filter(pk__in=firsts.values("first"))
 
 
-def send(destination: Destination, alert: Alert, base_url: str) -> str:
-    """Send an alert once, and return why that failed, or nothing if it arrived."""
+def attempt(delivery: Delivery, destination: Destination, base_url: str) -> str:
+    """Try a delivery once, and return why that failed, or nothing if it arrived.
+
+    The try is stored first, as unanswered, so that is what a crash leaves.
+    """
+    row = Delivery.objects.filter(pk=delivery.pk)
+    earlier = delivery.failure if delivery.url_set_at == destination.set_at else ""
+    begun = {"tries": F("tries") + 1, "unanswered": F("unanswered") + 1, "url_set_at": destination.set_at}
+    if not row.filter(state=delivery.state).update(tried_at=timezone.now(), failure=earlier, **begun):
+        return "It was skipped."
+    answer = _send(destination, delivery.alert, base_url)
+    now = timezone.now()
+    ended = {"tried_at": now, "failure": answer.failure, "unanswered": F("unanswered") - int(not answer.is_unknown)}
+    if not answer.failure:
+        row.update(state=State.DELIVERED, **ended)
+        return ""
+    wait = timedelta(seconds=min(_FIRST_WAIT_SECONDS * 2 ** min(delivery.tries, 10), _LONGEST_WAIT_SECONDS))
+    is_replaced = not Destination.objects.filter(pk=destination.pk, set_at=destination.set_at).exists()
+    row.update(next_try_at=now if is_replaced else now + wait, **ended)
+    return answer.failure
+
+
+def _send(destination: Destination, alert: Alert, base_url: str) -> sender.Answer:
     try:
         url = destination.unseal()
     except Unavailable as error:
-        return str(error)
+        return sender.Answer(failure=str(error))
     lines = list(alert.lines)
     if timezone.now() - alert.at > _LATE:
         lines.insert(0, f"This alert is late: it is from {alert.at:%Y-%m-%d at %H:%M} UTC.")
     if not connection.in_atomic_block:
         connection.close()  # a slow destination must not hold one of the pool's connections
     message = Message(alert.title, lines, base_url + alert.path, _TONES.get(alert.kind, "warning"))
-    return sender.send(url, message).failure
+    return sender.send(url, message)
 
 
 def _due() -> QuerySet[Delivery]:
@@ -155,21 +187,11 @@ def _work_through(claimed: Destination, base_url: str) -> None:
     due = Delivery.objects.filter(destination=claimed, state=State.WAITING).select_related("alert", "destination")
     try:
         while (delivery := due.first()) and delivery.next_try_at <= timezone.now() and _claim(claimed):
-            _record(delivery, send(delivery.destination, delivery.alert, base_url))
+            failure = attempt(delivery, delivery.destination or claimed, base_url)  # the URL may be newer
+            if failure and failure != delivery.failure:
+                log.warning("An alert to %s was not delivered, and will be tried again. %s", claimed.name, failure)
         _move_claim(claimed, "", None)
     except Error as error:
         log.error("Alerts to %s stopped, and will go on when the claim lapses: %s", claimed.name, error)
     finally:
         connection.close()
-
-
-def _record(delivery: Delivery, failure: str) -> None:
-    now, row = timezone.now(), Delivery.objects.filter(pk=delivery.pk)
-    tried = {"tries": delivery.tries + 1, "tried_at": now, "failure": failure}
-    if not failure:
-        row.update(state=State.DELIVERED, **tried)
-        return
-    wait = min(_FIRST_WAIT_SECONDS * 2 ** min(delivery.tries, 10), _LONGEST_WAIT_SECONDS)
-    row.filter(state=State.WAITING).update(next_try_at=now + timedelta(seconds=wait), **tried)
-    if failure != delivery.failure:
-        log.warning("An alert to %s was not delivered, and will be tried again. %s", delivery.destination.name, failure)

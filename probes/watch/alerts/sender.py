@@ -26,6 +26,7 @@ _INHERITED = ("LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
 class Answer:
     service: str = ""
     failure: str = ""  # in our own words, never Apprise's or the destination's, which may repeat the URL
+    is_unknown: bool = False  # whether the message may have arrived in spite of the failure
 
 
 def examine(url: str) -> Answer:
@@ -53,9 +54,10 @@ def _ask(order: dict[str, object]) -> Answer:
             start_new_session=True,
         )
     except subprocess.TimeoutExpired:
-        return Answer(failure=f"It had not finished answering after {SECONDS} s. The message may have arrived.")
+        return Answer(failure=f"It had not finished answering after {SECONDS} s.", is_unknown=True)
     except OSError as error:
         return Answer(failure=f"The process that sends could not be started: {error.strerror}.")
     if answer := json_object(ended.stdout.decode()):
         return Answer(**answer)
-    return Answer(failure=f"The process that sends ended with status {ended.returncode}, and without an answer.")
+    failure = f"The process that sends ended with status {ended.returncode}, and without an answer."
+    return Answer(failure=failure, is_unknown=True)
