@@ -95,7 +95,7 @@ def test_the_retention_keeps_what_the_team_was_last_told(edit, target, settings)
 
 def test_a_blanked_value_is_told_at_once_and_once_and_so_is_its_return(edit, target):
     check()
-    edit("dev", {"vars.client_id": ""})
+    edit("dev", {"secrets.client_id": None})
     schedules.maintain()
     assert Schedule.objects.get().due_at <= timezone.now()
     check()

@@ -1,8 +1,9 @@
+from django.apps.registry import Apps
 from django.db import migrations
 from django.db.models import Exists, OuterRef
 
 
-def fill(apps, schema_editor):
+def fill(apps: Apps, schema_editor: object) -> None:
     alerts, deliveries, destinations = (
         apps.get_model("alerts", name).objects for name in ("Alert", "Delivery", "Destination")
     )
