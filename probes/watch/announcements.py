@@ -12,8 +12,8 @@ from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.turn.validation import FAILURES
 from probes.environments import diff, lookup
 from probes.environments.models import Environment
+from probes.runs import works
 from probes.runs.models import Validation
-from probes.status import status
 from probes.watch.alerts import outbox
 from probes.watch.alerts.models import Alert, Kind
 from probes.watch.models import Schedule, State
@@ -29,20 +29,13 @@ def said_broken(environment: Environment) -> bool:
     return open_alerts(Kind.BROKEN).filter(environment=environment).exists()
 
 
-def is_broken(environment: Environment) -> bool:
-    """A validation can fail though the target replies. That blocks export, so it counts."""
-    latest = environment.revision.validations.first()
-    return status(environment).works.broken or bool(latest and not latest.passed)
-
-
 def broken(environment: Environment, validation: Validation) -> None:
     if said_broken(environment):
         return
     probe = validation.probe
-    failed = [check["name"] for check in validation.rungs if check["state"] == "failed"]
-    lines = [f"What failed: {FAILURES[name]}" for name in failed[:1]]
+    lines = [f"What failed: {FAILURES[check['name']]}"] if (check := validation.failed_check) else []
     misread = "adapter_misread" if "adapter_misread" in probe.warnings.split() else ""
-    if cause := CAUSES.get(probe.cause or misread) or status(environment).works.cause:
+    if cause := CAUSES.get(probe.cause or misread) or works.of(environment).cause:
         lines += [f"Cause: {cause.summary} ({cause.code})", f"Fix: {cause.fix}"]
     lines.append(_what_changed(validation, passed=True))
     # Not the probe's own page, which goes when later checks repeat its result.
@@ -57,9 +50,9 @@ def repairs() -> None:
     )
     for number in list(open_alerts(Kind.BROKEN).filter(Exists(passed_since)).values_list("environment", flat=True)):
         environment = lookup.environments().get(pk=number)
-        validation = environment.revision.validations.first()
-        if validation and not is_broken(environment):
-            _mended(environment, validation)
+        found = works.of(environment)
+        if found.state is works.State.WORKING and found.validation and found.validation.passed:
+            _mended(environment, found.validation)
 
 
 @transaction.atomic

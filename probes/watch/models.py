@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from probes.db.fields import AnyText
 from probes.environments.models import Environment, Revision, Tier
+from probes.runs import works
 
 RECENT = 30
 _LATE = timedelta(minutes=2)
@@ -55,6 +56,8 @@ class Schedule(models.Model):
     def last_result(self) -> str:
         if self.problem:
             return f"The check was not run. {self.problem}"
+        if self.recent.endswith(Mark.FAILED) and (found := works.of(self.environment)).broken:
+            return f"The check failed. {found.headline}"
         return f"The check {self.marks[-1].label}." if self.recent else "There is no result yet."
 
     @property

@@ -11,6 +11,7 @@ from probes.audit.actors import Actor, Role
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.errors import Refused
 from probes.environments import lookup
+from probes.runs import works
 from probes.runs.models import SCHEDULE_USER, Probe, Validation
 from probes.runs.probes import start
 from probes.watch import announcements
@@ -81,7 +82,7 @@ def _skip(schedule: Schedule) -> None:
 def _count(schedule: Schedule, validation: Validation) -> None:
     """The state follows the status as it is now, which an edit or another validation may have changed meanwhile."""
     environment = lookup.environments().get(pk=schedule.pk)
-    is_broken = announcements.is_broken(environment)
+    is_broken = works.of(environment).broken
     if announcements.said_broken(environment) or (is_broken and schedule.state == State.CONFIRMING):
         state = State.BROKEN
     else:
