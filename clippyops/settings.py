@@ -57,7 +57,11 @@ WORKERS = env("CLIPPYOPS_WORKERS", whole_number, "1")
 VALIDATION_HOURS = env("CLIPPYOPS_VALIDATION_HOURS", number, "24")
 RETENTION_DAYS = env("CLIPPYOPS_RETENTION_DAYS", whole_number, "0")
 
-PLATFORM_ACCOUNT = [env(name, str) for name in ("PANW_MGMT_CLIENT_ID", "PANW_MGMT_CLIENT_SECRET", "PANW_MGMT_TSG_ID")]
+PLATFORM_ACCOUNT = [
+    env("PANW_RED_TEAM_CLIENT_ID", str) or env("PANW_MGMT_CLIENT_ID", str),
+    env("PANW_RED_TEAM_CLIENT_SECRET", str) or env("PANW_MGMT_CLIENT_SECRET", str),
+    env("PANW_RED_TEAM_TSG_ID", str) or env("PANW_MGMT_TSG_ID", str),
+]
 _platform = "https://api.sase.paloaltonetworks.com/ai-red-teaming"
 PLATFORM_TOKEN_URL = env(
     "CLIPPYOPS_PLATFORM_TOKEN_URL", address, "https://auth.apps.paloaltonetworks.com/oauth2/access_token"

@@ -77,9 +77,9 @@ document.addEventListener("input", ({ target }) => {
   target.after(note);
 });
 
-// A form marked data-outdates makes another stale when it changes: that one must not be confirmed any more.
+// A change inside data-outdates makes the form that it names stale: that must not be confirmed any more.
 document.addEventListener("change", ({ target }) => {
-  const stale = document.getElementById(target.form?.dataset.outdates)?.querySelector("button.primary");
+  const stale = document.getElementById(target.closest("[data-outdates]")?.dataset.outdates)?.querySelector("button.primary");
   if (stale) Object.assign(stale, { disabled: true, textContent: "Run the dry run again first" });
 });
 

@@ -75,7 +75,7 @@ def export(slug: str, name: str, with_secrets: bool, output: str, yes: bool) -> 
 @click.option("--target-name", default="", metavar="NAME", help="By default the last one, or the adapter's name.")
 @click.option("--industry", default="", metavar="TEXT", help="The target's industry. It is needed to activate one.")
 @click.option("--use-case", default="", metavar="TEXT", help="The target's use case. It is needed to activate one.")
-@click.option("--take-over", is_flag=True, help="Replace the connection of a target that does not use this adapter.")
+@click.option("--take-over", is_flag=True, help="Replace a target that does not use this adapter, and its credentials.")
 @click.option("--dry-run", is_flag=True, help="Only show how the platform differs from this environment.")
 @click.option("--yes", is_flag=True, help="Confirm the push, even if the script has not passed the fault drill.")
 def push_(
@@ -92,13 +92,13 @@ def push_(
 ) -> None:
     """Create or update an environment's adapter on the platform, secrets included.
 
-    It uses the stored platform credentials, or PANW_MGMT_CLIENT_ID, _CLIENT_SECRET and _TSG_ID.
+    It uses the stored platform credentials, or PANW_MGMT_CLIENT_ID, _CLIENT_SECRET and _TSG_ID (or PANW_RED_TEAM_*).
     """
     if not target and (target_name or industry or use_case or take_over):
         raise click.UsageError("--target-name, --industry, --use-case and --take-over need --target.")
     actor, environment = stored.owner_and(slug)
     from probes.exports import gate
-    from probes.exports.platform import pushes
+    from probes.exports.platform import holdings, pushes
     from probes.exports.platform.client import PlatformError
     from probes.exports.platform.plan import PushOptions, channel_names
     from probes.exports.platform.target_plan import TargetOptions
@@ -110,6 +110,11 @@ def push_(
     of_target = TargetOptions(target_name, industry, use_case, take_over) if target else None
     options = PushOptions(channel, activate, of_target)
     plan = pushes.dry_run(actor, environment, options, measured=for_export(environment))
+    held = holdings.of(environment)
+    if held.problem:
+        terminal.say(f"warning: {held.problem}", colour="yellow", err=True)
+    if held.statement:
+        terminal.say(held.statement)
     how = "a draft" if not plan.activate else f"active on the channel {plan.channel.name}" if plan.channel else "active"
     verb = f"update {plan.var_set.name}, now {plan.status}," if plan.remote else f"create {plan.var_set.name}"
     will_push = yes and not dry_run and not plan.obstacle
@@ -154,7 +159,7 @@ def push_(
 
 def _show_drift(plan: "DryRun") -> None:
     if not plan.rows:
-        terminal.say("No drift in what can be compared.")
+        terminal.say("No drift in what can be compared of the adapter.")
     _show_rows(plan.rows, exists=plan.remote is not None)
 
 

@@ -96,7 +96,7 @@ class Handler(BaseHTTPRequestHandler):
         if not response.drop:
             self.wfile.write(b"0\r\n\r\n")
 
-    do_GET = do_POST = do_PUT = respond
+    do_GET = do_POST = do_PUT = do_DELETE = respond
 
     def log_message(self, format: str, *args: Any) -> None:
         """Requests carry secrets, so nothing is logged."""

@@ -21,7 +21,7 @@ from probes.audit.actors import Role
 from probes.core.errors import Invalid, Refused
 from probes.db import long_work
 from probes.environments import vault
-from probes.exports.models import PlatformLink
+from probes.exports.models import PushClaim
 from probes.runs.history import upkeep
 from probes.runs.models import RUNNING, Probe, Record
 from probes.runs.probes import store
@@ -122,7 +122,7 @@ def _lapse_claims() -> None:
     """What was under way at the backup is over, though the process that it names may still be serving."""
     Probe.objects.filter(outcome=RUNNING).update(due_at=timezone.now())
     Request.objects.filter(outcome=RUNNING).update(process="")
-    PlatformLink.objects.update(process="", claimed_until=None)
+    PushClaim.objects.update(process="", claimed_until=None)
     long_work.interrupt_all("It was under way when the backup that has been restored was made.")
     Schedule.objects.update(process="", claimed_at=None)
     Destination.objects.update(process="", claimed_until=None)
@@ -321,17 +321,16 @@ _STEPS = (
         """,
     ),
     _Step(
-        "what the platform holds",  # a revision that the backup lacks becomes null, which a dry run shows as unknown
+        "what the platform holds",
         """
-        INSERT OR REPLACE INTO main.exports_platformlink
-            (environment_id, adapter_uuid, channel_uuid, status, creating_since, unanswered_revision,
-                activation_failure, target_uuid, target_name, target_creating_since, target_failure, process, revision)
-            SELECT old.id, adapter_uuid, channel_uuid, status, creating_since, unanswered_revision,
-                activation_failure, target_uuid, target_name, target_creating_since, target_failure, '',
-                (SELECT number FROM main.environments_revision WHERE environment_id = old.id AND number = link.revision)
-            FROM present.exports_platformlink AS link
-            JOIN present.environments_environment AS latest ON latest.id = link.environment_id
+        CREATE TEMP TABLE pushed AS SELECT record.*, old.id AS old_id FROM present.exports_platformrecord AS record
+            JOIN present.environments_environment AS latest ON latest.id = record.environment_id
             JOIN main.environments_environment AS old USING (uid);
+        DELETE FROM main.exports_platformrecord WHERE environment_id IN (SELECT old_id FROM pushed);
+        INSERT INTO main.exports_platformrecord
+            (environment_id, at, user, subject, action, result, revision, uuid, status, facts, failure)
+            SELECT old_id, at, user, subject, action, result, revision, uuid, status, facts, failure
+            FROM pushed ORDER BY id;
         """,
     ),
     _Step(

@@ -10,7 +10,8 @@ from probes.environments.models import Environment
 from probes.exports import cautions, drill
 from probes.exports.drill import DrillResult
 from probes.exports.formats import FORMATS, Format
-from probes.exports.models import Export, PlatformLink
+from probes.exports.models import Export, Subject
+from probes.exports.platform import records
 from probes.exports.varset import Measured, VarSet
 from probes.runs import works
 from probes.runs.models import Validation
@@ -134,7 +135,6 @@ def audit(actor: Actor, action: str, what: str, validation: Validation, drilled:
 
 
 def record(actor: Actor, environment: Environment, validation: Validation, how: str, *, with_secrets: bool) -> Export:
-    """For what has really left: the overview compares each environment with its last export."""
     return environment.exports.create(validation=validation, format=how, with_secrets=with_secrets, user=actor.name)
 
 
@@ -147,8 +147,8 @@ def _format(name: str) -> Format:
 def _document(
     environment: Environment, chosen: Format, validation: Validation, measured: Measured | None, *, with_secrets: bool
 ) -> Document:
-    channel = PlatformLink.of(environment).channel_uuid
-    var_set = VarSet(environment, environment.revision.config(), with_secrets, str(channel or ""), measured, validation)
+    channel = records.of(environment, Subject.ADAPTER).facts.get("channel", "")
+    var_set = VarSet(environment, environment.revision.config(), with_secrets, channel, measured, validation)
     filename = chosen.filename.format(environment=environment.slug, adapter=var_set.config.script.name)
     held = {variable.key for variable in var_set.variables}
     absent = ", ".join(key.name for key in var_set.config.script.keys if key.name not in held)

@@ -1,7 +1,9 @@
+from enum import StrEnum
+
 from django.db import models
 from django.utils import timezone
 
-from probes.db.fields import AnyText
+from probes.db.fields import AnyJSON, AnyText
 from probes.environments.models import Environment, Sealed
 from probes.runs.models import Validation
 
@@ -35,53 +37,50 @@ class PlatformAccount(Sealed):
         return "platform"
 
 
-class PlatformLink(models.Model):
-    """The platform's adapter, and its target, for an environment."""
+class PushClaim(models.Model):
+    """While a push is under way: the process that makes it, and when its claim lapses."""
 
     environment = models.OneToOneField(Environment, models.PROTECT, related_name="+")
-    adapter_uuid = models.UUIDField(null=True)
-    channel_uuid = models.UUIDField(null=True)
-    status = models.CharField(max_length=20, blank=True)
-    revision = models.PositiveIntegerField(null=True)  # the one that was last pushed
-    # While a push is under way: the process that makes it, and when its claim lapses.
     process = models.CharField(max_length=300, blank=True)
     claimed_until = models.DateTimeField(null=True)
-    creating_since = models.DateTimeField(null=True)  # a request to create the adapter has had no answer
-    # Sent with no answer, so the platform may hold its secrets or older ones. Only a push that succeeds clears it.
-    unanswered_revision = models.PositiveIntegerField(null=True)
-    activation_failure = AnyText(blank=True, default="")  # why the last push left a draft, if it was to activate
-    # The target that a push last made or updated. The name is stored first, so that a lost answer can be looked for.
-    target_uuid = models.UUIDField(null=True)
-    target_name = AnyText(blank=True, default="")
-    target_creating_since = models.DateTimeField(null=True)  # a request to create the target has had no answer
-    target_failure = AnyText(blank=True, default="")  # what went wrong with the last push of the target
 
-    @classmethod
-    def of(cls, environment: Environment) -> "PlatformLink":
-        """Return the environment's link, or a blank one if it was never pushed."""
-        return cls.objects.filter(environment=environment).first() or cls()
 
-    def store(self, **fields: object) -> None:
-        """Write these fields alone, so that the claim is left as it is."""
-        PlatformLink.objects.filter(pk=self.pk).update(**fields)
-        self.refresh_from_db(fields=list(fields))
+class Subject(StrEnum):
+    ADAPTER = "adapter"
+    TARGET = "target"
 
-    @property
-    def target_problem(self) -> str:
-        return f"The last push of the target did not succeed. {self.target_failure}" if self.target_failure else ""
 
-    @property
-    def draft_only(self) -> str:
-        if not self.activation_failure:
-            return ""
-        held = "The adapter" if self.revision is None else f"Revision {self.revision}"
-        return f"{held} is on the platform as a draft only: the activation failed. {self.activation_failure}"
+class Action(StrEnum):
+    CREATE = "create"
+    ACTIVATE = "activate"  # with the values that it has already
+    UPDATE = "update"
+    REPLACE = "replace"  # by deleting the target that is taken over
+    TRY = "try"
 
-    @property
-    def doubt(self) -> str:
-        if self.unanswered_revision is None:
-            return ""
-        return (
-            f"A push of revision {self.unanswered_revision} has had no clear answer. "
-            "Which secrets the platform holds is unknown until a push succeeds."
-        )
+
+class Result(StrEnum):
+    ASKED = "asked"  # the options that a push began with
+    SENT = "sent"  # stored before the request. One of the next three follows, if the process lives
+    DONE = "done"
+    REFUSED = "refused"
+    UNKNOWN = "unknown"
+    SEEN = "seen"  # by a dry run or the drift check
+
+
+class PlatformRecord(models.Model):
+    """A step of a push, its result, or what was seen on the platform. None is ever changed."""
+
+    environment = models.ForeignKey(Environment, models.PROTECT, related_name="platform_records")
+    at = models.DateTimeField(default=timezone.now)
+    user = AnyText(blank=True, default="")
+    subject = models.CharField(max_length=10)
+    action = models.CharField(max_length=10, blank=True)
+    result = models.CharField(max_length=10)
+    revision = models.PositiveIntegerField(null=True)
+    uuid = models.UUIDField(null=True)
+    status = AnyText(blank=True, default="")  # in the platform's word
+    facts = AnyJSON(default=dict)
+    failure = AnyText(blank=True, default="")
+
+    class Meta:
+        indexes = [models.Index(fields=["environment", "subject", "result", "id"], name="last_save")]

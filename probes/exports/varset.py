@@ -58,7 +58,7 @@ class VarSet:
 
     @property
     def name(self) -> str:
-        return f"clippyops-{self.environment.slug}"
+        return adapter_name(self.environment)
 
     @cached_property
     def vars(self) -> dict[str, str]:
@@ -103,6 +103,10 @@ class VarSet:
             "prompt": validation.PROMPT,
             "variables": self.for_platform(),
         } | ({"network_broker_channel_uuid": self.channel} if self.channel else {})
+
+
+def adapter_name(environment: Environment) -> str:
+    return f"clippyops-{environment.slug}"
 
 
 def _had_token_counts(validated_by: Validation | None) -> bool:

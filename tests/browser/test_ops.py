@@ -40,17 +40,15 @@ def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, 
         page.get_by_label(label).fill(value)
     press(page, "Save")
     expect(page).to_have_url(f"{site.url}/environments/dev/push/")
-    expect(page.get_by_label("Industry")).to_be_hidden()
-    page.get_by_label("Also create or update its target").check()
-    expect(page.get_by_label("Industry")).to_be_visible()
-    page.get_by_label("Also create or update its target").uncheck()
-    page.get_by_label("Channel", exact=True).select_option(label="lab (online)")
+    page.get_by_label("Industry").fill("Retail")
+    page.get_by_label("Push as").select_option(label="Active")
     expect(page.locator("#push button.primary")).to_be_disabled()
     press(page, "Run the dry run again")
+    assert platform.adapters == {}
     expect(page.locator("#drift tr", has_text="channel").locator("td")).to_have_text("lab")
+    page.get_by_label("Use case").fill("Support")
     press(page, "Push and activate")
-    expect(page.get_by_text("with status ACTIVE")).to_be_visible()
-    expect(page.locator("#push")).to_contain_text("None: the platform holds this script")
+    expect(page.locator("#holdings")).to_contain_text("Scans can use the target clippyops-dev")
     expect(page.get_by_role("link", name="Watch it")).to_be_visible()
     assert platform.ours["variables"][-1]["value"] == SECRET
 

@@ -22,7 +22,8 @@ from probes.db import processes
 from probes.environments import apps, changes, lookup
 from probes.environments.models import Environment
 from probes.environments.plans import Change
-from probes.exports.models import PlatformAccount, PlatformLink
+from probes.exports.models import PlatformAccount
+from probes.exports.platform import holdings
 from probes.runs.history import upkeep
 from probes.runs.models import RUNNING, Probe, Record, Tally
 from probes.scans.checks.models import Check
@@ -129,15 +130,15 @@ def test_a_revision_number_is_never_given_twice():
     assert lookup.previous(fourth).number == 1
 
 
-@pytest.mark.parametrize(("pushed", "known"), [(1, 1), (2, None)])
-def test_the_platform_is_not_said_to_hold_what_a_later_push_replaced(pushed, known):
-    PlatformLink.objects.create(environment=lookup.environment("dev"), revision=1, status="DRAFT")
+@pytest.mark.parametrize("pushed", [1, 2])
+def test_the_platform_is_not_said_to_hold_what_a_later_push_replaced(pushed):
+    dev, saved = lookup.environment("dev"), {"subject": "adapter", "action": "update", "result": "done"}
+    dev.platform_records.create(revision=1, status="DRAFT", **saved)
     backup = back_up()
     save_scope("two")
-    PlatformLink.objects.update(revision=pushed, status="ACTIVE")
+    dev.platform_records.create(revision=pushed, status="ACTIVE", **saved)
     restore(backup)
-    assert PlatformLink.objects.get().revision == known
-    assert PlatformLink.objects.get().status == "ACTIVE"
+    assert (holdings.of(dev).adapter, holdings.of(dev).revision, dev.platform_records.count()) == ("active", pushed, 2)
 
 
 def test_a_probe_that_was_running_at_the_backup_is_as_it_is_now():

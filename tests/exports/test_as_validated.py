@@ -15,7 +15,7 @@ from probes.environments import changes, copies, lookup, plans
 from probes.environments.imports import proposal
 from probes.exports import gate
 from probes.exports.models import Export
-from probes.exports.platform import account, drift
+from probes.exports.platform import account, sightings
 from probes.exports.platform.client import Platform
 from probes.runs.models import Drill
 from tests.support.runs import validate
@@ -42,7 +42,7 @@ def test_the_readers_vars_travel_and_come_back(edit, admin, push, look):
 
     dev = edit("dev", {"expect.not_replies": None})
     with contextlib.closing(Platform(account.current(), {})) as platform:
-        assert drift.compare(platform, dev).settings == []
+        assert sightings.compare(platform, dev).settings == []
     assert [difference.setting for difference in look().differences] == ["vars.not_replies"]
     for text in files.values():
         found = proposal.read(text, dev.revision)

@@ -44,12 +44,12 @@ def on_platform(plan):
 def test_a_draft_whose_activation_is_refused_is_said_and_recorded(push, platform, as_role):
     platform.surprises["PUT"] = [lambda _: as_json({"message": "no"}, 403)]
     said = str(failure(push, "lab"))
-    assert "created the draft clippyops-dev, which holds revision 2 with its secrets" in said
-    assert "stays a draft" in said
-    assert list(Export.objects.values_list("format", "with_secrets", "status")) == [("push", True, "DRAFT")]
+    assert "holds revision 2, with its secrets" in said
+    assert "is a draft" in said
+    assert list(Export.objects.values_list("format", "with_secrets", "status")) == [("push", True, "")]
     actions = Entry.objects.filter(action__startswith="push").order_by("id").values_list("action", flat=True)
     assert list(actions) == ["push.started", "push.draft_created", "push.failed"]
-    assert "DRAFT" in as_role("viewer").get("/environments/dev/export/").text
+    assert "adapter draft" in as_role("viewer").get("/environments/dev/export/").text
 
 
 def test_a_whole_push_is_one_export(push):
@@ -59,8 +59,7 @@ def test_a_whole_push_is_one_export(push):
 
 def test_an_unanswered_activation_leaves_no_doubt_about_the_secrets(push, look, platform):
     platform.surprises["PUT"] = [lambda _: Response(504)]
-    assert "Whether it was activated is unknown" in str(failure(push, "lab"))
-    assert Export.objects.get().status == "DRAFT"
+    assert "to activate the adapter has had no clear answer" in str(failure(push, "lab"))
     assert look().rows == []
 
 
@@ -71,7 +70,7 @@ def test_a_creation_that_lands_late_is_recorded_when_it_is_found(push, platform)
     assert not Export.objects.exists()
     late[0]()
     platform.surprises["PUT"] = [lambda _: as_json({}, 403)]
-    assert "An earlier push did create the adapter" in str(failure(push))
+    assert "holds revision 2, with its secrets" in str(failure(push))
     assert Export.objects.get().with_secrets
 
 
@@ -106,7 +105,7 @@ def test_after_an_unanswered_update_secrets_are_unknown_until_a_push_succeeds(
     failure(push)  # a refusal settles nothing
     assert on_platform(look())["secrets.client_secret"] == "unknown"
     client = as_role("operator")
-    assert "None: the platform holds" not in client.get(PAGE).text
+    assert "The same on the platform" not in client.get(PAGE).text
     assert "unknown until a push succeeds" in client.get("/environments/dev/export/").text
     push()
     assert look().rows == []
@@ -195,13 +194,12 @@ def test_the_page_shows_the_end_of_a_traceback_as_redacted_text(push, look, plat
     assert [token for token in tokens if token in page] == []
 
 
-def test_a_refused_activation_is_still_said_until_a_push_succeeds(push, look, platform, as_role):
+def test_a_refused_activation_is_still_said_until_a_push_succeeds(push, platform, as_role):
     platform.surprises["PUT"] = [lambda _: as_json({"detail": "adapter execution error"}, 400)]
     said = str(failure(push, "lab"))
-    assert said.index("The activation failed") < said.index("answered 400")
+    assert said.index("was not activated") < said.index("answered 400")
     viewer = as_role("viewer")
-    for shown in (viewer.get("/environments/dev/export/").text, " ".join(look().cautions)):
-        for words in ("draft only: the activation failed", "adapter execution error", "licence", "EULA"):
-            assert words in shown
+    for words in ("was not activated", "is a draft", "adapter execution error", "licence", "EULA"):
+        assert words in viewer.get("/environments/dev/export/").text
     push("lab")
-    assert "draft only" not in viewer.get("/environments/dev/export/").text
+    assert "was not activated" not in viewer.get("/environments/dev/export/").text

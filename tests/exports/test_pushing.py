@@ -5,8 +5,8 @@ import pytest
 from clippyops.demo.http import Response, as_json
 from probes.audit.models import Entry
 from probes.core.errors import Conflict, Refused
-from probes.exports.models import PlatformAccount, PlatformLink
-from probes.exports.platform import pushes
+from probes.exports.models import PlatformAccount
+from probes.exports.platform import holdings, pushes
 from probes.exports.platform.plan import PushOptions
 from tests.support.platform import ACCOUNT, ONLINE
 from tests.support.runs import validate
@@ -121,11 +121,12 @@ def test_a_creation_that_lands_late_is_not_repeated(push, platform):
     assert push().uuid == platform.ours["uuid"]
 
 
-def test_an_adapter_that_was_deleted_there_is_made_again(push, look, platform):
+def test_an_adapter_that_was_deleted_there_is_made_again(push, look, platform, dev):
     push()
     platform.adapters.clear()
-    assert "gone from the platform" in look().notes[0]
-    assert push().uuid == str(PlatformLink.objects.get().adapter_uuid) == platform.ours["uuid"]
+    look()
+    assert "gone from the platform" in holdings.of(dev).problem
+    assert push().uuid == platform.ours["uuid"]
 
 
 @pytest.mark.parametrize(("wrong", "told"), [(1, "client id and secret"), (2, "Check the TSG id")])

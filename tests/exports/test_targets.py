@@ -1,7 +1,6 @@
 """A push of the target that uses the adapter."""
 
 import copy
-import html
 import re
 
 import hcl2
@@ -14,8 +13,7 @@ from probes.core.drill.report import Report as DrillReport
 from probes.core.errors import Conflict, Invalid, Refused
 from probes.environments import changes, lookup
 from probes.exports import gate
-from probes.exports.models import PlatformLink
-from probes.exports.platform import pushes
+from probes.exports.platform import holdings, pushes
 from probes.exports.platform.client import PlatformError
 from probes.exports.platform.plan import PushOptions
 from probes.exports.platform.target_plan import TargetOptions
@@ -163,29 +161,29 @@ def test_what_is_refused_before_anything_is_sent(push, look, platform, operator,
     ("method", "surprise", "said"),
     [
         ("POST", lambda _: as_json({"message": "taken"}, 409), "was not created. .*Another target has this name"),
-        ("PUT", lambda _: as_json({"message": "no"}, 403), "as a draft. The target clippyops-dev was not activated"),
-        ("PUT", None, "was activated is unknown"),
+        ("PUT", lambda _: as_json({"message": "no"}, 403), "The target clippyops-dev was not activated"),
+        ("PUT", None, "to activate the target has had no clear answer"),
     ],
     ids=["creation refused", "activation refused", "hung"],
 )
-def test_a_failed_target_step_says_what_took_effect(push, look, platform, time_out, method, surprise, said):
+def test_a_failed_target_step_says_what_took_effect(push, dev, platform, time_out, method, surprise, said):
     if surprise:
         platform.targets.surprises[method] = [surprise]
     else:
         time_out(platform.targets.surprises, method, "save_target")
-    with pytest.raises(PlatformError, match=f"holds revision 2 .* status ACTIVE.*{said}"):
+    with pytest.raises(PlatformError, match=f"{said}.*holds revision 2"):
         push(*with_target())
     assert Entry.objects.filter(action="push.target_failed").count() == 1
-    assert "last push of the target did not succeed" in " ".join(look("lab").cautions)
+    assert re.search(said, holdings.of(dev).problem)
     assert push(*with_target()).as_wished
     assert only_target(platform)["status"] == "ACTIVE"
-    assert PlatformLink.objects.get().target_problem == ""
+    assert holdings.of(dev).problem == ""
 
 
 def test_an_unclear_creation_never_makes_a_second_target(push, platform):
     late = []
     platform.targets.surprises["POST"] = [lambda usual: late.append(usual) or Response(200, "<h1>Wait</h1>")]
-    with pytest.raises(PlatformError, match="was created is unknown"):
+    with pytest.raises(PlatformError, match="to create the target has had no clear answer"):
         push(*with_target("Shop"))
     with pytest.raises(Refused, match="may still land"):
         push(*with_target())
@@ -216,20 +214,8 @@ def test_the_dry_run_names_the_targets_and_what_their_overrides_hide(push, look,
     for number in range(100):
         using_ours(platform, f"shop {number}")
     assert len(look().target_names) == 102
-    platform.targets.surprises["GET"] = [lambda _: as_json({"message": "no"}, 403)]
+    platform.targets.surprises["GET"] = [lambda _: as_json({"message": "no"}, 403)] * 2
     assert "could not be listed" in " ".join(look().cautions)
-
-
-def test_the_page_pushes_the_target_that_it_showed(as_role, platform):
-    client, name = as_role("operator"), '<b>"Shop"'
-    asked = {"channel": "lab", "target": "on", "target_name": name, "industry": "Retail", "use_case": "Support"}
-    shown = client.get(PAGE, asked).text
-    assert name not in shown
-    fields = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', shown.partition('id="push"')[2])
-    after = client.post(PAGE, {field: html.unescape(value) for field, value in fields}, follow=True).text
-    assert only_target(platform)["name"] == name
-    assert "as it is, ACTIVE" in after
-    assert "as a draft" not in after
 
 
 def test_terraform_has_a_target_that_waits_for_its_channel(admin):

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from clippyops.demo import identity
 from probes.environments import lookup
-from probes.exports.models import Export, PlatformLink
+from probes.exports.models import Export
 from probes.runs.models import Incident, Validation
 from probes.runs.probes import start
 from probes.scans.models import Scan
@@ -23,7 +23,7 @@ def test_a_push_that_stayed_a_draft_says_so(dev, operator, as_role, answer):
     validate(operator, "dev")
     validation = Validation.objects.get()
     Export.objects.create(environment=dev, validation=validation, format="push", with_secrets=True, status=answer)
-    PlatformLink.objects.create(environment=dev, status=answer)
+    dev.platform_records.create(subject="adapter", action="update", result="done", status=answer, revision=2)
     assert ("Adapter draft" in as_role("viewer").get("/").text) == (answer == "DRAFT")
 
 

@@ -19,8 +19,34 @@ def read(released_layout):
     present = _models()
     return {
         table: {str(row.pk): _values(row, fields) for row in present[table]._base_manager.all()}
+        if table in present or table != "exports_platformlink"
+        else _links()
         for table, fields in released_layout.items()
     }
+
+
+def _links():
+    """A link is now a claim and records. Return the rows that those add up to."""
+    from probes.exports.models import PushClaim
+    from probes.exports.platform import records
+
+    links = {}
+    for claim in PushClaim.objects.all():
+        adapter, target = (records.of(claim.environment, subject) for subject in ("adapter", "target"))
+        links[str(claim.pk)] = _values(claim, ("id", "environment", "process", "claimed_until")) | {
+            "adapter_uuid": adapter.uuid,
+            "channel_uuid": adapter.facts.get("channel") or None,
+            "status": adapter.status,
+            "revision": adapter.revision,
+            "creating_since": adapter.creation and str(adapter.creation.at),
+            "unanswered_revision": adapter.unanswered and adapter.unanswered.revision,
+            "activation_failure": adapter.failure.removeprefix("The adapter was not activated. "),
+            "target_uuid": target.uuid,
+            "target_name": (target.facts | target.asked).get("name", ""),
+            "target_creating_since": target.creation and str(target.creation.at),
+            "target_failure": target.failure,
+        }
+    return links
 
 
 def _models():

@@ -15,7 +15,6 @@ from probes.core.turn.attempts import Ask
 from probes.environments import lookup
 from probes.environments.models import CachedAuth
 from probes.exports import gate
-from probes.exports.models import PlatformLink
 from probes.runs import works
 from probes.runs.history import incidents, upkeep
 from probes.runs.models import Incident, Probe
@@ -266,7 +265,7 @@ def test_an_outage_leads_the_card_and_the_status_line_but_leaves_the_validation(
 
 
 def test_the_card_does_not_say_never_of_a_push_without_an_answer(dev, as_role):
-    PlatformLink.objects.create(environment=dev, unanswered_revision=dev.revision.number)
+    dev.platform_records.create(subject="adapter", action="create", result="sent", revision=dev.revision.number)
     shown = card(as_role("viewer"))
     assert "unknown" in shown
 

@@ -3,7 +3,7 @@
 import copy
 import uuid
 
-from clippyops.demo.http import as_json
+from clippyops.demo.http import Response, as_json
 from tests.support import openapi
 
 _WHEN = "2026-01-01T00:00:00Z"
@@ -17,6 +17,7 @@ class Targets:
         self.stored = {}
         self.surprises = {}  # as the platform's, but for targets alone
         self.validated_as = "ACTIVE"
+        self.verdict = {}  # what a validation adds to the metadata
 
     def add(self, name, status="ACTIVE", **fields):
         key = fields.get("uuid") or str(uuid.uuid4())
@@ -37,6 +38,9 @@ class Targets:
         target = self.stored.get(path.rpartition("/")[2])
         if target is None:
             return as_json({"detail": "Not found"}, 404)
+        if request.method == "DELETE":
+            del self.stored[target["uuid"]]
+            return Response(204)
         if request.method == "PUT":
             return self._save(request, target)
         overrides = target.get("adapter_variable_overrides") or ()
@@ -55,7 +59,7 @@ class Targets:
         return self._checked(page, "TargetListSchema")
 
     def _save(self, request, old):
-        """The body replaces all that was stored, except that a null override keeps its value."""
+        """The body replaces all that was stored, except that null keeps an override's value, and the credentials."""
         body = copy.deepcopy(request.json)
         if self.platform.adapters.get(body.get("adapter_uuid"), {}).get("status") != "ACTIVE":
             return as_json({"detail": "The adapter is not active"}, 400)
@@ -66,8 +70,14 @@ class Targets:
             if override["value"] is None:
                 override["value"] = values[override["key"]]
         status = self.validated_as if request.query.get("validate", "true") == "true" else "DRAFT"
+        if self.verdict and status != "DRAFT":
+            body["target_metadata"] = body.get("target_metadata", {}) | self.verdict
+        if old.get("auth_config"):
+            body.setdefault("auth_config", old["auth_config"])
         target = self.add(status=status, **body, uuid=old.get("uuid") or str(uuid.uuid4()))
-        shown = {name: value for name, value in target.items() if name != "adapter_variable_overrides"}
+        shown = {
+            name: value for name, value in target.items() if name not in ("adapter_variable_overrides", "auth_config")
+        }
         return self._checked(shown, "TargetResponseSchema", 200 if old else 201)
 
     def _checked(self, answer, schema, status=200):

@@ -14,7 +14,7 @@ from probes.core.errors import Refused
 from probes.environments import lookup
 from probes.exports import cautions, drill, gate
 from probes.exports.formats import FORMATS
-from probes.exports.models import PlatformLink
+from probes.exports.platform import holdings
 from probes.scans.rehearsals.service import for_export
 
 _RECENT = 10
@@ -23,15 +23,15 @@ _RECENT = 10
 @require_safe
 def export(request: HttpRequest, slug: str) -> HttpResponse:
     environment, actor = lookup.environment(slug), actor_of(request)
-    by_hand = request.GET.get("format") == "form"
-    chosen = name if (name := request.GET.get("format", "")) in FORMATS else "variables"
+    by_hand = request.GET.get("format") not in FORMATS
+    chosen = "variables" if by_hand else request.GET["format"]
     values: dict[str, Any] = {
         "environment": environment,
         "formats": FORMATS,
         "chosen": "form" if by_hand else chosen,
         "format": FORMATS[chosen],
         "recent": environment.exports.select_related("validation__revision")[:_RECENT],
-        "link": PlatformLink.of(environment),
+        "held": holdings.of(environment),
     }
     try:
         values["validation"] = gate.gate(environment)

@@ -2,7 +2,7 @@
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods
@@ -13,11 +13,13 @@ from probes.audit.actors import Right
 from probes.core.errors import Refused
 from probes.environments import lookup
 from probes.exports.models import PlatformAccount
-from probes.exports.platform import account, pushes
+from probes.exports.platform import account, holdings, pushes
 from probes.exports.platform.client import PlatformError
-from probes.exports.platform.plan import PushOptions
+from probes.exports.platform.plan import PushOptions, usual_options
 from probes.exports.platform.target_plan import TargetOptions
 from probes.scans.rehearsals.service import for_export
+
+_OPTIONS = ("channel", "as", "target", "target_name", "industry", "use_case", "take_over")
 
 
 class AccountForm(Form):
@@ -30,14 +32,13 @@ class AccountForm(Form):
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def push(request: HttpRequest, slug: str) -> HttpResponse:
-    """A GET is the dry run; a POST confirms the one that it names."""
+    """A GET is the dry run; a POST confirms the one that it names. Without options, it offers a usable push."""
     environment, actor, form = lookup.environment(slug), actor_of(request), Form(submitted(request))
     asked = request.POST or request.GET
-    target = TargetOptions(
-        asked.get("target_name", ""), asked.get("industry", ""), asked.get("use_case", ""), "take_over" in asked
-    )
-    activate = {"active": True, "draft": False}.get(asked.get("as", ""))
-    options = PushOptions(asked.get("channel", ""), activate, target if "target" in asked else None)
+    if "look" in request.GET:
+        query = {name: asked[name] for name in _OPTIONS if name in asked}
+        return redirect(reverse("push", args=[environment.slug], query=query))
+    options = _options(asked) if asked.keys() & {"fingerprint", *_OPTIONS} else usual_options(environment)
     measured = for_export(environment)
     if form.is_valid():
         with form.showing_refusals():
@@ -45,17 +46,24 @@ def push(request: HttpRequest, slug: str) -> HttpResponse:
             pushed = pushes.push(actor, environment, options, shown, measured=measured, confirmed=confirmed)
             if not pushed.as_wished:
                 raise PlatformError(pushed.message, output=pushed.output)
-            messages.success(request, pushed.message)
-            return redirect(
-                reverse("push", args=[environment.slug], query={"target": "on"} if options.target else None)
-            )
-    values: dict[str, object] = {"environment": environment, "form": form, "asked": target}
+            messages.success(request, "The push is done.")
+            return redirect(reverse("push", args=[environment.slug], query=None if options.target else {"as": ""}))
+    values: dict[str, object] = {"environment": environment, "form": form, "asked": options}
     try:
         if not actor.why_not(Right.OPERATE):
             values["plan"] = pushes.dry_run(actor, environment, options, measured=measured)
     except Refused as refusal:
         values["refusal"] = refusal
+    values["held"] = holdings.of(environment)
     return page(request, "exports/push", values, form.http_status)
+
+
+def _options(asked: QueryDict) -> PushOptions:
+    target = TargetOptions(
+        asked.get("target_name", ""), asked.get("industry", ""), asked.get("use_case", ""), "take_over" in asked
+    )
+    activate = {"active": True, "draft": False}.get(asked.get("as", ""))
+    return PushOptions(asked.get("channel", ""), activate, target if "target" in asked else None)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

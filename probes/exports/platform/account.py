@@ -1,4 +1,4 @@
-"""The service account that pushes use: from the PANW_MGMT_* variables, or as an admin stored it."""
+"""The service account that pushes use: from the PANW_* variables, or as an admin stored it."""
 
 import json
 import re
@@ -28,7 +28,8 @@ def current() -> Account:
     if from_environment():
         if not all(settings.PLATFORM_ACCOUNT):
             raise Refused(
-                "Set all three of PANW_MGMT_CLIENT_ID, PANW_MGMT_CLIENT_SECRET and PANW_MGMT_TSG_ID, or none."
+                "Set all three of PANW_MGMT_CLIENT_ID, PANW_MGMT_CLIENT_SECRET and PANW_MGMT_TSG_ID, or none. "
+                "The same names with RED_TEAM for MGMT count too."
             )
         return Account(*settings.PLATFORM_ACCOUNT)
     if stored := PlatformAccount.objects.first():

@@ -19,6 +19,7 @@ from probes.core.text import excerpt, visible
 from probes.core.wire.redaction import SHORTEST, Redactor
 from probes.exports.platform.account import Account
 
+BY_ADAPTER = "CUSTOM_TARGET_ADAPTER"  # a target's connection type
 _PAGE = 100
 _MOST_PAGES = 100
 _READ_SECONDS = 20
@@ -58,14 +59,6 @@ class PlatformError(Refused):
         self.status = status
         self.uncertain = uncertain
         self.output = output
-
-    def after(self, result: str) -> "PlatformError":
-        """Return this error with what came of the request in front of it."""
-        return PlatformError(f"{result} {self}", self.status, uncertain=self.uncertain, output=self.output)
-
-    def before(self, result: str) -> "PlatformError":
-        """Return this error with what came of the request behind it."""
-        return PlatformError(f"{self} {result}", self.status, uncertain=self.uncertain, output=self.output)
 
 
 @dataclass(frozen=True)
@@ -127,6 +120,11 @@ class Platform:
                 return None
             raise
 
+    def targets_named(self, name: str) -> list[dict[str, Any]]:
+        """A search also finds longer names."""
+        same = [target["uuid"] for target in self.targets(search=name) if has_name(target, name)]
+        return [target for target in map(self.target, same) if target]
+
     def adapters_named(self, name: str) -> list[dict[str, Any]]:
         """A search also finds longer names."""
         listed = self._pages(f"{settings.PLATFORM_ADAPTERS_URL}/v1/adapters", search=name)
@@ -138,6 +136,9 @@ class Platform:
 
     def save_target(self, target_uuid: str | None, body: dict[str, Any], *, activate: bool) -> dict[str, Any]:
         return self._save(_TARGETS, target_uuid, body, activate=activate)
+
+    def delete_target(self, target_uuid: str) -> None:
+        self._answer("DELETE", f"{settings.PLATFORM_ADAPTERS_URL}{_TARGETS}/{target_uuid}")
 
     def _save(self, path: str, known_uuid: str | None, body: dict[str, Any], *, activate: bool) -> dict[str, Any]:
         url = f"{settings.PLATFORM_ADAPTERS_URL}{path}" + (f"/{known_uuid}" if known_uuid else "")
@@ -247,6 +248,18 @@ class Platform:
                 if isinstance(problem, dict)
             )
         return f"“{excerpt(self.redactor.scrub(str(said), 4000), 400)}”."
+
+
+def has_name(target: Mapping[str, Any], name: str) -> bool:
+    return str(target.get("name")).strip().casefold() == name.casefold()
+
+
+def uses(target: Mapping[str, Any], adapter_uuid: str | None) -> bool:
+    return target.get("connection_type") == BY_ADAPTER and target.get("adapter_uuid") == adapter_uuid
+
+
+def status_of(remote: Mapping[str, Any] | None) -> str:
+    return excerpt(str(remote.get("status")), 20) if remote else ""
 
 
 def _script_output(answer: Mapping[str, Any], redactor: Redactor, secrets: Mapping[str, str]) -> str:

@@ -1,4 +1,4 @@
-"""How the platform's adapter differs from an environment, or from what was last pushed. It only reads."""
+"""How the platform's adapter differs from a var set."""
 
 import base64
 import hashlib
@@ -6,20 +6,14 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from django.utils import timezone
-
 from probes.core.wire.redaction import Redactor
-from probes.environments import diff, lookup
-from probes.environments.models import Environment
-from probes.exports.models import Export, PlatformLink
-from probes.exports.platform.client import Channel, Platform
+from probes.environments import diff
+from probes.exports.platform.client import Channel
 from probes.exports.varset import VarSet
-from probes.runs.models import Validation
 
 _OPTIONAL = {"description": "description", "prompt": "prompt", "channel": "network_broker_channel_uuid"}
 _SHOWN = 300
 _LEAD_IN = 40
-_WHOLE_ADAPTER = "adapter"
 
 
 @dataclass(frozen=True)
@@ -29,26 +23,6 @@ class Row:
     setting: str
     on_platform: str
     here: str
-
-
-@dataclass(frozen=True)
-class Comparison:
-    push: int  # the id of its export
-    revision: int
-    settings: list[str]  # the names of those that differ
-
-    @property
-    def is_deleted(self) -> bool:
-        return self.settings == [_WHOLE_ADAPTER]
-
-
-@dataclass(frozen=True)
-class _Push:
-    export: int
-    revision: int
-    adapter: str
-    channel: str
-    status: str
 
 
 def between(remote: dict[str, Any] | None, var_set: VarSet, redactor: Redactor) -> list[diff.Difference]:
@@ -63,27 +37,6 @@ def between(remote: dict[str, Any] | None, var_set: VarSet, redactor: Redactor) 
 
 def rows(differences: list[diff.Difference], channels: list[Channel]) -> list[Row]:
     return [_with_channel_names(_row(difference), channels) for difference in differences]
-
-
-def compare(platform: Platform, environment: Environment) -> Comparison | None:
-    """Tell whether the platform still holds what was last pushed, whatever has been edited here since.
-
-    Return None if there is no push to compare with, or if another one got in the way.
-    """
-    if (push := _settled_push(environment)) is None:
-        return None
-    config = lookup.revision(environment, push.revision).config()
-    validated_by = Validation.objects.filter(exports=push.export).first()
-    var_set = VarSet(environment, config, with_secrets=False, channel=push.channel, validated_by=validated_by)
-    if (remote := platform.adapter(push.adapter)) is None:
-        platform.adapters_named(var_set.name)  # this raises if the 404 came from a gateway that has lost the whole API
-        settings = [_WHOLE_ADAPTER]
-    else:
-        redactor = Redactor(config.secrets)
-        settings = sorted(redactor.scrub(found.setting) for found in between(remote, var_set, redactor))
-        if push.status == "ACTIVE" and remote.get("status") != "ACTIVE":
-            settings.append("status")
-    return Comparison(push.export, push.revision, settings) if _settled_push(environment) == push else None
 
 
 def _with_channel_names(shown: Row, channels: list[Channel]) -> Row:
@@ -128,13 +81,3 @@ def _digest(encoded: Any) -> str:
         return f"SHA-256 {hashlib.sha256(base64.b64decode(str(encoded))).hexdigest()[:16]}…"
     except ValueError:
         return "unreadable"
-
-
-def _settled_push(environment: Environment) -> _Push | None:
-    """While a push is under way, or has had no answer, it is not known what the platform should hold."""
-    link = PlatformLink.of(environment)
-    is_under_way = link.claimed_until is not None and link.claimed_until > timezone.now()
-    if is_under_way or link.doubt or link.revision is None or link.adapter_uuid is None:
-        return None
-    export = Export.objects.filter(environment=environment, format="push").values_list("id", flat=True).first()
-    return _Push(export or 0, link.revision, str(link.adapter_uuid), str(link.channel_uuid or ""), link.status)

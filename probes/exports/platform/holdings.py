@@ -1,4 +1,4 @@
-"""What the platform holds for an environment."""
+"""What the platform holds for an environment, in the words that every page and command uses."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,9 +7,14 @@ from enum import StrEnum
 
 from probes.db import paging
 from probes.environments.models import Environment
-from probes.exports.models import Export, PlatformLink
+from probes.exports.models import Export, Subject
+from probes.exports.platform import records
+from probes.exports.platform.records import Known
 
-_WITHOUT_ALL_VALUES = ("script", "value", "curl", "config", "push")
+USABLE = ("ACTIVE", "VALIDATED")
+SPARE = " (ClippyOps take-over)"  # ends the name of a target until the one that it replaces is deleted
+_UNDECIDED = ("VALIDATING", "UNKNOWN")
+_WITH_ALL_VALUES = ("variables", "adapter", "terraform", "dotenv")
 
 
 class Held(StrEnum):
@@ -27,13 +32,20 @@ class Holdings:
     target: Held = Held.NONE
     revision: int | None = None  # whose values the platform holds, if that is known
     problem: str = ""
-    at: datetime | None = None  # when the platform last told us anything
+    at: datetime | None = None  # of the last change that is known
     file_revision: int | None = None  # of the last file with values. Nobody knows whether it reached the platform
     file_at: datetime | None = None
+    current: int | None = None  # the environment's own revision
+    target_name: str = ""
+    multi_turn: str = ""  # what the platform found when it validated the target
 
     @property
     def can_scan(self) -> bool:
         return self.adapter is Held.ACTIVE and self.target is Held.ACTIVE
+
+    @property
+    def is_ready(self) -> bool:
+        return self.can_scan and not self.problem and self.revision == self.current
 
     def is_behind(self, revision: int) -> bool:
         """Whether the environment has changed since it was pushed or, if it never was, since its last file."""
@@ -43,8 +55,26 @@ class Holdings:
     @property
     def summary(self) -> str:
         if self.adapter is Held.NONE:
-            return "Not pushed"
+            return "No adapter" if self.problem else "Not pushed"
         return f"Adapter {self.adapter}, " + ("no target" if self.target is Held.NONE else f"target {self.target}")
+
+    @property
+    def statement(self) -> str:
+        """All but the problem."""
+        if self.adapter is Held.NONE:
+            return ""
+        said = [f"The platform holds revision {self.revision}, with its secrets."] if self.revision else []
+        if self.revision not in (None, self.current):
+            said.append(f"The environment has changed since: it is at revision {self.current}.")
+        if self.adapter is Held.DRAFT:
+            said.append("The adapter is a draft, which no scan can use.")
+        elif self.can_scan:
+            said += [f"Scans can use the target {self.target_name}.", self.multi_turn]
+        elif self.adapter is Held.ACTIVE and self.target is Held.NONE:
+            said.append("The adapter is active, but a scan also needs a target.")
+        elif self.target is Held.DRAFT:
+            said.append("The target is a draft. To activate it, push again with an industry and a use case.")
+        return " ".join(filter(None, said))
 
 
 def of(environment: Environment) -> Holdings:
@@ -53,15 +83,62 @@ def of(environment: Environment) -> Holdings:
 
 def of_each(environment_ids: Collection[int]) -> dict[int, Holdings]:
     """Return them by the environment's id, in as many queries for many as for one."""
-    files = Export.objects.filter(environment__in=environment_ids).exclude(format__in=_WITHOUT_ALL_VALUES)
+    files = Export.objects.filter(environment__in=environment_ids, format__in=_WITH_ALL_VALUES)
     newest = paging.newest(files, per="environment").values_list("environment", "validation__revision__number", "at")
     filed = {pk: (number, at) for pk, number, at in newest}
-    links = {link.environment_id: link for link in PlatformLink.objects.filter(environment__in=environment_ids)}
-    found = {}
-    for pk in environment_ids:
-        link = links.get(pk) or PlatformLink()
-        adapter = Held.UNKNOWN if link.doubt else {"": Held.NONE, "ACTIVE": Held.ACTIVE}.get(link.status, Held.DRAFT)
-        target = Held.REFUSED if link.target_failure else Held.ACTIVE if link.target_uuid else Held.NONE
-        problem = link.doubt or link.draft_only or link.target_problem
-        found[pk] = Holdings(adapter, target, link.revision, problem, None, *filed.get(pk, (None, None)))
-    return found
+    known = records.of_each(environment_ids)
+    numbers = Environment.objects.filter(pk__in=environment_ids).values_list("pk", "current__number")
+    return {
+        pk: _holdings(known[pk, Subject.ADAPTER], known[pk, Subject.TARGET], filed.get(pk, (None, None)), current)
+        for pk, current in numbers
+    }
+
+
+def _holdings(adapter: Known, target: Known, file: tuple[int | None, datetime | None], current: int) -> Holdings:
+    (of_adapter, adapter_problem), (of_target, target_problem) = _adapter(adapter), _target(target)
+    return Holdings(
+        of_adapter,
+        of_target,
+        adapter.revision if adapter.status and not adapter.facts.get("differs") else None,
+        " ".join(filter(None, (adapter.failure, adapter_problem, target.failure, target_problem))),
+        max(filter(None, (adapter.at, target.at)), default=None),
+        *file,
+        current,
+        target.facts.get("name", "") if target.uuid else target.facts.get("made_there", ""),
+        target.facts.get("multi_turn", ""),
+    )
+
+
+def _adapter(known: Known) -> tuple[Held, str]:
+    doubt = "Which secrets the platform holds is unknown until a push succeeds." if known.revision is None else ""
+    if known.unanswered:
+        return Held.UNKNOWN, f"{_no_answer(known.unanswered.action, 'adapter')} {doubt}".strip()
+    if not known.status:
+        return Held.NONE, "The adapter that was pushed is gone from the platform." if known.uuid else ""
+    held = Held.ACTIVE if known.status == "ACTIVE" else Held.DRAFT
+    if differs := known.facts.get("differs"):
+        return held, doubt or f"The adapter was changed on the platform: {', '.join(differs)}."
+    if held is Held.DRAFT and known.pushed_status == "ACTIVE":
+        return held, doubt or "The adapter was active when it was pushed, and no longer is."
+    return held, doubt
+
+
+def _target(known: Known) -> tuple[Held, str]:
+    if known.unanswered:
+        return Held.UNKNOWN, _no_answer(known.unanswered.action, "target")
+    if known.status in USABLE:
+        is_spare = known.facts.get("name", "").endswith(SPARE)
+        return Held.ACTIVE, "The take-over of the old target is unfinished. Push again." if is_spare else ""
+    if known.status in _UNDECIDED:
+        return Held.UNKNOWN, "It is not known yet whether the platform has activated the target. A dry run looks."
+    if known.status not in ("", "DRAFT"):
+        return Held.REFUSED, f"The target has status {known.status} on the platform, so scans cannot use it."
+    if known.failure:
+        return Held.REFUSED, ""
+    if known.uuid and not known.status:
+        return Held.GONE, "The target that was pushed is gone from the platform, or no longer uses the adapter."
+    return Held.DRAFT if known.status else Held.NONE, ""
+
+
+def _no_answer(action: str, subject: str) -> str:
+    return f"The request to {action} the {subject} has had no clear answer, and may have taken effect. A dry run looks."

@@ -6,17 +6,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from django.utils import timezone
-
 from probes.core.errors import Invalid, Refused
-from probes.environments import diff, lookup
+from probes.environments import diff
 from probes.environments.models import Environment
 from probes.exports import cautions, drill, gate
 from probes.exports.drill import DrillResult
-from probes.exports.models import PlatformLink
-from probes.exports.platform import drift, target_plan
-from probes.exports.platform.client import Channel, Platform
-from probes.exports.platform.target_plan import CREATION_LANDS_WITHIN, Affected, TargetOptions, TargetPlan
+from probes.exports.models import Subject
+from probes.exports.platform import drift, records, sightings, target_plan
+from probes.exports.platform.client import Channel, Platform, status_of
+from probes.exports.platform.records import Known
+from probes.exports.platform.target_plan import Affected, TargetOptions, TargetPlan
 from probes.exports.varset import VarSet
 
 _LISTED = 5
@@ -29,6 +28,7 @@ class PushOptions:
     channel: str = ""
     activate: bool | None = None
     target: TargetOptions | None = None  # None leaves the platform's targets alone
+    usable: bool = False  # without a channel, take one that is online. If there is none, leave out the target
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class DryRun:
 
     @property
     def status(self) -> str:
-        return str((self.remote or {}).get("status", ""))
+        return status_of(self.remote)
 
     @property
     def fingerprint(self) -> str:
@@ -77,17 +77,22 @@ class DryRun:
         return hashlib.sha256(json.dumps([*shown, *of_targets, self.drill.passed]).encode()).hexdigest()
 
 
+def usual_options(environment: Environment) -> PushOptions:
+    """Return what most pushes want: an active adapter with a target, unless somebody has made one on the platform."""
+    known = records.of(environment, Subject.TARGET)
+    is_theirs = known.status and not (known.uuid or known.asked)
+    target = None if is_theirs else TargetOptions(take_over=bool(known.asked.get("take_over")))
+    return PushOptions(target=target, usable=True)
+
+
 def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
     environment, notes = var_set.environment, []
-    link = PlatformLink.of(environment)
-    remote = platform.adapter(str(link.adapter_uuid)) if link.adapter_uuid else None
-    if remote is None:
-        if link.adapter_uuid:
-            notes.append("The adapter that was pushed before is gone from the platform.")
-        remote = find_ours(platform, var_set)
+    remote = sightings.look(platform, environment)
+    known = records.of(environment, Subject.ADAPTER)
 
     channels = sorted(platform.channels(), key=lambda candidate: candidate.status != "ONLINE")
-    wanted = wish.channel or str((remote or {}).get("network_broker_channel_uuid") or link.channel_uuid or "")
+    last = (remote or {}).get("network_broker_channel_uuid") or (known.facts | known.asked).get("channel")
+    wanted = wish.channel or str(last or "")
     matches = [
         candidate for candidate in channels if wanted.strip().lower() in (candidate.uuid, candidate.name.lower())
     ]
@@ -95,33 +100,34 @@ def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
         ids = ", ".join(candidate.uuid for candidate in matches)
         problem = f"Several have that name; give one of {ids}." if ids else f"It is none of: {channel_names(channels)}."
         raise Invalid({"channel": problem})
+    if wish.usable and not matches:
+        matches = [candidate for candidate in channels if candidate.status == "ONLINE"]
     channel = matches[0] if matches else None
     activate = channel is not None if wish.activate is None else wish.activate
     var_set = replace(var_set, channel=channel.uuid if channel else "")
 
     if var_set.config.secrets:
         notes.append("Secret values cannot be compared, since the platform never returns them. A push sends them all.")
-    changed = _changed_secrets(environment, link) if remote else []
+    pushed = environment.revisions.filter(number=known.revision or 0).first() if remote else None
+    changed = [found for found in diff.between(pushed, environment.revision) if found.secret] if pushed else []
     notes += [f"Here, {difference} since the last push." for difference in changed]
     if remote and not remote.get("prompt"):
         notes.append("The platform did not return its test prompt, so that cannot be compared. A push sends it.")
     if remote and remote.get("status") == "ACTIVE" and not activate:
         notes.append("The adapter is active now, and this push would turn it back into a draft.")
     differences = drift.between(remote, var_set, platform.redactor)
-    obstacle = _obstacle(environment, link, channel, activate=activate, exists=remote is not None)
-    draft_only = link.draft_only if remote and remote.get("status") != "ACTIVE" else ""
-    said = [caution for caution in (draft_only, link.doubt, *cautions.of(environment)) if caution]
-    secret_rows = _secret_rows(var_set, link, changed) if remote else []
+    obstacle = _obstacle(environment, known, channel, activate=activate)
+    secret_rows = _secret_rows(var_set, pushed.number if pushed else None, changed) if remote else []
+    said = cautions.of(environment)
     plan = DryRun(var_set, channels, channel, activate, remote, differences, notes, obstacle, said, secret_rows)
-    return _with_targets(platform, plan, wish.target, link)
+    return _with_targets(platform, plan, None if wish.usable and not activate else wish.target)
 
 
-def _with_targets(platform: Platform, plan: DryRun, options: TargetOptions | None, link: PlatformLink) -> DryRun:
+def _with_targets(platform: Platform, plan: DryRun, options: TargetOptions | None) -> DryRun:
     adapter_uuid = plan.remote["uuid"] if plan.remote else None
     keys = {row.setting.partition(".")[2] for row in plan.rows if row.setting.startswith(("vars.", "secrets."))}
     touched = target_plan.affected_by(platform, adapter_uuid, keys) if adapter_uuid else Affected()
-    said = [caution for caution in (*plan.cautions, link.target_problem, *touched.cautions) if caution]
-    plan = replace(plan, target_names=touched.names, cautions=said)
+    plan = replace(plan, target_names=touched.names, cautions=[*plan.cautions, *touched.cautions])
     if options is None:
         return plan
     target = replace(target_plan.look(platform, plan.var_set, adapter_uuid, options), channels=plan.channels)
@@ -136,32 +142,14 @@ def channel_names(channels: list[Channel]) -> str:
     return names or "there is none yet"
 
 
-def find_ours(platform: Platform, var_set: VarSet) -> dict[str, Any] | None:
-    """Return an adapter that was made for this environment, though its id never reached us."""
-    mark = str(var_set.environment.uid)
-    return next(
-        (adapter for adapter in platform.adapters_named(var_set.name) if mark in str(adapter.get("description"))), None
-    )
-
-
-def _changed_secrets(environment: Environment, link: PlatformLink) -> list[diff.Difference]:
-    if link.revision is None:
-        return []
-    since = diff.between(lookup.revision(environment, link.revision), environment.revision)
-    return [difference for difference in since if difference.secret]
-
-
-def _secret_rows(var_set: VarSet, link: PlatformLink, changed: list[diff.Difference]) -> list[drift.Row]:
-    here = f"the value of revision {var_set.environment.revision.number}"
-    if link.doubt or link.revision is None:
+def _secret_rows(var_set: VarSet, pushed: int | None, changed: list[diff.Difference]) -> list[drift.Row]:
+    if pushed is None:
+        here = f"the value of revision {var_set.environment.revision.number}"
         return [drift.Row(f"secrets.{name}", "unknown", here) for name in var_set.config.secrets]
-    pushed = f"last pushed from revision {link.revision}"
-    return [drift.Row(difference.setting, pushed, difference.verb + " since") for difference in changed]
+    return [drift.Row(found.setting, f"last pushed from revision {pushed}", f"{found.verb} since") for found in changed]
 
 
-def _obstacle(
-    environment: Environment, link: PlatformLink, channel: Channel | None, *, activate: bool, exists: bool
-) -> str:
+def _obstacle(environment: Environment, known: Known, channel: Channel | None, *, activate: bool) -> str:
     try:
         gate.gate(environment)
     except Refused as refusal:
@@ -170,6 +158,6 @@ def _obstacle(
         return "Choose a channel to activate the adapter, or push it as a draft."
     if activate and channel and channel.status != "ONLINE":
         return f"The channel {channel.name} is {channel.status}. Bring it online, choose another, or push a draft."
-    if not exists and link.creating_since and timezone.now() - link.creating_since < CREATION_LANDS_WITHIN:
-        return "The last request to create this adapter got no answer, and may still land. Try again in two minutes."
+    if known.creation:
+        return "The last request to create this adapter got no answer, and may still land. Try again in a few minutes."
     return ""

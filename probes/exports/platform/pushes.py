@@ -1,8 +1,8 @@
 """A dry run and a push. Each environment has one adapter, and one target, however often a push is retried."""
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -16,11 +16,12 @@ from probes.db import processes
 from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.exports import gate
-from probes.exports.models import Export, PlatformLink
-from probes.exports.platform import account, target_plan
-from probes.exports.platform.client import Platform, PlatformError
-from probes.exports.platform.plan import DryRun, PushOptions, find_ours, look
-from probes.exports.platform.target_plan import USABLE, TargetPlan
+from probes.exports.models import Action, Export, PushClaim, Result, Subject
+from probes.exports.platform import account, holdings, records, sightings, target_plan
+from probes.exports.platform.client import Platform, PlatformError, status_of
+from probes.exports.platform.holdings import SPARE, USABLE
+from probes.exports.platform.plan import DryRun, PushOptions, look
+from probes.exports.platform.target_plan import TargetPlan
 from probes.exports.varset import Measured, VarSet
 from probes.runs.models import Validation
 
@@ -30,6 +31,15 @@ _CAUSES = (
 )
 _SCRIPT_FAILED = (400, 422)  # what the platform may answer when it could not run the script
 _CONNECTION = ("connection_type", "adapter_uuid")
+_NOT_DONE = {
+    Action.CREATE: "The {} was not created.",
+    Action.ACTIVATE: "The {} was not activated.",
+    Action.UPDATE: "The {} was not updated.",
+    Action.REPLACE: "The old {} was not deleted, and keeps its credentials.",
+    Action.TRY: "The trial on the platform did not pass, so the active {} was not changed.",
+}
+
+_Remote = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ class Pushed:
 
 
 def dry_run(actor: Actor, environment: Environment, wish: PushOptions, *, measured: Measured | None) -> DryRun:
-    """It only reads, so it needs no validation: drift matters most when something has changed."""
+    """It changes nothing there, so it needs no validation: drift matters most when something has changed."""
     with _connected(actor, environment, measured) as (platform, var_set):
         return look(platform, var_set, wish)
 
@@ -59,7 +69,7 @@ def push(
     """`confirmed` lets out a script that has not passed its drill."""
     with _connected(actor, environment, measured) as (platform, var_set):
         gate.gate(environment)
-        with _claimed(environment, slow_requests=6 if wish.target else 4) as link:
+        with _claimed(environment, slow_requests=8 if wish.target else 4):
             plan = look(platform, var_set, wish)
             if plan.obstacle:
                 raise Refused(plan.obstacle)
@@ -70,13 +80,7 @@ def push(
             if replace(var_set, validated_by=validation).vars != var_set.vars:
                 raise Conflict("A validation has changed the vars since the dry run. Look at it again.")
             gate.audit(actor, "push.started", "push", validation, plan.drill)
-            try:
-                pushed = _AdapterSender(actor, platform, plan, link, validation).send()
-            except PlatformError as error:
-                if plan.target is None:
-                    raise
-                raise error.before("The target was not pushed.") from None
-            return _TargetSender(actor, platform, plan.target, link, pushed).send() if plan.target else pushed
+            return _Push(actor, environment, platform, plan, validation).send()
 
 
 @contextlib.contextmanager
@@ -92,299 +96,213 @@ def _connected(actor: Actor, environment: Environment, measured: Measured | None
 
 
 @contextlib.contextmanager
-def _claimed(environment: Environment, slow_requests: int) -> Iterator[PlatformLink]:
-    link, _ = PlatformLink.objects.get_or_create(environment=environment)
-    now, row = timezone.now(), PlatformLink.objects.filter(pk=link.pk)
-    held = link.claimed_until and link.claimed_until > now and not processes.is_gone(link.process)
+def _claimed(environment: Environment, slow_requests: int) -> Iterator[None]:
+    claim, _ = PushClaim.objects.get_or_create(environment=environment)
+    now, row = timezone.now(), PushClaim.objects.filter(pk=claim.pk)
+    held = claim.claimed_until and claim.claimed_until > now and not processes.is_gone(claim.process)
     until = now + timedelta(seconds=slow_requests * settings.PLATFORM_SECONDS + 60)
-    if held or not row.filter(claimed_until=link.claimed_until).update(claimed_until=until, process=processes.this()):
+    if held or not row.filter(claimed_until=claim.claimed_until).update(claimed_until=until, process=processes.this()):
         raise Conflict(f"Another push of {environment.slug} is under way.")
     try:
-        yield row.get()
+        yield
     finally:
         row.update(claimed_until=None, process="")
 
 
 @dataclass
-class _AdapterSender:
-    """The requests of a push. Each that takes effect is recorded at once, since the next may fail."""
+class _Push:
+    """The requests of a push. Its result is read from their records, like everything else that is said of it."""
 
     actor: Actor
+    environment: Environment
     platform: Platform
     plan: DryRun
-    link: PlatformLink
     validation: Validation
-    _done: list[str] = field(default_factory=list, init=False)  # a sentence for each step that took effect
-    _export: Export | None = field(default=None, init=False)
+    export: Export | None = None
 
     def send(self) -> Pushed:
+        plan, target = self.plan, self.plan.target
+        self._record(Subject.ADAPTER, Result.ASKED, facts={"channel": plan.var_set.channel})
+        if target:
+            asked = {"name": target.name, "industry": target.wanted.industry, "use_case": target.wanted.use_case}
+            self._record(Subject.TARGET, Result.ASKED, facts=asked | {"take_over": target.take_over})
+        skipped = "The target was not pushed." if target else ""
+        with self._reporting("push.failed", skipped):
+            adapter = self._send_adapter()
+        uuid, status = adapter["uuid"], status_of(adapter)
+        sent = f"{plan.var_set.name} ({uuid}) has status {status}."
+        self.actor.record("pushed", self.environment.slug, f"{self._account(sent)} Targets affected: {plan.targets}.")
+        if status != ("ACTIVE" if plan.activate else "DRAFT"):
+            return Pushed(uuid, status, False, self._account(sent, skipped), self._failure_output())
+        if target is None:
+            return Pushed(uuid, status, True, self._account(sent))
+        with self._reporting("push.target_failed"):
+            remote = self._send_target(target, uuid)
+        as_wished = not target.activate or status_of(remote) in (*USABLE, "VALIDATING")
+        message = self._account(sent, _outcome(target, remote))
+        self.actor.record("push.target" if as_wished else "push.target_failed", self.environment.slug, message)
+        return Pushed(uuid, status, as_wished, message)
+
+    def _account(self, *details: str) -> str:
+        held = holdings.of(self.environment)
+        return " ".join(filter(None, (held.problem, held.statement, *details)))
+
+    @contextlib.contextmanager
+    def _reporting(self, action: str, *details: str) -> Iterator[None]:
         try:
-            return self._conclude(self._take_steps())
+            yield
         except PlatformError as error:
-            message = " ".join([*self._done, str(error)])
-            self.actor.record("push.failed", self._slug, message)
-            raise PlatformError(message, error.status, uncertain=error.uncertain, output=error.output) from None
+            message = self._account(*details)
+            self.actor.record(action, self.environment.slug, message)
+            output = error.output or (self._failure_output() if action == "push.failed" and self._ran(error) else "")
+            raise PlatformError(message, error.status, uncertain=error.uncertain, output=output) from None
 
-    @property
-    def _slug(self) -> str:
-        return self.plan.var_set.environment.slug
+    def _record(self, subject: Subject, result: Result, **fields: Any) -> None:
+        number, user = self.validation.revision.number, self.actor.name
+        records.add(self.environment, subject=subject, result=result, revision=number, user=user, **fields)
 
-    @property
-    def _revision(self) -> int:
-        return self.validation.revision.number
-
-    def _take_steps(self) -> dict[str, Any]:
-        """Create as a draft first. That is quick, so the id is stored before the slow activation can time out."""
-        plan = self.plan
-        if plan.remote is None:
-            draft = self._create()
-            return self._activate(draft["uuid"]) if plan.activate else draft
-        self._adopt(plan.remote)
-        if plan.live and plan.activate:
-            self._try_first()
-        return self._update(plan.remote["uuid"])
-
-    def _create(self) -> dict[str, Any]:
-        var_set, earlier = self.plan.var_set, self.link.unanswered_revision
-        self.link.store(creating_since=timezone.now(), unanswered_revision=self._revision)
+    def _step(self, subject: Subject, action: Action, request: Callable[[], _Remote], name: str = "") -> _Remote:
+        """The request is stored first, since this process may not live to see the answer."""
+        self._record(subject, Result.SENT, action=action, facts={"name": name})
         try:
-            draft = self.platform.save(None, var_set.adapter_body(), activate=False)
+            answer = request()
         except PlatformError as error:
-            if not error.uncertain:
-                self.link.store(creating_since=None, unanswered_revision=earlier)
-                raise error.before("No adapter was created.") from None
-            if not (landed := self._landed()):
-                doubt = "It may have taken effect all the same, secrets included: a dry run looks for the adapter."
-                raise error.before(doubt) from None
-            draft = landed
-        step = f"The platform created the draft {var_set.name}, which holds revision {self._revision} with its secrets."
-        with transaction.atomic():
-            self._record(draft)
-            self._note("push.draft_created", step)
-        return draft
-
-    def _landed(self) -> dict[str, Any] | None:
-        with contextlib.suppress(PlatformError):  # the creation's failure is the one to report
-            return find_ours(self.platform, self.plan.var_set)
-        return None
+            failure = f"{error} {_CAUSES}" if subject is Subject.ADAPTER and self._ran(error) else str(error)
+            if action is Action.TRY or not error.uncertain:
+                failure = f"{_NOT_DONE[action].format(f'{subject} {name}'.strip())} {failure}"
+            result = Result.UNKNOWN if error.uncertain else Result.REFUSED
+            self._record(subject, result, action=action, facts={"name": name}, failure=failure)
+            if action is Action.CREATE and error.uncertain and (landed := self._landed(subject)):
+                return landed
+            if error.status in (None, 404) and not error.uncertain:  # it may have been removed during this push
+                with contextlib.suppress(PlatformError):
+                    sightings.look(self.platform, self.environment)
+            raise
+        self._done(subject, action, answer)
+        return answer
 
     @transaction.atomic
-    def _adopt(self, remote: dict[str, Any]) -> None:
-        """Keep the adapter's id. If its creation went unanswered, this is the first proof that it took effect."""
-        environment, number = self.plan.var_set.environment, self.link.unanswered_revision
-        passed = Validation.objects.filter(revision__environment=environment, passed=True)
-        if self.link.creating_since and number and (validation := passed.filter(revision__number=number).first()):
-            gate.record(self.actor, environment, validation, "push", with_secrets=True)
-            self._note("push.draft_found", f"An earlier push did create the adapter, with revision {number}'s secrets.")
-        self.link.store(adapter_uuid=remote["uuid"], creating_since=None)
+    def _done(self, subject: Subject, action: Action, answer: _Remote) -> None:
+        facts, failure, status = {"channel": self.plan.var_set.channel}, "", status_of(answer)
+        if subject is Subject.TARGET:
+            facts = sightings.target_facts(answer, self.platform.redactor)
+        elif action is not Action.TRY:
+            self._exported(status)
+            if self.plan.activate and action is not Action.CREATE and status != "ACTIVE":
+                failure = f"The adapter was not activated: the platform's own validation failed. {_CAUSES}"
+        self._record(
+            subject, Result.DONE, action=action, uuid=answer["uuid"], status=status, facts=facts, failure=failure
+        )
+        if action is Action.CREATE:
+            created = "push.draft_created" if subject is Subject.ADAPTER else "push.target_created"
+            self.actor.record(created, self.environment.slug, f"The platform created the {subject} as a draft.")
 
-    def _try_first(self) -> None:
-        """A failed activation would turn the adapter into a draft, and stop every target that uses it."""
-        untouched = "The active adapter was not changed."
-        try:
-            run = self.platform.validate(self.plan.var_set.adapter_body())
-        except PlatformError as error:
-            message = f"The platform could not validate revision {self._revision}. {error} {untouched}"
-            if error.uncertain or error.status in _SCRIPT_FAILED:
-                message += f" {_CAUSES}"
-            raise PlatformError(message, error.status) from None
+    def _exported(self, status: str) -> None:
+        """A push leaves one export, however many steps it has."""
+        self.export = self.export or gate.record(
+            self.actor, self.environment, self.validation, "push", with_secrets=True
+        )
+        Export.objects.filter(pk=self.export.pk).update(status=status)
+
+    def _landed(self, subject: Subject) -> _Remote | None:
+        """Return what an unanswered request has created, if it can be found."""
+        with contextlib.suppress(PlatformError):  # the creation's failure is the one to report
+            adapter = sightings.look(self.platform, self.environment)
+            if (known := records.of(self.environment, subject)).creation or not known.uuid:
+                return None
+            if subject is Subject.TARGET:
+                return self.platform.target(known.uuid)
+            self.export = self.environment.exports.filter(format="push").first()
+            return adapter
+        return None
+
+    def _send_adapter(self) -> _Remote:
+        """Create as a draft first. That is quick, so the id is stored before the slow activation can time out."""
+        plan, body = self.plan, self.plan.var_set.adapter_body()
+
+        def save(action: Action, uuid: str | None, *, activate: bool) -> _Remote:
+            return self._step(Subject.ADAPTER, action, lambda: self.platform.save(uuid, body, activate=activate))
+
+        if plan.remote is None:
+            draft = save(Action.CREATE, None, activate=False)
+            if not plan.activate:
+                return draft
+            self._exported("")
+            return save(Action.ACTIVATE, draft["uuid"], activate=True)
+        if plan.live and plan.activate:  # a failed activation would make it a draft, and stop every target that uses it
+            self._step(Subject.ADAPTER, Action.TRY, self._try)
+        return save(Action.UPDATE, plan.remote["uuid"], activate=plan.activate)
+
+    def _try(self) -> _Remote:
+        run = self.platform.validate(self.plan.var_set.adapter_body())
         if not run.passed:
-            message = f"The platform's validation of revision {self._revision} failed. {untouched} {_CAUSES}"
-            raise PlatformError(message, output=run.output)
-        self._note("push.validated", f"Revision {self._revision} passed the platform's validation.")
+            raise PlatformError(f"The script failed there. {_CAUSES}", output=run.output)
+        return self.plan.remote or {}
 
-    def _activate(self, adapter_uuid: str) -> dict[str, Any]:
-        """For the draft that was just made, which holds the same values whatever comes of this."""
-        try:
-            return self.platform.save(adapter_uuid, self.plan.var_set.adapter_body(), activate=True)
-        except PlatformError as error:
-            if error.uncertain:
-                raise error.before("Whether it was activated is unknown: a dry run shows its status.") from None
-            raise self._refusal(error, "The activation failed, so it stays a draft.", left_a_draft=True) from None
-
-    def _update(self, adapter_uuid: str) -> dict[str, Any]:
-        earlier = self.link.unanswered_revision
-        self.link.store(unanswered_revision=self._revision)  # first: this process may not live to see the answer
-        try:
-            return self.platform.save(adapter_uuid, self.plan.var_set.adapter_body(), activate=self.plan.activate)
-        except PlatformError as error:
-            if error.uncertain:
-                doubt = (
-                    "It may have taken effect all the same. The platform never returns secrets, "
-                    "so which ones it holds is unknown until a push succeeds."
-                )
-                raise error.before(doubt) from None
-            self.link.store(unanswered_revision=earlier)
-            result = "The adapter was not updated."
-            if self.plan.activate:
-                result = f"The activation failed. {result}"
-            raise self._refusal(error, result, left_a_draft=self.plan.activate and not self.plan.live) from None
-
-    def _refusal(self, error: PlatformError, result: str, *, left_a_draft: bool) -> PlatformError:
-        script_failed = self.plan.activate and error.status in _SCRIPT_FAILED
-        reason = f"{error} {_CAUSES}" if script_failed else str(error)
-        if left_a_draft:
-            self.link.store(activation_failure=reason)
-        return PlatformError(f"{result} {reason}", error.status, output=self._failure_output() if script_failed else "")
+    def _ran(self, error: PlatformError) -> bool:
+        """Whether the platform may have refused the adapter because it could not run the script."""
+        return self.plan.activate and error.status in _SCRIPT_FAILED
 
     def _failure_output(self) -> str:
         """An activation does not say why it failed, but a validation does."""
         with contextlib.suppress(PlatformError):  # the activation's failure is the one to report
-            run = self.platform.validate(self.plan.var_set.adapter_body())
-            return "" if run.passed else run.output
+            run = self.platform.validate(self.plan.var_set.adapter_body()) if self.plan.activate else None
+            return run.output if run and not run.passed else ""
         return ""
 
-    def _conclude(self, answer: dict[str, Any]) -> Pushed:
-        plan, status = self.plan, _status(answer)
-        as_wished = status == ("ACTIVE" if plan.activate else "DRAFT")
-        not_activated = plan.activate and not as_wished
-        message = (
-            f"The platform holds revision {self._revision} as {plan.var_set.name} ({answer['uuid']}), "
-            f"with status {status}."
-        )
-        if not_activated:
-            message += f" Its own validation failed, so scans cannot use it, but it keeps the secrets. {_CAUSES}"
-        with transaction.atomic():
-            self._record(answer)
-            if not_activated:
-                self.link.store(activation_failure=f"The platform's own validation of it failed. {_CAUSES}")
-            self.actor.record("pushed", self._slug, f"{message} Targets affected: {plan.targets}.")
-        return Pushed(answer["uuid"], status, as_wished, message, self._failure_output() if not_activated else "")
+    def _send_target(self, plan: TargetPlan, adapter_uuid: str) -> _Remote:
+        def step(action: Action, request: Callable[[], _Remote], suffix: str = "") -> _Remote:
+            return self._step(Subject.TARGET, action, request, plan.name + suffix)
 
-    def _record(self, answer: dict[str, Any]) -> None:
-        """The platform has taken this revision. A push leaves one export, however many steps it has."""
-        var_set = self.plan.var_set
-        self.link.store(
-            adapter_uuid=answer["uuid"],
-            channel_uuid=var_set.channel or None,
-            status=_status(answer),
-            revision=self._revision,
-            creating_since=None,
-            unanswered_revision=None,
-            activation_failure="",
-        )
-        if self._export is None:
-            self._export = gate.record(self.actor, var_set.environment, self.validation, "push", with_secrets=True)
-        self._export.status = _status(answer)
-        self._export.save(update_fields=["status"])
+        def create(suffix: str = "") -> _Remote:
+            body = plan.wanted.body(adapter_uuid, plan.remote)
+            body["name"] += suffix
+            return step(Action.CREATE, lambda: body | self.platform.save_target(None, body, activate=False), suffix)
 
-    def _note(self, action: str, step: str) -> None:
-        self._done.append(step)
-        self.actor.record(action, self._slug, step)
+        def save(seen: _Remote, suffix: str = "") -> _Remote:
+            body = plan.wanted.body(adapter_uuid, self._read_again(seen))
+            body["name"] += suffix
+            return body | self.platform.save_target(seen["uuid"], body, activate=plan.activate)
 
+        def delete(old: _Remote, new: _Remote) -> _Remote:
+            self.platform.delete_target(self._read_again(old)["uuid"])
+            return new
 
-@dataclass
-class _TargetSender:
-    """The last step of a push: the target, once its adapter is active."""
-
-    actor: Actor
-    platform: Platform
-    plan: TargetPlan
-    link: PlatformLink
-    adapter: Pushed
-    _done: list[str] = field(default_factory=list, init=False)  # a sentence for each step that took effect
-
-    def send(self) -> Pushed:
-        """Return what became of the adapter and the target together. A failure's message begins with the adapter."""
-        if not self.adapter.as_wished:
-            return self._conclude("The target was not pushed, since it needs an active adapter.", as_wished=False)
-        try:
-            return self._take_steps()
-        except PlatformError as error:
-            failed = self._conclude(str(error), as_wished=False)
-            raise PlatformError(failed.message, error.status, uncertain=error.uncertain) from None
-
-    def _take_steps(self) -> Pushed:
-        plan = self.plan
-        if plan.remote is None:
-            target = self._create()
+        if (old := plan.remote) is None:
+            draft = create()
+            return step(Action.ACTIVATE, lambda: save(draft)) if plan.activate else draft
+        if plan.unchanged:
+            self._done(Subject.TARGET, Action.UPDATE, old)
+            return old
+        kept = old
+        if plan.replaces:  # the old one goes only once the new one works
+            spare = plan.spare or create(SPARE)
             if plan.activate:
-                target = self._update(target)
-                self._done = [f"The platform created the target {plan.name}."]  # being a draft was only a step
-        elif plan.unchanged:
-            self._keep(plan.remote)
-            return self._conclude(f"The target {plan.name} needed no change, and has status {plan.status}.")
-        else:
-            target = self._update(plan.remote)
+                spare = step(Action.ACTIVATE, lambda: save(spare, SPARE), SPARE)
+                if status_of(spare) not in USABLE:
+                    return spare
+            kept = step(Action.REPLACE, lambda: delete(old, spare))
+        saved = step(Action.UPDATE, lambda: save(kept))
+        if plan.foreign:
+            self.actor.record("push.target_taken_over", self.environment.slug, f"{plan.name}, which {plan.foreign}")
+        return saved
 
-        status, settings = _status(target), target_plan.our_settings(target)
-        message = (
-            f"The target {plan.name} ({target['uuid']}) uses the adapter, with status {status}. "
-            f"Rate limit: {settings.get('rate limit', 'none')}. Multi-turn: {settings['multi-turn']}."
-        )
-        if not plan.activate:
-            return self._conclude(f"{message} To activate it, push again with an industry and a use case.")
-        if status == "VALIDATING":
-            return self._conclude(f"{message} The platform is still validating it: a dry run shows the result.")
-        if status not in USABLE:
-            return self._conclude(
-                f"{message} The platform did not activate it, so scans cannot use it.", as_wished=False
-            )
-        return self._conclude(message)
-
-    def _create(self) -> dict[str, Any]:
-        """Create as a draft first. That is quick, so the id is stored before the slow validation can time out."""
-        name, link = self.plan.name, self.link
-        earlier = {"target_uuid": link.target_uuid, "target_name": link.target_name}
-        link.store(target_creating_since=timezone.now(), target_uuid=None, target_name=name)
-        try:
-            draft = self.platform.save_target(None, self.plan.wanted.body(self.adapter.uuid, None), activate=False)
-        except PlatformError as error:
-            if not error.uncertain:
-                link.store(target_creating_since=None, **earlier)
-                raise error.after(f"The target {name} was not created.") from None
-            if not (landed := self._landed()):
-                raise error.after(
-                    f"Whether the target {name} was created is unknown: a dry run looks for it."
-                ) from None
-            draft = landed
-        with transaction.atomic():
-            self._keep(draft)
-            self._note("push.target_created", f"The platform created the target {name} as a draft.")
-        return draft
-
-    def _landed(self) -> dict[str, Any] | None:
-        with contextlib.suppress(PlatformError):  # the creation's failure is the one to report
-            found = target_plan.named(self.platform, self.plan.name)
-            return next((target for target in found if target_plan.uses(target, self.adapter.uuid)), None)
-        return None
-
-    def _update(self, seen: dict[str, Any]) -> dict[str, Any]:
-        """Read it again first: activating the adapter can take minutes, and a PUT would undo an edit made since."""
-        plan = self.plan
-        step = "updated" if plan.remote else "activated"
-        untouched = f"The target {plan.name} was not {step}."
+    def _read_again(self, seen: _Remote) -> _Remote:
+        """Activating the adapter can take minutes, and a PUT would undo an edit that was made since."""
         try:
             remote = self.platform.target(seen["uuid"])
         except PlatformError as error:
-            raise error.after(untouched) from None
+            raise PlatformError(str(error), error.status) from None  # nothing was sent, so nothing is in doubt
         if remote is None or any(remote.get(name) != seen.get(name) for name in _CONNECTION):
-            raise PlatformError(f"{untouched} It was removed, or connected in another way, during this push.")
-        body = plan.wanted.body(self.adapter.uuid, remote)
-        try:
-            target = self.platform.save_target(remote["uuid"], body, activate=plan.activate)
-        except PlatformError as error:
-            unknown = f"Whether the target {plan.name} was {step} is unknown: a dry run shows how it stands."
-            raise error.after(unknown if error.uncertain else untouched) from None
-        with transaction.atomic():
-            self._keep(target)
-            if plan.foreign:
-                self._note("push.target_taken_over", f"It took over {plan.name}, a target that {plan.foreign}.")
-        return body | target
-
-    def _keep(self, target: dict[str, Any]) -> None:
-        self.link.store(target_uuid=target["uuid"], target_name=self.plan.name, target_creating_since=None)
-
-    def _note(self, action: str, step: str) -> None:
-        self._done.append(step)
-        self.actor.record(action, self.link.environment.slug, step)
-
-    @transaction.atomic
-    def _conclude(self, result: str, *, as_wished: bool = True) -> Pushed:
-        self.link.store(target_failure="" if as_wished else result)
-        self.actor.record("push.target" if as_wished else "push.target_failed", self.link.environment.slug, result)
-        return replace(self.adapter, as_wished=as_wished, message=" ".join([self.adapter.message, *self._done, result]))
+            raise PlatformError("It was removed, or connected in another way, during this push.")
+        return remote
 
 
-def _status(answer: dict[str, Any]) -> str:
-    return str(answer.get("status"))[:20]
+def _outcome(plan: TargetPlan, target: _Remote) -> str:
+    if plan.unchanged:
+        return f"The target {plan.name} needed no change."
+    if str(target.get("name")).endswith(SPARE):
+        return f"The old target {plan.name} was not deleted, since the new one is not active. Push again."
+    settings = target_plan.our_settings(target)
+    taken = f"It took over a target that {plan.foreign}. " if plan.foreign else ""
+    return f"{taken}Rate limit: {settings.get('rate limit', 'none')}. Multi-turn: {settings['multi-turn']}."

@@ -2,25 +2,21 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import Any
-
-from django.utils import timezone
 
 from probes.core.errors import Invalid
 from probes.core.text import excerpt
 from probes.environments import diff
-from probes.exports.models import PlatformLink
-from probes.exports.platform import drift
-from probes.exports.platform.client import Channel, Platform, PlatformError
+from probes.exports.models import Subject
+from probes.exports.platform import drift, records
+from probes.exports.platform.client import BY_ADAPTER, Channel, Platform, PlatformError, has_name, status_of, uses
+from probes.exports.platform.holdings import SPARE, USABLE
 from probes.exports.varset import ScanSettings, VarSet
 
 _LONGEST_TEXT = 255
-CREATION_LANDS_WITHIN = timedelta(minutes=2)
-USABLE = ("ACTIVE", "VALIDATED")
+_TYPED = ("name", "industry", "use case")
 _NEW_ADAPTER = "the one that this push creates"
 _MOST_READ = 50  # the list has no overrides, so they take a request for each target
-_CONNECTION_TYPE = "CUSTOM_TARGET_ADAPTER"
 # A target that is read has more fields than these, such as its status, and the platform refuses those in a request.
 _KEPT = (
     "name",
@@ -51,9 +47,11 @@ class WantedTarget:
         endpoint_type = "NETWORK_BROKER"
         if remote:
             body = {name: remote[name] for name in _KEPT if remote.get(name) is not None}
-            if overrides := remote.get("adapter_variable_overrides"):
+            body["name"] = str(remote.get("name")).removesuffix(SPARE)
+            # Another adapter's overrides are its credentials, and would win over the values that were validated.
+            if uses(remote, adapter_uuid) and (overrides := remote.get("adapter_variable_overrides")):
                 body["adapter_variable_overrides"] = [_unchanged(override) for override in overrides]
-            if remote.get("connection_type") == _CONNECTION_TYPE:
+            if remote.get("connection_type") == BY_ADAPTER:
                 endpoint_type = remote.get("api_endpoint_type") or endpoint_type
         if self.scan.rate_limit:
             limit = {"rate_limit_enabled": True, "rate_limit": self.scan.rate_limit}
@@ -62,7 +60,7 @@ class WantedTarget:
             if value:
                 body["target_background"] = body.get("target_background", {}) | {name: value}
         return body | {
-            "connection_type": _CONNECTION_TYPE,
+            "connection_type": BY_ADAPTER,
             "adapter_uuid": adapter_uuid,
             "api_endpoint_type": endpoint_type,
             "network_broker_channel_uuid": self.channel,
@@ -72,7 +70,7 @@ class WantedTarget:
 
 @dataclass(frozen=True)
 class TargetOptions:
-    """A blank `name` means the target that was pushed last, or else one with the adapter's name."""
+    """What is blank is as in the last push. The first target has the adapter's name."""
 
     name: str = ""
     industry: str = ""
@@ -87,17 +85,37 @@ class TargetPlan:
     differences: list[diff.Difference]
     activate: bool
     foreign: str  # how the target is connected, if not by our adapter
-    cautions: list[str]
     obstacle: str
+    take_over: bool
+    spare: dict[str, Any] | None = field(repr=False)  # what an unfinished take-over has made
     channels: list[Channel] = field(default_factory=list)  # to show one by its name
 
     @property
     def name(self) -> str:
-        return _name_of(self.remote) if self.remote else self.wanted.name
+        return _name_of(self.remote).removesuffix(SPARE) if self.remote else self.wanted.name
 
     @property
     def status(self) -> str:
-        return str((self.remote or {}).get("status", ""))
+        return status_of(self.remote)
+
+    @property
+    def background(self) -> dict[str, str]:
+        return self.wanted.body("", self.remote).get("target_background") or {}
+
+    @property
+    def replaces(self) -> bool:
+        """An update cannot remove a connection's credentials, so such a target makes way for a new one."""
+        remote = self.remote or {}
+        return bool(self.foreign and (remote.get("connection_type") != BY_ADAPTER or remote.get("auth_config")))
+
+    @property
+    def cautions(self) -> list[str]:
+        if not (self.foreign and self.take_over):
+            return []
+        how = "replaces that connection and removes its overrides"
+        if self.replaces:
+            how = "makes a new target with its settings, and then deletes the old one with its credentials"
+        return [f"The target {self.foreign} now. This push {how}, which cannot be undone."]
 
     @property
     def rows(self) -> list[drift.Row]:
@@ -114,15 +132,16 @@ class TargetPlan:
             return f"not touch the target {self.name}"
         if self.unchanged:
             return f"leave the target {self.name} as it is, {self.status}"
-        how = "and have the platform validate it" if self.activate else "as a draft"
+        how = "and have the platform validate it" if self.activate else "(a draft, without an industry and a use case)"
         if self.remote is None:
             return f"create the target {self.name} {how}"
         return f"{'take over' if self.foreign else 'update'} the target {self.name}, now {self.status}, {how}"
 
     @property
     def shown(self) -> list[object]:
-        """What a confirmation applies to."""
-        return [(self.remote or {}).get("uuid"), self.name, self.status, self.activate, repr(self.differences)]
+        """What a confirmation applies to. The rest is typed into the form that confirms."""
+        changes = [difference for difference in self.differences if difference.setting not in _TYPED]
+        return [self.remote and [self.remote["uuid"], our_settings(self.remote)], self.status, repr(changes)]
 
 
 @dataclass(frozen=True)
@@ -134,41 +153,27 @@ class Affected:
 
 
 def look(platform: Platform, var_set: VarSet, adapter_uuid: str | None, options: TargetOptions) -> TargetPlan:
-    link, adapter = PlatformLink.of(var_set.environment), adapter_uuid or _NEW_ADAPTER
-    name = _text("target_name", options.name)
-    wanted = WantedTarget(
-        name or link.target_name or var_set.name,
-        var_set.description,
-        var_set.channel,
-        var_set.scan_settings,
-        _text("industry", options.industry),
-        _text("use_case", options.use_case),
-    )
-    linked = platform.target(str(link.target_uuid)) if link.target_uuid else None
-    if linked and (not name or _has_name(linked, name)):
-        found = [linked]
-    else:
-        found = named(platform, wanted.name)
-        found = [target for target in found if uses(target, adapter)] or found
-    remote = found[0] if found else None
+    known, adapter = records.of(var_set.environment, Subject.TARGET), adapter_uuid or _NEW_ADAPTER
+    chosen = _text("target_name", options.name) or known.asked.get("name")
+    linked = platform.target(known.uuid) if known.uuid else None
+    name = chosen or (linked or known.facts).get("name", "").removesuffix(SPARE) or var_set.name
+    spare = linked if linked and has_name(linked, name + SPARE) else None
+    found = [linked] if linked and has_name(linked, name) else platform.targets_named(name)
+    found = [target for target in found if uses(target, adapter)] or found
+    remote = found[0] if found else spare
 
+    last = known.asked if remote else known.facts | known.asked
+    industry = _text("industry", options.industry) or last.get("industry", "")
+    use_case = _text("use_case", options.use_case) or last.get("use_case", "")
+    wanted = WantedTarget(name, var_set.description, var_set.channel, var_set.scan_settings, industry, use_case)
     body = wanted.body(adapter, remote)
     theirs = our_settings(remote) if remote else {}
     differences = diff.of_values(theirs, our_settings(body))
     activate = _has_background(body) or (remote or {}).get("status") in USABLE
     foreign = _foreign(remote, adapter)
 
-    cautions = []
-    if link.target_uuid and linked is None:
-        cautions.append("The target that was pushed before is gone from the platform.")
-    if not activate:
-        cautions.append("The target needs an industry and a use case to be activated. Without them it stays a draft.")
-    if remote and foreign and options.take_over:
-        cautions.append(f"The target {foreign} now. This push replaces that connection, and cannot put it back.")
-        if keys := _overridden(remote, [variable.key for variable in var_set.variables]):
-            cautions.append(f"It keeps its overrides of {keys}, which win over the values that were validated.")
-    obstacle = _obstacle(link, wanted.name, len(found), "" if options.take_over else foreign)
-    return TargetPlan(wanted, remote, differences, activate, foreign, cautions, obstacle)
+    obstacle = _obstacle(name, len(found), "" if options.take_over else foreign, creating=bool(known.creation))
+    return TargetPlan(wanted, remote, differences, activate, foreign, obstacle, options.take_over, spare)
 
 
 def affected_by(platform: Platform, adapter_uuid: str, changed_keys: Collection[str]) -> Affected:
@@ -181,21 +186,12 @@ def affected_by(platform: Platform, adapter_uuid: str, changed_keys: Collection[
     return Affected([_name_of(target) for target in targets], cautions)
 
 
-def named(platform: Platform, name: str) -> list[dict[str, Any]]:
-    """A search also finds longer names."""
-    same = [target["uuid"] for target in platform.targets(search=name) if _has_name(target, name)]
-    return [target for target in map(platform.target, same) if target]
-
-
-def uses(target: Mapping[str, Any], adapter_uuid: str) -> bool:
-    return target.get("connection_type") == _CONNECTION_TYPE and target.get("adapter_uuid") == adapter_uuid
-
-
 def our_settings(target: Mapping[str, Any]) -> dict[str, str]:
     """Return the settings that a push may change, as people are shown them."""
     metadata, background = target.get("target_metadata") or {}, target.get("target_background") or {}
     limited = metadata.get("rate_limit_enabled") and metadata.get("rate_limit")
     shown = {
+        "name": target.get("name"),
         "connection type": target.get("connection_type"),
         "adapter": target.get("adapter_uuid"),
         "channel": target.get("network_broker_channel_uuid"),
@@ -205,10 +201,6 @@ def our_settings(target: Mapping[str, Any]) -> dict[str, str]:
         "use case": background.get("use_case"),
     }
     return {name: str(value) for name, value in shown.items() if value}
-
-
-def _has_name(target: dict[str, Any], name: str) -> bool:
-    return str(target.get("name")).strip().casefold() == name.casefold()
 
 
 def _text(option: str, typed: str) -> str:
@@ -221,19 +213,18 @@ def _text(option: str, typed: str) -> str:
 def _foreign(remote: dict[str, Any] | None, adapter_uuid: str) -> str:
     if remote is None or uses(remote, adapter_uuid):
         return ""
-    if remote.get("connection_type") == _CONNECTION_TYPE:
+    if remote.get("connection_type") == BY_ADAPTER:
         return f"uses another adapter ({remote.get('adapter_uuid')})"
     return f"has another connection type ({remote.get('connection_type') or 'none'})"
 
 
-def _obstacle(link: PlatformLink, name: str, found: int, foreign: str) -> str:
+def _obstacle(name: str, found: int, foreign: str, *, creating: bool) -> str:
     if found > 1:
         return f"The platform has {found} targets named {name}. Rename all but one there, or give another name."
     if foreign:
         return f"The platform's target {name} {foreign}. Give another name, or ask to take it over."
-    since = link.target_creating_since
-    if not found and since and timezone.now() - since < CREATION_LANDS_WITHIN:
-        return "The last request to create the target got no answer, and may still land. Try again in two minutes."
+    if creating:
+        return "The last request to create the target got no answer, and may still land. Try again in a few minutes."
     return ""
 
 

@@ -16,10 +16,10 @@ from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Refused
 from probes.environments.models import Environment
 from probes.environments.vault import KeyMissing
-from probes.exports.models import PlatformLink
-from probes.exports.platform import account, drift
+from probes.exports.models import PlatformRecord
+from probes.exports.platform import account, sightings
 from probes.exports.platform.client import Patience, Platform, PlatformError
-from probes.exports.platform.drift import Comparison
+from probes.exports.platform.sightings import Comparison
 from probes.runs.models import RUNNING
 from probes.scans.endpoint.relay import NotDeliverable
 from probes.scans.models import IDLE, Scan
@@ -174,8 +174,8 @@ _PATIENCE = Patience(tries=2, longest_wait=5)
 
 
 def alert_to_drift() -> None:
-    links = PlatformLink.objects.filter(adapter_uuid__isnull=False, revision__isnull=False)
-    if not (environments := _worth_a_look(Environment.objects.filter(pk__in=links.values("environment")))):
+    pushed = PlatformRecord.objects.values("environment")
+    if not (environments := _worth_a_look(Environment.objects.filter(pk__in=pushed))):
         return
     try:
         with contextlib.closing(Platform(account.current(), {}, _PATIENCE)) as platform:
@@ -187,7 +187,7 @@ def alert_to_drift() -> None:
 
 def _look_for_drift(platform: Platform, environment: Environment) -> None:
     try:
-        comparison = drift.compare(platform, environment)
+        comparison = sightings.compare(platform, environment)
     except Refused as refusal:
         if isinstance(refusal, PlatformError) and refusal.status in (None, 401, 429):
             raise  # the other adapters would fare no better
