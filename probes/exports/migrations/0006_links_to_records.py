@@ -1,8 +1,11 @@
+from collections.abc import Iterator
+from typing import Any
+
 from django.db import migrations
 from django.utils import timezone
 
 
-def steps(link):
+def steps(link: Any) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
     """Yield the steps that would have left this link. It never held the target's status."""
     if link.adapter_uuid:
         facts = {"channel": str(link.channel_uuid or "")}
@@ -25,7 +28,7 @@ def steps(link):
         yield "target", "update", "refused", {"failure": link.target_failure}
 
 
-def record_links(apps, schema_editor):
+def record_links(apps: Any, schema_editor: Any) -> None:
     database = schema_editor.connection.alias
     pushes = apps.get_model("exports", "Export").objects.using(database).filter(format="push").order_by("-id")
     records = apps.get_model("exports", "PlatformRecord").objects.using(database)
