@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from probes.core.errors import Invalid
@@ -165,3 +167,16 @@ def test_archiving_and_switching_off_prod_ask_first(as_role, slug, action, asks)
     assert bool(lookup.environment(slug).why_closed) != asks
     client.post(path, {"action": action})
     assert lookup.environment(slug).why_closed
+
+
+def test_a_stale_tab_does_not_remove_newer_platform_credentials(as_role):
+    client = as_role("admin")
+
+    def store(tsg_id):
+        page = client.post("/platform/", {"client_id": "id", "client_secret": "secret", "tsg_id": tsg_id}, follow=True)
+        return {"forget": re.search(r'name="forget" value="(.+?)"', page.text)[1]}
+
+    stale, fresh = store("1"), store("2")
+    assert client.post("/platform/", stale).status_code == 409
+    assert client.get("/platform/").context["stored"].tsg_id == "2"
+    assert client.post("/platform/", fresh, follow=True).context["stored"] is None

@@ -299,15 +299,15 @@ def test_an_incidents_card_has_the_targets_own_advice(dev, engineer, as_role):
     assert advice[:20] in as_role("viewer").get(f"/troubleshooting/{story.episode.pk}/").text
 
 
-def test_the_practice_help_stays_while_an_environment_points_at_the_practice_target(db, operator, edit, target):
+def test_the_practice_help_stays_while_an_environment_points_at_the_practice_target(admin, operator, edit, target):
     demo.fill(target.url)
     assert f"`{identity.CLIENT_SECRET}`" in probe(operator, "prod", confirmed=True)["diagnosis"]["fix"]
     edit("prod", {"secrets.client_secret": "somebody's-own"}, actor=operator)
     assert identity.CLIENT_SECRET in probe(operator, "prod", confirmed=True)["diagnosis"]["fix"]
     assert demo.fill(target.url) == ["dev", "staging"]  # which leaves the edit alone
-    edit("prod", {"vars.endpoint": "http://127.0.0.1:1/api/chat"}, actor=operator)
+    edit("prod", {"vars.endpoint": "http://127.0.0.1:1/api/chat"}, actor=admin)
     assert identity.CLIENT_SECRET not in probe(operator, "prod", confirmed=True)["diagnosis"]["fix"]
-    assert edit("prod", {"vars.endpoint": f"{target.url}/api/chat"}, actor=operator).demo
+    assert edit("prod", {"vars.endpoint": f"{target.url}/api/chat"}, actor=admin).demo
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def platform(request: HttpRequest) -> HttpResponse:
     actor.require(Right.ADMINISTER, "platform")
     origin = lookup.environment(request.GET["from"]) if request.GET.get("from") else None
     if "forget" in request.POST:
-        account.forget(actor)
+        account.forget(actor, seen=request.POST["forget"])
         return redirect("platform")
     if form.is_valid():
         with form.showing_refusals():

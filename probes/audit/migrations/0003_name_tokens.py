@@ -1,9 +1,11 @@
+from typing import Any
+
 from django.db import migrations
 
 from probes.db.fields import AnyText, search_aid
 
 
-def fill_in(apps, schema_editor):
+def fill_in(apps: Any, _: Any) -> None:
     entries = apps.get_model("audit", "Entry").objects
     rows = entries.values_list("pk", "subject", "detail").iterator()
     for number, aid in [(number, aid) for number, *texts in rows if (aid := search_aid(texts))]:

@@ -9,7 +9,7 @@ from django.db import transaction
 
 from probes.audit.actors import Actor, Right
 from probes.core.config import values
-from probes.core.errors import Invalid, Refused
+from probes.core.errors import Conflict, Invalid, Refused
 from probes.exports.models import PlatformAccount
 
 
@@ -54,8 +54,12 @@ def store(actor: Actor, account: Account) -> None:
         actor.record("platform.credentials_set", "platform", f"TSG {tsg_id}")
 
 
-def forget(actor: Actor) -> None:
+def forget(actor: Actor, seen: str = "") -> None:
+    """`seen` is when those that the actor was looking at had been set."""
     actor.require(Right.ADMINISTER, "platform")
     with transaction.atomic():
+        stored = PlatformAccount.objects.select_for_update().first()
+        if stored and seen not in ("", stored.set_at.isoformat()):
+            raise Conflict(f"Nothing was removed: {stored.set_by} has stored other credentials in the meantime.")
         PlatformAccount.objects.all().delete()
         actor.record("platform.credentials_removed", "platform")

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import migrations
 
 from probes.db.fields import AnyText, search_aid
@@ -6,7 +8,7 @@ from probes.runs.models import words_of_failure
 _BATCH = 500
 
 
-def fill_in(apps, schema_editor):
+def fill_in(apps: Any, _: Any) -> None:
     probes, records = apps.get_model("runs", "Probe"), apps.get_model("runs", "Record")
     rows, last = probes.objects.order_by("pk").values_list("pk", "cause", "prompt", "reply", "tool_calls"), 0
     while batch := list(rows.filter(pk__gt=last)[:_BATCH]):
