@@ -62,7 +62,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     values = {
         "groups": groups,
         "is_whole": is_whole,
-        "is_unused": is_whole and not any(card.status.last_probe for group in groups for card in group.cards),
+        "is_unused": is_whole and not any(card.status.works.last_probe for group in groups for card in group.cards),
         "search": search,
         "searchable": search or total > _COLUMNS,
         "number": number,

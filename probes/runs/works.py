@@ -50,6 +50,7 @@ class Works:
     headline: str  # one sentence of our own
     reason: str  # it may quote the target
     probe: Probe | None  # the failure or the reply that shows it, for as long as the history keeps that
+    last_probe: Probe | None  # a real one, of any revision and with any outcome
     incidents: tuple[Incident, ...]  # the open ones; the first is the one that `reason` tells of
     validation: Validation | None  # the current revision's latest
     standing: Standing
@@ -96,14 +97,13 @@ def of_each(environments: Sequence[Environment]) -> list[Works]:
     current = {environment.pk: environment.revision.pk for environment in environments}
     unended = _open_of_each(current)
     latest = {validation.revision_id: validation for validation in _latest_validations(current.values())}
-    telling = newest_of_each(
-        Probe.objects.filter(episode=unended[environment.pk][0].incident.pk)
-        if environment.pk in unended
-        else real_probes(environment).filter(outcome=Outcome.OK)
-        for environment in environments
-    )
+    last = _newest_of_each(real_probes(environment) for environment in environments)
+    failures = [Probe.objects.filter(episode=found[0].incident.pk) for found in unended.values()]
+    quiet = {it.pk: it for it in environments if it.pk in last and it.pk not in unended}
+    replies = [real_probes(it).filter(outcome=Outcome.OK) for pk, it in quiet.items() if last[pk].outcome != Outcome.OK]
+    telling = {pk: last[pk] for pk in quiet if last[pk].outcome == Outcome.OK} | _newest_of_each([*failures, *replies])
     return [
-        _judge(it.revision, unended.get(it.pk, []), latest.get(it.revision.pk), telling.get(it.pk))
+        _judge(it.revision, unended.get(it.pk, []), latest.get(it.revision.pk), telling.get(it.pk), last.get(it.pk))
         for it in environments
     ]
 
@@ -149,7 +149,7 @@ def real_probes(environment: Environment) -> QuerySet[Probe]:
     return own.exclude(kind__in=(Kind.DRAFT, Kind.CREDENTIALS, Kind.REHEARSAL)).order_by("-id")
 
 
-def newest_of_each(sets: Iterable[QuerySet[Probe]]) -> dict[int, Probe]:
+def _newest_of_each(sets: Iterable[QuerySet[Probe]]) -> dict[int, Probe]:
     """One query, by the environment's id. Each set has its own subquery, so that the planner picks its index for it."""
     ids: list[Any] = [Subquery(probes.order_by("-id").values("pk")[:1]) for probes in sets]
     found = Probe.objects.filter(pk__in=ids).defer("prompt", "reply", "tool_calls")
@@ -181,7 +181,9 @@ def _breaks(validation: Validation) -> bool:
     return not (validation.passed or validation.probe.episode_id or validation.probe.cause in _OUR_OWN)
 
 
-def _judge(revision: Revision, unended: list[_Open], latest: Validation | None, probe: Probe | None) -> Works:
+def _judge(
+    revision: Revision, unended: list[_Open], latest: Validation | None, probe: Probe | None, last: Probe | None
+) -> Works:
     """`probe` is the first incident's latest failure, or without one the latest reply."""
     name, worst = f"revision {revision.number}", unended[0] if unended else None
     state, headline = State.UNKNOWN, "It is not known yet whether it works."
@@ -209,7 +211,7 @@ def _judge(revision: Revision, unended: list[_Open], latest: Validation | None, 
             standing, why = Standing.FAILING, reason if refused is worst else _of_incident(refused, revision, None)
         else:
             why = f"{reason} {'It had passed its validation before that.' if standing is Standing.VALIDATED else why}"
-    return Works(state, headline, reason, probe, tuple(each.incident for each in unended), latest, standing, why)
+    return Works(state, headline, reason, probe, last, tuple(each.incident for each in unended), latest, standing, why)
 
 
 def _of_incident(found: _Open, revision: Revision, failure: Probe | None) -> str:

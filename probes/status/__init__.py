@@ -10,7 +10,6 @@ from probes.environments.models import Environment
 from probes.exports.platform import holdings
 from probes.exports.platform.holdings import Held, Holdings
 from probes.runs import works
-from probes.runs.models import Probe
 from probes.runs.works import Works
 from probes.scans import summary
 from probes.status import proof
@@ -23,7 +22,6 @@ class Status:
     works: Works
     proof: Proof
     platform: Holdings
-    last_probe: Probe | None  # a real one, of any revision
     scan: summary.Summary | None  # the latest
 
     @property
@@ -56,7 +54,7 @@ class Status:
         if self.proof.answer is Answer.NO or self.environment.why_closed:
             return to_prove
         if to_prove is NextStep.VALIDATE:
-            return to_prove if self.last_probe else NextStep.PROBE
+            return to_prove if self.works.last_probe else NextStep.PROBE
         if self.platform_needs_push:
             return NextStep.EXPORT_AGAIN
         if self.scan and self.scan.counts.unanswered:
@@ -72,8 +70,7 @@ def statuses(environments: Sequence[Environment]) -> list[Status]:
     """In as many queries for many as for one, if their secrets were prefetched."""
     ids, found = [environment.pk for environment in environments], works.of_each(environments)
     held, scans = holdings.of_each(ids), summary.latest_of_each(ids)
-    probes = works.newest_of_each(works.real_probes(environment) for environment in environments)
     return [
-        Status(it, judged, proven, held[it.pk], probes.get(it.pk), scans.get(it.pk))
+        Status(it, judged, proven, held[it.pk], scans.get(it.pk))
         for it, judged, proven in zip(environments, found, proof.of_each(environments, found), strict=True)
     ]
