@@ -34,13 +34,14 @@ class Status:
 
     @property
     def platform_line(self) -> str:
-        is_pushed = self.platform.adapter is not Held.NONE
-        held = self.platform.summary if is_pushed or not self.was_exported else "Exported as a file"
+        is_only_a_file = self.platform.adapter is Held.NONE and self.was_exported and not self.platform.problem
+        held = "Exported as a file" if is_only_a_file else self.platform.summary
         return f"{held}; changed since" if self.platform_is_behind else held
 
     @property
     def platform_needs_push(self) -> bool:
-        is_unusable = self.platform.adapter not in (Held.NONE, Held.ACTIVE)
+        """A target may have been made on the platform by hand, so having none here is no fault."""
+        is_unusable = bool({self.platform.adapter, self.platform.target} - {Held.NONE, Held.ACTIVE})
         return is_unusable or bool(self.platform.problem) or self.platform_is_behind
 
     @property

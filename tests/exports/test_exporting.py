@@ -47,7 +47,7 @@ def test_the_gate_holds_for_every_format(dev, operator, edit, name):
     refused("switched it off")
     changes.switch(operator, dev, on=True)
     probe(operator, "dev", "/fault 401")
-    refused(r"failed on its credentials \(token_valid_but_rejected\)")
+    refused(r"failed with token_valid_but_rejected")
     refused("Revision 3 has not been validated", edit("dev", {"vars.audience": "x"}))
     assert not dev.exports.exists()
 
