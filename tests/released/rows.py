@@ -36,7 +36,7 @@ def _links():
         links[str(claim.pk)] = _values(claim, ("id", "environment", "process", "claimed_until")) | {
             "adapter_uuid": adapter.uuid,
             "channel_uuid": adapter.facts.get("channel") or None,
-            "status": adapter.status,
+            "status": adapter.status.removeprefix("UNKNOWN"),
             "revision": adapter.revision,
             "creating_since": adapter.creation and str(adapter.creation.at),
             "unanswered_revision": adapter.unanswered and adapter.unanswered.revision,

@@ -6,10 +6,10 @@ from django.utils import timezone
 
 
 def steps(link: Any) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
-    """Yield the steps that would have left this link. It never held the target's status."""
+    """Yield the steps that would have left this link. It never held the target's status, nor at first the adapter's."""
     if link.adapter_uuid:
         facts = {"channel": str(link.channel_uuid or "")}
-        held = {"uuid": link.adapter_uuid, "status": link.status or "DRAFT", "revision": link.revision}
+        held = {"uuid": link.adapter_uuid, "status": link.status or "UNKNOWN", "revision": link.revision}
         yield "adapter", "update", "done", held | {"facts": facts}
     if link.activation_failure:
         yield "adapter", "activate", "refused", {"failure": f"The adapter was not activated. {link.activation_failure}"}

@@ -14,7 +14,7 @@ from probes.exports.platform.records import Known
 USABLE = ("ACTIVE", "VALIDATED")
 SPARE = " (ClippyOps take-over)"  # ends the name of a target until the one that it replaces is deleted
 _UNDECIDED = ("VALIDATING", "UNKNOWN")
-_WITH_ALL_VALUES = ("variables", "adapter", "terraform", "dotenv")
+_WITH_VALUES = ("variables", "adapter", "terraform", "dotenv", "value")
 
 
 class Held(StrEnum):
@@ -83,7 +83,7 @@ def of(environment: Environment) -> Holdings:
 
 def of_each(environment_ids: Collection[int]) -> dict[int, Holdings]:
     """Return them by the environment's id, in as many queries for many as for one."""
-    files = Export.objects.filter(environment__in=environment_ids, format__in=_WITH_ALL_VALUES)
+    files = Export.objects.filter(environment__in=environment_ids, format__in=_WITH_VALUES)
     newest = paging.newest(files, per="environment").values_list("environment", "validation__revision__number", "at")
     filed = {pk: (number, at) for pk, number, at in newest}
     known = records.of_each(environment_ids)
@@ -115,6 +115,8 @@ def _adapter(known: Known) -> tuple[Held, str]:
         return Held.UNKNOWN, f"{_no_answer(known.unanswered.action, 'adapter')} {doubt}".strip()
     if not known.status:
         return Held.NONE, "The adapter that was pushed is gone from the platform." if known.uuid else ""
+    if known.status in _UNDECIDED:
+        return Held.UNKNOWN, f"It is not known whether the adapter is active. A dry run looks. {doubt}".strip()
     held = Held.ACTIVE if known.status == "ACTIVE" else Held.DRAFT
     if differs := known.facts.get("differs"):
         return held, doubt or f"The adapter was changed on the platform: {', '.join(differs)}."
