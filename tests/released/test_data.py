@@ -129,6 +129,11 @@ def test_the_api_reports_the_same_of_scans_checks_rehearsals_and_alerts(data):
 
 
 @since_the_first
+def test_a_break_that_was_told_is_still_open(data):
+    assert [alert["kind"] for alert in data.now["reports"]["/alerts"]["items"] if alert["open"]] == ["broken"]
+
+
+@since_the_first
 def test_a_limited_token_keeps_its_limits(data):
     assert data.now["limited"] == data.then["limited"]
 
