@@ -33,6 +33,7 @@ _TONES: dict[str, str] = {
     Kind.BROKEN: "failure",
     Kind.SCAN_FAILING: "failure",
     Kind.MENDED: "success",
+    Kind.RESUMED: "info",
     Kind.TEST: "info",
 }
 
