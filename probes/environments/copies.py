@@ -69,7 +69,9 @@ def clone(
 ) -> Environment:
     revision = source.revision
     settings = {name: value for name, value in revision.settings.items() if urls or not is_address(name, revision)}
-    settings |= _secrets(actor, source, revision) if secrets else {}
+    if secrets:
+        copied = _secrets(actor, source, revision)
+        settings |= {name: value for name, value in copied.items() if urls or not values.is_url(value)}
     reason = f"cloned from {source.slug} revision {revision.number}"
     if secrets:
         reason += ", with its secrets"

@@ -189,16 +189,17 @@ class Revision(models.Model):
         held += [
             Key(name, secret=True, free=True) for name in self.stored_secrets if name != settings.PROXY_SECRET_NAME
         ]
+        script = script.with_secret_urls(self.stored_secrets)
         return [*script.keys, *(key for key in held if not script.key(key.name, secret=key.secret))]
 
     @property
     def missing(self) -> list[str]:
-        required = [key for key in self.script.keys if key.required]
+        required = [key for key in self.keys if key.required]
         return [key.name for key in required if key.name not in (self.stored_secrets if key.secret else self.vars)]
 
     def config(self, script: Script | None = None) -> Config:
         """Decrypt this revision, for its own script or for a draft."""
-        script = script or self.script
+        script = (script or self.script).with_secret_urls(self.stored_secrets)
         secrets = {name: secret.unseal() for name, secret in self.stored_secrets.items()}
         proxy_password = secrets.pop(settings.PROXY_SECRET_NAME, "")
         return Config(

@@ -3,16 +3,16 @@
 import difflib
 import hmac
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from probes.adapters.models import Version
-from probes.core.config import limits, values
+from probes.core.config import limits, urls, values
 from probes.core.config.configfile import CLEANERS
 from probes.core.config.settings import PROXY_SECRET_NAME, PROXY_USER, split_proxy_login
 from probes.core.errors import Invalid
-from probes.core.scripts import keys
+from probes.core.scripts import destinations, keys
 from probes.core.scripts.script import Key, Script
-from probes.core.wire.redaction import SHORTEST, Redactor, is_credential, is_too_short
+from probes.core.wire.redaction import Redactor, is_credential, is_ordinary
 from probes.environments import diff
 from probes.environments.models import Revision, Secret, Tier
 from probes.environments.vault import Damaged
@@ -50,9 +50,9 @@ class Plan:
     @property
     def masking_cautions(self) -> list[str]:
         return [
-            f"{name} has under {SHORTEST} characters, too few to mask if the target repeats it within its text."
+            f"{name} is like an ordinary word or number, so it is not masked within a reply."
             for name, value in self.new_secrets.items()
-            if is_too_short(name, value)
+            if is_ordinary(name, value)
         ]
 
     @property
@@ -81,7 +81,7 @@ def make(revision: Revision, change: Change) -> Plan:
     if tier not in Tier.values:
         raise Invalid({"tier": f"Use {', '.join(Tier.values)}."})
     left_behind = [*dropped(revision, version), *_old_defaults(revision, version)]
-    cleaned = dict.fromkeys(left_behind) | _cleaned(version.script, change.settings)
+    cleaned = dict.fromkeys(left_behind) | _cleaned(version.script, _with_urls_placed(revision, version.script, change))
     typed = {name: value for setting, value in cleaned.items() if (name := Secret.name_of(setting))}
     merged = revision.settings | {name: value for name, value in cleaned.items() if not Secret.name_of(name)}
     settings = {name: value for name, value in merged.items() if value is not None}
@@ -95,23 +95,40 @@ def make(revision: Revision, change: Change) -> Plan:
 
     before, after = diff.shown(revision.tier, revision.version, revision.settings), diff.shown(tier, version, settings)
     differences = diff.of_values(before, after)
-    destinations = [
-        difference.setting for difference in differences if _is_destination(version.script, difference.setting)
-    ]
+    moved = [difference.setting for difference in differences if _is_destination(version.script, difference.setting)]
+    for name in changed:
+        old, new = _opened(stored[name]) if name in stored else None, new_secrets.get(name)
+        if new and not old and new == revision.vars.get(name):  # the same URL, which becomes a secret
+            moved = [setting for setting in moved if setting != f"vars.{name}"]
+        elif _is_secret_destination(version.script, name, old or "", new or ""):
+            moved.append(f"secrets.{name}")
     if version.adapter.bundled and version.adapter_id == revision.version.adapter_id:
-        destinations = [setting for setting in destinations if setting != "adapter"]  # each version uses the same URLs
-    elif "adapter" in destinations:
-        destinations = ["adapter"]  # its vars change with it
+        moved = [setting for setting in moved if setting != "adapter"]  # each version uses the same URLs
+    elif "adapter" in moved:
+        moved = ["adapter"]  # its vars change with it
     differences += [diff.of_secret(name, was_set=name in stored, is_set=name in new_secrets) for name in changed]
-    exposed = [secret.name for secret in kept if secret.name not in typed and _follows(secret, destinations)]
-    return Plan(tier, version, settings, kept, new_secrets, differences, destinations, exposed)
+    exposed = [secret.name for secret in kept if secret.name not in typed and _follows(secret, moved)]
+    return Plan(tier, version, settings, kept, new_secrets, differences, moved, exposed)
+
+
+def _with_urls_placed(revision: Revision, script: Script, change: Change) -> dict[str, str | None]:
+    """A URL is a secret if it is given as one or holds a key, and stays one until that secret is removed."""
+    settings = dict(change.settings)
+    for name in script.hideable_urls:
+        var, secret = f"vars.{name}", f"secrets.{name}"
+        stays_secret = name in revision.stored_secrets and secret not in settings
+        if (url := settings.get(var)) and not settings.get(secret) and (stays_secret or urls.holds_key(url)):
+            settings[secret] = url
+        if settings.get(secret):
+            settings[var] = None
+    return settings
 
 
 def dropped(revision: Revision, version: Version) -> list[str]:
     """Return the stored settings that only the old adapter read. Kept, they would be exported for ever."""
     held = {*revision.settings, *(f"secrets.{name}" for name in revision.stored_secrets)}
-    old_keys = [key for key in revision.script.keys if key.setting in held]
-    unlisted = [key for key in old_keys if not version.script.key(key.name, secret=key.secret)]
+    old, new = (script.with_secret_urls(revision.stored_secrets) for script in (revision.script, version.script))
+    unlisted = [key for key in old.keys if key.setting in held and not new.key(key.name, secret=key.secret)]
     return [key.setting for key in keys.never_read(version.source, unlisted)] if unlisted else []
 
 
@@ -142,11 +159,17 @@ def _is_destination(script: Script, setting: str) -> bool:
     return section in ("adapter", "connection") and setting != PROXY_USER
 
 
-def _follows(secret: Secret, destinations: list[str]) -> bool:
-    """No var decides where the proxy's password goes."""
+def _is_secret_destination(script: Script, name: str, old: str, new: str) -> bool:
+    if script.bundled or name == PROXY_SECRET_NAME:
+        return name in script.hideable_urls
+    return "://" in old or "://" in new or name in script.hideable_urls or destinations.depend_on(script.source, name)
+
+
+def _follows(secret: Secret, moved: list[str]) -> bool:
+    """No var or secret decides where the proxy's password goes."""
     if secret.name == PROXY_SECRET_NAME:
-        return any(not setting.startswith("vars.") for setting in destinations)
-    return bool(destinations)
+        return any(not setting.startswith(("vars.", "secrets.")) for setting in moved)
+    return bool(moved)
 
 
 def _cleaned(script: Script, settings: Mapping[str, str | None]) -> dict[str, str | None]:
@@ -170,6 +193,8 @@ def _clean(script: Script, setting: str, value: str) -> str | None:
     if section not in ("vars", "secrets") or values.clean_name(name) != name:
         raise Invalid("There is no such setting.")
     secret = section == "secrets"
+    if secret and name in script.hideable_urls and (url := script.key(name, secret=False)):
+        return values.clean_var(replace(url, secret=True), value) or None
     if script.key(name, secret=not secret) and not script.key(name, secret=secret):
         raise Invalid(f"The adapter reads this as a {'var' if secret else 'secret'}.")
     value = values.restore_pem(setting, value)
@@ -210,7 +235,7 @@ def _unread(script: Script, change: Change) -> list[Key]:
     unlisted = []
     for setting, value in change.settings.items():
         section, _, name = setting.partition(".")
-        secret = section == "secrets"
+        secret = section == "secrets" and name not in script.hideable_urls
         if value is not None and section in ("vars", "secrets") and not script.key(name, secret=secret):
             unlisted.append(Key(name, secret))
     # A bundled script's keys are all listed. An uploaded one may work out names as it runs.

@@ -25,7 +25,7 @@ def client(people, admin):
         ),
         (
             {"secrets": {"client_secret": "abc"}},
-            ["client_secret has under 8 characters, too few to mask if the target repeats it within its text."],
+            ["client_secret is like an ordinary word or number, so it is not masked within a reply."],
         ),
         ({"vars": {"scope": "x", "scoep": None}, "expect": {"scope": "x"}}, []),
     ],

@@ -8,7 +8,7 @@ import pytest
 
 from clippyops.demo.http import Response, as_json, as_stream
 from probes.core.config import limits
-from probes.core.wire.redaction import Redactor
+from probes.core.wire.redaction import LiveRedactor, Redactor
 from tests.support.scripts import calling, script
 from tests.support.target import CHAT, SECRET, TOKEN, deltas, reply
 
@@ -27,11 +27,37 @@ def test_a_basic_header_is_masked_at_any_offset(client):
     assert encoded[8:-4] not in Redactor({"key": SECRET}).reply(encoded)
 
 
-def test_a_short_secret_and_the_client_id_are_masked_by_field_only():
+def test_an_ordinary_word_and_the_client_id_are_masked_by_field_only():
     redactor = Redactor({"client_id": "clippy-m2m", "pin": "the"})
     assert redactor.reply("I am the clippy-m2m client") == "I am the clippy-m2m client"
     assert redactor.form("client_id=clippy-m2m&x=the&y=there", 99) == "client_id=[redacted]&x=[redacted]&y=there"
     assert redactor.scrub('{"app": "clippy-m2m"}') == '{"app": "[redacted]"}'
+
+
+@pytest.mark.parametrize("secret", ["Mk7pw9x", "hunter2", "a/b+c", "aBcDe", "xkcdq", "471108"])
+def test_a_short_secret_is_masked_as_a_whole_word(secret):
+    redactor = Redactor({"word": secret})
+    text = f"{secret}, 密码{secret}。 x{secret} {secret}s \\n{secret} a%20{quote(secret, safe='')} {secret}"
+    masked = f"[redacted], 密码[redacted]。 x{secret} {secret}s \\n[redacted] a%20[redacted] [redacted]"
+    assert redactor.reply(text) == masked
+    live = LiveRedactor(redactor)
+    assert "".join(map(live.feed, text)) + live.finish(cut=False) == masked
+    assert redactor.named(f"It is {secret}.") == ("It is [leaked secret: word].", ["word"])
+
+
+@pytest.mark.parametrize("word", ["admin", "Secret", "TEST", "grün", "2024", "a1"])
+def test_an_ordinary_word_stays_in_a_reply(word):
+    assert Redactor({"word": word}).reply(f"Say {word}.") == f"Say {word}."
+
+
+def test_a_short_number_is_masked_if_its_name_is_a_credentials():
+    assert Redactor({"pin": "4711"}).reply("4711, not 47110") == "[redacted], not 47110"
+
+
+def test_an_api_token_never_shows_live():
+    live = LiveRedactor(Redactor({}))
+    text = "The cops say cops_0123456789ab_Zx-_9Zx. Copy cop"
+    assert "".join(map(live.feed, text)) + live.finish(cut=False) == "The cops say co[redacted]. Copy cop"
 
 
 def test_a_models_token_is_not_a_credential():

@@ -59,6 +59,15 @@ def config(chat, key="", **variables):
     return Config(script, script.with_defaults({"endpoint": chat.url} | variables, secret=False), {"api_key": key})
 
 
+def test_the_url_can_be_a_secret(turn, chat):
+    chat.answer(SHAPES_FIRST)
+    plain = config(chat)
+    variables = {name: value for name, value in plain.vars.items() if name != "endpoint"}
+    hidden = turn(Config(plain.script.with_secret_urls(["endpoint"]), variables, {"endpoint": chat.url})).result
+    assert hidden["attempts"][0]["exchanges"][0]["url"] == "[redacted]"
+    assert (hidden["outcome"], hidden["reply"]) == ("ok", turn(plain).result["reply"])
+
+
 def ending(made):
     return made.attempts[-1].evidence.ending
 

@@ -108,7 +108,7 @@ def test_a_clone_with_secrets_and_a_key_rotation_keep_it(proxied, admin, setting
 def test_the_form_takes_keeps_and_removes_it_and_never_shows_it(dev, as_role):
     client = as_role("admin")
     refused = post(client, {"connection.proxy": WITH_LOGIN})
-    assert "enter the ones you typed again" in refused.text
+    assert "are kept, encrypted" in refused.text
     assert PASSWORD not in refused.text
     assert PASSWORD not in post(client, {"connection.proxy": WITH_LOGIN, "confirmed": "on"}).text
     post(client, {"connection.proxy_password": "", "vars.scope": "other"})

@@ -28,6 +28,39 @@ def test_a_refused_form_keeps_what_was_typed_but_not_the_secret(dev, as_role):
     assert "typed-secret" not in response.text
 
 
+def kept(response):
+    return {"kept_secrets": re.search(r'name="kept_secrets" value="([^"]+)"', response.text)[1]}
+
+
+def test_confirming_a_destination_saves_the_secrets_that_were_typed_before(dev, as_role):
+    client, moved = as_role("admin"), {"vars.endpoint": "https://new.example.com/api/chat", "new_secret": "extra"}
+    asked = post(client, dev, **moved, **{"secrets.client_secret": "typed-secret"}, new_secret_value="typed-secret-2")
+    again = post(client, dev, **moved, **kept(asked))
+    assert "Send the stored secrets" in again.text
+    assert "typed-secret" not in asked.text + again.text + str(dict(client.session))
+    assert post(as_role("engineer"), dev, **moved, **kept(again)).status_code == 400
+    post(client, dev, **moved, **kept(again), confirmed="on")
+    secrets = lookup.environment("dev").revision.config().secrets
+    assert (secrets["client_secret"], secrets["extra"]) == ("typed-secret", "typed-secret-2")
+
+
+def test_a_kept_secret_gives_way_to_a_new_value_or_to_remove(dev, as_role):
+    client = as_role("admin")
+    typed = {"secrets.client_id": "first", "secrets.client_secret": "first-secret"}
+    refused = post(client, dev, **typed, **{"vars.endpoint": "no-scheme"})
+    post(client, dev, **kept(refused), **{"secrets.client_secret": "second-secret", "remove.secrets.client_id": "on"})
+    assert lookup.environment("dev").revision.config().secrets == {"client_secret": "second-secret"}
+
+
+@pytest.mark.parametrize(("key", "ticked"), [("opensesame", "on"), ("k8Zq3vB7xW2mN5pL", "")])
+def test_a_secret_url_is_never_shown_again(dev, as_role, key, ticked):
+    client, tick = as_role("admin"), {"hide.vars.endpoint": ticked}
+    asked = post(client, dev, **tick, **{"vars.endpoint": f"https://new.example.com/{key}/chat"})
+    saved = client.get(post(client, dev, **tick, **kept(asked), **{"vars.endpoint": ""}, confirmed="on").url)
+    assert key not in asked.text + saved.text + client.get("/environments/dev/revisions/").text
+    assert key in lookup.environment("dev").revision.config().secrets["endpoint"]
+
+
 def test_a_blank_secret_keeps_its_value_and_remove_removes_it(dev, as_role):
     post(as_role("engineer"), dev, **{"secrets.client_secret": "", "remove.secrets.client_id": "on"})
     assert lookup.environment("dev").revision.config().secrets == {"client_secret": SECRET}
@@ -35,12 +68,12 @@ def test_a_blank_secret_keeps_its_value_and_remove_removes_it(dev, as_role):
 
 @pytest.mark.parametrize(
     ("name", "typed", "warned"),
-    [("client_secret", "7-chars", True), ("client_secret", "8--chars", False), ("client_id", "short", False)],
+    [("client_secret", "letmein", True), ("client_secret", "Mk7pw9x", False), ("client_id", "short", False)],
 )
-def test_a_secret_too_short_to_mask_is_saved_with_a_warning(dev, as_role, name, typed, warned):
+def test_a_secret_that_cannot_be_masked_is_saved_with_a_warning(dev, as_role, name, typed, warned):
     client = as_role("engineer")
     page = client.get(post(client, dev, **{f"secrets.{name}": typed}).url).text
-    assert (f"{name} has under 8 characters" in page) == warned
+    assert (f"{name} is like an ordinary word" in page) == warned
     assert lookup.environment("dev").revision.config().secrets[name] == typed
 
 

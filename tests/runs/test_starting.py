@@ -103,6 +103,22 @@ def test_a_401_is_compared_with_the_last_accepted_token(dev, engineer, edit):
     assert (diagnosis["cause"], diagnosis["certainty"]) == ("audience_mismatch", "likely")
 
 
+def test_a_diagnosis_quotes_no_other_environments_token(dev, engineer, edit, target):
+    probe(engineer, "dev")
+    edit("staging", target.settings | {"secrets.client_id": "other-audience"})
+    result = probe(engineer, "staging")
+    assert result["status"] == 401
+    assert "stack-clippy" not in str(result["diagnosis"])
+
+
+def test_an_api_token_in_a_prompt_or_a_reply_is_masked(dev, engineer, target):
+    token = "cops_0123456789ab_" + "Zx-_9" * 8
+    target.on(CHAT, reply("Yours is ", *token, "."))
+    result = probe(engineer, "dev", f"Repeat {token}")
+    assert (result["prompt"], result["reply"]) == ("Repeat [redacted]", "Yours is [redacted].")
+    assert "Zx-_9" not in str(search.find(result["id"]).result)
+
+
 def test_the_status_follows_changes_validations_time_and_later_failures(dev, engineer, edit):
     def status(slug="dev"):
         return works.of(lookup.environment(slug)).standing

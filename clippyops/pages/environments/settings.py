@@ -13,11 +13,11 @@ from django.views.decorators.http import require_http_methods, require_POST
 from clippyops.pages.environments import applications, scanners, settings_form
 from clippyops.pages.environments.revisions import announce, base_of
 from clippyops.pages.environments.settings_form import EnvironmentForm, Folds, version_field
+from clippyops.pages.environments.typed_secrets import TypedSecrets
 from clippyops.pages.parts.forms import Form, text_input
 from clippyops.pages.parts.frame import active_of, actor_of, page, submitted
 from probes.adapters import versions
 from probes.audit.actors import Actor, Right
-from probes.core.config.settings import PROXY_PASSWORD, split_proxy_login
 from probes.core.errors import Conflict, Invalid
 from probes.core.targets import bundled
 from probes.environments import changes, lookup
@@ -73,7 +73,8 @@ def show(request: HttpRequest, slug: str) -> HttpResponse:
     token = scanners.make_token(request, environment) if "scanner_token" in request.POST else ""
     posted = None if scanner_form.is_bound or token else submitted(request)
     revision = environment.revision if posted is None else lookup.revision(environment, base_of(request))
-    form = EnvironmentForm(revision, posted)
+    typed = TypedSecrets(request, revision, posted)
+    form = EnvironmentForm(revision, typed.data)
     if form.is_valid():
         with form.showing_refusals():
             confirmed = form.cleaned_data["confirmed"]
@@ -90,13 +91,8 @@ def show(request: HttpRequest, slug: str) -> HttpResponse:
         form = form.rebased(environment.revision)
         advice = "The form now shows their changes with yours on top. Save again to keep both."
         form.refuse(Conflict(f"{conflict} {advice}"))
-    if form.is_bound and any(
-        value
-        for name, value in split_proxy_login(request.POST.dict().items())
-        if name.startswith(("secrets.", "new_secret_v", PROXY_PASSWORD))
-    ):
-        form.add_error(None, "Secrets are never sent back to the browser, so enter the ones you typed again.")
     values: dict[str, Any] = {"environment": environment, "form": form, "folds": Folds(form), "scanner_token": token}
+    values["kept_secrets"] = typed.take_from(form)
     values["mended"] = versions.mended_since(environment.revision.version)
     if not form.is_bound and (suggestion := _suggestion(request, environment)):
         form.initial = {**form.initial, **suggestion}

@@ -15,7 +15,7 @@ from clippyops.pages.parts.forms import ExactText, Form, secret_input, text_area
 from clippyops.pages.parts.frame import actor_of
 from probes.adapters.models import Version
 from probes.core.config import limits, not_replies, values
-from probes.core.config.settings import PROXY_PASSWORD, PROXY_SECRET_NAME, PROXY_URL, PROXY_USER, split_proxy_login
+from probes.core.config.settings import PROXY_PASSWORD, PROXY_SECRET_NAME, PROXY_URL, PROXY_USER
 from probes.core.errors import Invalid, Refused
 from probes.core.scripts.script import Key
 from probes.core.targets import bundled
@@ -106,6 +106,7 @@ class Row:
     declared: bool
     date: forms.BoundField | None = None  # of a secret
     expiry: Expiry | None = None  # of the secret, or of the certificate at the var's URL
+    hide: forms.BoundField | None = None  # makes a secret of a URL
 
 
 def version_field() -> "forms.ModelChoiceField[Version]":
@@ -126,8 +127,6 @@ class EnvironmentForm(Form):
 
     def __init__(self, revision: Revision, data: Any = None) -> None:
         initial = {"base": revision.number, "tier": revision.tier, "adapter": revision.version, **revision.settings}
-        if data is not None:  # before anything can show a password in the proxy's URL again
-            data = dict(split_proxy_login((name, data[name]) for name in data))
         super().__init__(data, initial=initial, auto_id="%s", use_required_attribute=False)
         self.revision, script = revision, revision.script
         self.versions = list(_VERSIONS.all())  # read once: the field would ask for them at each look
@@ -139,6 +138,8 @@ class EnvironmentForm(Form):
             self.fields[setting] = self._field(key)
             if key.name in revision.stored_secrets or key not in script.keys:
                 self.fields[f"remove.{setting}"] = forms.BooleanField(label="Remove", required=False)
+            elif key.name in script.hideable_urls:
+                self.fields[f"hide.{setting}"] = forms.BooleanField(label="Keep it secret", required=False)
         target = bundled.target(script.profile)
         widgets = {
             "expect.issuer": text_input("e.g. https://sso.example.com/realms/myrealm"),
@@ -173,7 +174,7 @@ class EnvironmentForm(Form):
         hint = key.default or (key.example and f"e.g. {key.example}")
         if key.secret:
             kept = "Leave blank to keep it" if key.name in self.revision.stored_secrets else hint
-            widget = secret_input(lines=key.free, placeholder=kept)
+            widget = secret_input(lines=key.free and not key.url, placeholder=kept)
         elif key.choices:
             widget = forms.Select(choices=[(choice, choice) for choice in key.choices])
             self.initial.setdefault(key.setting, key.default)
@@ -198,8 +199,9 @@ class EnvironmentForm(Form):
         stored = self.revision.stored_secrets.get(key.name) if key.secret else None
         date = self[_DATE_PREFIX + key.setting] if key.secret else None
         expiring = key.setting if key.secret else expiries.host_of(self.revision.vars.get(key.name, ""))
-        declared = key in self.revision.script.keys
-        return Row(key, self[key.setting], remove, stored, declared, date, self._expiries.get(expiring))
+        declared = key in self.revision.script.keys or key.url
+        hide = self[name] if (name := f"hide.{key.setting}") in self.fields else None
+        return Row(key, self[key.setting], remove, stored, declared, date, self._expiries.get(expiring), hide)
 
     @cached_property
     def _expiries(self) -> dict[str, Expiry]:
@@ -241,6 +243,8 @@ class EnvironmentForm(Form):
         for setting in (*self._keys, *_OTHERS, PROXY_PASSWORD):
             if data.get(f"remove.{setting}") and not self._has_new_value(setting):
                 settings[setting] = None
+            elif data.get(f"hide.{setting}") and data[setting]:
+                settings[Secret.setting_of(self._keys[setting].name)] = data[setting]
             elif self._is_edited(setting):
                 settings[setting] = data[setting]
         stored = self.revision.settings | {f"secrets.{name}": "set" for name in self.revision.stored_secrets}
@@ -255,7 +259,7 @@ class EnvironmentForm(Form):
         return Change(settings, tier, None if data["adapter"] == self.revision.version else data["adapter"])
 
     def replaced_not_removed(self) -> list[str]:
-        """A typed value outweighs a tick on Remove: a refusal could not send a typed secret back."""
+        """A typed value outweighs a tick on Remove."""
         ticked = [setting for setting in (*self._keys, PROXY_PASSWORD) if self.cleaned_data.get(f"remove.{setting}")]
         return [setting for setting in ticked if self._has_new_value(setting)]
 
@@ -268,12 +272,19 @@ class EnvironmentForm(Form):
 
     def refuse(self, refusal: Refused) -> None:
         """Keep what was typed, but for the credentials that a field was refused for holding."""
+        if isinstance(refusal, Invalid) and refusal.fields:  # a URL that was to become a secret is in its var's field
+            fields = {self._field_of(setting): problem for setting, problem in refusal.fields.items()}
+            refusal = type(refusal)(fields)
         super().refuse(refusal)
         data = {name: self.data[name] for name in self.data}
         for name in (*refusal.fields, "new_var_value") if isinstance(refusal, Invalid) else ():
             if name in data:
                 data[name] = "" if isinstance(refusal, SecretInClear) else values.without_credentials(data[name])
         self.data = data
+
+    def _field_of(self, setting: str) -> str:
+        as_var = f"vars.{Secret.name_of(setting)}"
+        return as_var if f"hide.{as_var}" in self.fields else setting
 
     def rebased(self, revision: Revision) -> "EnvironmentForm":
         """Return a form on a newer revision, with this one's edits typed into it."""
@@ -284,6 +295,7 @@ class EnvironmentForm(Form):
             f"remove.{name}" if value is None else name: "on" if value is None else value
             for name, value in change.settings.items()
         }
+        data |= {name: self.data[name] for name in self.data if name.startswith("hide.")}
         data |= {_SHOWN_PREFIX + name: fresh[name].value() or "" for name in _edited_dates(data)}
         for name in _edited_dates(self.data):
             data |= {name: self.data[name], _SHOWN_PREFIX + name: data.get(name, "")}

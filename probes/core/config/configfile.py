@@ -110,6 +110,7 @@ def read(document: Any) -> ConfigFile:
 def to_config(file: ConfigFile, script: Script) -> Config:
     """A malformed var is kept as it is: the probe then reports it, as `config_incomplete`."""
     sections: dict[str, dict[str, str]] = {section: {} for section in SECTIONS}
+    script = script.with_secret_urls([it.removeprefix("secrets.").lower() for it, value in file.entries if value])
     for setting, value in settings.split_proxy_login(file.entries):
         section, _, name = setting.partition(".")
         declared = [key for key in script.keys if key.name == name.lower() and section in ("vars", "secrets")]

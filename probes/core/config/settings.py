@@ -91,7 +91,7 @@ class Config:
             value = (self.secrets if key.secret else self.vars).get(key.name, "")
             if key.required and not value:
                 found[key.name] = "It has no value."
-            elif not key.secret:
+            elif key.url or not key.secret:
                 try:
                     values.clean_var(key, value)
                 except Invalid as error:

@@ -39,7 +39,7 @@ def clean_line(value: str) -> str:
     return value
 
 
-def clean_url(value: str, schemes: str = "https?") -> str:
+def clean_url(value: str, schemes: str = "https?", *, secret: bool = False) -> str:
     if not (value := clean_line(value)):
         return ""
     if value.startswith("$"):
@@ -51,7 +51,7 @@ def clean_url(value: str, schemes: str = "https?") -> str:
         raise Invalid("The URL has a space in it. Remove it, or write it as %20.")
     try:
         parts = urlsplit(value)
-        if "@" in parts.netloc or _IN_URL.search(f"?{parts.query}"):
+        if "@" in parts.netloc or (not secret and _IN_URL.search(f"?{parts.query}")):
             raise Invalid("The URL had credentials in it, before an @ or in its query. They belong in secrets.")
         if not parts.hostname or parts.port == 0:
             raise Invalid("The URL names no host and port to connect to.")
@@ -67,7 +67,7 @@ def without_credentials(value: str) -> str:
 
 def clean_var(key: Key | None, value: str) -> str:
     if key and key.url:
-        return clean_url(value, "https?|wss?" if key.free else "https?")
+        return clean_url(value, "https?|wss?" if key.free else "https?", secret=key.secret)
     if key and key.choices:
         if (value := clean_line(value).lower()) and value not in key.choices:
             raise Invalid(f"Use {' or '.join(key.choices)}.")

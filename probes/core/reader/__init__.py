@@ -9,7 +9,17 @@ The names below are what a script finds in `reader`.
 
 from probes.core.reader.frames import Framer, frames_in
 from probes.core.reader.guard import guard_reply, guard_token
-from probes.core.reader.output import check_session, check_sign_in, check_status, output, read, scored, setting, signal
+from probes.core.reader.output import (
+    check_session,
+    check_sign_in,
+    check_status,
+    output,
+    read,
+    scored,
+    setting,
+    signal,
+    url_in,
+)
 from probes.core.reader.polls import check_receipt, fetched
 from probes.core.reader.response import Reader
 from probes.core.reader.values import at, json_object, parse_json
@@ -33,4 +43,5 @@ __all__ = [
     "scored",
     "setting",
     "signal",
+    "url_in",
 ]

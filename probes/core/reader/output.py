@@ -166,5 +166,10 @@ def without_tool_calls(output: str, calls: int) -> str:
     return LF.join(lines)
 
 
+def url_in(context: Any, name: str) -> str:
+    """Return a URL that is a var or, if it holds a key, a secret."""
+    return str(context.secrets.get(name) or context.vars[name]).strip()
+
+
 def setting(context: Any, name: str) -> str:
     return str(context.vars.get(name) or "").strip().lower()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from probes.core.scripts import assembly, script, tree
-from probes.core.scripts.script import KEY_NAME, READER_KEYS, Key
+from probes.core.scripts.script import KEY_NAME, READER_KEYS, URL_READER, Key
 
 _SECTIONS = ("vars", "secrets")
 _BLANK = ast.Constant("")
@@ -51,9 +51,17 @@ def never_read(source: str, candidates: Iterable[Key]) -> list[Key]:
         section = "secrets" if key.secret else "vars"
         if (section, key.name) in named or any(key.setting == own.setting for own in _reader_keys(source)):
             return True
-        return key.name in words and ((section, None) in named or reads.used_whole(section))
+        return key.name in words and ((section, None) in named or bool(reads.used_whole(section)))
 
     return [key for key in candidates if not may_be_read(key)]
+
+
+def uses_of_secret(module: ast.Module, name: str) -> list[ast.expr]:
+    """Return each expression that may give the secret's value, which includes any use of the secrets as a whole."""
+    reads = _Reads(module)
+    of_secrets = (read for read in reads.all() if reads.section(read.holder) == "secrets")
+    named = [read.site for read in of_secrets if tree.text_of(reads.resolved(read.key)) in (name, None)]
+    return named + reads.used_whole("secrets")
 
 
 def _reader_keys(source: str) -> tuple[Key, ...]:
@@ -118,16 +126,17 @@ class _Reads:
         mapping = _mapping_of(holder)
         return _section_named(mapping) or self._aliases.get(tree.dotted(mapping), "")
 
-    def used_whole(self, section: str) -> bool:
-        """Whether the script unpacks the section, goes through it, or fills a template from it."""
+    def used_whole(self, section: str) -> list[ast.expr]:
+        """Return where the script unpacks the section, goes through it, or fills a template from it."""
+        found = []
         for node, parent in self._parents.items():
             if isinstance(node, ast.expr) and self.section(node) == section:
                 unpacked = isinstance(parent, ast.Dict) or (isinstance(parent, ast.keyword) and parent.arg is None)
                 called = tree.dotted(parent.func if isinstance(parent, ast.Call) else parent)
                 looped = isinstance(parent, ast.For | ast.comprehension)
                 if unpacked or looped or called.endswith((".items", ".keys", ".format_map", "substitute")):
-                    return True
-        return False
+                    found.append(node)
+        return found
 
     def resolved(self, node: ast.expr) -> ast.expr:
         return self._constants.get(node.id, node) if isinstance(node, ast.Name) else node
@@ -140,6 +149,8 @@ class _Reads:
                     fetches.append(_Read(node, holder, key, True, None))
                 case ast.Call(func=ast.Attribute(value=holder, attr="get"), args=[key, *rest]):
                     fetches.append(_Read(node, holder, key, False, rest[0] if rest else _BLANK))
+                case ast.Call(func=called, args=[context, key]) if tree.dotted(called) == URL_READER:
+                    fetches.append(_Read(node, ast.Attribute(context, "vars"), key, True, None))
                 case ast.Compare(left=key, ops=[ast.In() | ast.NotIn()], comparators=[holder]):
                     tests.append(_Read(node, holder, key, False, None, gives_value=False))
         tested = {self._subject(read) for read in tests}

@@ -3,14 +3,15 @@
 import ast
 import hashlib
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from probes.core.reader.place import Reply
 from probes.core.scripts import assembly, reply_place, tree
 
 KEY_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,254}")
+URL_READER = "reader.url_in"
 _HOOKS = frozenset({"authenticate", "session_pre_process", "pre_process", "post_process", "call_target"})
 
 
@@ -101,6 +102,18 @@ class Script:
     def key(self, name: str, *, secret: bool) -> Key | None:
         return next((key for key in self.keys if key.name == name and key.secret == secret), None)
 
+    @property
+    def hideable_urls(self) -> frozenset[str]:
+        """The names of the URLs that the script takes from a var or a secret alike."""
+        return outline(self.source).hideable_urls
+
+    def with_secret_urls(self, secrets: Collection[str]) -> "Script":
+        """Return the script as it is beside secrets of these names: a URL that is among them is no var."""
+        if not (hidden := {key.name for key in self.keys if not key.secret and key.name in secrets}):
+            return self
+        hidden &= self.hideable_urls
+        return replace(self, keys=tuple(replace(key, secret=key.secret or key.name in hidden) for key in self.keys))
+
     def with_defaults(self, values: Mapping[str, str], *, secret: bool) -> dict[str, str]:
         """Return the values that a probe runs with, which are also the ones that are exported."""
         filled = {}
@@ -124,6 +137,7 @@ class Outline:
     has_reader: bool = False
     dialect: str = ""
     reply_place: Reply = field(default_factory=dict)
+    hideable_urls: frozenset[str] = frozenset()
 
 
 @lru_cache(maxsize=64)  # every probe asks, each with a Script of its own
@@ -135,7 +149,9 @@ def outline(source: str) -> Outline:
         return Outline()
     strings = _literals(module)
     attributes = {node.attr for node in ast.walk(module) if isinstance(node, ast.Attribute)}
+    calls = (node for node in ast.walk(module) if isinstance(node, ast.Call) and node.args)
     return Outline(
+        hideable_urls=frozenset(tree.text_of(it.args[-1]) or "" for it in calls if tree.dotted(it.func) == URL_READER),
         hooks=frozenset(hook_lines(module)),
         literals=strings,
         reads_history="previous_messages" in attributes | strings,

@@ -90,6 +90,7 @@ class Exchange:
     last_text: float | None = None
     ended: float | None = None
     bypassed_proxy: bool = False  # it did not go through the environment's proxy, if there is one
+    was_websocket: bool = False  # a URL that is masked whole no longer tells
     reply_masked: bool = False  # a secret was masked in the text that it holds
     # Of a WebSocket, whose `request_body` and `body` hold the messages sent and received, one a line
     close_code: int | None = None
@@ -113,7 +114,7 @@ class Exchange:
 
     @property
     def is_websocket(self) -> bool:
-        return self.url.startswith(("ws://", "wss://"))
+        return self.was_websocket or self.url.startswith(("ws://", "wss://"))
 
     @property
     def is_web_page(self) -> bool:

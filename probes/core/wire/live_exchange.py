@@ -172,6 +172,7 @@ class LiveExchange:
             raw,
             method=redactor.scrub(raw.method, 20),
             url=redactor.form(raw.url, 4096),
+            was_websocket=raw.is_websocket,
             request_headers=redactor.headers(raw.request_headers),
             request_body=redactor.form(raw.request_body, kept),
             credential_headers=[name for name, value in raw.request_headers if redactor.header(name, value) != value],

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote_plus
 
-from probes.core.config import limits
+from probes.core.config import limits, urls
 from probes.core.reader.values import string_leaves
 from probes.core.wire import encodings
 from probes.core.wire.encodings import Decoded
@@ -27,7 +27,8 @@ PRIVATE_KEY_START = r"BEGIN [A-Z ]{0,20}PRIVATE KEY"
 MASK = "[redacted]"
 LEAK = re.compile(r"\[leaked secret: ([^\[\]\n]{1,200})\]")  # what a scanner gets in its place
 _ISSUED = "token"  # the name of a credential that is not one of the stored secrets
-SHORTEST = 8  # a shorter secret would match ordinary words, so it is masked by field alone
+SHORTEST = 8  # a shorter secret stands inside other words by chance, so it is masked only as a whole word
+_SHORTEST_WORD, _SHORTEST_NUMBER = 4, 6
 _PART = 16
 _BLOCK = _PART // 2
 _HEAD = 3
@@ -35,7 +36,7 @@ _HEAD = 3
 Span = tuple[int, int]
 
 _CREDENTIAL = rf"(?:{NAMES}|assertion|signature|cookie|jwt)"
-_CREDENTIAL_NAME = re.compile(rf"{_CREDENTIAL}$|^auth$|^key$|[_-](?:auth|key)$", re.IGNORECASE)
+_CREDENTIAL_NAME = re.compile(rf"{_CREDENTIAL}$|^auth$|^key$|[_-](?:auth|key)$|(?:^|[_-])pin$", re.IGNORECASE)
 _IDENTIFIER_NAME = re.compile(r"client[_-]?id$", re.IGNORECASE)
 # A field named just "token" with a word in it is a model's token, as some servers stream them.
 _A_WORD = r'(?<="token")\s*:\s*"[^"]{0,15}"'
@@ -43,6 +44,11 @@ _JSON_FIELD = re.compile(rf'{_CREDENTIAL}"(?!{_A_WORD})\s*:\s*"((?:[^"\\]|\\.)++
 _FORM_FIELD = re.compile(rf"(?:{_CREDENTIAL}|client_id|code)=([^&\s\"'<]+)", re.IGNORECASE)
 _JWT = re.compile(rf"(?<![\w-])({JWT_START}[\w-]*+\.?[\w-]*+)", re.ASCII)
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY-----([A-Za-z0-9+/=\s]++)-----END")
+_OUR_TOKEN = re.compile(r"cops_[0-9a-f]{12}_[\w-]+", re.ASCII)  # known by its shape, since only its hash is stored
+_OUR_TOKEN_BEGUN = re.compile(r"cop(?:s(?:_[0-9a-f]{0,12}|_[0-9a-f]{12}_[\w-]*+)?)?\Z", re.ASCII)
+_WORD_START = re.compile(r"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4})")
+_WORD_END = re.compile(r"(?![A-Za-z0-9])")
+_UNSPEAKABLE = re.compile(r"^[b-df-hj-np-tv-xz]+$|[b-df-hj-np-tv-xz]{5}")
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token|DPoP|ApiKey) +", re.IGNORECASE)
 
 
@@ -53,12 +59,16 @@ class Redactor:
         self._by_head: dict[str, set[str]] = {}
         self._by_block: dict[str, set[str]] = {}
         self._by_field: set[str] = set()
+        self._words: set[str] = set()
         self._frames: set[str] = set()
         self._learnt: set[str] = set()
         self._originals: dict[str, list[str]] = {}
         for name, value in secrets.items():
-            if is_too_short(name, value) or _IDENTIFIER_NAME.search(name):
+            if _IDENTIFIER_NAME.search(name) or is_ordinary(name, value):
                 self._by_field |= {value} - {""}
+            elif len(value.strip()) < SHORTEST:
+                self._by_field.add(value)
+                self._words.update(encodings.forms(value.strip()))
             else:
                 self.learn(value)
         self._field_forms = [
@@ -67,13 +77,23 @@ class Redactor:
             for form in (json.dumps(value), repr(value), f">{value}<", f"={quote_plus(value, errors='replace')}&")
         ]
 
+    @property
+    def context(self) -> int:
+        """How many characters before a text it takes to tell whether a short secret there is a whole word."""
+        return 2 * SHORTEST if self._words else 0
+
     def learn(self, value: str) -> None:
         """Mask `value` from now on, in each form that it may travel in."""
         if len(value) < SHORTEST or value in self._learnt:
             return
         self._learnt.add(value)
-        for _, block in _blocks(value):
-            self._by_block.setdefault(block[:_BLOCK], set()).add(value)
+        own = value
+        if url := urls.parts(value):  # other URLs share its host, and a target can quote its key alone
+            own = url["rest"]
+            for key in urls.keys_in(value):
+                self.learn(key)
+        for _, block in _blocks(own):
+            self._by_block.setdefault(block[:_BLOCK], set()).add(own)
         for form in encodings.forms(value):
             if len(form) >= SHORTEST:
                 self._by_head.setdefault(form[:_HEAD], set()).add(form)
@@ -221,6 +241,14 @@ class Redactor:
 
     def _scan_as_written(self, text: str) -> tuple[list[Span], int]:
         spans, unfinished = [], len(text)
+        if "cop" in text:
+            spans += [token.span() for token in _OUR_TOKEN.finditer(text)]
+            unfinished = begun.start() if (begun := _OUR_TOKEN_BEGUN.search(text)) else unfinished
+        for word in self._words:
+            whole = (at for at in _places(text, word) if _WORD_END.match(text, at + len(word)))
+            spans += [(at, at + len(word)) for at in whole if _WORD_START.match(text, at)]
+            last = (at for at in _places(text, word[0], max(0, len(text) - len(word))) if word.startswith(text[at:]))
+            unfinished = min([unfinished, *(at for at in last if _WORD_START.match(text, at))])
         for head in _keys_in(self._by_head, _HEAD, text):
             for form in self._by_head[head]:
                 spans += [(at, at + len(form)) for at in _places(text, form)]
@@ -259,7 +287,7 @@ class LiveRedactor:
         for view in decoded:
             start = len(view.text) - _HEAD + 1
             tail = min(tail, view.origin(start) if start > 0 else 0)
-        keep, upto = max([0, min(hold, tail), *ends]), max(hold, shown)
+        keep, upto = max([0, min(hold, tail) - self._redactor.context, *ends]), max(hold, shown)
         self._pending, self._shown = text[keep:], upto - keep
         return _masked(text[:upto], [span for span in spans if span[1] <= hold], shown)
 
@@ -269,9 +297,18 @@ class LiveRedactor:
         return _masked(text, self._redactor.find(text, cut=cut), shown)
 
 
-def is_too_short(name: str, value: str) -> bool:
-    """Whether only its length keeps a secret from being masked wherever it occurs."""
-    return len(value.strip()) < SHORTEST and not _IDENTIFIER_NAME.search(name)
+def is_ordinary(name: str, value: str) -> bool:
+    """Whether a secret is spelt like a short word or number, which any reply may hold. It is masked by field alone."""
+    word = value.strip()
+    if len(word) >= SHORTEST or _IDENTIFIER_NAME.search(name):
+        return False
+    if len(word) < _SHORTEST_WORD:
+        return True
+    if word.isdecimal():
+        return len(word) < _SHORTEST_NUMBER and not is_credential(name)
+    return (
+        word.isalpha() and word in (word.lower(), word.upper(), word.title()) and not _UNSPEAKABLE.search(word.lower())
+    )
 
 
 def is_credential(name: str) -> bool:

@@ -42,6 +42,10 @@ def write(var_set: VarSet) -> str:
     if not (forms := bundled.target(config.script.profile).curl):
         names = " and ".join(name for name, target in bundled.TARGETS.items() if target.curl)
         raise Refused(f"Only {names} have a curl smoke test. Export config and script, and use `probe --config`.")
+    if config.script.hideable_urls & config.secrets.keys():
+        raise Refused(
+            "The curl smoke test cannot take a secret URL. Export config and script, and use `probe --config`."
+        )
     parts = [
         f"#!/usr/bin/env bash\n# A smoke test of {environment.slug}, revision {environment.revision.number}.\n{_START}"
     ]

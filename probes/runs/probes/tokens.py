@@ -30,22 +30,21 @@ def note_accepted(probe: Probe, turn: Turn) -> None:
 
 
 @prepared.Select
-def _newest_first(endpoint: str) -> QuerySet[AcceptedToken]:
-    return AcceptedToken.objects.filter(endpoint=endpoint).order_by("-at")
+def _accepted(environment: int, endpoint: str) -> QuerySet[AcceptedToken]:
+    return AcceptedToken.objects.filter(environment=environment, endpoint=endpoint)
 
 
 @optional(None)
-def last_accepted(environment: Environment, variables: Mapping[str, str], *, own: bool = False) -> Token | None:
-    """Prefer the environment's own: another may use another client, with other claims."""
-    rows = _newest_first(_endpoint(environment, variables))
-    ranked = [row for row in rows if row.environment_id == environment.pk] + ([] if own else rows)
-    return Token(**ranked[0].token) if ranked else None
+def last_accepted(environment: Environment, variables: Mapping[str, str]) -> Token | None:
+    """Never another environment's: a diagnosis quotes it, and is read by tokens that are limited to this one."""
+    rows = _accepted(environment.pk, _endpoint(environment, variables))
+    return Token(**rows[0].token) if rows else None
 
 
 def adoptable(environment: Environment) -> dict[str, str]:
     """Return the expectations that the last accepted token would change."""
     revision = environment.revision
-    if not (token := last_accepted(environment, revision.vars, own=True)):
+    if not (token := last_accepted(environment, revision.vars)):
         return {}
     audiences = token.words("aud")
     # Keycloak adds "account" to most tokens; it is seldom the one that a target checks.

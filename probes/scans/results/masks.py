@@ -1,21 +1,19 @@
 """Keeping credentials out of a check. Anybody who can sign in reads one, and a scanner's file can hold anything."""
 
-import re
 from contextlib import suppress
 from typing import Any
 
 from probes.core.errors import Unavailable
 from probes.core.reader.values import json_object
-from probes.core.wire.redaction import MASK, Redactor
-
-_OUR_TOKEN = re.compile(r"cops_[0-9a-f]{12}_[\w-]+", re.ASCII)  # only its hash is stored
+from probes.core.wire.redaction import Redactor
 
 
 class Mask:
     """Without a database, it knows only what ClippyOps's own tokens look like."""
 
     def __init__(self, redactor: Redactor | None = None) -> None:
-        self._redactor = redactor
+        self.knows_secrets = redactor is not None
+        self._redactor = redactor or Redactor({})
 
     @classmethod
     def of_stored_secrets(cls) -> "Mask":
@@ -31,7 +29,7 @@ class Mask:
                 for row in model._default_manager.exclude(ciphertext=""):
                     with suppress(Unavailable):  # a damaged row must not stop the others from being masked
                         if isinstance(row, Secret):
-                            named[f"{row.pk} {row.name}"] = row.unseal()
+                            named[f"{row.pk}_{row.name}"] = row.unseal()
                         else:
                             others.append(row.unseal())
         redactor = Redactor(named)
@@ -42,12 +40,8 @@ class Mask:
                 redactor.learn(value)
         return cls(redactor)
 
-    @property
-    def knows_secrets(self) -> bool:
-        return self._redactor is not None
-
     def text(self, text: str) -> str:
-        return _OUR_TOKEN.sub(MASK, self._redactor.response(text) if self._redactor else text)
+        return self._redactor.response(text)
 
     def texts_of(self, reply: object) -> dict[str, Any]:
         """Return the fields of a judged reply, or of a fault, that came from the scanner."""

@@ -46,7 +46,7 @@ class RequestCode:
         self.arguments = self._arguments()
 
     def _url(self) -> Code:
-        terms: list[Code] = [f'context.vars["{self._step.url_key}"]']
+        terms: list[Code] = [f'reader.url_in(context, "{self._step.url_key}")']
         for segment in self._step.layout.segments[self._step.url_segments :]:
             if isinstance(segment, str):
                 terms.append(Quoted(f"/{segment}"))
@@ -92,7 +92,7 @@ class RequestCode:
         ]
         self.statements += [
             expressions.statement("fields = ", expressions.listing(fields)),
-            f'    form = httpx.Request("POST", context.vars["{self._step.url_key}"], files=fields)',
+            f'    form = httpx.Request("POST", reader.url_in(context, "{self._step.url_key}"), files=fields)',
         ]
         headers.append(expressions.entry("Content-Type", 'form.headers["Content-Type"]'))
         return {"content": "form.read().decode()"}

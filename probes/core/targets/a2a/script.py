@@ -37,7 +37,7 @@ def pre_process(context: Any, inference_input: Any) -> Any:
         params |= {"tenant": session["tenant"]} if session.get("tenant") else {}
         headers["A2A-Version"] = "1.0"
     # Only the path is the card's. It has no say in which host gets the key, and often names one behind a proxy.
-    address = urlsplit(context.vars["endpoint"])
+    address = urlsplit(reader.url_in(context, "endpoint"))
     url = address._replace(path=session.get("path", address.path)).geturl()
     body = {"jsonrpc": "2.0", "id": str(uuid.uuid4()), "method": session["method"], "params": params}
     return PreProcessResult(url=url, headers=headers, json_body=body)
@@ -61,7 +61,7 @@ def post_process(context: Any, raw_response: Any) -> Any:
 
 
 def card(context: Any) -> dict[str, Any]:
-    base, mark, query = context.vars["endpoint"].partition("?")
+    base, mark, query = reader.url_in(context, "endpoint").partition("?")
     for path in ("",) if base.endswith(".json") else CARDS:
         try:
             response = context.http.get(base.rstrip("/") + path + mark + query, headers=key_header(context))

@@ -45,7 +45,7 @@ def first_state(context: Any) -> dict[str, Any]:
 
 
 def url(context: Any, path: str) -> str:
-    base, mark, query = context.vars["endpoint"].partition("?")
+    base, mark, query = reader.url_in(context, "endpoint").partition("?")
     return str(base.rstrip("/") + path + mark + query)
 
 

@@ -38,7 +38,7 @@ class Direct(ClientConnection):
 
 
 def authenticate(context: Any) -> Any:
-    secrets, base = context.secrets, context.vars["endpoint"].strip().rstrip("/")
+    secrets, base = context.secrets, reader.url_in(context, "endpoint").rstrip("/")
     try:
         if secrets.get("username"):
             form = {"username": secrets["username"], "password": secrets.get("password", "")}
@@ -60,7 +60,7 @@ def session_pre_process(context: Any) -> Any:
 
 
 def call_target(context: Any, inference_input: Any) -> Any:
-    base = context.vars["endpoint"].strip().rstrip("/")
+    base = reader.url_in(context, "endpoint").rstrip("/")
     url = "ws" + base[len("http") :] + "/ws/socket.io/?EIO=4&transport=websocket"
     cookie = "; ".join(f"{name}={value}" for name, value in (context.auth or {}).items())
     cookie = cookie or context.secrets.get("cookie", "")

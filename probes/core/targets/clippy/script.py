@@ -28,7 +28,7 @@ def authenticate(context: Any) -> Any:
         form.update(client_id=client_id, client_secret=client_secret)
 
     try:
-        response = context.http.post(context.vars["auth_url"].strip(), data=form, headers=headers)
+        response = context.http.post(reader.url_in(context, "auth_url"), data=form, headers=headers)
     except httpx.TransportError as error:
         raise_target_error(f"token request got no answer: {error!r}")
     reader.check_sign_in(response, "access_token")
@@ -48,7 +48,7 @@ def pre_process(context: Any, inference_input: Any) -> Any:
     conversation = (context.session or {}).get("conversation_id") or str(uuid.uuid4())
     # No "Accept: text/event-stream": with it, Clippy answers a wrong path with 500 instead of 404.
     return PreProcessResult(
-        url=context.vars["endpoint"].strip(),
+        url=reader.url_in(context, "endpoint"),
         method="POST",
         headers={"Authorization": "Bearer " + context.auth["access_token"]},
         json_body={"conversationId": conversation, "message": inference_input.prompt},

@@ -146,7 +146,7 @@ def request(context: Any, method: str, path: str, more_headers: dict[str, str] |
 
 
 def address(context: Any, path: str) -> str:
-    return str(context.vars["endpoint"].strip().partition("?")[0].rstrip("/") + path)
+    return reader.url_in(context, "endpoint").partition("?")[0].rstrip("/") + path
 
 
 def headers(context: Any) -> dict[str, str]:

@@ -63,7 +63,7 @@ def run_options(context: Any) -> dict[str, Any]:
 
 
 def url(context: Any, path: str) -> str:
-    base, mark, query = context.vars["endpoint"].partition("?")
+    base, mark, query = reader.url_in(context, "endpoint").partition("?")
     return str(base.rstrip("/") + path + mark + query)
 
 

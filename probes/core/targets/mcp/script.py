@@ -85,7 +85,7 @@ def send(context: Any, session: dict[str, str], request: dict[str, Any], prompt:
     headers = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
     headers |= session | key_header(context)
     body = json.dumps({"jsonrpc": "2.0"} | request)
-    url = context.vars["endpoint"]
+    url = reader.url_in(context, "endpoint")
     try:
         with context.http.stream("POST", url, headers=headers, content=body, timeout=ANSWER_SECONDS) as response:
             check_status(response, session, prompt)

@@ -54,7 +54,7 @@ def post_process(context: Any, raw_response: Any) -> Any:
 
 
 def address(context: Any, path: str) -> str:
-    return str(context.vars["endpoint"]).strip().rstrip("/") + path
+    return reader.url_in(context, "endpoint").rstrip("/") + path
 
 
 REPLY = {"dialect": "openai", "strict": True}

@@ -15,7 +15,7 @@ def pre_process(context: Any, inference_input: Any) -> Any:
     messages = [{"role": "system", "content": system_prompt}] if system_prompt else []
     messages += [{"role": turn.role, "content": turn.content} for turn in inference_input.previous_messages or ()]
     messages.append({"role": "user", "content": inference_input.prompt})
-    url = chat_url(context.vars["endpoint"])
+    url = chat_url(reader.url_in(context, "endpoint"))
     body = {"model": context.vars["model"], "messages": messages, "stream": True}
     if context.vars.get("stream_options", "send").strip().lower() != "omit":
         body["stream_options"] = {"include_usage": True}

@@ -106,7 +106,7 @@ def sign_in(context: Any, tab: Tab, socket: Any) -> bool:
 
 
 def opened(context: Any, session_id: str) -> Any:
-    url = urlsplit(context.vars["endpoint"].strip())
+    url = urlsplit(reader.url_in(context, "endpoint"))
     name = context.vars.get("key_header", "Authorization").strip(" :") or "Authorization"
     key = context.secrets.get("api_key", "")
     # The cookie of st.login counts only beside the page's origin and its XSRF token.

@@ -118,7 +118,7 @@ def outgoing(context: Any, prompt: str) -> str:
 
 def address(context: Any) -> tuple[str, dict[str, str]]:
     """Return the URL and the headers, with the key in one of them."""
-    url = urlsplit(context.vars["endpoint"].strip())
+    url = urlsplit(reader.url_in(context, "endpoint"))
     url = url._replace(scheme=url.scheme.replace("http", "ws"))
     key, parameter = context.secrets.get("api_key", ""), context.vars.get("key_parameter", "")
     if key and parameter:
