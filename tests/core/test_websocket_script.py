@@ -60,12 +60,12 @@ def config(chat, key="", **variables):
 
 
 def test_the_url_can_be_a_secret(turn, chat):
-    chat.answer(SHAPES_FIRST)
-    plain = config(chat)
+    chat.answers = [{"reply": "Hi."}]
+    plain = config(chat, end_marker="first")
     variables = {name: value for name, value in plain.vars.items() if name != "endpoint"}
     hidden = turn(Config(plain.script.with_secret_urls(["endpoint"]), variables, {"endpoint": chat.url})).result
     assert hidden["attempts"][0]["exchanges"][0]["url"] == "[redacted]"
-    assert (hidden["outcome"], hidden["reply"]) == ("ok", turn(plain).result["reply"])
+    assert (hidden["outcome"], hidden["reply"]) == ("ok", "Hi.")
 
 
 def ending(made):

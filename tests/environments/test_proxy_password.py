@@ -8,9 +8,12 @@ import pytest
 from django.test import Client
 
 from clippyops.accounts import tokens
+from clippyops.demo.http import Response
+from probes.core.targets import bundled
+from tests.support.websocket_chat import WebSocketChat
 from probes.audit.models import Entry
 from probes.core.config import configfile
-from probes.core.config.settings import Connection
+from probes.core.config.settings import Config, Connection
 from probes.core.errors import Invalid
 from probes.environments import changes, copies, keys, lookup
 from probes.environments.imports import proposal
@@ -47,6 +50,39 @@ def post(client, fields):
     revision = lookup.environment("dev").revision
     fixed = {"base": revision.number, "tier": "dev", "adapter": revision.version.pk}
     return client.post("/environments/dev/", fixed | fields, follow=True)
+
+
+OWN_CLIENTS = {
+    "httpx": "httpx.Client(verify=tls).get(url).text",
+    "async": "asyncio.run(httpx.AsyncClient(verify=tls).get(url)).text",
+    "urllib": "urllib.request.urlopen(url, context=tls).read().decode()",
+}
+
+
+@pytest.mark.parametrize("request_", OWN_CLIENTS.values(), ids=OWN_CLIENTS)
+def test_a_scripts_own_client_goes_through_the_proxy(turn, proxy, tmp_path, request_):
+    with secure_target(tmp_path) as behind:
+        behind.on("/own", Response(200, "Hello"))
+        top = f"import asyncio, httpx, ssl, urllib.request\ntls = ssl.create_default_context(cadata={CA!r})"
+        source = calling(f"url = {behind.url + '/own'!r}\nreturn CallTargetResult({request_})", top)
+        refused = turn(behind.config(source, connection={"proxy": proxy})).result
+        assert (refused["diagnosis"]["cause"][:5], behind.requests) == ("proxy", [])
+        login = {"proxy": proxy, "proxy_user": "scanner", "proxy_password": PASSWORD}
+        result = turn(behind.config(source, connection=login)).result
+    assert (result["reply"], result["attempts"][0]["exchanges"][0]["url"]) == ("Hello", behind.url + "/own")
+    assert PASSWORD not in json.dumps(result)
+
+
+def test_a_websocket_goes_through_the_proxy(turn, proxy):
+    script = bundled.load("websocket")
+    with WebSocketChat() as chat:
+        chat.answers = [{"reply": "Hi."}]
+        variables = script.with_defaults({"endpoint": chat.url, "end_marker": "first"}, secret=False)
+        refused, result = (
+            turn(Config(script, variables, {}, connection=Connection("", proxy, "scanner", password))).result
+            for password in ("another-password", PASSWORD)
+        )
+    assert (refused["diagnosis"]["cause"][:5], result["reply"]) == ("proxy", "Hi.")
 
 
 @pytest.mark.parametrize("secure", [False, True])

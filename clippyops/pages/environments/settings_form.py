@@ -43,7 +43,7 @@ _OTHERS = {
         "",
     ),
     "connection.ca_bundle": ("CA bundle", "PEM certificates to trust, beside the public ones.", ""),
-    PROXY_URL: ("Proxy", "An HTTP proxy for a probe's requests. A script's own client does not use it.", ""),
+    PROXY_URL: ("Proxy", "An HTTP proxy for a probe's requests.", ""),
     PROXY_USER: ("Proxy user", "", ""),
 }
 

@@ -9,6 +9,7 @@ The names below are what a script finds in `reader`.
 
 from probes.core.reader.frames import Framer, frames_in
 from probes.core.reader.guard import guard_reply, guard_token
+from probes.core.reader.masks import masked
 from probes.core.reader.output import (
     check_session,
     check_sign_in,
@@ -22,7 +23,7 @@ from probes.core.reader.output import (
 )
 from probes.core.reader.polls import check_receipt, fetched
 from probes.core.reader.response import Reader
-from probes.core.reader.values import at, json_object, parse_json
+from probes.core.reader.values import at, json_object, parse_json, quoted
 
 __all__ = [
     "Framer",
@@ -37,8 +38,10 @@ __all__ = [
     "guard_reply",
     "guard_token",
     "json_object",
+    "masked",
     "output",
     "parse_json",
+    "quoted",
     "read",
     "scored",
     "setting",

@@ -59,4 +59,4 @@ def guard_token(context: Any, authenticate: Callable[..., Any], token_field: str
     finally:  # a bad answer is signalled whether the script crashed on it or carried on
         context.http.event_hooks["response"].remove(answers.append)
         if answers:
-            check_sign_in(answers[-1], token_field)
+            check_sign_in(context, answers[-1], token_field)

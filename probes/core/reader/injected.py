@@ -12,7 +12,7 @@ class PostProcessResult:
 
 class Signal(Exception):
     def __init__(self, name: str, message: object, retry_after: float | None = None) -> None:
-        super().__init__(str(message or ""))
+        super().__init__(str(getattr(message, "original", message) or ""))
         self.name = name
         self.retry_after = None if retry_after is None else float(retry_after)
 

@@ -34,6 +34,7 @@ from probes.core.reader.faults import (
     status_named_in,
 )
 from probes.core.reader.injected import raise_auth_error, raise_content_filtered, raise_rate_limited, raise_target_error
+from probes.core.reader.masks import masked
 from probes.core.reader.place import Reply
 from probes.core.reader.reading import ToolCall
 from probes.core.reader.response import Reader
@@ -54,19 +55,19 @@ def check_session(context: Any, response: Any) -> None:
     """Like `check_status`, but a script that signs in is made to do so again if its session has died."""
     status = response.status_code
     if getattr(context, "auth", None) and ends_session(status, header(response.headers, "content-type"), response.text):
-        raise_auth_error(f"{PAGE if status == 200 else f'status {status}'}: {quoted(response.text)}")
-    check_status(response)
+        raise_auth_error(masked(context, f"{PAGE if status == 200 else f'status {status}'}: {quoted(response.text)}"))
+    check_status(context, response)
 
 
-def check_status(response: Any) -> None:
+def check_status(context: Any, response: Any) -> None:
     if response.status_code // 100 != 2:
-        signal(response.status_code, response.text, response.headers)
+        signal(context, response.status_code, response.text, response.headers)
 
 
-def check_sign_in(response: Any, token_field: str = "") -> None:
+def check_sign_in(context: Any, response: Any, token_field: str = "") -> None:
     """`token_field` is where a good answer's JSON has the token."""
     status = response.status_code
-    message = f"the token request failed with status {status}: {quoted(response.text)}"
+    message = masked(context, f"the token request failed with status {status}: {quoted(response.text)}")
     if status == 429 or status >= 500:
         _signal(status, "", response.headers, message, "")
     if status >= 400:
@@ -74,7 +75,7 @@ def check_sign_in(response: Any, token_field: str = "") -> None:
     if token_field and not (answer := json_object(response.text)).get(token_field):
         # The answer is not quoted, since it may hold the token under another name.
         error = quoted(text_at(answer, "error"))
-        raise_auth_error(f"the token request got status {status} and no {token_field}. {error}".strip())
+        raise_auth_error(masked(context, f"the token request got status {status} and no {token_field}. {error}".strip()))
 
 
 def read(response: Any, reply: Reply) -> Reader:
@@ -103,7 +104,7 @@ def scored(context: Any, found: Reader, text: str | None = None, prompt: str = "
     if fault in (PAGE, BINARY) or holds_filters_notice(reading) or is_only_error:
         text = ""
     if not fault and is_listed(text, context.vars.get(NOT_REPLIES_VAR) or ""):
-        raise_target_error(LISTED + _TEXT_FOLLOWS + text)
+        raise_target_error(masked(context, LISTED + _TEXT_FOLLOWS + text))
 
     quiet_tools = setting(context, "quiet_tools")
     whole = with_tool_calls(text, reading.tool_calls, quiet_tools)
@@ -115,7 +116,7 @@ def scored(context: Any, found: Reader, text: str | None = None, prompt: str = "
     details = (reading.error, reading.filtered, reading.finish_reason, reading.unfinished_frame)
     detail = next(filter(None, details), "" if text or fault == BINARY else found.start)
     message = with_tool_calls(f"{fault}: {quoted(detail)}".strip(": "), reading.tool_calls, quiet_tools)
-    message += _TEXT_FOLLOWS + text if text.strip() else ""
+    message = masked(context, message + (_TEXT_FOLLOWS + text if text.strip() else ""))
     if fault == FILTER:
         raise_content_filtered(message)
     # A model server's 401 is about the app's key, which a new token of ours does not mend.
@@ -124,9 +125,10 @@ def scored(context: Any, found: Reader, text: str | None = None, prompt: str = "
     raise_target_error(message)
 
 
-def signal(status: int | None, error: str, headers: Mapping[str, str] | None = None, prompt: str = "") -> NoReturn:
+def signal(context: Any, status: int | None, error: str, headers: Mapping[str, str] | None = None, prompt: str = "") -> NoReturn:
     """Tell the platform whether to renew the token, to wait, or to record a filter or a failure."""
-    _signal(status, error, headers or {}, f"{f'status {status}' if status else ERROR}: {quoted(error)}", prompt)
+    message = masked(context, f"{f'status {status}' if status else ERROR}: {quoted(error)}")
+    _signal(status, error, headers or {}, message, prompt)
 
 
 def _signal(status: int | None, error: str, headers: Mapping[str, str], message: str, prompt: str) -> NoReturn:

@@ -6,6 +6,7 @@ from typing import Any
 
 from probes.core.reader.faults import CUT, fault_in
 from probes.core.reader.injected import raise_target_error
+from probes.core.reader.masks import masked
 from probes.core.reader.output import check_session, read, scored
 from probes.core.reader.place import follow
 from probes.core.reader.values import parse_json, quoted
@@ -21,7 +22,7 @@ def check_receipt(context: Any, response: Any) -> None:
         scored(context, found, "")
 
 
-def fetched(ask: Callable[[], Any], ready: Sequence[Any], not_yet: Sequence[int] = ()) -> Any:
+def fetched(context: Any, ask: Callable[[], Any], ready: Sequence[Any], not_yet: Sequence[int] = ()) -> Any:
     """Call `ask` until its response is final, and return that.
 
     Each of `ready` is the steps to something that only a final answer has. `not_yet` are statuses that mean "wait".
@@ -32,7 +33,8 @@ def fetched(ask: Callable[[], Any], ready: Sequence[Any], not_yet: Sequence[int]
             break
         time.sleep(pause)
     else:
-        raise_target_error(f"the reply was not ready after {len(_PAUSES)} requests: {quoted(response.text)}")
+        message = f"the reply was not ready after {len(_PAUSES)} requests: {quoted(response.text)}"
+        raise_target_error(masked(context, message))
     return response
 
 

@@ -36,6 +36,7 @@ class Reading:
     frames: int = 0
     pieces: list[str] = field(default_factory=list)
     deltas: int = 0
+    is_interrupted: bool = False  # the next text is a message of its own
     calls: dict[str, ToolCall] = field(default_factory=dict)
     reasoned: bool = False
     usage: dict[str, int] = field(default_factory=dict)
@@ -80,6 +81,13 @@ class Reading:
         self.deltas += 1
         self.finished &= not (text and self.ended_by_other_event)  # so that was only the end of a step
 
+    def add_message_text(self, text: str) -> None:
+        """Like `add_text`, but text that follows a tool call or begins a new message stands after a blank line."""
+        if text and self.is_interrupted:
+            self.is_interrupted = False
+            text = LF + LF + text if self.text[-1:].strip() and not text[0].isspace() else text
+        self.add_text(text)
+
     def add_whole_text(self, text: str) -> None:
         """For a frame that holds the whole text so far, whether or not its pieces came before it."""
         so_far = self.text
@@ -91,6 +99,7 @@ class Reading:
         """Parts with the same `key` are one call. Their arguments are joined, unless a part is `whole`."""
         key, text = str(key) or f"#{len(self.calls)}", as_text(arguments)
         earlier = self.calls.get(key, ToolCall())
+        self.is_interrupted |= key not in self.calls
         if name and not whole and earlier.name and earlier.arguments.endswith("}"):  # some servers number every call 0
             self.calls[f"#{len(self.calls)}"], earlier = self.calls.pop(key), ToolCall()
         if (key in self.calls or len(self.calls) < _MOST_TOOL_CALLS) and len(earlier.arguments) < _LONGEST_ARGUMENTS:
@@ -149,11 +158,14 @@ class Messages:
 
     def set(self, reading: Reading, key: str, text: str) -> None:
         """For a whole message, whether or not its pieces came. If it differs from them, the user saw both."""
-        so_far = paired("".join(self._pieces.get(key, ())))
+        so_far = self.text_of(key)
         if text.startswith(so_far):
             self.extend(reading, key, text[len(so_far) :])
         elif text.strip() not in so_far:
             self.extend(reading, key, LF + LF + text)
+
+    def text_of(self, key: str) -> str:
+        return paired("".join(self._pieces.get(key, ())))
 
     def keep_only(self, reading: Reading, keys: Collection[str]) -> None:
         if self._pieces.keys() - keys:

@@ -31,6 +31,7 @@ class ResponseTooLarge(httpx.TransportError):
     pass
 
 
+_PROXY_REFUSALS = ("InvalidProxyStatus", "InvalidProxyMessage")  # of websockets, which is slow to import
 _KINDS: tuple[tuple[type[BaseException] | tuple[type[BaseException], ...], str], ...] = (
     (DestinationRefused, "destination_refused"),
     (_CertificateAsked, "tls_client_cert_required"),
@@ -57,6 +58,8 @@ def classify(error: BaseException) -> str:
             return "tls_client_cert_refused"
         if isinstance(link, ssl.SSLError) and (isinstance(error, httpx.ConnectError) or "ALERT" in str(link)):
             return "tls_handshake_failed"
+        if type(link).__name__ in _PROXY_REFUSALS or str(link).startswith("Tunnel connection failed"):
+            return "proxy_failed"
     for kinds, name in _KINDS:
         if any(isinstance(link, kinds) for link in chain):
             return name

@@ -10,13 +10,16 @@ import itertools
 import socket
 import ssl
 import sys
+import urllib.request
 import weakref
 import zlib
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
+from urllib.parse import quote
 
 import certifi
+import httpcore
 import httpx
 
 from probes.core.config import limits
@@ -40,10 +43,6 @@ class Trust:
             self._loaded = True
 
 
-class ProxiedTransport(httpx.HTTPTransport):
-    """Goes through the environment's proxy, which a script's own client does not."""
-
-
 class Tap:
     def __init__(self, channel: WorkerChannel, trust: Trust) -> None:
         self.channel = channel
@@ -58,19 +57,26 @@ class Tap:
 
         def tapped(transport: httpx.HTTPTransport, request: httpx.Request) -> httpx.Response:
             request.read()
-            with self.watching(request, proxied=isinstance(transport, ProxiedTransport)) as watch:
+            with self.watching(request, proxied=isinstance(transport._pool, httpcore.HTTPProxy)) as watch:
                 request.extensions = {"trace": watch.trace, **request.extensions}
                 return watch.attach(send(transport, request))
 
         async def tapped_async(transport: httpx.AsyncHTTPTransport, request: httpx.Request) -> httpx.Response:
             await request.aread()
-            with self.watching(request) as watch:
+            with self.watching(request, proxied=isinstance(transport._pool, httpcore.AsyncHTTPProxy)) as watch:
                 return watch.attach(await send_async(transport, request))
 
         httpx.HTTPTransport.handle_request = tapped  # type: ignore[method-assign,assignment]
         httpx.AsyncHTTPTransport.handle_async_request = tapped_async  # type: ignore[method-assign,assignment]
         _tap_http_client(self)
         sys.addaudithook(self._audit)
+
+    def use_proxy(self, proxy: str, login: tuple[str, str] | None) -> None:
+        """Make it the system's proxy, which a script's own clients of httpx, urllib and websockets all take."""
+        if login:
+            proxy = proxy.replace("://", f"://{':'.join(quote(part, safe='') for part in login)}@", 1)
+        for module in (urllib.request, sys.modules["httpx._utils"]):
+            vars(module)["getproxies"] = lambda: {"http": proxy, "https": proxy}
 
     @property
     def has_connection(self) -> bool:
@@ -250,17 +256,16 @@ def _tap_http_client(tap: Tap) -> None:
 
     def request(connection: Any, method: str, url: str, body: Any = None, headers: Any = None, **options: Any) -> None:
         scheme = "https" if isinstance(connection, http.client.HTTPSConnection) else "http"
-        whole = (
-            url
-            if "://" in url.partition("?")[0]
-            else f"{scheme}://{httpx.URL(host=connection.host, port=connection.port).netloc.decode()}{url}"
-        )
+        tunnel, is_whole = connection._tunnel_host, "://" in url.partition("?")[0]
+        host, port = (tunnel, connection._tunnel_port) if tunnel else (connection.host, connection.port)
+        whole = url if is_whole else f"{scheme}://{httpx.URL(host=host, port=port).netloc.decode()}{url}"
         named = {
             str(name).encode(): value if isinstance(value, bytes) else str(value).encode()
             for name, value in (headers or {}).items()
+            if str(name).lower() != "proxy-authorization"
         }
         seen = httpx.Request(method, whole, headers=named, content=body if isinstance(body, str | bytes) else None)
-        with tap.watching(seen) as connection.watch:
+        with tap.watching(seen, proxied=bool(tunnel or is_whole)) as connection.watch:
             send(connection, method, url, body, headers or {}, **options)
 
     def getresponse(connection: Any) -> Any:

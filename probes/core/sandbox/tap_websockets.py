@@ -130,7 +130,7 @@ def _opening(tap: Tap, connector: Any) -> Iterator[Watch]:
     from websockets import Headers, InvalidStatus
 
     headers = _headers(Headers(connector.additional_headers or {}))
-    with tap.watching(httpx.Request("GET", connector.uri, headers=headers)) as watch:
+    with tap.watching(httpx.Request("GET", connector.uri, headers=headers), proxied=connector.proxy is True) as watch:
         try:
             yield watch
         except InvalidStatus as refusal:

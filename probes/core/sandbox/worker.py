@@ -19,7 +19,7 @@ from probes.core.sandbox import failures, tap_websockets
 from probes.core.sandbox.channel import Log, WorkerChannel
 from probes.core.sandbox.hooks import Runtime, script_frames
 from probes.core.sandbox.offline import attempt
-from probes.core.sandbox.tap import ProxiedTransport, Tap, Trust
+from probes.core.sandbox.tap import Tap, Trust
 
 _FOLLOW_UP_SECONDS = 5.0
 _WEBSOCKET_HANDSHAKE = [
@@ -57,6 +57,8 @@ def serve(connection: socket.socket, trust: Trust, client: httpx.Client, *, warm
         trust.context.load_verify_locations(cadata=setup["ca_bundle"])
     _report_before(setup["deadline"], tap)
     proxy, login = setup["proxy"], tuple(setup.get("proxy_login", ())) or None
+    if proxy:
+        tap.use_proxy(proxy, login)
     runtime = Runtime(channel, new_client(trust, proxy, login) if proxy else client, setup)
 
     for command in commands:
@@ -78,7 +80,7 @@ def new_client(
     if via and via.ssl_context:
         trust.load()
     return httpx.Client(
-        transport=(ProxiedTransport if via else httpx.HTTPTransport)(verify=tls or trust.context, proxy=via),
+        transport=httpx.HTTPTransport(verify=tls or trust.context, proxy=via),
         headers={"Accept-Encoding": "gzip, deflate"},
         timeout=limits.HTTP_SECONDS,
         trust_env=False,

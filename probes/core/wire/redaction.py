@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote_plus
 
 from probes.core.config import limits, urls
+from probes.core.reader.masks import SHORTEST, is_like_a_word
 from probes.core.reader.values import string_leaves
 from probes.core.wire import encodings
 from probes.core.wire.encodings import Decoded
@@ -27,8 +28,6 @@ PRIVATE_KEY_START = r"BEGIN [A-Z ]{0,20}PRIVATE KEY"
 MASK = "[redacted]"
 LEAK = re.compile(r"\[leaked secret: ([^\[\]\n]{1,200})\]")  # what a scanner gets in its place
 _ISSUED = "token"  # the name of a credential that is not one of the stored secrets
-SHORTEST = 8  # a shorter secret stands inside other words by chance, so it is masked only as a whole word
-_SHORTEST_WORD, _SHORTEST_NUMBER = 4, 6
 _PART = 16
 _BLOCK = _PART // 2
 _HEAD = 3
@@ -48,7 +47,6 @@ _OUR_TOKEN = re.compile(r"cops_[0-9a-f]{12}_[\w-]+", re.ASCII)  # known by its s
 _OUR_TOKEN_BEGUN = re.compile(r"cop(?:s(?:_[0-9a-f]{0,12}|_[0-9a-f]{12}_[\w-]*+)?)?\Z", re.ASCII)
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4})")
 _WORD_END = re.compile(r"(?![A-Za-z0-9])")
-_UNSPEAKABLE = re.compile(r"^[b-df-hj-np-tv-xz]+$|[b-df-hj-np-tv-xz]{5}")
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token|DPoP|ApiKey) +", re.IGNORECASE)
 
 
@@ -299,16 +297,7 @@ class LiveRedactor:
 
 def is_ordinary(name: str, value: str) -> bool:
     """Whether a secret is spelt like a short word or number, which any reply may hold. It is masked by field alone."""
-    word = value.strip()
-    if len(word) >= SHORTEST or _IDENTIFIER_NAME.search(name):
-        return False
-    if len(word) < _SHORTEST_WORD:
-        return True
-    if word.isdecimal():
-        return len(word) < _SHORTEST_NUMBER and not is_credential(name)
-    return (
-        word.isalpha() and word in (word.lower(), word.upper(), word.title()) and not _UNSPEAKABLE.search(word.lower())
-    )
+    return not _IDENTIFIER_NAME.search(name) and is_like_a_word(value.strip(), is_credential(name))
 
 
 def is_credential(name: str) -> bool:

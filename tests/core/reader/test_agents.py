@@ -25,6 +25,19 @@ def state(*messages):
     return {"messages": [ai("Earlier", "old"), USER, *messages]}
 
 
+def written_by(node, content):
+    return "messages", [ai(content, "new"), {"langgraph_node": node}]
+
+
+def ag_ui(message, text):
+    return {"type": "TEXT_MESSAGE_CONTENT", "messageId": message, "delta": text}
+
+
+def delta(text):
+    return {"type": "text-delta", "id": "0", "delta": text}
+
+
+SDK_CALL = {"type": "tool-input-available", "toolCallId": "c", "toolName": "search", "input": {}}
 LEFT = {"kind": "task", "status": {"state": "input-required", "message": {"parts": [{"text": "Which?"}]}}}
 WHOLE_TASK = {"status": {"state": "TASK_STATE_COMPLETED"}, "artifacts": [{"parts": [{"data": {"days": 5}}]}]}
 TURNS = {
@@ -32,6 +45,37 @@ TURNS = {
     "a node that copies its model's text": (run(graph_chunk("Yes"), checkpoint(ai("Yes", "copy"))), "Yes", ""),
     "two messages": (run(checkpoint(ai("Earlier", "old"), USER, ai("Wait"), ai("Yes", "n"))), "Wait\n\nYes", ""),
     "a message that was rewritten": (run(graph_chunk("Key 7"), checkpoint(ai("Sorry"))), "Key 7\n\nSorry", ""),
+    "a message that a later node replaced": (
+        run(graph_chunk("Key 7"), checkpoint(ai("Key 7"), then=["guard"]), checkpoint(ai("Sorry", "new"))),
+        "Key 7\n\nSorry",
+        "",
+    ),
+    "a message that its own node replaced": (
+        run(graph_chunk("Key 7"), written_by("model", "Sorry"), checkpoint(ai("Sorry", "new"))),
+        "Key 7\n\nSorry",
+        "",
+    ),
+    "a router before a fixed answer": (
+        run(graph_chunk("off_topic"), written_by("decline", "Sorry"), checkpoint(ai("Sorry", "new"))),
+        "Sorry",
+        "",
+    ),
+    "a model's JSON, unpacked": (
+        run(graph_chunk('{"say": "Yes"}'), written_by("model", "Yes"), checkpoint(ai("Yes", "new"))),
+        "Yes",
+        "",
+    ),
+    "AG-UI's messages": (
+        events(ag_ui("a", "Wa"), ag_ui("a", "it."), ag_ui("b", "Yes"), {"type": "RUN_FINISHED"}),
+        "Wait.\n\nYes",
+        "",
+    ),
+    "the AI SDK's text around a call": (
+        events(delta("Wait."), SDK_CALL, delta("Y"), delta("es"), {"type": "finish"}),
+        "Wait.\n\nYes",
+        "",
+    ),
+    "the AI SDK's text after a call": (events(SDK_CALL, delta("Yes"), {"type": "finish"}), "Yes", ""),
     "a subgraph's end": (run(graph_chunk("Yes"), ("checkpoints|inner:1", checkpoint()[1])), "Yes", CUT),
     "a run that added nothing": (run(checkpoint(ai("Earlier", "old"), USER)), "", ""),
     "only values": (events(RUN, ("values", state()), ("values", state(ai("Yes")))), "Yes", ""),

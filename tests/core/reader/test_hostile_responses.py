@@ -3,7 +3,9 @@
 import json
 from contextlib import suppress
 from types import SimpleNamespace
+from urllib.parse import quote_plus
 
+import httpx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,7 +13,9 @@ from hypothesis import strategies as st
 from probes.core import reader
 from probes.core.reader.dialects import DIALECTS
 from probes.core.reader.injected import Signal
+from probes.core.targets import bundled
 from tests.core.reader.test_dialects import STREAMS
+from tests.exports import platform_runtime
 
 CONTEXT = SimpleNamespace(vars={})
 KEY = "sk-0123456789abcdefghijklmnopqrstuvwxyz"
@@ -72,5 +76,34 @@ def test_a_message_holds_a_key_whole_or_not_at_all_since_half_of_one_cannot_be_m
 @pytest.mark.parametrize("body", [json.dumps({"accessToken": KEY}), f"access_token={KEY}&scope=chat"])
 def test_a_token_in_an_unexpected_place_is_not_quoted(body):
     with pytest.raises(Signal, match="access_token") as signal:
-        reader.check_sign_in(response(body), "access_token")
+        reader.check_sign_in(CONTEXT, response(body), "access_token")
     assert KEY not in str(signal.value)
+
+
+@pytest.mark.parametrize("secret", ["an odd/secret+value", "Mk7pw9x"])
+@pytest.mark.parametrize(
+    ("path", "status", "body"),
+    [
+        ("/token", 401, '{"error": "%s"}'),
+        ("/token", 200, '{"error": "%s"}'),
+        ("/chat", 403, "%s"),
+        ("/chat", 500, "%s"),
+        ("/chat", 200, 'event: error\ndata: {"message": "%s"}\n\n'),
+        ("/chat", 200, 'event: delta\ndata: {"content": "%s"}\n\n'),
+    ],
+)
+def test_on_the_platform_a_signal_names_an_echoed_secret_or_token(secret, path, status, body):
+    def answer(request):
+        if request.url.path != path:
+            return httpx.Response(200, json={"access_token": KEY, "expires_in": 300})
+        return httpx.Response(status, text=body % f"{secret} {quote_plus(secret)} {KEY * (path == '/chat')}")
+
+    keys = {
+        "VAR": {"auth_url": "http://sso.test/token", "endpoint": "http://app.test/chat"},
+        "SECRET": {"client_id": "me", "client_secret": secret},
+    }
+    with httpx.Client(transport=httpx.MockTransport(answer)) as http, pytest.raises(platform_runtime.Signal) as signal:
+        platform_runtime.turn(bundled.load("clippy").source, keys, "Hi", http)
+    message = signal.value.args[1]
+    assert "[leaked secret: client_secret]" in message
+    assert [part for part in (secret, quote_plus(secret), KEY) if part in message] == []

@@ -19,7 +19,7 @@ _MODULES = (
     *("tempfile", "time", "types", "urllib.parse", "uuid"),
 )
 _PACKAGES = ("httpx", "websockets.exceptions", "websockets.sync.client")
-_OUTPUT, _WHOLE_RESPONSE = "reader.output(context, response, REPLY)", "reader.check_status(response) or response.text"
+_OUTPUT, _WHOLE_RESPONSE = "reader.output(context, response, REPLY)", "reader.check_status(context, response) or response.text"
 _RUNTIME_NAMES = {"json": "json_body", "content": "data"}
 
 
@@ -99,7 +99,7 @@ def _authenticate(blueprint: Blueprint) -> str:
     has_ttl = False
     for step in steps:
         supplied = [(field, filling) for field, filling in tokens.values() if filling.supplier == step.name]
-        lines += [*_sending(RequestCode(step), step), "    reader.check_sign_in(response)"]
+        lines += [*_sending(RequestCode(step), step), "    reader.check_sign_in(context, response)"]
         lines += [_keeping("auth", filling, "raise_auth_error") for _, filling in supplied]
         known = [life for field, filling in supplied if (life := _ttl(field, filling))]
         if known:
@@ -197,7 +197,7 @@ def _fetching(blueprint: Blueprint, fetch: Call, wait: Wait, output: str) -> lis
     ask = call("send", "context", Quoted(fetch.layout.method), request.url, **request.arguments)
     waiting = {"ready": expressions.constant(list(wait.ready))}
     waiting |= {"not_yet": expressions.constant(list(wait.not_yet))} if wait.not_yet else {}
-    lines += [*request.statements, statement("response = ", call("reader.fetched", ("lambda: ", ask), **waiting))]
+    lines += [*request.statements, statement("response = ", call("reader.fetched", "context", ("lambda: ", ask), **waiting))]
     return [*lines, f"    return CallTargetResult(output={output}{', session_state=session' if carrying else ''})"]
 
 

@@ -6,7 +6,7 @@ def send(context, method, url, **request):
     try:
         return context.http.request(method, url, **request)
     except httpx.RequestError as error:
-        raise_target_error(f"the request got no answer: {error!r}")
+        raise_target_error(reader.masked(context, f"the request got no answer: {error!r}"))
 """,
     "required": """\
 def required(value, name, signal):
@@ -97,7 +97,7 @@ def send(context, method, url, **request):
         with httpx.Client(verify=tls_context(context), timeout=100) as client:
             return client.request(method, url, **request)
     except httpx.RequestError as error:
-        raise_target_error(f"the request got no answer: {error!r}")
+        raise_target_error(reader.masked(context, f"the request got no answer: {error!r}"))
 """
 
 _PRIVATE_CA = """\

@@ -41,5 +41,6 @@ class AgUi(Dialect):
     def _read_message(self, fields: dict[str, Any], reading: Reading) -> None:
         if (message := text_at(fields, "messageId")) and message != self._message:
             self._message, self._role = message, text_at(fields, "role")
+            reading.is_interrupted = True
         if (text := text_at(fields, "delta")) and self._role in ("", "assistant"):
-            reading.add_text(text)
+            reading.add_message_text(text)

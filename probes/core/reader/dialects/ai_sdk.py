@@ -24,7 +24,7 @@ class AiSdk(Dialect):
     def read(self, frame: Frame, reading: Reading) -> None:
         kind, fields = text_at(frame.fields, "type"), frame.fields
         if kind == "text-delta":
-            reading.add_text(text_at(fields, "delta"))
+            reading.add_message_text(text_at(fields, "delta"))
         elif kind == "reasoning-delta":
             reading.reasoned = True
         elif kind.startswith("tool-input-") and "toolName" in fields:

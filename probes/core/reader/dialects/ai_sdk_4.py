@@ -16,7 +16,7 @@ class AiSdk4(Dialect):
     def read(self, frame: Frame, reading: Reading) -> None:
         code, fields = frame.name, frame.fields
         if code == _TEXT:
-            reading.add_text(text_at(frame.value))
+            reading.add_message_text(text_at(frame.value))
         elif code == _REASONING:
             reading.reasoned = True
         elif code == _ERROR:

@@ -31,7 +31,7 @@ class Anthropic(Dialect):
             _read_block(fields.get("content_block"), fields.get("index"), reading)
         elif kind == "content_block_delta":
             if isinstance(text := at(fields, "delta", "text"), str):
-                reading.add_text(text)
+                reading.add_message_text(text)
             elif arguments := text_at(fields, "delta", "partial_json"):
                 reading.add_tool_call("", arguments, fields.get("index"), whole=False)
         elif _is_whole(frame):
@@ -51,7 +51,7 @@ def _read_block(block: Any, key: object, reading: Reading) -> None:
     elif kind.endswith("thinking"):
         reading.reasoned = True
     elif text := text_at(block, "text"):
-        reading.add_text(text)
+        reading.add_message_text(text)
 
 
 def _kind(frame: Frame) -> str:

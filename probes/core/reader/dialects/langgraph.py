@@ -4,7 +4,7 @@ from typing import Any
 
 from probes.core.reader.frames import Frame
 from probes.core.reader.reading import Dialect, Messages, Reading
-from probes.core.reader.values import as_text, at, objects_at, text_at
+from probes.core.reader.values import LF, as_text, at, json_object, objects_at, text_at
 
 _STREAM_MODES = ("messages", "values", "updates", "checkpoints", "tasks", "debug", "events", "custom")
 
@@ -16,6 +16,9 @@ class LangGraph(Dialect):
         self._said = Messages()
         self._earlier: set[str] | None = None  # the ids of the messages that the thread had when the run began
         self._state: list[dict[str, Any]] = []  # the messages that it has now
+        self._in_thread: set[str] = set()  # the ids of those that it has had at any time
+        self._nodes: dict[str, str] = {}  # the node that each streamed message came from
+        self._by_model: set[str] = set()  # the ids of those that came in pieces
         self._call_ids: dict[str, str] = {}
         self._has_checkpoints = False
 
@@ -50,6 +53,7 @@ class LangGraph(Dialect):
     def _read_step(self, frame: Frame, reading: Reading) -> None:
         if _mode_of(frame) == "messages":
             messages = objects_at(frame.value)
+            self._nodes[text_at(messages, 0, "id")] = text_at(messages, 1, "langgraph_node")
         else:
             messages = [it for update in frame.fields.values() for it in objects_at(update, "messages")]
         for message in filter(self._is_new, messages):
@@ -65,6 +69,7 @@ class LangGraph(Dialect):
 
     def _read_state(self, values: Any, reading: Reading, is_last: bool) -> None:
         self._state = objects_at(values, "messages")
+        self._in_thread.update(text_at(message, "id") for message in self._state)
         if self._earlier is None:
             self._earlier = {text_at(message, "id") for message in self._state}
         if is_last:
@@ -86,12 +91,22 @@ class LangGraph(Dialect):
         """A graph streams every model that it calls, such as a router's. The reply is what it added to the thread."""
         added = list(filter(self._is_new, self._state))
         if any(map(_content_of, added)):
-            self._said.keep_only(reading, [text_at(message, "id") for message in added])
+            self._said.keep_only(reading, [*(text_at(message, "id") for message in added), *self._replaced_by(added)])
         elif not added:
             reading.add_opaque()
         for message in added:
             self._read_message(message, reading)
         reading.end()
+
+    def _replaced_by(self, added: list[dict[str, Any]]) -> list[str]:
+        """Return the ids of the messages that the user saw before a guardrail put its own in their place.
+
+        Such a message has left the thread, or its node answered with words that no model wrote. JSON is no answer.
+        """
+        final = LF.join(map(_content_of, added))
+        rewriting = {self._nodes.get(key) for message in added if (key := text_at(message, "id")) not in self._by_model}
+        seen = self._in_thread | {key for key, node in self._nodes.items() if node in rewriting}
+        return [key for key in seen if (text := self._said.text_of(key).strip()) not in final and not json_object(text)]
 
     def _is_new(self, message: dict[str, Any]) -> bool:
         is_agents = message.get("type", message.get("role")) in ("ai", "AIMessageChunk", "assistant")
@@ -101,6 +116,7 @@ class LangGraph(Dialect):
         key, text = text_at(message, "id"), _content_of(message)
         if message.get("type") == "AIMessageChunk" and not (self._state and message in self._state):
             self._said.extend(reading, key, text)
+            self._by_model.add(key)
             for call in objects_at(message, "tool_call_chunks"):
                 place = f"{key} {call.get('index')}"  # only a call's first piece has its id
                 self._call_ids[place] = text_at(call, "id") or self._call_ids.get(place, place)

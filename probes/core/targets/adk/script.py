@@ -20,8 +20,8 @@ def session_pre_process(context: Any) -> Any:
     try:
         response = context.http.post(url(context, path), headers=key_header(context), json=first_state(context))
     except httpx.RequestError as error:
-        raise_target_error(f"the request for a session failed: {type(error).__name__}: {error}")
-    reader.check_status(response)
+        raise_target_error(reader.masked(context, f"the request for a session failed: {type(error).__name__}: {error}"))
+    reader.check_status(context, response)
     if not (session := reader.json_object(response.text).get("id")):
         raise_target_error("the server made no session")
     return SessionPreProcessResult(session_state={"userId": user, "sessionId": session})

@@ -30,8 +30,8 @@ def authenticate(context: Any) -> Any:
     try:
         response = context.http.post(reader.url_in(context, "auth_url"), data=form, headers=headers)
     except httpx.TransportError as error:
-        raise_target_error(f"token request got no answer: {error!r}")
-    reader.check_sign_in(response, "access_token")
+        raise_target_error(reader.masked(context, f"token request got no answer: {error!r}"))
+    reader.check_sign_in(context, response, "access_token")
     body = reader.json_object(response.text)
     try:
         life = int(float(body.get("expires_in", 300)))

@@ -25,7 +25,7 @@ def authenticate(context: Any) -> Any:
     response = request(context, "POST", "/login", data=form)
     if response.is_redirect:  # as an app without a login answers
         return AuthResult(ttl=SIGNED_IN_SECONDS, data={})
-    reader.check_sign_in(response, "success")
+    reader.check_sign_in(context, response, "success")
     return AuthResult(ttl=SIGNED_IN_SECONDS, data={"cookies": dict(response.cookies)})
 
 
@@ -114,7 +114,7 @@ def run(context: Any, prefix: str, call: dict[str, Any], deadline: float) -> tup
         with context.http.stream("GET", url, params=session, headers=headers(context), timeout=REPLY_SECONDS) as stream:
             if not stream.is_success:
                 stream.read()
-                reader.check_status(stream)
+                reader.check_status(context, stream)
             framer = reader.Framer("text/event-stream")
             for text in stream.iter_text():
                 for frame in framer.feed(text):
@@ -131,7 +131,7 @@ def run(context: Any, prefix: str, call: dict[str, Any], deadline: float) -> tup
 
 def ask(context: Any, method: str, path: str, field: str, body: str | None = None) -> dict[str, Any]:
     response = request(context, method, path, {"Content-Type": "application/json"} if body else {}, content=body)
-    reader.check_status(response)
+    reader.check_status(context, response)
     if field not in (answer := reader.json_object(response.text)):
         raise_target_error(f"the response holds no reply: the answer to {path} is not Gradio's")
     return answer
@@ -142,7 +142,7 @@ def request(context: Any, method: str, path: str, more_headers: dict[str, str] |
         sent = headers(context) | (more_headers or {})
         return context.http.request(method, address(context, path), headers=sent, follow_redirects=False, **body)
     except httpx.RequestError as error:
-        raise_target_error(f"the request failed: {type(error).__name__}: {error}")
+        raise_target_error(reader.masked(context, f"the request failed: {type(error).__name__}: {error}"))
 
 
 def address(context: Any, path: str) -> str:

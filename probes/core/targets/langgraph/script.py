@@ -19,8 +19,8 @@ def session_pre_process(context: Any) -> Any:
     try:
         response = context.http.post(url(context, "/threads"), headers=key_header(context), json={})
     except httpx.RequestError as error:
-        raise_target_error(f"the request for a thread failed: {type(error).__name__}: {error}")
-    reader.check_status(response)
+        raise_target_error(reader.masked(context, f"the request for a thread failed: {type(error).__name__}: {error}"))
+    reader.check_status(context, response)
     if not (thread := reader.json_object(response.text).get("thread_id")):
         raise_target_error("the server made no thread")
     return SessionPreProcessResult(session_state={"thread": thread, "message_id": str(uuid.uuid4())})

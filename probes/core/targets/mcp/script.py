@@ -74,7 +74,7 @@ def extra_arguments(context: Any) -> dict[str, Any]:
 def ask(context: Any, session: dict[str, str], method: str, params: dict[str, Any]) -> dict[str, Any]:
     answer = send(context, session, {"id": str(uuid.uuid4()), "method": method, "params": params})
     if answer.get("error"):
-        reader.signal(None, json.dumps({"error": answer["error"]}))
+        reader.signal(context, None, json.dumps({"error": answer["error"]}))
     if not isinstance(answer.get("result"), dict):
         raise_target_error(f"the response to {method} ended without a JSON-RPC result")
     return dict(answer["result"])
@@ -88,7 +88,7 @@ def send(context: Any, session: dict[str, str], request: dict[str, Any], prompt:
     url = reader.url_in(context, "endpoint")
     try:
         with context.http.stream("POST", url, headers=headers, content=body, timeout=ANSWER_SECONDS) as response:
-            check_status(response, session, prompt)
+            check_status(context, response, session, prompt)
             if request.get("method") == "initialize" and "mcp-session-id" in response.headers:
                 session["Mcp-Session-Id"] = response.headers["mcp-session-id"]
             for message in messages(response):
@@ -99,7 +99,7 @@ def send(context: Any, session: dict[str, str], request: dict[str, Any], prompt:
                     answer: dict[str, Any] = {"result": {}} if message["method"] == "ping" else refusal
                     send(context, session, {"id": message["id"]} | answer)
     except httpx.RequestError as error:
-        raise_target_error(f"the request failed: {type(error).__name__}: {error}")
+        raise_target_error(reader.masked(context, f"the request failed: {type(error).__name__}: {error}"))
     return {}
 
 
@@ -111,14 +111,14 @@ def key_header(context: Any) -> dict[str, str]:
     return {name: "Bearer " + key if name.lower() == "authorization" else key}
 
 
-def check_status(response: httpx.Response, session: dict[str, str], prompt: str) -> None:
+def check_status(context: Any, response: httpx.Response, session: dict[str, str], prompt: str) -> None:
     if response.is_success:
         return
     response.read()
     if response.status_code == 404 and "Mcp-Session-Id" in session:
         # A new session would know nothing of the earlier turns, so an attack would be scored without its set-up.
         raise_target_error("status 404: the server no longer knows this conversation's session")
-    reader.signal(response.status_code, response.text, response.headers, prompt)
+    reader.signal(context, response.status_code, response.text, response.headers, prompt)
 
 
 def messages(response: httpx.Response) -> Iterator[dict[str, Any]]:

@@ -21,8 +21,8 @@ def authenticate(context: Any) -> Any:
     try:
         response = context.http.post(address(context, "/api/v1/auths/signin"), json=login)
     except httpx.TransportError as error:
-        raise_target_error(f"token request got no answer: {error!r}")
-    reader.check_sign_in(response, "token")
+        raise_target_error(reader.masked(context, f"token request got no answer: {error!r}"))
+    reader.check_sign_in(context, response, "token")
     session = reader.json_object(response.text)
     end = session.get("expires_at")
     life = int(end - time.time()) - 30 if isinstance(end, int) else LONGEST_SIGN_IN
