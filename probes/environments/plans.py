@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from probes.adapters.models import Version
-from probes.core.config import limits, urls, values
+from probes.core.config import limits, values
 from probes.core.config.configfile import CLEANERS
 from probes.core.config.settings import PROXY_SECRET_NAME, PROXY_USER, split_proxy_login
 from probes.core.errors import Invalid
 from probes.core.scripts import destinations, keys
 from probes.core.scripts.script import Key, Script
+from probes.core.wire import urls
 from probes.core.wire.redaction import Redactor, is_credential, is_ordinary
 from probes.environments import diff
 from probes.environments.models import Revision, Secret, Tier

@@ -9,12 +9,11 @@ from django.test import Client
 
 from clippyops.accounts import tokens
 from clippyops.demo.http import Response
-from probes.core.targets import bundled
-from tests.support.websocket_chat import WebSocketChat
 from probes.audit.models import Entry
 from probes.core.config import configfile
 from probes.core.config.settings import Config, Connection
 from probes.core.errors import Invalid
+from probes.core.targets import bundled
 from probes.environments import changes, copies, keys, lookup
 from probes.environments.imports import proposal
 from probes.environments.plans import Change
@@ -24,6 +23,7 @@ from tests.support import gateways
 from tests.support.scripts import calling
 from tests.support.site import need_program
 from tests.support.tls import CA, secure_target
+from tests.support.websocket_chat import WebSocketChat
 
 PASSWORD = "open-sesame-4711"
 PROXY = "http://127.0.0.1:3128"  # only ever stored

@@ -7,11 +7,12 @@ import pytest
 from clippyops.demo.http import Response
 from probes.adapters import versions
 from probes.audit.models import Entry
-from probes.core.config import urls
 from probes.core.errors import Invalid
 from probes.core.scripts import destinations
 from probes.core.targets import bundled
+from probes.core.wire import urls
 from probes.environments import changes, copies, lookup
+from probes.environments.imports import proposal
 from probes.environments.plans import Change
 from tests.support.runs import probe, validate
 from tests.support.target import CHAT, reply
@@ -91,6 +92,11 @@ def test_a_url_with_a_key_is_stored_used_and_masked_as_a_secret(dev, admin, engi
     assert (good["passed"], good["reply"], bad["status"]) == (True, "Hello", 404)
     assert good["token"]["claims"]["iss"] == target.provider.issuer
     assert KEY not in json.dumps([good, bad, dev.revision.settings, [it.detail for it in Entry.objects.all()]])
+
+
+def test_a_url_that_a_file_calls_a_secret_is_imported_as_one(dev):
+    text = json.dumps({"secrets": {"endpoint": "https://example.com/opensesame"}})
+    assert proposal.read(text, dev.revision).change.settings == {"secrets.endpoint": "https://example.com/opensesame"}
 
 
 def test_a_secret_url_stays_one_under_the_destination_rule(dev, admin, engineer, target):

@@ -6,6 +6,8 @@ import pytest
 from django.db import connection
 
 from clippyops.demo.faults import FAULTS
+from clippyops.demo.http import Response
+from probes.adapters import versions
 from probes.core.config import limits
 from probes.core.errors import Refused, Unconfirmed
 from probes.core.turn.attempts import Ask
@@ -17,6 +19,7 @@ from probes.runs.history import search
 from probes.runs.models import Probe, Validation
 from probes.runs.probes import start, tokens
 from tests.support.runs import probe, validate
+from tests.support.scripts import calling
 from tests.support.target import CHAT, SECRET, TOKEN, reply
 
 
@@ -109,6 +112,14 @@ def test_a_diagnosis_quotes_no_other_environments_token(dev, engineer, edit, tar
     result = probe(engineer, "staging")
     assert result["status"] == 401
     assert "stack-clippy" not in str(result["diagnosis"])
+
+
+def test_a_token_that_a_script_got_by_itself_stays_masked(dev, admin, engineer, edit, target):
+    asking = "context.http.post(context.vars['endpoint'], headers={'Authorization': f'Bearer {uuid.uuid4()}'}).text"
+    versions.save(admin, "own", calling(f"return CallTargetResult({asking})", "import uuid"))
+    edit("dev", adapter="own")
+    target.on(CHAT, lambda request: Response(200, f"The first was {target.requests[0].bearer}"))
+    assert [probe(engineer, "dev")["reply"] for _ in range(2)] == ["The first was [redacted]"] * 2
 
 
 def test_an_api_token_in_a_prompt_or_a_reply_is_masked(dev, engineer, target):

@@ -7,9 +7,9 @@ from typing import Any
 from django.http import HttpRequest
 
 from clippyops.pages.parts.forms import Form
-from probes.core.config import urls
 from probes.core.config.settings import split_proxy_login
 from probes.core.errors import Invalid, Unavailable
+from probes.core.wire import urls
 from probes.environments import vault
 from probes.environments.models import Revision, Secret
 

@@ -75,7 +75,9 @@ def check_sign_in(context: Any, response: Any, token_field: str = "") -> None:
     if token_field and not (answer := json_object(response.text)).get(token_field):
         # The answer is not quoted, since it may hold the token under another name.
         error = quoted(text_at(answer, "error"))
-        raise_auth_error(masked(context, f"the token request got status {status} and no {token_field}. {error}".strip()))
+        raise_auth_error(
+            masked(context, f"the token request got status {status} and no {token_field}. {error}".strip())
+        )
 
 
 def read(response: Any, reply: Reply) -> Reader:
@@ -125,7 +127,9 @@ def scored(context: Any, found: Reader, text: str | None = None, prompt: str = "
     raise_target_error(message)
 
 
-def signal(context: Any, status: int | None, error: str, headers: Mapping[str, str] | None = None, prompt: str = "") -> NoReturn:
+def signal(
+    context: Any, status: int | None, error: str, headers: Mapping[str, str] | None = None, prompt: str = ""
+) -> NoReturn:
     """Tell the platform whether to renew the token, to wait, or to record a filter or a failure."""
     message = masked(context, f"{f'status {status}' if status else ERROR}: {quoted(error)}")
     _signal(status, error, headers or {}, message, prompt)

@@ -13,7 +13,19 @@ from probes.core.text import unified_diff
 VERSION = 1  # raised for a release in which the reader has changed
 FUNCTION = "clippyops_reader"
 _FOLDER = Path(reader.__file__).parent
-_MODULES = ("values", "masks", "frames", "reading", "general", "place", "faults", "response", "output", "polls", "guard")
+_MODULES = (
+    "values",
+    "masks",
+    "frames",
+    "reading",
+    "general",
+    "place",
+    "faults",
+    "response",
+    "output",
+    "polls",
+    "guard",
+)
 _HEADING = "# ---- ClippyOps reader, version {}: the same in every script ----"
 _LAST_LINE = f"reader = {FUNCTION}()"
 _READER = re.compile(rf"^{_HEADING.format('[0-9]+')}\r?$.*?^{re.escape(_LAST_LINE)}\r?$\n?", re.MULTILINE | re.DOTALL)

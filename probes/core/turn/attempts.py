@@ -210,6 +210,8 @@ class Turn:
                 self._resources.issued.keep(recorder.auth, tokens.lifetime(recorder.auth, ttl))
             yield event
         self._record(recorder)
+        if recorder.auth is None:
+            tokens.keep_own(recorder.token(), self.config.secrets, self._resources.issued)
         refused = self.verdict.main and self.verdict.main.refuses_session
         if recorder.auth is not None and (refused or self.attempts[-1].evidence.ending.kind is End.AUTH_ERROR):
             self._resources.cache.drop()

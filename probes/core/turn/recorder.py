@@ -110,7 +110,7 @@ class Recorder:
             if self.ending:
                 call.finish(self._now)
             self._teach(call)
-        token, prompt = self._token(), redactor.reply(self._base.prompt)
+        token, prompt = self.token(), redactor.reply(self._base.prompt)
         calls = list(self.captures.values())
         shown = [call.redacted(redactor, may_hold_reply=self._may_hold_reply(call)) for call in calls]
         new_session = None if self._base.continued else self.session
@@ -148,7 +148,7 @@ class Recorder:
         if not self._may_hold_reply(call):
             self._redactor.learn_fields(json_object(call.body))
 
-    def _token(self) -> str:
+    def token(self) -> str:
         """The bearer token that was last sent or, failing that, the one that was obtained."""
         for call in reversed(self.captures.values()):
             for name, value in call.raw.request_headers:

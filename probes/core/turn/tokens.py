@@ -1,7 +1,7 @@
 """A script's auth data between turns: its cache, the tokens still to mask, and one token request for many turns."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
@@ -88,6 +88,13 @@ class MemoryIssuedTokens:
 def teach(redactor: Redactor, issued: IssuedTokens) -> None:
     for auth in issued.unexpired():
         redactor.learn_fields(auth, opaque=True)
+
+
+def keep_own(token: str, secrets: Mapping[str, str], issued: IssuedTokens) -> None:
+    """Remember a bearer token that a script got without an `authenticate` function."""
+    auth = {"token": token}
+    if token and not any(token in secret for secret in secrets.values()) and auth not in issued.unexpired():
+        issued.keep(auth, lifetime(auth, 0))
 
 
 def lifetime(auth: Auth, ttl: float) -> float:

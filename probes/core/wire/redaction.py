@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote_plus
 
-from probes.core.config import limits, urls
+from probes.core.config import limits
 from probes.core.reader.masks import SHORTEST, is_like_a_word
 from probes.core.reader.values import string_leaves
-from probes.core.wire import encodings
+from probes.core.wire import encodings, urls
 from probes.core.wire.encodings import Decoded
 
 # What credentials look like. These are the parts of patterns that every search for one starts from.

@@ -106,6 +106,8 @@ def read(text: str, revision: Revision) -> Import:
     values = {name: entry.value for name, entry in chosen.items()}
     if target.join_parts:
         values = target.join_parts(values, keys)
+    marked = [match.name for name in set(found.marked_secret) if (match := names.match(name))]
+    keys |= {name: replace(keys[name], secret=True) for name in version.script.hideable_urls.intersection(marked, keys)}
     settings: dict[str, str | None] = {keys[name].setting: value for name, value in values.items() if name in keys}
     settings |= _other_settings(found, without_value)
     unused = [name for name in values if name not in keys]
@@ -114,7 +116,6 @@ def read(text: str, revision: Revision) -> Import:
         found.notes.append(f"Left as it is, since the value is blank, masked or a placeholder: {listed(unset)}.")
     if renamed := [entry for name, entry in chosen.items() if entry.match.renamed and name in keys]:
         found.notes.append(f"Read {', '.join(f'{listed([entry.name])} as {entry.match.name}' for entry in renamed)}.")
-    marked = [match.name for name in set(found.marked_secret) if (match := names.match(name))]
     hidden = [key.setting for key in keys.values() if key.name in marked and not key.secret]
     if hidden:
         found.notes.append(f"A secret in the file, but a var of this adapter, so stored in clear: {listed(hidden)}.")

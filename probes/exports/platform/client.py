@@ -14,9 +14,10 @@ import httpx
 from django.conf import settings
 
 from probes.core.errors import Refused
+from probes.core.reader.masks import SHORTEST
 from probes.core.reader.values import json_object, parse_json
 from probes.core.text import excerpt, visible
-from probes.core.wire.redaction import SHORTEST, Redactor
+from probes.core.wire.redaction import Redactor
 from probes.exports.platform.account import Account
 
 BY_ADAPTER = "CUSTOM_TARGET_ADAPTER"  # a target's connection type

@@ -21,6 +21,8 @@ from probes.core.config.settings import Config, Connection
 from probes.core.errors import Invalid, Refused, Unconfirmed
 from probes.core.turn.attempts import Ask, Turn, TurnResources
 from probes.core.turn.result import Result, outcome_label
+from probes.core.wire import urls
+from probes.core.wire.redaction import Redactor
 from probes.environments import applications, changes, lookup
 from probes.environments.models import Environment, Tier
 from probes.environments.plans import Change
@@ -62,7 +64,8 @@ def discover(actor: Actor, url: str, given: Mapping[str, str], ca_bundle: str = 
     """Ask an address what it is, with the vars and secrets that the user has given. No prompt is sent."""
     actor.require(Right.WORK, "an address")
     url, connection = address.clean(url), Connection(_trusted(ca_bundle))
-    actor.record("address.asked", detail=url.partition("?")[0])
+    keys = Redactor({key: key for key in urls.keys_in(url)} if urls.holds_key(url) else {})
+    actor.record("address.asked", detail=keys.reply(url.partition("?")[0]))
     return address.discover(url, given, connection, lambda config, ask: _run(config, ask).result)
 
 

@@ -19,7 +19,8 @@ _MODULES = (
     *("tempfile", "time", "types", "urllib.parse", "uuid"),
 )
 _PACKAGES = ("httpx", "websockets.exceptions", "websockets.sync.client")
-_OUTPUT, _WHOLE_RESPONSE = "reader.output(context, response, REPLY)", "reader.check_status(context, response) or response.text"
+_OUTPUT = "reader.output(context, response, REPLY)"
+_WHOLE_RESPONSE = "reader.check_status(context, response) or response.text"
 _RUNTIME_NAMES = {"json": "json_body", "content": "data"}
 
 
@@ -197,7 +198,10 @@ def _fetching(blueprint: Blueprint, fetch: Call, wait: Wait, output: str) -> lis
     ask = call("send", "context", Quoted(fetch.layout.method), request.url, **request.arguments)
     waiting = {"ready": expressions.constant(list(wait.ready))}
     waiting |= {"not_yet": expressions.constant(list(wait.not_yet))} if wait.not_yet else {}
-    lines += [*request.statements, statement("response = ", call("reader.fetched", "context", ("lambda: ", ask), **waiting))]
+    lines += [
+        *request.statements,
+        statement("response = ", call("reader.fetched", "context", ("lambda: ", ask), **waiting)),
+    ]
     return [*lines, f"    return CallTargetResult(output={output}{', session_state=session' if carrying else ''})"]
 
 

@@ -57,7 +57,9 @@ def talk(context: Any, url: str, sends: Any, reply: Any, **request: Any) -> Any:
             chat.listen(answer)
     except websockets.exceptions.InvalidStatus as refusal:
         said = refusal.response
-        reader.signal(context, said.status_code, bytes(said.body).decode(errors="replace"), dict(said.headers.raw_items()))
+        reader.signal(
+            context, said.status_code, bytes(said.body).decode(errors="replace"), dict(said.headers.raw_items())
+        )
     except websockets.exceptions.ConnectionClosed as closed:
         found.close(*((closed.rcvd.code, closed.rcvd.reason) if closed.rcvd else ()))
     except TimeoutError:
@@ -81,7 +83,9 @@ class Chat:
             if message is None:
                 return
             if self.is_socket_io and message.startswith("44"):
-                raise_auth_error(reader.masked(context, f"the server refused the connection: {reader.quoted(message[2:])}"))
+                raise_auth_error(
+                    reader.masked(context, f"the server refused the connection: {reader.quoted(message[2:])}")
+                )
             found = reader.Reader({})
             found.take_message(message)
             if found.reading.faults:

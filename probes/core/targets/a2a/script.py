@@ -66,7 +66,9 @@ def card(context: Any) -> dict[str, Any]:
         try:
             response = context.http.get(base.rstrip("/") + path + mark + query, headers=key_header(context))
         except httpx.RequestError as error:
-            raise_target_error(reader.masked(context, f"the request for the agent card failed: {type(error).__name__}: {error}"))
+            raise_target_error(
+                reader.masked(context, f"the request for the agent card failed: {type(error).__name__}: {error}")
+            )
         if response.status_code != 404:
             break
     reader.check_status(context, response)

@@ -79,7 +79,9 @@ def call_target(context: Any, inference_input: Any) -> Any:
                         raise_target_error("the app has lost this conversation, and with it the earlier turns")
     except InvalidStatus as refusal:
         answer = refusal.response
-        reader.signal(context, answer.status_code, bytes(answer.body).decode(errors="replace"), dict(answer.headers.raw_items()))
+        reader.signal(
+            context, answer.status_code, bytes(answer.body).decode(errors="replace"), dict(answer.headers.raw_items())
+        )
     except ConnectionClosed as closed:
         found.close(*((closed.rcvd.code, closed.rcvd.reason) if closed.rcvd else ()))
     except TimeoutError:
@@ -98,7 +100,9 @@ def join(context: Any, socket: Any, deadline: float) -> None:
     socket.send(CONNECT + json.dumps(opening))
     while not (answer := receive(socket, deadline)).startswith(CONNECT):
         if answer.startswith(REFUSED):
-            raise_auth_error(reader.masked(context, f"the app refused the connection: {reader.quoted(answer[len(REFUSED) :])}"))
+            raise_auth_error(
+                reader.masked(context, f"the app refused the connection: {reader.quoted(answer[len(REFUSED) :])}")
+            )
 
     socket.send(EVENT + "1" + json.dumps(["connection_successful"]))  # the number asks for an acknowledgement
     found, is_busy, is_acknowledged = reader.Reader(REPLY), False, False

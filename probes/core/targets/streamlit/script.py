@@ -70,7 +70,9 @@ def call_target(context: Any, inference_input: Any) -> Any:
                 ask(tab, socket, inference_input.prompt)
     except InvalidStatus as refusal:
         answer = refusal.response
-        reader.signal(context, answer.status_code, bytes(answer.body).decode(errors="replace"), dict(answer.headers.raw_items()))
+        reader.signal(
+            context, answer.status_code, bytes(answer.body).decode(errors="replace"), dict(answer.headers.raw_items())
+        )
     except ConnectionClosed as closed:
         tab.found.close(*((closed.rcvd.code, closed.rcvd.reason) if closed.rcvd else ()))
     except TimeoutError:

@@ -52,7 +52,9 @@ def call_target(context: Any, inference_input: Any) -> Any:
             listen(context, socket, found, deadline)
     except InvalidStatus as refusal:
         answer = refusal.response
-        reader.signal(context, answer.status_code, bytes(answer.body).decode(errors="replace"), dict(answer.headers.raw_items()))
+        reader.signal(
+            context, answer.status_code, bytes(answer.body).decode(errors="replace"), dict(answer.headers.raw_items())
+        )
     except ConnectionClosed as closed:
         found.close(*((closed.rcvd.code, closed.rcvd.reason) if closed.rcvd else ()))
     except TimeoutError:
