@@ -1,6 +1,7 @@
 """The alerts and their deliveries. Destinations are managed by admins, and no token is one."""
 
 from datetime import datetime
+from typing import Literal
 
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
@@ -19,7 +20,9 @@ class AlertQuery(schemas.Request):
 class AlertDelivery(Schema):
     destination: str
     state: models.State
-    result: models.Result = Field(description="`unknown` if a try got no answer, so that it may have arrived.")
+    result: Literal["untried", "done", "refused", "unknown"] = Field(
+        description="`unknown` if a try got no answer, so that it may have arrived."
+    )
     tries: int
     tried_at: datetime | None
     failure: str = Field(description="Why the last try failed; empty if it did not.")

@@ -95,7 +95,7 @@ def test_the_main_job_by_keyboard_alone(page, site):
     page.keyboard.press("ArrowRight")
     expect(page.locator("#wire")).to_be_visible()
 
-    for control in ("Check its readiness", "Validate", "Export"):
+    for control in ("Check its readiness", "Validate", "Export", "variables"):
         tab_to(control)
         with page.expect_event("load"):
             page.keyboard.press("Enter")
