@@ -78,7 +78,7 @@ class State(models.TextChoices):
     GIVEN_UP = "given_up", "Not delivered"
 
 
-class Result(models.TextChoices):
+class DeliveryResult(models.TextChoices):
     UNTRIED = "untried"
     DONE = "done"
     REFUSED = "refused"
@@ -104,12 +104,12 @@ class Delivery(models.Model):
         indexes = [models.Index(fields=["state", "destination", "id"], name="alert_deliveries_in_order")]
 
     @property
-    def result(self) -> Result:
+    def result(self) -> DeliveryResult:
         if self.state == State.DELIVERED:
-            return Result.DONE
+            return DeliveryResult.DONE
         if self.unanswered:
-            return Result.UNKNOWN
-        return Result.REFUSED if self.tries else Result.UNTRIED
+            return DeliveryResult.UNKNOWN
+        return DeliveryResult.REFUSED if self.tries else DeliveryResult.UNTRIED
 
 
 @receiver(past_retention)
