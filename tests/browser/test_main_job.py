@@ -52,6 +52,7 @@ def test_a_newcomer_goes_from_the_link_to_an_export(page, site, target):
     follow(page.get_by_role("link", name="Go to its validation"))
     validate(page)
     tab(page, "Export")
+    follow(page.get_by_role("link", name="variables", exact=True))
     with page.expect_download() as download:
         press(page, "Download")
     exported = {variable["key"]: variable["value"] for variable in json.loads(download.value.path().read_text())}

@@ -1,5 +1,6 @@
 def test_from_a_dotenv_file_to_an_active_adapter(site, target, platform):
     site.env |= platform.env
+    site.env |= {"PANW_RED_TEAM_CLIENT_SECRET": site.env["PANW_MGMT_CLIENT_SECRET"], "PANW_MGMT_CLIENT_SECRET": "other"}
     text = "".join(f"CLIPPY_{name.upper()}='{value}'\n" for name, value in (target.vars | target.secrets).items())
     preview = site.run("env", "import", "dev", "-", stdin=text, status=1)
     assert ("secrets.client_secret set" in preview.stdout, "--yes" in preview.stderr) == (True, True)

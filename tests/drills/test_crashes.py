@@ -132,6 +132,8 @@ def test_in_a_push(site, target, platform, call):
         kill(site)
         killed.set()
     restart(site)
+    seen = "adapter draft" if call == "POST" else "adapter active"  # by the second push's dry run
+    assert seen in client.get("/environments/dev/export/").text
     assert "push.started" in client.get("/audit/?kind=pushes").text
     assert push().status_code == 302
     assert [adapter["status"] for adapter in platform.adapters.values()] == ["ACTIVE"]

@@ -3,7 +3,9 @@
 import pytest
 
 from clippyops.demo.http import as_json
+from probes.exports.platform import holdings
 from probes.watch.notices import rounds
+from tests.exports.test_targets import with_target
 from tests.support.runs import validate
 
 
@@ -40,6 +42,13 @@ def test_a_deleted_adapter_is_drift_but_a_failing_platform_is_not(platform, aler
     (text,) = alerts(rounds.alert_to_drift)
     assert "gone from the platform" in text
     assert alerts(rounds.alert_to_drift) == []
+
+
+def test_a_deleted_target_is_drift_and_is_recorded(platform, alerts, push, dev):
+    push(*with_target())
+    platform.targets.stored.clear()
+    (text,) = alerts(rounds.alert_to_drift)
+    assert (": target." in text, holdings.of(dev).target) == (True, "gone")
 
 
 def test_our_own_push_is_no_drift_even_while_under_way(platform, alerts, edit, admin, push, monkeypatch):

@@ -2,8 +2,8 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from datetime import timedelta
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
@@ -118,7 +118,7 @@ class _Push:
     platform: Platform
     plan: DryRun
     validation: Validation
-    export: Export | None = None
+    began: datetime = field(default_factory=timezone.now)
 
     def send(self) -> Pushed:
         plan, target = self.plan, self.plan.target
@@ -198,11 +198,11 @@ class _Push:
             self.actor.record(created, self.environment.slug, f"The platform created the {subject} as a draft.")
 
     def _exported(self, status: str) -> None:
-        """A push leaves one export, however many steps it has."""
-        self.export = self.export or gate.record(
-            self.actor, self.environment, self.validation, "push", with_secrets=True
-        )
-        Export.objects.filter(pk=self.export.pk).update(status=status)
+        """A push leaves one export, however many steps it has. A look that found its draft may have made it."""
+        export = Export.objects.filter(environment=self.environment, format="push", at__gte=self.began)
+        if not export.exists():
+            gate.record(self.actor, self.environment, self.validation, "push", with_secrets=True)
+        export.update(status=status)
 
     def _landed(self, subject: Subject) -> _Remote | None:
         """Return what an unanswered request has created, if it can be found."""
@@ -210,10 +210,7 @@ class _Push:
             adapter = sightings.look(self.platform, self.environment)
             if (known := records.of(self.environment, subject)).creation or not known.uuid:
                 return None
-            if subject is Subject.TARGET:
-                return self.platform.target(known.uuid)
-            self.export = self.environment.exports.filter(format="push").first()
-            return adapter
+            return adapter if subject is Subject.ADAPTER else self.platform.target(known.uuid)
         return None
 
     def _send_adapter(self) -> _Remote:
