@@ -1,7 +1,6 @@
 """The alerts and their deliveries. Destinations are managed by admins, and no token is one."""
 
 from datetime import datetime
-from typing import Literal
 
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
@@ -20,9 +19,7 @@ class AlertQuery(schemas.Request):
 class AlertDelivery(Schema):
     destination: str
     state: models.State
-    result: Literal["untried", "done", "refused", "unknown"] = Field(
-        description="`unknown` if a try got no answer, so that it may have arrived."
-    )
+    result: models.DeliveryResult = Field(description="`unknown` if a try got no answer, so that it may have arrived.")
     tries: int
     tried_at: datetime | None
     failure: str = Field(description="Why the last try failed; empty if it did not.")

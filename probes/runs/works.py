@@ -14,10 +14,10 @@ from django.conf import settings
 from django.db.models import QuerySet, Subquery
 from django.utils import timezone
 
-from probes.core.config import values
 from probes.core.config.settings import plain_name
 from probes.core.diagnosis.catalogue import CAUSES, Cause
 from probes.core.diagnosis.verdict import Outcome
+from probes.core.scripts import destinations
 from probes.core.scripts.script import READER_KEYS
 from probes.core.turn.validation import FAILURES
 from probes.db import paging
@@ -121,14 +121,18 @@ def open_incidents() -> list[Incident]:
 
 def bearing_on(cause: Cause, before: Revision, after: Revision) -> list[diff.Difference]:
     """Return the changes between two revisions that could have mended a cause."""
-    keys = {key.setting: key for key in (*before.script.keys, *after.script.keys)}
+    script = after.script
 
     def bears(change: diff.Difference) -> bool:
-        key = keys.get(change.setting)
-        is_unread = after.script.bundled and not key and change.setting.startswith(("vars.", "secrets."))
-        if is_unread or change.setting in (of_reader.setting for of_reader in READER_KEYS):
+        section, _, name = change.setting.partition(".")
+        if section not in ("vars", "secrets"):
+            return cause.may_be_mended_by(change.setting, is_address=False)
+        if name in script.hideable_urls:  # it is the same address as a var or as a secret
+            return cause.may_be_mended_by(f"vars.{name}", is_address=True)
+        key = script.key(name, secret=change.secret)
+        if any(name == it.name for it in READER_KEYS) or (script.bundled and not key):  # neither changes what is sent
             return False
-        is_address = bool(key and key.url) or (change.setting.startswith("vars.") and values.is_url(change.after or ""))
+        is_address = bool(key and key.url) if script.bundled else destinations.depend_on(script.source, name, section)
         return cause.may_be_mended_by(change.setting, is_address=is_address)
 
     return [change for change in diff.between(before, after) if bears(change)]

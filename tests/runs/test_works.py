@@ -8,6 +8,7 @@ from clippyops.api import shapes
 from clippyops.demo import environments as demo
 from clippyops.demo import identity
 from clippyops.demo.faults import FAULTS
+from probes.adapters import versions
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.scripts.script import Script
 from probes.core.targets import bundled
@@ -81,6 +82,28 @@ def test_a_change_that_bears_on_the_cause_leaves_it_unknown_until_a_probe_tells(
     assert works.of(edit("dev", {"vars.endpoint": endpoint})).broken
     probe(engineer, "dev")
     assert status(lookup.environment("dev")).headline == "It works."
+
+
+def test_an_address_that_is_kept_as_a_secret_bears_on_an_outage(dev, engineer, edit):
+    endpoint = dev.revision.vars["endpoint"]
+    edit("dev", {"secrets.endpoint": endpoint})
+    probe(engineer, "dev", "/fault 502")
+    assert works.of(edit("dev", {"vars.quiet_tools": "search", "secrets.client_id": "another"})).broken
+    assert works.of(edit("dev", {"secrets.endpoint": f"{endpoint}2"})).state == "unknown"
+
+
+@pytest.mark.parametrize(("name", "state"), [("host", "unknown"), ("greeting", "broken")])
+def test_of_an_uploaded_scripts_vars_only_its_address_bears_on_an_outage(dev, admin, edit, target, name, state):
+    source = calling("""
+        body = {"message": context.vars["greeting"]}
+        context.http.post("http://" + context.vars["host"] + "/api/chat", json=body)
+        raise_target_error("failed")
+    """)
+    versions.save(admin, "mine", source)
+    edit("dev", {"vars.host": target.url.removeprefix("http://"), "vars.greeting": "hello"}, adapter="mine")
+    target.on(CHAT, FAULTS["502"]())
+    assert probe(admin, "dev")["diagnosis"]["cause"] == "app_unavailable"
+    assert works.of(edit("dev", {f"vars.{name}": "localhost"})).state == state
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Whether a secret has a say in where a script connects to.
+"""Whether a secret or a var has a say in where a script connects to.
 
 Its value is followed by names, whatever the order of the statements, so a doubt counts as a yes.
 """
@@ -24,13 +24,13 @@ _CONTENTS = frozenset(
 _CARRIED = {"AuthResult": "auth", "SessionPreProcessResult": "session"}
 
 
-def depend_on(source: str, secret: str) -> bool:
+def depend_on(source: str, name: str, section: str = "secrets") -> bool:
     try:
         module = tree.parse(assembly.without_reader(source))
     except SyntaxError:
         return True
     flow = _Flow(module)
-    pending: list[ast.AST] = [*keys.uses_of_secret(module, secret)]
+    pending: list[ast.AST] = [*keys.uses_of(module, name, section)]
     seen = set()
     while pending:
         if (node := pending.pop()) not in seen:

@@ -56,12 +56,12 @@ def never_read(source: str, candidates: Iterable[Key]) -> list[Key]:
     return [key for key in candidates if not may_be_read(key)]
 
 
-def uses_of_secret(module: ast.Module, name: str) -> list[ast.expr]:
-    """Return each expression that may give the secret's value, which includes any use of the secrets as a whole."""
+def uses_of(module: ast.Module, name: str, section: str) -> list[ast.expr]:
+    """Return each expression that may give the key's value, which includes any use of its section as a whole."""
     reads = _Reads(module)
-    of_secrets = (read for read in reads.all() if reads.section(read.holder) == "secrets")
-    named = [read.site for read in of_secrets if tree.text_of(reads.resolved(read.key)) in (name, None)]
-    return named + reads.used_whole("secrets")
+    of_section = (read for read in reads.all() if reads.section(read.holder) == section)
+    named = [read.site for read in of_section if tree.text_of(reads.resolved(read.key)) in (name, None)]
+    return named + reads.used_whole(section)
 
 
 def _reader_keys(source: str) -> tuple[Key, ...]:
