@@ -79,7 +79,8 @@ document.addEventListener("input", ({ target }) => {
 
 // A change inside data-outdates makes the form that it names stale: that must not be confirmed any more.
 document.addEventListener("change", ({ target }) => {
-  const stale = document.getElementById(target.closest("[data-outdates]")?.dataset.outdates)?.querySelector("button.primary");
+  const form = document.getElementById(target.closest("[data-outdates]")?.dataset.outdates);
+  const stale = form?.querySelector("button.primary");
   if (stale) Object.assign(stale, { disabled: true, textContent: "Run the dry run again first" });
 });
 

@@ -1,8 +1,10 @@
 """What a release stored opens whole: its data folder, its backup, and the same rows on PostgreSQL."""
 
+import copy
 import json
 import shutil
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -98,7 +100,11 @@ def facts(value):
 
 
 def test_every_row_is_whole_and_every_secret_decrypts(data):
-    listings.fail_on(list(differences(data.then["rows"], data.now["rows"])))
+    then = copy.deepcopy(data.then["rows"])
+    failures = Counter(str(probe["episode"]) for probe in then["runs_probe"].values())
+    for number, incident in then["runs_episode"].items():  # an upgrade counts a watch's failures, which were left out
+        incident["count"] = max(incident["count"], failures[number])
+    listings.fail_on(list(differences(then, data.now["rows"])))
 
 
 def test_the_old_token_reads_each_environment_with_its_status(data):
