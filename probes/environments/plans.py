@@ -54,6 +54,10 @@ class Plan:
             f"{name} is like an ordinary word or number, so it is not masked within a reply."
             for name, value in self.new_secrets.items()
             if is_ordinary(name, value)
+        ] + [
+            f"{name} has a key in it, so it is stored as a secret."
+            for name in self.version.script.hideable_urls
+            if urls.holds_key(self.new_secrets.get(name, ""))
         ]
 
     @property
@@ -101,7 +105,7 @@ def make(revision: Revision, change: Change) -> Plan:
         old, new = _opened(stored[name]) if name in stored else None, new_secrets.get(name)
         if new and not old and new == revision.vars.get(name):  # the same URL, which becomes a secret
             moved = [setting for setting in moved if setting != f"vars.{name}"]
-        elif _is_secret_destination(version.script, name, old or "", new or ""):
+        elif _is_secret_destination(version.script, name, old or "", new or "") and f"vars.{name}" not in moved:
             moved.append(f"secrets.{name}")
     if version.adapter.bundled and version.adapter_id == revision.version.adapter_id:
         moved = [setting for setting in moved if setting != "adapter"]  # each version uses the same URLs

@@ -84,7 +84,8 @@ def test_a_url_with_a_key_is_stored_used_and_masked_as_a_secret(dev, admin, engi
     change = {"vars.endpoint": f"{target.url}/{KEY}{CHAT}"}
     with pytest.raises(changes.DestinationChanged):
         save(engineer, dev, change)
-    save(admin, dev, change, confirmed=True)
+    plan = save(admin, dev, change, confirmed=True)
+    assert plan.secret_cautions == ["endpoint has a key in it, so it is stored as a secret."]
     assert ("endpoint" in dev.revision.vars, dev.revision.missing) == (False, [])
     good = validate(engineer, "dev")
     target.on(f"/{KEY}{CHAT}", Response(404, f"No bot {KEY}"))
