@@ -97,7 +97,7 @@ class Contact:
     state: str = "none"
     values: dict | None = None
     existed: bool = False
-    refused: bool = False  # the last write
+    refused: bool = False  # the last push of it
     unanswered: bool = False  # a write, which nothing has settled since
     written_at: timedelta = timedelta()
     secrets_in_doubt: bool = False  # no read shows secrets, so only an answered write ends this
@@ -181,6 +181,7 @@ class Tenant:
         thing = next(iter(held.values()), None)
         if request.method == "GET":
             if status not in (200, 404):
+                contact.refused |= bool(self.trouble.writes)  # a push reads before it writes again
                 return
             contact.unanswered &= self._process.ahead - contact.written_at < _MAY_LAND_FOR
         elif status is None:

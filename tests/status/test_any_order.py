@@ -41,6 +41,7 @@ from tests.status.outside import (
     HANGS,
     REFUSES,
     REFUSES_TOKEN,
+    WE_DIE,
     WORKS,
     Trouble,
 )
@@ -363,7 +364,8 @@ STORIES = {
         ("push", "an adapter", ACTS_AND_HANGS, 1),
         ("push", "a target", REFUSES, 2),
         ("dry_run", WORKS),
-        ("push", "a target", ACTS_AND_WE_DIE, 2),
+        ("push", "a target", WE_DIE, 2),
+        ("dry_run", WORKS, True),
         ("push", "a target"),
         ("change_on_platform", "delete the target"),
         ("dry_run", WORKS),

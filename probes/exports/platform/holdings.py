@@ -135,7 +135,7 @@ def _target(known: Known) -> tuple[Held, str]:
         return Held.UNKNOWN, "It is not known yet whether the platform has activated the target. A dry run looks."
     if known.status not in ("", "DRAFT"):
         return Held.REFUSED, f"The target has status {known.status} on the platform, so scans cannot use it."
-    if known.failure:
+    if known.is_refused:
         return Held.REFUSED, ""
     if known.uuid and not known.status:
         return Held.GONE, "The target that was pushed is gone from the platform, or no longer uses the adapter."

@@ -28,6 +28,7 @@ class Known:
     facts: dict[str, Any] = field(default_factory=dict)
     asked: dict[str, Any] = field(default_factory=dict)  # the options of a push that has not got through
     failure: str = ""
+    is_refused: bool = False  # whether that failure is the platform's refusal, and not its silence
     unanswered: PlatformRecord | None = None
     before: "Known | None" = None  # what to go back to if the step that is under way is refused
     at: datetime | None = None
@@ -44,13 +45,14 @@ class Known:
                     uuid, record.status, record.status, record.revision, record.facts, {}, record.failure, at=record.at
                 )
             case Result.REFUSED:
-                return replace(self.before or self, failure=record.failure)
+                return replace(self.before or self, failure=record.failure, is_refused=True)
             case Result.SEEN:
                 return self._seen(record, uuid)
         return replace(
             self,
             revision=None if record.action == Action.UPDATE else self.revision,
             failure=record.failure,
+            is_refused=False,
             unanswered=record,
             before=self if record.result == Result.SENT else None,
         )
@@ -61,7 +63,7 @@ class Known:
         if seen.uuid != self.uuid:
             seen = replace(seen, revision=self.creation.revision if self.creation else None, pushed_status="")
         if seen.uuid != self.uuid or (seen.status != self.status and not self.creation):
-            return replace(seen, unanswered=None, failure="", at=record.at)
+            return replace(seen, unanswered=None, failure="", is_refused=False, at=record.at)
         if self.unanswered is None or _may_still_land(self.unanswered, record.at):
             return seen
         return replace(seen, unanswered=None, failure=f"The last push of the {record.subject} had no answer.")
