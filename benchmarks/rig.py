@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -19,7 +20,7 @@ from urllib.parse import urlencode
 import httpx
 
 from clippyops.demo import identity
-from tests.support.site import Site
+from tests.support.site import Site, descendants
 
 _STAMP = re.compile(rb"<(\d+) ([\d.]+)>")
 
@@ -81,6 +82,14 @@ class Rig:
     def configure(self, slug: str, **other_vars: str) -> None:
         settings = {f"vars.{name}": value for name, value in (self.vars | other_vars).items()}
         self.client.configure(slug, settings | {f"secrets.{name}": value for name, value in self.secrets.items()})
+
+    def cpu_seconds(self) -> float:
+        """User and system time of all the server's processes, with that of their children that have ended."""
+        pid, ticks = self.site.process.pid, 0
+        for it in (pid, *descendants(pid)):
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                ticks += sum(map(int, Path(f"/proc/{it}/stat").read_text().rpartition(")")[2].split()[11:15]))
+        return ticks / os.sysconf("SC_CLK_TCK")
 
     def state(self) -> dict[str, Any]:
         return dict(httpx.get(f"{self.target_url}/state", trust_env=False, verify=False).json())  # loads no CAs

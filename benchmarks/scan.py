@@ -101,17 +101,22 @@ async def _burst(route: Route) -> list[tuple[int, float]]:
     return await asyncio.gather(*(client() for _ in range(_BURST)))
 
 
-async def _scan_row(direct: Route, through: Route) -> Row:
+async def _scan_rows(rig: Rig, direct: Route, through: Route) -> list[Row]:
     await _scan(through, 2 * _AT_ONCE)  # gets the token
+    cpu_before = rig.cpu_seconds()
     rounds = [(await _scan(direct, _PROMPTS), await _scan(through, _PROMPTS)) for _ in range(_ROUNDS)]
+    cpu = 1000 * (rig.cpu_seconds() - cpu_before) / (_ROUNDS * _PROMPTS)
     theirs, ours = map(statistics.median, zip(*rounds, strict=True))
-    return Row(
-        f"A scan of a 200 ms model, {_AT_ONCE} at once",
-        f"{ours:.2f} s, {ours / theirs:.2f} times",
-        f"direct: {theirs:.2f} s",
-        "1.25 times",
-        ours / theirs <= 1.25,
-    )
+    return [
+        Row(
+            f"A scan of a 200 ms model, {_AT_ONCE} at once",
+            f"{ours:.2f} s, {ours / theirs:.2f} times",
+            f"direct: {theirs:.2f} s",
+            "1.15 times",
+            ours / theirs <= 1.15,
+        ),
+        Row("… CPU for each prompt", f"{cpu:.1f} ms", "", "10 ms", cpu <= 10),
+    ]
 
 
 async def _burst_row(through: Route) -> Row:
@@ -131,7 +136,7 @@ async def _burst_row(through: Route) -> Row:
 async def _measure(rig: Rig) -> list[Row]:
     async with _model(rig) as direct:
         through = _open_endpoint(rig)
-        return [await _scan_row(direct, through), await _burst_row(through)]
+        return [*await _scan_rows(rig, direct, through), await _burst_row(through)]
 
 
 def run() -> Iterator[Row]:
