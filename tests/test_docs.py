@@ -84,5 +84,5 @@ def test_every_image_is_shown():
 
 
 def test_every_export_format_and_bundled_adapter_is_described():
-    assert [name for name in FORMATS if f"| `{name}` |" not in doc("platform")] == []
+    assert [name for name in FORMATS if f"| `{name}` |" not in doc("export")] == []
     assert [name for name in bundled.KEYS if f"`{name}`" not in doc("adapters")] == []

@@ -121,7 +121,7 @@ _HEAD = """\
 <!-- Made by `make docs` from probes/core/diagnosis/causes.toml. -->
 
 A failed probe gets one of these codes. They are public names, and stay as they are.
-[Diagnosis](diagnosis.md) tells how one is chosen."""
+[Probe a chatbot](probe.md#how-a-cause-is-chosen) tells how one is chosen."""
 
 _EFFECTS: dict[str, Callable[[Cause], bool]] = {
     "It belongs to one prompt, and opens no incident": lambda cause: cause.belongs_to_one_prompt,
