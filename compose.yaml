@@ -1,4 +1,4 @@
-# ClippyOps on PostgreSQL. docs/guide/deploy.md tells how to fill in .env and put TLS in front.
+# ClippyOps on PostgreSQL. docs/deploy.md tells how to fill in .env and put TLS in front.
 services:
   clippyops:
     build: .
