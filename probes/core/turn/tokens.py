@@ -1,4 +1,7 @@
-"""A script's auth data between turns: its cache, the tokens still to mask, and one token request for many turns."""
+"""A script's auth data between turns: its cache, the tokens still to mask, and one token request for many turns.
+
+Turns share the request's failure too, so that a wrong secret costs one failed login and does not lock the account.
+"""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
