@@ -1,4 +1,4 @@
-"""A clock that jumps over whatever a script waits for."""
+"""A clock that jumps over whatever a script waits for. `datetime.now()` does not follow it."""
 
 import queue
 import selectors
