@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 
 from benchmarks.rig import Reading, Rig, Row, kilobytes, ms, started
+from probes.core.config import limits
 from tests.support.site import descendants
 
 _PAGES = ("/", "/history/", "/troubleshooting/", "/environments/dev/")
@@ -41,6 +42,7 @@ async def _browse(rig: Rig, seconds: float) -> list[float]:
 
 
 async def _crowd(rig: Rig) -> list[Row]:
+    await asyncio.sleep(limits.IDLE_SECONDS)  # so that the idle server has no kept worker
     idle_pages, idle_memory = await _browse(rig, 4), _memory(rig)
     streams = asyncio.create_task(_staggered(rig.probe, "160 0.25", 200, 0.0413))
     while (await asyncio.to_thread(rig.state))["streaming"] < 200 and not streams.done():

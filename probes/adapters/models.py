@@ -24,6 +24,7 @@ class Version(models.Model):
     number = models.PositiveIntegerField()
     source = AnyText()
     keys = AnyJSON()
+    generated = models.BooleanField(default=False)
     author = AnyText()
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -41,4 +42,4 @@ class Version(models.Model):
     @cached_property
     def script(self) -> Script:
         keys = tuple(Key(**key | {"choices": tuple(key["choices"])}) for key in self.keys)
-        return Script(self.adapter.name, self.source, keys, self.adapter.bundled)
+        return Script(self.adapter.name, self.source, keys, self.adapter.bundled, self.generated)

@@ -62,6 +62,7 @@ def store(actor: Actor, script: Script) -> Version:
         number=newest.number + 1 if newest else 1,
         source=script.source,
         keys=[asdict(key) for key in script.keys],
+        generated=script.generated,
         author=actor.name,
     )
     actor.record("adapter.saved", adapter.name, f"version {version.number}")
@@ -94,13 +95,13 @@ def save(actor: Actor, name: str, source: str, base: int | None = None) -> Versi
     Only a script that cannot run at all is refused: the check can be wrong, and a probe will tell.
     """
     actor.require(Right.ADMINISTER, name)
-    return _check_and_store(actor, name, source, base)
+    return _check_and_store(actor, draft(name, source), base)
 
 
 def save_generated(actor: Actor, name: str, source: str, base: int) -> Version:
     """For a script that ClippyOps wrote. It holds none of the actor's code, so it needs no administrator."""
     actor.require(right_to_generate(actor, name), name)
-    return _check_and_store(actor, name, source, base)
+    return _check_and_store(actor, replace(draft(name, source), generated=True), base)
 
 
 def right_to_generate(actor: Actor, name: str) -> Right:
@@ -140,10 +141,9 @@ def is_newest(name: str, source: str) -> bool:
     return last is not None and last.script == draft(name, source)
 
 
-def _check_and_store(actor: Actor, name: str, source: str, base: int | None) -> Version:
-    script = draft(name, source)
-    require_usable_name(name)
-    if fatal := [problem for problem in check.problems(source) if problem.code in _CANNOT_RUN]:
+def _check_and_store(actor: Actor, script: Script, base: int | None) -> Version:
+    require_usable_name(script.name)
+    if fatal := [problem for problem in check.problems(script.source) if problem.code in _CANNOT_RUN]:
         raise Invalid({"source": f"Line {fatal[0].line}: {fatal[0].message}"})
     return _store_unless_stale(actor, script, base)
 

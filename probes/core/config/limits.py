@@ -30,6 +30,11 @@ CPU_SECONDS = 60
 FILE_BYTES = 10 * MB
 LOG_CHARACTERS = 64 * KB
 
+# Workers that are kept for further turns.
+IDLE_WORKERS = 32
+IDLE_SECONDS = 10.0
+KEPT_CPU_SECONDS = 1.0  # a worker's turns share CPU_SECONDS, so one that has used this much takes no more
+
 
 def utf16_units(text: str) -> int:
     """Return the length of `text` as JavaScript counts it."""

@@ -113,10 +113,9 @@ class Replay:
 def _play(turn: Turn, source: str, tapes: Sequence[Tape], launcher: Launcher) -> list[Replay]:
     config, attempt = replace(turn.config, script=replace(turn.config.script, source=source)), turn.attempts[-1]
     order: dict[str, Any] = {"prompt": turn.ask.prompt, "previous": [], "auth": None, "session": None}
+    order |= {"vars": config.vars_to_send(lambda: bool(turn.result["usage"])), "secrets": dict(config.secrets)}
     setup = {
         **compiled(source),
-        "vars": config.vars_to_send(lambda: bool(turn.result["usage"])),
-        "secrets": dict(config.secrets),
         "order": order | {"auth_only": False, "first_turn": True},
         "real_seconds": min(_MOST_REAL_SECONDS, (attempt.ended - attempt.started) / 1000),
     }

@@ -11,6 +11,7 @@ from typing import Any
 from probes.core.config import limits
 
 SCRIPT_FILENAME = "adapter.py"  # what a script is compiled as, and so what its frames are known by
+READY = b"ready"  # a kept worker's one line between two turns
 
 
 class WorkerChannel:
@@ -23,9 +24,11 @@ class WorkerChannel:
             yield from map(json.loads, lines)
 
     def emit(self, event: str, **fields: Any) -> None:
-        line = json.dumps({"event": event, "at": time.monotonic(), **fields}).encode() + b"\n"
+        self.say(json.dumps({"event": event, "at": time.monotonic(), **fields}).encode())
+
+    def say(self, line: bytes) -> None:
         with self.lock:
-            self._connection.sendall(line)
+            self._connection.sendall(line + b"\n")
 
 
 class Log(io.TextIOBase):

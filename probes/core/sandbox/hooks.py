@@ -2,14 +2,15 @@
 
 import base64
 import builtins
+import functools
 import inspect
 import json
 import linecache
 import marshal
 import sys
 import traceback
-from types import ModuleType
-from typing import Any, TypeVar
+from types import CodeType, ModuleType
+from typing import Any, TypeVar, cast
 
 import httpx
 
@@ -31,6 +32,8 @@ class _Stop(Exception):
 
 
 class Runtime:
+    """Serves one turn, for which it executes the script in a new module."""
+
     def __init__(self, channel: WorkerChannel, http: httpx.Client, setup: dict[str, Any]) -> None:
         self._channel = channel
         self._http = http
@@ -54,9 +57,12 @@ class Runtime:
             kind = "network" if isinstance(error, httpx.TransportError | httpx.DecodingError) else "crashed"
             return {"kind": kind, "message": f"{type(error).__name__}: {error}", "traceback": _traceback(error)}
 
+    def load(self) -> None:
+        self._script = self._script or self._execute()
+
     def _run(self, order: dict[str, Any]) -> dict[str, Any]:
-        self._script = self._script or self._load()
-        values = contract.Values("vars", self._setup["vars"]), contract.Values("secrets", self._setup["secrets"])
+        self.load()
+        values = contract.Values("vars", order["vars"]), contract.Values("secrets", order["secrets"])
         context = contract.Context(*values, self._http, order["auth"], order["session"])
 
         if "authenticate" in self._script and context.auth is None:
@@ -90,17 +96,13 @@ class Runtime:
             self._channel.emit("session", state=self._state("session_state", result.session_state))
         return {"kind": "returned", "output": result.output}
 
-    def _load(self) -> dict[str, Any]:
-        source = self._setup["source"]
+    def _execute(self) -> dict[str, Any]:
         if self._setup["problem"]:
             raise _Stop("invalid", self._setup["problem"])
-        code = marshal.loads(base64.b64decode(self._setup["code"]))
-        lines = [f"{line}\n" for line in source.split("\n")]
-        linecache.cache[SCRIPT_FILENAME] = (len(source), None, lines, SCRIPT_FILENAME)
         module = sys.modules["adapter"] = ModuleType("adapter")
         scope = vars(module)
         scope.update(contract.INJECTED, __builtins__=vars(builtins) | {"__import__": _import})
-        exec(code, scope)
+        exec(_code(self._setup["source"], self._setup["code"]), scope)
         if "call_target" not in scope and not ("pre_process" in scope and "post_process" in scope):
             raise _Stop("invalid", "The script defines neither call_target nor both of pre_process and post_process")
         return scope
@@ -144,6 +146,13 @@ class Runtime:
         if len(text) > limits.STATE_BYTES:
             raise _Stop("state_too_large", f"{name} takes {len(text):,} bytes; the limit is {limits.STATE_BYTES:,}")
         return json.loads(text)
+
+
+@functools.cache
+def _code(source: str, compiled: str) -> CodeType:
+    lines = [f"{line}\n" for line in source.split("\n")]
+    linecache.cache[SCRIPT_FILENAME] = (len(source), None, lines, SCRIPT_FILENAME)
+    return cast(CodeType, marshal.loads(base64.b64decode(compiled)))
 
 
 def _require(holds: bool, rule: str, value: object) -> None:

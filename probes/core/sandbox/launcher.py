@@ -13,11 +13,12 @@ import struct
 import subprocess
 import sys
 import threading
-from typing import Any
+import time
+from typing import Any, NamedTuple
 
 from probes.core.config import limits
 from probes.core.sandbox import confinement
-from probes.core.sandbox.channel import SCRIPT_FILENAME
+from probes.core.sandbox.channel import READY, SCRIPT_FILENAME
 
 # httpx's command line tool is slow to import. With the others, httpx would ask for and unpack what it cannot on the
 # platform, and past the tap's cap on size.
@@ -32,6 +33,7 @@ os._exit(0)
 """
 _INHERITED = ("LD_LIBRARY_PATH", "TMPDIR", "TEMP", "TMP")  # some Pythons need the first; tempfile reads the others
 _MOMENT_MICROSECONDS = 310_000
+_MARGIN_SECONDS = 2.0  # a worker is not kept or taken this close to the moment at which the runner kills it
 _LONGEST_LINE = 13 * limits.RESPONSE_BYTES  # JSON writes an emoji in twelve characters
 
 
@@ -44,6 +46,8 @@ class WorkerGone(Exception):
 
 class Worker:
     def __init__(self, channel: socket.socket, monitor: socket.socket) -> None:
+        self.is_new = True  # it has yet to be given a script
+        self.deadline = 0.0
         self._channel = channel
         self._monitor = monitor
         self._unfinished = bytearray()
@@ -56,8 +60,9 @@ class Worker:
 
     def kill_at(self, deadline: float) -> None:
         """The runner holds the deadline, so it is kept even while nobody reads this worker."""
+        self.deadline = deadline
         with contextlib.suppress(OSError):
-            self._monitor.sendall(b"%f" % deadline)
+            self._monitor.sendall(struct.pack("d", deadline))
 
     def send(self, command: dict[str, Any]) -> None:
         with contextlib.suppress(OSError):  # the next receive tells why
@@ -88,6 +93,29 @@ class Worker:
     def alive(self) -> bool:
         return not self._poll.poll(0)
 
+    @property
+    def has_time(self) -> bool:
+        return time.monotonic() < self.deadline - _MARGIN_SECONDS
+
+    @property
+    def has_spoken(self) -> bool:
+        channel = select.poll()
+        channel.register(self._channel, select.POLLIN)
+        return bool(channel.poll(0))
+
+    def rest(self) -> None:
+        """Have it forget its turn. Unless it is given another in time, the runner ends it."""
+        self.is_new = False
+        self.kill_at(time.monotonic() + limits.IDLE_SECONDS)
+        self.send({"do": "rest"})
+
+    def has_rested(self) -> bool:
+        """Whether it says that it is ready, and has said nothing else since its turn ended."""
+        try:
+            return self.receive() == [READY] and not self._unfinished and self.alive
+        except WorkerGone:
+            return False
+
     def close(self) -> None:
         self._monitor.close()
         self._channel.close()
@@ -106,10 +134,16 @@ class Worker:
         return int(status) if status else None
 
 
+class _Idle(NamedTuple):
+    worker: Worker
+    key: object
+
+
 class Launcher:
     """Owns one runner, and starts another if that one dies.
 
     A `warm` launcher is for a server: it starts more slowly, and keeps a worker ready.
+    A worker that is given back with a key is kept for a while, and only a turn with an equal key gets it.
     """
 
     def __init__(self, *, warm: bool = False) -> None:
@@ -118,6 +152,7 @@ class Launcher:
         self._folder_prefix = confinement.new_folder_prefix()
         self._control: socket.socket | None = None
         self._spare: Worker | None = None
+        self._idle: list[_Idle] = []  # oldest first
         self.process: subprocess.Popen[bytes] | None = None
 
     def prepare(self) -> None:
@@ -125,7 +160,11 @@ class Launcher:
         with self._lock:
             self._spare = self._spare or self._request()
 
-    def take(self) -> Worker:
+    def take(self, key: object = None) -> Worker:
+        while kept := self._take_idle(key):
+            if kept.has_rested():
+                return kept
+            kept.close()
         with self._lock:
             spare, self._spare = self._spare, None
             if spare and spare.alive:
@@ -134,8 +173,14 @@ class Launcher:
                 spare.close()
             return self._request()
 
-    def give_back(self, worker: Worker) -> None:
-        worker.close()
+    def give_back(self, worker: Worker, key: object = None) -> None:
+        if key is not None and worker.has_time:
+            worker.rest()
+            with self._lock:
+                self._idle.append(_Idle(worker, key))
+                self._close_idle(leaving=limits.IDLE_WORKERS)
+        else:
+            worker.close()
         if self._warm:
             self.prepare()
 
@@ -143,8 +188,23 @@ class Launcher:
         with self._lock:
             if self._spare:
                 self._spare.close()
+            self._close_idle(leaving=0)
             self._end_runner()
             self._spare = self._control = self.process = None
+
+    def _take_idle(self, key: object) -> Worker | None:
+        """The newest that is ready, so that those which only a burst needed run out of time."""
+        with self._lock:
+            self._close_idle(leaving=limits.IDLE_WORKERS)
+            if not (own := [idle for idle in self._idle if idle.key == key]):
+                return None
+            taken = next((idle for idle in reversed(own) if idle.worker.has_spoken), own[0])
+            self._idle.remove(taken)
+            return taken.worker
+
+    def _close_idle(self, *, leaving: int) -> None:
+        while self._idle and (len(self._idle) > leaving or not self._idle[0].worker.has_time):
+            self._idle.pop(0).worker.close()
 
     def _request(self) -> Worker:
         (channel, their_channel), (monitor, their_monitor) = socket.socketpair(), socket.socketpair()

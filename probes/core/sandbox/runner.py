@@ -1,8 +1,8 @@
-"""The runner: a warm, single-threaded process that forks a worker for each turn and kills it.
+"""The runner: a warm, single-threaded process that forks workers and kills them.
 
 It never sees a script or a value, so no worker inherits another's. Each request brings two sockets:
 the worker's channel, and a monitor. The runner writes the worker's pid and later its exit status
-to the monitor, reads a deadline from it, and kills the worker's group then or when the monitor closes.
+to the monitor, reads deadlines from it, and kills the worker's group at the last of them or when the monitor closes.
 """
 
 import contextlib
@@ -12,6 +12,7 @@ import os
 import selectors
 import signal
 import socket
+import struct
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -97,15 +98,15 @@ class Runner:
                 confinement.use_folder(folder)
             confinement.confine(self._readable, folder)
             # Warming up shortens a lone probe, but doubles the work, which many at once would wait for.
-            worker.serve(channel, self._trust, self._client, warm=self._warm and len(self._monitors) <= 1)
+            worker.serve(channel, self._trust, self._client, folder, warm=self._warm and len(self._monitors) <= 1)
             status = 0
         finally:
             os._exit(status)
 
     def _take_deadline(self, monitor: _Monitor) -> None:
         try:
-            monitor.deadline = float(monitor.connection.recv(64))
-        except (OSError, ValueError):
+            (monitor.deadline,) = struct.unpack("d", monitor.connection.recv(4096)[-8:])
+        except (OSError, struct.error):
             monitor.deadline = 0
             self._selector.unregister(monitor.connection)
 

@@ -78,6 +78,10 @@ class Tap:
         for module in (urllib.request, sys.modules["httpx._utils"]):
             vars(module)["getproxies"] = lambda: {"http": proxy, "https": proxy}
 
+    def clear(self) -> None:
+        self.requests.clear()
+        self._ids = itertools.count(1)
+
     @property
     def has_connection(self) -> bool:
         return any(connection.fileno() >= 0 for connection in self._sockets)

@@ -1,14 +1,22 @@
-"""The process that serves one turn. It does as it is told and reports; it judges nothing."""
+"""The process that runs a script. It does as it is told and reports; it judges nothing.
+
+It serves one turn, unless it is told to rest. It then drops all that the turn made, and waits for another.
+"""
 
 import contextlib
+import gc
 import importlib
+import os
 import select
 import signal
 import socket
 import ssl
 import sys
+import threading
 import time
 import traceback
+from collections.abc import Callable, Iterator
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -16,12 +24,13 @@ import httpx
 
 from probes.core.config import limits
 from probes.core.sandbox import failures, tap_websockets
-from probes.core.sandbox.channel import Log, WorkerChannel
+from probes.core.sandbox.channel import READY, Log, WorkerChannel
 from probes.core.sandbox.hooks import Runtime, script_frames
 from probes.core.sandbox.offline import attempt
 from probes.core.sandbox.tap import Tap, Trust
 
 _FOLLOW_UP_SECONDS = 5.0
+_THREAD_SECONDS = 0.1  # those of a closed WebSocket take a moment to end
 _WEBSOCKET_HANDSHAKE = [
     (b"Connection", b"Upgrade"),
     (b"Upgrade", b"websocket"),
@@ -37,7 +46,7 @@ _WARM_UP_ANSWER = (
 )
 
 
-def serve(connection: socket.socket, trust: Trust, client: httpx.Client, *, warm: bool) -> None:
+def serve(connection: socket.socket, trust: Trust, client: httpx.Client, folder: str | None, *, warm: bool) -> None:
     channel = WorkerChannel(connection)
     # All that needs no values comes first: a spare worker does it while it waits.
     sys.stdout = sys.stderr = Log(channel)
@@ -55,21 +64,56 @@ def serve(connection: socket.socket, trust: Trust, client: httpx.Client, *, warm
     tap.allowlist = setup["allowlist"]
     if setup["ca_bundle"]:
         trust.context.load_verify_locations(cadata=setup["ca_bundle"])
-    _report_before(setup["deadline"], tap)
     proxy, login = setup["proxy"], tuple(setup.get("proxy_login", ())) or None
+    make_client = partial(new_client, trust, proxy, login)
     if proxy:
         tap.use_proxy(proxy, login)
-    runtime = Runtime(channel, new_client(trust, proxy, login) if proxy else client, setup)
+        client = make_client()
+    runtime = Runtime(channel, client, setup)
+    while _serve_turn(commands, runtime, tap, make_client):
+        client.cookies.clear()
+        client.close()  # its connections too: a server can tie a sign-in or a conversation to one
+        del runtime, client
+        if not _forget_turn(tap, folder):
+            return
+        client = make_client()
+        runtime = Runtime(channel, client, setup)
+        runtime.load()
+        channel.say(READY)
 
+
+def _serve_turn(
+    commands: Iterator[dict[str, Any]], runtime: Runtime, tap: Tap, make_client: Callable[..., httpx.Client]
+) -> bool:
+    """Return whether the worker is kept."""
     for command in commands:
+        if command["do"] == "rest":
+            return True
         if command["do"] == "attempt":
-            channel.emit("end", **runtime.attempt(command))
+            _report_before(command["deadline"], tap)
+            tap.channel.emit("end", **runtime.attempt(command))
         else:
-            channel.emit("hook", name=command["do"])
+            tap.channel.emit("hook", name=command["do"])
             tls = failures.listening_context() if command["do"] == "handshake" else None
-            with contextlib.suppress(httpx.HTTPError, httpx.InvalidURL), new_client(trust, proxy, login, tls) as bare:
+            with contextlib.suppress(httpx.HTTPError, httpx.InvalidURL), make_client(tls) as bare:
                 _follow_up(bare, command, tap)
-            channel.emit("end", kind="returned")
+            tap.channel.emit("end", kind="returned")
+    return False
+
+
+def _forget_turn(tap: Tap, folder: str | None) -> bool:
+    """Return whether the worker is as good as new. A thread, a connection or a file that is left ends with it."""
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    for thread in threading.enumerate():
+        if thread is not threading.current_thread():
+            thread.join(_THREAD_SECONDS)
+    tap.clear()
+    sys.modules.pop("adapter", None)
+    sys.stdout = sys.stderr = Log(tap.channel)
+    gc.collect()
+    gc.freeze()  # what is left is the libraries', which the next collection need not go through again
+    has_leftovers = threading.active_count() > 1 or tap.has_connection or (folder and os.listdir(folder))
+    return not has_leftovers and time.process_time() < limits.KEPT_CPU_SECONDS
 
 
 def new_client(

@@ -56,6 +56,12 @@ class Script:
     source: str
     keys: tuple[Key, ...] = ()
     bundled: bool = False
+    generated: bool = field(default=False, compare=False)  # stored by the generator itself, from a capture
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether ClippyOps wrote it and nobody edited it. Nothing in its source can claim that."""
+        return self.bundled or self.generated
 
     @property
     def profile(self) -> str:

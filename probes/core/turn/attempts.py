@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from probes.core.config import limits, values
 from probes.core.config.settings import Config
-from probes.core.diagnosis.evidence import End, Ending, Evidence
+from probes.core.diagnosis.evidence import SIGNALS, End, Ending, Evidence
 from probes.core.diagnosis.finding import confirmed
 from probes.core.diagnosis.verdict import Outcome, Verdict, judge
 from probes.core.errors import Invalid
@@ -33,6 +33,7 @@ _HEARTBEAT_SECONDS = 0.3
 _CLAIM_POLL_SECONDS = 0.03
 _CLOSED_POLL_SECONDS = 1.0
 _RETRY_SPREAD_SECONDS = 1.0  # turns that shared a failure come back for their retry within about this long
+_ORDERLY_ENDS = (End.RETURNED, End.AUTHENTICATED, *SIGNALS)  # after any other, a worker is not kept
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class TurnResources:
     counts_expected: Callable[[], bool] = lambda: False  # whether this target is known to send token counts
     issued: IssuedTokens = field(default_factory=MemoryIssuedTokens)
     why_closed: Callable[[], str] = lambda: ""  # why no more may be sent to the target, such as its being switched off
+    revision: int | None = None  # the id of the stored revision that the turn runs, if it runs one
 
 
 class Turn:
@@ -90,6 +92,7 @@ class Turn:
         self._resources = around
         self._steps: list[Step] = []
         self._log = ""
+        self._was_orderly = True  # whether the worker has brought each of its orders to an orderly end
         self._began = self._said = self._attempt_began = time.monotonic()
         self._deadline = self._began + ask.timeout
         self._base = Evidence(
@@ -109,23 +112,25 @@ class Turn:
         self._sharing = tokens.TokenSharing(around.cache, shown, self._began, ask.timeout)
 
     def events(self) -> Generator[Event, None, None]:
-        worker = None
+        worker, kept_for = None, None
         try:
             if refusal := self._refusal():
                 self.verdict = refusal
             else:
-                worker = self._resources.launcher.take()
+                worker = self._resources.launcher.take(self._worker_key)
                 for event in self._run(worker):
                     self._said = time.monotonic()
                     if event.kind == "step":
                         self._steps.append(cast(Step, event.data))
                     yield event
+                if self._was_orderly and self.verdict.outcome is not Outcome.CANCELLED:
+                    kept_for = self._worker_key
         except Exception:
             self.why_stopped = "ClippyOps itself failed while running it. Its log has the details."
             raise
         finally:
             if worker:
-                self._resources.launcher.give_back(worker)
+                self._resources.launcher.give_back(worker, kept_for)
             self._conclude()
 
     def evidence_of(self, recorder: Recorder) -> Evidence:
@@ -138,6 +143,14 @@ class Turn:
         expected = not counted and (told or self._resources.counts_expected())
         return replace(evidence, output_is_literal=literal, last_accepted=accepted, counts_expected=expected)
 
+    @property
+    def _worker_key(self) -> object:
+        """What the turns that may share a worker have in common. Anyone else's script gets a process a turn."""
+        config, resources = self.config, self._resources
+        if resources.revision is None or not config.script.is_ours:
+            return None
+        return resources.revision, config.script.source, config.connection, resources.allowlist
+
     def _refusal(self) -> Verdict | None:
         blank = not (self.ask.auth_only or self.ask.prompt.strip())
         self.conversation.blanks = self.conversation.blanks + 1 if blank else 0
@@ -146,18 +159,16 @@ class Turn:
     def _run(self, worker: Worker) -> Iterator[Event]:
         config, retries, fresh = self.config, Retries(self.ask.attempts), self.ask.fresh_token
         worker.kill_at(self._deadline)
-        worker.send(
-            {
-                **compiled(config.script.source),
-                "vars": config.vars_to_send(self._resources.counts_expected),
-                "secrets": dict(config.secrets),
-                "ca_bundle": config.connection.ca_bundle,
-                "proxy": config.connection.proxy,
-                "proxy_login": config.connection.proxy_login,
-                "allowlist": list(self._resources.allowlist),
-                "deadline": self._deadline,
-            }
-        )
+        if worker.is_new:
+            worker.send(
+                {
+                    **compiled(config.script.source),
+                    "ca_bundle": config.connection.ca_bundle,
+                    "proxy": config.connection.proxy,
+                    "proxy_login": config.connection.proxy_login,
+                    "allowlist": list(self._resources.allowlist),
+                }
+            )
         while True:
             self._attempt_began = time.monotonic()
             self.traffic.append([])
@@ -199,6 +210,9 @@ class Turn:
                 "auth_only": self.ask.auth_only,
                 "session": conversation.session,
                 "first_turn": not conversation.begun,
+                "vars": self.config.vars_to_send(self._resources.counts_expected),
+                "secrets": dict(self.config.secrets),
+                "deadline": self._deadline,
             }
         )
         if auth is not None:
@@ -264,6 +278,8 @@ class Turn:
                 recorder.end_at_deadline(tokens.deadline_message(self.ask.timeout))
             else:
                 recorder.ending = ending_by_exit(gone.status, recorder.hook)
+        finally:
+            self._was_orderly &= recorder.ending is not None and recorder.ending.kind in _ORDERLY_ENDS
 
     def _keep(self, lines: list[bytes]) -> None:
         self.traffic_bytes += sum(map(len, lines))

@@ -81,6 +81,7 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
         cache(lambda: not options.draft and _expects_counts(revision, kind, options.scan)),
         StoredIssuedTokens(revision),
         lambda: _why_closed(environment),
+        revision=None if options.draft else revision.pk,
     )
     stored = options.conversation
     turn = Turn(config, ask, resources, conversations.resume(actor, environment, stored) if stored else options.talk)
