@@ -1,4 +1,4 @@
-"""Follows docs/guide/walkthrough.md in Chromium, and saves its pictures in docs/images/. Run `make screenshots`."""
+"""Follows docs/walkthrough.md in Chromium, and saves its pictures in docs/images/. Run `make screenshots`."""
 
 import contextlib
 import re
@@ -11,18 +11,17 @@ from playwright.sync_api import FloatRect, Page, expect, sync_playwright
 from tests.support.browser import NO_GPU, QUIET, create_admin, find_chromium, follow, press, send
 from tests.support.site import ROOT, Site, wait_for
 
-WALKTHROUGH = ROOT / "docs" / "guide" / "walkthrough.md"
+WALKTHROUGH = ROOT / "docs" / "walkthrough.md"
 IMAGES = ROOT / "docs" / "images"
 WIDTH = 1100
 PROMPT = "Who are you?"
 
 
-def commands(holding: str, site: Site) -> str:
-    """Return the walk-through's shell block that holds this text, with the addresses of this run."""
+def commands(site: Site) -> str:
+    """Return the walk-through's one shell block, with the address of this run."""
     blocks: list[str] = re.findall(r"```sh\n(.*?)```", WALKTHROUGH.read_text(), re.DOTALL)
-    (block,) = [block for block in blocks if holding in block]
-    (practice_url,) = re.findall(r"The practice target is at (\S+),", site.log.read_text())
-    return block.replace("http://127.0.0.1:8000", str(site.url)).replace("http://127.0.0.1:39019", practice_url)
+    (block,) = blocks
+    return block.replace("http://127.0.0.1:8000", str(site.url))
 
 
 def save_picture(page: Page, name: str, height: int) -> None:
@@ -39,12 +38,13 @@ def open_tab(page: Page, site: Site, slug: str, tab: str) -> None:
 
 def connect(page: Page, site: Site) -> None:
     follow(page.get_by_role("link", name="Add a chatbot").first)
-    page.get_by_label("The request").fill(commands("sk-practice-key", site))
-    page.get_by_label("What did you type").fill(PROMPT)
-    press(page, "Read the request")
-    press(page, "Send it once")
-    page.get_by_label("Adapter", exact=True).fill("support")
-    save_picture(page, "connect", 680)
+    (practice_url,) = re.findall(r"The practice target is at (\S+),", site.log.read_text())
+    page.get_by_label("Its address").fill(practice_url)
+    press(page, "Continue")
+    page.get_by_label("api_key").fill("sk-practice-key")
+    press(page, "Continue")
+    page.get_by_label("Name", exact=True).fill("support")
+    save_picture(page, "connect", 520)
     press(page, "Save and continue")
 
 
@@ -81,7 +81,7 @@ def scan(page: Page, site: Site) -> None:
     switch = page.get_by_role("switch", name="Scanner endpoint")
     switch.click()
     wait_for(lambda: site.json("env", "show", "support")["openai_door"])
-    script = commands("support@first", site)
+    script = commands(site)
     subprocess.run(["bash", "-ec", script], cwd=ROOT, env=site.env | {"no_proxy": "*"}, check=True, capture_output=True)
     follow(page.get_by_role("navigation", name="Main").get_by_role("link", name="Scans"))
     follow(page.get_by_role("link", name="support@first"))
