@@ -44,7 +44,7 @@ def connect(page: Page, site: Site) -> None:
     page.get_by_label("api_key").fill("sk-practice-key")
     press(page, "Continue")
     page.get_by_label("Name", exact=True).fill("support")
-    save_picture(page, "connect", 520)
+    save_picture(page, "connect", 600)
     press(page, "Save and continue")
 
 
@@ -65,7 +65,7 @@ def prove(page: Page, site: Site) -> None:
     open_tab(page, site, "support", "Readiness")
     page.get_by_role("button", name="Validate", exact=True).first.click()
     expect(page.get_by_role("button", name="Validate again")).to_be_visible()
-    save_picture(page, "prove", 640)
+    save_picture(page, "prove", 600)
 
 
 def export(page: Page, site: Site) -> None:
@@ -98,7 +98,7 @@ def watch(page: Page, site: Site) -> None:
         return "prod is broken" in page.locator("main").inner_text()
 
     wait_for(alert_is_listed, 90)
-    save_picture(page, "watch", 550)
+    save_picture(page, "watch", 390)
 
 
 def main() -> None:

@@ -62,7 +62,7 @@ def test_the_causes_page_is_made_from_the_catalogue():
 
 
 def test_every_practice_fault_is_listed():
-    assert [name for name in (*FAULTS, *CLIENTS) if f"{name}`" not in doc("environments")] == []
+    assert [name for name in (*FAULTS, *CLIENTS) if f"{name}`" not in doc("walkthrough")] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
