@@ -134,7 +134,7 @@ def ends_session(status: int | None, content_type: str, body: str) -> bool:
 def is_binary(start: str, content_type: str = "", content_encoding: str = "") -> bool:
     """A client leaves a body as it came if it cannot unpack it, and keeps the label either way."""
     start = start[:1024]
-    controls = sum(character in _CONTROLS for character in start)
+    controls = sum(map(start.count, _CONTROLS))
     odd = controls + start.count(chr(0xFFFD))
     is_packed = content_encoding.lower() not in ("", "identity", "gzip", "deflate")
     if is_packed or any(label in content_type.lower() for label in _BINARY_TYPES):

@@ -29,8 +29,10 @@ class ToolCall(NamedTuple):
     arguments: str = ""
 
 
-@dataclass(repr=False)
+@dataclass(init=False, repr=False, eq=False)
 class Reading:
+    """A script defines this class in every turn, and generated methods would be most of what its start costs."""
+
     dialect: str = ""  # blank where only the general rules could read the response
     streamed: bool = True
     frames: int = 0
@@ -61,6 +63,10 @@ class Reading:
     ends_in_other_event: bool = False  # the dialect does not own the last frame
     ended_by_other_event: bool = False
     unfinished_frame: str = ""
+
+    def __init__(self, dialect: str = "", **known: object) -> None:
+        self.dialect, self.pieces, self.calls, self.usage = dialect, [], {}, {}
+        vars(self).update(known)
 
     @property
     def text(self) -> str:

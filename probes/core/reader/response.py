@@ -135,7 +135,9 @@ class Reader:
         if self._dialect is None:
             self._before_dialect = [*self._before_dialect[1 - _FRAMES_READ_AGAIN :], frame]
             return
-        self.reading = Reading(self._dialect.name, not self._dialect.text_comes_whole, self.reading.frames)
+        self.reading = Reading(
+            self._dialect.name, streamed=not self._dialect.text_comes_whole, frames=self.reading.frames
+        )
         for earlier in self._before_dialect:
             self.read(earlier)
 

@@ -1,7 +1,7 @@
 """What a turn tells its watchers as it runs, and its result: the same in the CLI, the API and the history."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from probes.core.diagnosis.evidence import Evidence
@@ -181,7 +181,7 @@ def build(verdict: Verdict, attempts: Sequence[Attempt], steps: list[Step]) -> R
         "usage": main.reading.usage if main else {},
         "finish_reason": (main and main.reading.finish_reason) or None,
         "steps": steps,
-        "token": asdict(evidence.token) if evidence and evidence.token else None,
+        "token": dict(vars(evidence.token)) if evidence and evidence.token else None,
         "log": "",
         "stopped": None,
         "traceback": evidence.ending.traceback if evidence else "",
@@ -229,7 +229,7 @@ def _exchange(exchange: Exchange, *, main: bool) -> ExchangeResult:
         "main": main,
         "certificate_expires": exchange.certificate_expires,
         "bypassed_proxy": exchange.bypassed_proxy,
-        "fills": [asdict(fill) for fill in exchange.fills],
+        "fills": [dict(vars(fill)) for fill in exchange.fills],
         "new_ids": exchange.new_ids,
-        "gives": [asdict(given) for given in exchange.gives],
+        "gives": [dict(vars(given)) for given in exchange.gives],
     }

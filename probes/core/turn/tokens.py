@@ -6,7 +6,7 @@ Turns share the request's failure too, so that a wrong secret costs one failed l
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, cast
 
 from probes.core.diagnosis.evidence import End, Ending, Evidence
 from probes.core.reader.values import string_leaves
@@ -126,7 +126,6 @@ class TokenRequest:
     timeout: float  # how long that turn could wait
 
 
-@runtime_checkable
 class SharedAuthCache(AuthCache, Protocol):
     """A cache that turns use at the same time."""
 
@@ -149,7 +148,7 @@ class TokenSharing:
     def __init__(self, cache: AuthCache, base: Evidence, began: float, timeout: float) -> None:
         self.since = began  # a failure from before this moment is not this turn's
         self._cache = cache
-        self._shared = cache if isinstance(cache, SharedAuthCache) else None
+        self._shared = cast(SharedAuthCache, cache) if hasattr(cache, "under_way") else None
         self._base = base
         self._timeout = timeout
         self._deadline = began + timeout

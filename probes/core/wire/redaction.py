@@ -183,6 +183,8 @@ class Redactor:
         return self._redacted(text, limit, (_JSON_FIELD, _JWT, *also))
 
     def _redacted(self, text: str, limit: int | None, patterns: Sequence[re.Pattern[str]]) -> str:
+        if not text:
+            return ""
         text = text if limit is None else text[: limit + limits.REDACTION_MARGIN]
         spans = self._spans(text) + [match.span(1) for pattern in patterns for match in pattern.finditer(text)]
         return _masked(text[:limit], spans) if spans else text[:limit]
