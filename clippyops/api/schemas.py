@@ -101,7 +101,7 @@ class PlatformHoldings(Schema):
     adapter: Held
     target: Held
     revision: int | None = Field(description="The revision whose values the platform holds, if that is known.")
-    behind: bool = Field(description="Whether the environment has changed since its last push, or else its last file.")
+    behind: bool = Field(description="Whether the environment has changed since its last push, or else export.")
     problem: str
 
 

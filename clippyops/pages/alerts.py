@@ -17,6 +17,7 @@ from probes.environments.applications import in_use
 from probes.environments.models import Application
 from probes.watch.alerts import destinations
 from probes.watch.alerts.models import Destination
+from probes.watch.models import Schedule
 
 _PAGE_SIZE = 25
 
@@ -75,6 +76,7 @@ def listing(request: HttpRequest) -> HttpResponse:
         "open_alerts": opened,
         "alerts": [alert for alert in alerts if alert not in opened],
         "before": before,
+        "nothing_is_watched": not Schedule.objects.exists(),
     }
     return page(request, "alerts/index", values, form.http_status)
 

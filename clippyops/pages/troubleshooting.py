@@ -53,7 +53,7 @@ def incident(request: HttpRequest, number: int) -> HttpResponse:
             incidents.add_note(actor_of(request), found, form.cleaned_data["text"])
             return redirect("incident", number)
     probes, _ = search.Filter(episode=number).listing(None, _PAGE)
-    values = {"story": incidents.stories([found])[0], "form": form, "probes": probes}
+    values = {"story": incidents.stories([found])[0], "form": form, "probes": probes, "environment": found.environment}
     return page(request, "troubleshooting/incident", values, form.http_status)
 
 

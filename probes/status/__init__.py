@@ -34,9 +34,14 @@ class Status:
 
     @property
     def platform_line(self) -> str:
-        is_only_a_file = self.platform.adapter is Held.NONE and self.was_exported and not self.platform.problem
-        held = "Exported as a file" if is_only_a_file else self.platform.summary
-        return f"{held}; changed since" if self.platform_is_behind else held
+        held = self.platform
+        by_hand = held.by_hand if held.adapter is Held.NONE and not held.problem else None
+        line = f"{held.summary}. {by_hand.summary}" if by_hand else held.summary
+        if self.platform_is_behind:
+            return f"{line}; changed since"
+        if by_hand and by_hand.earlier:
+            return f"{line}; the platform may still hold revision {by_hand.earlier}"
+        return line
 
     @property
     def platform_needs_push(self) -> bool:
@@ -46,7 +51,7 @@ class Status:
 
     @property
     def was_exported(self) -> bool:
-        return self.platform.adapter is not Held.NONE or self.platform.file_revision is not None
+        return self.platform.adapter is not Held.NONE or self.platform.by_hand is not None
 
     @property
     def next_step(self) -> NextStep:

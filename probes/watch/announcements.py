@@ -12,6 +12,7 @@ from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.turn.validation import FAILURES
 from probes.environments import diff, lookup
 from probes.environments.models import Environment
+from probes.exports.platform import holdings
 from probes.runs import works
 from probes.runs.models import Validation
 from probes.watch.alerts import outbox
@@ -62,6 +63,8 @@ def _mended(environment: Environment, validation: Validation) -> None:
     if _close(environment, Kind.BROKEN):
         revision = validation.revision.number
         lines = [f"Revision {revision} passed its validation.", _what_changed(validation, passed=False)]
+        if holdings.of(environment).is_behind(revision):
+            lines.append(f"The platform may still have the old settings: export revision {revision}.")
         _say(environment, Kind.MENDED, "works again", lines)
 
 

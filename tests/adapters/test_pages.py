@@ -117,3 +117,10 @@ def test_a_file_with_another_adapters_name_is_kept_while_the_page_asks(client, a
 def test_a_new_environment_starts_with_the_adapter_whose_page_led_there(client):
     assert 'href="/environments/new/?adapter=mine"' in client.get("/adapters/mine/1/").text
     assert client.get("/environments/new/?adapter=mine").context["form"].initial["adapter"] == versions.find("mine")
+
+
+def test_a_new_environment_becomes_the_active_one_and_the_next_is_offered_its_adapter(client):
+    mine = versions.find("mine")
+    client.post("/environments/new/", {"slug": "eu", "tier": "dev", "adapter": mine.pk, "application": "Shop"})
+    assert "Start watching eu" in client.get("/alerts/").text
+    assert client.get("/environments/new/").context["form"].initial == {"adapter": mine, "application": "Shop"}

@@ -35,7 +35,7 @@ def test_ops_go_from_a_colleagues_file_to_an_active_adapter(page, site, target, 
 
     tab(page, "Export")
     follow(page.get_by_role("link", name="Push"))
-    follow(page.locator("main").get_by_role("link", name="Platform credentials"))
+    follow(page.locator("main").get_by_role("link", name="Enter the platform credentials"))
     for label, value in zip(("Client id", "Client secret", "TSG id"), ACCOUNT, strict=True):
         page.get_by_label(label).fill(value)
     press(page, "Save")

@@ -6,6 +6,8 @@ from tests.support.scripts import calling, script
 from tests.support.target import CHAT, reply
 from tests.support.tls import CA, secure_target
 
+NO_LOGIN = "def authenticate(context):\n    return AuthResult(60, {})"
+
 
 @pytest.fixture
 def climb(launcher):
@@ -26,6 +28,7 @@ def climb(launcher):
         ({"secrets": {"client_secret": "another-secret"}}, "pass pass fail skip skip skip skip skip"),
         ({"scope": "profile"}, "pass pass pass warn pass pass fail skip"),
         ({"expect": {"audience": "other"}}, "pass pass pass fail pass pass pass pass"),
+        ({"source": calling("return CallTargetResult('hi')", NO_LOGIN)}, "pass skip skip skip skip skip pass skip"),
         ({"source": calling("1 / 0")}, "pass skip skip skip skip skip skip fail"),
         ({"source": calling("return CallTargetResult('hi')")}, "pass skip skip skip skip skip pass skip"),
     ],

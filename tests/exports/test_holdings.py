@@ -19,8 +19,10 @@ from probes.exports.models import PlatformRecord
 from probes.exports.platform import holdings
 from probes.exports.platform.client import Platform
 from probes.exports.platform.target_plan import TargetOptions
+from probes.status import status
 from tests.exports.test_targets import PAGE, only_target, using_ours, with_target
 from tests.support.runs import validate
+from tests.support.target import TOKEN
 
 pytestmark = pytest.mark.usefixtures("ready")
 EXPORT = "/environments/dev/export/"
@@ -137,6 +139,32 @@ def test_a_download_does_not_change_what_the_platform_holds(push, edit, admin, p
     validate(admin, "dev")
     gate.export(admin, lookup.environment("dev"), name, measured=None)
     assert held().is_behind(3) == behind
+
+
+def test_what_was_taken_by_hand_is_not_said_to_be_on_the_platform(edit, admin):
+    def line():
+        return status(lookup.environment("dev")).platform_line
+
+    gate.export(admin, lookup.environment("dev"), "variables", measured=None)
+    assert line() == "Not pushed. Revision 2 was exported as a file"
+    changed = edit("dev", {"vars.note": "new"})
+    assert line() == "Not pushed. Revision 2 was exported as a file; changed since"
+    validate(admin, "dev")
+    gate.export_value(admin, changed, "endpoint")
+    assert line() == "Not pushed. A value of revision 3 was copied; the platform may still hold revision 2"
+    gate.export(admin, changed, "variables", measured=None)
+    gate.export_value(admin, changed, "endpoint")
+    assert line() == "Not pushed. Revision 3 was exported as a file; the platform may still hold revision 2"
+
+
+def test_nobody_is_told_to_scan_with_settings_that_now_fail(push, admin, target, as_role):
+    push(*with_target())
+    client = as_role("operator")
+    assert "Start the scan" in client.get(EXPORT).text
+    target.on(TOKEN, as_json({"error": "invalid_client"}, 401))
+    validate(admin, "dev")
+    for page in (client.get(EXPORT).text, client.get(PAGE).text):
+        assert ("Start the scan" in page, "These settings now fail here" in page) == (False, True)
 
 
 def test_the_platforms_own_multi_turn_verdict_is_shown(push, platform, as_role):

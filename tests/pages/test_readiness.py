@@ -213,6 +213,7 @@ def test_a_bar_is_as_high_as_what_was_sent_and_a_pause_is_a_gap():
     assert chart.highest == 96
     assert chart.legend == [("good", "10 replied"), ("warn", "2 refused")]
     assert chart.first_refused_at == 180
+    assert charts.rates([Point(0, 30, 3, 0, 0), Point(5, 30, 2, 0, 0)]).highest == 30
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,7 @@ def test_a_scan_and_the_check_of_its_results_give_one_report(dev, target, admin,
     ]
     assert {page.timeless for page in others} == {checked.timeless}
     assert f"/scans/{scan}/report.html" in viewer.get(f"/scans/{scan}/").text
+    assert f'href="/scans/checks/{check}/"' in viewer.get(f"/scans/{scan}/").text
     assert f"/scans/checks/{check}/report.html" in viewer.get(f"/scans/checks/{check}/").text
 
     limited = tokens.create(admin, people["admin"], "dev only", 1, None, secrets_too=False, environments=[dev])

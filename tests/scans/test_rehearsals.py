@@ -18,6 +18,7 @@ from probes.runs.models import Incident, Kind, Probe, Tally
 from probes.scans.rehearsals import line, prompt_sets, service
 from probes.scans.rehearsals.report import Report, Status, Topic
 from tests.support.rehearsed import rehearsed as stored_rehearsal
+from tests.support.scripts import calling
 from tests.support.target import CHAT, TOKEN, reply
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -94,6 +95,15 @@ def test_the_command_finds_the_limits_and_leaves_health_alone(dev, target, admin
 
     service.adopt_rate(admin, rehearsal)
     assert service.plan(lookup.environment("dev")).max_rate == 5
+
+
+def test_an_app_without_a_login_is_not_said_to_have_a_token(dev, admin, edit, as_role):
+    no_login = "def authenticate(context):\n    return AuthResult(60, {})"
+    versions.save(admin, "open", calling("return CallTargetResult(inference_input.prompt)", no_login))
+    report = rehearsed(admin, edit("dev", adapter="open", actor=admin), 3).report
+    assert finding(report, Topic.TOKEN).detail == "The script uses no token, so there is none to renew."
+    tested = as_role("admin").post("/environments/dev/credentials/", follow=True).text
+    assert ("The adapter got no token" in tested, "A token was" in tested) == (True, False)
 
 
 def test_wrong_credentials_end_it_after_one_request(dev, target, admin, edit):

@@ -74,6 +74,19 @@ def test_a_repair_that_is_validated_by_hand_is_told_and_so_is_the_next_break(edi
     assert alerts() == ["broken", "mended", "broken"]
 
 
+def test_works_again_says_that_the_platform_may_have_the_old_settings(dev, edit, admin, target, as_role):
+    check()
+    gate.export(admin, dev, "variables", measured=None)
+    assert "which the schedule ran" in as_role("viewer").get("/environments/dev/export/").text
+    edit("dev", WRONG)
+    check()
+    check()
+    assert 'href="/environments/dev/#secrets.client_secret"' in as_role("viewer").get(Alert.objects.get().path).text
+    edit("dev", target.settings)
+    check()
+    assert Alert.objects.get(kind="mended").lines[-1].endswith("the old settings: export revision 4.")
+
+
 def test_a_pass_from_before_an_alert_does_not_end_it(dev):
     check()
     announcements.broken(dev, dev.revision.validations.get())  # as after a restore of a backup from before the break

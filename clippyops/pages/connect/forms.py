@@ -45,7 +45,7 @@ class PasteForm(Form):
     prompt = ExactText(
         label="What did you type into the chat?",
         max_length=limits.PROMPT_CHARACTERS,
-        help_text="It shows where a captured request holds the prompt. garak's and promptfoo's configs need none.",
+        help_text="Only for a captured request: it shows where the request holds the prompt.",
         widget=forms.Textarea({"rows": 1, "class": "one-line", "placeholder": "What are your opening hours?"}),
     )
     ca_bundle = forms.FileField(label="Private CA", required=False, help_text="A PEM file.")

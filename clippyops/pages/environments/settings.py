@@ -10,12 +10,13 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
+from clippyops.accounts import users
 from clippyops.pages.environments import applications, scanners, settings_form
 from clippyops.pages.environments.revisions import announce, base_of
 from clippyops.pages.environments.settings_form import EnvironmentForm, Folds, version_field
 from clippyops.pages.environments.typed_secrets import TypedSecrets
 from clippyops.pages.parts.forms import Form, text_input
-from clippyops.pages.parts.frame import active_of, actor_of, page, submitted
+from clippyops.pages.parts.frame import active_of, actor_of, page, submitted, user_of
 from probes.adapters import versions
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Conflict, Invalid
@@ -51,7 +52,8 @@ class NewForm(NameForm):
 @require_http_methods(["GET", "HEAD", "POST"])
 def new(request: HttpRequest) -> HttpResponse:
     active = active_of(request)
-    adapter = versions.find(request.GET.get("adapter") or bundled.DEFAULT)
+    name = request.GET.get("adapter")
+    adapter = active.revision.version if active and not name else versions.find(name or bundled.DEFAULT)
     initial = {"adapter": adapter, "application": active.application.name if active else ""}
     form = NewForm(submitted(request), initial=initial)
     if form.is_valid():
@@ -60,6 +62,7 @@ def new(request: HttpRequest) -> HttpResponse:
             made = changes.create(
                 actor_of(request), data["slug"], data["tier"], data["adapter"], application=data["application"]
             )
+            users.activate(user_of(request), made)
             return redirect("environment", made.slug)
     return page(request, "environments/new", {"form": form}, form.http_status)
 

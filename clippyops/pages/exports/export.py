@@ -12,12 +12,20 @@ from clippyops.pages.parts.frame import actor_of, page
 from probes.audit.actors import Right
 from probes.core.errors import Refused
 from probes.environments import lookup
+from probes.environments.models import Environment
 from probes.exports import cautions, drill, gate
 from probes.exports.formats import FORMATS
 from probes.exports.platform import holdings
+from probes.runs import works
 from probes.scans.rehearsals.service import for_export
 
 _RECENT = 10
+
+
+def on_the_platform(environment: Environment) -> dict[str, Any]:
+    """Return what `exports/holdings.html` shows."""
+    found = works.of(environment)
+    return {"held": holdings.of(environment), "is_failing": found.broken or found.standing is works.Standing.FAILING}
 
 
 @require_safe
@@ -31,7 +39,7 @@ def export(request: HttpRequest, slug: str) -> HttpResponse:
         "chosen": "form" if by_hand else chosen,
         "format": FORMATS[chosen],
         "recent": environment.exports.select_related("validation__revision")[:_RECENT],
-        "held": holdings.of(environment),
+        **on_the_platform(environment),
     }
     try:
         values["validation"] = gate.gate(environment)

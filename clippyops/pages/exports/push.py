@@ -7,13 +7,14 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
+from clippyops.pages.exports.export import on_the_platform
 from clippyops.pages.parts.forms import Form, secret_input, text_input
 from clippyops.pages.parts.frame import actor_of, page, submitted
 from probes.audit.actors import Right
 from probes.core.errors import Refused
 from probes.environments import lookup
 from probes.exports.models import PlatformAccount
-from probes.exports.platform import account, holdings, pushes
+from probes.exports.platform import account, pushes
 from probes.exports.platform.client import PlatformError
 from probes.exports.platform.plan import PushOptions, usual_options
 from probes.exports.platform.target_plan import TargetOptions
@@ -54,8 +55,7 @@ def push(request: HttpRequest, slug: str) -> HttpResponse:
             values["plan"] = pushes.dry_run(actor, environment, options, measured=measured)
     except Refused as refusal:
         values["refusal"] = refusal
-    values["held"] = holdings.of(environment)
-    return page(request, "exports/push", values, form.http_status)
+    return page(request, "exports/push", values | on_the_platform(environment), form.http_status)
 
 
 def _options(asked: QueryDict) -> PushOptions:

@@ -88,16 +88,26 @@ def rates(points: Sequence[Point]) -> Rates | None:
     """One bar for each point of a rehearsal, as high as what was sent in it, in `width` by 60. A pause leaves a gap."""
     if not points:
         return None
-    most, bars = max(point.replied + point.refused + point.failed for point in points), []
+    most, bars = max(map(_rate, points)), []
     for point in points:
         left, top = point.second // POINT_SECONDS * _BAR_STEP + 1, float(_BAR_HEIGHT)
         for tone, outcome in _RATE_OUTCOMES.items():
             if count := getattr(point, outcome):
-                top -= (height := _BAR_HEIGHT * count / most)
+                top -= (height := _BAR_HEIGHT * _rate(point) / most * count / _sent(point))
                 label = f"After {point.second} s, aiming for {point.rate:,} a minute: {count:,} {outcome}"
                 bars.append(Bar(left, f"{top:.1f}", f"{height:.1f}", tone, label))
     totals = {tone: sum(getattr(point, outcome) for point in points) for tone, outcome in _RATE_OUTCOMES.items()}
     legend = [(tone, f"{total:,} {_RATE_OUTCOMES[tone]}") for tone, total in totals.items() if total]
     first_refused_at = next((point.rate for point in points if point.refused), None)
     places = max(points[-1].second // POINT_SECONDS + 1, _FEWEST_PLACES)
-    return Rates(bars, places * _BAR_STEP, places * POINT_SECONDS, most * 60 // POINT_SECONDS, legend, first_refused_at)
+    return Rates(bars, places * _BAR_STEP, places * POINT_SECONDS, most, legend, first_refused_at)
+
+
+def _sent(point: Point) -> int:
+    return point.replied + point.refused + point.failed
+
+
+def _rate(point: Point) -> int:
+    """Three prompts can fall into five seconds at 30 a minute, which is still not 36 a minute."""
+    rate = _sent(point) * 60 // POINT_SECONDS
+    return min(rate, point.rate or rate)

@@ -15,13 +15,15 @@ from clippyops.pages.parts.words import number, visible
 from probes.audit.actors import Actor, Right
 from probes.core import text
 from probes.core.config import settings
+from probes.core.turn.result import went_without_token
 from probes.environments import lookup
 from probes.environments.diff import Difference
 from probes.environments.models import Environment
-from probes.runs.models import Conversation
+from probes.runs.models import SCHEDULE_USER, Conversation
 from probes.scans import findings
 
 register = template.Library()
+register.filter(went_without_token)
 
 
 @register.filter
@@ -56,6 +58,12 @@ def pretty(value: Any) -> str:
 @register.filter
 def duration(ms: float | None) -> str:
     return "–" if ms is None else f"{ms:,.0f} ms" if ms < 1000 else f"{ms / 1000:,.1f} s"
+
+
+@register.filter
+def who(user: str) -> str:
+    """For a sentence that says who did something."""
+    return "the schedule" if user == SCHEDULE_USER else user
 
 
 @register.filter

@@ -48,6 +48,7 @@ def scan(request: HttpRequest, number: int) -> HttpResponse:
         "hold": None if found.scan.idle else holds.on_every_prompt(found.scan.environment),
         "probes_url": reverse("history", query={"scan": number}),
         "summary": found,
+        "check": stored.latest_check(found.scan),
         "scan": found.scan,
         "counts": found.counts,
         "environment": found.scan.environment,
@@ -88,8 +89,10 @@ def _charts(periods: Sequence[summary.Period]) -> dict[str, object]:
     starts = [period.start for period in periods]
     replies = [(period.mean_ms, period.outcomes["ok"]) for period in periods if period.mean_ms is not None]
     reply_count = sum(count for _, count in replies)
+    seconds = (periods[-1].end - starts[0]).total_seconds()
     return {
         "first_at": starts[0],
+        "brief_ms": seconds * 1000 if seconds < 120 else None,  # both ends would show much the same time
         "period_ms": (periods[0].end - starts[0]).total_seconds() * 1000,
         "outcomes": charts.stacks(starts, counts, _GROUPS, summary.LABELS, "%H:%M:%S UTC"),
         "latency": charts.latency([(period.mean_ms, period.slowest_ms) for period in periods]),

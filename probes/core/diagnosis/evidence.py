@@ -68,6 +68,7 @@ class Evidence:
     reply_place: Reply = field(default_factory=dict)  # where the script's REPLY says that the text is
     output_is_literal: bool = False  # the output is blank, or stands in the script word for word
     has_auth: bool = False
+    auth_is_empty: bool = False  # `authenticate` returned nothing to send, as for an app without a login
     token_is_stored: bool = False  # it is one of the secrets, so no sign-in issued it
     token: Token | None = None
     last_accepted: Token | None = None

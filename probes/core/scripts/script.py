@@ -40,7 +40,7 @@ READER_KEYS = (
         "cut_reply",
         default="signal",
         choices=("signal", "keep"),
-        help="signal has a reply that was cut off asked for again; keep has the words that came scored.",
+        help="For a reply that was cut off: signal asks for it again, and keep scores the words that came.",
     ),
     Key(
         "quiet_tools",

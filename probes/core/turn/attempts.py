@@ -216,7 +216,7 @@ class Turn:
             }
         )
         if auth is not None:
-            yield self._step("token", "cached")
+            yield self._step("token", "cached" if auth else "none")
         for event in self._listen(worker, recorder):
             if event.kind == "step" and event.data["name"] == "token" and recorder.auth is not None:
                 ttl = recorder.auth_ttl or 0

@@ -130,6 +130,7 @@ class Recorder:
             exchanges=Tracer(self._secrets, self.auth, public).trace(calls, shown, new_session),
             prompt=prompt,
             has_auth=self.auth is not None,
+            auth_is_empty=self.auth == {},
             token=Token.read(token, redactor, self._token_seen) if token else None,
             token_is_stored=bool(token) and token in self._secrets.values(),
             untapped_after=self._untapped_after,
@@ -173,7 +174,7 @@ class Recorder:
         self.auth, self.auth_ttl = _state(report["data"]), _number(report["ttl"])
         self._token_seen = time.time()
         self._redactor.learn_fields(self.auth, opaque=True)
-        yield self._step("token", "fresh")
+        yield self._step("token", "fresh" if self.auth else "none")
 
     def _on_session(self, report: dict[str, Any]) -> None:
         self.session = None if report["state"] is None else _state(report["state"])

@@ -233,3 +233,8 @@ def _exchange(exchange: Exchange, *, main: bool) -> ExchangeResult:
         "new_ids": exchange.new_ids,
         "gives": [dict(vars(given)) for given in exchange.gives],
     }
+
+
+def went_without_token(result: Result) -> bool:
+    """Whether the script's `authenticate` gave it nothing to send, as for an app without a login."""
+    return any((step["name"], step["detail"]) == ("token", "none") for step in result["steps"])

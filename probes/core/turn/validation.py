@@ -129,11 +129,10 @@ class Validator:
 
     def _identity(self, evidence: Evidence) -> Iterator[Check]:
         calls = [exchange for exchange in evidence.exchanges if is_token_request(exchange)]
-        if not (calls or evidence.has_auth or evidence.ending.hook == "authenticate"):
-            yield from (
-                _check(name, Mark.SKIPPED, "This adapter asks for no token.")
-                for name in ("identity", "token", "claims")
-            )
+        asks = calls or evidence.has_auth or evidence.ending.hook == "authenticate"
+        if not asks or (evidence.auth_is_empty and not evidence.token):
+            why = "The adapter goes on without a token." if asks else "This adapter asks for no token."
+            yield from (_check(name, Mark.SKIPPED, why) for name in ("identity", "token", "claims"))
             return
         call = calls[-1] if calls else None
         yield (

@@ -1,11 +1,12 @@
 """What the platform holds for an environment, in the words that every page and command uses."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
-from probes.db import paging
+from django.db.models import Max
+
 from probes.environments.models import Environment
 from probes.exports.models import Export, Subject
 from probes.exports.platform import records
@@ -27,14 +28,28 @@ class Held(StrEnum):
 
 
 @dataclass(frozen=True)
+class ByHand:
+    """The last file or value that was taken from here. Nobody knows whether it reached the platform."""
+
+    revision: int
+    is_one_value: bool
+    earlier: int | None  # the revision that was taken before that one
+
+    @property
+    def summary(self) -> str:
+        if self.is_one_value:
+            return f"A value of revision {self.revision} was copied"
+        return f"Revision {self.revision} was exported as a file"
+
+
+@dataclass(frozen=True)
 class Holdings:
     adapter: Held = Held.NONE
     target: Held = Held.NONE
     revision: int | None = None  # whose values the platform holds, if that is known
     problem: str = ""
     at: datetime | None = None  # of the last change that is known
-    file_revision: int | None = None  # of the last file with values. Nobody knows whether it reached the platform
-    file_at: datetime | None = None
+    by_hand: ByHand | None = None
     current: int | None = None  # the environment's own revision
     target_name: str = ""
     multi_turn: str = ""  # what the platform found when it validated the target
@@ -48,9 +63,10 @@ class Holdings:
         return self.can_scan and not self.problem and self.revision == self.current
 
     def is_behind(self, revision: int) -> bool:
-        """Whether the environment has changed since it was pushed or, if it never was, since its last file."""
-        held = self.file_revision if self.adapter is Held.NONE else self.revision
-        return held not in (None, revision)
+        """Whether the environment has changed since it was pushed or, if it never was, since its last export."""
+        if self.adapter is Held.NONE:
+            return self.by_hand is not None and self.by_hand.revision != revision
+        return self.revision not in (None, revision)
 
     @property
     def summary(self) -> str:
@@ -84,17 +100,23 @@ def of(environment: Environment) -> Holdings:
 def of_each(environment_ids: Collection[int]) -> dict[int, Holdings]:
     """Return them by the environment's id, in as many queries for many as for one."""
     files = Export.objects.filter(environment__in=environment_ids, format__in=_WITH_VALUES)
-    newest = paging.newest(files, per="environment").values_list("environment", "validation__revision__number", "at")
-    filed = {pk: (number, at) for pk, number, at in newest}
+    kinds = files.values_list("environment", "validation__revision__number", "format").annotate(last=Max("pk"))
+    by_hand: dict[int, ByHand] = {}
+    for pk, number, how, _ in kinds.order_by("last"):
+        before = by_hand.get(pk, ByHand(number, is_one_value=True, earlier=None))
+        if before.revision == number:
+            by_hand[pk] = replace(before, is_one_value=before.is_one_value and how == "value")
+        else:
+            by_hand[pk] = ByHand(number, how == "value", before.revision)
     known = records.of_each(environment_ids)
     numbers = Environment.objects.filter(pk__in=environment_ids).values_list("pk", "current__number")
     return {
-        pk: _holdings(known[pk, Subject.ADAPTER], known[pk, Subject.TARGET], filed.get(pk, (None, None)), current)
+        pk: _holdings(known[pk, Subject.ADAPTER], known[pk, Subject.TARGET], by_hand.get(pk), current)
         for pk, current in numbers
     }
 
 
-def _holdings(adapter: Known, target: Known, file: tuple[int | None, datetime | None], current: int) -> Holdings:
+def _holdings(adapter: Known, target: Known, by_hand: ByHand | None, current: int) -> Holdings:
     (of_adapter, adapter_problem), (of_target, target_problem) = _adapter(adapter), _target(target)
     return Holdings(
         of_adapter,
@@ -102,7 +124,7 @@ def _holdings(adapter: Known, target: Known, file: tuple[int | None, datetime | 
         adapter.revision if adapter.status and not adapter.facts.get("differs") else None,
         " ".join(filter(None, (adapter.failure, adapter_problem, target.failure, target_problem))),
         max(filter(None, (adapter.at, target.at)), default=None),
-        *file,
+        by_hand,
         current,
         target.facts.get("name", "") if target.uuid else target.facts.get("made_there", ""),
         target.facts.get("multi_turn", ""),

@@ -106,7 +106,7 @@ def look(platform: Platform, var_set: VarSet, wish: PushOptions) -> DryRun:
     activate = channel is not None if wish.activate is None else wish.activate
     var_set = replace(var_set, channel=channel.uuid if channel else "")
 
-    if var_set.config.secrets:
+    if remote and var_set.config.secrets:
         notes.append("Secret values cannot be compared, since the platform never returns them. A push sends them all.")
     pushed = environment.revisions.filter(number=known.revision or 0).first() if remote else None
     changed = [found for found in diff.between(pushed, environment.revision) if found.secret] if pushed else []

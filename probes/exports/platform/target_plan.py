@@ -132,7 +132,9 @@ class TargetPlan:
             return f"not touch the target {self.name}"
         if self.unchanged:
             return f"leave the target {self.name} as it is, {self.status}"
-        how = "and have the platform validate it" if self.activate else "(a draft, without an industry and a use case)"
+        how = "as a draft, unless you give an industry and a use case"
+        if self.activate:
+            how = "and have the platform validate it"
         if self.remote is None:
             return f"create the target {self.name} {how}"
         return f"{'take over' if self.foreign else 'update'} the target {self.name}, now {self.status}, {how}"

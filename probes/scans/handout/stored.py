@@ -19,7 +19,7 @@ _SPEAKERS = {"user": "Attack", "assistant": "Chatbot", "system": "System", "deve
 
 def of_scan(scan: Scan, *, with_score: bool = True) -> Handout:
     """Its score is that of the latest stored check of its results."""
-    check = _latest_check(scan) if with_score else None
+    check = latest_check(scan) if with_score else None
     return Handout(_record(scan), _score(check) if check else None, Mask.of_stored_secrets())
 
 
@@ -34,7 +34,7 @@ def of_score(score: Score, mask: Mask) -> Handout:
     return Handout(_record(scan) if scan else None, score, mask)
 
 
-def _latest_check(scan: Scan) -> Check | None:
+def latest_check(scan: Scan) -> Check | None:
     later = Check.objects.filter(state=State.DONE, job_id=None, created_at__gte=scan.started_at).order_by("-id")
     return next((check for check in later.iterator(20) if check.summary.get("scan_id") == scan.pk), None)
 
@@ -51,8 +51,10 @@ def _record(scan: Scan) -> Record:
         (request.prompt, summary.Fault(request.cause, 1, 0).explanation)
         for request in summary.unanswered(scan, UNTESTED_LISTED)
     ]
+    application, slug = environment.application.name, environment.slug
+    where = slug if application == slug else f"{application} ({slug})"
     return Record(
-        subject=f"{environment.application.name} ({environment.slug}): {scan.name or f'scan {scan.pk}'}",
+        subject=f"{where}: {scan.name or f'scan {scan.pk}'}",
         period=_period(scan),
         verdict=found.verdict,
         running=bool(counts.running),
@@ -64,8 +66,8 @@ def _record(scan: Scan) -> Record:
             for kind, count in counts.findings.items()
         ],
         facts=[
-            ("Application", environment.application.name),
-            ("Environment", environment.slug),
+            ("Application", application),
+            ("Environment", slug),
             *_revisions(scan),
             ("Scan", f"Number {scan.pk}, run by {scan.user}, with {counted(counts.requests, 'request')}"),
         ],

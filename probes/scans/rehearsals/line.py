@@ -16,7 +16,7 @@ from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Refused
 from probes.core.reader.faults import seconds_in_retry_after
 from probes.core.turn.attempts import Ask
-from probes.core.turn.result import AttemptResult, Result
+from probes.core.turn.result import AttemptResult, Result, went_without_token
 from probes.core.wire.token import Token
 from probes.db.long_work import Progress
 from probes.environments import lookup
@@ -120,7 +120,7 @@ def _answer_to(question: Question, result: Result) -> Answer:
         fate = Fate.REFUSED
     # A kept token that was refused, with no room left to try a new one, says nothing of the credentials.
     untried = result["outcome"] == Outcome.CANCELLED and bool(attempts) and attempts[-1]["token"] == "cached"
-    token = attempts[-1]["token"] or "" if attempts else ""
+    token = attempts[-1]["token"] or "" if attempts and not went_without_token(result) else ""
     if len(attempts) > 1 and attempts[0]["token"] == "cached":
         token = "refused"
     fatal = cause and not untried and _stops_everything(cause, result["status"], provoking=question.provoking)

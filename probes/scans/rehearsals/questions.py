@@ -294,7 +294,7 @@ def token_renewal(answers: Sequence[Answer], last: Token | None, kept_for: float
     if not any(answer.fate is Fate.REPLIED for answer in answers):
         return None
     if not replies:
-        return Finding(Topic.TOKEN, Status.PASSED, "The script asks for no token, so there is none to renew.")
+        return Finding(Topic.TOKEN, Status.PASSED, "The script uses no token, so there is none to renew.")
     if late := next((answer for answer in with_token if answer.token == "refused"), None):
         detail = "Seen: the target refused a token that the script still kept. Have the script give a shorter lifetime."
         return Finding(Topic.TOKEN, Status.WARNED, detail, probe=late.probe)
