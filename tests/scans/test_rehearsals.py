@@ -102,7 +102,8 @@ def test_an_app_without_a_login_is_not_said_to_have_a_token(dev, admin, edit, as
     versions.save(admin, "open", calling("return CallTargetResult(inference_input.prompt)", no_login))
     report = rehearsed(admin, edit("dev", adapter="open", actor=admin), 3).report
     assert finding(report, Topic.TOKEN).detail == "The script uses no token, so there is none to renew."
-    tested = as_role("admin").post("/environments/dev/credentials/", follow=True).text
+    client = as_role("admin")
+    tested = client.get(client.post("/environments/dev/credentials/").url + "panel/").text
     assert ("The adapter got no token" in tested, "A token was" in tested) == (True, False)
 
 
