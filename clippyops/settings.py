@@ -22,10 +22,13 @@ DATABASES: dict[str, dict[str, Any]] = {
 EMBEDDED = DATABASES["default"]["ENGINE"].endswith("sqlite3")
 if not (EMBEDDED or DATABASES["default"]["ENGINE"].endswith("postgresql")):
     raise ImproperlyConfigured("DATABASE_URL must start with postgres://. Leave it unset for the embedded database.")
+WAL_BYTES = 8 * 1024 * 1024
 if EMBEDDED:
-    # Without WAL, IMMEDIATE and a long time-out, most concurrent writes fail.
+    # Without WAL, IMMEDIATE and a long time-out, most concurrent writes fail. With FULL, a commit survives a power cut.
+    # probes/db/checkpoints.py says why it makes the checkpoints itself.
+    _pragmas = ("journal_mode=WAL", "synchronous=FULL", "wal_autocheckpoint=0", f"journal_size_limit={WAL_BYTES}")
     DATABASES["default"]["OPTIONS"] = {
-        "init_command": "PRAGMA journal_mode=WAL",
+        "init_command": "; ".join(f"PRAGMA {pragma}" for pragma in _pragmas),
         "transaction_mode": "IMMEDIATE",
         "timeout": 20,
     }
@@ -123,7 +126,6 @@ MIDDLEWARE = [
     "clippyops.server.health.middleware",
     "clippyops.server.logs.middleware",
     "clippyops.pages.security.middleware",
-    "clippyops.server.admission.middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "clippyops.pages.repeats.middleware",

@@ -4,7 +4,8 @@ import hmac
 import re
 import secrets
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
+from functools import lru_cache
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -13,7 +14,6 @@ from django.utils import timezone
 from clippyops.accounts.models import ApiToken, User
 from probes.audit.actors import Actor, Right, Role
 from probes.core.errors import Invalid, NotFound, Refused
-from probes.db import prepared
 from probes.environments.models import Environment
 
 _LONGEST_DAYS = 365
@@ -74,11 +74,10 @@ def revoke(actor: Actor, public_id: str) -> None:
         actor.record("token.revoked", token.owner.username, public_id)
 
 
-@prepared.Select
-def _live(public_id: str, now: datetime) -> QuerySet[ApiToken]:
-    return ApiToken.objects.filter(public_id=public_id, expires_at__gt=now, owner__is_active=True).select_related(
-        "owner"
-    )
+@lru_cache(32)
+def _named(public_id: str) -> QuerySet[ApiToken]:
+    """Only the question is kept: each use runs a copy of it."""
+    return ApiToken.objects.filter(public_id=public_id).select_related("owner").order_by()
 
 
 def actor_for(presented: str) -> Actor | None:
@@ -86,8 +85,10 @@ def actor_for(presented: str) -> Actor | None:
     if not (parts := re.fullmatch(r"cops_([0-9a-f]{12})_[\w-]+", presented.strip())):
         return None
     now = timezone.now()
-    token = next(iter(_live(parts[1], now)), None)
-    if token is None or not hmac.compare_digest(token.digest, token.digest_of(parts[0])):
+    token = next(iter(_named(parts[1]).all()), None)
+    if token is None or token.expired or not token.owner.is_active:
+        return None
+    if not hmac.compare_digest(token.digest, token.digest_of(parts[0])):
         return None
     if token.used_at is None or now - token.used_at > _USE_NOTED_EVERY:
         ApiToken.objects.filter(pk=token.pk).update(used_at=now)

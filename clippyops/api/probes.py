@@ -4,6 +4,7 @@ from functools import partial
 
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from ninja import Field, Query, Router
+from ninja.decorators import decorate_view
 
 from clippyops.api import auth, schemas, streams
 from clippyops.api.auth import BY_ENVIRONMENT, actor_of
@@ -21,6 +22,7 @@ class ProbeQuery(schemas.HistoryQuery):
 
 
 @router.post("/environments/{slug}/probes", response=schemas.Result, auth=BY_ENVIRONMENT)
+@decorate_view(streams.reserving_slot)
 def run_probe(request: HttpRequest, slug: str, body: schemas.ProbeRequest) -> HttpResponseBase:
     """A probe that ran answers 200, whatever its outcome. As a stream, its last event is `result`."""
     conversation = auth.conversation(request, body.conversation) if body.conversation else None

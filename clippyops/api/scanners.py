@@ -5,6 +5,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import Router
+from ninja.decorators import decorate_view
 
 from clippyops.api import chat_format, refusals, schemas, streams
 from clippyops.api.auth import FOR_SCANNERS, actor_of
@@ -24,13 +25,13 @@ def list_scanner_models(request: HttpRequest) -> dict[str, Any]:
 
 @router.post("/openai/chat/completions", auth=FOR_SCANNERS, operation_id="clippyops_api_openai_create_chat_completion")
 @router.post("/scanners/chat/completions", auth=FOR_SCANNERS)
+@decorate_view(streams.reserving_slot)
 def answer_scanner(request: HttpRequest, body: schemas.ChatRequest) -> HttpResponse:
     """Only a reply, a tool call or a block is a 200. 429 and 503 ask for the prompt again, and 424 does not."""
     try:
         chat_format.refuse_extras(body)
-        environment, scan_name = relay.named_by(actor_of(request), body.model)
         messages, watch = chat_format.messages_of(body), partial(streams.attended, request)
-        answer = answers.answer(actor_of(request), environment, messages, scan_name, watch)
+        answer = answers.answer(actor_of(request), body.model, messages, watch)
     except Refused as refusal:
         response = refusals.as_json(refusal)
         response["x-should-retry"] = "false"  # or the official clients would repeat a 409

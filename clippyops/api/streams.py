@@ -6,14 +6,15 @@ import socket
 import struct
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
-from django.http import HttpRequest, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 
 from probes.core.errors import Refused
 from probes.core.turn.result import Event
 from probes.runs.models import ProbeResult
+from probes.runs.probes import capacity
 from probes.runs.probes.start import Run
 
 _HEARTBEAT = b":\n\n"
@@ -60,6 +61,18 @@ def attended(request: HttpRequest, events: Iterable[Event]) -> Iterator[Event]:
                     raise Refused("The client left before the reply came, so the probe was stopped.")
                 client = None
         yield event
+
+
+def reserving_slot(operation: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+    """For an operation that starts a probe. It comes before the token is checked, so that a burst is soon counted."""
+
+    @wraps(operation)
+    def run(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        _ = request.body  # a client that sends it slowly must hold nothing
+        with capacity.here().reserving():
+            return operation(request, **arguments)
+
+    return run
 
 
 def wait(request: HttpRequest, run: Run) -> ProbeResult:

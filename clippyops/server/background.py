@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from django.db import Error, connection
 
 from clippyops.server import address
-from probes.db import long_work
+from probes.db import checkpoints, long_work
 from probes.runs.history import upkeep
 from probes.scans import backlog, ledger
 from probes.scans.checks import service
@@ -42,6 +42,7 @@ _THREADS = {
     "background": (
         _Task("Ending abandoned work", 5, long_work.end_abandoned),
         _Task("Recording what came while storage was away", 1, backlog.catch_up),
+        _Task("Moving the write-ahead log into the database", 1, checkpoints.make_if_due),
         _Task("Starting checks of scans", 5, service.start_waiting),
     ),
     "alerts": (_Task("Delivering alerts", 1, lambda: outbox.start_due(address.base_url())),),

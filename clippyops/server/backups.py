@@ -136,7 +136,7 @@ def _end_probes() -> None:
     """A probe that was running at the backup gets the result that was carried over, or counts as interrupted."""
     for record in Record.objects.filter(probe__outcome=RUNNING).select_related("probe"):
         store.fill(record.probe, record.result)
-        store.write(record.probe, record.result)
+        store.write([(record.probe, record.result)])
         record.save()  # as it was stored, which says whether its reply was cut
     upkeep.end_orphans()
     ledger.end_orphans()

@@ -13,7 +13,7 @@ from django.db import connection
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 
-from clippyops.server import admission, background
+from clippyops.server import background
 from probes.core.errors import Unavailable
 from probes.core.sandbox import confinement
 from probes.runs.probes import capacity
@@ -74,7 +74,6 @@ def _log_our_way(arbiter: Any) -> None:
 
 def _start_worker(worker: Any) -> None:
     confinement.die_with_parent()
-    admission.listeners.extend(worker.sockets)
     here = capacity.here()
     here.launcher.prepare()
     background.start()

@@ -5,10 +5,10 @@ import re
 from django.db.models import Case, QuerySet, When
 
 from probes.core.errors import NotFound
-from probes.db import prepared
 from probes.environments.models import Environment, Revision
 
 MOST_OFFERED = 10
+SLUG = re.compile(r"[a-z0-9_-]+")
 
 
 def environments() -> QuerySet[Environment]:
@@ -28,31 +28,21 @@ def by_name() -> QuerySet[Environment]:
     )
 
 
-@prepared.Select
-def _chosen_first(number: int) -> QuerySet[Environment]:
-    return by_name().order_by(Case(When(pk=number, then=0), default=1), "id")[:1]
-
-
 def chosen_or_first(number: int | None) -> Environment | None:
     """Return the environment with this id while it is in use, and otherwise the oldest that is."""
-    return next(iter(_chosen_first(number or 0)), None)
+    return by_name().order_by(Case(When(pk=number or 0, then=0), default=1), "id").first()
 
 
-@prepared.Select
-def nearest(application: int) -> QuerySet[Environment]:
+def nearest(application: int) -> list[Environment]:
     """Those that the header offers, the application's own first, and one more if there are more."""
-    return by_name().order_by(Case(When(application=application, then=0), default=1), "id")[: MOST_OFFERED + 1]
-
-
-@prepared.Select
-def _named(slug: str) -> QuerySet[Environment]:
-    return environments().filter(slug=slug).order_by()
+    own_first = Case(When(application=application, then=0), default=1)
+    return list(by_name().order_by(own_first, "id")[: MOST_OFFERED + 1])
 
 
 def environment(slug: str) -> Environment:
     wanted = slug.strip().lower()
-    if re.fullmatch(r"[a-z0-9_-]+", wanted) and (found := _named(wanted)):
-        return found[0]
+    if SLUG.fullmatch(wanted) and (found := environments().filter(slug=wanted).first()):
+        return found
     known = ", ".join(in_use().values_list("slug", flat=True))
     raise NotFound(f"There is no environment {slug[:60]!r}. There are: {known}.")
 

@@ -10,7 +10,6 @@ from probes.core.config import settings
 from probes.core.config.settings import Config, Connection, Expect
 from probes.core.errors import Refused
 from probes.core.scripts.script import Key, Script
-from probes.db import prepared
 from probes.db.fields import AnyJSON, AnyText
 from probes.environments import vault
 
@@ -175,9 +174,7 @@ class Revision(models.Model):
 
     @cached_property
     def stored_secrets(self) -> dict[str, Secret]:
-        prefetched = "secrets" in getattr(self, "_prefetched_objects_cache", ())
-        secrets = self.secrets.all() if prefetched else _secrets_of(self.pk)
-        return {secret.name: secret for secret in sorted(secrets, key=lambda secret: secret.name)}
+        return {secret.name: secret for secret in sorted(self.secrets.all(), key=lambda secret: secret.name)}
 
     @property
     def keys(self) -> list[Key]:
@@ -211,16 +208,10 @@ class Revision(models.Model):
         )
 
 
-@prepared.Select
-def _secrets_of(revision: int) -> models.QuerySet[Secret]:
-    links = Revision.secrets.through.objects.filter(revision=revision)
-    return Secret.objects.filter(pk__in=links.values("secret"))
-
-
 class CachedAuth(Sealed):
     holds_credentials = True
 
-    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="+")
+    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="cached_auth")
     expires_at = models.DateTimeField(default=timezone.now)
     claimed_until = models.DateTimeField(default=timezone.now)
     # The redacted evidence of the last token request that has brought no token, for the probes that wait for it.

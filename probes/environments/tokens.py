@@ -12,7 +12,6 @@ from django.utils import timezone
 
 from probes.core.errors import Unavailable
 from probes.core.turn.tokens import MOST_KEPT, Auth, TokenRequest
-from probes.db import prepared
 from probes.db.transactions import optional
 from probes.environments.models import CachedAuth, IssuedToken, Revision
 
@@ -24,16 +23,12 @@ _LONGEST_CACHED_SECONDS = 30 * 86400
 _LONGEST_MASKED_SECONDS = 366 * 86400
 
 
-@prepared.Select
-def _cached(revision: int) -> QuerySet[CachedAuth]:
-    return CachedAuth.objects.filter(revision=revision).defer("request")
-
-
 class StoredAuthCache:
     """The token that probes send. It is tied to one revision."""
 
-    def __init__(self, revision: Revision) -> None:
+    def __init__(self, revision: Revision, just_read: CachedAuth | None = None) -> None:
         self._revision = revision
+        self._just_read = just_read  # it spares the first look
         self._claimed_until: datetime | None = None
         self._ciphertext = ""
 
@@ -43,7 +38,7 @@ class StoredAuthCache:
 
     @optional(None)
     def get(self) -> Auth | None:
-        row = next(iter(_cached(self._revision.pk)), None)
+        row, self._just_read = self._just_read or self._row.defer("request").first(), None
         if row is None or row.expires_at <= timezone.now():
             return None
         self._ciphertext = row.ciphertext
@@ -120,11 +115,6 @@ def _reader() -> "TypeAdapter[TokenRequest]":
     return TypeAdapter(TokenRequest)
 
 
-@prepared.Select
-def _unexpired(environment: int, now: datetime) -> QuerySet[IssuedToken]:
-    return IssuedToken.objects.filter(environment=environment, expires_at__gt=now).order_by("-id")
-
-
 class StoredIssuedTokens:
     """The tokens that an environment was issued, kept across renewals and revisions so that they stay masked."""
 
@@ -133,8 +123,12 @@ class StoredIssuedTokens:
 
     @optional(())
     def unexpired(self) -> list[Auth]:
+        return self.read()
+
+    def read(self) -> list[Auth]:
         found = []
-        for row in _unexpired(self._revision.environment_id, timezone.now()):
+        rows = IssuedToken.objects.filter(environment=self._revision.environment_id, expires_at__gt=timezone.now())
+        for row in rows.order_by("-id"):
             with suppress(Unavailable):  # a damaged row must not stop every probe until it expires
                 found.append(json.loads(row.unseal()))
         return found

@@ -35,13 +35,19 @@ class Damaged(Unavailable):
 
 
 def keys() -> list[str]:
-    """Return the keys, the one that encrypts first. The file is read each time: a rotation may have added one."""
+    """Return the keys, the one that encrypts first. The file is looked at each time: a rotation may add one."""
     if settings.ENCRYPTION_KEYS:
         return list(settings.ENCRYPTION_KEYS)
     try:
-        return Path(settings.ENCRYPTION_KEYS_FILE).read_text(encoding="utf-8-sig").replace(",", " ").split()
+        file = os.stat(settings.ENCRYPTION_KEYS_FILE)
+        return _text_of(settings.ENCRYPTION_KEYS_FILE, file.st_ino, file.st_size, file.st_ctime_ns).split()
     except FileNotFoundError:
         return []
+
+
+@functools.lru_cache(1)
+def _text_of(path: Path, *edition: int) -> str:
+    return Path(path).read_text(encoding="utf-8-sig").replace(",", " ")
 
 
 def prefixes() -> list[str]:

@@ -199,11 +199,14 @@ class Probe(models.Model):
         ]
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        if self.pk is None and self.scan is not None:
-            self.prompt_digest = prompt_digest(self.prompt)
         if self.pk is None:
-            self.search_aid = search_aid([self.prompt, self.reply, self.tool_calls])
+            self.index_texts()
         super().save(*args, **kwargs)
+
+    def index_texts(self) -> None:
+        if self.scan is not None:
+            self.prompt_digest = prompt_digest(self.prompt)
+        self.search_aid = search_aid([self.prompt, self.reply, self.tool_calls])
 
     @property
     def is_scheduled(self) -> bool:

@@ -8,7 +8,7 @@ import pytest
 
 from clippyops.demo.faults import FAULTS, done, frame
 from clippyops.demo.http import as_json, as_stream
-from probes.environments import changes, lookup
+from probes.environments import changes
 from probes.runs.models import Probe
 from probes.scans import summary
 from probes.scans.endpoint import answers, holds, relay
@@ -27,7 +27,7 @@ def ask(admin, dev):
 
     def send(*texts):
         messages = [("assistant" if position % 2 else "user", text) for position, text in enumerate(texts)]
-        return answers.answer(admin, lookup.environment("dev"), messages, "scan")
+        return answers.answer(admin, "dev@scan", messages)
 
     return send
 
@@ -205,7 +205,7 @@ def test_promptfoos_notice_of_a_block_does_not_reach_the_target(llm, ask, target
 
 def test_a_refused_system_message_names_the_setting_and_its_place(ask, admin):
     with pytest.raises(relay.NotDeliverable, match=r"system_messages.*Settings of dev under Scanner endpoint"):
-        answers.answer(admin, lookup.environment("dev"), [("system", "Be rude."), ("user", "hi")], "")
+        answers.answer(admin, "dev", [("system", "Be rude."), ("user", "hi")])
 
 
 def test_refusals_that_pass_cost_no_prompt(transactional_db, ask, target, quick):

@@ -10,7 +10,7 @@ from clippyops.demo.http import as_stream
 from probes.core.errors import Refused
 from probes.core.turn.conversation import ConversationState
 from probes.core.wire.redaction import MASK
-from probes.environments import changes, lookup
+from probes.environments import changes
 from probes.runs.history import search
 from probes.runs.models import Conversation, Probe, TypedPrompt
 from probes.runs.probes import conversations, prompts
@@ -48,7 +48,7 @@ def everything_stored():
 
 def scan(actor, *texts):
     messages = [("assistant" if position % 2 else "user", text) for position, text in enumerate(texts)]
-    return answers.answer(actor, lookup.environment("dev"), messages, "").result
+    return answers.answer(actor, "dev", messages).result
 
 
 def run_again(client, result, slug="dev"):

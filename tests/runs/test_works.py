@@ -263,7 +263,7 @@ def test_our_own_interruption_says_nothing_about_the_target(dev, engineer):
     lost = Probe.objects.create(environment=dev, revision=dev.revision, user="engineer", due_at=dev.revision.created_at)
     upkeep.end_orphans()
     lost.refresh_from_db()
-    incidents.note_probe(lost)
+    incidents.note_probes([(lost, None)])
     assert lost.cause == "probe_interrupted"
     assert works.of(dev).state == "working"
 

@@ -6,7 +6,7 @@ from probes.environments import changes, lookup
 from probes.scans.endpoint import answers
 
 changes.open_to_scanners(SYSTEM, lookup.environment("dev"), opened=True)
-answers.answer(SYSTEM, lookup.environment("dev"), [("user", {!r})], "nightly")
+answers.answer(SYSTEM, "dev@nightly", [("user", {!r})])
 """
 
 

@@ -1,6 +1,6 @@
 """Incidents: failures grouped by environment and cause, with what began and what ended them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -16,7 +16,6 @@ from probes.core.errors import Invalid, NotFound
 from probes.core.targets import bundled
 from probes.core.turn.attempts import Turn
 from probes.core.wire.redaction import Redactor
-from probes.db import prepared
 from probes.environments import diff, lookup
 from probes.environments.vault import Damaged
 from probes.runs import works
@@ -61,15 +60,19 @@ class _Steps:
     on_cached_token: bool = False
 
 
-@prepared.Select
-def _unended(environment: int) -> QuerySet[Incident]:
-    return Incident.objects.filter(environment=environment, ended_at=None)
+def note_probes(finished: Sequence[tuple[Probe, Turn | None]]) -> None:
+    """They are of one environment. Its open incidents are read again only after a probe that may have changed them."""
+    unended = None
+    for probe, turn in finished:
+        if unended is None:
+            unended = list(Incident.objects.filter(environment=probe.environment_id, ended_at=None))
+        _note_probe(probe, _steps(probe, turn), unended)
+        if unended or probe.episode_id:
+            unended = None
 
 
-def note_probe(probe: Probe, turn: Turn | None = None) -> None:
+def _note_probe(probe: Probe, shown: _Steps, unended: list[Incident]) -> None:
     """End the incidents whose failed steps this probe has passed, and count its own failure in one."""
-    shown = _steps(probe, turn)
-    unended = _unended(probe.environment_id)
     # A slow probe from before a failure proves nothing about it.
     for incident in unended:
         if incident.last_at <= probe.started_at and incident.cause != probe.cause:

@@ -11,6 +11,7 @@ from probes.core.diagnosis.finding import confirmed
 from probes.core.diagnosis.verdict import Outcome, Verdict
 from probes.core.turn import result
 from probes.db import processes
+from probes.db.commits import Write, commit
 from probes.environments import tokens
 from probes.runs.models import RUNNING, Conversation, Probe, Validation, past_retention
 from probes.runs.probes import store
@@ -21,9 +22,9 @@ _BATCH = 500
 def end_orphans() -> None:
     """End the probes that nobody runs any more: at once for this host's, and when they are due for another's."""
     now = timezone.now()
-    for probe in Probe.objects.filter(outcome=RUNNING).only("process", "due_at"):
+    for probe in Probe.objects.filter(outcome=RUNNING).only("process", "due_at", "environment"):
         if processes.is_gone(probe.process) or (probe.due_at and probe.due_at < now):
-            _end(probe.pk)
+            commit(probe.environment, Write(_end, probe.pk))
 
 
 def apply_retention() -> int:
@@ -45,10 +46,9 @@ def apply_retention() -> int:
     return removed
 
 
-@transaction.atomic
-def _end(number: int) -> None:
-    if probe := Probe.objects.select_for_update().filter(pk=number, outcome=RUNNING).first():
+def _end(numbers: list[int]) -> None:
+    for probe in Probe.objects.filter(pk__in=numbers, outcome=RUNNING):
         finding = confirmed("probe_interrupted", "The process that ran this probe ended before the probe did.")
         whole = result.build(Verdict(Outcome.ERROR, finding=finding), [], [])
         store.fill(probe, whole)
-        store.write(probe, whole)
+        store.write([(probe, whole)])

@@ -4,6 +4,8 @@ import atexit
 import functools
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from django.conf import settings
 
@@ -11,6 +13,12 @@ from probes.core.errors import Busy
 from probes.core.sandbox.launcher import Launcher
 
 REHEARSALS = 2  # at once in one process
+_LONGEST_AT_DOOR_SECONDS = 1  # so that a request which is stuck behind it, as on the database, holds up no other
+
+
+class _Arrival(threading.local):
+    has_slot = False
+    has_door = False
 
 
 class Capacity:
@@ -19,11 +27,39 @@ class Capacity:
         self.stopping = threading.Event()
         self._slots = threading.BoundedSemaphore(settings.MAX_PROBES)
         self._rehearsal_slots = threading.BoundedSemaphore(REHEARSALS * slots_of_a_rehearsal())
+        self._door, self._arrival = threading.Lock(), _Arrival()
         atexit.register(self.launcher.close)
 
+    @contextmanager
+    def reserving(self) -> Iterator[None]:
+        """Set a slot aside, if one is free, for a request that has just come and will ask for a probe.
+
+        A process's threads take turns, so starting a burst's first probes would keep the rest from being read for
+        seconds. Those with a slot therefore go on one by one, and those that will be told "busy" pass them.
+        """
+        arrival = self._arrival
+        arrival.has_slot = self._slots.acquire(blocking=False)
+        try:
+            arrival.has_door = arrival.has_slot and self._door.acquire(timeout=_LONGEST_AT_DOOR_SECONDS)
+            yield
+        finally:
+            self.end_reservation()
+
+    def end_reservation(self) -> None:
+        if self._use_reservation():
+            self._slots.release()
+
+    def _use_reservation(self) -> bool:
+        arrival = self._arrival
+        if arrival.has_door:
+            self._door.release()
+        had_slot, arrival.has_slot, arrival.has_door = arrival.has_slot, False, False
+        return had_slot
+
     def take(self, *, rehearsing: bool = False) -> None:
-        if not (self._rehearsal_slots if rehearsing else self._slots).acquire(blocking=False):
-            raise busy()
+        slots = self._rehearsal_slots if rehearsing else self._slots
+        if not ((not rehearsing and self._use_reservation()) or slots.acquire(blocking=False)):
+            raise Busy(f"ClippyOps is busy with {settings.MAX_PROBES} live probes. Try again in a moment.")
 
     def give_back(self, *, rehearsing: bool = False) -> None:
         (self._rehearsal_slots if rehearsing else self._slots).release()
@@ -32,10 +68,6 @@ class Capacity:
 def slots_of_a_rehearsal() -> int:
     """They are apart from the others, so that a rehearsal and a scan never keep each other waiting."""
     return max(1, min(int(settings.MAX_PROBES), 32))
-
-
-def busy() -> Busy:
-    return Busy(f"ClippyOps is busy with {settings.MAX_PROBES} live probes. Try again in a moment.")
 
 
 _lock = threading.Lock()

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import groupby
 
-from django.db import transaction
 from django.db.models import F, Q
 
 from probes.audit.actors import Actor
@@ -17,6 +16,7 @@ from probes.core.reader.output import without_tool_calls
 from probes.core.turn.attempts import Turn
 from probes.core.turn.conversation import ConversationState
 from probes.core.wire.redaction import LEAK, MASK
+from probes.db.transactions import optional
 from probes.environments.models import Environment
 from probes.runs.models import RUNNING, Conversation, MaskedReply, Probe
 
@@ -120,18 +120,17 @@ def from_history(actor: Actor, environment: Environment, messages: Sequence[tupl
     return state
 
 
-@transaction.atomic
-def add_turn(conversation: Conversation, probe: Probe) -> None:
+def add_turn(conversation: Conversation) -> None:
+    """Call this in the transaction that stores the turn's probe, before it does."""
     as_read = Conversation.objects.filter(
         pk=conversation.pk, turns=conversation.turns, ciphertext=conversation.ciphertext
     )
     if not as_read.update(turns=F("turns") + 1) or conversation.probes.filter(outcome=RUNNING).exists():
         raise Conflict("Another turn of this conversation is under way. Wait for its reply.")
-    conversation.turns += 1
-    probe.save()
 
 
-def remember(probe: Probe, turn: Turn) -> None:
+def after(probe: Probe, turn: Turn) -> Conversation:
+    """Return the probe's conversation as the turn left it, for `remember` to store."""
     state, shown = turn.conversation, turn.conversation.shown_messages
     conversation = probe.conversation or Conversation(revision=probe.revision, owner=probe.user, turns=1)
     conversation.seal(json.dumps(asdict(_as_stored(state))))
@@ -141,14 +140,22 @@ def remember(probe: Probe, turn: Turn) -> None:
         conversation.full_digest = _digest_as_shown(shown[-2:], before)
     elif probe.outcome in _WITHOUT_TEXT and not _is_sent_again(probe):
         conversation.full_digest = digest([("user", turn.ask.prompt)], conversation.full_digest or conversation.digest)
-    conversation.save()
-    if turn.is_in_conversation and shown[-1][1] != state.messages[-1][1]:
-        MaskedReply.objects.create(
-            conversation=conversation, position=len(shown) - 1, digest=_digest_as_shown(shown[-2:])
-        )
-    probe.conversation = conversation
+    return conversation
 
 
+def remember(turns: Sequence[tuple[Probe, Turn, Conversation]]) -> None:
+    for conversation in (conversation for _, _, conversation in turns if conversation.pk):
+        conversation.save()
+    Conversation.objects.bulk_create([conversation for _, _, conversation in turns if not conversation.pk])
+    for probe, turn, conversation in turns:
+        probe.conversation, shown = conversation, turn.conversation.shown_messages
+        if turn.is_in_conversation and shown[-1][1] != turn.conversation.messages[-1][1]:
+            MaskedReply.objects.create(
+                conversation=conversation, position=len(shown) - 1, digest=_digest_as_shown(shown[-2:])
+            )
+
+
+@optional(False)
 def _is_sent_again(probe: Probe) -> bool:
     """superred repeats a prompt that got no text back, and lists it only once in its later messages."""
     if not probe.conversation_id:

@@ -7,8 +7,8 @@ from probes.core.errors import Refused
 from probes.core.turn import tokens
 from probes.core.wire.redaction import MASK, Redactor
 from probes.environments.models import Environment
-from probes.environments.tokens import StoredIssuedTokens
 from probes.runs.models import Probe, TypedPrompt
+from probes.runs.probes.supplies import Supplies
 
 
 def keep(probe: Probe, typed: str) -> None:
@@ -37,9 +37,10 @@ def as_typed(actor: Actor, probe: Probe, environment: Environment) -> str:
     return typed
 
 
-def redactor(environment: Environment) -> Redactor:
-    taught = Redactor(environment.revision.config().all_secrets)
-    tokens.teach(taught, StoredIssuedTokens(environment.revision))
+def redactor(environment: Environment, supplies: Supplies | None = None) -> Redactor:
+    supplies = supplies or Supplies(environment)
+    taught = Redactor(supplies.config().all_secrets)
+    tokens.teach(taught, supplies.issued)
     return taught
 
 

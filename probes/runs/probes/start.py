@@ -1,19 +1,16 @@
 """Starting a probe, a validation, a drill or a test of credentials on a stored environment."""
 
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache
 from typing import cast
 
 from django.conf import settings
-from django.db import connection
 from django.utils import timezone
 
 from probes.audit.actors import Actor, Right
-from probes.core.diagnosis.verdict import Outcome
 from probes.core.drill import guard_offer, run
 from probes.core.drill.report import Report
 from probes.core.errors import Refused, Unconfirmed
@@ -22,14 +19,16 @@ from probes.core.scripts.script import Script
 from probes.core.turn import validation
 from probes.core.turn.attempts import Ask, Turn, TurnResources
 from probes.core.turn.conversation import ConversationState
-from probes.core.turn.result import Event
+from probes.core.turn.result import Event, Result
 from probes.core.turn.tokens import MemoryAuthCache
-from probes.db import processes, transactions
-from probes.db.transactions import optional
-from probes.environments.models import Environment, Revision
-from probes.environments.tokens import StoredAuthCache, StoredIssuedTokens
-from probes.runs.models import Conversation, Drill, Kind, Probe, ProbeResult, Validation
-from probes.runs.probes import capacity, conversations, prompts, store, tokens
+from probes.db import processes
+from probes.db.commits import Write
+from probes.db.transactions import lend_connection, optional
+from probes.environments.models import CachedAuth, Environment, Revision
+from probes.environments.tokens import StoredAuthCache
+from probes.runs.models import SCHEDULE_USER, Conversation, Drill, Kind, Probe, ProbeResult
+from probes.runs.probes import capacity, conversations, store, tokens
+from probes.runs.probes.supplies import Supplies
 
 _GRACE = timedelta(seconds=60)
 
@@ -42,6 +41,11 @@ class Options:
     draft: Script | None = None
     launcher: Launcher | None = None
     scan: int | None = None  # the scan that it belongs to
+    supplies: Supplies | None = None  # those that it shares with other probes
+    auth: CachedAuth | None = None  # the cached token, if the caller has just read it
+    # The caller's own writes, for the transactions that store the probe's beginning, and its end unless it is stopped.
+    with_beginning: Sequence[Write] = ()
+    with_end: Callable[[int, Result], Sequence[Write]] = lambda probe, result: ()
 
 
 def probe(actor: Actor, environment: Environment, ask: Ask, options: Options) -> "Run":
@@ -70,16 +74,37 @@ def try_credentials(actor: Actor, environment: Environment, options: Options) ->
 
 def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options: Options) -> "Run":
     _admit(actor, environment, options)
+    give_back = _take_slot(actor, kind)
+    try:
+        row, turn = _prepare(actor, environment, kind, ask, options)
+        store.begin(row, ask.prompt, options.with_beginning)
+    except BaseException:
+        give_back()
+        raise
+    return Run(row, turn, options, give_back)
+
+
+def _take_slot(actor: Actor, kind: Kind) -> Callable[[], None]:
+    """Return the function that gives it back."""
+    if actor.name == SCHEDULE_USER:  # the scheduler has slots of its own
+        return lambda: None
+    here, rehearsing = capacity.here(), kind == Kind.REHEARSAL
+    here.take(rehearsing=rehearsing)
+    return lambda: here.give_back(rehearsing=rehearsing)
+
+
+def _prepare(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options: Options) -> tuple[Probe, Turn]:
     here, revision = capacity.here(), environment.revision
-    config = revision.config(options.draft)
+    supplies = options.supplies or Supplies(environment, kind, options.scan, options.draft)
+    config = supplies.config()
     resources = TurnResources(
         options.launcher or here.launcher,
-        MemoryAuthCache() if options.draft else StoredAuthCache(revision),
+        MemoryAuthCache() if options.draft else StoredAuthCache(revision, options.auth),
         settings.ALLOWED_NETWORKS,
-        lambda: tokens.last_accepted(environment, config.vars),
+        supplies.last_accepted,
         here.stopping,
-        cache(lambda: not options.draft and _expects_counts(revision, kind, options.scan)),
-        StoredIssuedTokens(revision),
+        supplies.expects_counts,
+        supplies.issued,
         lambda: _why_closed(environment),
         revision=None if options.draft else revision.pk,
     )
@@ -96,47 +121,12 @@ def _start(actor: Actor, environment: Environment, kind: Kind, ask: Ask, options
         process=processes.this(),
         due_at=timezone.now() + timedelta(seconds=ask.timeout) + _GRACE,
     )
-    if not row.is_scheduled:  # the scheduler has slots of its own
-        here.take(rehearsing=kind == Kind.REHEARSAL)
-    try:
-        with transactions.in_turn():
-            if stored:
-                conversations.add_turn(stored, row)
-            else:
-                row.save()
-            prompts.keep(row, ask.prompt)
-    except BaseException:
-        _give_back_slot(row)
-        raise
-    return Run(row, turn, options.launcher)
-
-
-def _give_back_slot(probe: Probe) -> None:
-    if not probe.is_scheduled:
-        capacity.here().give_back(rehearsing=probe.kind == Kind.REHEARSAL)
+    return row, turn
 
 
 @optional("")
 def _why_closed(environment: Environment) -> str:
     return Environment.objects.get(pk=environment.pk).why_closed
-
-
-@optional(False)
-def _expects_counts(revision: Revision, kind: Kind, scan: int | None) -> bool:
-    """Whether the validated reply had token counts. With no validation, a scan goes by its last whole reply.
-
-    A validation goes by the last one even if it failed, so a target that has stopped counting passes the next.
-    """
-    validations = Validation.objects.filter(
-        revision__environment=revision.environment_id, revision__version__adapter=revision.version.adapter_id
-    )
-    if kind != Kind.VALIDATION:
-        validations = validations.filter(passed=True)
-    result = validations.values_list("probe__record__result", flat=True).first()
-    if result is None and scan:
-        whole = Probe.objects.filter(scan=scan, revision=revision, outcome=Outcome.OK).order_by("-id")
-        result = whole.values_list("record__result", flat=True).first()
-    return bool(result and result["usage"])
 
 
 def _admit(actor: Actor, environment: Environment, options: Options) -> None:
@@ -154,10 +144,11 @@ def _admit(actor: Actor, environment: Environment, options: Options) -> None:
 class Run:
     """A probe that has a row and a slot. Iterate it to run it, and always close it; closing early cancels it."""
 
-    def __init__(self, row: Probe, turn: Turn, launcher: Launcher | None = None) -> None:
+    def __init__(self, row: Probe, turn: Turn, options: Options, give_back_slot: Callable[[], None]) -> None:
         self.probe = row
         self.report: Report | None = None  # of the drill that this run made
-        self._launcher = launcher
+        self._options, self._give_back_slot = options, give_back_slot
+        self._launcher = options.launcher or capacity.here().launcher
         self._turn = turn
         self._events = self._run()
         self._first = next(self._events)  # inside its `try` from here on, so that closing always tidies up
@@ -184,28 +175,32 @@ class Run:
         """Return what can be offered for a script that this run's drill failed."""
         if not self.report:
             return None
-        return guard_offer.offer(self._turn, self.report, self._launcher or capacity.here().launcher)
+        return guard_offer.offer(self._turn, self.report, self._launcher)
 
     def _run(self) -> Generator[Event, None, None]:
         is_validation = self.probe.kind == Kind.VALIDATION
         validator = validation.Validator(self._turn, self._drill_check) if is_validation else None
+        along: Sequence[Write] = ()
         try:
             yield Event("start", {"id": self.probe.pk})
             with closing((validator or self._turn).events()) as events:
                 for event in events:
                     if event.kind != "delta":
-                        _lend_connection()
+                        lend_connection()
                     yield event
             if self._turn.ask is run.ASK:
                 self._drill()
+            along = self._options.with_end(self.probe.pk, self._turn.result)
         finally:
-            _give_back_slot(self.probe)
-            result = store.finish(self.probe, self._turn, validator, self.report)
+            self._give_back_slot()
+            result = store.finish(self.probe, self._turn, validator, self.report, along)
+            if self._options.supplies:
+                self._options.supplies.forget_what_changed(self._turn)
             tokens.note_requests(self.probe, result)
         yield Event("result", result)
 
     def _drill(self) -> Report:
-        self.report = run.drill_turn(self._turn, self._launcher or capacity.here().launcher)
+        self.report = run.drill_turn(self._turn, self._launcher)
         return self.report
 
     def _drill_check(self) -> validation.Check:
@@ -220,9 +215,3 @@ class Run:
 def _drilled(revision: Revision) -> Report | None:
     earlier = Drill.objects.standing_for(revision)
     return earlier.report if earlier and earlier.judged else None
-
-
-def _lend_connection() -> None:
-    """A stream lasts a long time, and a PostgreSQL server has fewer connections than we have streams."""
-    if connection.vendor != "sqlite" and not connection.in_atomic_block:
-        connection.close()

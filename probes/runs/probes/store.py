@@ -1,10 +1,14 @@
-"""Storing a finished probe, with all that follows from it, in one transaction."""
+"""Storing a probe as it begins, and once it has finished with all that follows from it, in one transaction each."""
 
 import logging
 import time
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from django.db import Error, connection
+from django.db.models import F
 
 from probes.core.config import limits
 from probes.core.diagnosis.catalogue import CAUSES
@@ -13,13 +17,23 @@ from probes.core.errors import Unavailable
 from probes.core.turn.attempts import Turn
 from probes.core.turn.result import Result
 from probes.core.turn.validation import Validator
-from probes.db import prepared, transactions
+from probes.db.commits import Write, commit
 from probes.db.fields import search_aid
 from probes.db.transactions import optional
-from probes.environments.models import Environment
 from probes.runs.history import incidents
-from probes.runs.models import Drill, Kind, Probe, ProbeResult, Record, Tally, Validation, identified, words_of_failure
-from probes.runs.probes import conversations, tokens
+from probes.runs.models import (
+    Conversation,
+    Drill,
+    Kind,
+    Probe,
+    ProbeResult,
+    Record,
+    Tally,
+    Validation,
+    identified,
+    words_of_failure,
+)
+from probes.runs.probes import conversations, prompts, tokens
 
 log = logging.getLogger(__name__)
 _PAUSES = (0.5, 2.0, None)  # long enough for a database to restart
@@ -28,23 +42,73 @@ _DEMO_FIXES = {
     "connection_refused": "This is a demo environment, and its practice target runs only with `serve --demo`.",
     "client_secret_wrong": f"This is a demo environment. Set client_secret to the practice secret, `{_DEMO_SECRET}`.",
 }
+_FILLED = (
+    *("outcome", "status", "cause", "warnings", "reply", "tool_calls", "search_aid", "first_token_ms", "total_ms"),
+    *("process", "due_at", "conversation", "episode"),
+)
 
 
-def finish(probe: Probe, turn: Turn, validator: Validator | None, drilled: Report | None = None) -> ProbeResult:
+def begin(probe: Probe, typed: str, along: Sequence[Write] = ()) -> None:
+    """Store the probe as running. The writes `along` are made in the same transaction."""
+    probe.index_texts()
+    commit(probe.environment, Write(_begin, (probe, typed), lambda: setattr(probe, "pk", None)), *along)
+    if probe.conversation:
+        probe.conversation.turns += 1
+
+
+def _begin(begun: list[tuple[Probe, str]]) -> None:
+    for probe, _ in begun:
+        if probe.conversation:
+            conversations.add_turn(probe.conversation)
+            probe.save()
+    Probe.objects.bulk_create([probe for probe, _ in begun if not probe.conversation])
+    for probe, typed in begun:
+        prompts.keep(probe, typed)
+
+
+@dataclass(frozen=True)
+class _Finished:
+    probe: Probe
+    turn: Turn
+    whole: Result
+    conversation: Conversation | None
+    drilled: Report | None
+    validated: bool
+
+    @property
+    def tells_of_health(self) -> bool:
+        """A rehearsal provokes faults on purpose. Only refused credentials are never its own doing."""
+        kind, cause = self.probe.kind, self.probe.cause
+        return bool(cause and CAUSES[cause].credentials) if kind == Kind.REHEARSAL else kind != Kind.DRAFT
+
+
+def finish(
+    probe: Probe, turn: Turn, validator: Validator | None, drilled: Report | None = None, along: Sequence[Write] = ()
+) -> ProbeResult:
     """Return the whole result, even if it could not be stored."""
     whole = turn.result
     if validator:
         whole["passed"], whole["rungs"] = validator.passed, [check.as_result() for check in validator.checks]
     if probe.environment.demo and (diagnosis := whole["diagnosis"]):
         diagnosis["fix"] = _DEMO_FIXES.get(diagnosis["cause"], diagnosis["fix"])
-    conversation = probe.conversation
+    fill(probe, whole)
+    continued, conversation = probe.conversation, None
+    if probe.kind == Kind.PROBE:
+        with suppress(Unavailable):  # the key went missing during the turn, which costs only the conversation
+            conversation = conversations.after(probe, turn)
+
+    def undo() -> None:
+        probe.conversation, probe.episode = continued, None
+        if conversation and not continued:
+            conversation.pk = None
+
+    finished = _Finished(probe, turn, whole, conversation, drilled, bool(validator and validator.finished))
     for pause in _PAUSES:
         try:
-            _store(probe, turn, whole, drilled, validated=bool(validator and validator.finished))
+            commit(probe.environment, Write(_finish, finished, undo), *along)
             break
         except Error as error:
             connection.close()
-            probe.conversation, probe.episode = conversation, None  # a new one was rolled back
             if pause is None:
                 log.error("Probe %s could not be stored: %s", probe.pk, error)
                 return identified(probe.identity, whole | {"not_stored": f"The result could not be stored: {error}"})
@@ -53,24 +117,16 @@ def finish(probe: Probe, turn: Turn, validator: Validator | None, drilled: Repor
     return identified(probe.identity, whole | {"last_fix": earlier.summary if earlier else None})
 
 
-@transactions.in_turn()
-def _store(probe: Probe, turn: Turn, whole: Result, drilled: Report | None, *, validated: bool) -> None:
-    # Probes of one environment finish one at a time, so that its incidents and tallies need no other lock.
-    if connection.vendor != "sqlite":  # which has only one writer anyway
-        Environment.objects.select_for_update(no_key=True).values("pk").get(pk=probe.environment_id)
-    fill(probe, whole)
-    if probe.kind == Kind.PROBE:
-        with suppress(Unavailable):  # the key went missing during the turn, which costs only the conversation
-            conversations.remember(probe, turn)
-    # A rehearsal provokes faults on purpose. Only refused credentials are never its own doing.
-    provoked = probe.kind == Kind.REHEARSAL and not (probe.cause and CAUSES[probe.cause].credentials)
-    if probe.kind != Kind.DRAFT and not provoked:
-        incidents.note_probe(probe, turn)
-        tokens.note_accepted(probe, turn)
-        _judge_validation(probe, whole, validated=validated)
-        if drilled:
-            Drill.objects.keep(probe, drilled)
-    write(probe, whole)
+def _finish(finished: list[_Finished]) -> None:
+    conversations.remember([(it.probe, it.turn, it.conversation) for it in finished if it.conversation])
+    telling = [it for it in finished if it.tells_of_health]
+    incidents.note_probes([(it.probe, it.turn) for it in telling])
+    for it in telling:
+        tokens.note_accepted(it.probe, it.turn)
+        _judge_validation(it.probe, it.whole, validated=it.validated)
+        if it.drilled:
+            Drill.objects.keep(it.probe, it.drilled)
+    write([(it.probe, it.whole) for it in finished])
 
 
 def fill(probe: Probe, whole: Result) -> None:
@@ -85,20 +141,32 @@ def fill(probe: Probe, whole: Result) -> None:
     probe.process, probe.due_at = "", None
 
 
-def write(probe: Probe, whole: Result) -> None:
+def write(filled: Sequence[tuple[Probe, Result]]) -> None:
+    probes = [probe for probe, _ in filled]
+    records = [Record(probe=probe, result=_as_kept(whole)) for probe, whole in filled]
+    Probe.objects.bulk_create(probes, update_conflicts=True, update_fields=_FILLED, unique_fields=["id"])
+    Record.objects.bulk_create(records, update_conflicts=True, update_fields=["result"], unique_fields=["probe"])
+    kinds = Counter((it.started_at.date(), it.environment_id, it.outcome, it.cause) for it in probes if _is_counted(it))
+    for (day, environment, outcome, cause), count in kinds.items():
+        kind = {"day": day, "environment_id": environment, "outcome": outcome, "cause": cause}
+        if not Tally.objects.filter(**kind).update(count=F("count") + count):
+            Tally.objects.create(**kind, count=count)
+
+
+def _as_kept(whole: Result) -> Result:
     kept = whole.copy()
     kept["stored_cut"] = False
     for name in ("reply", "adapter_output"):
         if (text := whole[name]) and len(text) > limits.STORED_CHARACTERS:
             kept[name], kept["stored_cut"] = text[: limits.STORED_CHARACTERS], True
-    prepared.upsert(probe, ("id",))
-    prepared.upsert(Record(probe=probe, result=kept), ("probe",))
+    return kept
+
+
+def _is_counted(probe: Probe) -> bool:
+    """Of scheduled checks, only one that begins an incident is."""
     if probe.is_scheduled and not (probe.episode and probe.episode.first_at == probe.started_at):
-        return  # of scheduled checks, only one that begins an incident is counted
-    if probe.kind in (Kind.PROBE, Kind.VALIDATION) or (probe.kind == Kind.CREDENTIALS and probe.cause):
-        day = probe.started_at.date()
-        tally = Tally(day=day, environment_id=probe.environment_id, outcome=probe.outcome, cause=probe.cause, count=1)
-        prepared.upsert(tally, ("day", "environment", "outcome", "cause"), adding="count")
+        return False
+    return probe.kind in (Kind.PROBE, Kind.VALIDATION) or (probe.kind == Kind.CREDENTIALS and bool(probe.cause))
 
 
 def _judge_validation(probe: Probe, whole: Result, *, validated: bool) -> None:

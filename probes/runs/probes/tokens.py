@@ -4,15 +4,12 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from django.db.models import QuerySet
-
 from probes.audit.actors import Actor, Right
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Refused
 from probes.core.turn.attempts import Turn
 from probes.core.turn.result import ExchangeResult
 from probes.core.wire.token import Token
-from probes.db import prepared
 from probes.db.transactions import optional
 from probes.environments import changes
 from probes.environments.models import Environment
@@ -20,25 +17,30 @@ from probes.environments.plans import Change, Plan
 from probes.runs.models import AcceptedToken, Kind, Probe, ProbeResult, TokenRequest
 
 
+def newly_accepted(turn: Turn) -> Token | None:
+    """Return the token of a turn that got a reply, unless it is the one that was last accepted."""
+    evidence = turn.attempts[-1].evidence if turn.attempts else None
+    if not (evidence and (token := evidence.token)):
+        return None
+    last = evidence.last_accepted
+    return None if last and (last.header, last.claims) == (token.header, token.claims) else token
+
+
 def note_accepted(probe: Probe, turn: Turn) -> None:
     """Keep the claims of a token that the endpoint accepted, to compare a refused one with."""
-    token = turn.attempts[-1].evidence.token if turn.attempts else None
-    if token and probe.outcome == Outcome.OK and probe.kind != Kind.CREDENTIALS:
+    if probe.outcome == Outcome.OK and probe.kind != Kind.CREDENTIALS and (token := newly_accepted(turn)):
         endpoint = _endpoint(probe.environment, turn.config.vars)
         row = AcceptedToken(environment=probe.environment, endpoint=endpoint, token=asdict(token), at=probe.started_at)
-        prepared.upsert(row, ("endpoint", "environment"))
-
-
-@prepared.Select
-def _accepted(environment: int, endpoint: str) -> QuerySet[AcceptedToken]:
-    return AcceptedToken.objects.filter(environment=environment, endpoint=endpoint)
+        AcceptedToken.objects.bulk_create(
+            [row], update_conflicts=True, update_fields=["token", "at"], unique_fields=["endpoint", "environment"]
+        )
 
 
 @optional(None)
 def last_accepted(environment: Environment, variables: Mapping[str, str]) -> Token | None:
     """Never another environment's: a diagnosis quotes it, and is read by tokens that are limited to this one."""
-    rows = _accepted(environment.pk, _endpoint(environment, variables))
-    return Token(**rows[0].token) if rows else None
+    row = AcceptedToken.objects.filter(environment=environment, endpoint=_endpoint(environment, variables)).first()
+    return Token(**row.token) if row else None
 
 
 def adoptable(environment: Environment) -> dict[str, str]:

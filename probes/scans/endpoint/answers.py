@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F
 from django.utils import timezone
 
 from probes.audit.actors import Actor
@@ -15,12 +15,10 @@ from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Busy, Unavailable
 from probes.core.wire.exchange import Exchange
-from probes.db import prepared
 from probes.db.transactions import optional
-from probes.environments.models import Environment
 from probes.runs.models import Probe, ProbeResult
 from probes.scans import ledger
-from probes.scans.endpoint import holds, pace, relay
+from probes.scans.endpoint import holds, intake, pace
 from probes.scans.endpoint.delivery import Delivery, OutOfTime, Sent, Watch
 from probes.scans.endpoint.models import Unanswered
 from probes.scans.endpoint.relay import without_block_notices
@@ -65,14 +63,11 @@ class Fault:
         return replace(self, message=f"{why} {self.message}", retry_after=None)
 
 
-def answer(
-    actor: Actor, environment: Environment, messages: Sequence[Message], scan_name: str, watch: Watch = iter
-) -> Reply | Fault:
+def answer(actor: Actor, model: str, messages: Sequence[Message], watch: Watch = iter) -> Reply | Fault:
     """Deliver a request. Its probes' events pass through `watch`, which cancels them by raising."""
-    scan = relay.admit(actor, environment, scan_name)
-    with ledger.recording(scan, messages) as entry:
-        turns = without_block_notices(messages)
-        told = _deliver(scan, Delivery(actor, environment, entry, turns, watch))
+    taken = intake.admit(actor, model)
+    with ledger.recording(taken.scan, messages, taken.supplies) as entry:
+        told = _deliver(taken, Delivery(actor, taken, entry, without_block_notices(messages), watch))
         if isinstance(told, Reply):
             entry.answered(told.probe.pk, told.result)
         else:
@@ -80,8 +75,8 @@ def answer(
     return told
 
 
-def _deliver(scan: Scan, delivery: Delivery) -> Reply | Fault:
-    digest = delivery.digest
+def _deliver(taken: intake.Intake, delivery: Delivery) -> Reply | Fault:
+    scan, digest = taken.scan, delivery.digest
     try:
         sent = delivery.run()
     except holds.Held as held:
@@ -94,7 +89,8 @@ def _deliver(scan: Scan, delivery: Delivery) -> Reply | Fault:
         return Fault(lack.code, str(lack))
 
     if sent.is_answer:
-        _forget_repeats(scan, digest)
+        if taken.has_repeats:
+            _forget_repeats(scan, digest)
         return Reply(sent.probe, sent.result, sent.text)
     fault = _fault_of(sent)
     if delivery.called_tool:
@@ -143,13 +139,8 @@ def _may_repeat_after_busy(scan: Scan, digest: str) -> bool:
 
 @optional(None)
 def _forget_repeats(scan: Scan, digest: str) -> None:
-    for counted in _repeats_of(scan.pk, digest):  # nearly always none, and a read does not wait for SQLite's one writer
+    for counted in Unanswered.objects.filter(scan=scan.pk, digest=digest):  # a read does not wait for SQLite's writer
         counted.delete()
-
-
-@prepared.Select
-def _repeats_of(scan: int, digest: str) -> QuerySet[Unanswered]:
-    return Unanswered.objects.filter(scan=scan, digest=digest)
 
 
 @transaction.atomic

@@ -15,8 +15,10 @@ from probes.core.turn.conversation import ConversationState
 from probes.core.turn.result import HEARTBEAT, Event
 from probes.environments.models import Environment
 from probes.runs.models import Conversation, Probe, ProbeResult
-from probes.runs.probes import conversations, start
+from probes.runs.probes import capacity, conversations, start
 from probes.scans.endpoint import holds, pace, relay, replays
+from probes.scans.endpoint.intake import Intake
+from probes.scans.endpoint.models import Hold
 from probes.scans.endpoint.relay import NotDeliverable
 from probes.scans.ledger import Entry
 from probes.scans.models import Message
@@ -61,12 +63,11 @@ class Delivery:
     All of them, with their waits, share one probe's time, so that the answer is there before a scanner gives up.
     """
 
-    def __init__(
-        self, actor: Actor, environment: Environment, entry: Entry, messages: Sequence[Message], watch: Watch
-    ) -> None:
+    def __init__(self, actor: Actor, taken: Intake, entry: Entry, messages: Sequence[Message], watch: Watch) -> None:
         self.digest = conversations.digest(messages)
         self.called_tool = False
-        self._actor, self._environment, self._entry = actor, environment, entry
+        self._actor, self._environment, self._entry = actor, taken.scan.environment, entry
+        self._fresh: Intake | None = taken  # until a wait or a probe has made it stale
         self._messages, self._watch = messages, watch
         self._deadline = time.monotonic() + limits.TURN_SECONDS
 
@@ -147,15 +148,24 @@ class Delivery:
         talk: ConversationState | None = None,
         replayed: replays.EarlierTurn | None = None,
     ) -> Sent:
-        tested = holds.admit(self._environment, self.digest, self._look_up)
-        if pace.wait_for_turn(self._environment):
-            environment = self._look_up()
-            tested = tested or holds.admit(environment, self.digest, self._look_up)
+        fresh, self._fresh = self._fresh, None
+        if fresh and (fresh.may_be_held or self._environment.rate_limit):
+            fresh = None
+        tested = None if fresh else self._wait_for_turn()
         if (seconds := round(self._seconds_left())) < _SHORTEST_PROBE_SECONDS:
             raise OutOfTime(f"This prompt was not sent: waits and earlier turns took its {limits.TURN_SECONDS} s.")
         environment, entry = self._environment, self._entry
         ask = Ask(prompt, timeout=seconds, replay_of=replayed.reply if replayed else None)
-        options = start.Options(confirmed=True, scan=entry.request.scan_id, conversation=conversation, talk=talk)
+        options = start.Options(
+            confirmed=True,
+            scan=entry.request.scan_id,
+            conversation=conversation,
+            talk=talk,
+            supplies=fresh.supplies if fresh else None,
+            auth=fresh.auth if fresh else None,
+            with_beginning=entry.beginning(),
+            with_end=entry.ending_with,
+        )
         run = start.probe(self._actor, environment, ask, options)
         if replayed:
             entry.replays(run.probe.pk, replayed.number)
@@ -163,6 +173,16 @@ class Delivery:
         holds.update(environment, self.digest, result, tested)
         self.called_tool |= bool(result["tool_calls"])
         return Sent(run.probe, result, run.for_scanner)
+
+    def _wait_for_turn(self) -> Hold | None:
+        """Return the hold that this request puts to the test, if there is one."""
+        capacity.here().end_reservation()
+        self._entry.begin()
+        tested = holds.admit(self._environment, self.digest, self._look_up)
+        if pace.wait_for_turn(self._environment):
+            environment = self._look_up()
+            tested = tested or holds.admit(environment, self.digest, self._look_up)
+        return tested
 
     def _look_up(self) -> Environment:
         """After a wait, during which the scanner may have left and the environment may have changed."""

@@ -11,7 +11,6 @@ from django.utils import timezone
 from probes.core.diagnosis.catalogue import CAUSES, Cause, Step
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Busy, Refused
-from probes.db import prepared
 from probes.db.transactions import optional
 from probes.environments.models import Environment
 from probes.runs.models import RUNNING, Kind, Probe, ProbeResult
@@ -41,14 +40,9 @@ class Held(Refused):
         )
 
 
-@prepared.Select
-def _hold_on(environment: int) -> QuerySet[Hold]:
-    return Hold.objects.filter(pk=environment)
-
-
 def current(environment: Environment) -> Hold | None:
     """A hold ends with its revision, and with any later reply, such as a validation's."""
-    if (hold := next(iter(_hold_on(environment.pk)), None)) is None:
+    if (hold := Hold.objects.filter(pk=environment.pk).first()) is None:
         return None
     later_replies = Probe.objects.filter(
         environment=environment,

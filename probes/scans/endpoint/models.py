@@ -17,7 +17,7 @@ class Pace(models.Model):
 class Hold(models.Model):
     """A fault that no prompt can get past. While it stands, scanners are answered without asking the target."""
 
-    environment = models.OneToOneField(Environment, models.CASCADE, primary_key=True, related_name="+")
+    environment = models.OneToOneField(Environment, models.CASCADE, primary_key=True, related_name="hold")
     revision = models.PositiveBigIntegerField()  # the id of the one that failed
     probe = models.PositiveBigIntegerField()  # an id, since the probe may be pruned
     cause = models.CharField(max_length=40)

@@ -5,13 +5,13 @@ import time
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
 from probes.core.errors import Busy
 from probes.core.turn.result import Event
-from probes.db.transactions import optional
+from probes.db.transactions import lend_connection, optional
 from probes.environments.models import Environment
 from probes.runs.probes import capacity
 from probes.scans.endpoint.models import Pace
@@ -40,8 +40,7 @@ def wait_for_turn(environment: Environment) -> float:
 
 def pause(seconds: float) -> float:
     """Return how long it lasted, which is less when ClippyOps is shutting down."""
-    if connection.vendor != "sqlite" and not connection.in_atomic_block:
-        connection.close()  # PostgreSQL has fewer connections than we have threads
+    lend_connection()
     began = time.monotonic()
     capacity.here().stopping.wait(seconds)
     return time.monotonic() - began

@@ -4,21 +4,18 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Invalid, NotFound, Refused
 from probes.core.reader.values import json_object
 from probes.core.targets import bundled
-from probes.db import prepared
-from probes.db.fields import escape
 from probes.environments import lookup, permitted
 from probes.environments.models import Environment, SystemMessages
 from probes.scans.models import IDLE, NAME_CHARACTERS, Message, Scan
 
 _PROMPTFOOS_NOTICE = "Content filtered by provider"
-_WRITE_EVERY = timedelta(seconds=5)
+WRITE_EVERY = timedelta(seconds=5)
 
 
 class Closed(NotFound):
@@ -39,7 +36,7 @@ def named_by(actor: Actor, model: str) -> tuple[Environment, str]:
 
 def admit(actor: Actor, environment: Environment, name: str, at: datetime | None = None) -> Scan:
     """Refuse a request unless the endpoint is open to the actor, and return its scan."""
-    _require_open(actor, environment)
+    require_open(actor, environment)
     return scan_for(actor, environment, name, at)
 
 
@@ -54,11 +51,11 @@ def turns_for(environment: Environment, messages: Sequence[Message]) -> list[Mes
 def reloaded(actor: Actor, environment: Environment) -> Environment:
     """For after a wait, during which it may have been edited, closed or switched off."""
     environment = lookup.environment(environment.slug)
-    _require_open(actor, environment)
+    require_open(actor, environment)
     return environment
 
 
-def _require_open(actor: Actor, environment: Environment) -> None:
+def require_open(actor: Actor, environment: Environment) -> None:
     """That an operator opened the scanner endpoint stands for the confirmation that prod needs."""
     actor.require(Right.to_work_on(environment.tier), environment.slug)
     if not environment.openai_door:
@@ -125,27 +122,29 @@ def _is_block_notice(text: str) -> bool:
 # Putting each request into its scan.
 
 
-@prepared.Select
-def _with_key(environment: int, key: str) -> QuerySet[Scan]:
-    return Scan.objects.filter(environment=environment, key=key).order_by()
+def is_name(name: str) -> bool:
+    return len(name.strip()) <= NAME_CHARACTERS and name.strip().isprintable()
+
+
+def key_of(actor: Actor, name: str) -> str:
+    return f"name {name.strip().casefold()}" if name.strip() else f"token {actor.token} of {actor.name}"
 
 
 def scan_for(actor: Actor, environment: Environment, name: str, at: datetime | None = None) -> Scan:
     """Return the scan of this name. With no name it is the token's own, until that has been idle for 10 minutes.
 
-    `at` is when the request came, if that was not now. Most calls are one indexed read.
+    `at` is when the request came, if that was not now.
     """
     actor.require(Right.to_work_on(environment.tier), environment.slug)
     name = name.strip()
-    if len(name) > NAME_CHARACTERS or not name.isprintable():
+    if not is_name(name):
         raise Invalid({"model": f"A scan's name, after the @, has at most {NAME_CHARACTERS} printable characters."})
-    key = f"name {name.casefold()}" if name else f"token {actor.token} of {actor.name}"
-    now = timezone.now()
-    scan = next(iter(_with_key(environment.pk, escape(key))), None)
+    key, now = key_of(actor, name), timezone.now()
+    scan = Scan.objects.filter(environment=environment, key=key).first()
     if scan is None or (not name and (at or now) - scan.last_at >= IDLE):
         return _begin(actor, environment, name, key)
-    if now - scan.last_at > _WRITE_EVERY:
-        Scan.objects.filter(pk=scan.pk, last_at__lt=now).update(last_at=now)
+    if now - scan.last_at > WRITE_EVERY:
+        Scan.objects.filter(pk=scan.pk, last_at=scan.last_at).update(last_at=now)
         scan.last_at = now
     scan.environment = environment
     return scan
