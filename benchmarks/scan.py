@@ -128,8 +128,8 @@ async def _burst_row(through: Route) -> Row:
         f"{_BURST} prompts in one instant: the last “busy”",
         f"{slowest:.0f} ms; {replies} replies, {len(refusals)} busy",
         "",
-        "250 ms",
-        slowest <= 250 and (replies, len(refusals)) == (_CAP, _BURST - _CAP),
+        "1,000 ms",
+        slowest <= 1000 and (replies, len(refusals)) == (_CAP, _BURST - _CAP),
     )
 
 

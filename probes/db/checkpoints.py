@@ -2,7 +2,8 @@
 
 Before 3.51.3, a commit that starts the log afresh just as another connection begins a checkpoint can corrupt the
 database (sqlite.org/wal.html#walresetbug). SQLite's automatic checkpoints run beside other writers, so the settings
-switch them off. The one that it makes when its last connection closes is safe.
+switch them off. The one that it makes when its last connection closes is safe. A command that writes a great deal
+must ask for them itself, since there may be no server to do so.
 """
 
 import logging
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 
 def make_if_due() -> None:
     """SQLite cuts the file back to `WAL_BYTES` when it starts the log afresh, so a longer one is due."""
-    if connection.vendor != "sqlite":
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
         return
     database = connection.settings_dict["NAME"]
     try:

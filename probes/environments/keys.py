@@ -9,6 +9,7 @@ from django.db.models.functions import Left
 
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Unavailable
+from probes.db import checkpoints
 from probes.environments import vault
 from probes.environments.models import Sealed, Secret
 
@@ -55,6 +56,7 @@ def rotate(actor: Actor) -> Iterator[int]:
                     count += rows.filter(pk=row.pk, ciphertext=old).update(ciphertext=row.ciphertext)
                 except vault.Damaged:  # an old revision's cannot be mended, and must not hold up the rest
                     damaged.append(row.binding)
+            checkpoints.make_if_due()
             yield count
             batch = list(rows.filter(pk__gt=batch[-1].pk)[:_BATCH])
     done = f"{count:,} values now use the key {vault.ids()[0]}"

@@ -6,6 +6,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.dispatch import receiver
 from django.utils import timezone
 
+from probes.db import checkpoints
 from probes.db.fields import AnyJSON, AnyText
 from probes.environments.models import Environment
 from probes.runs.models import RUNNING, Probe, past_retention
@@ -122,5 +123,6 @@ def _remove_emptied_scans(cutoff: datetime, **_: object) -> None:
     old = Request.objects.filter(scan__in=Scan.objects.filter(started_at__lt=cutoff), at__lt=cutoff)
     while batch := list(old.values_list("id", flat=True)[:500]):
         Request.objects.filter(pk__in=batch).only("id").delete()
+        checkpoints.make_if_due()
     has_probes = Exists(Probe.objects.filter(scan=OuterRef("pk")))
     Scan.objects.filter(~has_probes, last_at__lt=cutoff, requests=None).delete()

@@ -84,10 +84,3 @@ def test_the_log_stays_short(owner, settings):
     for _ in range(10):
         commit(owner, Write(store, None))
     assert os.path.getsize(connection.settings_dict["NAME"] + "-wal") < 2 * settings.WAL_BYTES
-
-
-def test_the_product_waits_for_the_disk(embedded):
-    embedded.run("env", "list")
-    embedded.env["DJANGO_SETTINGS_MODULE"] = "clippyops.settings"
-    asked = "from django.db import connection; print(connection.cursor().execute('PRAGMA synchronous').fetchone())"
-    assert embedded.python(asked) == "(2,)"

@@ -10,7 +10,7 @@ from django.utils import timezone
 from probes.core.diagnosis.finding import confirmed
 from probes.core.diagnosis.verdict import Outcome, Verdict
 from probes.core.turn import result
-from probes.db import processes
+from probes.db import checkpoints, processes
 from probes.db.commits import Write, commit
 from probes.environments import tokens
 from probes.runs.models import RUNNING, Conversation, Probe, Validation, past_retention
@@ -42,6 +42,7 @@ def apply_retention() -> int:
             Probe.objects.filter(pk__in=[probe for probe, _ in batch]).delete()
             Conversation.objects.filter(pk__in=[number for _, number in batch if number], probes=None).delete()
         removed += len(batch)
+        checkpoints.make_if_due()
     past_retention.send(Probe, cutoff=cutoff)
     return removed
 
