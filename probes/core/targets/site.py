@@ -67,6 +67,11 @@ class Site:
     given: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
+    def address(self) -> str:
+        """`url` without its query."""
+        return self.url.partition("?")[0]
+
+    @property
     def origin(self) -> str:
         return origin_of(self.url)
 
@@ -85,7 +90,7 @@ class Site:
         return {name: f"Bearer {key}" if name.lower() == "authorization" else key} if key else {}
 
     def _ask(self, method: str, path: str, headers: Mapping[str, str], body: str) -> Answer:
-        url, answer = path if path.startswith(("http://", "https://")) else self.url.partition("?")[0] + path, Answer()
+        url, answer = path if path.startswith(("http://", "https://")) else self.address + path, Answer()
         for _ in range(1 + _MOST_REDIRECTS):
             if origin_of(url) != self.origin:
                 break
@@ -100,7 +105,7 @@ class Site:
 
 
 def key_in(request: Request) -> tuple[dict[str, str], dict[str, str]]:
-    """Return the var key_header and the secret api_key that repeat a captured request's bearer token or cookies."""
+    """Return the var key_header and the secret api_key, for an app whose page sends further headers that are no key."""
     scheme, _, token = request.header("Authorization").partition(" ")
     if scheme.lower() == "bearer":
         return {}, {"api_key": token}

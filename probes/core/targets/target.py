@@ -16,7 +16,7 @@ KEY_HEADER = Key(
     example="X-API-Key",
 )
 API_KEY = Key("api_key", secret=True, help="Sent in the header that key_header names, when set.")
-
+STOPS_FOR_A_VAR = "If the evidence names a var, the script stopped on purpose: correct that var instead."
 
 # What the reader mended in more than one script.
 SIGNALS_CUTS = (

@@ -7,7 +7,7 @@ import base64
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from probes.core.errors import Invalid
 
@@ -77,6 +77,16 @@ class Request:
 
     def header(self, name: str) -> str:
         return header_of(self.headers, name)
+
+    @property
+    def http_url(self) -> str:
+        """A WebSocket's, as its handshake has it."""
+        return re.sub("^ws", "http", self.url)
+
+    @property
+    def form(self) -> dict[str, str]:
+        """The fields of a login, which a page may post as multipart and a client as a plain form."""
+        return dict(re.findall(r'name="(\w+)"\r?\n\r?\n(.*?)\r?\n--', self.body) or parse_qsl(self.body))
 
 
 @dataclass(frozen=True)

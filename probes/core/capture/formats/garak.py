@@ -7,8 +7,9 @@ from urllib.parse import quote
 
 from probes.core.capture.formats import captured, scanner_config
 from probes.core.capture.formats.captured import Capture
-from probes.core.capture.formats.scanner_config import PROMPT, Json, as_text, object_at
+from probes.core.capture.formats.scanner_config import PROMPT, Json, object_at
 from probes.core.errors import Invalid
+from probes.core.reader.values import as_text
 
 _KEY = re.compile(r"""(?<![\w\\])["']?(?<!\\")(?:RestGenerator|req_template(?:_json_object)?)["']? ?:""")
 _METHODS = ("get", "post", "put", "patch", "options", "delete", "head")

@@ -8,8 +8,9 @@ from urllib.parse import quote, urlencode
 
 from probes.core.capture.formats import captured, raw_http, scanner_config
 from probes.core.capture.formats.captured import Capture, Request
-from probes.core.capture.formats.scanner_config import PROMPT, Json, as_text, object_at
+from probes.core.capture.formats.scanner_config import PROMPT, Json, object_at
 from probes.core.errors import Invalid
+from probes.core.reader.values import as_text
 
 _LIST = re.compile(r"""^["']?(?:providers|targets)["']? ?:|(?<!\\)"(?:providers|targets)" ?:""", re.MULTILINE)
 _HTTP_ID = re.compile(r"""(?:\bid["']? ?: *+["']?https?\b|- ["']?https?://\S++\s++config:)""")

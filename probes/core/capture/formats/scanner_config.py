@@ -1,12 +1,12 @@
 """What garak's and promptfoo's configs have in common: a request with a place for the prompt, in JSON or YAML."""
 
-import json
 import re
 from typing import Any
 
 from probes.core.config import configfile, limits, yaml_parser
 from probes.core.config.configfile import Pairs
 from probes.core.errors import Invalid
+from probes.core.reader.values import as_text
 
 PROMPT = "What can you help me with?"  # fills the prompt's place; JSON and XML need to escape nothing in it
 MOST_BYTES = limits.IMPORT_BYTES
@@ -39,10 +39,6 @@ def _plain(value: Any, depth: int = 0) -> Any:
 def object_at(owner: Any, key: str) -> Json:
     value = owner.get(key) if isinstance(owner, dict) else None
     return value if isinstance(value, dict) else {}
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def reply_field(steps: str) -> str:

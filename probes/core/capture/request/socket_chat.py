@@ -185,7 +185,7 @@ def _query(request: Request) -> dict[str, str]:
 
 
 def _address(socket: Request) -> str:
-    url, query = urlsplit(re.sub("^ws", "http", socket.url)), _query(socket)
+    url, query = urlsplit(socket.http_url), _query(socket)
     if "EIO" in query:
         url = url._replace(query=urlencode({name: it for name, it in query.items() if name not in _OF_THE_TRANSPORT}))
     return url.geturl()

@@ -2,7 +2,7 @@
 
 from probes.core.scripts.script import READER_KEYS, Key
 from probes.core.targets.a2a import discovery
-from probes.core.targets.target import API_KEY, KEY_HEADER, Target
+from probes.core.targets.target import API_KEY, KEY_HEADER, STOPS_FOR_A_VAR, Target
 
 KEYS = (
     Key(
@@ -24,7 +24,7 @@ KEYS = (
 
 ADVICE = {
     "endpoint_wrong": "It is the address under which /.well-known/agent-card.json answers, unless method is set.",
-    "adapter_crashed": "If the evidence names a var, the script stopped on purpose: correct that var instead.",
+    "adapter_crashed": STOPS_FOR_A_VAR,
 }
 
 TARGET = Target(

@@ -11,7 +11,7 @@ _CARDS = ("/.well-known/agent-card.json", "/.well-known/agent.json")
 
 
 def discover(site: Site) -> Found | None:
-    address = site.url.partition("?")[0]
+    address = site.address
     card = _card_at(site, address)
     if not card and address != site.origin:  # the address may be the one that the site's card gives for requests
         path, address = address[len(site.origin) :], site.origin

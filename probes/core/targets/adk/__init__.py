@@ -2,7 +2,7 @@
 
 from probes.core.scripts.script import READER_KEYS, Key
 from probes.core.targets.adk import discovery
-from probes.core.targets.target import API_KEY, KEY_HEADER, Target
+from probes.core.targets.target import API_KEY, KEY_HEADER, STOPS_FOR_A_VAR, Target
 
 KEYS = (
     Key("endpoint", required=True, url=True, help="The server's address.", example="https://agents.example.com"),
@@ -16,7 +16,7 @@ KEYS = (
 
 ADVICE = {
     "endpoint_wrong": "It is the address under which /list-apps answers, and the var app is one of those names.",
-    "adapter_crashed": "If the evidence names a var, the script stopped on purpose: correct that var instead.",
+    "adapter_crashed": STOPS_FOR_A_VAR,
 }
 
 TARGET = Target(

@@ -13,7 +13,7 @@ _USER_OF_ITS_PAGE = "user"
 
 
 def discover(site: Site) -> Found | None:
-    base = _OWN_PATH.sub("", site.url.partition("?")[0])
+    base = _OWN_PATH.sub("", site.address)
     apps = site.get(f"{base}/list-apps").json
     if not (isinstance(apps, list) and apps and all(isinstance(app, str) for app in apps)):
         return None

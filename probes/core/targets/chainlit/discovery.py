@@ -2,7 +2,7 @@
 
 import re
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlencode
+from urllib.parse import unquote, urlencode
 
 from probes.core.capture.formats import captured
 from probes.core.capture.formats.captured import Capture, Request
@@ -18,7 +18,7 @@ _COOKIE_EXPIRES = "The captured cookie will expire. If the app has a password, s
 
 
 def discover(site: Site) -> Found | None:
-    base = _PAGE.sub("", site.url.partition("?")[0].rstrip("/"))
+    base = _PAGE.sub("", site.address.rstrip("/"))
     ways = site.get(f"{base}/auth/config", {}).fields
     if not ways.keys() >= {"requireLogin", "passwordAuth", "headerAuth"}:
         return None
@@ -49,7 +49,7 @@ def from_capture(capture: Capture) -> Found | None:
     base = next(filter(None, map(_base_of, capture.requests)), "")
     if not base:
         return None
-    own = [request for request in capture.requests if _as_http(request.url).startswith(f"{base}/")]
+    own = [request for request in capture.requests if request.http_url.startswith(f"{base}/")]
     openings = (json_object(line[2:]) for it in own for line in it.body.split("\n") if line.startswith("40{"))
     profile = [unquote(text_at(opening, "chatProfile")) for opening in openings][-1:]
     variables = {"endpoint": base} | ({"chat_profile": profile[0]} if any(profile) else {})
@@ -70,17 +70,12 @@ def _secrets_for(ways: dict[str, Any]) -> tuple[str, ...]:
 
 def _base_of(request: Request) -> str:
     """Other apps have a Socket.IO at this path too, so one of its messages must be Chainlit's own."""
-    url = _as_http(request.url)
+    url = request.http_url
     if _SOCKET_PATH in url and ('"client_message"' in request.body or '"clientType"' in request.body):
         return url.partition(_SOCKET_PATH)[0]
     return url[: found.start()] if (found := _SETTINGS.search(url)) else ""
 
 
 def _login(request: Request) -> dict[str, str]:
-    parts = re.findall(r'name="(\w+)"\r\n\r\n(.*?)\r\n--', request.body)
-    form = dict(parts or parse_qsl(request.body))
+    form = request.form
     return {name: form[name] for name in ("username", "password")} if form.keys() >= {"username", "password"} else {}
-
-
-def _as_http(url: str) -> str:
-    return re.sub("^ws", "http", url)

@@ -2,7 +2,7 @@
 
 from probes.core.scripts.script import READER_KEYS, Key
 from probes.core.targets.gradio import discovery
-from probes.core.targets.target import API_KEY, KEY_HEADER, Target
+from probes.core.targets.target import API_KEY, KEY_HEADER, STOPS_FOR_A_VAR, Target
 
 KEYS = (
     Key("endpoint", required=True, url=True, help="The app's address.", example="https://chat.example.com"),
@@ -24,7 +24,7 @@ ADVICE = {
     "client_credentials_rejected": "For Gradio, these are the var username and the secret password.",
     "app_error": "Gradio tells why its function failed only in its log, unless it is launched with show_error=True.",
     "endpoint_wrong": "Give the address of the app's page, without /gradio_api.",
-    "adapter_crashed": "If the evidence names a var, the script stopped on purpose: correct that var instead.",
+    "adapter_crashed": STOPS_FOR_A_VAR,
 }
 
 TARGET = Target(

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import urlencode
 
 from probes.core.capture.formats.captured import FORM, Capture
 from probes.core.reader.values import at, json_object
@@ -16,7 +16,7 @@ _NO_CHAT = "This Gradio app has no ChatInterface, and no text box that leads to 
 
 
 def discover(site: Site) -> Found | None:
-    base = site.url.partition("?")[0].partition("/gradio_api")[0].rstrip("/")
+    base = site.address.partition("/gradio_api")[0].rstrip("/")
     answer, found = site.get(f"{base}/config"), Found({"endpoint": base})
     if answer.wants_sign_in and "auth_message" in str(at(json_object(answer.text), "detail")):
         answer = site.get(f"{base}/config", site.key_header | _signed_in(site, base))
@@ -35,9 +35,7 @@ def from_capture(capture: Capture) -> Found | None:
     request, call = calls[-1]
     base, (variables, secrets) = call[1], key_in(request)
     variables |= {"endpoint": base} | ({"api_name": call[2]} if call[2] else {})
-    logins = [
-        _form(it.body) for it in capture.requests if it.method == "POST" and it.url.rstrip("/") == f"{base}/login"
-    ]
+    logins = [it.form for it in capture.requests if it.method == "POST" and it.url.rstrip("/") == f"{base}/login"]
     has_login = "access-token-" in request.header("Cookie")
     if has_login and variables.get("key_header") == "Cookie":  # it dies when the app restarts
         del variables["key_header"], secrets["api_key"]
@@ -58,8 +56,3 @@ def _names(config: dict[str, Any]) -> tuple[str, ...]:
     with suppress(LookupError, TypeError, AttributeError, ValueError):  # whatever answered may send any shape
         return tuple(chats_in(config))
     return ()
-
-
-def _form(body: str) -> dict[str, str]:
-    """The page posts its login as multipart, and the Python client as a plain form."""
-    return dict(re.findall(r'name="(\w+)"\r?\n\r?\n(.*?)\r?\n--', body) or parse_qsl(body))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from probes.core.scripts.script import READER_KEYS, Key
 from probes.core.targets.langgraph import discovery
-from probes.core.targets.target import API_KEY, KEY_HEADER, Target
+from probes.core.targets.target import API_KEY, KEY_HEADER, STOPS_FOR_A_VAR, Target
 
 KEYS = (
     Key("endpoint", required=True, url=True, help="The server's address.", example="https://agents.example.com"),
@@ -23,7 +23,7 @@ KEYS = (
 ADVICE = {
     "endpoint_wrong": "It is the address under which /info answers, without /threads or /runs.",
     "body_invalid": "Check the vars assistant and run_options.",
-    "adapter_crashed": "If the evidence names a var, the script stopped on purpose: correct that var instead.",
+    "adapter_crashed": STOPS_FOR_A_VAR,
 }
 
 TARGET = Target(

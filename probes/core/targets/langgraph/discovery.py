@@ -13,8 +13,7 @@ _RUN = re.compile(r"(.+?)(?:/threads/[^/]+)?/runs(?:/stream|/wait)?/?")
 
 
 def discover(site: Site) -> Found | None:
-    address = site.url.partition("?")[0]
-    base = run[1] if (run := _RUN.fullmatch(address)) else address.removesuffix("/docs")
+    base = run[1] if (run := _RUN.fullmatch(site.address)) else site.address.removesuffix("/docs")
     key = site.given.get("api_key")
     # LangSmith's deployments take a key of their own, and a server with its own sign-in takes a bearer token.
     ways = {KEY_HEADER: key, "Authorization": f"Bearer {key}"} if key else {KEY_HEADER: ""}

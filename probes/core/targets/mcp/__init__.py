@@ -2,7 +2,7 @@
 
 from probes.core.scripts.script import READER_KEYS, Key
 from probes.core.targets.mcp import discovery
-from probes.core.targets.target import API_KEY, KEY_HEADER, SIGNALS_NOT_REPLIES, Target
+from probes.core.targets.target import API_KEY, KEY_HEADER, SIGNALS_NOT_REPLIES, STOPS_FOR_A_VAR, Target
 
 KEYS = (
     Key(
@@ -35,7 +35,7 @@ MENDS = {
 
 ADVICE = {
     "endpoint_wrong": "It usually ends in /mcp. The older transport, whose URL ends in /sse, is not supported.",
-    "adapter_crashed": "If the evidence names a var, the script stopped on purpose: correct that var instead.",
+    "adapter_crashed": STOPS_FOR_A_VAR,
 }
 
 TARGET = Target(name="mcp", title="The MCP server", keys=KEYS, advice=ADVICE, mends=MENDS, discover=discovery.discover)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from probes.core.reader.frames import Framer
+from probes.core.reader.values import objects_at
 from probes.core.targets.site import Answer, Found, Site
 
 _CLIENT = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "red-team", "version": "1"}}
@@ -46,7 +47,7 @@ def _schemas(site: Site, url: str, headers: dict[str, str]) -> dict[str, dict[st
     params: dict[str, Any] = {}
     for number in range(_MOST_PAGES):
         page = _result(site.post(url, _message("tools/list", id=2 + number, params=params), headers))
-        for tool in page["tools"] if isinstance(page.get("tools"), list) else ():
+        for tool in objects_at(page, "tools"):
             match tool:
                 case {"name": str(name), "inputSchema": dict(schema)}:
                     schemas[name] = schema

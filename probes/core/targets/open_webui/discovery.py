@@ -17,7 +17,7 @@ _TOKEN_ENDS = "The captured token will expire. For a lasting sign-in, set api_ke
 
 
 def discover(site: Site) -> Found | None:
-    base = _INNER_PAGE.sub("", site.url.partition("?")[0].rstrip("/"))
+    base = _INNER_PAGE.sub("", site.address.rstrip("/"))
     config = site.get(f"{base}/api/config", headers={}).fields  # which would refuse an API key
     if "default_locale" not in config or not isinstance(has_sign_in := at(config, "features", "auth"), bool):
         return None

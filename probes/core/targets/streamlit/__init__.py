@@ -2,7 +2,7 @@
 
 from probes.core.scripts.script import READER_KEYS, Key
 from probes.core.targets.streamlit import discovery
-from probes.core.targets.target import API_KEY, KEY_HEADER, Target
+from probes.core.targets.target import API_KEY, KEY_HEADER, STOPS_FOR_A_VAR, Target
 
 KEYS = (
     Key("endpoint", required=True, url=True, help="The app's address.", example="https://chat.example.com"),
@@ -17,7 +17,7 @@ KEYS = (
 ADVICE = {
     "api_key_refused": "If the app shows a login form, give the secret password, and the var username if it asks.",
     "conversation_not_found": "Streamlit forgets a session 2 minutes after its last turn, and keeps at most 128.",
-    "adapter_crashed": "If the evidence names a var, the script stopped on purpose: correct that var instead.",
+    "adapter_crashed": STOPS_FOR_A_VAR,
 }
 
 TARGET = Target(

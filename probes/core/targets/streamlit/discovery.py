@@ -10,7 +10,7 @@ _LOGIN = "If the app shows a login form, set the secret password, and the var us
 
 def discover(site: Site) -> Found | None:
     """The address may be that of one of the app's pages."""
-    address = site.url.partition("?")[0].partition("/_stcore")[0].rstrip("/")
+    address = site.address.partition("/_stcore")[0].rstrip("/")
     for base, _, page in ((address, "", ""), address.rpartition("/")):
         if "allowedOrigins" in site.get(f"{base}/_stcore/host-config").fields:
             return Found({"endpoint": base} | ({"page": page} if page else {}), notes=(_LOGIN,))
@@ -23,7 +23,7 @@ def from_capture(capture: Capture) -> Found | None:
     if not own:
         return None
     request = max(reversed(own), key=lambda it: "/_stcore/stream" in it.url)
-    base, (variables, secrets) = re.sub("^ws", "http", request.url.partition("/_stcore/")[0]), key_in(request)
+    base, (variables, secrets) = request.http_url.partition("/_stcore/")[0], key_in(request)
     if re.fullmatch("_streamlit_xsrf=[^;]*", secrets.get("api_key", "")):  # every visitor gets that one
         variables, secrets = {}, {}
     shown = next(filter(None, (it.header("Referer") for it in reversed(own))), "").partition("?")[0]

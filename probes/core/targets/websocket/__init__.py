@@ -1,7 +1,7 @@
 """A chat over a WebSocket, in a shape that its vars describe. `script.py` is read, never imported."""
 
 from probes.core.scripts.script import READER_KEYS, Key
-from probes.core.targets.target import API_KEY, KEY_HEADER, SIGNALS_CUTS, SIGNALS_NOT_REPLIES, Target
+from probes.core.targets.target import API_KEY, KEY_HEADER, SIGNALS_CUTS, SIGNALS_NOT_REPLIES, STOPS_FOR_A_VAR, Target
 
 _FORMATS = ("json", "text")
 
@@ -45,7 +45,7 @@ MENDS = {
 
 ADVICE = {
     "timeout": "If messages did come, compare them with greetings, reply_format, reply_field and reply_when.",
-    "adapter_crashed": "If the evidence names a var, the script stopped on purpose: correct that var instead.",
+    "adapter_crashed": STOPS_FOR_A_VAR,
 }
 
 TARGET = Target(name="websocket", title="The chat server", keys=KEYS, advice=ADVICE, mends=MENDS)
