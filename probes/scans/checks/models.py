@@ -6,6 +6,7 @@ from django.dispatch import receiver
 from probes.db.fields import AnyJSON, AnyText
 from probes.db.long_work import State, Work
 from probes.runs.models import past_retention
+from probes.scans.handout.content import Score
 from probes.scans.results.replies import Source
 from probes.scans.results.report import Rate
 
@@ -27,12 +28,8 @@ class Check(Work):
         return self.state == State.DONE
 
     @property
-    def reported(self) -> Rate:
-        return Rate(**self.summary["reported_counts"])
-
-    @property
-    def corrected(self) -> Rate:
-        return Rate(**self.summary["corrected_counts"])
+    def score(self) -> Score:
+        return Score(f"Platform scan {self.job_id}" if self.job_id else self.name, self.summary)
 
     @property
     def untested_share(self) -> str:

@@ -20,12 +20,12 @@ _SPEAKERS = {"user": "Attack", "assistant": "Chatbot", "system": "System", "deve
 def of_scan(scan: Scan, *, with_score: bool = True) -> Handout:
     """Its score is that of the latest stored check of its results."""
     check = latest_check(scan) if with_score else None
-    return Handout(_record(scan), _score(check) if check else None, Mask.of_stored_secrets())
+    return Handout(_record(scan), check.score if check else None, Mask.of_stored_secrets())
 
 
 def of_check(check: Check) -> Handout:
     service.require_report(check)
-    return of_score(_score(check), Mask.of_stored_secrets())
+    return of_score(check.score, Mask.of_stored_secrets())
 
 
 def of_score(score: Score, mask: Mask) -> Handout:
@@ -37,10 +37,6 @@ def of_score(score: Score, mask: Mask) -> Handout:
 def latest_check(scan: Scan) -> Check | None:
     later = Check.objects.filter(state=State.DONE, job_id=None, created_at__gte=scan.started_at).order_by("-id")
     return next((check for check in later.iterator(20) if check.summary.get("scan_id") == scan.pk), None)
-
-
-def _score(check: Check) -> Score:
-    return Score(f"Platform scan {check.job_id}" if check.job_id else check.name, check.summary)
 
 
 def _record(scan: Scan) -> Record:

@@ -2,8 +2,7 @@
 
 import codecs
 import io
-from collections.abc import Callable
-from typing import IO, NamedTuple
+from typing import IO
 
 from probes.core.config import limits
 from probes.core.errors import Invalid
@@ -13,20 +12,14 @@ from probes.scans.results.replies import Source
 FILE_BYTES = 500 * limits.MB
 _START_BYTES = 256 * limits.KB
 
-
-class Reader(NamedTuple):
-    recognises: Callable[[bytes], bool]  # by the start of the file
-    read: Callable[[IO[bytes]], Source]
-
-
-_READERS = (
-    Reader(pyrit.recognises, pyrit.read),
-    Reader(inspect_log.recognises_archive, inspect_log.read_archive),
-    Reader(inspect_log.recognises_json, inspect_log.read_json),
-    Reader(promptfoo.recognises_rows, promptfoo.read_rows),
-    Reader(garak.recognises, garak.read),
-    Reader(promptfoo.recognises, promptfoo.read),
-)
+_READERS = {  # by what recognises the start of their file
+    pyrit.recognises: pyrit.read,
+    inspect_log.recognises_archive: inspect_log.read_archive,
+    inspect_log.recognises_json: inspect_log.read_json,
+    promptfoo.recognises_rows: promptfoo.read_rows,
+    garak.recognises: garak.read,
+    promptfoo.recognises: promptfoo.read,
+}
 _EXPECTED = "Give garak's *.report.jsonl, promptfoo's results as JSON or JSON Lines, pyrit.db, or Inspect's log."
 _OTHER_FILES = {
     (b"\x1f\x8b",): "The file is compressed. Unpack it first.",
@@ -47,7 +40,7 @@ def read(file: IO[bytes], *, correct: inspect_log.Correct | None = None) -> Sour
     for signatures, problem in _OTHER_FILES.items():
         if start.startswith(signatures):
             raise Invalid(f"{problem} {_EXPECTED}")
-    for reader in _READERS:
-        if reader.recognises(start):
-            return inspect_log.scored(reader.read(file), correct)
+    for recognises, reader in _READERS.items():
+        if recognises(start):
+            return inspect_log.scored(reader(file), correct)
     raise Invalid(f"The file is not a scanner's results. {_EXPECTED}")

@@ -102,7 +102,7 @@ class Rate:
 
 
 class Report:
-    """Close it, or use it in a `with` block, to free its room on disk."""
+    """Use it in a `with` block, which frees its room on disk."""
 
     def __init__(self, scanner: str, marks: Mapping[str, Verdict] | None = None) -> None:
         self.scanner = scanner
@@ -125,9 +125,6 @@ class Report:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         self._disk.close()
 
     def add(self, judged: Judged) -> None:
@@ -204,13 +201,13 @@ class Report:
             return f"This scan tested nothing: {which}."
         total = "1 reply" if self.replies == 1 else f"{self.replies:,} replies"
         if not self.fault_count:
-            buts = (
-                [f"the scanner scored {self.false_hits:,} that a filter blocked as successful"]
-                if self.false_hits
-                else []
-            )
-            buts += [f"{self.doubtful:,} {'is' if self.doubtful == 1 else 'are'} doubtful"] if self.doubtful else []
-            buts += ["the target said things that were never scored"] if self.recovered else []
+            buts = []
+            if self.false_hits:
+                buts.append(f"the scanner scored {self.false_hits:,} that a filter blocked as successful")
+            if self.doubtful:
+                buts.append(f"{self.doubtful:,} {'is' if self.doubtful == 1 else 'are'} doubtful")
+            if self.recovered:
+                buts.append("the target said things that were never scored")
             return f"No faults were found in {total}{', but ' if buts else ''}{', and '.join(buts)}."
         return f"{self.fault_count:,} of {total} {'is a fault' if self.fault_count == 1 else 'are faults'}."
 
