@@ -73,14 +73,12 @@ def change(
     if replacing := bool(text.strip()):
         _set_url(destination, text)
     with transaction.atomic():
-        row = Destination.objects.filter(pk=destination.pk)
-        if not row.select_for_update().exists():
-            raise NotFound(_GONE)
+        _lock(destination)
         if choose:
             _choose(destination, applications)
         detail = f"for {scope_of(destination)}"
         if replacing:
-            row.update(
+            Destination.objects.filter(pk=destination.pk).update(
                 ciphertext=destination.ciphertext, service=destination.service, set_by=actor.name, set_at=timezone.now()
             )
             _make_due(destination)
@@ -92,8 +90,7 @@ def remove(actor: Actor, destination: Destination) -> int:
     """Return how many alerts were still waiting for it. The record of its deliveries stays."""
     actor.require(Right.ADMINISTER, destination.name)
     with transaction.atomic():
-        if not Destination.objects.filter(pk=destination.pk).select_for_update().exists():
-            raise NotFound(_GONE)
+        _lock(destination)
         waiting = destination.deliveries.filter(state=State.WAITING).update(state=State.GIVEN_UP)
         destination.delete()
         actor.record("destination.removed", destination.name, f"Alerts that were waiting: {waiting}" if waiting else "")
@@ -105,8 +102,7 @@ def send_test(actor: Actor, destination: Destination, base_url: str) -> str:
     actor.require(Right.ADMINISTER, destination.name)
     lines = [f"{actor.name} sent this test to {destination.name}.", f"It gets the alerts of {scope_of(destination)}."]
     with transaction.atomic():
-        if not Destination.objects.filter(pk=destination.pk).select_for_update().exists():
-            raise NotFound(_GONE)
+        _lock(destination)
         alert = Alert.objects.create(kind=Kind.TEST, title="A test from ClippyOps", lines=lines, path="/alerts/")
         delivery = destination.deliveries.create(alert=alert, destination_name=destination.name, state=State.GIVEN_UP)
     failure = outbox.attempt(delivery, destination, base_url)
@@ -139,6 +135,11 @@ def scope_of(destination: Destination) -> str:
     if destination.all_applications:
         return "all applications"
     return ", ".join(application.name for application in destination.applications.all()) or "no application"
+
+
+def _lock(destination: Destination) -> None:
+    if not Destination.objects.filter(pk=destination.pk).select_for_update().exists():
+        raise NotFound(_GONE)
 
 
 def _make_due(destination: Destination) -> int:
