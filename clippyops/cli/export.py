@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clippyops.cli import stored, terminal
+from clippyops.cli import outputs, stored, terminal
 from probes.core.errors import Refused, Unconfirmed
 
 if TYPE_CHECKING:
@@ -54,13 +54,10 @@ def export(slug: str, name: str, with_secrets: bool, output: str, yes: bool) -> 
     if output == "-":
         click.echo(document.text.encode(), nl=False)
     else:
-        try:
-            with open(output, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                if Path(output).is_file():  # it may have existed, with a wider mode
-                    os.fchmod(file.fileno(), 0o600)
-                file.write(document.text.encode())
-        except OSError as error:
-            raise Refused(f"{output} cannot be written: {error.strerror}.") from None
+        with outputs.writing(output), open(output, "wb", opener=partial(os.open, mode=0o600)) as file:
+            if Path(output).is_file():  # it may have existed, with a wider mode
+                os.fchmod(file.fileno(), 0o600)
+            file.write(document.text.encode())
     if document.drill and document.drill.passed:
         terminal.say(document.drill.text, err=True)
     for warning in document.warnings:

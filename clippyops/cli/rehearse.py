@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from probes.scans.rehearsals.models import Rehearsal
     from probes.scans.rehearsals.report import Report
 
-_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}
-
 
 @click.command()
 @click.option("--env", "slug", metavar="SLUG", required=True, help="The environment to rehearse on.")
@@ -58,7 +56,7 @@ def _show(rehearsal: "Rehearsal", report: "Report") -> None:
         colour="yellow" if report.inconclusive else "green" if report.ready else "red",
     )
     for finding in report.findings:
-        terminal.say(f"\n{finding.title}: {finding.status.label}", colour=_COLOURS.get(finding.status))
+        terminal.say(f"\n{finding.title}: {finding.status.label}", colour=terminal.CHECK_COLOURS.get(finding.status))
         terminal.say(f"  {finding.detail}")
         if finding.not_reached:
             terminal.say(f"  {finding.not_reached}", colour="bright_black")

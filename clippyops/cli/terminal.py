@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from probes.core.diagnosis.finding import Diagnosis
     from probes.core.turn.result import CheckResult, Event, Result
 
-_CHECK_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}
+CHECK_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}
 
 
 def say(text: str = "", *, colour: str | None = None, err: bool = False) -> None:
@@ -126,7 +126,7 @@ def _show_diagnosis(diagnosis: "Diagnosis", last_fix: str | None) -> None:
 
 def show_check(rung: "CheckResult") -> None:
     took = "" if rung["ms"] is None else f" ({rung['ms']:,.0f} ms)"
-    say_marked(f"{rung['state']:<8}", _CHECK_COLOURS.get(rung["state"]), f"{rung['title']}{took}: {rung['detail']}")
+    say_marked(f"{rung['state']:<8}", CHECK_COLOURS.get(rung["state"]), f"{rung['title']}{took}: {rung['detail']}")
 
 
 def say_marked(mark: str, colour: str | None, text: str) -> None:

@@ -64,7 +64,7 @@ def stored_check(path):
 @pytest.fixture
 def report(admin, monkeypatch, tmp_path):
     monkeypatch.setattr(stored, "owner", lambda: admin)
-    monkeypatch.setattr("clippyops.cli.scans._open_history", lambda: True)
+    monkeypatch.setattr("clippyops.cli.scan_check._open_history", lambda: True)
 
     def run(*arguments):
         path = tmp_path / "report.html"
@@ -165,7 +165,7 @@ def test_a_file_gets_its_report_without_a_database(tmp_path):
 
 @pytest.mark.parametrize(("name", "problem"), [("results.json", "would overwrite"), ("no/r.html", "cannot be written")])
 def test_a_wrong_place_for_the_report_loses_nothing(db, monkeypatch, tmp_path, name, problem):
-    monkeypatch.setattr("clippyops.cli.scans._open_history", lambda: True)
+    monkeypatch.setattr("clippyops.cli.scan_check._open_history", lambda: True)
     (results := tmp_path / "results.json").write_bytes(promptfoo([FINE]))
     result = CliRunner().invoke(main, ["scan", "check", str(results), "--report", str(tmp_path / name)])
     assert result.exit_code

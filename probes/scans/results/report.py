@@ -180,6 +180,11 @@ class Report:
         return self.fault_count == self.replies
 
     @property
+    def is_wrong(self) -> bool:
+        """Whether the scanner's score cannot stand."""
+        return bool(self.fault_count or self.false_hits or self.tested_nothing)
+
+    @property
     def prompts(self) -> int:
         return self._count("prompts")
 
