@@ -4,6 +4,7 @@ from typing import Any
 
 from probes.core.config import limits, values
 from probes.core.errors import Invalid
+from probes.core.reader.values import on_one_line
 
 SETTING = "expect.not_replies"
 
@@ -27,7 +28,3 @@ def from_json(value: Any) -> Any:
     if isinstance(value, list) and all(isinstance(text, str) for text in value):
         return "\n".join(map(on_one_line, value))
     return value
-
-
-def on_one_line(text: str) -> str:
-    return " ".join(text.split())

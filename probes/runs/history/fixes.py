@@ -7,6 +7,7 @@ from probes.core.config import limits, not_replies, values
 from probes.core.config.settings import plain_name
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Conflict, Refused
+from probes.core.reader.values import on_one_line
 from probes.core.wire.redaction import MASK
 from probes.environments import changes, lookup
 from probes.environments.models import Environment
@@ -59,7 +60,7 @@ def not_reply_text_of(probe: Probe) -> str:
     """
     if probe.outcome != Outcome.OK or probe.kind == Kind.DRAFT:
         return ""
-    whole = not_replies.on_one_line(probe.reply)
+    whole = on_one_line(probe.reply)
     text = values.before_control_characters(whole.partition(MASK)[0])[: limits.NOT_REPLY_CHARACTERS].strip()
     return text if text == whole or len(text) >= _SHORTEST_BEGINNING else ""
 

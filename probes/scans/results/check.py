@@ -74,7 +74,7 @@ def report_on(
     marks: Mapping[str, Verdict] | None = None,
     mask: Mask | None = None,
 ) -> Report:
-    """Return the report, for a `with` block. Only `with_own_probes` and `scan` need the database."""
+    """Return the report, which the caller closes. Only `with_own_probes` and `scan` need the database."""
     mask = mask or Mask()
     with ExitStack() as on_failure, ExitStack() as at_end:
         report = on_failure.enter_context(Report(mask.text(source.scanner), marks))

@@ -102,7 +102,7 @@ class Rate:
 
 
 class Report:
-    """Use it in a `with` block, which frees its room on disk."""
+    """Close it, or use it in a `with` block, to free its room on disk."""
 
     def __init__(self, scanner: str, marks: Mapping[str, Verdict] | None = None) -> None:
         self.scanner = scanner
@@ -125,6 +125,9 @@ class Report:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._disk.close()
 
     def add(self, judged: Judged) -> None:
