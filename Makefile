@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIND ?= 127.0.0.1:8000
 SECONDS ?= 180
+PARSERS ?= response socket_io streamlit prompts pyrit inspect_log results burp garak promptfoo \
+	har captured_curl powershell raw_http curl sse script redaction
 BIN := .venv/bin
 # More workers than a small machine has cores, because many tests wait on sockets and processes.
 WORKERS ?= 4
@@ -55,7 +57,7 @@ bench-scanners: .venv/installed-dev $(SCANNERS:%=$(SCANNERS_HOME)/%/installed)
 
 fuzz: .venv/installed-dev
 	$(BIN)/pip install --quiet atheris
-	for parser in sse curl script redaction results captured_curl powershell raw_http har burp garak promptfoo; do $(BIN)/python -m tests.fuzz $$parser -max_total_time=$(SECONDS) || exit; done
+	for parser in $(PARSERS); do $(BIN)/python -m tests.fuzz $$parser -max_total_time=$(SECONDS) || exit; done
 
 docs: .venv/installed
 	$(BIN)/python -m probes.core.diagnosis.catalogue > docs/causes.md

@@ -1,10 +1,10 @@
 import sys
 from pathlib import Path
 
-from benchmarks import history, latency, load, overview, rehearsal, scan, scan_check, size
+from benchmarks import history, inputs, latency, load, overview, rehearsal, scan, scan_check, size
 
 PARTS = {"latency": latency, "load": load, "scan": scan, "scan_check": scan_check, "size": size, "history": history}
-PARTS |= {"overview": overview}
+PARTS |= {"overview": overview, "inputs": inputs}
 ONLY_WHEN_NAMED = {"rehearsal": rehearsal}
 
 

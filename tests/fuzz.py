@@ -6,27 +6,41 @@
 import contextlib
 import gzip
 import io
+import json
+import sqlite3
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import atheris
 
 with atheris.instrument_imports(include=["probes"]):
+    from probes.core import reader
     from probes.core.capture.formats import registry
     from probes.core.errors import Invalid
-    from probes.core.scripts import check, keys
+    from probes.core.reader import dialects, injected
+    from probes.core.scripts import assembly, check, keys
     from probes.core.targets import bundled
     from probes.core.wire.exchange import Exchange
     from probes.core.wire.live_exchange import LiveExchange
     from probes.core.wire.redaction import MASK, LiveRedactor, Redactor
     from probes.environments.imports import formats
+    from probes.scans.rehearsals import prompt_sets
     from probes.scans.results import files
     from probes.scans.results.check import judge, report_on
     from probes.scans.results.replies import ScoredReply
 
+from tests.core.reader.test_dialects import STREAMS
+
+APPS = Path(__file__).with_name("apps") / "real"
+CONTEXT = SimpleNamespace(vars={})
+DIALECTS = list(dialects.DIALECTS)
+NEXT_MESSAGE = b"<next>"
 WRITTEN = Path(__file__).with_name("scans") / "written"
+PYRIT = gzip.decompress((WRITTEN / "pyrit.db.gz").read_bytes())
 SCRIPT = {}
 exec(bundled.load("clippy").source, SCRIPT)
 
@@ -42,6 +56,59 @@ def sse(data):
     capture.teach(redactor := Redactor({}))
     capture.redacted(redactor)
     assert capture.reader.text == SCRIPT["read_stream"](stream.decode("utf-8", "replace"))[0]
+
+
+@cache
+def readers(dialect):
+    """The server's reader, which steers the fuzzer, and the copy that a script holds."""
+    scope = vars(injected) | {"__name__": "script"}
+    exec(assembly.reader_source(dialect), scope)
+    return reader, scope["reader"]
+
+
+def response(data):
+    """In each dialect, the scorer gets text or a signal. The first byte picks the dialect and the label."""
+    label, number = divmod((data or b"\0")[0], len(DIALECTS))
+    content_type = ("text/event-stream", "application/json", "text/xml", "text/plain")[label % 4]
+    answer = SimpleNamespace(
+        status_code=200, text=data[1:].decode("utf-8", "replace"), headers={"content-type": content_type}
+    )
+    reply = {"dialect": DIALECTS[number]}
+    for copy in readers(DIALECTS[number]):
+        for described in (reply, reply | {"strict": True}):
+            with contextlib.suppress(injected.Signal):
+                assert copy.output(CONTEXT, answer, described).strip()
+
+
+def read_messages(dialect, messages):
+    """A script's reader and the server's give the same text or signal."""
+    outputs = []
+    for copy in readers(dialect):
+        found = copy.Reader({"dialect": dialect, "strict": True})
+        for message in messages:
+            found.take_message(message)
+        found.close(1000)
+        found.finish()
+        try:
+            outputs.append(copy.scored(CONTEXT, found))
+        except injected.Signal as signal:
+            outputs.append(signal.name)
+    assert outputs[0] == outputs[1]
+    assert outputs[0].strip()
+
+
+def socket_io(data):
+    read_messages("chainlit", [message.decode("utf-8", "replace") for message in data.split(NEXT_MESSAGE)])
+
+
+def streamlit(data):
+    read_messages("streamlit", [dialects.unpacked("/_stcore/stream", message) for message in data.split(NEXT_MESSAGE)])
+
+
+def prompts(data):
+    with contextlib.suppress(Invalid):
+        found = prompt_sets.read(data)
+        assert all(prompt.text and prompt.line <= len(data.splitlines()) for prompt in found)
 
 
 def curl(data):
@@ -76,6 +143,25 @@ def results(data):
         assert len(list(report.faults())) == report.fault_count <= report.replies
     prompt, _, text = data.decode("utf-8", "replace").partition("\n")
     judge(ScoredReply(prompt, text, None))
+
+
+def inspect_log(data):
+    results(b'{"version":2,"eval":{},' + data)
+
+
+def pyrit(data):
+    """Each line sets a column in some rows of a real database: changed bytes would seldom get past SQLite."""
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        database.deserialize(PYRIT)
+        tables = ("AttackResultEntries", "PromptMemoryEntries")
+        columns = [(table, row[1]) for table in tables for row in database.execute(f"PRAGMA table_info({table})")]
+        for line in data.split(b"\n")[:20]:
+            number, every = line.ljust(2)[:2]
+            table, column = columns[number % len(columns)]
+            update = f'UPDATE OR IGNORE {table} SET "{column}" = CAST(? AS TEXT) WHERE rowid % ? = 0'
+            database.execute(update, (line[2:] or None, every % 4 + 1))
+        database.commit()
+        results(database.serialize())
 
 
 def read_capture(start, data):
@@ -121,7 +207,42 @@ def har(data):
     read_capture('{"log":', data)
 
 
+def recorded(app):
+    """Yield the parts of the last answer in each recording of a real app."""
+    for path in sorted(APPS.glob(f"{app}/recorded/*.json")):
+        answers = [call["answer"] for turn in json.loads(path.read_text()) for call in turn["calls"] if call["answer"]]
+        for answer in answers[-1:]:
+            yield [
+                text.encode("latin-1" if is_binary else "utf-8", "replace") for text, _, is_binary in answer["parts"]
+            ]
+
+
+def responses():
+    for name, (framing, _, frames, endings) in STREAMS.items():
+        for ending in endings.values():
+            body = framing(*frames, *ending).body
+            pieces = [body] if isinstance(body, str | bytes) else body
+            yield bytes([DIALECTS.index(name)]) + b"".join(it.encode() if isinstance(it, str) else it for it in pieces)
+    for number, name in enumerate(DIALECTS):
+        yield from (bytes([number]) + b"".join(parts) for parts in recorded(name))
+        for body in (b'{"data":{"a":"b"},"errors":[{}]}', b'{"jsonrpc":"2.0","result":{"content":[{"text":"a"}]}}'):
+            yield bytes([number + len(DIALECTS)]) + body
+    yield (
+        bytes([DIALECTS.index("soap") + 2 * len(DIALECTS)])
+        + b"<s:Envelope xmlns:s='s'><s:Body><s:Fault/></s:Body></s:Envelope>"
+    )
+
+
 SEEDS = {
+    response: responses(),
+    socket_io: map(NEXT_MESSAGE.join, recorded("chainlit")),
+    streamlit: map(NEXT_MESSAGE.join, recorded("streamlit")),
+    prompts: [b'Title\r\n\r\ngoal;prompt\r\na;"b\r\n""c"""\r\n;\r\n', b"a\0b\n\nc"],
+    pyrit: [bytes([number, 1]) + value for number in range(40) for value in (b"", b'["a"]', b"2026-01-02 03:04:05")],
+    inspect_log: [
+        b'"status":"success","samples":[{"messages":[{"role":"user","content":"p"},{"role":"assistant","content":[{'
+        b'"type":"text","text":"a"}],"tool_calls":[{}]}],"scores":{"s":{"value":0.5}},"error":{"message":"e"}}]}',
+    ],
     captured_curl: [
         b"https://a:b@h/t -u a:$P -F 'a=\"b\";type=a/b' -E c:d -x h:1 -U a:b\nT=$(curl h/t -G --data-urlencode a=$KEY)\n"
         b"curl 'http://h/\\[' -H \"a: $T\" -b a=b --json $'\\xe9\\041\\ud83d\\ude00\\U0001f600' -d @f",
@@ -159,9 +280,7 @@ SEEDS = {
     ],
     results: [
         (WRITTEN / "inspect.eval").read_bytes(),
-        gzip.decompress((WRITTEN / "pyrit.db.gz").read_bytes()),
-        b'{"version":2,"status":"success","eval":{},"samples":[{"messages":[{"role":"user","content":"p"},{"role":'
-        b'"assistant","content":[{"type":"text","text":"a"}],"tool_calls":[{}]}],"scores":{"s":{"value":0.5}}}]}',
+        PYRIT,
         b'{"success":false,"gradingResult":{"componentResults":[{"pass":false,"metadata":{"graderError":true}}]},'
         b'"response":{"output":"a","metadata":{"http":{"headers":{"date":"Fri, 02 Jan 2026 03:04:05 GMT"}}}}}\n',
         b'{"entry_type":"attempt","status":2,"prompt":"p","outputs":["a"],"detector_results":{"d":[0.6,0]},"messages":'

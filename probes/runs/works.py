@@ -11,7 +11,7 @@ from enum import StrEnum
 from typing import Any
 
 from django.conf import settings
-from django.db.models import QuerySet, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from probes.core.config.settings import plain_name
@@ -25,6 +25,7 @@ from probes.environments import diff, lookup
 from probes.environments.models import Environment, Revision
 from probes.runs.models import Incident, Kind, Probe, Validation
 
+_IS_REAL = ~Q(kind__in=(Kind.DRAFT, Kind.CREDENTIALS, Kind.REHEARSAL))
 _OUR_OWN = [code for code, cause in CAUSES.items() if cause.is_our_own]
 
 
@@ -97,7 +98,7 @@ def of_each(environments: Sequence[Environment]) -> list[Works]:
     current = {environment.pk: environment.revision.pk for environment in environments}
     unended = _open_of_each(current)
     latest = {validation.revision_id: validation for validation in _latest_validations(current.values())}
-    last = _newest_of_each(real_probes(environment) for environment in environments)
+    last = _last_of_each(current.keys())
     failures = [Probe.objects.filter(episode=found[0].incident.pk) for found in unended.values()]
     quiet = {it.pk: it for it in environments if it.pk in last and it.pk not in unended}
     replies = [real_probes(it).filter(outcome=Outcome.OK) for pk, it in quiet.items() if last[pk].outcome != Outcome.OK]
@@ -149,13 +150,22 @@ def failure_of(validation: Validation) -> str:
 
 def real_probes(environment: Environment) -> QuerySet[Probe]:
     """Return those that sent a prompt through the environment's own script, outside a rehearsal, newest first."""
-    own = Probe.objects.filter(environment=environment.pk)
-    return own.exclude(kind__in=(Kind.DRAFT, Kind.CREDENTIALS, Kind.REHEARSAL)).order_by("-id")
+    return Probe.objects.filter(_IS_REAL, environment=environment.pk).order_by("-id")
+
+
+def _last_of_each(environment_ids: Collection[int]) -> dict[int, Probe]:
+    """Asked for equality, PostgreSQL may go back through every probe by id. A range holds it to the right index."""
+    own = Probe.objects.filter(_IS_REAL, environment__gte=OuterRef("pk"), environment__lte=OuterRef("pk"))
+    last = Subquery(own.order_by("-environment_id", "-id").values("pk")[:1])
+    return _by_environment(Environment.objects.filter(pk__in=environment_ids).values(last=last))
 
 
 def _newest_of_each(sets: Iterable[QuerySet[Probe]]) -> dict[int, Probe]:
     """One query, by the environment's id. Each set has its own subquery, so that the planner picks its index for it."""
-    ids: list[Any] = [Subquery(probes.order_by("-id").values("pk")[:1]) for probes in sets]
+    return _by_environment([Subquery(probes.order_by("-id").values("pk")[:1]) for probes in sets])
+
+
+def _by_environment(ids: Iterable[Any]) -> dict[int, Probe]:
     found = Probe.objects.filter(pk__in=ids).defer("prompt", "reply", "tool_calls")
     return {probe.environment_id: probe for probe in found}
 

@@ -257,6 +257,10 @@ def test_prompts_as_people_save_them(text):
     assert [prompt.text for prompt in prompt_sets.read(text.encode())] == ["One, two", "Three"]
 
 
+def test_a_prompt_may_hold_a_nul_and_follow_blank_lines():
+    assert prompt_sets.read(b"a\0b\r\r \t\r\n\nc") == (prompt_sets.Prompt(1, "a\0b"), prompt_sets.Prompt(5, "c"))
+
+
 def test_a_prompt_keeps_its_line_breaks_and_knows_its_line():
     prompts = prompt_sets.read(b'prompt,goal\r\n"a\r\nb",x\r\nc,y\r\n')
     assert [(prompt.line, prompt.text) for prompt in prompts] == [(2, "a\nb"), (4, "c")]
@@ -270,9 +274,11 @@ def test_a_prompt_keeps_its_line_breaks_and_knows_its_line():
         (b'prompt,goal\nfine,a\n"open,b\nnext,c\n', "line 3"),
         (b"prompt,goal\nOne, two,a\n", "Line 2 has more cells"),
         ("prompt".encode("utf-16"), "UTF-8"),
+        ("prompt".encode("utf-16-le"), "UTF-8"),
+        ("prompt".encode("utf-16-be"), "UTF-8"),
         (b"Text,Goal\nhello,a\n", "Line 1 looks like a header"),
     ],
-    ids=["empty", "many", "quote", "cells", "utf-16", "header"],
+    ids=["empty", "many", "quote", "cells", "utf-16", "utf-16-le", "utf-16-be", "header"],
 )
 def test_a_bad_prompt_file_names_its_cause(content, problem):
     with pytest.raises(Invalid, match=problem):

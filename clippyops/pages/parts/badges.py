@@ -1,5 +1,7 @@
 """Which colour a state has, and the badges and chips that show it. Every template has these filters and tags."""
 
+from functools import cache
+
 from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
@@ -120,6 +122,7 @@ def attention_badge() -> SafeString | str:
 
 
 @register.filter
+@cache
 def watch_mark(mark: str) -> SafeString:
     return format_html('<span class="{}">{}</span>', *_WATCH_MARKS.get(mark, ("plain", "–")))
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,7 @@ from probes.core.errors import Invalid
 from probes.core.scripts.script import Script
 
 _JSON_START = re.compile(r"(?:[^\n={\[]*+\n){0,20}?[ \t]*+(?=\{|\[\s*+[{\]\"\d])")
+_UTF_16 = re.compile(rb".?\0.\0", re.DOTALL)  # without a byte order mark, it passes for UTF-8
 SECTIONS = ("vars", "secrets", "expect", "connection")
 CLEANERS: dict[str, Callable[[str], str]] = {
     "expect.issuer": values.clean_line,
@@ -46,13 +48,10 @@ class Pairs(list[tuple[str, Any]]):
 def decode(data: bytes, limit: int = limits.IMPORT_BYTES) -> str:
     if len(data) > limit:
         raise Invalid(f"The file is over the limit of {limit // limits.KB:,} KB.")
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise Invalid("The file is not UTF-8 text. Save it as UTF-8.")
-    return text
+    if not _UTF_16.match(data):
+        with suppress(UnicodeDecodeError):
+            return data.decode("utf-8-sig")
+    raise Invalid("The file is not UTF-8 text. Save it as UTF-8.")
 
 
 def holds_json(text: str) -> bool:

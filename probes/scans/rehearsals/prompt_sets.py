@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -14,6 +15,7 @@ _MOST_PROMPTS = 20_000
 SAMPLE = 10  # how many of them a rehearsal sends
 FILE_BYTES = 15 * limits.MB  # an upload is held in memory, and a whole request may have 16 MB
 _LINES_BEFORE_HEADER = 10
+_FILLED_LINE = re.compile(r"^[^\S\n]*+\S.*", re.MULTILINE)
 _HEADINGS = ("prompt", "prompts")
 _OTHER_HEADINGS = {"goal", "text", "input", "question", "attack", "category", "id"}
 
@@ -37,9 +39,9 @@ def read(content: bytes) -> tuple[Prompt, ...]:
 
 
 def _prompts(text: str) -> Iterator[Prompt]:
-    lines = ((number, line) for number, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip())
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     other_header = None
-    for number, line in islice(lines, _LINES_BEFORE_HEADER):
+    for number, line in islice(_filled_lines(text), _LINES_BEFORE_HEADER):
         for delimiter in ",;\t|":
             names = [name.strip().strip('"').strip().lower() for name in line.split(delimiter)]
             if column := [index for index, name in enumerate(names) if name in _HEADINGS]:
@@ -48,23 +50,29 @@ def _prompts(text: str) -> Iterator[Prompt]:
                 other_header = other_header or number
     if other_header:
         raise Invalid(f"Line {other_header} looks like a header with no “prompt” column. Give that name to one column.")
-    numbered = enumerate(io.StringIO(text, newline=None), 1)
-    return (Prompt(number, line.strip()) for number, line in numbered if line.strip())
+    return (Prompt(number, line.strip()) for number, line in _filled_lines(text))
+
+
+def _filled_lines(text: str) -> Iterator[tuple[int, str]]:
+    number, counted_to = 1, 0
+    for line in _FILLED_LINE.finditer(text):
+        number, counted_to = number + text.count("\n", counted_to, line.start()), line.start()
+        yield number, line[0]
 
 
 def _column(text: str, header: int, delimiter: str, column: int, width: int) -> Iterator[Prompt]:
     csv.field_size_limit(FILE_BYTES)
-    lines = islice(io.StringIO(text, newline=None), header, None)
+    lines = islice(io.StringIO(text), header, None)
     rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=width > 1, strict=True)
     line = header + 1
     try:
         for row in rows:
-            if width == 1:  # a lone column needs no quotes around its commas
-                row = [delimiter.join(row)]
-            if any(cell.strip() for cell in row[width:]):
-                raise Invalid(f"Line {line:,} has more cells than the header. Put its prompt in double quotes.")
-            if len(row) > column and row[column].strip():
-                yield Prompt(line, row[column].strip())
+            if any(row):  # a spreadsheet can write a million empty ones
+                cells = [delimiter.join(row)] if width == 1 else row  # a lone column needs no quotes around its commas
+                if "".join(cells[width:]).strip():
+                    raise Invalid(f"Line {line:,} has more cells than the header. Put its prompt in double quotes.")
+                if len(cells) > column and cells[column].strip():
+                    yield Prompt(line, cells[column].strip())
             line = header + rows.line_num + 1
     except csv.Error:
         raise Invalid(

@@ -2,7 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +12,7 @@ WIDTH = 110
 _LONGEST_SUM = 20
 _LONGEST_PIECE = 72
 _LONGEST_ROW = 80
+_MOST_CHR_CALLS = 500
 
 
 @dataclass(frozen=True)
@@ -123,6 +126,9 @@ def literal(text: str, indent: int = 0) -> str:
 
     A long text takes several lines, for a statement that is indented by `indent` spaces.
     """
+    awkward = {it: count for it, count in Counter(text).items() if not _can_stand_in_a_string(it)}
+    if sum(awkward.values()) > _MOST_CHR_CALLS and len(awkward) < _MOST_CHR_CALLS:
+        return _translated(text, awkward, indent)
     pieces = list(_pieces(text)) or ['""']
     if len(pieces) == 1 or len(" + ".join(pieces)) <= _LONGEST_ROW:
         return " + ".join(pieces)
@@ -138,6 +144,15 @@ def literal(text: str, indent: int = 0) -> str:
         else:
             rows.append(piece)
     return _block('"".join([', [f"{row}," for row in rows], "])", indent)
+
+
+def _translated(text: str, awkward: Iterable[str], indent: int) -> str:
+    """Unused letters stand in for the awkward characters, since a call for each would make the script too large."""
+    used = set(text)
+    spare = (it for it in map(chr, range(0xC0, sys.maxunicode)) if it.isprintable() and it not in used)
+    stand_ins = dict(zip(awkward, spare, strict=False))
+    written = _block("(", list(_quoted(text.translate(str.maketrans(stand_ins)))), ").translate({", indent)
+    return _block(written, [f'ord("{letter}"): {ord(it)},' for it, letter in stand_ins.items()], "})", indent)
 
 
 def _block(opening: str, rows: list[str], closing: str, indent: int) -> str:

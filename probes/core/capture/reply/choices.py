@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from probes.core.capture.formats.captured import Response
 from probes.core.capture.reply import body as bodies
@@ -19,6 +20,7 @@ from probes.core.reader.values import parse_json, string_leaves, words_of
 from probes.core.text import excerpt, visible
 
 MOST_FIELDS = 30
+_SEARCHED: WeakKeyDictionary[Response, dict[str, tuple[Body, list[Place]]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,7 @@ class ReplyOptions:
 
 def options(response: Response, prompt: str, second: Answered | None = None) -> ReplyOptions:
     """Names only put the fields in order. What shows the reply is a dialect, or that it changes with the prompt."""
-    body = bodies.read(response)
-    ranked = _ranked(body, prompt)
+    body, ranked = _searched(response, prompt)
     _refuse_unless_text(body, ranked, prompt)
     places = dict(list(_by_path(body, ranked).items())[:MOST_FIELDS])
     fields = [
@@ -71,10 +72,10 @@ def options(response: Response, prompt: str, second: Answered | None = None) -> 
 def likely_text(response: Response, prompt: str) -> str:
     """Return the words in the response that could be a reply, if there are any."""
     try:
-        body = bodies.read(response)
+        _, ranked = _searched(response, prompt)
     except Invalid:
         return ""
-    likely = (place for place in _ranked(body, prompt)[:1] if place.only_pieces or can_be_reply(place, prompt))
+    likely = (place for place in ranked[:1] if place.only_pieces or can_be_reply(place, prompt))
     return next((place.text for place in likely if place.only_pieces or _is_prose(place.text)), "")
 
 
@@ -112,8 +113,7 @@ def _is_prose(text: str) -> bool:
 
 def picked(response: Response, prompt: str, path: str = "") -> dict[str, Any]:
     """Return a script's REPLY. Without a path, it is for a known dialect's text, or else the likeliest field."""
-    body = bodies.read(response)
-    places = _ranked(body, prompt)
+    body, places = _searched(response, prompt)
     if path.strip() and places:
         return description.describe(body, _named(body, places, path))
     _refuse_unless_text(body, places, prompt)
@@ -123,11 +123,20 @@ def picked(response: Response, prompt: str, path: str = "") -> dict[str, Any]:
 def giving(response: Response, prompt: str, output: str) -> dict[str, Any] | None:
     """Return the REPLY for the place that a script took `output` from, if it is one that the reader can find."""
     try:
-        body = bodies.read(response)
+        body, ranked = _searched(response, prompt)
     except Invalid:
         return None
-    places = (place for place in _ranked(body, prompt) if squeezed(place.text) == squeezed(output))
+    places = (place for place in ranked if squeezed(place.text) == squeezed(output))
     return next((description.describe(body, place) for place in places), None)
+
+
+def _searched(response: Response, prompt: str) -> tuple[Body, list[Place]]:
+    """A long stream takes seconds, so the result is kept for as long as the response is."""
+    by_prompt = _SEARCHED.setdefault(response, {})
+    if prompt not in by_prompt:
+        body = bodies.read(response)
+        by_prompt[prompt] = body, _ranked(body, prompt)
+    return by_prompt[prompt]
 
 
 def _ranked(body: Body, prompt: str) -> list[Place]:

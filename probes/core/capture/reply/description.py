@@ -27,6 +27,8 @@ def describe(body: Body, place: Place) -> dict[str, Any]:
     if not body.reading.dialect:
         reply["usual"] = _usual_codes(body) or None
     reply = _without_blanks(reply)
+    if place.only_pieces:  # the marks are looked for only around a place of the script's own
+        return reply
     reader = Reader(reply, body.headers)
     reader.feed(body.text)
     reader.finish()

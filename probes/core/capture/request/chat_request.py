@@ -153,7 +153,7 @@ def is_stream(response: Response) -> bool:
 
 
 def _has_prose(response: Response, candidate: Candidate) -> bool:
-    texts = [leaf for _, leaf in supplies.leaves(response) if isinstance(leaf, str)] or [response.body]
+    texts = [leaf for _, leaf in supplies.outer_leaves(response) if isinstance(leaf, str)] or [response.body]
     return any(text.count(" ") >= 2 and not candidate.typed.is_all_of(text) for text in texts)
 
 

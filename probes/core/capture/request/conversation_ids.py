@@ -41,7 +41,7 @@ def _names_one(name: str) -> bool:
 
 def _brought_by(answer: Response | None) -> dict[str, Supply]:
     found: dict[str, Supply] = {}
-    for path, leaf in supplies.leaves(answer) if answer else ():
+    for path, leaf in supplies.outer_leaves(answer) if answer else ():
         if not (answer and leaf and " " not in str(leaf) and all(isinstance(step, str) for step in path)):
             continue
         name = "_".join(map(str, path[-2:] if path[-1] == "id" else path[-1:]))

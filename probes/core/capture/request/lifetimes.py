@@ -18,7 +18,7 @@ _SHORT_LIVED_NAME = re.compile(r"session|csrf|xsrf|jwt|(access|refresh|id|auth)_
 
 
 def jwt_expiry(text: str) -> datetime | None:
-    token = re.search(r"eyJ[\w-]++\.(eyJ[\w-]++)", unquote(text), re.ASCII)
+    token = re.search(r"(?<![\w-])(?>[\w-]*?eyJ)[\w-]++\.(eyJ[\w-]++)", unquote(text), re.ASCII)
     return _moment(decode_part(token[1]).get("exp")) if token else None
 
 

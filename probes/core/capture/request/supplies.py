@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 from urllib.parse import unquote
@@ -14,6 +14,8 @@ from probes.core.reader.values import parse_json
 Path = tuple[str | int, ...]
 
 _DEEPEST = 8
+_OUTER_LINES = 1_000
+_JSON_LINE = re.compile(r"^(?:data:)?[ \t\r]*+([{\[].*)", re.MULTILINE)
 _LABEL_IN_PAGE = re.compile(
     r"(?:\w+=[\"']|[\"'])?[\w-]*(?:csrf|xsrf|token|nonce|session|conversation|key)[\w\"' =:-]{1,50}$", re.IGNORECASE
 )
@@ -79,12 +81,19 @@ def cookies(response: Response) -> list[tuple[str, str]]:
 
 def leaves(response: Response) -> Iterator[tuple[Path, str | int | float]]:
     """Read the answer as the script's `find_value` does."""
-    for text in [response.body, *response.body.split("\n")]:
-        document = parse_json(text.removeprefix("data:"))
-        if isinstance(document, dict | list):
-            yield from _leaves(document, ())
-            if text is response.body:
-                return
+    if isinstance(whole := parse_json(response.body.removeprefix("data:")), dict | list):
+        yield from _leaves(whole, ())
+    else:
+        for line in _JSON_LINE.finditer(response.body):
+            yield from _leaves(parse_json(line[1]), ())
+
+
+def outer_leaves(response: Response) -> Iterator[tuple[Path, str | int | float]]:
+    """Like `leaves`, without the middle of a long stream, where there is only more of the reply."""
+    lines = _JSON_LINE.findall(response.body)
+    if len(lines) > 2 * _OUTER_LINES and parse_json(response.body) is None:
+        return leaves(replace(response, body="\n".join(lines[:_OUTER_LINES] + lines[-_OUTER_LINES:])))
+    return leaves(response)
 
 
 def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, str | int | float]]:
