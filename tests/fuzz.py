@@ -210,7 +210,9 @@ def har(data):
 def recorded(app):
     """Yield the parts of the last answer in each recording of a real app."""
     for path in sorted(APPS.glob(f"{app}/recorded/*.json")):
-        answers = [call["answer"] for turn in json.loads(path.read_text()) for call in turn["calls"] if call["answer"]]
+        answers = [
+            call["answer"] for turn in json.loads(path.read_text()) for call in turn.get("calls", ()) if call["answer"]
+        ]
         for answer in answers[-1:]:
             yield [
                 text.encode("latin-1" if is_binary else "utf-8", "replace") for text, _, is_binary in answer["parts"]

@@ -4,9 +4,8 @@ Only the safe loader's parser is used. It makes no objects, so `no` and `012` st
 before anything expands them.
 """
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from probes.core.config import limits
@@ -19,14 +18,18 @@ DEEPEST = 50
 _ROOM = 2 * limits.IMPORT_BYTES  # in characters, with every alias written out
 _NODE_SIZE = 40  # what a value counts for, besides its text
 _MOST_DIRECTIVES = 100  # libyaml compares each with all before it
-_TYPED = re.compile(r"true|false|-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,17})?")
+_TYPES: dict[str, Callable[[str], Any]] = {
+    "true|True|TRUE|false|False|FALSE": lambda text: text.lower() == "true",
+    "-?(0|[1-9][0-9]{0,17})": int,
+    r"-?(0|[1-9][0-9]{0,17})?\.[0-9]{1,17}([eE][-+][0-9]{1,2})?": float,
+}
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
 def parse(text: str, *, typed: bool = False) -> list[Any]:
     """Return the documents. A title or a Markdown fence is passed over, and lines keep their numbers.
 
-    With `typed`, numbers, true and false are read as JSON reads them, unless they are quoted.
+    With `typed`, numbers, true and false are read as such, unless they are quoted.
     """
     import yaml  # slow to import, and seldom needed
 
@@ -76,8 +79,8 @@ class _Builder:
             # Another tool's tag, such as !Ref or !vault, stands for a value that is kept elsewhere.
             elsewhere = event.tag not in (None, "tag:yaml.org,2002:str")
             value = None if elsewhere or (not event.style and event.value in _NULLS) else event.value
-            if self._typed and value and not (event.style or event.tag) and _TYPED.fullmatch(value):
-                value = json.loads(value)
+            if self._typed and value and not (event.style or event.tag):
+                value = next((read(value) for form, read in _TYPES.items() if re.fullmatch(form, value)), value)
         else:
             children = []
             while not isinstance(child := next(self._events), yaml.CollectionEndEvent):

@@ -84,6 +84,14 @@ def test_a_config_may_send_the_prompt_in_the_query(text):
     assert (request.method, request.url) == ("GET", f"{URL}?q=What%20can%20you%20help%20me%20with%3F")
 
 
+@pytest.mark.parametrize(
+    ("written", "sent"), [("False", False), ("TRUE", True), ("'False'", "False"), (".5", 0.5), ("1.0e-3", 0.001)]
+)
+def test_a_configs_yaml_has_the_values_that_the_scanner_would_send(written, sent):
+    request = read(PROMPTFOO.replace("stream: false", f"stream: {written}")).requests[0]
+    assert json.loads(request.body)["stream"] == sent
+
+
 def test_burps_items_give_the_request_and_its_response():
     (request,) = read(BURP).requests
     assert (request.url, request.body, request.response.body) == (URL, '{"q": "Où?"}', '{"answer": "Here."}')

@@ -8,8 +8,10 @@ from probes.core.capture.formats.captured import Response
 from probes.core.capture.reply.body import Body, Framing
 from probes.core.capture.reply.places import KIND_KEYS, Having, Move, Place, is_end_text
 from probes.core.reader import general
-from probes.core.reader.frames import Frame
+from probes.core.reader.frames import XML_BODY, Frame
+from probes.core.reader.place import Place as ScriptsPlace
 from probes.core.reader.place import is_end
+from probes.core.reader.reading import Reading
 from probes.core.reader.response import Reader
 from probes.core.reader.values import fold, words_of
 
@@ -27,12 +29,14 @@ def describe(body: Body, place: Place) -> dict[str, Any]:
     if not body.reading.dialect:
         reply["usual"] = _usual_codes(body) or None
     reply = _without_blanks(reply)
-    if place.only_pieces:  # the marks are looked for only around a place of the script's own
-        return reply
-    reader = Reader(reply, body.headers)
-    reader.feed(body.text)
-    reader.finish()
-    return reply | {"ignores_marks": True} if reader.reading.filtered else reply
+    return reply | {"ignores_marks": True} if "text" in reply and _is_marked_as_blocked(body, reply) else reply
+
+
+def _is_marked_as_blocked(body: Body, reply: dict[str, Any]) -> bool:
+    place, reading = ScriptsPlace(reply), Reading()
+    for frame in [Frame(XML_BODY, body.text)] if body.framing is Framing.XML else body.frames:
+        place.read(frame, reading, is_fault=False)
+    return bool(reading.filtered)
 
 
 def text_in(other: Response, body: Body, place: Place) -> str:
