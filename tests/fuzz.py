@@ -55,7 +55,8 @@ def sse(data):
         capture.feed(stream[start : start + size], 1)
     capture.teach(redactor := Redactor({}))
     capture.redacted(redactor)
-    assert capture.reader.text == SCRIPT["read_stream"](stream.decode("utf-8", "replace"))[0]
+    answer = SimpleNamespace(text=stream.decode("utf-8", "replace"), headers={})
+    assert capture.reader.text == SCRIPT["reader"].read(answer, SCRIPT["REPLY"]).text
 
 
 @cache
