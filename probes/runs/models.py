@@ -35,6 +35,11 @@ _ENDINGS = {
 past_retention = Signal()  # sent with `cutoff` once the probes from before it are gone, for the layers above
 
 
+def who(user: str) -> str:
+    """For a sentence that says who did something."""
+    return "the schedule" if user == SCHEDULE_USER else user
+
+
 class Identity(TypedDict):
     id: int
     environment: str

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from probes.core.drill.report import Report as DrillReport
 from probes.runs.history.report import code_block
+from probes.runs.models import who
 from probes.scans.rehearsals.report import Report as RehearsalReport
 from probes.status import Status
 from probes.status.proof import Proof, Step
@@ -68,7 +69,7 @@ def _heading(step: Step) -> Iterator[str]:
     if step.why_out_of_date:
         yield _lines(step.why_out_of_date)
     if step.user:
-        yield _lines(step.summary, f"Run by {step.user}.")
+        yield _lines(step.summary, f"Run by {who(step.user)}.")
 
 
 def _drill(report: DrillReport) -> Iterator[str]:

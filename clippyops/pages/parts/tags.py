@@ -19,11 +19,12 @@ from probes.core.turn.result import went_without_token
 from probes.environments import lookup
 from probes.environments.diff import Difference
 from probes.environments.models import Environment
-from probes.runs.models import SCHEDULE_USER, Conversation
+from probes.runs.models import Conversation, who
 from probes.scans import findings
 
 register = template.Library()
 register.filter(went_without_token)
+register.filter(who)
 
 
 @register.filter
@@ -58,12 +59,6 @@ def pretty(value: Any) -> str:
 @register.filter
 def duration(ms: float | None) -> str:
     return "–" if ms is None else f"{ms:,.0f} ms" if ms < 1000 else f"{ms / 1000:,.1f} s"
-
-
-@register.filter
-def who(user: str) -> str:
-    """For a sentence that says who did something."""
-    return "the schedule" if user == SCHEDULE_USER else user
 
 
 @register.filter
