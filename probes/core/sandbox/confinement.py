@@ -98,7 +98,7 @@ def _checked(result: int) -> int:
     return result
 
 
-# A turn's temporary folder. Python loads a client certificate only from a file, so a script needs one.
+# A worker's temporary folder. Python loads a client certificate only from a file, so a script needs one.
 #
 # The runner makes it and removes it, since a worker that is killed cleans up nothing.
 
