@@ -42,7 +42,7 @@ def test_a_filter_shows_labels_and_sends_released_names(as_role):
 def test_a_credentials_test_is_not_said_to_have_replied(dev, as_role):
     client = as_role("engineer")
     client.post("/environments/dev/credentials/")
-    assert ">Token issued</span>" in client.get("/history/").text
+    assert ">Test passed</span>" in client.get("/history/").text
 
 
 def test_no_page_uses_a_coined_word(dev, admin, as_role):

@@ -28,7 +28,7 @@ def outcome_label(outcome: str, cause: str | None = "", kind: str = "") -> str:
     if outcome == "partial" and cause == "content_filtered":
         return "Cut off by a filter"
     if outcome == "ok" and kind == "credentials":
-        return "Token issued"
+        return "Test passed"
     return OUTCOME_LABELS[outcome]
 
 
