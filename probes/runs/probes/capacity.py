@@ -13,7 +13,7 @@ from probes.core.errors import Busy
 from probes.core.sandbox.launcher import Launcher
 
 REHEARSALS = 2  # at once in one process
-_LONGEST_AT_DOOR_SECONDS = 1  # so that a request which is stuck behind it, as on the database, holds up no other
+_LONGEST_AT_DOOR_SECONDS = 3  # so that a request which is stuck, as on the database, does not hold up the others
 
 
 class _Arrival(threading.local):

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from django.db import transaction
-from django.db.models import F
 from django.utils import timezone
 
 from probes.audit.actors import Actor
@@ -15,6 +13,7 @@ from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Busy, Unavailable
 from probes.core.wire.exchange import Exchange
+from probes.db.commits import Write, commit
 from probes.db.transactions import optional
 from probes.runs.models import Probe, ProbeResult
 from probes.scans import ledger
@@ -143,11 +142,24 @@ def _forget_repeats(scan: Scan, digest: str) -> None:
         counted.delete()
 
 
-@transaction.atomic
 def _count_repeat(scan: Scan, digest: str, failures: int) -> Unanswered:
+    repeat = Unanswered(scan=scan.pk, digest=digest)
+    commit(scan.environment, Write(_count_repeats, (repeat, failures)))
+    return repeat
+
+
+def _count_repeats(repeats: list[tuple[Unanswered, int]]) -> None:
+    """Give each the count that its messages have now."""
     now = timezone.now()
     Unanswered.objects.filter(last_at__lt=now - IDLE).delete()
-    Unanswered.objects.bulk_create([Unanswered(scan=scan.pk, digest=digest)], ignore_conflicts=True)
-    counted = Unanswered.objects.filter(scan=scan.pk, digest=digest)
-    counted.update(failures=F("failures") + failures, last_at=now)
-    return counted.get()
+    rows = {(it.scan, it.digest): Unanswered(scan=it.scan, digest=it.digest) for it, _ in repeats}
+    for stored in Unanswered.objects.filter(scan__in={scan for scan, _ in rows}, digest__in={it for _, it in rows}):
+        if row := rows.get((stored.scan, stored.digest)):
+            row.failures, row.first_at = stored.failures, stored.first_at
+    for repeat, failures in repeats:
+        row = rows[repeat.scan, repeat.digest]
+        row.failures += failures
+        repeat.failures, repeat.first_at = row.failures, row.first_at
+    Unanswered.objects.bulk_create(
+        rows.values(), update_conflicts=True, update_fields=["failures", "last_at"], unique_fields=["scan", "digest"]
+    )

@@ -10,6 +10,7 @@ from probes.audit.actors import Actor, Right
 from probes.core.errors import Invalid, NotFound, Refused
 from probes.core.reader.values import json_object
 from probes.core.targets import bundled
+from probes.db.commits import Write, commit
 from probes.environments import lookup, permitted
 from probes.environments.models import Environment, SystemMessages
 from probes.scans.models import IDLE, NAME_CHARACTERS, Message, Scan
@@ -144,10 +145,15 @@ def scan_for(actor: Actor, environment: Environment, name: str, at: datetime | N
     if scan is None or (not name and (at or now) - scan.last_at >= IDLE):
         return _begin(actor, environment, name, key)
     if now - scan.last_at > WRITE_EVERY:
-        Scan.objects.filter(pk=scan.pk, last_at=scan.last_at).update(last_at=now)
+        commit(environment, Write(_note_use, scan.pk))
         scan.last_at = now
     scan.environment = environment
     return scan
+
+
+def _note_use(scans: list[int]) -> None:
+    now = timezone.now()
+    Scan.objects.filter(pk__in=set(scans), last_at__lt=now - WRITE_EVERY).update(last_at=now)
 
 
 @transaction.atomic
