@@ -70,6 +70,8 @@ def back_up(path: Path) -> None:
 def restore(path: Path, warn: Callable[[str], None] = log.warning) -> Path | None:
     """Replace the database in one transaction, and return where the one that it replaced was put."""
     live = _live()
+    earlier: Path | None = None
+    warnings: list[str] = []
     settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (
         closing(_read_only(path)) as source,
@@ -82,16 +84,23 @@ def restore(path: Path, warn: Callable[[str], None] = log.warning) -> Path | Non
         draft.executescript(_EMPTIED)  # a database that was set aside, unlike a backup, has sessions and links
         with _using(draft_path):
             _lapse_claims()
-        earlier = _set_aside(live) if live.exists() else None
-        warnings = _carry_over(earlier, draft, Path(folder)) if earlier else []
-        with _using(draft_path):
-            _end_probes()
-            if not any(user.can_sign_in for user in User.objects.filter(role=Role.ADMIN)) and User.objects.exists():
-                warnings.append("No admin can sign in. Add one with `clippyops user add NAME --role admin`.")
-        if not live.exists():
+
+        def take_over(replaced: Path | None) -> None:
+            nonlocal earlier
+            earlier = replaced
+            warnings.extend(_carry_over(earlier, draft, Path(folder)) if earlier else [])
+            with _using(draft_path):
+                _end_probes()
+                admins = User.objects.filter(role=Role.ADMIN)
+                if not any(user.can_sign_in for user in admins) and User.objects.exists():
+                    warnings.append("No admin can sign in. Add one with `clippyops user add NAME --role admin`.")
+
+        if live.exists() and _opens(live):
+            _overwrite(live, draft, once_locked=lambda: take_over(_copy_aside(live)))
+        else:
+            take_over(_move_aside(live) if live.exists() else None)
             live.touch(mode=0o600)
-        with closing(sqlite3.connect(live, timeout=20)) as target:
-            draft.backup(target)
+            _overwrite(live, draft)
     for warning in warnings:
         warn(warning)
     return earlier
@@ -142,19 +151,59 @@ def _end_probes() -> None:
     ledger.end_orphans()
 
 
-def _set_aside(live: Path) -> Path:
+def _overwrite(live: Path, draft: sqlite3.Connection, once_locked: Callable[[], None] | None = None) -> None:
+    """`once_locked` may read the live database and change the draft. Whoever else would write waits for the end.
+
+    SQLite copies into no connection that has begun a transaction. But the copy itself holds the write lock from its
+    first page on, starts again if its source changes, and is rolled back if it is not finished.
+    """
+    waiting = [once_locked] if once_locked else []
+
+    def after_each_page(status: int, *_: int) -> None:
+        if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            raise Refused("The present database is being written to. Nothing has been changed. Try again.")
+        if waiting:
+            waiting.pop()()
+
+    with closing(sqlite3.connect(live, timeout=20)) as target:
+        with suppress(sqlite3.DatabaseError):  # it may be damaged
+            target.execute("PRAGMA journal_mode=WAL")  # in any other mode, the lock keeps readers out too
+        draft.backup(target, pages=1, progress=after_each_page)
+
+
+def _opens(live: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(live, timeout=20)) as database:
+            database.execute("PRAGMA schema_version")
+    except sqlite3.OperationalError as error:
+        raise Refused(f"The present database cannot be opened: {error}. Nothing has been changed.") from None
+    except sqlite3.DatabaseError:  # it is damaged, which is a reason to restore
+        return False
+    return True
+
+
+def _place_aside() -> Path:
     earlier = settings.DATA_DIR / f"before-restore-{timezone.now():%Y%m%d-%H%M%S-%f}.sqlite3"
     earlier.touch(mode=0o600)
+    return earlier
+
+
+def _copy_aside(live: Path) -> Path:
+    earlier = _place_aside()
     try:
         with closing(sqlite3.connect(live, timeout=20)) as current, closing(sqlite3.connect(earlier)) as copy:
             current.backup(copy)
-    except sqlite3.OperationalError as error:
+    except sqlite3.Error as error:
         earlier.unlink()
         raise Refused(f"The present database cannot be set aside: {error}. Nothing has been changed.") from None
-    except sqlite3.DatabaseError:  # it is damaged, which is a reason to restore
-        for suffix in ("-wal", "-shm", ""):
-            with suppress(FileNotFoundError):
-                os.replace(f"{live}{suffix}", f"{earlier}{suffix}")
+    return earlier
+
+
+def _move_aside(live: Path) -> Path:
+    earlier = _place_aside()
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            os.replace(f"{live}{suffix}", f"{earlier}{suffix}")
     return earlier
 
 

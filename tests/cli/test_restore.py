@@ -176,6 +176,24 @@ def test_a_restore_can_be_the_first_command_after_an_upgrade():
         assert "last_lost_revision" not in "".join(kept.iterdump())
 
 
+def test_a_change_during_a_restore_waits_for_it_and_is_kept(live, monkeypatch):
+    backup, carry_over = back_up(), backups._carry_over
+    demotion = "UPDATE accounts_user SET role = 'viewer' WHERE username = 'ann'"
+    with closing(sqlite3.connect(live, timeout=0, isolation_level=None)) as server:
+
+        def meanwhile(*arguments):
+            with pytest.raises(sqlite3.OperationalError, match="locked"):
+                server.execute(demotion)
+            assert server.execute("SELECT count(*) FROM accounts_user").fetchall() == [(2,)]
+            return carry_over(*arguments)
+
+        monkeypatch.setattr(backups, "_carry_over", meanwhile)
+        assert restore(backup) == ""
+        server.execute(demotion)
+        assert server.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    assert users.find("ann").role == "viewer"
+
+
 def test_a_step_that_fails_stops_the_restore(live):
     backup = back_up()
     save_scope("two")
