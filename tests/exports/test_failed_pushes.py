@@ -1,6 +1,9 @@
 """What a push says and records when only a part of it takes effect, or nobody can tell."""
 
+import base64
 import html
+import random
+import uuid
 
 import pytest
 
@@ -192,6 +195,21 @@ def test_the_page_shows_the_end_of_a_traceback_as_redacted_text(push, look, plat
     assert html.escape("ValueError: <b>bad</b> [redacted] with pin [redacted] \\x1b[2J") in page
     assert "Bearer [redacted]" in page
     assert [token for token in tokens if token in page] == []
+
+
+def test_a_token_that_nothing_announces_is_masked_and_the_traceback_stays_readable(push, platform):
+    rng = random.Random(1)
+    drawn = [rng.randbytes(size) for size in (16, 24, 32) for _ in range(8)]
+    tokens = [write(it) for it in drawn for write in (bytes.hex, lambda it: base64.b64encode(it).decode())]
+    tokens += [str(uuid.UUID(bytes=it[:16])) for it in drawn[:4]]
+    tokens += [base64.b32encode(it[:15]).decode().lower() for it in drawn[:8]]
+    frames = """File "/usr/local/lib/python3.11/site-packages/httpx/_transports/default.py", in map_httpcore_exceptions
+    return SessionPreProcessResult(session_state=b64decode(oauth2_client_id))
+httpx.RemoteProtocolError: [SSL: CERTIFICATE_VERIFY_FAILED] https://chat.example.com/api/v1/chat/completions"""
+    push("lab")
+    platform.validation_passes = False
+    platform.failure = {"traceback": f"{frames}\nKeyError: {' '.join(tokens)}"}
+    assert failure(push, "lab").output == f"{frames}\nKeyError:{' [redacted]' * len(tokens)}"
 
 
 def test_a_refused_activation_is_still_said_until_a_push_succeeds(push, platform, as_role):

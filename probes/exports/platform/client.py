@@ -17,7 +17,7 @@ from probes.core.errors import Refused
 from probes.core.reader.masks import SHORTEST
 from probes.core.reader.values import json_object, parse_json
 from probes.core.text import excerpt, visible
-from probes.core.wire.redaction import Redactor
+from probes.core.wire.redaction import MASK, Redactor
 from probes.exports.platform.account import Account
 
 BY_ADAPTER = "CUSTOM_TARGET_ADAPTER"  # a target's connection type
@@ -39,12 +39,17 @@ _ADVICE = {
 _OUTPUT_PARTS = {"traceback": "", "stderr": "Standard error:\n", "stdout": "Standard output:\n"}
 _OUTPUT_READ = 200_000
 _OUTPUT_SHOWN = 4000
-# A token that was issued to the script there is unknown here, so it can be found only by what stands before it.
+# A token that was issued to the script there is unknown here, so it is found by what stands before it or its shape.
 _TOKENS = (
     re.compile(r"\b(?:Bearer|Basic) +([\w.~+/=-]{12,})", re.IGNORECASE),
     re.compile(r"(?:secret|password|token|api[_-]?key|cookie)'(?::|,) b?'([^']+)", re.IGNORECASE),
     re.compile(r"(?:secret|password|token|api[_-]?key)(?:=|: )['\"]?([\w.~+/%=-]{12,})", re.IGNORECASE),
 )
+_RUN = re.compile(r"[\w+/~%-]{16,}=*", re.ASCII)
+_RUN_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+")
+_WITH_DIGITS = re.compile(r"(?=[a-z]{0,15}[0-9])[a-z0-9]{16}|[0-9a-f]{8}-[0-9a-f]{4}-", re.IGNORECASE)
+_LONGEST_WORD = 19
+_SHORTEST_NAME_PART = 3.2  # on average. `HTTPStatusError` has 5, and a token about 2
 
 
 class PlatformError(Refused):
@@ -273,9 +278,18 @@ def _script_output(answer: Mapping[str, Any], redactor: Redactor, secrets: Mappi
     parts = []
     for name, title in _OUTPUT_PARTS.items():
         if text := redactor.scrub(str(answer.get(name) or "")[-_OUTPUT_READ:], also=patterns).strip():
+            text = _RUN.sub(lambda run: MASK if _is_opaque(run[0]) else run[0], text)
             shown = text if len(text) <= _OUTPUT_SHOWN else f"…{text[-_OUTPUT_SHOWN:]}"
             parts.append(title + visible(shown))
     return "\n\n".join(parts)
+
+
+def _is_opaque(run: str) -> bool:
+    """Whether it is not made of words, as a name or a path is."""
+    parts = _RUN_PART.findall(run)
+    if _WITH_DIGITS.search(run) or any(len(part) > _LONGEST_WORD for part in parts):
+        return True
+    return sum(map(len, parts)) < _SHORTEST_NAME_PART * len(parts)
 
 
 @functools.cache
