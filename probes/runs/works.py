@@ -2,6 +2,7 @@
 
 An open incident keeps it broken, across edits too. A change that bears on the cause, or a credentials test that
 gets the token which was refused, makes it unknown. Only a probe, by ending the incident, makes it work again.
+A failed validation that opened no incident is kept across edits in the same way.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -19,14 +20,23 @@ from probes.core.diagnosis.catalogue import CAUSES, Cause
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.scripts import destinations
 from probes.core.scripts.script import READER_KEYS
-from probes.core.turn.validation import FAILURES
-from probes.db import paging
+from probes.core.turn.validation import DRILL, FAILURES
 from probes.environments import diff, lookup
 from probes.environments.models import Environment, Revision
 from probes.runs.models import Incident, Kind, Probe, Validation
 
 _IS_REAL = ~Q(kind__in=(Kind.DRAFT, Kind.CREDENTIALS, Kind.REHEARSAL))
 _OUR_OWN = [code for code, cause in CAUSES.items() if cause.is_our_own]
+# A check can fail though its probe got a reply, and so has no cause. It is mended as this cause would be.
+_LIKE_CAUSES = {"claims": "scope_missing", "adapter": "adapter_misread", DRILL: "adapter_misread"}
+# Settings that change nothing that is sent, but what a check makes of the answer.
+_READING = ("expect.not_replies", *(f"vars.{key.name}" for key in READER_KEYS))
+_JUDGED_BY = {
+    "claims": ("expect.issuer", "expect.audience", "expect.scope"),
+    "reply": _READING,
+    "adapter": _READING,
+    DRILL: _READING,
+}
 
 
 class State(StrEnum):
@@ -97,23 +107,32 @@ def of(environment: Environment) -> Works:
 def of_each(environments: Sequence[Environment]) -> list[Works]:
     current = {environment.pk: environment.revision.pk for environment in environments}
     unended = _open_of_each(current)
-    latest = {validation.revision_id: validation for validation in _latest_validations(current.values())}
+    validations = _latest_validations(current)
+    failed = _unmended(validations, current)
+    latest = {validation.revision_id: validation for validation in validations}
     last = _last_of_each(current.keys())
     failures = [Probe.objects.filter(episode=found[0].incident.pk) for found in unended.values()]
     quiet = {it.pk: it for it in environments if it.pk in last and it.pk not in unended}
     replies = [real_probes(it).filter(outcome=Outcome.OK) for pk, it in quiet.items() if last[pk].outcome != Outcome.OK]
     telling = {pk: last[pk] for pk in quiet if last[pk].outcome == Outcome.OK} | _newest_of_each([*failures, *replies])
     return [
-        _judge(it.revision, unended.get(it.pk, []), latest.get(it.revision.pk), telling.get(it.pk), last.get(it.pk))
+        _judge(
+            it.revision,
+            unended.get(it.pk, []),
+            latest.get(it.revision.pk),
+            failed.get(it.pk),
+            telling.get(it.pk),
+            last.get(it.pk),
+        )
         for it in environments
     ]
 
 
 def broken_among(current: Mapping[int, int]) -> set[int]:
     """Take environments' ids with their revisions', and return those that `of` calls broken. It suits hundreds."""
-    failed = _latest_validations(current.values()).filter(passed=False)
+    failed = _unmended(_latest_validations(current).filter(passed=False), current)
     by_incident = {pk for pk, found in _open_of_each(current).items() if found[0].holds}
-    return by_incident | {validation.probe.environment_id for validation in failed if _breaks(validation)}
+    return by_incident | failed.keys()
 
 
 def open_incidents() -> list[Incident]:
@@ -174,7 +193,7 @@ def _open_of_each(current: Mapping[int, int]) -> dict[int, list[_Open]]:
     """The gravest first. They are picked out here, so that the database reads only its index of open incidents."""
     incidents = [incident for incident in open_incidents() if incident.environment_id in current]
     edits = {it: (it.last_revision_id, current[it.environment_id]) for it in incidents}
-    revisions = lookup.revisions().in_bulk({pk for pair in edits.values() if pair[0] != pair[1] for pk in pair})
+    revisions = _edited(edits.values())
     found = [
         _Open(incident, bearing_on(CAUSES[incident.cause], revisions[then], revisions[now]) if then != now else [])
         for incident, (then, now) in edits.items()
@@ -185,9 +204,37 @@ def _open_of_each(current: Mapping[int, int]) -> dict[int, list[_Open]]:
     return by_environment
 
 
-def _latest_validations(revisions: Collection[int]) -> QuerySet[Validation]:
-    newest = paging.newest(Validation.objects.filter(revision__in=revisions), per="revision")
+def _latest_validations(environments: Collection[int]) -> QuerySet[Validation]:
+    """One for each environment: the latest of its last revision that has any."""
+    own = Validation.objects.filter(revision__environment=OuterRef("pk")).order_by("-revision__number", "-id")
+    ids = Environment.objects.filter(pk__in=list(environments)).values(latest=Subquery(own.values("pk")[:1]))
+    newest = Validation.objects.filter(pk__in=ids)
     return newest.select_related("probe").defer("probe__prompt", "probe__reply", "probe__tool_calls")
+
+
+def _unmended(validations: Iterable[Validation], current: Mapping[int, int]) -> dict[int, Validation]:
+    """Return, by the environment's id, those that break it, unless a change since may have mended that."""
+    edits = {it: (it.revision_id, current[it.probe.environment_id]) for it in validations if _breaks(it)}
+    revisions = _edited(edits.values())
+    return {
+        it.probe.environment_id: it
+        for it, (then, now) in edits.items()
+        if then == now or not _may_be_mended(it, revisions[then], revisions[now])
+    }
+
+
+def _edited(pairs: Iterable[tuple[int, int]]) -> dict[int, Revision]:
+    return lookup.revisions().in_bulk({pk for pair in pairs if pair[0] != pair[1] for pk in pair})
+
+
+def _may_be_mended(validation: Validation, before: Revision, after: Revision) -> bool:
+    check = validation.failed_check["name"] if validation.failed_check else ""
+    code = validation.probe.cause or _LIKE_CAUSES.get(check)
+    if code not in CAUSES:
+        return True
+    judging = _JUDGED_BY.get(check, ())
+    is_judged_anew = any(change.setting in judging for change in diff.between(before, after))
+    return is_judged_anew or bool(bearing_on(CAUSES[code], before, after))
 
 
 def _breaks(validation: Validation) -> bool:
@@ -196,7 +243,12 @@ def _breaks(validation: Validation) -> bool:
 
 
 def _judge(
-    revision: Revision, unended: list[_Open], latest: Validation | None, probe: Probe | None, last: Probe | None
+    revision: Revision,
+    unended: list[_Open],
+    latest: Validation | None,
+    failed: Validation | None,
+    probe: Probe | None,
+    last: Probe | None,
 ) -> Works:
     """`probe` is the first incident's latest failure, or without one the latest reply."""
     name, worst = f"revision {revision.number}", unended[0] if unended else None
@@ -204,10 +256,12 @@ def _judge(
     if worst and worst.holds:
         state, headline = State.BROKEN, CAUSES[worst.incident.cause].summary
         reason = _of_incident(worst, revision, probe)
-    elif latest and _breaks(latest):
-        check = latest.failed_check
+    elif failed:
+        check = failed.failed_check
         state, headline = State.BROKEN, FAILURES[check["name"]] if check else "The validation failed."
-        reason, probe, unended = failure_of(latest), latest.probe, []
+        reason, probe, unended = failure_of(failed), failed.probe, []
+        if failed.revision_id != revision.pk:
+            reason += " No change since then bears on that."
     elif worst:
         reason, probe = _of_incident(worst, revision, probe), None
     elif probe and probe.revision_id == revision.pk:

@@ -147,6 +147,20 @@ def test_a_validation_that_fails_without_an_incident_is_broken_though_prompts_ge
     assert "1 of 3 environments is broken" in as_role("viewer").get("/").text
 
 
+def test_an_unrelated_edit_does_not_mend_a_validation_that_failed_without_an_incident(dev, engineer, edit, as_role):
+    edit("dev", {"expect.audience": "another-api"})
+    assert not validate(engineer, "dev")["passed"]
+    edited = edit("dev", {"vars.quiet_tools": "search"})
+    probe(engineer, "dev")
+    found = works.of(edited)
+    assert (found.state, found.standing, found.validation) == ("broken", "unvalidated", None)
+    assert found.reason.endswith("No change since then bears on that.")
+    assert "1 of 3 environments is broken" in as_role("viewer").get("/").text
+    assert works.of(edit("dev", {"expect.audience": ""})).state == "unknown"
+    assert validate(engineer, "dev")["passed"]
+    assert works.of(edit("dev", {"vars.quiet_tools": "mail"})).state == "unknown"
+
+
 def test_a_validation_that_met_an_outage_must_be_repeated_but_is_not_broken_after_it(dev, engineer, target, as_role):
     target.on(CHAT, FAULTS["502"]())
     validate(engineer, "dev")
