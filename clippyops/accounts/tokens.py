@@ -40,7 +40,8 @@ def create(
     rights = owner.actor("api")
     if role and role.rank > rights.role.rank:
         raise Invalid({"role": f"A token cannot have more rights than its owner, whose role is {rights.role}."})
-    # The API has nothing that needs an admin, and an admin's token could not be kept from exporting secrets.
+    if role is Role.ADMIN:  # it could not be kept from exporting secrets
+        raise Invalid({"role": "A token can be an operator at most. Nothing in the API needs an admin."})
     role = _lower(role or rights.role, Role.OPERATOR)
     if scan_only:
         _require_able_to_scan(role, environments)

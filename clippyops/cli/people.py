@@ -80,7 +80,7 @@ def list_tokens() -> None:
 @click.option("--user", "owner", metavar="NAME", required=True, help="Whose token it is.")
 @click.option("--name", default="made with the CLI", help="What it is for.")
 @click.option("--days", type=int, default=90, show_default=True, help="Days until it expires.")
-@click.option("--role", type=_ROLE, help="Give it a lower role than its owner's.")
+@click.option("--role", type=_ROLE, help="Give it a lower role than its owner's. Operator at most.")
 @click.option("--no-secrets", is_flag=True, help="Keep it from exporting secrets, even if its owner may.")
 @click.option("--env", "slugs", metavar="SLUG", multiple=True, help="Limit it to this environment. Can be repeated.")
 @click.option("--scan-only", is_flag=True, help="Limit it to the scanner endpoint.")

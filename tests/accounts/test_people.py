@@ -103,6 +103,12 @@ def test_a_token_is_a_digest_that_expires_and_can_be_revoked(people, admin, as_r
     assert tokens.actor_for(token) is None
 
 
+def test_an_admins_token_is_refused_rather_than_lowered(people, admin):
+    with pytest.raises(Invalid, match="operator at most"):
+        tokens.create(admin, people["admin"], "t", 1, Role.ADMIN, secrets_too=False)
+    assert not people["admin"].tokens.exists()
+
+
 def test_a_token_is_never_above_its_owner_or_its_own_limit(people, admin):
     owner = people["operator"]
     users.change(admin, owner, role=Role.OPERATOR, may_export_secrets=True, active=True)
