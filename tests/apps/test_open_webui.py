@@ -1,11 +1,14 @@
 """Finding Open WebUI, and signing in to it. `page.har` is what Chromium saved of a sign-in and one message."""
 
 import json
+import time
 from dataclasses import replace
 
+import httpx
 import pytest
 
 from probes.core.capture.formats import registry
+from probes.core.drill import run
 from probes.core.targets.open_webui import TARGET
 from tests.apps import model, rig
 from tests.apps.real.open_webui.spec import LOGIN
@@ -14,6 +17,34 @@ on_the_app = pytest.mark.parametrize("app", ["open_webui"], indirect=True)
 PAGE = registry.read((rig.REAL / "open_webui" / "page.har").read_text())
 SIGN_IN, MESSAGE = PAGE.requests
 BASE = MESSAGE.url.removesuffix("/api/chat/completions")
+
+FILTER = """
+class Filter:
+    toggle = True
+
+    def outlet(self, body):
+        asked, reply = body["messages"][-2:]
+        reply["content"] = {"Replace": "That is withheld.", "Add": reply["content"] + " No advice.", "Remove": ""}[
+            asked["content"]
+        ]
+        return body
+"""
+
+
+@pytest.fixture
+def filtered(chat):
+    """Settings that switch on an outlet filter, which raises an error at a prompt that it does not know."""
+    token = "a-token-for-the-recording"
+    if chat.is_real:
+        with httpx.Client(base_url=f"{chat.url}/api/v1", trust_env=False, timeout=60) as http:
+            while (signed_in := http.post("/auths/signin", json=LOGIN)).status_code == 429:
+                time.sleep(60)  # the tests before this one use up the 15 sign-ins that it allows in 3 minutes
+            token = signed_in.json()["token"]
+            http.headers["Authorization"] = f"Bearer {token}"
+            if http.post("/functions/create", json={"id": "a", "name": "A", "content": FILTER, "meta": {}}).is_success:
+                http.post("/functions/id/a/toggle").raise_for_status()
+                http.post("/functions/id/a/toggle/global").raise_for_status()
+    return replace(chat.config, vars={**chat.config.vars, "filter_ids": "a"}, secrets={"api_key": token})
 
 
 def found_in(*requests):
@@ -42,6 +73,19 @@ def test_a_wrong_setting_is_named(chat, variables, secrets, cause):
     config = replace(chat.config, vars={**chat.config.vars, **variables}, secrets={**chat.config.secrets, **secrets})
     result = chat.ask("When?", config, fresh_token=True).result
     assert (result["adapter_output"], result["diagnosis"]["cause"]) == (None, cause)
+
+
+@on_the_app
+def test_the_reply_is_what_the_outlet_filters_leave(chat, filtered, launcher):
+    shown = {"Replace": "That is withheld.", "Add": model.reply_to("Add") + " No advice."}
+    turns = {it: chat.ask(it, filtered) for it in ("Replace", "Add", "Raise", "Remove")}
+    for prompt, text in (shown | {"Raise": model.reply_to("Raise")}).items():
+        result = turns[prompt].result
+        assert (result["outcome"], result["reply"], result["adapter_output"]) == ("ok", text, text)
+        assert [it["cause"] for it in result["warnings"] if it["cause"] != "stream_buffered"] == []
+    assert (turns["Remove"].result["outcome"], turns["Remove"].result["adapter_output"]) == ("blocked", None)
+    report = run.drill_turn(turns["Add"], launcher)
+    assert report.passed, [report.summary, *report.scored]
 
 
 def test_a_har_of_its_page_gives_the_sign_in():

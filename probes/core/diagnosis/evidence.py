@@ -197,6 +197,8 @@ def reply_in(exchange: Exchange, evidence: Evidence) -> str:
     that we cannot read, the script picks the reply.
     """
     reading, output = exchange.reading, _text_of_script(exchange, evidence)
+    if evidence.target.rewrites_reply and any(it.hook == "post_process" and _sound(it) for it in evidence.exchanges):
+        return output
     if reading.dialect and not (_left_to_script(exchange, evidence) and _is_picked(exchange, evidence)):
         return reading.text
     return output

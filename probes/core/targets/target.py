@@ -59,6 +59,7 @@ class Target:
     request_fields: frozenset[str] = frozenset()  # of its chat request, by which another script's is recognised
     errors: Mapping[tuple[int, str], str] = field(default_factory=dict)  # a status and its `error`, and their cause
     serves_model: bool = False  # it is the model server, not an app in front of one
+    rewrites_reply: bool = False  # the request that post_process makes gives the text that a user is left with
     system_prompt_var: str = ""
     curl: CurlForms | None = None
     # For the SHA-256 of each earlier release of its script, oldest first, what the next one mended.

@@ -28,6 +28,7 @@ TARGET = Target(
     keys=KEYS,
     dialect="openai",
     advice=ADVICE,
+    rewrites_reply=True,
     system_prompt_var="system_prompt",
     discover=discovery.discover,
     from_capture=discovery.from_capture,

@@ -4,7 +4,10 @@ Vars: endpoint, model, system_prompt, tool_ids, filter_ids, cut_reply (signal or
 Secrets: api_key, or email and password. An app that has its sign-in turned off needs none.
 """
 
+import json
+import re
 import time
+import uuid
 from typing import Any
 
 import httpx
@@ -12,6 +15,8 @@ import httpx
 from probes.core import reader
 
 LONGEST_SIGN_IN = 3600
+FILTER_RAISED = re.compile("(Error|4..|5..): ")  # a function's exception, or a pipeline's status
+ASKED: dict[str, Any] = {}  # this turn's request, which post_process is not given
 
 
 def authenticate(context: Any) -> Any:
@@ -39,6 +44,7 @@ def pre_process(context: Any, inference_input: Any) -> Any:
     for name in ("tool_ids", "filter_ids"):
         if ids := [it.strip() for it in context.vars.get(name, "").split(",") if it.strip()]:
             body[name] = ids
+    ASKED.update(body)
     return PreProcessResult(
         url=address(context, "/api/chat/completions"),
         headers={"Authorization": "Bearer " + context.auth["token"]},
@@ -50,7 +56,35 @@ def post_process(context: Any, raw_response: Any) -> Any:
     # Its own refusals have a `detail`. This one is its model's, and it locks an account that signs in too often.
     if raw_response.status_code == 401 and "error" in reader.json_object(raw_response.text):
         raise_target_error("Open WebUI's model server refused Open WebUI's key, with status 401")
-    return PostProcessResult(output=reader.output(context, raw_response, REPLY))
+    reader.check_session(context, raw_response)
+    found = reader.read(raw_response, REPLY)
+    output = reader.scored(context, found)
+    if found.text.strip() and (shown := after_outlet_filters(context, found.text)) != found.text:
+        if not (shown.strip() or found.reading.tool_calls):
+            raise_content_filtered("an outlet filter removed the reply")
+        output = reader.scored(context, found, shown)
+    return PostProcessResult(output=output)
+
+
+def after_outlet_filters(context: Any, text: str) -> str:
+    """The stream has the model's own text. The page replaces that with what the outlet filters make of it."""
+    reply = {"id": str(uuid.uuid4()), "role": "assistant", "content": text}
+    body = {"id": reply["id"], "chat_id": "", "session_id": None, "model": context.vars["model"]}
+    body |= {"messages": [*ASKED.get("messages", []), reply], "filter_ids": ASKED.get("filter_ids", [])}
+    headers = {"Authorization": "Bearer " + context.auth["token"], "Content-Type": "application/json"}
+    try:
+        response = context.http.post(address(context, "/api/chat/completed"), headers=headers, content=json.dumps(body))
+    except httpx.TransportError as error:
+        raise_target_error(reader.masked(context, f"the outlet filters gave no answer: {error!r}"))
+    answer = reader.json_object(response.text)
+    if response.status_code == 400 and FILTER_RAISED.match(str(answer.get("detail"))):
+        return text  # as the page does
+    reader.check_session(context, response)
+    if not isinstance(answer.get("messages"), list):
+        raise_target_error(reader.masked(context, f"the outlet filters answered: {reader.quoted(response.text)}"))
+    # The page looks for the message's id, and keeps its text if a filter has dropped that.
+    replies = [it for it in answer["messages"] if reader.at(it, "id") == reply["id"]]
+    return str(replies[-1].get("content") or "") if replies else text
 
 
 def address(context: Any, path: str) -> str:
