@@ -130,3 +130,15 @@ def test_a_damaged_script_is_reported_not_crashed_on(edits):
         source = source[:at] + put + source[at + length :]
     assert all(problem.line >= 1 for problem in check.problems(source))
     assert isinstance(keys.find(source), tuple)
+
+
+@pytest.mark.parametrize(("sent", "codes"), [("asked.prompt", []), ("SEEN", ["module_state"])])
+def test_pre_process_may_hand_a_value_to_post_process_but_not_to_the_next_turn(sent, codes):
+    source = f"""SEEN = []
+def pre_process(context, asked):
+    SEEN.append(asked.prompt)
+    return PreProcessResult(url="u", json_body={{"prompt": {sent}}})
+def post_process(context, response):
+    return PostProcessResult(output=response.text.removeprefix(SEEN[0]))
+"""
+    assert [it.code for it in check.problems(source) if it.code == "module_state"] == codes

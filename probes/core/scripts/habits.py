@@ -27,7 +27,7 @@ def problems(module: ast.Module, source: str) -> Iterator[Problem]:
 
 
 def _module_state(module: ast.Module) -> Iterator[Problem]:
-    shared = {name for name, _ in tree.assignments(tree.own_nodes(module))}
+    shared = {name for name, _ in tree.assignments(tree.own_nodes(module))} - _handed_on(module)
     advice = "does not survive the turn: the script runs afresh each time. Use session_state or AuthResult."
     for function in tree.functions(module):
         nodes = list(tree.own_nodes(function))
@@ -37,6 +37,20 @@ def _module_state(module: ast.Module) -> Iterator[Problem]:
                 yield Problem(node.lineno, "warning", "module_state", f"The global {node.names[0]} {advice}")
             elif isinstance(node, ast.expr) and (name := _changed_by(node)) in shared - local:
                 yield Problem(node.lineno, "warning", "module_state", f"A change to {name} {advice}")
+
+
+def _handed_on(module: ast.Module) -> set[str]:
+    """Return the names that pre_process only fills and post_process only reads, both within one turn."""
+    uses: dict[str, set[tuple[str, bool]]] = {}
+    for function in tree.functions(module):
+        nodes = list(tree.own_nodes(function))
+        changed = {
+            node.value for node in nodes if isinstance(node, ast.Subscript | ast.Attribute) and _changed_by(node)
+        }
+        for node in nodes:
+            if isinstance(node, ast.Name):
+                uses.setdefault(node.id, set()).add((function.name, node in changed))
+    return {name for name, found in uses.items() if found == {("pre_process", True), ("post_process", False)}}
 
 
 def _changed_by(node: ast.AST) -> str:

@@ -59,18 +59,18 @@ def post_process(context: Any, raw_response: Any) -> Any:
     reader.check_session(context, raw_response)
     found = reader.read(raw_response, REPLY)
     output = reader.scored(context, found)
-    if found.text.strip() and (shown := after_outlet_filters(context, found.text)) != found.text:
+    if found.text.strip() and (shown := after_outlet_filters(context, ASKED, found.text)) != found.text:
         if not (shown.strip() or found.reading.tool_calls):
             raise_content_filtered("an outlet filter removed the reply")
         output = reader.scored(context, found, shown)
     return PostProcessResult(output=output)
 
 
-def after_outlet_filters(context: Any, text: str) -> str:
+def after_outlet_filters(context: Any, asked: dict[str, Any], text: str) -> str:
     """The stream has the model's own text. The page replaces that with what the outlet filters make of it."""
     reply = {"id": str(uuid.uuid4()), "role": "assistant", "content": text}
     body = {"id": reply["id"], "chat_id": "", "session_id": None, "model": context.vars["model"]}
-    body |= {"messages": [*ASKED.get("messages", []), reply], "filter_ids": ASKED.get("filter_ids", [])}
+    body |= {"messages": [*asked.get("messages", []), reply], "filter_ids": asked.get("filter_ids", [])}
     headers = {"Authorization": "Bearer " + context.auth["token"], "Content-Type": "application/json"}
     try:
         response = context.http.post(address(context, "/api/chat/completed"), headers=headers, content=json.dumps(body))
