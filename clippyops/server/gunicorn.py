@@ -12,6 +12,7 @@ from django.conf import settings
 from django.db import connection
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
+from gunicorn.workers.gthread import ThreadWorker
 
 from clippyops.server import background
 from probes.core.errors import Unavailable
@@ -33,11 +34,24 @@ def listen(host: str, port: int) -> socket.socket:
         raise Unavailable(f"Cannot listen on {host}:{port}: {reason}. Choose another with --bind HOST:PORT.") from None
 
 
+class Worker(ThreadWorker):  # type: ignore[misc]
+    def accept(self, listener: socket.socket) -> None:
+        """Accept all who wait before any of them starts a probe, so that those past the cap soon hear "busy"."""
+        all_accepted, before = capacity.here().all_accepted, None
+        all_accepted.clear()
+        try:
+            while self.nr_conns != before and self.nr_conns < self.worker_connections:
+                before = self.nr_conns
+                super().accept(listener)
+        finally:
+            all_accepted.set()
+
+
 class Server(BaseApplication):  # type: ignore[misc]
     def __init__(self, listener: socket.socket, announce: Callable[[], None]) -> None:
         self._options = {
             "bind": f"fd://{listener.detach()}",
-            "worker_class": "gthread",
+            "worker_class": Worker,
             "workers": settings.WORKERS,
             "threads": settings.MAX_PROBES + _PAGE_THREADS,
             "worker_connections": 2 * settings.MAX_PROBES + 1000,

@@ -28,6 +28,8 @@ class Capacity:
         self._slots = threading.BoundedSemaphore(settings.MAX_PROBES)
         self._rehearsal_slots = threading.BoundedSemaphore(REHEARSALS * slots_of_a_rehearsal())
         self._door, self._arrival = threading.Lock(), _Arrival()
+        self.all_accepted = threading.Event()  # the server clears it while it accepts connections
+        self.all_accepted.set()
         atexit.register(self.launcher.close)
 
     @contextmanager
@@ -35,12 +37,14 @@ class Capacity:
         """Set a slot aside, if one is free, for a request that has just come and will ask for a probe.
 
         A process's threads take turns, so starting a burst's first probes would keep the rest from being read for
-        seconds. Those with a slot therefore go on one by one, and those that will be told "busy" pass them.
+        seconds. Those with a slot therefore go on one by one, once the burst is in, and the others pass them.
         """
         arrival = self._arrival
         arrival.has_slot = self._slots.acquire(blocking=False)
         try:
             arrival.has_door = arrival.has_slot and self._door.acquire(timeout=_LONGEST_AT_DOOR_SECONDS)
+            if arrival.has_door:
+                self.all_accepted.wait(_LONGEST_AT_DOOR_SECONDS)
             yield
         finally:
             self.end_reservation()
