@@ -150,8 +150,7 @@ class Runtime:
 
 @functools.cache
 def _code(source: str, compiled: str) -> CodeType:
-    lines = [f"{line}\n" for line in source.split("\n")]
-    linecache.cache[SCRIPT_FILENAME] = (len(source), None, lines, SCRIPT_FILENAME)
+    linecache.cache[SCRIPT_FILENAME] = (lambda: source,)  # split into lines only for a traceback
     return cast(CodeType, marshal.loads(base64.b64decode(compiled)))
 
 

@@ -32,6 +32,8 @@ Runner(socket.socket(fileno=int(sys.argv[1])), warm=sys.argv[2] == "warm", folde
 os._exit(0)
 """
 _INHERITED = ("LD_LIBRARY_PATH", "TMPDIR", "TEMP", "TMP")  # some Pythons need the first; tempfile reads the others
+# The second has glibc hand back the buffers in which a script arrives, which saves each worker 0.4 MB.
+_MALLOC = {"MALLOC_ARENA_MAX": "2", "MALLOC_MMAP_THRESHOLD_": "80000"}
 _MOMENT_MICROSECONDS = 310_000
 _MARGIN_SECONDS = 2.0  # a worker is not kept or taken this close to the moment at which the runner kills it
 _LONGEST_LINE = 13 * limits.RESPONSE_BYTES  # JSON writes an emoji in twelve characters
@@ -232,7 +234,7 @@ class Launcher:
             self.process = subprocess.Popen(
                 [sys.executable, "-I", "-c", _START, *arguments],
                 pass_fds=[theirs.fileno()],
-                env={"MALLOC_ARENA_MAX": "2", "PATH": os.defpath, "LC_ALL": "C.UTF-8", **inherited},
+                env={**_MALLOC, "PATH": os.defpath, "LC_ALL": "C.UTF-8", **inherited},
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
