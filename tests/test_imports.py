@@ -22,6 +22,11 @@ def test_the_command_line_starts_without_django_or_the_turn():
     assert [name for name in loaded if name.startswith(("django", "probes.core.turn", "probes.core.wire"))] == []
 
 
+def test_only_a_turns_worker_waits_for_httpx_to_load():
+    program = "import sys, probes.core.turn.attempts; sys.exit('httpx' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
 def test_prompts_to_send_again_are_written_without_django(tmp_path, monkeypatch):
     monkeypatch.setenv("CLIPPYOPS_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.delenv("DATABASE_URL", raising=False)

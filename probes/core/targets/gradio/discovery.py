@@ -8,7 +8,6 @@ from urllib.parse import urlencode
 
 from probes.core.capture.formats.captured import FORM, Capture
 from probes.core.reader.values import at, json_object
-from probes.core.targets.gradio.script import chats_in
 from probes.core.targets.site import Found, Site, key_in
 
 _CALL = re.compile(r"(.*?)/gradio_api/(?:queue/(?:join|data)|run/\w+|call/(?:v2/)?(\w+))")
@@ -53,6 +52,8 @@ def _signed_in(site: Site, base: str) -> dict[str, str]:
 
 
 def _names(config: dict[str, Any]) -> tuple[str, ...]:
+    from probes.core.targets.gradio.script import chats_in  # which imports httpx, too slow for every command
+
     with suppress(LookupError, TypeError, AttributeError, ValueError):  # whatever answered may send any shape
         return tuple(chats_in(config))
     return ()
