@@ -9,6 +9,7 @@ from pathlib import Path
 from tests.support.site import Site
 
 CLIPPY_VARS = ["auth_url", "endpoint", "scope", "audience", "auth_method", "errors", "cut_reply"]
+READER_VARS = ["quiet_tools", "not_replies", "token_counts"]
 
 with tempfile.TemporaryDirectory() as folder, contextlib.closing(Site(Path(folder))) as site:
     site.program = [sys.argv[1]]
@@ -21,5 +22,5 @@ with tempfile.TemporaryDirectory() as folder, contextlib.closing(Site(Path(folde
     assert client.history()[0]["reply"].startswith("Hi, I am Clippy")
     site.run("validate", "--env", "dev")
     exported = json.loads(site.run("export", "--env", "dev", "--format", "variables").stdout)
-    assert [variable["key"] for variable in exported] == [*CLIPPY_VARS, "client_id", "client_secret"]
+    assert [variable["key"] for variable in exported] == [*CLIPPY_VARS, *READER_VARS, "client_id", "client_secret"]
     print(f"{sys.argv[1]} did the main job")
