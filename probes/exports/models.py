@@ -3,6 +3,7 @@ from enum import StrEnum
 from django.db import models
 from django.utils import timezone
 
+from probes.db.claims import Claimable
 from probes.db.fields import AnyJSON, AnyText
 from probes.environments.models import Environment, Sealed
 from probes.runs.models import Validation
@@ -37,12 +38,10 @@ class PlatformAccount(Sealed):
         return "platform"
 
 
-class PushClaim(models.Model):
-    """While a push is under way: the process that makes it, and when its claim lapses."""
+class PushClaim(Claimable):
+    """It is held while a push is under way."""
 
     environment = models.OneToOneField(Environment, models.PROTECT, related_name="+")
-    process = models.CharField(max_length=300, blank=True)
-    claimed_until = models.DateTimeField(null=True)
 
 
 class Subject(StrEnum):

@@ -12,7 +12,6 @@ from django.utils import timezone
 
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Conflict, Refused
-from probes.db import processes
 from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.exports import gate
@@ -98,15 +97,12 @@ def _connected(actor: Actor, environment: Environment, measured: Measured | None
 @contextlib.contextmanager
 def _claimed(environment: Environment, slow_requests: int) -> Iterator[None]:
     claim, _ = PushClaim.objects.get_or_create(environment=environment)
-    now, row = timezone.now(), PushClaim.objects.filter(pk=claim.pk)
-    held = claim.claimed_until and claim.claimed_until > now and not processes.is_gone(claim.process)
-    until = now + timedelta(seconds=slow_requests * settings.PLATFORM_SECONDS + 60)
-    if held or not row.filter(claimed_until=claim.claimed_until).update(claimed_until=until, process=processes.this()):
+    if not claim.claim(timedelta(seconds=slow_requests * settings.PLATFORM_SECONDS + 60)):
         raise Conflict(f"Another push of {environment.slug} is under way.")
     try:
         yield
     finally:
-        row.update(claimed_until=None, process="")
+        claim.release()
 
 
 @dataclass

@@ -7,6 +7,7 @@ from django.db.models.functions import Lower
 from django.dispatch import receiver
 from django.utils import timezone
 
+from probes.db.claims import Claimable
 from probes.db.fields import AnyJSON, AnyText
 from probes.environments.models import Application, Environment, Sealed
 from probes.runs.models import past_retention
@@ -23,8 +24,8 @@ class Kind(models.TextChoices):
     TEST = "test", "Test"
 
 
-class Destination(Sealed):
-    """Where alerts go. The sealed value is its Apprise URL."""
+class Destination(Sealed, Claimable):
+    """Where alerts go. The sealed value is its Apprise URL. It is claimed while an alert is on its way."""
 
     holds_credentials = True
 
@@ -35,9 +36,6 @@ class Destination(Sealed):
     applications = models.ManyToManyField(Application, related_name="+")
     set_by = AnyText()
     set_at = models.DateTimeField(default=timezone.now)
-    # While an alert is on its way: the process that sends it, and when its claim lapses.
-    process = models.CharField(max_length=300, blank=True)
-    claimed_until = models.DateTimeField(null=True)
 
     class Meta:
         ordering = [Lower("name")]

@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.db import Error, connection, transaction
 from django.db.models import F, Min, Q, QuerySet
@@ -14,7 +14,6 @@ from django.utils import timezone
 from probes.core.errors import Unavailable
 from probes.core.text import excerpt, visible
 from probes.core.wire.redaction import Redactor
-from probes.db import processes
 from probes.environments.models import Environment, Secret
 from probes.environments.tokens import StoredIssuedTokens
 from probes.watch.alerts import sender
@@ -112,7 +111,7 @@ def start_due(base_url: str) -> list[threading.Thread]:
     threads = [
         threading.Thread(target=_work_through, args=(destination, base_url), name="alerts", daemon=True)
         for destination in Destination.objects.filter(pk__in=_due().values("destination"))
-        if _is_free(destination) and _claim(destination)
+        if destination.claim(_CLAIM)
     ]
     for thread in threads:
         thread.start()
@@ -165,33 +164,14 @@ def _due() -> QuerySet[Delivery]:
     return first_in_line().filter(next_try_at__lte=timezone.now())
 
 
-def _is_free(destination: Destination) -> bool:
-    until = destination.claimed_until
-    return until is None or until < timezone.now() or processes.is_gone(destination.process)
-
-
-def _claim(destination: Destination) -> bool:
-    """Take or renew the claim, unless someone else has since `destination` was read."""
-    return _move_claim(destination, processes.this(), timezone.now() + _CLAIM)
-
-
-def _move_claim(destination: Destination, process: str, until: datetime | None) -> bool:
-    as_read = Destination.objects.filter(
-        pk=destination.pk, process=destination.process, claimed_until=destination.claimed_until
-    )
-    if moved := as_read.update(process=process, claimed_until=until):
-        destination.process, destination.claimed_until = process, until
-    return bool(moved)
-
-
 def _work_through(claimed: Destination, base_url: str) -> None:
     due = Delivery.objects.filter(destination=claimed, state=State.WAITING).select_related("alert", "destination")
     try:
-        while (delivery := due.first()) and delivery.next_try_at <= timezone.now() and _claim(claimed):
+        while (delivery := due.first()) and delivery.next_try_at <= timezone.now() and claimed.renew(_CLAIM):
             failure = attempt(delivery, delivery.destination or claimed, base_url)  # the URL may be newer
             if failure and failure != delivery.failure:
                 log.warning("An alert to %s was not delivered, and will be tried again. %s", claimed.name, failure)
-        _move_claim(claimed, "", None)
+        claimed.release()
     except Error as error:
         log.error("Alerts to %s stopped, and will go on when the claim lapses: %s", claimed.name, error)
     finally:
