@@ -55,7 +55,8 @@ def test_a_leftover_child_is_killed(turn, target, escape):
 
 def test_a_worker_inherits_no_variable(turn, target):
     names = turn(target.config(calling("return CallTargetResult(' '.join(os.environ))", "import os"))).result["reply"]
-    ours = {"MALLOC_ARENA_MAX", "PATH", "LC_ALL", "LD_LIBRARY_PATH", "TMPDIR", "__CF_USER_TEXT_ENCODING"}
+    ours = {"MALLOC_ARENA_MAX", "MALLOC_MMAP_THRESHOLD_", "PATH", "LC_ALL", "LD_LIBRARY_PATH", "TMPDIR"}
+    ours.add("__CF_USER_TEXT_ENCODING")  # macOS sets it
     assert set(names.split()) <= ours
 
 

@@ -23,6 +23,8 @@ TABLE = dict.fromkeys(FAILURES, ("target_error", "")) | {
 }
 OWN_ROWS = {
     "clippy": {
+        "403": ("auth_error", ""),  # a script that signs in does so again, in case its session has died
+        "login": ("auth_error", ""),
         "dies": ("target_error", BEGUN),
         "quiet": ("target_error", BEGUN),
         "tool": ("output", CALL),
