@@ -5,9 +5,8 @@ from datetime import datetime
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from ninja import Field, Router, Schema
 
-from clippyops.api import auth
+from clippyops.api import auth, downloads
 from clippyops.api.auth import BY_ENVIRONMENT
-from clippyops.pages.parts import downloads
 from probes.status import proof, report, status
 
 router = Router(tags=["Readiness"])

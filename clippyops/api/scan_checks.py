@@ -6,14 +6,14 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
 from ninja import Field, File, Form, Query, Router, Schema, UploadedFile
 
-from clippyops.api import schemas
+from clippyops.api import downloads, schemas
 from clippyops.api.auth import actor_of
 from clippyops.pages.scans import handout
-from clippyops.pages.scans.checks import resend_file
 from probes.db.long_work import State
 from probes.scans.checks import service
 from probes.scans.checks.models import Check
 from probes.scans.handout import stored
+from probes.scans.resend import csv_lines
 from probes.scans.results.check import with_scan
 from probes.scans.results.inspect_log import Correct
 from probes.scans.results.report import Verdict
@@ -142,7 +142,8 @@ def download_report_of_scan_check(request: HttpRequest, number: int) -> Streamin
 @router.get("/scan-checks/{int:number}/resend.csv")
 def download_prompts_of_scan_check(request: HttpRequest, number: int, exact: bool = False) -> StreamingHttpResponse:
     """The prompts to send again. Unless `exact`, one that a spreadsheet would run gets an apostrophe."""
-    return resend_file(number, exact=exact)
+    lines = csv_lines(service.to_resend(service.find(number)), exact=exact)
+    return downloads.csv_file(f"check-{number}-resend", lines)
 
 
 def _as_json(check: Check) -> dict[str, Any]:

@@ -3,9 +3,8 @@
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from ninja import Field, Query, Router, Schema
 
-from clippyops.api import auth, schemas
+from clippyops.api import auth, downloads, schemas
 from clippyops.api.auth import BY_ENVIRONMENT
-from clippyops.pages.parts import downloads
 from clippyops.pages.scans import handout
 from probes.db import paging
 from probes.scans import findings, resend, summary

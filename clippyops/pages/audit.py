@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.views.decorators.http import require_safe
 
-from clippyops.pages.parts import downloads
+from clippyops.api import downloads
 from clippyops.pages.parts.forms import PageForm
 from clippyops.pages.parts.frame import page
 from probes.audit.models import KINDS, Entry

@@ -7,8 +7,8 @@ from django import forms
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.views.decorators.http import require_safe
 
+from clippyops.api import downloads
 from clippyops.pages.environments import applications, settings
-from clippyops.pages.parts import downloads
 from clippyops.pages.parts.forms import ExactText, PageForm, text_input
 from clippyops.pages.parts.frame import page
 from clippyops.pages.probes import evidence

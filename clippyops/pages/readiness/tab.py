@@ -7,8 +7,8 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
+from clippyops.api import downloads
 from clippyops.pages.environments.revisions import require_shown_revision
-from clippyops.pages.parts import downloads
 from clippyops.pages.parts.forms import Form
 from clippyops.pages.parts.frame import actor_of, page
 from probes.audit.actors import Actor, Right

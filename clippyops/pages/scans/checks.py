@@ -9,7 +9,8 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from clippyops.pages.parts import badges, downloads
+from clippyops.api import downloads
+from clippyops.pages.parts import badges
 from clippyops.pages.parts.forms import Form, PageForm, text_input
 from clippyops.pages.parts.frame import actor_of, page
 from clippyops.pages.scans import handout
@@ -144,9 +145,5 @@ def download_report(request: HttpRequest, number: int) -> StreamingHttpResponse:
 
 @require_safe
 def download(request: HttpRequest, number: int) -> StreamingHttpResponse:
-    return resend_file(number, exact=request.GET.get("exact") == "true")
-
-
-def resend_file(number: int, *, exact: bool) -> StreamingHttpResponse:
-    lines = csv_lines(service.to_resend(service.find(number)), exact=exact)
+    lines = csv_lines(service.to_resend(service.find(number)), exact=request.GET.get("exact") == "true")
     return downloads.csv_file(f"check-{number}-resend", lines)

@@ -3,7 +3,7 @@
 from django.http import StreamingHttpResponse
 from django.template import Context, Engine, Library
 
-from clippyops.pages.parts import downloads
+from clippyops.api import downloads
 from clippyops.server import assets
 from probes.scans.handout.content import Handout
 from probes.scans.results.masks import Mask

@@ -6,8 +6,9 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
+from clippyops.api import downloads
 from clippyops.pages.environments import applications
-from clippyops.pages.parts import badges, charts, downloads
+from clippyops.pages.parts import badges, charts
 from clippyops.pages.parts.forms import PageForm
 from clippyops.pages.parts.frame import page
 from clippyops.pages.scans import checks, handout
