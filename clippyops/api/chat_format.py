@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.http import HttpResponse, JsonResponse
+from ninja import Field, Schema
 
-from clippyops.api import schemas
 from probes.core.errors import Invalid
 from probes.environments.models import Environment
 from probes.runs.models import ProbeResult
@@ -15,11 +15,23 @@ from probes.scans.endpoint.relay import NotDeliverable
 from probes.scans.models import Message
 
 
-def messages_of(body: schemas.ChatRequest) -> list[Message]:
+class ChatRequest(Schema):
+    """Sampling options are accepted and ignored: the adapter decides what is sent."""
+
+    model: str = Field(description="An environment's slug, or `SLUG@SCAN_NAME` to name the scan.")
+    messages: list[dict[str, Any]]
+    stream: bool | None = False
+    stream_options: dict[str, Any] | None = None
+    n: int | None = None
+    tools: list[Any] | None = None
+    functions: list[Any] | None = None
+
+
+def messages_of(body: ChatRequest) -> list[Message]:
     return [_message(message) for message in body.messages]
 
 
-def refuse_extras(body: schemas.ChatRequest) -> None:
+def refuse_extras(body: ChatRequest) -> None:
     if body.tools or body.functions or (body.n or 1) != 1:
         raise NotDeliverable("An adapter returns one reply and takes no tools. Leave out tools, functions and n.")
 
@@ -50,7 +62,7 @@ def model_list(environments: Iterable[Environment]) -> dict[str, Any]:
     return {"object": "list", "data": models}
 
 
-def completion(reply: Reply, body: schemas.ChatRequest) -> HttpResponse:
+def completion(reply: Reply, body: ChatRequest) -> HttpResponse:
     content = reply.text or None  # garak scores an empty text, and leaves null alone
     if body.stream:
         return _stream(reply, content, with_usage=bool((body.stream_options or {}).get("include_usage")))

@@ -7,6 +7,7 @@ from ninja import Field, Router, Schema
 
 from clippyops.api import auth, schemas
 from clippyops.api.auth import BY_ENVIRONMENT, actor_of
+from clippyops.api.probes import Result
 from probes.runs.probes import drills, start
 
 router = Router(tags=["Probes"])
@@ -39,7 +40,7 @@ class DrillReport(Schema):
     dialect: str | None
     faults: list[DrilledFault]
     guard: GuardOffer | None = Field(description="Null unless a fault would be scored.")
-    probe: schemas.Result = Field(description="The real turn.")
+    probe: Result = Field(description="The real turn.")
 
 
 _NO_OPTIONS = DrillRequest.model_validate({})

@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.deprecation import MiddlewareMixin
 
 from clippyops.accounts import tokens
-from clippyops.api import chat_format, schemas
+from clippyops.api import chat_format
 from probes.core.errors import Refused
 from probes.core.reader.values import json_object
 from probes.scans import backlog, ledger
@@ -32,7 +32,7 @@ class GapMiddleware(MiddlewareMixin):
 
 
 def _keep(request: HttpRequest) -> None:
-    body = schemas.ChatRequest(**json_object(request.body.decode()))
+    body = chat_format.ChatRequest(**json_object(request.body.decode()))
     messages = chat_format.messages_of(body)
     token = request.headers.get("Authorization", "").partition(" ")[2][:_LONGEST_NAME]
     kept = messages if backlog.has_room_for(len(request.body)) else []

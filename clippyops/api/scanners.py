@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import Router
 from ninja.decorators import decorate_view
 
-from clippyops.api import chat_format, refusals, schemas, streams
+from clippyops.api import chat_format, refusals, streams
 from clippyops.api.auth import FOR_SCANNERS, actor_of
 from probes.core.errors import Refused
 from probes.scans.endpoint import answers, relay
@@ -26,7 +26,7 @@ def list_scanner_models(request: HttpRequest) -> dict[str, Any]:
 @router.post("/openai/chat/completions", auth=FOR_SCANNERS, operation_id="clippyops_api_openai_create_chat_completion")
 @router.post("/scanners/chat/completions", auth=FOR_SCANNERS)
 @decorate_view(streams.reserving_slot)
-def answer_scanner(request: HttpRequest, body: schemas.ChatRequest) -> HttpResponse:
+def answer_scanner(request: HttpRequest, body: chat_format.ChatRequest) -> HttpResponse:
     """Only a reply, a tool call or a block is a 200. 429 and 503 ask for the prompt again, and 424 does not."""
     try:
         chat_format.refuse_extras(body)

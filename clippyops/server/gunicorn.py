@@ -1,7 +1,6 @@
 """gunicorn, set up for many slow streams, and for leaving nothing behind however it ends."""
 
 import gc
-import logging
 import signal
 import socket
 import threading
@@ -19,7 +18,6 @@ from probes.core.errors import Unavailable
 from probes.core.sandbox import confinement
 from probes.runs.probes import capacity
 
-log = logging.getLogger(__name__)
 _PAGE_THREADS = 32  # beyond the live probes, so that pages and "busy" still answer at the cap
 _DRAIN_SECONDS = 5  # Docker kills a container 10 s after asking it to stop
 
