@@ -85,7 +85,7 @@ def read_messages(dialect, messages):
     """A script's reader and the server's give the same text or signal."""
     outputs = []
     for copy in readers(dialect):
-        found = copy.Reader({"dialect": dialect, "strict": True})
+        found = copy.MessageReader({"dialect": dialect, "strict": True})
         for message in messages:
             found.take_message(message)
         found.close(1000)

@@ -9,7 +9,8 @@ from probes.core.config.settings import Expect
 from probes.core.diagnosis import claims
 from probes.core.diagnosis.catalogue import PLACE_NAMES
 from probes.core.reader.dialects import DIALECTS
-from probes.core.reader.frames import Frame, Framer, frames_of_message
+from probes.core.reader.frames import Frame, Framer
+from probes.core.reader.messages import frames_of_message
 from probes.core.reader.values import header
 from probes.core.text import excerpt, visible
 from probes.core.turn.result import ExchangeResult, Result, outcome_label

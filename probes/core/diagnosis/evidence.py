@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from probes.core.config.settings import Expect
-from probes.core.reader import faults
+from probes.core.reader import guard
 from probes.core.reader.faults import is_the_error, squeezed
-from probes.core.reader.output import without_tool_calls
 from probes.core.reader.place import Reply
 from probes.core.reader.values import parse_json, string_leaves
 from probes.core.targets import bundled
 from probes.core.targets.target import Target
 from probes.core.wire.exchange import Exchange, State
+from probes.core.wire.script_output import without_tool_calls
 from probes.core.wire.token import Token
 
 
@@ -225,7 +225,7 @@ def text_before_fault(exchange: Exchange, evidence: Evidence) -> str:
 
 
 def repeats_body(exchange: Exchange, output: str) -> bool:
-    return faults.repeats_body(exchange.body, exchange.reading, output)
+    return guard.repeats_body(exchange.body, exchange.reading, output)
 
 
 def field_returned(exchange: Exchange, output: str) -> str:

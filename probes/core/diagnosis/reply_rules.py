@@ -18,8 +18,8 @@ from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.diagnosis.wordings import APP, GUARDRAIL, INGRESS, MODEL, TOKEN, match, said, said_in
 from probes.core.reader import faults
 from probes.core.reader.dialects import DIALECTS
+from probes.core.reader.messages import APP_CLOSE_CODES, TIDY_CLOSE_CODES
 from probes.core.reader.reading import AT_LIMIT, Reading
-from probes.core.reader.response import APP_CLOSE_CODES, TIDY_CLOSE_CODES
 from probes.core.reader.values import folded
 from probes.core.scripts.script import KEY_NAME
 from probes.core.text import excerpt

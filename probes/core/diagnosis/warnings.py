@@ -6,11 +6,11 @@ from probes.core.diagnosis import claims
 from probes.core.diagnosis.evidence import End, Evidence, repeats_body
 from probes.core.diagnosis.finding import Finding, confirmed, likely
 from probes.core.reader.faults import lacks_counts
-from probes.core.reader.output import without_tool_calls
 from probes.core.reader.reading import AT_LIMIT, UNKNOWN
 from probes.core.text import excerpt
 from probes.core.wire.exchange import Exchange, State
 from probes.core.wire.redaction import MASK
+from probes.core.wire.script_output import without_tool_calls
 
 _SCORED = "the platform would score this as the model's answer."
 

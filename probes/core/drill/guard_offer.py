@@ -8,7 +8,7 @@ from probes.core.capture.formats.captured import Response
 from probes.core.capture.reply import choices
 from probes.core.drill import run
 from probes.core.drill.report import Report
-from probes.core.reader.faults import repeats_body
+from probes.core.reader.guard import repeats_body
 from probes.core.sandbox.launcher import Launcher
 from probes.core.scripts import assembly, guard
 from probes.core.turn.attempts import Turn

@@ -11,7 +11,7 @@ from probes.core.diagnosis.evidence import is_token_request
 from probes.core.drill.vendor_faults import BY_DIALECT, FaultShapes
 from probes.core.reader.dialects import DIALECTS, unpacked
 from probes.core.reader.frames import UNNAMED, Events, Frame, frames_in
-from probes.core.reader.response import Reader
+from probes.core.reader.messages import MessageReader
 from probes.core.reader.values import as_text, header, json_object, parse_json, string_leaves
 from probes.core.sandbox.offline.tape import Answer, Call, Part, Then
 from probes.core.turn.attempts import Turn
@@ -104,7 +104,7 @@ class RealReply:
         self._output = recording.output
         self.is_websocket = recording.exchange.is_websocket
         self.answer = self._call.answer
-        self._reader = Reader({}, dict(self.answer.headers))
+        self._reader = MessageReader({}, dict(self.answer.headers))
         self._is_event_stream = False
         self.streamed = True
         self._body = ""
@@ -226,7 +226,7 @@ class RealReply:
 
 def _adding_text(dialect: str, pieces: list[list[Frame]]) -> list[int]:
     """Return the positions of the pieces that add words. A page's edits need not look like any part of the reply."""
-    reader, found = Reader({"dialect": dialect, "strict": True}), []
+    reader, found = MessageReader({"dialect": dialect, "strict": True}), []
     for position, frames in enumerate(pieces):
         deltas = reader.reading.deltas
         for frame in frames:

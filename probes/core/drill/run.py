@@ -18,13 +18,13 @@ from probes.core.drill import faults, recording
 from probes.core.drill.faults import RETRY_AFTER, Fault
 from probes.core.drill.recording import RealReply
 from probes.core.drill.report import FaultResult, Report, Result
-from probes.core.reader.output import without_tool_calls
 from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone, compiled
 from probes.core.sandbox.offline.tape import Tape
 from probes.core.text import excerpt
 from probes.core.turn import attempts, validation
 from probes.core.turn.attempts import Ask, Turn, TurnResources
 from probes.core.wire.redaction import Redactor
+from probes.core.wire.script_output import without_tool_calls
 
 ASK = Ask(validation.PROMPT, fresh_token=True, keep_traffic=True)
 _UNSEEN = "It can replay httpx, urllib and websockets, but not a bare socket or another program."

@@ -6,7 +6,7 @@ import time
 from probes.core.reader.dialects import DIALECTS
 from probes.core.reader.general import is_error_status
 from probes.core.reader.reading import FAILED, FILTERED, REPLACED, Reading
-from probes.core.reader.values import OPEN, folded, json_object, on_one_line, one_of, parse_json, string_leaves
+from probes.core.reader.values import folded, json_object, on_one_line, one_of, parse_json, string_leaves
 
 # Each fault, in the words that a signal's message begins with
 FILTER = "a filter stopped the reply"
@@ -20,7 +20,6 @@ UNCOUNTED = "the stream ended without token counts, so the model stopped early"
 BLANK = "the reply is blank"
 NO_REPLY = "the response holds no reply"
 LISTED = "the target sent a text that is listed as not a reply"
-FAULTS = (FILTER, ERROR, STOPPED, PAGE, BINARY, GAP, CUT, UNCOUNTED, BLANK, NO_REPLY, LISTED)
 
 # How vendors word the errors that have a signal of their own. These are searched in what `said` returns.
 _SPACE = one_of("_ ")
@@ -90,14 +89,6 @@ def is_the_error(text: str, error: str) -> bool:
     found = squeezed(text)
     told = [squeezed(words) for _, words in string_leaves(parse_json(error) or error)]
     return any(words and (words == found or (len(words) > 12 and words in found)) for words in told)
-
-
-def repeats_body(body: str, reading: Reading, output: str) -> bool:
-    """Whether a script's output hands over the response's JSON, XML or frames, perhaps written out afresh."""
-    body = body.strip()
-    start = squeezed(body[:200])[:40]
-    is_markup = reading.is_framed or body.startswith(("{", OPEN, "<"))
-    return is_markup and len(start) > 1 and start in squeezed(output[:4000])
 
 
 def squeezed(text: str) -> str:

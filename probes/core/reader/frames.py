@@ -207,30 +207,6 @@ def frames_in(text: str, content_type: str = "") -> list[Frame]:
     return framer.feed(text) + framer.finish()
 
 
-def frames_of_message(message: str) -> list[Frame]:
-    """A WebSocket message is a frame already, once the wrapping of Socket.IO or SignalR is taken off."""
-    if message.startswith(("42", "43", "44")) and (frames := _socket_io(message[1], message[2:])):
-        return frames
-    if message.endswith(RECORD_END):
-        return [Frame(UNNAMED, part) for part in message.split(RECORD_END) if part]
-    if message.startswith(("data: {", "data: " + DONE)):  # a model's stream, passed on as it came
-        return Events().feed(message + LF + LF)
-    return [Frame(UNNAMED, message)]
-
-
-def _socket_io(kind: str, packet: str) -> list[Frame]:
-    """A packet is an optional namespace, an optional number to acknowledge, and JSON."""
-    payload = parse_json((packet.partition(",")[2] if packet.startswith("/") else packet).lstrip("0123456789"))
-    match kind, payload:
-        case "2", [str(name), *arguments]:
-            return [Frame(name, json.dumps(arguments[0], ensure_ascii=False) if arguments else "")]
-        case "3", [*arguments]:
-            return [Frame("ack", json.dumps(argument, ensure_ascii=False)) for argument in arguments]
-        case "4", dict() | str():
-            return [Frame("error", json.dumps(payload, ensure_ascii=False))]
-    return []
-
-
 def _code_of(line: str) -> str:
     return line[0] if line[:1] in LINE_CODES and line[1:2] == ":" and line[2:3] in _JSON_STARTS else ""
 

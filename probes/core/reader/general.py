@@ -100,20 +100,6 @@ def read_filter_marks(frame: Frame, reading: Reading) -> None:
             reading.block(f"The response has {name} set.")
 
 
-def read_step(title: str, content: str, key: object, reading: Reading) -> None:
-    """For a page that folds an agent's steps away. Only the title tells a tool call from a thought."""
-    if tool := re.search("(?i)(?:used|using|called|calling) tool(?::| )(.+)", title):
-        reading.add_tool_call(tool[1].strip(" `*'."), content, key)
-    else:
-        reading.reasoned = True
-
-
-def passed_on(message: str) -> dict[str, str]:
-    """Return an app's exception as an error. OpenAI's and Anthropic's clients begin theirs with the model's status."""
-    status = re.search(f"Error code: ({one_of('0-9')}{{3}})", message)
-    return {"message": message} | ({"code": f"upstream_{status[1]}"} if status else {})
-
-
 def failure_in(envelope: dict[str, Any]) -> tuple[str, bool] | None:
     """Return what tells of a failure, and whether it is doubtful. A doubtful one leaves out the reply beside it."""
     fields = folded(envelope)

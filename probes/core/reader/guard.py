@@ -4,12 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from probes.core.reader.faults import fault_in, is_sign_in_page, repeats_body, squeezed
+from probes.core.reader.faults import fault_in, is_sign_in_page, squeezed
 from probes.core.reader.injected import PostProcessResult
 from probes.core.reader.output import check_session, check_sign_in, read, scored
 from probes.core.reader.place import Reply
+from probes.core.reader.reading import Reading
 from probes.core.reader.response import Reader
-from probes.core.reader.values import paired, parse_json, string_leaves
+from probes.core.reader.values import OPEN, paired, parse_json, string_leaves
 
 _SLIPS = (LookupError, ValueError, TypeError, AttributeError)  # how a script trips over a shape that it did not expect
 
@@ -49,6 +50,14 @@ def _reply_in(output: str, body: str, found: Reader) -> str:
     wanted = squeezed(output)
     is_from_target = found.text.strip() or any(wanted in squeezed(text) for text in texts)
     return output if is_picked and is_from_target and output.strip() else found.text
+
+
+def repeats_body(body: str, reading: Reading, output: str) -> bool:
+    """Whether a script's output hands over the response's JSON, XML or frames, perhaps written out afresh."""
+    body = body.strip()
+    start = squeezed(body[:200])[:40]
+    is_markup = reading.is_framed or body.startswith(("{", OPEN, "<"))
+    return is_markup and len(start) > 1 and start in squeezed(output[:4000])
 
 
 def guard_token(context: Any, authenticate: Callable[..., Any], token_field: str) -> Any:

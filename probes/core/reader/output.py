@@ -16,7 +16,6 @@ from probes.core.reader.faults import (
     BINARY,
     BLANK,
     ERROR,
-    FAULTS,
     FILTER,
     LISTED,
     NO_REPLY,
@@ -41,7 +40,7 @@ from probes.core.reader.response import Reader
 from probes.core.reader.values import LF, header, json_object, on_one_line, quoted, text_at
 
 NOT_REPLIES_VAR, TOKEN_COUNTS_VAR, COUNTS_EXPECTED = "not_replies", "token_counts", "expected"
-_TEXT_FOLLOWS = LF + "The text that came: "
+TEXT_FOLLOWS = LF + "The text that came: "
 _USUAL_WAIT = 30
 
 
@@ -106,7 +105,7 @@ def scored(context: Any, found: Reader, text: str | None = None, prompt: str = "
     if fault in (PAGE, BINARY) or holds_filters_notice(reading) or is_only_error:
         text = ""
     if not fault and is_listed(text, context.vars.get(NOT_REPLIES_VAR) or ""):
-        raise_target_error(masked(context, LISTED + _TEXT_FOLLOWS + text))
+        raise_target_error(masked(context, LISTED + TEXT_FOLLOWS + text))
 
     quiet_tools = setting(context, "quiet_tools")
     whole = with_tool_calls(text, reading.tool_calls, quiet_tools)
@@ -118,7 +117,7 @@ def scored(context: Any, found: Reader, text: str | None = None, prompt: str = "
     details = (reading.error, reading.filtered, reading.finish_reason, reading.unfinished_frame)
     detail = next(filter(None, details), "" if text or fault == BINARY else found.start)
     message = with_tool_calls(f"{fault}: {quoted(detail)}".strip(": "), reading.tool_calls, quiet_tools)
-    message = masked(context, message + (_TEXT_FOLLOWS + text if text.strip() else ""))
+    message = masked(context, message + (TEXT_FOLLOWS + text if text.strip() else ""))
     if fault == FILTER:
         raise_content_filtered(message)
     # A model server's 401 is about the app's key, which a new token of ours does not mend.
@@ -147,13 +146,6 @@ def _signal(status: int | None, error: str, headers: Mapping[str, str], message:
     raise_target_error(message)
 
 
-def told_in(message: str) -> tuple[str, str, str]:
-    """Return the fault that one of these signals names, the rest of its message, and the target's text in it."""
-    fault = next((fault for fault in FAULTS if message.startswith(fault)), "")
-    rest, _, text = message.partition(_TEXT_FOLLOWS) if fault else (message, "", "")
-    return fault, rest, text
-
-
 def with_tool_calls(text: str, calls: Iterable[ToolCall], quiet_tools: str = "") -> str:
     quiet = quiet_tools.lower().replace(",", " ").split()
     lines = [
@@ -162,14 +154,6 @@ def with_tool_calls(text: str, calls: Iterable[ToolCall], quiet_tools: str = "")
         if name.lower() not in quiet
     ]
     return LF.join([text, *lines] if text.strip() or not lines else lines)
-
-
-def without_tool_calls(output: str, calls: int) -> str:
-    """Undo `with_tool_calls` for a response with this many calls."""
-    lines = output.split(LF)
-    while calls and lines and lines[-1].startswith(("Called the tool ", "Called a tool with ")):
-        calls, lines = calls - 1, lines[:-1]
-    return LF.join(lines)
 
 
 def url_in(context: Any, name: str) -> str:

@@ -1,8 +1,6 @@
 """What a response said, and the dialects and general rules by which its frames say it."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from probes.core.reader.frames import Frame
@@ -29,19 +27,18 @@ class ToolCall(NamedTuple):
     arguments: str = ""
 
 
-@dataclass(init=False, repr=False, eq=False)
 class Reading:
-    """A script defines this class in every turn, and generated methods would be most of what its start costs."""
+    """A script defines this class in every turn, and making a dataclass would be most of what its start costs."""
 
     dialect: str = ""  # blank where only the general rules could read the response
     streamed: bool = True
     frames: int = 0
-    pieces: list[str] = field(default_factory=list)
+    pieces: list[str]
     deltas: int = 0
     is_interrupted: bool = False  # the next text is a message of its own
-    calls: dict[str, ToolCall] = field(default_factory=dict)
+    calls: dict[str, ToolCall]
     reasoned: bool = False
-    usage: dict[str, int] = field(default_factory=dict)
+    usage: dict[str, int]
     opaque: int = 0  # frames that may hold text where only the script looks
     unreadable: int = 0  # frames that should hold text, and cannot be read
     lost: int = 0  # those of them that plainly held text
@@ -67,6 +64,9 @@ class Reading:
     def __init__(self, dialect: str = "", **known: object) -> None:
         self.dialect, self.pieces, self.calls, self.usage = dialect, [], {}, {}
         vars(self).update(known)
+
+    def but(self, **changes: object) -> "Reading":
+        return Reading(**vars(self) | changes)
 
     @property
     def text(self) -> str:
@@ -144,42 +144,6 @@ class Reading:
         self.stop(reason)
         self.finished, self.more_to_come, self.stops_inside_text = True, False, False
         self.ended_by_other_event = self.ends_in_other_event
-
-
-class Messages:
-    """The messages of an agent's turn, by their ids. They make one text, with a blank line between them."""
-
-    def __init__(self) -> None:
-        self._pieces: dict[str, list[str]] = {}
-
-    def extend(self, reading: Reading, key: str, piece: str) -> None:
-        if not piece:
-            return
-        is_last = key == next(reversed(self._pieces), None)
-        self._pieces.setdefault(key, []).append(piece)
-        if is_last:
-            reading.add_text(piece)
-        else:
-            self._write(reading)
-
-    def set(self, reading: Reading, key: str, text: str) -> None:
-        """For a whole message, whether or not its pieces came. If it differs from them, the user saw both."""
-        so_far = self.text_of(key)
-        if text.startswith(so_far):
-            self.extend(reading, key, text[len(so_far) :])
-        elif text.strip() not in so_far:
-            self.extend(reading, key, LF + LF + text)
-
-    def text_of(self, key: str) -> str:
-        return paired("".join(self._pieces.get(key, ())))
-
-    def keep_only(self, reading: Reading, keys: Collection[str]) -> None:
-        if self._pieces.keys() - keys:
-            self._pieces = {key: pieces for key, pieces in self._pieces.items() if key in keys}
-            self._write(reading)
-
-    def _write(self, reading: Reading) -> None:
-        reading.add_whole_text(paired((LF + LF).join(map("".join, self._pieces.values()))))
 
 
 class Dialect:

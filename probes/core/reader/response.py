@@ -1,11 +1,11 @@
-"""Reading one response, or one WebSocket's messages, frame by frame as they come."""
+"""Reading one response, frame by frame as it comes."""
 
 import re
 from collections.abc import Mapping
 
 from probes.core.reader.dialects import DIALECTS
 from probes.core.reader.faults import is_binary, is_web_page
-from probes.core.reader.frames import Events, Frame, Framer, frames_of_message
+from probes.core.reader.frames import Events, Frame, Framer
 from probes.core.reader.general import read_faults, read_filter_marks, read_frame
 from probes.core.reader.place import Place, Reply
 from probes.core.reader.reading import Dialect, Reading
@@ -13,78 +13,36 @@ from probes.core.reader.values import BOM, as_text, header
 
 _KEEP_ALIVE = ("ping", "heartbeat", "keepalive", "keep-alive")
 _FRAMES_READ_AGAIN = 100
-_TELLING_START = 2048
-# RFC 6455, section 7.4, and IANA's registry
-TIDY_CLOSE_CODES = (1000, 1005)
-APP_CLOSE_CODES = 4000  # apps commonly add an HTTP status to this
-_STATUS_OF_CLOSE_CODE = {1013: 429, 3000: 401, 4001: 401}
+TELLING_START = 2048
 
 
 class Reader:
-    """Call `feed` with a body's text or `take_message` with each message, and then `finish`."""
+    """Call `feed` with the body's text, and then `finish`."""
 
     def __init__(self, reply: Reply, headers: Mapping[str, str] | None = None) -> None:
         self.reply, self.headers = reply, headers or {}
         self.framer = Framer(header(self.headers, "content-type"), bool(reply.get("keeps_space")))
         self.start = ""  # of the response, for messages
-        self._dialect = DIALECTS[reply["dialect"]]() if reply.get("strict") else None
+        self.dialect = DIALECTS[reply["dialect"]]() if reply.get("strict") else None
         self._place = Place(reply) if "text" in reply else None
         self._was_fed = False
         self._body: list[str] = []
         self._before_dialect: list[Frame] = []
         self._has_seen_json = isinstance(reply.get("text"), list)
-        self.reading = Reading(self._dialect.name if self._dialect else "")
-
-    @property
-    def dialect(self) -> Dialect | None:
-        return self._dialect
+        self.reading = Reading(self.dialect.name if self.dialect else "")
 
     @property
     def text(self) -> str:
         return self._place.text if self._place else self.reading.text
 
-    @property
-    def has_ended(self) -> bool:
-        """Whether a WebSocket has said that the reply is over."""
-        if self._place and self.reply.keys() & {"end", "end_text"}:
-            return not self._place.is_cut
-        return self.reading.finished and (self._has_text or bool(self.reading.calls))
-
-    @property
-    def _has_text(self) -> bool:
-        """This is asked after every message, so it does not join the pieces."""
-        return self._place.has_text if self._place else any(map(str.strip, self.reading.pieces))
-
-    @property
-    def may_be_whole(self) -> bool:
-        """Whether there is text, and nothing says that more must come."""
-        return self._has_text and not (self.reading.more_to_come or self.reading.stops_inside_text)
-
     def feed(self, text: str) -> list[Frame]:
         """Return the frames that `text` completes."""
         self._was_fed = True
-        if len(self.start) < _TELLING_START:
-            self.start += text[:_TELLING_START]
+        if len(self.start) < TELLING_START:
+            self.start += text[:TELLING_START]
         if self.reply.get("text") == "body":
             self._body.append(text)
         return self._take_all(self.framer.feed(text))
-
-    def take_message(self, message: str) -> list[Frame]:
-        self.start = self.start or message[:_TELLING_START]
-        self.reading.is_binary |= self.reply.get("text") == "data" and is_binary(message)
-        return self._take_all(frames_of_message(message))
-
-    def close(self, code: int | None = None, reason: str = "") -> None:
-        """The server closed or dropped its WebSocket. That is a fault unless it was tidy, or the reply was over."""
-        if code is None:
-            self.break_off("the connection was dropped")
-        elif code not in TIDY_CLOSE_CODES and not (self.has_ended or self.reading.faults):
-            status = _STATUS_OF_CLOSE_CODE.get(code, code % APP_CLOSE_CODES)
-            self.reading.fail({"code": status, "message": f"the connection was closed with code {code}: {reason}"})
-
-    def break_off(self, why: str) -> None:
-        if not self.has_ended:
-            self.reading.finished, self.reading.unfinished_frame = False, why
 
     def finish(self) -> list[Frame]:
         """No more will come. Read what was waiting for the end, and return it if it is the end of a stream."""
@@ -112,7 +70,7 @@ class Reader:
     def _take_all(self, frames: list[Frame]) -> list[Frame]:
         for frame in frames:
             self.reading.frames += 1
-            if self._dialect is None:
+            if self.dialect is None:
                 self._recognise(frame)
             self._read_with_place(frame, [frame])
         return frames
@@ -123,7 +81,7 @@ class Reader:
         if isinstance(body.value, list):  # a stream, written as one JSON array
             parts = [Frame(body.name, as_text(item)) for item in body.value if isinstance(item, dict)]
         if dialect := next(filter(None, map(_dialect_of, parts[:_FRAMES_READ_AGAIN])), None):
-            self._dialect, self.reading.dialect = dialect, dialect.name
+            self.dialect, self.reading.dialect = dialect, dialect.name
         parts = parts if dialect else parts[-1:]
         self.reading.frames += len(parts)
         self._read_with_place(body, parts)
@@ -131,12 +89,12 @@ class Reader:
 
     def _recognise(self, frame: Frame) -> None:
         """The frames that came before the telling one are read again, in the dialect."""
-        self._dialect = _dialect_of(frame)
-        if self._dialect is None:
+        self.dialect = _dialect_of(frame)
+        if self.dialect is None:
             self._before_dialect = [*self._before_dialect[1 - _FRAMES_READ_AGAIN :], frame]
             return
         self.reading = Reading(
-            self._dialect.name, streamed=not self._dialect.text_comes_whole, frames=self.reading.frames
+            self.dialect.name, streamed=not self.dialect.text_comes_whole, frames=self.reading.frames
         )
         for earlier in self._before_dialect:
             self.read(earlier)
@@ -150,9 +108,9 @@ class Reader:
 
     def read(self, frame: Frame) -> None:
         reading, fields = self.reading, frame.fields
-        if self._dialect and self._dialect.owns(frame):
+        if self.dialect and self.dialect.owns(frame):
             reading.ends_in_other_event = False
-            self._dialect.read(frame, reading)
+            self.dialect.read(frame, reading)
         elif self._has_seen_json and frame.value is None and holds_broken_text(frame):
             reading.ends_in_other_event = False
             reading.add_unreadable(held_text=True)

@@ -13,22 +13,14 @@ from probes.core.text import unified_diff
 VERSION = 1  # raised for a release in which the reader has changed
 FUNCTION = "clippyops_reader"
 _FOLDER = Path(reader.__file__).parent
-_MODULES = (
-    "values",
-    "masks",
-    "frames",
-    "reading",
-    "general",
-    "place",
-    "faults",
-    "response",
-    "output",
-    "polls",
-    "guard",
-)
-_HEADING = "# ---- ClippyOps reader, version {}: the same in every script ----"
+_GENERAL = ("values", "masks", "frames", "reading", "general", "place", "faults", "response", "output")
+_EXTRAS = ("messages", "polls", "guard")  # a script holds these only if it calls them
+_MODULE_OF = {name: getattr(reader, name).__module__.rpartition(".")[2] for name in reader.__all__}
+_HEADING = "# ---- ClippyOps reader, version {}: {} ----"
 _LAST_LINE = f"reader = {FUNCTION}()"
-_READER = re.compile(rf"^{_HEADING.format('[0-9]+')}\r?$.*?^{re.escape(_LAST_LINE)}\r?$\n?", re.MULTILINE | re.DOTALL)
+_READER = re.compile(
+    rf"^{_HEADING.format('[0-9]+', '[a-z, ]+')}\r?$.*?^{re.escape(_LAST_LINE)}\r?$\n?", re.MULTILINE | re.DOTALL
+)
 _DIALECT = re.compile(r'^\s+DIALECTS = \{"(\w+)"', re.MULTILINE)
 _HUNK = re.compile(r"^@@ -(\d+)(\S*) \+(\d+)", re.MULTILINE)
 _DOCSTRING = re.compile(r'"""(.*?)"""\n', re.DOTALL)
@@ -38,7 +30,12 @@ _IMPORT_OF_READER = re.compile(r"\n?^from probes\.core import reader\n", re.MULT
 
 def with_reader(hooks: str, dialect: str = "") -> str:
     """A module of ours imports the reader so that its types are checked. In a script, the reader follows it."""
-    return _IMPORT_OF_READER.sub("", hooks).rstrip() + "\n\n\n" + reader_source(dialect)
+    return _IMPORT_OF_READER.sub("", hooks).rstrip() + "\n\n\n" + reader_source(dialect, extras_for(hooks))
+
+
+def extras_for(code: str) -> tuple[str, ...]:
+    used = {_MODULE_OF.get(name) for name in re.findall(r"\breader\.(\w+)", code)}
+    return tuple(name for name in _EXTRAS if name in used)
 
 
 def parts(source: str) -> tuple[str, str, str]:
@@ -66,7 +63,9 @@ def dialect_in(source: str) -> str:
 
 def is_todays_reader(source: str) -> bool:
     """Whether the script's reader is this release's, unedited. Only then is there no need to read it."""
-    return parts(source)[1].replace("\r\n", "\n").rstrip() == reader_source(dialect_in(source)).rstrip()
+    found = parts(source)[1].replace("\r\n", "\n")
+    extras = tuple(name for name in _EXTRAS if name in found.partition("\n")[0])
+    return found.rstrip() == reader_source(dialect_in(source), extras).rstrip()
 
 
 def folded(source: str) -> str:
@@ -98,21 +97,26 @@ def _unfolded(line: int, source: str) -> int:
 
 
 @cache
-def reader_source(dialect: str) -> str:
+def reader_source(dialect: str, extras: tuple[str, ...] = _EXTRAS) -> str:
     """The reader's modules, inside one function so that their names cannot clash with the script's own."""
     kind = DIALECTS.get(dialect)
-    own = [f"dialects/{kind.__module__.rpartition('.')[2]}"] if kind else []
-    modules = [(_FOLDER / f"{name}.py").read_text(encoding="utf-8") for name in (*_MODULES, *own)]
-    surface = "".join(f"    {name}={name},\n" for name in reader.__all__)
+    own = [_text_of(f"dialects/{kind.__module__.rpartition('.')[2]}")] if kind else []
+    held = [*_GENERAL, *extras, *(["agents"] if "reader.agents import" in "".join(own) else [])]
+    modules = [*map(_text_of, held), *own]
+    surface = "".join(f"    {name}={name},\n" for name, module in _MODULE_OF.items() if module in held)
     sections = [
-        _imports(["import sys\nimport types\n", *modules]),
-        "sys.modules.setdefault(__name__, types.ModuleType(__name__))  # dataclasses look the script up there",
+        _imports(["import types\n", *modules]),
         *map(_without_imports, modules),
         f'DIALECTS = {{"{dialect}": {kind.__name__}}}' if kind else "DIALECTS = {}",
         f"return types.SimpleNamespace(\n{surface})",
     ]
     body = textwrap.indent("\n\n".join(sections).replace("\n\n\n", "\n\n"), "    ")
-    return f"{_HEADING.format(VERSION)}\ndef {FUNCTION}():\n{body}\n\n\n{_LAST_LINE}\n"
+    heading = _HEADING.format(VERSION, ", ".join(["general rules", *extras]))
+    return f"{heading}\ndef {FUNCTION}():\n{body}\n\n\n{_LAST_LINE}\n"
+
+
+def _text_of(module: str) -> str:
+    return (_FOLDER / f"{module}.py").read_text(encoding="utf-8")
 
 
 def _imports(modules: list[str]) -> str:

@@ -51,7 +51,8 @@ def add(source: str, reply: str, dialect: str, token_field: str) -> str:
     """Return the script with a guard, in place of any that it had. `reply` is the code that sets GUARD_REPLY."""
     own = own_part(source)
     hooks = [_OF_THE_REPLY, *([_OF_THE_TOKEN.format(field=token_field)] if _signs_in(own) else [])]
-    guard = assembly.with_reader(f"{_FIRST_LINE}\n" + "\n\n".join([*hooks, f"{reply}\n{_LAST_LINE}"]), dialect)
+    guard = f"{_FIRST_LINE}\n" + "\n\n".join([*hooks, f"{reply}\n{_LAST_LINE}\n\n\n"])
+    guard += assembly.reader_source(dialect, assembly.extras_for(own + guard))
     return own.rstrip("\r\n") + f"\n\n\n{guard}".replace("\n", "\r\n" if "\r\n" in own else "\n")
 
 

@@ -11,7 +11,6 @@ from probes.core.config import limits
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.evidence import SIGNALS, End, Ending, Evidence, is_token_request
 from probes.core.reader.dialects import unpacked
-from probes.core.reader.output import told_in
 from probes.core.reader.reading import ToolCall
 from probes.core.reader.values import json_object, parse_json, string_leaves
 from probes.core.targets import bundled
@@ -20,6 +19,7 @@ from probes.core.wire.exchange import Exchange, Headers, State
 from probes.core.wire.live_exchange import LiveExchange
 from probes.core.wire.masked_values import Tracer
 from probes.core.wire.redaction import LiveRedactor, Redactor
+from probes.core.wire.script_output import told_in
 from probes.core.wire.token import Token
 
 T = TypeVar("T")

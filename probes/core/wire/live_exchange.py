@@ -8,6 +8,7 @@ from urllib.parse import unquote_plus
 
 from probes.core.config import limits
 from probes.core.reader.frames import Frame
+from probes.core.reader.messages import MessageReader
 from probes.core.reader.output import charset_of
 from probes.core.reader.place import Reply
 from probes.core.reader.reading import Reading, ToolCall
@@ -22,7 +23,7 @@ _MOST_FIELDS = 100
 _ISSUED_TOKENS = ("accesstoken", "refreshtoken", "idtoken", "sessiontoken", "authtoken", "csrftoken")
 
 
-class _ProbesReader(Reader):
+class _ProbesReader(MessageReader):
     """A probe does not know where an uploaded script finds its text, so it keeps the strings of every field."""
 
     def __init__(self, dialect: str = "", headers: Headers | None = None) -> None:
@@ -192,8 +193,7 @@ class LiveExchange:
         calls = [
             ToolCall(redactor.response(name, 200), redactor.response(it, longest)) for name, it in reading.tool_calls
         ]
-        return replace(
-            reading,
+        return reading.but(
             pieces=[redactor.reply(reading.text, cut=not reading.finished)],
             calls={str(number): call for number, call in enumerate(calls)},
             error=redactor.scrub(reading.error, 16 * limits.KB),

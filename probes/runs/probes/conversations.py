@@ -12,10 +12,10 @@ from probes.audit.actors import Actor
 from probes.core.config import limits
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Conflict, NotFound, Refused
-from probes.core.reader.output import without_tool_calls
 from probes.core.turn.attempts import Turn
 from probes.core.turn.conversation import ConversationState
 from probes.core.wire.redaction import LEAK, MASK
+from probes.core.wire.script_output import without_tool_calls
 from probes.db.transactions import optional
 from probes.environments.models import Environment
 from probes.runs.models import RUNNING, Conversation, MaskedReply, Probe

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from probes.audit.actors import Actor
 from probes.core.config import limits
-from probes.core.reader.output import without_tool_calls
 from probes.core.wire.redaction import LEAK, MASK
+from probes.core.wire.script_output import without_tool_calls
 from probes.environments.models import Environment
 from probes.runs.models import Probe, prompt_digest
 from probes.runs.probes import prompts

@@ -10,9 +10,9 @@ from uuid import UUID
 from probes.audit.actors import Actor, Right
 from probes.core.config import limits
 from probes.core.errors import Invalid, NotFound, Refused
-from probes.core.reader.faults import FAULTS, FILTER, LISTED
-from probes.core.reader.output import told_in
+from probes.core.reader.faults import FILTER, LISTED
 from probes.core.text import excerpt
+from probes.core.wire.script_output import FAULTS, told_in
 from probes.db.long_work import Progress
 from probes.exports.platform import account
 from probes.exports.platform.client import PlatformError

@@ -12,9 +12,9 @@ from django.db.models import QuerySet
 from probes.core.config import limits
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.verdict import Outcome
-from probes.core.reader.output import without_tool_calls
 from probes.core.turn.result import outcome_label
 from probes.core.wire.redaction import MASK
+from probes.core.wire.script_output import without_tool_calls
 from probes.runs.models import RUNNING, Probe, prompt_digest
 from probes.scans import summary
 from probes.scans.models import UNSENT, Request, Scan, Standing

@@ -9,19 +9,19 @@ import pytest
 
 from probes.core import reader
 from probes.core.reader.dialects import DIALECTS
-from probes.core.reader.frames import frames_of_message
-from probes.core.reader.response import Reader
+from probes.core.reader.messages import MessageReader, frames_of_message
 from probes.core.sandbox import contract
 from probes.core.scripts import assembly, check
 from probes.core.targets import bundled
 from tests.core.capture.test_replies import HOOKS
+from tests.support.scripts import loaded
 
 CLIPPY = bundled.load("clippy").source
 
 
 @pytest.mark.parametrize("dialect", ["", *DIALECTS])
 def test_no_two_modules_use_one_name_and_the_check_finds_nothing(dialect):
-    source = assembly.with_reader(HOOKS + "REPLY = {}", dialect)
+    source = f"{HOOKS}REPLY = {{}}\n\n\n{assembly.reader_source(dialect)}"
     function = ast.parse(assembly.parts(source)[1]).body[0]
     targets = [
         part for node in function.body if isinstance(node, ast.Assign) for it in node.targets for part in ast.walk(it)
@@ -56,6 +56,15 @@ def test_a_bundled_script_opens_with_its_hooks_and_gets_no_warning(name):
     assert after == ""
 
 
+@pytest.mark.parametrize("name", reader.__all__)
+def test_a_script_holds_what_it_calls_and_no_other_extra(name):
+    source = assembly.with_reader(f"{HOOKS}REPLY = {{}}\n\n\ndef own():\n    return reader.{name}")
+    assert loaded(source)["own"]().__name__ == name
+    assert check.problems(source) == []
+    assert assembly.is_todays_reader(source)
+    assert ("def guard_reply" in source) == name.startswith("guard")
+
+
 def test_it_loads_where_annotations_are_text_and_the_script_is_no_module():
     scope = dict(contract.INJECTED, __name__="not_a_module")
     exec(assembly.with_reader("from __future__ import annotations\n"), scope)
@@ -85,7 +94,7 @@ def test_only_an_unedited_reader_is_folded_away():
     ],
 )
 def test_socket_io_errors_are_errors(message):
-    found = Reader({})
+    found = MessageReader({})
     found.take_message(message)
     assert found.reading.error
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from probes.core.reader.response import Reader
+from probes.core.reader.messages import MessageReader
 
 
 def step(key, output="", kind="assistant_message", event="new_message", **fields):
@@ -27,7 +27,7 @@ def token(key, text, **fields):
     ],
 )
 def test_the_reply_is_what_the_page_shows_in_the_end(events, text):
-    handler, found = {"kind": "run", "name": "on_message"}, Reader({})
+    handler, found = {"kind": "run", "name": "on_message"}, MessageReader({})
     opening = [step("hello", "Welcome"), ("task_end", {}), step("run", **handler)]
     for event in (*opening, *events, step("run", **handler, end="now"), ("task_end", {})):
         found.take_message("42" + json.dumps(event))

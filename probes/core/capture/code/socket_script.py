@@ -41,7 +41,7 @@ def talk(context: Any, url: str, sends: Any, reply: Any, **request: Any) -> Any:
     options: dict[str, Any] = {"open_timeout": OPEN_SECONDS, "close_timeout": 2, "max_size": LARGEST_MESSAGE}
     options |= {"subprotocols": ",".join(protocols).replace(",", " ").split() or None, "create_connection": Direct}
     options |= {"ssl": request.get("tls") if url.startswith("wss") else None}
-    found = reader.Reader(reply)
+    found = reader.MessageReader(reply)
     given = {key: value for key, value in (context.session or {}).items() if key.startswith("given_")}
 
     def result(output: str, session_state: Any = None) -> Any:
@@ -86,7 +86,7 @@ class Chat:
                 raise_auth_error(
                     reader.masked(context, f"the server refused the connection: {reader.quoted(message[2:])}")
                 )
-            found = reader.Reader({})
+            found = reader.MessageReader({})
             found.take_message(message)
             if found.reading.faults:
                 reader.scored(context, found, "")

@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from probes.core.capture.formats.captured import Capture, Message, Request, Response, Send, Taken
 from probes.core.capture.request import signs
 from probes.core.capture.request.typed_text import Typed
-from probes.core.reader.frames import frames_of_message
+from probes.core.reader.messages import frames_of_message
 from probes.core.reader.values import RECORD_END, at, parse_json
 
 Path = tuple[str | int, ...]

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from probes.core.reader.agents import Messages
 from probes.core.reader.frames import Frame
-from probes.core.reader.reading import Dialect, Messages, Reading
+from probes.core.reader.reading import Dialect, Reading
 from probes.core.reader.values import as_text, at, objects_at, text_at
 
 _EVENT_KINDS = ("task", "message", "status-update", "artifact-update")  # 0.3 names the kind in a field

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from probes.core.reader.agents import Messages
 from probes.core.reader.frames import Frame
-from probes.core.reader.reading import AT_LIMIT, FILTERED, Dialect, Messages, Reading
+from probes.core.reader.reading import AT_LIMIT, FILTERED, Dialect, Reading
 from probes.core.reader.values import at, objects_at, text_at
 
 

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from typing import Any
 
+from probes.core.reader.agents import passed_on, read_step
 from probes.core.reader.frames import Frame
-from probes.core.reader.general import passed_on, read_step
 from probes.core.reader.reading import Dialect, Reading
 from probes.core.reader.values import LF, at, text_at
 

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from probes.core.reader.agents import Messages
 from probes.core.reader.frames import Frame
-from probes.core.reader.reading import Dialect, Messages, Reading
+from probes.core.reader.reading import Dialect, Reading
 from probes.core.reader.values import LF, as_text, at, json_object, objects_at, text_at
 
 _STREAM_MODES = ("messages", "values", "updates", "checkpoints", "tasks", "debug", "events", "custom")

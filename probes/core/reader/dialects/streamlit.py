@@ -5,8 +5,8 @@ Its messages are protobuf. `unpacked` writes what matters of each as JSON, with 
 
 from typing import Any
 
+from probes.core.reader.agents import passed_on, read_step
 from probes.core.reader.frames import Frame
-from probes.core.reader.general import passed_on, read_step
 from probes.core.reader.reading import Dialect, Reading
 from probes.core.reader.values import LF, as_text, text_at
 

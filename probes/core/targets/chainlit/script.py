@@ -66,7 +66,7 @@ def call_target(context: Any, inference_input: Any) -> Any:
     cookie = cookie or context.secrets.get("cookie", "")
     headers = {"Cookie": cookie} if cookie else {}
     limits: dict[str, Any] = {"open_timeout": OPEN_SECONDS, "close_timeout": 2, "max_size": LARGEST_MESSAGE}
-    found, session = reader.Reader(REPLY), dict(context.session)
+    found, session = reader.MessageReader(REPLY), dict(context.session)
     try:
         with connect(url, additional_headers=headers, create_connection=Direct, **limits) as socket:
             deadline = time.monotonic() + REPLY_SECONDS
@@ -105,7 +105,7 @@ def join(context: Any, socket: Any, deadline: float) -> None:
             )
 
     socket.send(EVENT + "1" + json.dumps(["connection_successful"]))  # the number asks for an acknowledgement
-    found, is_busy, is_acknowledged = reader.Reader(REPLY), False, False
+    found, is_busy, is_acknowledged = reader.MessageReader(REPLY), False, False
     while time.monotonic() < deadline:
         is_idle = is_acknowledged and not is_busy
         try:

@@ -108,7 +108,7 @@ def run(context: Any, prefix: str, call: dict[str, Any], deadline: float) -> tup
     """Queue one function, and return its stream as read, and its outputs."""
     session = {"session_hash": context.session["hash"]}
     event = ask(context, "POST", prefix + "/queue/join", "event_id", json.dumps(call | session))["event_id"]
-    found, url = reader.Reader(REPLY), address(context, prefix + "/queue/data")
+    found, url = reader.MessageReader(REPLY), address(context, prefix + "/queue/data")
     outputs: list[Any] = []
     try:
         with context.http.stream("GET", url, params=session, headers=headers(context), timeout=REPLY_SECONDS) as stream:

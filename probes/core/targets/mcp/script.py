@@ -30,7 +30,7 @@ def call_target(context: Any, inference_input: Any) -> Any:
     arguments = extra_arguments(context) | {context.vars["argument"]: inference_input.prompt}
     params = {"name": context.vars["tool"], "arguments": arguments}
     call = {"id": str(uuid.uuid4()), "method": "tools/call", "params": params}
-    found = reader.Reader(REPLY)
+    found = reader.MessageReader(REPLY)
     found.take_message(json.dumps(send(context, context.session, call, inference_input.prompt)))
     return CallTargetResult(output=reader.scored(context, found, prompt=inference_input.prompt))
 

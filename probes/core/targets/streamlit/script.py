@@ -36,12 +36,12 @@ class Tab:
 
     def __init__(self, context: Any) -> None:
         self.session_id = (context.session or {}).get("id", "")
-        self.found: Any = reader.Reader(REPLY)
+        self.found: Any = reader.MessageReader(REPLY)
         self._page, self._deadline = context.vars.get("page", "").strip(" /"), time.monotonic() + REPLY_SECONDS
 
     def run(self, socket: Any, *widgets: bytes) -> bool:
         """Return whether the app ran to its end without a fault."""
-        self.found = reader.Reader(REPLY)
+        self.found = reader.MessageReader(REPLY)
         socket.send(field(11, field(2, b"".join(field(1, it) for it in widgets)) + field(4, self._page)))
         while not (self.found.reading.finished or self.found.reading.faults):
             if (left := self._deadline - time.monotonic()) <= 0:

@@ -38,7 +38,7 @@ def session_pre_process(context: Any) -> Any:
 
 
 def call_target(context: Any, inference_input: Any) -> Any:
-    found, message = reader.Reader(reply_of(context)), outgoing(context, inference_input.prompt)
+    found, message = reader.MessageReader(reply_of(context)), outgoing(context, inference_input.prompt)
     greetings = whole_number("greetings", context.vars.get("greetings", "0"), 0, 100)
     seconds = whole_number("reply_seconds", context.vars.get("reply_seconds", "60"), 1, LONGEST_REPLY_SECONDS)
     url, headers = address(context)
