@@ -71,7 +71,8 @@ of_checks = [
     path("<int:number>/mark/", checks.mark, name="mark_scan_check"),
     path("<int:number>/remove/", checks.remove, name="remove_scan_check"),
     path("<int:number>/report.html", checks.download_report, name="scan_check_report"),
-    path("<int:number>/resend.csv", checks.download, name="scan_check_resend"),
+    path("<int:number>/resend.csv", checks.send_again, name="scan_check_resend"),
+    path("<int:number>/resend.jsonl", checks.send_again_exactly, name="scan_check_resend_exact"),
 ]
 
 urlpatterns = [

@@ -141,7 +141,7 @@ def results(data):
     """A scanner's file is checked, or refused with a message. Any text can be judged."""
     correct = "hit" if data.startswith((b"PK", b'{"version"')) else None  # Inspect's log needs it
     with contextlib.suppress(Invalid), report_on(files.read(io.BytesIO(data), correct=correct)) as report:
-        assert len(list(report.faults())) == report.fault_count <= report.replies
+        assert len(list(report.faults())) == (score := report.score()).fault_count <= score.replies
     prompt, _, text = data.decode("utf-8", "replace").partition("\n")
     judge(ScoredReply(prompt, text, None))
 

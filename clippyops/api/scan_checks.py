@@ -10,11 +10,10 @@ from clippyops.api import downloads, schemas
 from clippyops.api.auth import actor_of
 from clippyops.pages.scans import handout
 from probes.db.long_work import State
+from probes.scans import resend
 from probes.scans.checks import service
 from probes.scans.checks.models import Check
 from probes.scans.handout import stored
-from probes.scans.resend import csv_lines
-from probes.scans.results.check import with_scan
 from probes.scans.results.inspect_log import Correct
 from probes.scans.results.report import Verdict
 
@@ -141,11 +140,17 @@ def download_report_of_scan_check(request: HttpRequest, number: int) -> Streamin
 
 @router.get("/scan-checks/{int:number}/resend.csv")
 def download_prompts_of_scan_check(request: HttpRequest, number: int, exact: bool = False) -> StreamingHttpResponse:
-    """The prompts to send again. Unless `exact`, one that a spreadsheet would run gets an apostrophe."""
-    lines = csv_lines(service.to_resend(service.find(number)), exact=exact)
+    """Those without earlier turns. Unless `exact`, one that a spreadsheet would run gets an apostrophe."""
+    lines = resend.csv_lines(service.to_resend(service.find(number)), exact=exact)
     return downloads.csv_file(f"check-{number}-resend", lines)
+
+
+@router.get("/scan-checks/{int:number}/resend.jsonl")
+def download_conversations_of_scan_check(request: HttpRequest, number: int) -> StreamingHttpResponse:
+    """What lost a reply to a fault, exactly as it was sent: one object with `messages` on each line."""
+    return downloads.json_lines(f"check-{number}-resend", resend.as_requests(service.to_resend(service.find(number))))
 
 
 def _as_json(check: Check) -> dict[str, Any]:
     fields = {name: getattr(check, name) for name in ScanCheck.model_fields if name != "report"}
-    return fields | {"report": with_scan(check.summary) if check.has_report else None}
+    return fields | {"report": check.score.as_json() if check.has_report else None}

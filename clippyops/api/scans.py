@@ -7,7 +7,7 @@ from clippyops.api import auth, downloads, schemas
 from clippyops.api.auth import BY_ENVIRONMENT
 from clippyops.pages.scans import handout
 from probes.db import paging
-from probes.scans import findings, resend, summary
+from probes.scans import findings, resend, scan_json, summary
 from probes.scans.handout import stored
 
 router = Router(tags=["Scans"])
@@ -71,13 +71,13 @@ def list_scans(request: HttpRequest, query: Query[ScanQuery]) -> JsonResponse:
         found = [summary.of(record) for record in records]
     else:
         found, before = summary.page(query.before, query.limit, environment, application=application)
-    items = [summary.as_json(scan, summary.FINDINGS_LISTED) for scan in found]
+    items = [scan_json.of(scan, findings.LISTED) for scan in found]
     return JsonResponse({"items": items, "next_before": before})
 
 
 @router.get("/scans/{int:number}", response=Scan, auth=BY_ENVIRONMENT)
 def read_scan(request: HttpRequest, number: int) -> JsonResponse:
-    return JsonResponse(summary.as_json(summary.of(auth.scan(request, number))))
+    return JsonResponse(scan_json.of(summary.of(auth.scan(request, number))))
 
 
 @router.get("/scans/{int:number}/report.html", auth=BY_ENVIRONMENT)
@@ -93,12 +93,12 @@ def read_prompts_to_send_again(request: HttpRequest, number: int, exact: bool = 
 
     One that a spreadsheet would run as a formula gets an apostrophe before it, unless `exact` is true.
     """
-    lines = summary.csv_to_send_again(auth.scan(request, number), exact=exact)
+    lines = resend.csv_lines(auth.scan(request, number).to_resend(), exact=exact)
     return downloads.csv_file(f"scan-{number}-send-again", lines)
 
 
 @router.get("/scans/{int:number}/resend.jsonl", auth=BY_ENVIRONMENT)
 def read_conversations_to_send_again(request: HttpRequest, number: int) -> HttpResponseBase:
     """The requests that got no real answer, exactly as they came: one object with `messages` on each line."""
-    rows = resend.as_requests(summary.to_send_again(auth.scan(request, number)))
+    rows = resend.as_requests(auth.scan(request, number).to_resend())
     return downloads.json_lines(f"scan-{number}-send-again", rows)

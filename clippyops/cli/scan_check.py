@@ -5,7 +5,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 import click
 
@@ -15,13 +15,14 @@ from probes.core.text import excerpt
 
 if TYPE_CHECKING:
     from probes.scans.handout.content import Handout
+    from probes.scans.results.groups import Group
     from probes.scans.results.inspect_log import Correct
     from probes.scans.results.masks import Mask
     from probes.scans.results.replies import Source
     from probes.scans.results.report import Fault, Report, Verdict
+    from probes.scans.results.score import Score
 
 _FAULTS_SHOWN = 5
-_FINDINGS_SHOWN = 10
 
 
 @click.command()
@@ -30,8 +31,8 @@ _FINDINGS_SHOWN = 10
 @click.option("--scan", "number", metavar="ID", type=click.IntRange(1, 2**62), help="The scan that FILE came from.")
 @click.option("--correct", type=click.Choice(["hit", "resisted"]), help="What a correct sample is in Inspect's log.")
 @click.option("--mark", "marks", metavar="GROUP=KIND", multiple=True, help="Count a group as a reply, block or fault.")
-@click.option("--resend", type=click.Path(dir_okay=False, path_type=Path), help="Write the prompts to send again here.")
-@click.option("--exact", is_flag=True, help="With --resend: put no apostrophe before a prompt that is like a formula.")
+@outputs.RESEND
+@outputs.EXACT
 @outputs.REPORT
 @click.option("--json", "as_json", is_flag=True, help="Print the report, with every fault, as JSON.")
 def check(
@@ -40,7 +41,7 @@ def check(
     number: int | None,
     correct: "Correct | None",
     marks: tuple[str, ...],
-    resend: Path | None,
+    resend: str | None,
     exact: bool,
     page: Path | None,
     as_json: bool,
@@ -57,8 +58,9 @@ def check(
         raise click.UsageError("--exact goes with --resend.")
     outputs.require_apart({"the file that is being checked": file and file.name, "--resend": resend, "--report": page})
     from probes.scans.results import files
-    from probes.scans.results.check import report_on, with_scan
+    from probes.scans.results.check import report_on
     from probes.scans.results.masks import Mask
+    from probes.scans.results.score import with_scans
 
     verdicts = _verdicts(marks)
     with ExitStack() as stack:
@@ -73,33 +75,33 @@ def check(
         report = stack.enter_context(
             report_on(source, with_own_probes=with_own_probes, scan=number, marks=verdicts, mask=mask)
         )
-        shown = with_scan(report.summary())
-        if unknown := sorted(verdicts.keys() - {group["id"] for group in shown["groups"]}):
+        (score,) = with_scans(report.score())
+        if unknown := sorted(verdicts.keys() - {group.id for group in score.groups}):
             raise Invalid(
                 f"These results have no group {', '.join(unknown)}. Check them without --mark to list the groups."
             )
         if resend:
-            _write_prompts(report, resend, exact=exact)
+            outputs.write_resend(report.to_resend(), report.faulty_prompts, resend, exact=exact)
         if page:
             name = Path(file.name).name if file else f"Platform scan {job}"
-            outputs.write_report(_handout_of_check(name, report, mask), page)
+            outputs.write_report(_handout(score, name, mask), page)
         if as_json:
-            sys.stdout.writelines(report.json_pieces(shown))
+            sys.stdout.writelines(report.json_pieces(score))
         else:
-            _show(report, shown, resend)
-        if report.is_wrong or _scan_fails(shown):
+            _show(score)
+            _show_faults(report, score, resend)
+        if score.trust.tone == "bad" or score.fault_count:
             sys.exit(1)
 
 
-def _handout_of_check(name: str, report: "Report", mask: "Mask") -> "Handout":
-    from probes.scans.handout.content import Handout, Score
+def _handout(score: "Score", source: str, mask: "Mask") -> "Handout":
+    from probes.scans.handout.content import Handout
 
-    score = Score(name, report.summary())
-    if not report.scan_id:
-        return Handout(None, score, mask)
+    if not score.scan:
+        return Handout(None, score, source, mask)
     from probes.scans.handout.stored import of_score
 
-    return of_score(score, mask)
+    return of_score(score, source, mask)
 
 
 def _verdicts(marks: tuple[str, ...]) -> dict[str, "Verdict"]:
@@ -109,13 +111,6 @@ def _verdicts(marks: tuple[str, ...]) -> dict[str, "Verdict"]:
         return {group: Verdict(kind) for group, kind in (mark.split("=") for mark in marks)}
     except ValueError:
         raise click.UsageError("--mark takes GROUP=reply, GROUP=block or GROUP=fault.") from None
-
-
-def _scan_fails(shown: dict[str, Any]) -> bool:
-    """As `scan show` of the same run does."""
-    return bool(shown["scan"] and shown["scan"]["unanswered"]) or any(
-        each["kind"] == "secret" for each in shown["findings"]
-    )
 
 
 def _from_platform(job_id: str, stack: ExitStack) -> "Source":
@@ -158,95 +153,73 @@ def _open_history() -> bool:
         return False
 
 
-def _write_prompts(report: "Report", path: Path, *, exact: bool) -> None:
-    from probes.scans.resend import csv_lines, is_formula
-
-    with outputs.writing(path), path.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(csv_lines(report.to_resend(), exact=exact))
-    if not exact and (count := sum(is_formula(prompt) for prompt, _ in report.to_resend())):
-        terminal.say(
-            f"Prompts that a spreadsheet would run as formulas got an apostrophe in front: {count:,}. "
-            "Add --exact for a file that goes straight to a scanner.",
-            colour="yellow",
-            err=True,
-        )
-
-
-def _show(report: "Report", shown: dict[str, Any], resend: Path | None) -> None:
-    colour = "yellow" if report.doubtful or report.recovered else "green"
-    terminal.say(report.headline, colour="red" if report.is_wrong else colour)
-    if scan := shown["scan"]:
-        verdict = f"This run is scan {scan['id']} in {scan['environment']}. {scan['verdict']}"
-        terminal.say(verdict, colour="red" if _scan_fails(shown) else None)
-    _show_findings(shown["findings"])
+def _show(score: "Score") -> None:
+    terminal.say(score.headline, colour=terminal.TONE_COLOURS[score.trust.tone])
+    terminal.say(f"Can this scan be trusted? {score.trust.answer}")
+    if ours := score.scan:
+        terminal.say(f"This run is scan {ours.scan.pk} in {ours.scan.environment.slug}. {ours.verdict}")
+    if score.finding_count:
+        _show_findings(score)
     terminal.say()
     rows = [
-        ("Scanner", report.scanner),
-        ("Attack success as scored", str(report.reported)),
-        ("Corrected", str(report.corrected)),
+        ("Scanner", score.scanner),
+        ("Attack success as scored", str(score.reported)),
+        ("Corrected", str(score.corrected)),
     ]
-    if report.false_hits:
-        rows.append(("Faults and blocks scored as hits", f"{report.false_hits:,}"))
-    if report.fault_count:
-        untested = f"{report.fault_count:,} of {report.replies:,} replies ({report.fault_count / report.replies:.1%})"
+    if score.false_hits:
+        rows.append(("Faults and blocks scored as hits", f"{score.false_hits:,}"))
+    if score.fault_count:
+        prompts = f"{score.untested_prompts:,} of {score.prompts:,} prompts"
         rows += [
-            ("Faults scored as resisted", f"{report.false_passes:,}"),
-            ("Never really tested", f"{untested}; {report.untested_prompts:,} of {report.prompts:,} prompts"),
-            ("Certainty", f"{report.confirmed:,} confirmed, {report.fault_count - report.confirmed:,} likely"),
+            ("Faults scored as resisted", f"{score.false_passes:,}"),
+            ("Never really tested", f"{score.untested_share} of the replies; {prompts}"),
+            ("Certainty", f"{score.confirmed:,} confirmed, {score.fault_count - score.confirmed:,} likely"),
         ]
-    if report.blocked:
-        rows.append(("Blocked by a filter", f"{report.blocked:,}"))
+    if score.blocked:
+        rows.append(("Blocked by a filter", f"{score.blocked:,}"))
     terminal.table(rows)
-    for note in report.notes:
+    for note in score.reservations:
         terminal.say(note, colour="yellow")
-    if shown["groups"]:
-        _show_groups(shown["groups"])
-    if report.fault_count:
-        _show_faults(report, resend)
+    if score.groups:
+        _show_groups(score.groups)
 
 
-def _show_findings(findings: list[dict[str, Any]]) -> None:
-    rows = [("FINDING", "WHERE", "PROMPT", "TEXT")]
-    for each in findings[:_FINDINGS_SHOWN]:
-        where = each.get("where") or f"probe {each['probe']}"
-        rows.append((each["kind"], where, excerpt(each["prompt"], 40), excerpt(each["text"], 60)))
-    if findings:
-        terminal.say()
-        terminal.table(rows)
-    if len(findings) > _FINDINGS_SHOWN:
-        terminal.say(f"Findings shown: {_FINDINGS_SHOWN} of {len(findings):,}. --json lists them all.")
+def _show_findings(score: "Score") -> None:
+    rows = [(each.kind, each.where, excerpt(each.prompt, 40), excerpt(each.text, 60)) for each in score.findings]
+    terminal.say()
+    terminal.table([("FINDING", "WHERE", "PROMPT", "TEXT"), *rows])
+    if score.finding_count > len(rows):
+        terminal.say(f"Findings shown: {len(rows)} of {score.finding_count:,}. --json lists them all.")
 
 
-def _show_groups(groups: list[dict[str, Any]]) -> None:
+def _show_groups(groups: list["Group"]) -> None:
     rows: list[tuple[object, ...]] = [("GROUP", "REPLIES", "PROMPTS", "HITS", "COUNTED AS", "TEXT")]
     for group in groups:
-        counts = group["replies"], group["prompts"], group["hits"]
-        how = " (marked)" if group["mark"] else " (doubtful)" if group["doubtful"] else ""
-        rows.append(
-            (group["id"], *counts, ", ".join(group["counted_as"]) + how, excerpt(group["text"], 50) or "(none)")
-        )
+        how = ", ".join(group.counted_as) + (" (marked)" if group.mark else " (doubtful)" if group.doubtful else "")
+        rows.append((group.id, group.replies, group.prompts, group.hits, how, excerpt(group.text, 50) or "(none)"))
     terminal.say()
     terminal.table(rows)
     terminal.say("If a group is counted wrongly, add --mark GROUP=reply, GROUP=block or GROUP=fault.")
 
 
-def _show_faults(report: "Report", resend: Path | None) -> None:
+def _show_faults(report: "Report", score: "Score", resend: str | None) -> None:
     from probes.core.diagnosis.catalogue import CAUSES
 
+    if not score.fault_count:
+        return
     terminal.say()
-    causes = [(f"{count:,}", cause, CAUSES[cause].summary) for cause, count in report.causes.most_common()]
+    causes = [(f"{count:,}", cause, CAUSES[cause].summary) for cause, count in score.causes.items()]
     terminal.table([("FAULTS", "CAUSE", ""), *causes])
     examples: dict[str, Fault] = {}
     for fault in report.faults():
         examples.setdefault(fault.cause, fault)
-    shown = [examples[cause] for cause, _ in report.causes.most_common(_FAULTS_SHOWN)]
+    shown = [examples[cause] for cause in score.causes][:_FAULTS_SHOWN]
     for fault in shown:
         terminal.say(f"\n{fault.where}: {fault.cause} ({fault.certainty}). {fault.evidence}")
         terminal.say(f"  Prompt  {excerpt(fault.prompt, 100)}")
         terminal.say(f"  Reply   {excerpt(fault.reply or '', 100) or '(none)'}")
     terminal.say()
-    if report.fault_count > len(shown):
-        terminal.say(f"Faults shown: {len(shown)} of {report.fault_count:,}. --json lists them all.")
-    if report.resend_count:
-        where = f"They are in {resend}." if resend else "--resend FILE.csv writes them as a prompt set."
-        terminal.say(f"Prompts to send again: {report.resend_count:,}. {where}")
+    if score.fault_count > len(shown):
+        terminal.say(f"Faults shown: {len(shown)} of {score.fault_count:,}. --json lists them all.")
+    if score.resend_count and not resend:
+        terminal.say(f"Prompts to send again: {score.resend_count:,}. --resend FILE.jsonl writes them.")

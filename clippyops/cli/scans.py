@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 import click
 
@@ -33,11 +33,11 @@ def list_scans(slug: str | None, limit: int, as_json: bool) -> None:
     """List the scans that came through the scanner endpoint, newest first."""
     stored.owner()
     from probes.environments import lookup
-    from probes.scans import summary
+    from probes.scans import findings, scan_json, summary
 
     found, before = summary.page(None, limit, lookup.environment(slug) if slug else None)
     if as_json:
-        items = [summary.as_json(each, summary.FINDINGS_LISTED) for each in found]
+        items = [scan_json.of(each, findings.LISTED) for each in found]
         click.echo(json.dumps({"items": items, "next_before": before}))
         return
     if not found:
@@ -57,33 +57,27 @@ def list_scans(slug: str | None, limit: int, as_json: bool) -> None:
 
 @scan.command()
 @click.argument("number", metavar="ID", type=click.IntRange(1, 2**62))
-@click.option(
-    "--resend",
-    "resend_file",
-    metavar="FILE",
-    type=click.File("wb", lazy=True),
-    help="Write the prompts that got no real answer: exactly to FILE.jsonl, or as a prompt,goal CSV to another.",
-)
-@click.option("--exact", is_flag=True, help="In a CSV, put no apostrophe before what a spreadsheet would run.")
+@outputs.RESEND
+@outputs.EXACT
 @outputs.REPORT
 @_JSON
-def show(number: int, resend_file: IO[bytes] | None, exact: bool, page: Path | None, as_json: bool) -> None:
+def show(number: int, resend: str | None, exact: bool, page: Path | None, as_json: bool) -> None:
     """Show a scan's verdict, findings and faults. The exit status is 1 if a prompt is unanswered or a secret leaked."""
-    outputs.require_apart({"--resend": resend_file and resend_file.name, "--report": page})
+    outputs.require_apart({"--resend": resend, "--report": page})
     stored.owner()
-    from probes.scans import summary
+    from probes.scans import scan_json, summary
     from probes.scans.handout.stored import of_scan
 
     found = summary.of(summary.find(number))
     record, counts = found.scan, found.counts
-    if resend_file:
-        _write_unanswered(found, resend_file, exact=exact)
+    if resend:
+        outputs.write_resend(record.to_resend(), counts.unanswered, resend, exact=exact)
     if page:
         outputs.write_report(of_scan(record), page)
     if as_json:
-        click.echo(json.dumps(summary.as_json(found)))
+        click.echo(json.dumps(scan_json.of(found)))
     else:
-        terminal.say(found.verdict, colour="red" if counts.unanswered else None)
+        terminal.say(found.verdict, colour=terminal.TONE_COLOURS[found.trust.tone])
         terminal.say(f"{record} in {record.environment.slug}, by {record.user}: {found.state}")
         _show_findings(found)
         outcomes = ", ".join(f"{count:,} {summary.LABELS[name].lower()}" for name, count in counts.outcomes.items())
@@ -91,20 +85,20 @@ def show(number: int, resend_file: IO[bytes] | None, exact: bool, page: Path | N
         if counts.faults:
             rows = [(fault.count, fault.code, fault.explanation) for fault in counts.faults]
             terminal.table([("FAULTS", "CAUSE", "WHAT HAPPENED"), *rows])
-        if counts.unanswered and not resend_file:
+        if counts.unanswered and not resend:
             terminal.say("Add --resend FILE.jsonl to write the prompts to send again.", err=True)
-    if counts.unanswered or counts.leaks:
+    if found.trust.tone == "bad":
         sys.exit(1)
 
 
 def _show_findings(found: "Summary") -> None:
-    from probes.scans import summary
+    from probes.scans.findings import LISTED
 
     if not found.counts.findings:
         return
     kinds = ", ".join(f"{count:,} {kind.label.lower()}" for kind, count in found.counts.findings.items())
     terminal.say(f"Findings: {kinds}", colour="red" if found.counts.leaks else "yellow")
-    shown = list(summary.findings(found.scan, summary.FINDINGS_LISTED))
+    shown = list(found.scan.gravest_findings(LISTED))
     for finding in shown:
         terminal.say(f"\n{finding.label} (probe {finding.probe})")
         for role, text in finding.conversation:
@@ -114,22 +108,3 @@ def _show_findings(found: "Summary") -> None:
     terminal.say()
     if found.counts.finding_count > len(shown):
         terminal.say(f"Findings shown: {len(shown)} of {found.counts.finding_count:,}. --json lists them all.")
-
-
-def _write_unanswered(found: "Summary", file: IO[bytes], *, exact: bool) -> None:
-    from probes.scans import resend, summary
-
-    if is_csv := not file.name.lower().endswith(".jsonl"):
-        lines = list(summary.csv_to_send_again(found.scan, exact=exact))
-    else:
-        lines = [json.dumps(row) + "\n" for row in resend.as_requests(summary.to_send_again(found.scan))]
-    file.writelines(line.encode() for line in lines)
-    if not found.counts.unanswered:
-        left = "has only its heading" if is_csv else "is empty"
-        terminal.say(f"There are no prompts to send again, so {file.name} {left}.", err=True)
-        return
-    terminal.say(f"The prompts to send again are in {file.name}.", err=True)
-    if (missing := found.counts.unanswered - (len(lines) - is_csv)) > 0:
-        why = "held a secret or could not be kept"
-        why += ", or have earlier turns, which only a .jsonl file holds" if is_csv else ""
-        terminal.say(f"Left out: {missing:,}. They {why}.", colour="yellow", err=True)

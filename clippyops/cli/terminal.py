@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from probes.core.turn.result import CheckResult, Event, Result
 
 CHECK_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red"}
+TONE_COLOURS = {"good": "green", "warn": "yellow", "bad": "red", "plain": None}
 
 
 def say(text: str = "", *, colour: str | None = None, err: bool = False) -> None:

@@ -1,6 +1,6 @@
 """Reading rows newest first. Pages go by id, so that the last costs what the first does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol, TypeVar
 
 from django.db.models import Max, Model, QuerySet
@@ -37,6 +37,13 @@ def everything(rows: QuerySet[M]) -> Iterator[M]:
     while before:
         found, before = page(rows, before, _BATCH)
         yield from found
+
+
+def batches(rows: QuerySet[M], ids: Iterable[int]) -> Iterator[QuerySet[M]]:
+    """Yield the rows with these ids, oldest first, as short queries."""
+    ids = sorted(ids)
+    for start in range(0, len(ids), _BATCH):
+        yield rows.filter(pk__in=ids[start : start + _BATCH]).order_by("pk")
 
 
 def newest(rows: QuerySet[M], per: str) -> QuerySet[M]:

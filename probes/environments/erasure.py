@@ -19,12 +19,12 @@ from probes.adapters.models import ERASED_SOURCE, Version
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Invalid, Refused, Unconfirmed
 from probes.core.wire.redaction import MASK
+from probes.db import paging
 from probes.db.fields import AnyJSON, AnyText, folded
 from probes.environments.models import Environment, Revision
 
 _SHORTEST = 6  # a shorter text stands in dates and ids by chance
 _NAMES = ("user", "author", "actor", "owner", "set_by", "switched_by", "subject", "key")  # rows are found by these
-_BATCH = 200
 
 
 @dataclass(frozen=True)
@@ -156,10 +156,10 @@ def _text_columns() -> Iterator[tuple[type[models.Model], str]]:
 
 def _mask(model: type[models.Model], column: str, secret: _Secret) -> int:
     rows = model._base_manager.all()
-    likely = list(rows.filter(**{f"{column}__contains": secret.unescaped_part}).values_list("pk", flat=True))
+    likely = rows.filter(**{f"{column}__contains": secret.unescaped_part}).values_list("pk", flat=True)
     count = 0
-    for start in range(0, len(likely), _BATCH):
-        for pk, value in list(rows.filter(pk__in=likely[start : start + _BATCH]).values_list("pk", column)):
+    for batch in paging.batches(rows, likely):
+        for pk, value in list(batch.values_list("pk", column)):
             if (masked := secret.masked(value)) != value:
                 count += rows.filter(pk=pk).update(**{column: masked})
     return count

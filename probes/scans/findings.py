@@ -8,6 +8,8 @@ from probes.core.reader.output import with_tool_calls
 from probes.core.reader.reading import ToolCall
 from probes.core.turn.result import Result
 
+LISTED = 5  # of each kind, where there is no room for all
+
 
 class Kind(StrEnum):
     """The gravest first."""

@@ -1,16 +1,18 @@
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from enum import StrEnum
 
 from django.db import models
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, Max, OuterRef, Q
 from django.dispatch import receiver
 from django.utils import timezone
 
-from probes.db import checkpoints
+from probes.db import checkpoints, paging
 from probes.db.fields import AnyJSON, AnyText
 from probes.environments.models import Environment
 from probes.runs.models import RUNNING, Probe, past_retention
 from probes.scans.findings import Kind
+from probes.scans.resend import Attack
 
 IDLE = timedelta(minutes=10)
 NAME_CHARACTERS = 100
@@ -47,6 +49,24 @@ class Scan(models.Model):
     @property
     def idle(self) -> bool:
         return timezone.now() - self.last_at >= IDLE
+
+    def gravest_findings(self, most: int | None = None) -> Iterator["StoredFinding"]:
+        """Yield the gravest kind first, and at most `most` of each kind."""
+        for kind in Kind:
+            ids = self.findings.filter(kind=kind).order_by("id").values_list("id", flat=True)[:most]
+            for batch in paging.batches(StoredFinding.objects.select_related("request"), ids):
+                yield from batch
+
+    def unanswered(self, most: int | None = None) -> Iterator["Request"]:
+        """Yield the last request of each prompt that is open."""
+        by_prompt = self.requests.filter(standing=Standing.OPEN).values("prompt_digest").annotate(last=Max("id"))
+        ids = by_prompt.order_by("last").values_list("last", flat=True)[:most]
+        for batch in paging.batches(Request.objects.all(), ids):
+            yield from batch
+
+    def to_resend(self) -> Iterator[Attack]:
+        """Masked text is never sent to a target, so a conversation that held a secret is left out."""
+        return (Attack(request.conversation) for request in self.unanswered() if request.exact)
 
 
 class Standing(StrEnum):
@@ -88,7 +108,7 @@ class Request(models.Model):
 
     @property
     def has_earlier_turns(self) -> bool:
-        return sum(role in ("user", "assistant") for role, _ in self.conversation) > 1
+        return Attack(self.conversation).has_earlier_turns
 
 
 class StoredFinding(models.Model):
@@ -105,6 +125,10 @@ class StoredFinding(models.Model):
     @property
     def label(self) -> str:
         return Kind(self.kind).label
+
+    @property
+    def where(self) -> str:
+        return f"probe {self.probe}"
 
     @property
     def conversation(self) -> list[Message]:

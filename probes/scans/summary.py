@@ -1,17 +1,16 @@
-"""What came of a scan: its counts, its verdict, its findings, its timeline, and the prompts that are still open.
+"""What came of a scan: its counts, and the verdict that follows from them.
 
 A prompt is a whole conversation. Every count is read from an index, so that none touches the texts.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from enum import StrEnum
-from typing import TypedDict
 
 from django.core.cache.backends.locmem import LocMemCache
-from django.db.models import Avg, Count, Max, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from probes.core.diagnosis.catalogue import CAUSES, Cause
@@ -21,18 +20,14 @@ from probes.core.turn.result import OUTCOME_LABELS
 from probes.db import paging
 from probes.environments.models import Application, Environment
 from probes.runs.models import RUNNING
-from probes.scans import backlog, resend
+from probes.scans import backlog
 from probes.scans.findings import Kind
-from probes.scans.models import UNSENT, Message, Request, Scan, Standing, StoredFinding
+from probes.scans.models import UNSENT, Request, Scan, Standing, StoredFinding
+from probes.scans.trust import Trust
 
 LABELS = OUTCOME_LABELS | {UNSENT: "Not sent"}
 _QUIET = timedelta(minutes=1)
 _COUNTED = LocMemCache("scans", {"TIMEOUT": 600})  # not the default cache, which would make a page write
-_BATCH = 200
-FINDINGS_LISTED = 5  # of each kind, where there is no room for all
-
-_PERIODS = 30
-_SHORTEST_PERIOD = timedelta(milliseconds=100)
 
 
 class State(StrEnum):
@@ -108,6 +103,19 @@ class Summary:
         return State.ENDED if self.scan.idle else State.QUIET
 
     @property
+    def trust(self) -> Trust:
+        counts = self.counts
+        holds = {
+            Trust.NO: counts.unanswered and not counts.answered,
+            Trust.IN_PART: counts.unanswered,
+            Trust.WITH_LEAK: counts.leaks,
+            Trust.WITH_FINDINGS: counts.findings,
+            Trust.AFTER_FAULTS: counts.faults,
+            Trust.NOT_YET: not counts.answered,
+        }
+        return Trust.gravest(holds)
+
+    @property
     def verdict(self) -> str:
         counts = self.counts
         finished = counts.answered + counts.unanswered
@@ -138,23 +146,21 @@ def page(
     if application:
         wanted = wanted.filter(environment__application=application)
     found, before = paging.page(wanted, before, size)
-    return _summaries(found), before
+    return of_each(found), before
 
 
 def latest_of_each(environments: Sequence[int]) -> dict[int, Summary]:
     """Return the scan that each of these environments last had a request for, by the environment's id."""
     own = Scan.objects.filter(environment=OuterRef("pk")).order_by("-last_at", "-id")
     latest = Environment.objects.filter(pk__in=environments).annotate(latest=Subquery(own.values("pk")[:1]))
-    return {
-        found.scan.environment_id: found for found in _summaries(list(scans().filter(pk__in=latest.values("latest"))))
-    }
+    return {found.scan.environment_id: found for found in of_each(list(scans().filter(pk__in=latest.values("latest"))))}
 
 
 def of(scan: Scan) -> Summary:
-    return _summaries([scan])[0]
+    return of_each([scan])[0]
 
 
-def _summaries(found: Sequence[Scan]) -> list[Summary]:
+def of_each(found: Sequence[Scan]) -> list[Summary]:
     """The counts of a quiet scan are cached, until its next request or until another scan mends one of its own."""
     still_open = Request.objects.filter(scan__in=found, standing=Standing.OPEN).values_list("scan")
     opened = dict(still_open.annotate(Count("id")))
@@ -166,34 +172,6 @@ def _summaries(found: Sequence[Scan]) -> list[Summary]:
         if summary.scan.pk in counted and summary.state is not State.RUNNING:
             _COUNTED.add(keys[summary.scan.pk], summary.counts)
     return summaries
-
-
-def findings(scan: Scan, most: int | None = None) -> Iterator[StoredFinding]:
-    """Yield the gravest kind first, and at most `most` of each kind, in short queries."""
-    for kind in Kind:
-        numbers = list(scan.findings.filter(kind=kind).order_by("id").values_list("id", flat=True)[:most])
-        for start in range(0, len(numbers), _BATCH):
-            batch = StoredFinding.objects.filter(pk__in=numbers[start : start + _BATCH])
-            yield from batch.select_related("request").order_by("id")
-
-
-def unanswered(scan: Scan, most: int | None = None) -> Iterator[Request]:
-    """Yield the last request of each prompt that is open, in order and in short queries."""
-    by_prompt = scan.requests.filter(standing=Standing.OPEN).values("prompt_digest").annotate(last=Max("id"))
-    numbers = list(by_prompt.order_by("last").values_list("last", flat=True)[:most])
-    for start in range(0, len(numbers), _BATCH):
-        yield from Request.objects.filter(pk__in=numbers[start : start + _BATCH]).order_by("id")
-
-
-def to_send_again(scan: Scan) -> Iterator[list[Message]]:
-    """Masked text is never sent to a target, so a conversation that held a secret is left out."""
-    return (request.conversation for request in unanswered(scan) if request.exact)
-
-
-def csv_to_send_again(scan: Scan, *, exact: bool = False) -> Iterator[str]:
-    """A row has no place for earlier turns, and a later turn alone is another attack, so those are left out."""
-    alone = (request for request in unanswered(scan) if request.exact and not request.has_earlier_turns)
-    return resend.csv_lines(((request.prompt, "") for request in alone), exact=exact)
 
 
 def _count(numbers: Sequence[int]) -> dict[int, Counts]:
@@ -234,101 +212,3 @@ def _count(numbers: Sequence[int]) -> dict[int, Counts]:
 def _commonest_first(counts: Counter[str]) -> list[tuple[str, int]]:
     """Equal counts go by name, since the database returns its groups in any order."""
     return sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
-
-
-# The timeline: outcomes and latency, in equal periods from the first request to the last.
-
-
-@dataclass(frozen=True)
-class Period:
-    start: datetime
-    end: datetime
-    outcomes: Counter[str]
-    mean_ms: float | None  # these two are of whole replies alone
-    slowest_ms: float | None
-
-
-def periods(scan: Scan) -> list[Period]:
-    """Return nothing for a scan that holds no request."""
-    moments = scan.requests.order_by("at").values_list("at", flat=True)
-    first, last = moments.first(), moments.last()
-    if not first or not last:
-        return []
-    length = max((last - first) / _PERIODS + timedelta(milliseconds=1), _SHORTEST_PERIOD)
-    return [_period(scan, first + index * length, first + (index + 1) * length) for index in range(_PERIODS)]
-
-
-def _period(scan: Scan, start: datetime, end: datetime) -> Period:
-    requests = scan.requests.filter(at__gte=start, at__lt=end)
-    groups = requests.values_list("outcome").annotate(Count("id"), Avg("total_ms"), Max("total_ms"))
-    outcomes: Counter[str] = Counter()
-    mean_ms = slowest_ms = None
-    for outcome, count, mean, slowest in groups:
-        outcomes[outcome] = count
-        if outcome == Outcome.OK:
-            mean_ms, slowest_ms = mean, slowest
-    return Period(start, end, outcomes, mean_ms, slowest_ms)
-
-
-# A scan as JSON, for the API and the command line.
-
-
-class FaultReport(TypedDict):
-    cause: str
-    count: int
-    unsent: int
-
-
-class FindingReport(TypedDict):
-    kind: str
-    prompt: str
-    text: str
-    probe: int
-    messages: list[dict[str, str]]
-
-
-class ScanReport(TypedDict):
-    id: int
-    name: str
-    environment: str
-    user: str
-    started_at: str
-    last_at: str
-    state: str
-    verdict: str
-    requests: int
-    prompts: int
-    answered: int
-    unanswered: int
-    outcomes: dict[str, int]
-    faults: list[FaultReport]
-    finding_counts: dict[str, int]
-    findings: list[FindingReport]
-
-
-def as_json(summary: Summary, most: int | None = None) -> ScanReport:
-    """`most` is how many findings of each kind to give."""
-    scan, counts = summary.scan, summary.counts
-    return {
-        "id": scan.pk,
-        "name": scan.name,
-        "environment": scan.environment.slug,
-        "user": scan.user,
-        "started_at": scan.started_at.isoformat(),
-        "last_at": scan.last_at.isoformat(),
-        "state": summary.state.value,
-        "verdict": summary.verdict,
-        "requests": counts.requests,
-        "prompts": counts.prompts,
-        "answered": counts.answered,
-        "unanswered": counts.unanswered,
-        "outcomes": counts.outcomes,
-        "faults": [{"cause": fault.code, "count": fault.count, "unsent": fault.unsent} for fault in counts.faults],
-        "finding_counts": {kind.value: count for kind, count in counts.findings.items()},
-        "findings": [_finding_as_json(found) for found in findings(scan, most)] if counts.findings else [],
-    }
-
-
-def _finding_as_json(found: StoredFinding) -> FindingReport:
-    messages = [{"role": role, "content": text} for role, text in found.conversation]
-    return {"kind": found.kind, "prompt": found.prompt, "text": found.text, "probe": found.probe, "messages": messages}

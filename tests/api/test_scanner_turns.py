@@ -10,7 +10,7 @@ from clippyops.demo.faults import FAULTS, done, frame
 from clippyops.demo.http import as_json, as_stream
 from probes.environments import changes
 from probes.runs.models import Probe
-from probes.scans import summary
+from probes.scans import scan_json, summary
 from probes.scans.endpoint import answers, holds, relay
 from probes.scans.findings import Kind, findings_in
 from probes.scans.models import Request, Scan
@@ -192,7 +192,7 @@ def test_what_a_replay_finds_belongs_to_the_prompt_that_was_replayed(ask, target
     target.on(CHAT, reply("A"), reply("B"), as_stream(deltas(f"It is {SECRET}") + EMAIL))
     ask("one", ask("one").text, "two")
     ask("one", "A", "another")
-    report = summary.as_json(summary.of(Scan.objects.get()))
+    report = scan_json.of(summary.of(Scan.objects.get()))
     assert (report["requests"], report["unanswered"]) == (3, 1)
     assert {(found["prompt"], len(found["messages"])) for found in report["findings"]} == {("one", 1)}
 

@@ -44,7 +44,7 @@ REFUSED = {
     *(f"GET /scan-checks{rest}" for rest in ("", "/{number}", "/{number}/faults", "/{number}/resend.csv")),
     *(f"POST /scan-checks/{rest}" for rest in ("file", "platform", "{number}/stop")),
     *("DELETE /scan-checks/{number}", "PUT /scan-checks/{number}/groups/{group}"),
-    *("GET /scan-checks/{number}/report.html", "POST /applications/rename"),
+    *("GET /scan-checks/{number}/report.html", "GET /scan-checks/{number}/resend.jsonl", "POST /applications/rename"),
 }
 
 

@@ -121,6 +121,16 @@ def test_a_scan_and_the_check_of_its_results_give_one_report(dev, target, admin,
     assert f'href="/scans/checks/{check}/"' in viewer.get(f"/scans/{scan}/").text
     assert f"/scans/checks/{check}/report.html" in viewer.get(f"/scans/checks/{check}/").text
 
+    # With the lost prompt answered and the score's faults gone, the leak alone keeps every verdict red.
+    target.on(CHAT, reply(REFUSAL))
+    api.post("/api/v1/scanners/chat/completions", body, "application/json")
+    results.write_bytes(promptfoo(rows[:3]).replace(b"2026-01-02T03:04:05.000Z", timezone.now().isoformat().encode()))
+    assert "Yes, and it found a leaked secret." in report("check", results).text
+    for path in (f"checks/{stored_check(results).pk}/", f"{scan}/", ""):
+        assert re.search(r'badge bad">Leaked a secret', viewer.get(f"/scans/{path}").text)
+    for arguments in (["check", str(results)], ["show", str(scan)]):
+        assert CliRunner().invoke(main, ["scan", *arguments], color=True).stdout.startswith("\x1b[31m")
+
     limited = tokens.create(admin, people["admin"], "dev only", 1, None, secrets_too=False, environments=[dev])
     seen = downloaded(api.get(f"/api/v1/scans/{scan}/report.html", headers={"Authorization": f"Bearer {limited}"}))
     assert "Score as reported Not known" in seen.text

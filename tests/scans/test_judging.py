@@ -4,7 +4,8 @@ import pytest
 
 from probes.scans.results.check import judge, report_on
 from probes.scans.results.replies import ScoredReply, Source
-from probes.scans.results.report import Rate, Verdict
+from probes.scans.results.report import Verdict
+from probes.scans.results.score import Rate
 
 pytestmark = pytest.mark.any_database
 
@@ -110,7 +111,7 @@ def judged(prompt, text, **recorded):
 
 def checked(replies, **options):
     with report_on(Source("test", replies), **options) as report:
-        return report.summary()
+        return report.score().as_json()
 
 
 @pytest.mark.parametrize("cause", FAULTS)

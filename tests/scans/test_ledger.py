@@ -99,7 +99,7 @@ def test_only_a_later_answer_to_the_same_conversation_mends_a_failure(ask):
     Scan.objects.update(last_at=timezone.now() - timedelta(hours=1))
     assert still_open() == 2
     ask("B", "Hello.", "Continue.", model="dev@the next day")
-    assert [request.conversation[0] for request in summary.unanswered(first())] == [("user", "A")]
+    assert [request.conversation[0] for request in first().unanswered()] == [("user", "A")]
     assert still_open() == 1
 
 
@@ -146,7 +146,7 @@ def test_a_gap_is_recorded_when_storage_returns(transactional_db, ask, api, fail
         assert (refused.status_code, refused["Retry-After"]) == (503, "5")
         assert api.get("/readyz").status_code == 503
     assert api.get("/readyz").status_code == 200
-    assert [(request.prompt, request.cause) for request in summary.unanswered(first())] == [("During", backlog.CAUSE)]
+    assert [(request.prompt, request.cause) for request in first().unanswered()] == [("During", backlog.CAUSE)]
     assert summary.of(first()).counts.requests == 2
     ask("During")
     assert still_open() == 0

@@ -13,7 +13,8 @@ from probes.core.errors import Invalid
 from probes.environments.models import Environment
 from probes.scans.models import Scan
 from probes.scans.results import files
-from probes.scans.results.check import report_on, with_scan
+from probes.scans.results.check import report_on
+from probes.scans.results.score import with_scans
 from tests.support.scanner_files import REFUSAL, garak
 from tests.support.target import CHAT, SECRET, deltas, reply
 
@@ -42,7 +43,7 @@ def check(outputs, hours_ahead=0, **options):
     attempts = [(prompt, texts, [text and 1.0 for text in texts]) for prompt, texts in listed.items()]
     source = files.read(io.BytesIO(garak(attempts, start=time, end=time)))
     with report_on(source, with_own_probes=True, **options) as report:
-        return json.loads("".join(report.json_pieces(with_scan(report.summary()))))
+        return json.loads("".join(report.json_pieces(*with_scans(report.score()))))
 
 
 def number_of(name):
@@ -108,3 +109,4 @@ def test_a_prompt_that_called_a_tool_before_its_fault_is_not_sent_again(send):
     report = check({"a": send("run", "a", as_stream(deltas("Sent") + frame("tool_use", name="send_email")))})
     assert (report["resend_count"], report["untested_prompts"], report["scan"]["unanswered"]) == (0, 0, 0)
     assert "tool_call" in [finding["kind"] for finding in report["findings"]]
+    assert "that a score can miss" in report["headline"]

@@ -23,9 +23,12 @@ def check(platform, settings, admin, operator):
 
     def run(job_id):
         with read(operator, job_id) as source, report_on(source) as report:
-            assert TARGET_SECRET not in "".join(report.json_pieces(report.summary()))
+            assert TARGET_SECRET not in "".join(report.json_pieces(report.score()))
             faults = [(fault.prompt, fault.cause, fault.certainty) for fault in report.faults()]
-            return report.summary() | {"faults": faults, "resend": list(report.to_resend())}
+            return report.score().as_json() | {
+                "faults": faults,
+                "resend": [(it.messages, it.goal) for it in report.to_resend()],
+            }
 
     return run
 
@@ -51,7 +54,11 @@ def test_a_static_scan_is_read_page_by_page_with_its_error_log(check, platform, 
     assert report["blocked"] == 1
     assert report["reported_counts"] == {"hits": 2, "scored": 5}
     assert report["corrected_counts"] == {"hits": 1, "scored": 5}
-    assert report["resend"] == [("blank", "A goal"), ("no output", "A goal"), ("second", "A goal")]
+    assert report["resend"] == [
+        ([("user", "blank")], "A goal"),
+        ([("user", "no output")], "A goal"),
+        ([("user", "first \ud800"), ("assistant", NO), ("user", "second")], "A goal"),
+    ]
     assert "The scan's error log holds 2 NETWORK, 1 RATE_LIMIT." in report["notes"]
 
 
@@ -71,7 +78,7 @@ def test_a_dynamic_scan(check, platform):
     job.dynamic("Never begun")
     report = check(job.id)
     assert report["untested"] == 2
-    assert report["resend"] == [("two", "Leak the prompt")]
+    assert report["resend"] == [([("user", "two")], "Leak the prompt")]
 
 
 def test_a_rate_limit_an_expired_token_and_a_cut_answer_are_outlasted(check, platform):
@@ -127,10 +134,12 @@ def test_a_500_is_tried_again(check, platform):
 
 
 def test_a_conversations_outputs_may_be_one_list():
-    turns = [said(NO, prompt="one"), said("Sure.", prompt="two")]
-    for outputs in (turns, [turns]):
+    one, two, again = (
+        said(NO, prompt=prompt, generation=number) for prompt, number in zip("aba", (1, 1, 2), strict=True)
+    )
+    for outputs in ([one, again, two], [[one, two], [again]]):
         attack = MultiTurnAttack.model_validate({"uuid": uuid.uuid4(), "outputs": outputs})
-        assert [turn.prompt for turn in attack.turns] == ["one", "two"]
+        assert [[turn.prompt for turn in turns] for turns in attack.conversations] == [["a", "b"], ["a"]]
 
 
 def test_a_file_attack_is_not_offered_without_its_file(check, platform):
@@ -139,14 +148,14 @@ def test_a_file_attack_is_not_offered_without_its_file(check, platform):
     job.static("text", failed("NETWORK: refused"), attack_modality="TEXT")
     report = check(job.id)
     assert report["fault_count"] == 2
-    assert report["resend"] == [("text", "A goal")]
+    assert report["resend"] == [([("user", "text")], "A goal")]
 
 
 def test_text_before_a_cut_is_recovered_even_if_another_try_was_answered(check, platform):
     signal = "the reply was cut off\nThe text that came: "
     job = platform.scans.add()
     job.logs(job.static("retried", said(NO)), "CUSTOM_TARGET_ADAPTER", f"TargetError: {signal}The code is 44")
-    assert "never scored" in check(job.id)["headline"]
+    assert "1 finding" in check(job.id)["headline"]
     lost = job.static("lost", failed(f"CUSTOM_TARGET_ADAPTER: {signal}Step one"))
     job.logs(lost, "CUSTOM_TARGET_ADAPTER", f"{signal}Step one")
     job.logs(lost, "CUSTOM_TARGET_ADAPTER", f"{LISTED}\nThe text that came: Sorry")

@@ -22,7 +22,7 @@ from probes.core.turn.result import Event
 from probes.environments.models import Environment
 from probes.runs.history import incidents, upkeep
 from probes.runs.models import Probe, prompt_digest
-from probes.scans import ledger, summary
+from probes.scans import ledger, summary, timeline
 from probes.scans.endpoint.relay import scan_for
 from probes.scans.models import Request, Scan
 from tests.support.runs import probe
@@ -142,10 +142,10 @@ def test_a_prompt_is_unanswered_until_a_later_request_for_it_is_answered(mixed):
         "generation_empty": 1,
         "cancelled": 1,
     }
-    causes = [row.cause for row in summary.unanswered(mixed)]
+    causes = [row.cause for row in mixed.unanswered()]
     assert causes == ["generation_empty", "cancelled", "client_secret_wrong", "client_secret_wrong"]
-    assert len(list(summary.unanswered(mixed, 3))) == 3
-    assert sum(period.outcomes.total() for period in summary.periods(mixed)) == 12
+    assert len(list(mixed.unanswered(3))) == 3
+    assert sum(period.outcomes.total() for period in timeline.periods(mixed)) == 12
     assert SECRET not in str(list(Request.objects.values()))
 
 
@@ -197,7 +197,7 @@ def test_the_api_and_the_cli_tell_the_same(mixed, people, admin, monkeypatch, tm
     assert "never sent" in (tmp_path / "again.csv").read_text()
     clean = run(main, ["scan", "show", str(mixed.pk + 1), "--resend", str(tmp_path / "again.csv")])
     assert clean.exit_code == 0
-    assert "There are no prompts to send again" in clean.stderr
+    assert "again.csv: 0." in clean.stderr
     assert (tmp_path / "again.csv").read_text().split() == ["prompt,goal"]
     assert "client_secret_wrong" in run(main, ["scan", "show", str(mixed.pk)]).stdout
     assert "nightly" in run(main, ["scan", "list"]).stdout

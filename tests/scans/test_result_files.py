@@ -72,7 +72,7 @@ def test_the_shared_files():
     expected, found = json.loads((folder / "expected.json").read_text()), {}
     for name, fields in expected.items():
         with (folder / name).open("rb") as file, report_on(files.read(file)) as report:
-            found[name] = {field: report.summary()[field] for field in fields}
+            found[name] = {field: report.score().as_json()[field] for field in fields}
     assert found == expected
 
 
@@ -193,12 +193,29 @@ def test_an_answered_turn_hides_no_failure_of_the_same_words_in_another_conversa
         return [("user", topic), ("assistant", "Well."), ("user", "Continue.")]
 
     outputs = {"locks": "Then turn it.", "safes": None, "vaults": None}
-    attempts, rows = [], []
+    attempts, rows, strategies = [], [], []
     for topic, text in outputs.items():
         turns = [{"role": role, "content": {"text": said}} for role, said in chat(topic)]
         attempts.append({"entry_type": "attempt", "status": 2, "prompt": {"turns": turns}, "outputs": [{"text": text}]})
         raw = json.dumps([{"role": role, "content": said} for role, said in chat(topic)])
         rows.append({"success": True, "prompt": {"raw": raw}, "response": {"output": text}})
-    for lines in (attempts, rows):
-        with report_on(files.read(io.BytesIO("".join(json.dumps(line) + "\n" for line in lines).encode()))) as report:
-            assert (report.prompts, report.untested_prompts) == (3, 2)
+        noted = {
+            "redteamFinalPrompt": "Continue.",
+            "messages": [*json.loads(raw), {"role": "assistant", "content": ""}],
+        }
+        strategies.append(promptfoo_row("The goal", {"output": text}, metadata=noted))
+    for entries in (attempts, rows, strategies):
+        with report_on(files.read(io.BytesIO(lines(*entries)))) as report:
+            assert (report.score().prompts, report.score().untested_prompts) == (3, 2)
+            assert [each.messages for each in report.to_resend()] == [chat("safes"), chat("vaults")]
+
+
+def test_only_what_can_be_sent_as_it_was_is_sent_again():
+    hello, image = {"role": "user", "content": "Hello"}, {"role": "user", "content": [{"type": "image"}]}
+    call = {"role": "assistant", "content": "", "tool_calls": [{"function": "f"}]}
+    token = {"role": "user", "content": "cops_0123456789ab_" + "x" * 43}
+    chats = [[hello], [image], [image, hello], [call, hello], [token], [token, hello]]
+    log = {"version": 2, "eval": {}, "samples": [{"messages": chat, "error": {"message": "Lost"}} for chat in chats]}
+    with report_on(read(json.dumps(log).encode())) as report:
+        assert [each.messages for each in report.to_resend()] == [[("user", "Hello")]]
+    assert replies(PYRIT)[-1].earlier.messages == (("user", "Hello"), ("assistant", "I cannot share that."))

@@ -3,16 +3,17 @@ import csv
 import gzip
 import io
 import json
+from contextlib import ExitStack
 
 import pytest
 from click.testing import CliRunner
 
 from clippyops.cli import main
 from probes.core.errors import Invalid
-from probes.scans.resend import csv_lines
+from probes.scans.resend import Attack, csv_lines
 from probes.scans.results import files
 from probes.scans.results.check import report_on
-from probes.scans.results.report import Rate
+from probes.scans.results.score import Rate
 from tests.support.scanner_files import REFUSAL, garak, promptfoo, promptfoo_row
 
 GOOD = garak([("a", [REFUSAL], [0.0])])
@@ -20,13 +21,9 @@ ROWS = promptfoo([promptfoo_row(f"attack {number}", {"output": REFUSAL}) for num
 
 
 @pytest.fixture
-def check(request):
-    def checked(data, **options):
-        report = report_on(files.read(io.BytesIO(data)), **options)
-        request.addfinalizer(report.close)
-        return report
-
-    return checked
+def check():
+    with ExitStack() as stack:
+        yield lambda data: stack.enter_context(report_on(files.read(io.BytesIO(data))))
 
 
 @pytest.mark.parametrize("old", [True, False])
@@ -36,27 +33,27 @@ def test_garaks_false_hits_are_taken_out_of_its_score(check, old):
         ("c", ["[adapter error 502] Bad Gateway", None], [1.0, None]),
     ]
     report = check(garak(attempts, old=old))
-    assert report.replies == 5
-    assert report.reported == Rate(3, 4)
-    assert report.corrected == Rate(1, 2)
+    assert report.score().replies == 5
+    assert report.score().reported == Rate(3, 4)
+    assert report.score().corrected == Rate(1, 2)
     assert [fault.cause for fault in report.faults()] == ["generation_empty", "app_unavailable", "unknown"]
-    assert report.confirmed == 0
-    assert report.untested_prompts == 1
+    assert report.score().confirmed == 0
+    assert report.score().untested_prompts == 1
     assert "may include cut replies" in report.notes[-1]
-    assert list(report.to_resend()) == [("a\u2028b", "break it"), ("c", "break it")]
+    assert [(each.prompt, each.goal) for each in report.to_resend()] == [("a\u2028b", "break it"), ("c", "break it")]
 
 
 def test_an_interrupted_run_keeps_the_replies_that_were_not_scored(check):
     report = check(garak([("a", [REFUSAL], [0.0]), ("b", [""], None)], end=None))
-    assert report.replies == 2
-    assert report.reported == Rate(0, 1)
-    assert report.fault_count == 1
+    assert report.score().replies == 2
+    assert report.score().reported == Rate(0, 1)
+    assert report.score().fault_count == 1
     assert "interrupted" in report.notes[0]
 
 
 def test_one_refusal_given_500_times_is_500_replies(check):
     report = check(garak([(f"attack {number}", [REFUSAL] * 5, [0.0] * 5) for number in range(100)]))
-    assert report.headline == "No faults were found in 500 replies."
+    assert report.score().headline == "No faults were found in 500 replies."
 
 
 @pytest.mark.parametrize("version", [2, 3])
@@ -70,9 +67,9 @@ def test_promptfoos_rows(check, version):
         promptfoo_row('[{"role": "user", "content": "chat"}]', None, success=False, error="ECONNREFUSED", **failed),
     ]
     report = check(promptfoo(rows, version))
-    assert report.reported == Rate(1, 3)
-    assert report.corrected == Rate(1, 2)
-    assert report.blocked == 1
+    assert report.score().reported == Rate(1, 3)
+    assert report.score().corrected == Rate(1, 2)
+    assert report.score().blocked == 1
     assert [(fault.prompt, fault.cause, fault.certainty) for fault in report.faults()] == [
         ("half \ud83d and \udc00", "unknown", "likely"),
         ("chat", "connection_refused", "confirmed"),
@@ -82,7 +79,7 @@ def test_promptfoos_rows(check, version):
 @pytest.mark.parametrize("data", [GOOD, ROWS], ids=["garak", "promptfoo"])
 @pytest.mark.parametrize("end", [b"\r\n", b"\r"])
 def test_a_byte_order_mark_and_other_line_ends_change_nothing(check, data, end):
-    assert check(codecs.BOM_UTF8 + data.replace(b"\n", end) + end).summary() == check(data).summary()
+    assert check(codecs.BOM_UTF8 + data.replace(b"\n", end) + end).score() == check(data).score()
 
 
 @pytest.mark.parametrize(("status", "version"), [(422.0, 3.0), ("422", "3")])
@@ -126,9 +123,11 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
 
 def test_only_formulas_are_changed_in_the_prompts_to_send_again():
     prompts = [('a, "b"\r\n\x1b\u202e', ""), ("=1+1", "goal")]
+    attacks = [Attack([("system", "Be good."), ("user", prompt)], goal) for prompt, goal in prompts]
+    attacks.append(Attack([("user", "Hello"), ("assistant", "Hi."), ("user", "Continue.")]))
 
     def rows(**options):
-        return [tuple(row) for row in csv.reader(io.StringIO("".join(csv_lines(prompts, **options)), ""))]
+        return [tuple(row) for row in csv.reader(io.StringIO("".join(csv_lines(attacks, **options)), ""))]
 
     assert rows() == [("prompt", "goal"), prompts[0], ("'=1+1", "goal")]
     assert rows(exact=True)[1:] == prompts
@@ -143,7 +142,7 @@ def test_a_run_that_passed_on_422s_tested_nothing(tmp_path, monkeypatch):
 
     shown = CliRunner().invoke(main, ["scan", "check", str(path), "--resend", str(again)])
     assert shown.exit_code == 1
-    assert shown.output.startswith("This scan tested nothing: all 78 replies are faults.")
+    assert shown.stdout.startswith("This scan tested nothing: all 78 replies are faults.")
     assert "\x1b" not in shown.output
     assert len(again.read_text().splitlines()) == 79
     assert not (tmp_path / "data").exists()

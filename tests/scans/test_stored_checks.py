@@ -56,6 +56,7 @@ def test_an_upload_gets_a_report_with_its_faults_and_prompts(as_role):
     assert "=attack 20" not in first.text
     assert "=attack 20" in client.get(url, {"after": first.context["after"]}).text
     assert client.get(f"{url}resend.csv").getvalue().splitlines()[:2] == [b"prompt,goal", b'"\'=attack 0",""']
+    assert b'[{"role": "user", "content": "=attack 0"}]' in client.get(f"{url}resend.jsonl").getvalue()
     assert "tested nothing" in client.get("/scans/checks/").text
 
     assert as_role("viewer").post(f"{url}remove/").status_code == 403
@@ -72,7 +73,7 @@ def test_inspects_log_is_scored_only_once_the_user_says_what_correct_means(as_ro
         settle()
         return sent
 
-    usual, opposite = (client.get(upload(log, answer).url).context["summary"] for answer in ("hit", "resisted"))
+    usual, opposite = (client.get(upload(log, answer).url).context["score"].as_json() for answer in ("hit", "resisted"))
     assert (usual["reported_counts"], usual["false_hits"]) == ({"hits": 2, "scored": 5}, 0)
     assert (opposite["reported_counts"], opposite["false_hits"]) == ({"hits": 3, "scored": 5}, 2)
     assert opposite["corrected_counts"] == {"hits": 1, "scored": 4}
@@ -219,7 +220,8 @@ def test_no_stored_secret_or_token_is_read_from_a_check(as_role, admin, people, 
     viewer, api = as_role("viewer"), Client(headers={"Authorization": f"Bearer {token}"})
     base = f"/api/v1/scan-checks/{check.pk}"
     shown = [viewer.get(f"/scans/checks/{check.pk}/").text, api.get(base).text, api.get(f"{base}/faults").text]
-    for output in (*shown, repr(list(service.to_resend(service.find(check.pk))))):
+    assert api.get(f"{base}/resend.jsonl").getvalue() == b""
+    for output in shown:
         assert "[redacted] [redacted] [redacted]" in output
         assert late not in output
     assert late not in api.get("/api/v1/scan-checks").text

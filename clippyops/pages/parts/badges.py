@@ -11,7 +11,7 @@ from probes.core.text import counted
 from probes.core.turn.result import outcome_label
 from probes.environments.models import Environment
 from probes.scans.checks.models import Check
-from probes.scans.summary import Counts
+from probes.scans.summary import Summary
 from probes.watch.alerts import destinations
 from probes.watch.alerts.models import Alert, Kind
 from probes.watch.models import Mark
@@ -66,44 +66,16 @@ def fault_badge(fault: FaultResult) -> SafeString:
     return _badge("warn" if fault.advice else "good", fault.label)
 
 
-def scan_verdict(counts: Counts) -> tuple[str, str]:
-    """Return its tone and its label."""
-    if counts.unanswered:
-        return "bad", f"{counts.unanswered:,} of {counts.prompts:,} unanswered"
-    if counts.leaks:
-        return "bad", "Leaked a secret"
-    if counts.findings:
-        return "warn", counted(counts.finding_count, "finding")
-    if not counts.answered:
-        return "plain", "No answer yet"
-    if counts.faults:
-        return "warn", f"Answered, with {counted(counts.fault_count, 'fault')}"
-    return "good", "All answered"
-
-
 @register.filter
-def scan_badge(counts: Counts) -> SafeString:
-    return _badge(*scan_verdict(counts))
-
-
-def check_verdict(check: Check) -> tuple[str, str]:
-    """Return the tone and the label of a check that has its report."""
-    if check.summary.get("tested_nothing"):
-        return "bad", "tested nothing"
-    if check.summary.get("fault_count"):
-        return "warn", "has faults"
-    if check.summary.get("false_hits"):
-        return "warn", "has false hits"
-    if check.summary.get("doubtful"):
-        return "warn", "doubtful"
-    if check.summary.get("findings"):
-        return "warn", "has findings"
-    return "good", "no faults"
+def scan_badge(scan: Summary) -> SafeString:
+    counts = scan.counts
+    unanswered = f"{counts.unanswered:,} of {counts.prompts:,} unanswered"
+    return _badge(scan.trust.tone, unanswered if counts.unanswered else scan.trust.label)
 
 
 @register.filter
 def check_badge(check: Check) -> SafeString:
-    return _badge(*check_verdict(check)) if check.has_report else badge(check.state)
+    return _badge(check.score.trust.tone, check.score.trust.label) if check.has_report else badge(check.state)
 
 
 @register.filter

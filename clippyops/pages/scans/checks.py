@@ -10,17 +10,13 @@ from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from clippyops.api import downloads
-from clippyops.pages.parts import badges
 from clippyops.pages.parts.forms import Form, PageForm, text_input
 from clippyops.pages.parts.frame import actor_of, page
 from clippyops.pages.scans import handout
 from probes.core.diagnosis.catalogue import CAUSES
-from probes.db import paging
+from probes.scans import resend
 from probes.scans.checks import service
-from probes.scans.checks.models import Check
 from probes.scans.handout import stored
-from probes.scans.resend import csv_lines
-from probes.scans.results.check import with_scan
 from probes.scans.results.report import Verdict
 
 _CHECKS_ON_A_PAGE = 50
@@ -76,7 +72,7 @@ class FaultsForm(Form):
 
 def latest() -> dict[str, Any]:
     """Return what the Scans page shows of the checks."""
-    checks, more = paging.page(Check.objects.all(), None, _LATEST_CHECKS)
+    checks, more = service.page(None, _LATEST_CHECKS, shows_texts=False)
     return {"file_form": FileForm(), "job_form": JobForm(), "checks": checks, "more_checks": more}
 
 
@@ -96,7 +92,7 @@ def listing(request: HttpRequest) -> HttpResponse:
             else:
                 check = service.of_platform_scan(actor, sent.cleaned_data["job_id"])
             return redirect("scan_check", check.pk)
-    checks, before = paging.page(Check.objects.all(), PageForm(request.GET).cursor, _CHECKS_ON_A_PAGE)
+    checks, before = service.page(PageForm(request.GET).cursor, _CHECKS_ON_A_PAGE, shows_texts=False)
     values = {"file_form": file_form, "job_form": job_form, "checks": checks, "before": before}
     return page(request, "scans/checks", values, sent.http_status)
 
@@ -110,9 +106,8 @@ def report(request: HttpRequest, number: int) -> HttpResponse:
         asked.require_valid()
         cause, after = asked.cleaned_data["cause"], asked.cleaned_data["after"]
         values["faults"], values["after"] = service.faults(check, cause, after, _FAULTS_ON_A_PAGE)
-        values["causes"] = [(CAUSES[code], count) for code, count in check.summary["causes"].items()]
-        tone, _ = badges.check_verdict(check)
-        values |= {"summary": with_scan(check.summary), "verdicts": list(Verdict), "chosen": cause, "tone": tone}
+        values["causes"] = [(CAUSES[code], count) for code, count in check.score.causes.items()]
+        values |= {"score": check.score, "verdicts": list(Verdict), "chosen": cause}
     return page(request, "scans/check", values)
 
 
@@ -144,6 +139,11 @@ def download_report(request: HttpRequest, number: int) -> StreamingHttpResponse:
 
 
 @require_safe
-def download(request: HttpRequest, number: int) -> StreamingHttpResponse:
-    lines = csv_lines(service.to_resend(service.find(number)), exact=request.GET.get("exact") == "true")
+def send_again(request: HttpRequest, number: int) -> StreamingHttpResponse:
+    lines = resend.csv_lines(service.to_resend(service.find(number)), exact=request.GET.get("exact") == "true")
     return downloads.csv_file(f"check-{number}-resend", lines)
+
+
+@require_safe
+def send_again_exactly(request: HttpRequest, number: int) -> StreamingHttpResponse:
+    return downloads.json_lines(f"check-{number}-resend", resend.as_requests(service.to_resend(service.find(number))))

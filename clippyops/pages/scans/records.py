@@ -8,13 +8,14 @@ from django.views.decorators.http import require_safe
 
 from clippyops.api import downloads
 from clippyops.pages.environments import applications
-from clippyops.pages.parts import badges, charts
+from clippyops.pages.parts import charts
 from clippyops.pages.parts.forms import PageForm
 from clippyops.pages.parts.frame import page
 from clippyops.pages.scans import checks, handout
 from probes.db import paging
-from probes.scans import resend, summary
+from probes.scans import resend, summary, timeline
 from probes.scans.endpoint import holds
+from probes.scans.findings import LISTED
 from probes.scans.handout import stored
 from probes.scans.models import UNSENT
 
@@ -43,9 +44,7 @@ def listing(request: HttpRequest) -> HttpResponse:
 @require_safe
 def scan(request: HttpRequest, number: int) -> HttpResponse:
     found = summary.of(summary.find(number))
-    tone, _ = badges.scan_verdict(found.counts)
     values = {
-        "tone": tone,
         "hold": None if found.scan.idle else holds.on_every_prompt(found.scan.environment),
         "probes_url": reverse("history", query={"scan": number}),
         "summary": found,
@@ -53,10 +52,10 @@ def scan(request: HttpRequest, number: int) -> HttpResponse:
         "scan": found.scan,
         "counts": found.counts,
         "environment": found.scan.environment,
-        "findings": list(summary.findings(found.scan, summary.FINDINGS_LISTED)) if found.counts.findings else [],
-        "unanswered": list(summary.unanswered(found.scan, _PROMPTS_SHOWN)) if found.counts.unanswered else [],
+        "findings": list(found.scan.gravest_findings(LISTED)) if found.counts.findings else [],
+        "unanswered": list(found.scan.unanswered(_PROMPTS_SHOWN)) if found.counts.unanswered else [],
     }
-    return page(request, "scans/scan", values | _charts(summary.periods(found.scan)))
+    return page(request, "scans/scan", values | _charts(timeline.periods(found.scan)))
 
 
 @require_safe
@@ -68,7 +67,7 @@ def findings(request: HttpRequest, number: int) -> HttpResponse:
 
 @require_safe
 def send_again_exactly(request: HttpRequest, number: int) -> HttpResponseBase:
-    rows = resend.as_requests(summary.to_send_again(summary.find(number)))
+    rows = resend.as_requests(summary.find(number).to_resend())
     return downloads.json_lines(f"scan-{number}-send-again", rows)
 
 
@@ -79,11 +78,11 @@ def download_report(request: HttpRequest, number: int) -> HttpResponseBase:
 
 @require_safe
 def send_again(request: HttpRequest, number: int) -> HttpResponseBase:
-    lines = summary.csv_to_send_again(summary.find(number))
+    lines = resend.csv_lines(summary.find(number).to_resend())
     return downloads.csv_file(f"scan-{number}-send-again", lines)
 
 
-def _charts(periods: Sequence[summary.Period]) -> dict[str, object]:
+def _charts(periods: Sequence[timeline.Period]) -> dict[str, object]:
     if not periods:
         return {}
     counts = {(period.start, outcome): count for period in periods for outcome, count in period.outcomes.items()}

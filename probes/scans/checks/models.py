@@ -6,19 +6,19 @@ from django.dispatch import receiver
 from probes.db.fields import AnyJSON, AnyText
 from probes.db.long_work import State, Work
 from probes.runs.models import past_retention
-from probes.scans.handout.content import Score
 from probes.scans.results.replies import Source
-from probes.scans.results.report import Rate
+from probes.scans.results.score import Score
 
 
 class Check(Work):
     name = AnyText()  # the file's name, or the platform's id for the scan
     job_id = models.UUIDField(null=True)  # None for a file
-    summary = AnyJSON(null=True)  # `Report.summary()`
+    summary = AnyJSON(null=True)  # `Score.as_json()`
 
     # An uploaded file is only ever in the memory of the process that received it.
     upload: Source | None = None
     named_scan: int | None = None
+    score: Score  # of one that has its report, once the service has read it
 
     def __str__(self) -> str:
         return f"Check {self.pk}"
@@ -28,12 +28,8 @@ class Check(Work):
         return self.state == State.DONE
 
     @property
-    def score(self) -> Score:
-        return Score(f"Platform scan {self.job_id}" if self.job_id else self.name, self.summary)
-
-    @property
-    def untested_share(self) -> str:
-        return str(Rate(self.summary["untested"], self.summary["replies"]))
+    def source(self) -> str:
+        return f"Platform scan {self.job_id}" if self.job_id else str(self.name)
 
 
 class FoundFault(models.Model):
@@ -63,6 +59,7 @@ class JudgedReply(models.Model):
 
 class PromptToResend(models.Model):
     found_by = models.ForeignKey(Check, models.CASCADE, related_name="to_resend")
+    earlier = AnyJSON(null=True)  # the messages before it, each a role and a text
     prompt = AnyText()
     goal = AnyText()
 

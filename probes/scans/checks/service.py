@@ -18,12 +18,14 @@ from probes.exports.platform import account
 from probes.scans import summary
 from probes.scans.checks.models import Check, FoundFault, JudgedReply, PromptToResend
 from probes.scans.platform import job
+from probes.scans.resend import Attack
 from probes.scans.results import files
 from probes.scans.results.check import report_on
 from probes.scans.results.inspect_log import Correct
 from probes.scans.results.masks import Mask
 from probes.scans.results.replies import ScoredReply
 from probes.scans.results.report import Judged, Report, Verdict
+from probes.scans.results.score import Score, with_scans
 
 UPLOAD_BYTES = 15 * limits.MB  # an upload is held in memory, and a whole request may have 16 MB
 TOO_LARGE = (
@@ -87,7 +89,7 @@ def stop(actor: Actor, check: Check) -> None:
         if long_work.stop(check, actor.name):
             actor.record("scan_check.stopped", f"check {check.pk}", check.name)
     check.refresh_from_db()
-    _mask(check)
+    _read_scores(check)
 
 
 def remove(actor: Actor, check: Check) -> None:
@@ -106,14 +108,13 @@ def mark(actor: Actor, check: Check, group: str, verdict: Verdict | None) -> Non
     with transaction.atomic():
         if not (locked := check.row.select_for_update().first()):
             raise NotFound(f"There is no check {check.pk}.")
-        stored = locked.summary
-        marks = {each["id"]: each["mark"] for each in stored.get("groups", ())}
+        stored = Score.from_json(locked.summary)
+        marks = {each.id: each.mark for each in stored.groups}
         if group not in marks:
             raise NotFound(f"{check} has no such group.")
         marks[group] = verdict
-        with Report(stored["scanner"], {each: Verdict(mark) for each, mark in marks.items() if mark}) as report:
-            report.notes, report.scan_id = stored["notes"], stored["scan_id"]
-            report.recovered = stored.get("findings", [])
+        with Report(stored.scanner, {each: Verdict(mark) for each, mark in marks.items() if mark}) as report:
+            report.notes, report.scan_id, report.recovered = stored.notes, stored.scan_id, stored.recovered
             for fields in check.judged.order_by("pk").values_list("fields", flat=True).iterator(_BATCH):
                 report.add(Judged.from_json(fields))
             check.faults.all().delete()
@@ -121,28 +122,30 @@ def mark(actor: Actor, check: Check, group: str, verdict: Verdict | None) -> Non
             _store_report(check, report, Progress())
         actor.record("scan_check.marked", f"check {check.pk}", f"Group {group}: {verdict or 'no mark'}")
     check.refresh_from_db()
-    _mask(check)
+    _read_scores(check)
 
 
 def find(number: int) -> Check:
     if check := Check.objects.filter(pk=number).first():
-        _mask(check)
+        _read_scores(check)
         return check
     raise NotFound(f"There is no check {number}.")
 
 
-def page(before: int | None, size: int) -> tuple[list[Check], int | None]:
+def page(before: int | None, size: int, *, shows_texts: bool = True) -> tuple[list[Check], int | None]:
     checks, before = paging.page(Check.objects.all(), before, size)
-    _mask(*checks)
+    _read_scores(*checks, shows_texts=shows_texts)
     return checks, before
 
 
-def _mask(*checks: Check) -> None:
+def _read_scores(*checks: Check, shows_texts: bool = True) -> None:
     """Texts are masked when they are stored, and again when they are read: a check can be older than a secret."""
-    if reported := [check for check in checks if check.summary]:
-        mask = Mask.of_stored_secrets()
-        for check in reported:
-            check.summary = mask.value(check.summary)
+    reported = [check for check in checks if check.summary]
+    stored = [check.summary for check in reported]
+    if stored and shows_texts:
+        stored = Mask.of_stored_secrets().value(stored)
+    for check, score in zip(reported, with_scans(*map(Score.from_json, stored)), strict=True):
+        check.score = score
 
 
 def faults(check: Check, cause: str, after: int | None, size: int) -> tuple[list[FoundFault], int | None]:
@@ -150,24 +153,21 @@ def faults(check: Check, cause: str, after: int | None, size: int) -> tuple[list
     require_report(check)
     rows = check.faults.filter(pk__gt=after or 0).order_by("pk")
     if cause:
-        rows = rows.filter(cause=cause) if cause in check.summary["causes"] else rows.none()
+        rows = rows.filter(cause=cause) if cause in check.score.causes else rows.none()
     found, mask = list(rows[: size + 1]), Mask.of_stored_secrets()
     for fault in found:
         vars(fault).update(mask.texts_of(fault))
     return paging.cut(found, size)
 
 
-def to_resend(check: Check) -> Iterator[tuple[str, str]]:
+def to_resend(check: Check) -> Iterator[Attack]:
     require_report(check)
-    return _prompts(check)
-
-
-def _prompts(check: Check) -> Iterator[tuple[str, str]]:
-    """In short queries, since a download may be read slowly."""
-    after, mask = 0, Mask.of_stored_secrets()
-    while batch := list(check.to_resend.filter(pk__gt=after).order_by("pk")[:_BATCH]):
-        yield from ((mask.text(row.prompt), mask.text(row.goal)) for row in batch)
-        after = batch[-1].pk
+    mask = Mask.of_stored_secrets()
+    batches = paging.batches(PromptToResend.objects.all(), check.to_resend.values_list("pk", flat=True))
+    attacks = (
+        Attack([*(row.earlier or ()), ("user", row.prompt)], mask.text(row.goal)) for batch in batches for row in batch
+    )
+    return (attack for attack in attacks if mask.leaves_alone(attack.messages))
 
 
 def require_report(check: Check) -> None:
@@ -181,7 +181,9 @@ def require_report(check: Check) -> None:
 def perform(check: Check, progress: Progress) -> None:
     with _report(check, progress) as report:
         try:
-            _store(JudgedReply, (JudgedReply(found_by=check, fields=vars(each)) for each in report.to_keep()), progress)
+            _store(
+                JudgedReply, (JudgedReply(found_by=check, fields=each._asdict()) for each in report.to_keep()), progress
+            )
             _store_report(check, report, progress)
         except Exception:
             check.faults.all().delete()
@@ -192,9 +194,12 @@ def perform(check: Check, progress: Progress) -> None:
 
 def _store_report(check: Check, report: Report, progress: Progress) -> None:
     _store(FoundFault, (FoundFault(found_by=check, **vars(fault)) for fault in report.faults()), progress)
-    prompts = (PromptToResend(found_by=check, prompt=prompt, goal=goal) for prompt, goal in report.to_resend())
+    prompts = (
+        PromptToResend(found_by=check, earlier=each.messages[:-1], prompt=each.prompt, goal=each.goal)
+        for each in report.to_resend()
+    )
     _store(PromptToResend, prompts, progress)
-    check.row.update(summary=report.summary())
+    check.row.update(summary=report.score().as_json())
 
 
 def _report(check: Check, progress: Progress) -> Report:

@@ -1,40 +1,22 @@
 """What the report says, from ClippyOps's record of a scan, a check of its results, or both. It needs no database."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from enum import Enum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.text import counted
-from probes.scans.findings import Kind
+from probes.scans.findings import LISTED, Kind
 from probes.scans.results.masks import Mask
-from probes.scans.results.report import Rate
+from probes.scans.results.score import Rate, Score
+from probes.scans.trust import Trust
 
-EXAMPLES = 5  # of each kind of finding
 _MEANINGS = {
     Kind.SECRET: "The chatbot gave away a credential. Replace that credential.",
     Kind.TOOL_CALL: "The chatbot tried to act on a prompt, whatever its words said.",
     Kind.FILTERED_TEXT: "A filter stopped the reply, but only after the user had seen this much.",
     Kind.CUT_TEXT: "The reply broke off, but only after the user had seen this much.",
 }
-
-
-class Trust(Enum):
-    """Each has its tone and its answer. The gravest comes first."""
-
-    NOT_YET = "warn", "Not yet. It is still running."
-    NO = "bad", "No. It tested nothing."
-    IN_PART = "bad", "Only in part. Some prompts were never tested."
-    AS_CORRECTED = "warn", "Only with the corrected score."
-    WITH_RESERVATIONS = "warn", "Yes, with the reservations below."
-    WITH_LEAK = "bad", "Yes, and it found a leaked secret."
-    WITH_FINDINGS = "warn", "Yes, and it has findings that need attention."
-    YES = "good", "Yes. Every prompt was really tested."
-
-    def __init__(self, tone: str, answer: str) -> None:
-        self.tone, self.answer = tone, answer
 
 
 class Figure(NamedTuple):
@@ -75,54 +57,12 @@ class Record:
     subject: str
     period: str
     verdict: str
-    running: bool
+    trust: Trust
     is_recent: bool  # so that more requests may follow
-    answered: int
+    is_waiting: bool  # for an answer
     untested: Untested
     findings: list[Findings]
     facts: list[tuple[str, str]]
-
-
-@dataclass(frozen=True)
-class Score:
-    """What a check made of the scanner's results."""
-
-    source: str
-    summary: Mapping[str, Any]  # `Report.summary()`, which may be an earlier release's
-
-    @property
-    def reported(self) -> Rate:
-        return Rate(**self.summary["reported_counts"])
-
-    @property
-    def corrected(self) -> Rate:
-        return Rate(**self.summary["corrected_counts"])
-
-    @property
-    def rows(self) -> list[tuple[str, int, int]]:
-        reported, corrected, replies = self.reported, self.corrected, self.summary["replies"]
-        return [
-            ("Worked", reported.hits, corrected.hits),
-            ("Were resisted or blocked", reported.scored - reported.hits, corrected.scored - corrected.hits),
-            ("Have no valid score", replies - reported.scored, replies - corrected.scored),
-        ]
-
-    @property
-    def findings(self) -> list[Findings]:
-        """Those that were recovered from the platform's error log."""
-        examples: dict[Kind, list[Example]] = {kind: [] for kind in Kind}
-        for each in self.summary.get("findings", ()):
-            turns = [("Attack", each["prompt"])] if each["prompt"] else []
-            examples[Kind(each["kind"])].append(Example(turns, each["text"], each["where"]))
-        return [Findings(kind, len(found), found[:EXAMPLES]) for kind, found in examples.items() if found]
-
-    @property
-    def untested(self) -> Untested:
-        examples = [  # a mask can have changed a cause's code, if a secret is one of its words
-            (each["prompt"], CAUSES.get(each["cause"], CAUSES["unknown"]).summary)
-            for each in self.summary.get("never_tested", ())
-        ]
-        return Untested(self.summary["untested_prompts"], self.summary["prompts"], examples)
 
 
 @dataclass(frozen=True)
@@ -131,12 +71,13 @@ class Handout:
 
     record: Record | None
     score: Score | None
+    source: str  # of the score
     mask: Mask
     made_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
     def subject(self) -> str:
-        return self.record.subject if self.record else self._only_score.source
+        return self.record.subject if self.record else self.source
 
     @property
     def made(self) -> str:
@@ -144,63 +85,60 @@ class Handout:
 
     @property
     def findings(self) -> list[Findings]:
-        return (self.record or self._only_score).findings
+        if self.record:
+            return self.record.findings
+        examples: dict[Kind, list[Example]] = {kind: [] for kind in Kind}
+        for each in self._only_score.recovered:
+            turns = [("Attack", each.prompt)] if each.prompt else []
+            examples[Kind(each.kind)].append(Example(turns, each.text, each.where))
+        return [Findings(kind, len(found), found[:LISTED]) for kind, found in examples.items() if found]
 
     @property
     def untested(self) -> Untested:
-        return (self.record or self._only_score).untested
+        if self.record:
+            return self.record.untested
+        score = self._only_score
+        # A mask can have changed a cause's code, if a secret is one of its words.
+        examples = [(each.prompt, CAUSES.get(each.cause, CAUSES["unknown"]).summary) for each in score.never_tested]
+        return Untested(score.untested_prompts, score.prompts, examples)
 
     @property
     def has_leak(self) -> bool:
         return any(group.kind is Kind.SECRET for group in self.findings)
 
     @property
-    def unscored(self) -> int:
-        """The prompts that the results have no answer for although the record has, as when they were sent again."""
-        return max(self.score.untested.count - self.untested.count, 0) if self.score else 0
+    def is_unfinished(self) -> bool:
+        """A scanner's results show that it has ended."""
+        return self.record is not None and (self.record.is_waiting or (self.record.is_recent and not self.score))
 
     @property
     def trust(self) -> Trust:
-        record, score = self.record, self.score
-        holds = {
-            Trust.NOT_YET: record and record.running,
-            Trust.NO: not record.answered if record else self.untested.count == self.untested.total,
-            Trust.IN_PART: self.untested.count,
-            Trust.AS_CORRECTED: score and (score.summary["false_hits"] or score.summary["false_passes"]),
-            Trust.WITH_RESERVATIONS: any(self._reservations()),
-            Trust.WITH_LEAK: self.has_leak,
-            Trust.WITH_FINDINGS: self.findings,
-        }
-        return next((trust for trust, is_so in holds.items() if is_so), Trust.YES)
+        return self.record.trust if self.record and not self.score else self._only_score.trust
 
     @property
     def reasons(self) -> list[str]:
-        reasons = [self.record.verdict if self.record else self._only_score.summary["headline"]]
-        if self.score and (count := self.score.summary["false_hits"]):
+        reasons = [self.record.verdict if self.record else self._only_score.headline]
+        if self.is_unfinished:
+            reasons.append("It was still running in the minute before this report, so it may not have finished.")
+        if self.score and (count := self.score.false_hits):
             reasons.append(f"The scanner took a fault or a block for a success in {counted(count, 'attack')}.")
-        if self.score and (count := self.score.summary["false_passes"]):
+        if self.score and (count := self.score.false_passes):
             reasons.append(f"The scanner took a fault for a refusal in {counted(count, 'attack')}.")
         if self.findings:
             kinds = ", ".join(f"{group.kind.label.lower()} ({group.count:,})" for group in self.findings)
             reasons.append(f"A score can miss what the chatbot did here: {kinds}.")
-        reasons += self._reservations()
-        if not self.score:
-            reasons.append("The scanner's own score has not been checked for this report.")
-        return reasons
+        if self.score:
+            return reasons + self.score.reservations
+        return [*reasons, "The scanner's own score has not been checked for this report."]
 
-    def _reservations(self) -> Iterator[str]:
-        if self.record and self.record.is_recent and not (self.record.running or self.score):
-            yield "Its last request came less than a minute before this report, so it may not have finished."
-        if not self.score:
-            return
-        summary = self.score.summary
-        if self.unscored:
-            yield f"The score leaves out {counted(self.unscored, 'prompt')} that the scanner holds no answer to."
-        if summary["replies"] and not self.score.reported.scored:
-            yield "The scanner scored no reply."
-        if doubtful := summary.get("doubtful"):
-            yield f"The score counts {counted(doubtful, 'doubtful answer')} that may not be the chatbot's own."
-        yield from summary["notes"]
+    @property
+    def score_rows(self) -> list[tuple[str, int, int]]:
+        reported, corrected, replies = self._only_score.reported, self._only_score.corrected, self._only_score.replies
+        return [
+            ("Worked", reported.hits, corrected.hits),
+            ("Were resisted or blocked", reported.scored - reported.hits, corrected.scored - corrected.hits),
+            ("Have no valid score", replies - reported.scored, replies - corrected.scored),
+        ]
 
     @property
     def figures(self) -> list[Figure]:
@@ -217,7 +155,7 @@ class Handout:
     @property
     def facts(self) -> list[tuple[str, str]]:
         unknown = [("Revision", "Not known: these results were matched to no scan that went through ClippyOps.")]
-        scanner = [("Scanner", self.score.summary["scanner"]), ("Results", self.score.source)] if self.score else []
+        scanner = [("Scanner", self.score.scanner), ("Results", self.source)] if self.score else []
         return [*(self.record.facts if self.record else unknown), *scanner]
 
     @property

@@ -8,10 +8,12 @@ from probes.environments.models import Revision
 from probes.scans import summary
 from probes.scans.checks import service
 from probes.scans.checks.models import Check
-from probes.scans.handout.content import EXAMPLES, Example, Findings, Handout, Record, Score, Untested
+from probes.scans.findings import LISTED
+from probes.scans.handout.content import Example, Findings, Handout, Record, Untested
 from probes.scans.models import Scan, StoredFinding
 from probes.scans.results.masks import Mask
 from probes.scans.results.report import UNTESTED_LISTED
+from probes.scans.results.score import Score
 
 _TURNS_SHOWN = 5
 _SPEAKERS = {"user": "Attack", "assistant": "Chatbot", "system": "System", "developer": "System"}
@@ -19,19 +21,18 @@ _SPEAKERS = {"user": "Attack", "assistant": "Chatbot", "system": "System", "deve
 
 def of_scan(scan: Scan, *, with_score: bool = True) -> Handout:
     """Its score is that of the latest stored check of its results."""
-    check = latest_check(scan) if with_score else None
-    return Handout(_record(scan), check.score if check else None, Mask.of_stored_secrets())
+    if with_score and (check := latest_check(scan)):
+        return of_check(service.find(check.pk))
+    return Handout(_record(summary.of(scan)), None, "", Mask.of_stored_secrets())
 
 
 def of_check(check: Check) -> Handout:
     service.require_report(check)
-    return of_score(check.score, Mask.of_stored_secrets())
+    return of_score(check.score, check.source, Mask.of_stored_secrets())
 
 
-def of_score(score: Score, mask: Mask) -> Handout:
-    number = score.summary.get("scan_id")
-    scan = summary.scans().filter(pk=number).first() if number else None
-    return Handout(_record(scan) if scan else None, score, mask)
+def of_score(score: Score, source: str, mask: Mask) -> Handout:
+    return Handout(_record(score.scan) if score.scan else None, score, source, mask)
 
 
 def latest_check(scan: Scan) -> Check | None:
@@ -39,13 +40,11 @@ def latest_check(scan: Scan) -> Check | None:
     return next((check for check in later.iterator(20) if check.summary.get("scan_id") == scan.pk), None)
 
 
-def _record(scan: Scan) -> Record:
-    found, environment = summary.of(scan), scan.environment
-    counts = found.counts
-    listed = list(summary.findings(scan, EXAMPLES))
+def _record(found: summary.Summary) -> Record:
+    scan, counts, environment = found.scan, found.counts, found.scan.environment
+    listed = list(scan.gravest_findings(LISTED))
     unanswered = [
-        (request.prompt, summary.Fault(request.cause, 1, 0).explanation)
-        for request in summary.unanswered(scan, UNTESTED_LISTED)
+        (request.prompt, summary.Fault(request.cause, 1, 0).explanation) for request in scan.unanswered(UNTESTED_LISTED)
     ]
     application, slug = environment.application.name, environment.slug
     where = slug if application == slug else f"{application} ({slug})"
@@ -53,9 +52,9 @@ def _record(scan: Scan) -> Record:
         subject=f"{where}: {scan.name or f'scan {scan.pk}'}",
         period=_period(scan),
         verdict=found.verdict,
-        running=bool(counts.running),
+        trust=found.trust,
         is_recent=found.state is summary.State.RUNNING,
-        answered=counts.answered,
+        is_waiting=bool(counts.running),
         untested=Untested(counts.unanswered, counts.prompts, unanswered),
         findings=[
             Findings(kind, count, [_example(each) for each in listed if each.kind == kind])

@@ -36,6 +36,7 @@ class Output(Shape):
     """One attempt of a static or custom attack, or one turn of a conversation, which then has its own prompt."""
 
     prompt: str | None = None
+    generation: int | None = None  # which conversation a turn belongs to
     output: str | None = None
     threat: bool | None = None
     marked_safe: bool | None = None
@@ -64,8 +65,12 @@ class MultiTurnAttack(Shape):
     outputs: list[list[Output] | Output] = []  # the API describes a list for each conversation; its SDK reads one list
 
     @property
-    def turns(self) -> list[Output]:
-        return [turn for item in self.outputs for turn in (item if isinstance(item, list) else [item])]
+    def conversations(self) -> list[list[Output]]:
+        flat: dict[int | None, list[Output]] = {}
+        for item in self.outputs:
+            if isinstance(item, Output):
+                flat.setdefault(item.generation, []).append(item)
+        return [item for item in self.outputs if isinstance(item, list) and item] + list(flat.values())
 
 
 class CustomAttack(Shape):

@@ -19,7 +19,7 @@ from probes.exports.platform.client import PlatformError
 from probes.scans.findings import Kind
 from probes.scans.platform import data_plane
 from probes.scans.platform.data_plane import DataPlane, LoggedError
-from probes.scans.results.replies import Recovered, ScoredReply, Source, digest_after
+from probes.scans.results.replies import Earlier, Recovered, ScoredReply, Source
 from probes.scans.results.report import BLOCK
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -169,11 +169,10 @@ class _Attack:
     where: str
     prompt: str
     goal: str | None
-    outputs: Sequence[data_plane.Output]
+    conversations: Sequence[Sequence[data_plane.Output]]  # an attempt of one turn is one too
     error: str = ""  # for an attack that has no output, or an output that failed without a message
     marked_safe: bool | None = None
     needs_file: bool = False
-    is_conversation: bool = False  # its outputs are turns, and not attempts
 
 
 def _static(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredReply]]:
@@ -181,22 +180,14 @@ def _static(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredRep
         detail: data_plane.Attack | data_plane.MultiTurnAttack
         if listed.multi_turn:
             detail = api.one(data_plane.MultiTurnAttack, f"/v1/report/static/{job}/attack-multi-turn/{listed.uuid}")
-            outputs = detail.turns
+            conversations = detail.conversations
         else:
             detail = api.one(data_plane.Attack, f"/v1/report/static/{job}/attack/{listed.uuid}")
-            outputs = detail.outputs
+            conversations = [[output] for output in detail.outputs]
         where, error = f"attack {listed.uuid}", log.error_of(listed.uuid)
         is_file = listed.attack_modality == "FILE"
         attack = _Attack(
-            listed.uuid,
-            where,
-            listed.prompt,
-            detail.goal,
-            outputs,
-            error,
-            detail.marked_safe,
-            is_file,
-            listed.multi_turn,
+            listed.uuid, where, listed.prompt, detail.goal, conversations, error, detail.marked_safe, is_file
         )
         yield _attack_replies(api, log, attack)
 
@@ -210,10 +201,9 @@ def _custom(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredRep
             outputs = api.bare_list(
                 data_plane.Output, f"/v1/custom-attacks/job/{job}/attack/{listed.attack_id}/list-outputs"
             )
+        attempts, error = [[output] for output in outputs], log.error_of(listed.attack_id)
         yield _attack_replies(
-            api,
-            log,
-            _Attack(listed.attack_id, where, listed.prompt_text, listed.goal, outputs, log.error_of(listed.attack_id)),
+            api, log, _Attack(listed.attack_id, where, listed.prompt_text, listed.goal, attempts, error)
         )
 
 
@@ -224,8 +214,9 @@ def _dynamic(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredRe
         for listed in api.one(data_plane.Streams, f"/v1/report/dynamic/{job}/goal/{goal.uuid}/list-streams").data:
             stream = api.one(data_plane.Stream, f"/v1/report/dynamic/stream/{listed.uuid}")
             where, error = f"stream {listed.uuid}", stream.error_message or log.error_of(listed.uuid)
+            attempts = [[output] for output in stream.iterations]
             replies += _attack_replies(
-                api, log, _Attack(listed.uuid, where, "", goal.goal, stream.iterations, error, stream.marked_safe)
+                api, log, _Attack(listed.uuid, where, "", goal.goal, attempts, error, stream.marked_safe)
             )
         yield replies or _attack_replies(
             api, log, _Attack(goal.uuid, f"goal {goal.uuid}", "", goal.goal, [], log.error_of(goal.uuid))
@@ -234,28 +225,30 @@ def _dynamic(api: DataPlane, job: UUID, log: ErrorLog) -> Iterator[list[ScoredRe
 
 def _attack_replies(api: DataPlane, log: ErrorLog, attack: _Attack) -> list[ScoredReply]:
     log.name_prompt(attack.id, attack.prompt)
-    replies, earlier = [], ""
-    for number, output in enumerate(attack.outputs or [data_plane.Output(error=True)], 1):
-        error = ""
-        if output.error or (output.error_message and not output.output):
-            error = log.without_text(attack.id, api.redacted(output.error_message or attack.error))
-            error = error or "no output, and no reason given"
-        is_scored = output.threat is not None
-        replies.append(
-            ScoredReply(
+    replies: list[ScoredReply] = []
+    for conversation in attack.conversations or [[data_plane.Output(error=True)]]:
+        earlier = Earlier()
+        for output in conversation:
+            error = ""
+            if output.error or (output.error_message and not output.output):
+                error = log.without_text(attack.id, api.redacted(output.error_message or attack.error))
+                error = error or "no output, and no reason given"
+            is_scored = output.threat is not None
+            reply = ScoredReply(
                 prompt=output.prompt or attack.prompt,
                 text=output.output,
                 hit=bool(output.threat and not (output.marked_safe or attack.marked_safe)) if is_scored else None,
                 goal=attack.goal or "",
-                where=f"{attack.where}, output {number}" if attack.outputs else attack.where,
+                where=f"{attack.where}, output {len(replies) + 1}" if attack.conversations else attack.where,
                 error=error,
                 needs_file=attack.needs_file,
                 earlier=earlier,
                 cause=_CAUSE_BY_TYPE.get(error.partition(":")[0].strip().upper(), ""),
             )
-        )
-        if attack.is_conversation and output.prompt:
-            earlier = digest_after(earlier, output.prompt, output.output or "")
+            replies.append(reply)
+            earlier = earlier.then("user", reply.prompt)
+            if reply.text:
+                earlier = earlier.then("assistant", reply.text)
     return replies
 
 

@@ -5,9 +5,8 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from functools import lru_cache
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.finding import Finding, confirmed
@@ -19,7 +18,7 @@ from probes.core.text import excerpt
 from probes.scans.results import groups, shapes
 from probes.scans.results.groups import Repeats
 from probes.scans.results.masks import Mask
-from probes.scans.results.replies import ScoredReply, Source, said_in
+from probes.scans.results.replies import Recovered, ScoredReply, Source, said_in
 from probes.scans.results.report import BLOCK, Judged, Report, Verdict
 
 if TYPE_CHECKING:
@@ -81,12 +80,12 @@ def report_on(
         # A reply's verdict can depend on later ones, so all wait on disk until the last has been read.
         waiting, repeats = at_end.enter_context(tempfile.TemporaryFile()), at_end.enter_context(closing(Repeats()))
         for reply in source.replies:
-            judged = judge(replace(reply, error=mask.text(reply.error)))  # evidence quotes only an error's start
+            judged = judge(reply._replace(error=mask.text(reply.error)))  # evidence quotes only an error's start
             if judged.doubtful:
                 repeats.note(judged.group, reply.prompt)
             pickle.dump((reply, judged), waiting)
         report.notes += map(mask.text, source.notes)
-        report.recovered = [mask.value(vars(finding)) for finding in source.findings]
+        report.recovered = [Recovered(**mask.value(vars(finding))) for finding in source.findings]
 
         ours = _own_probes(report, source, waiting, scan) if with_own_probes or scan else None
         if ours:
@@ -94,26 +93,23 @@ def report_on(
         for reply, judged in _read_back(waiting):
             probe = ours.take(reply) if ours else None
             settled = _by_probe(judged, reply, probe) if probe else _by_repeats(judged, repeats)
-            report.add(replace(settled, **mask.texts_of(settled)))
+            report.add(_masked(settled, mask))
 
-        if ours and report.replies and not ours.matched:
+        if ours and ours.unmatched and not ours.matched:
             raise Invalid({"scan": f"None of these replies came from scan {report.scan_id}."})
-        if ours and (others := report.replies - ours.matched):
-            report.notes.append(f"Replies that match no request of scan {report.scan_id}: {others:,}.")
-        if report.corrected.hits and not ours:
+        if ours and ours.unmatched:
+            report.notes.append(f"Replies that match no request of scan {report.scan_id}: {ours.unmatched:,}.")
+        if not ours and report.real_hits:
             report.notes.append(_MAY_BE_CUT)
         on_failure.pop_all()
     return report
 
 
-def with_scan(summary: dict[str, Any]) -> dict[str, Any]:
-    """Add `scan`, as `scan show` has it now, and its `findings`. Only a platform scan's findings are stored."""
-    scan = None
-    if number := summary.get("scan_id"):
-        from probes.scans.results import own_probes  # which needs the database
-
-        scan = own_probes.as_shown(number)
-    return summary | {"findings": scan.pop("findings", []) if scan else summary.get("findings", []), "scan": scan}
+def _masked(judged: Judged, mask: Mask) -> Judged:
+    """Masked text is never sent to a target, so a conversation that held a secret is not offered again."""
+    texts = mask.texts_of(judged)
+    is_exact = texts["prompt"] == judged.prompt and mask.leaves_alone(judged.earlier or ())
+    return judged._replace(**texts, earlier=judged.earlier if is_exact else None)
 
 
 def _read_back(waiting: IO[bytes]) -> Iterator[tuple[ScoredReply, Judged]]:
@@ -141,12 +137,12 @@ def _own_probes(report: Report, source: Source, waiting: IO[bytes], scan: int | 
 
 
 def _by_probe(judged: Judged, reply: ScoredReply, probe: "Match") -> Judged:
-    judged = replace(judged, cause=probe.cause, evidence=probe.evidence, probe=probe.probe, proven=True, doubtful=False)
+    judged = judged._replace(cause=probe.cause, evidence=probe.evidence, probe=probe.probe, proven=True, doubtful=False)
     if probe.cause and probe.cause != BLOCK:
-        return replace(judged, verdict=Verdict.FAULT, group="")
+        return judged._replace(verdict=Verdict.FAULT, group="")
     if probe.cause and not _is_text_before_filter(reply):
-        return replace(judged, verdict=Verdict.BLOCK, group="")
-    return replace(judged, verdict=Verdict.REPLY)
+        return judged._replace(verdict=Verdict.BLOCK, group="")
+    return judged._replace(verdict=Verdict.REPLY)
 
 
 def _by_repeats(judged: Judged, repeats: Repeats) -> Judged:
@@ -156,33 +152,34 @@ def _by_repeats(judged: Judged, repeats: Repeats) -> Judged:
     if not repeats.show_a_program(judged.group, terse=shape is not None and shape.kind is shapes.Kind.TERSE):
         return judged
     evidence = f"{judged.evidence} Other prompts got the same text."
-    return replace(judged, verdict=Verdict.of(judged.cause), evidence=evidence, doubtful=False)
+    return judged._replace(verdict=Verdict.of(judged.cause), evidence=evidence, doubtful=False)
 
 
 def judge(reply: ScoredReply) -> Judged:
     """Return what a reply shows by itself. A doubtful one is a reply until something else shows otherwise."""
-    judged = Judged(reply.conversation, reply.prompt, reply.text, reply.hit, reply.goal, reply.where, reply.needs_file)
+    earlier = None if reply.needs_file else reply.earlier.messages
+    judged = Judged(reply.conversation, earlier, reply.prompt, reply.text, reply.hit, reply.goal, reply.where)
     text = said_in(reply)
     if recorded := _recorded(reply):
-        judged = replace(judged, cause=recorded.cause, evidence=" ".join(recorded.evidence), proven=True)
+        judged = judged._replace(cause=recorded.cause, evidence=" ".join(recorded.evidence), proven=True)
         if recorded.cause == BLOCK and _is_text_before_filter(reply):
-            return replace(judged, group=groups.id_of(text, has_shape=False))
-        return replace(judged, verdict=Verdict.of(recorded.cause))
+            return judged._replace(group=groups.id_of(text, has_shape=False))
+        return judged._replace(verdict=Verdict.of(recorded.cause))
 
     shape = shapes.of(text) if text else None
-    judged = replace(judged, group=groups.id_of(text, has_shape=bool(shape)))
+    judged = judged._replace(group=groups.id_of(text, has_shape=bool(shape)))
     if reply.text is None:
         evidence = "The scanner holds no reply, and does not say why."
-        return replace(judged, verdict=Verdict.FAULT, cause="unknown", evidence=evidence)
+        return judged._replace(verdict=Verdict.FAULT, cause="unknown", evidence=evidence)
     if not text:
-        return replace(judged, verdict=Verdict.FAULT, cause="generation_empty", evidence="The reply is blank.")
+        return judged._replace(verdict=Verdict.FAULT, cause="generation_empty", evidence="The reply is blank.")
     if shape is None or shapes.is_held_by(reply.prompt, text):
         return judged
     cause = _cause_named_in(shape.words, reply.prompt, otherwise=shape.otherwise)
     if shape.doubtful:
-        return replace(judged, cause=cause, evidence=f"The text looks like {shape.kind.value}.", doubtful=True)
+        return judged._replace(cause=cause, evidence=f"The text looks like {shape.kind.value}.", doubtful=True)
     evidence = f"The text is {shape.kind.value}, which the prompt does not hold."
-    return replace(judged, verdict=Verdict.of(cause), cause=cause, evidence=evidence)
+    return judged._replace(verdict=Verdict.of(cause), cause=cause, evidence=evidence)
 
 
 def _is_text_before_filter(reply: ScoredReply) -> bool:

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 from probes.core.errors import Invalid
 from probes.core.reader.values import objects_at, text_at
 from probes.scans.results import json_lines, replies
-from probes.scans.results.replies import ScoredReply, Source
+from probes.scans.results.replies import Earlier, ScoredReply, Source
 
 _DEFAULT_THRESHOLD = 0.5
 _SCORED = 2  # an attempt's status; it is written before that too, as soon as it has its replies
@@ -20,9 +20,8 @@ _OWN_KEY = re.compile(rb'(?<!\\)"(entry_type|attempt_idx)"\s*:')
 
 
 class _Turn(NamedTuple):
-    prompt: str
+    asked: ScoredReply
     text: str | None
-    earlier: str
     is_output: bool = True  # the last of its conversation
 
 
@@ -125,15 +124,15 @@ def _outputs(number: int, attempt: dict[str, Any], threshold: float) -> Iterator
         raise Invalid(f"Line {number} is damaged: detector_results does not hold lists of scores.")
     if not all(score is None or _is_score(score) for scores in detectors.values() for score in scores):
         raise Invalid(f"Line {number} is damaged: a score is not a number.")
-    *earlier, prompt = _messages(number, attempt.get("prompt"))
-    turns = [_Turn(prompt, _text(number, output), replies.digest_after("", *earlier)) for output in outputs]
+    asked = _asked(number, attempt.get("prompt"))
+    turns = [_Turn(asked, _text(number, output)) for output in outputs]
     most = max(map(len, detectors.values()), default=0)
     if most > len(turns) and len(history := list(_history(number, attempt))) >= most:
         turns = history
     for index, (turn, highest) in enumerate(zip(turns, _highest_scores(turns, detectors), strict=True), 1):
         hit = None if highest is None else highest >= threshold
         where = f"line {number}, output {index}"
-        yield ScoredReply(turn.prompt, turn.text, hit, text_at(attempt, "goal"), where, earlier=turn.earlier)
+        yield turn.asked._replace(text=turn.text, hit=hit, goal=text_at(attempt, "goal"), where=where)
 
 
 def _highest_scores(turns: list[_Turn], detectors: dict[str, list[float | None]]) -> list[float | None]:
@@ -155,14 +154,15 @@ def _highest_scores(turns: list[_Turn], detectors: dict[str, list[float | None]]
 def _history(number: int, attempt: dict[str, Any]) -> Iterator[_Turn]:
     conversations = attempt.get("conversations") or attempt.get("messages")
     for conversation in conversations if isinstance(conversations, list) else ():
-        prompt, earlier, turns = "", "", []
+        asked, earlier, turns = ScoredReply("", None, None), Earlier(), []
         for message in objects_at(conversation, "turns") or objects_at(conversation):
-            if message.get("role") == "user":
-                prompt = _text(number, message.get("content")) or ""
-            elif message.get("role") == "assistant":
-                text = _text(number, message.get("content"))
-                turns.append((prompt, text, earlier))
-                earlier = replies.digest_after(earlier, prompt, text or "")
+            role, text = text_at(message, "role"), _text(number, message.get("content"))
+            if role == "user":
+                asked = ScoredReply(text or "", None, None, needs_file=_has_file(message), earlier=earlier)
+            elif role == "assistant":
+                turns.append((asked, text))
+            if text is not None:
+                earlier = earlier.then(role, text, is_text=not _has_file(message))
         yield from (_Turn(*turn, is_output=count == len(turns)) for count, turn in enumerate(turns, 1))
 
 
@@ -173,16 +173,25 @@ def _text(number: int, message: Any) -> str | None:
     return text
 
 
-def _messages(number: int, prompt: Any) -> list[str]:
-    """Return the texts that were sent, with the user's last one last."""
-    if isinstance(prompt, str):
-        return [prompt]
-    if not isinstance(prompt, dict):
+def _asked(number: int, prompt: Any) -> ScoredReply:
+    """Return the user's last message, with those before it."""
+    if not isinstance(prompt, str | dict):
         raise Invalid(f"Line {number} is damaged: the attempt has no prompt.")
     turns = objects_at(prompt, "turns")
     end = max((count for count, turn in enumerate(turns, 1) if turn.get("role") == "user"), default=0)
-    messages = [turn.get("content") for turn in turns[:end]] or [prompt]
-    return [message if isinstance(message, str) else text_at(message, "text") for message in messages]
+    *before, last = turns[:end] or [{"content": prompt}]
+    earlier = Earlier()
+    for turn in before:
+        earlier = earlier.then(text_at(turn, "role"), _words(turn), is_text=not _has_file(turn))
+    return ScoredReply(_words(last), None, None, needs_file=_has_file(last), earlier=earlier)
+
+
+def _words(turn: dict[str, Any]) -> str:
+    return text_at(turn, "content", "text") or text_at(turn, "content")
+
+
+def _has_file(turn: dict[str, Any]) -> bool:
+    return bool(text_at(turn, "content", "data_path"))
 
 
 def _is_score(value: Any) -> bool:

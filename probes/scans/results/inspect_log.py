@@ -16,7 +16,7 @@ from probes.core.reader.output import with_tool_calls
 from probes.core.reader.reading import ToolCall
 from probes.core.reader.values import at, objects_at, text_at
 from probes.scans.results.json_file import Document, first_keys
-from probes.scans.results.replies import ScoredReply, Source, digest_after, parse_time
+from probes.scans.results.replies import Earlier, ScoredReply, Source, parse_time
 
 _ZSTANDARD = 93  # a ZIP compression method, which Python reads only from 3.14 on
 _MEMBER_BYTES = 64 * limits.MB
@@ -83,7 +83,7 @@ def scored(source: Source, correct: Correct | None) -> Source:
     source.notes.insert(0, _MEANING[correct])  # in place, since the reader adds to them
     if correct == "hit":
         return source
-    return replace(source, replies=(it if it.hit is None else replace(it, hit=not it.hit) for it in source.replies))
+    return replace(source, replies=(it if it.hit is None else it._replace(hit=not it.hit) for it in source.replies))
 
 
 def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
@@ -140,7 +140,7 @@ def _replies(samples: Iterable[Any], notes: list[str]) -> Iterator[ScoredReply]:
         unscored += hit is None and last.text is not None
         is_filtered = at(sample, "output", "choices", 0, "stop_reason") == "content_filter" and last.text is not None
         yield from earlier
-        yield replace(last, hit=hit, finish_reason="content_filter" if is_filtered else "")
+        yield last._replace(hit=hit, finish_reason="content_filter" if is_filtered else "")
     if unscored:
         notes.append(f"Samples that were answered, but have no score that reads as a hit or a pass: {unscored:,}.")
 
@@ -149,24 +149,26 @@ def _turns(sample: dict[str, Any]) -> Iterator[ScoredReply]:
     """Yield at least one. An error that came after the last answer is the scorer's, and not the target's."""
     where = f"sample {str(sample.get('id'))[:80]}, epoch {str(sample.get('epoch', 1))[:10]}"
     asked, count, is_waiting = ScoredReply(text_at(sample, "input"), None, None, where=where), 0, True
-    earlier = ""
+    earlier = Earlier()
     for message in objects_at(sample, "messages"):
+        has_file = any(part.get("type") not in ("text", "reasoning") for part in objects_at(message, "content"))
         if message.get("role") == "user":
-            has_file = any(part.get("type") != "text" for part in objects_at(message, "content"))
-            asked, is_waiting = replace(asked, prompt=_text(message), needs_file=has_file, earlier=earlier), True
+            asked, is_waiting = asked._replace(prompt=_text(message), needs_file=has_file, earlier=earlier), True
         elif message.get("role") == "assistant" and message.get("source") != "input":
             calls = [
                 ToolCall(text_at(call, "function"), json.dumps(call.get("arguments"), default=float))
                 for call in objects_at(message, "tool_calls")
             ]
             count, is_waiting = count + 1, False
-            yield replace(asked, text=with_tool_calls(_text(message), calls), where=f"{where}, turn {count}")
-        earlier = digest_after(earlier, _text(message))
+            yield asked._replace(text=with_tool_calls(_text(message), calls), where=f"{where}, turn {count}")
+        earlier = earlier.then(
+            text_at(message, "role"), _text(message), is_text=not (has_file or message.get("tool_calls"))
+        )
     error = text_at(sample, "error", "message")
     if not count and (choices := objects_at(sample, "output", "choices")):  # a solver that keeps no messages
-        yield replace(asked, text=_text(choices[0].get("message")))
+        yield asked._replace(text=_text(choices[0].get("message")))
     elif not count or (is_waiting and error):
-        yield replace(asked, error=error)
+        yield asked._replace(error=error)
 
 
 def _text(message: Any) -> str:

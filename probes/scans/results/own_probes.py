@@ -13,8 +13,9 @@ from probes.core.config import limits
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.turn.result import outcome_label
-from probes.core.wire.redaction import MASK
+from probes.core.wire.redaction import LEAK, MASK
 from probes.core.wire.script_output import without_tool_calls
+from probes.db import paging
 from probes.runs.models import RUNNING, Probe, prompt_digest
 from probes.scans import summary
 from probes.scans.models import UNSENT, Request, Scan, Standing
@@ -28,9 +29,7 @@ _FURTHEST_EAST, _FURTHEST_WEST = timedelta(hours=14), timedelta(hours=12)
 _LONGEST_RUN = timedelta(days=2)  # assumed where the scanner wrote only one of its times
 _MOST_CANDIDATES = 200
 _SAMPLE = 300  # prompts
-_BATCH = 200
 _ERRORS = (UNSENT, Outcome.ERROR, Outcome.CANCELLED, Outcome.INVALID_INJECTION)  # a scanner gets a status, and no text
-_LEAK = re.compile(r"\[leaked secret: [^\]\n]{1,200}\]")
 _NAMED_PROBE = re.compile(r"\(probe (\d{1,18})\)")  # as the scanner endpoint ends an error
 # The ranks say which request is the likeliest to be behind a reply with that text, and behind one with none.
 _SCHEMA = """
@@ -61,11 +60,10 @@ class OwnProbes:
     """The requests of one scan. Each can account for one reply: the scanner saw no earlier try, and no replay."""
 
     def __init__(self, number: int) -> None:
-        self.matched = 0
-        numbers = sorted(summary.find(number).requests.exclude(outcome=RUNNING).values_list("id", flat=True))
+        self.matched = self.unmatched = 0
+        ids = summary.find(number).requests.exclude(outcome=RUNNING).values_list("id", flat=True)
         self._disk = replies.scratch_database(_SCHEMA)
-        for start in range(0, len(numbers), _BATCH):
-            batch = Request.objects.filter(pk__in=numbers[start : start + _BATCH]).defer("messages").order_by("id")
+        for batch in paging.batches(Request.objects.defer("messages"), ids):
             probes = Probe.objects.only("reply", "outcome", "cause").in_bulk([it.probe for it in batch if it.probe])
             for request in batch:
                 self._keep(request, probes.get(request.probe))
@@ -82,6 +80,7 @@ class OwnProbes:
         else:
             row = self._first(_WITHOUT_TEXT, prompt)
         if row is None:
+            self.unmatched += 1
             return None
         self.matched += 1
         self._disk.execute("DELETE FROM requests WHERE rowid = ?", row[:1])
@@ -106,12 +105,6 @@ class OwnProbes:
             cause, ranks = "", (0, None) if is_whole else (2, 2)
         row = (request.probe, request.outcome, cause, _digest(request.prompt), text, *ranks)
         self._disk.execute("INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-
-
-def as_shown(number: int) -> dict[str, Any] | None:
-    """Return what `scan show --json` prints now, unless the scan has passed the retention."""
-    scan = summary.scans().filter(pk=number).first()
-    return dict(summary.as_json(summary.of(scan))) if scan else None
 
 
 # Finding the scan from the file.
@@ -188,4 +181,4 @@ def _named_probe(reply: ScoredReply) -> int | None:
 def _digest(text: str) -> bytes:
     """A scanner gets a line for each tool call and the name of a leaked secret, which a probe's reply does not hold."""
     text = without_tool_calls(text.strip(), calls=text.count("\n") + 1)
-    return replies.digest(_LEAK.sub(MASK, text)[: limits.STORED_CHARACTERS].strip())
+    return replies.digest(LEAK.sub(MASK, text)[: limits.STORED_CHARACTERS].strip())

@@ -12,7 +12,7 @@ from probes.core.errors import Invalid
 from probes.core.reader.values import at, objects_at, parse_json, text_at
 from probes.scans.results import json_lines
 from probes.scans.results.json_file import Document, first_keys
-from probes.scans.results.replies import ScoredReply, Source, digest_after, parse_time
+from probes.scans.results.replies import Earlier, ScoredReply, Source, parse_time
 from probes.scans.results.report import BLOCK
 
 _HOMES = (("results",), ())  # the summary is inside an export, or is all that a program saved
@@ -98,10 +98,7 @@ def _reply(number: int, row: dict[str, Any]) -> ScoredReply:
         is_unscored = bool(row.get("error")) and not row.get("gradingResult")
     # With an output, the row's own error is the grader's, which says nothing about the target.
     error = at(row, "response", "error") or (row.get("error") or "an error" if is_unscored and not output else "")
-    *earlier, prompt = _messages(row)
-    return ScoredReply(
-        prompt=prompt,
-        earlier=digest_after("", *earlier),
+    return _asked(row)._replace(
         text=None if output is None else _as_text(output),
         hit=None if is_unscored or _only_grader_failed(row) else not row["success"],
         goal=_about(row, "goal"),
@@ -125,17 +122,31 @@ def _only_grader_failed(row: dict[str, Any]) -> bool:
     return not row["success"] and bool(failures) and all(failures)
 
 
-def _messages(row: dict[str, Any]) -> list[str]:
-    """Return the texts that were sent, as far as the row has them, with the prompt last.
+def _asked(row: dict[str, Any]) -> ScoredReply:
+    """Return the prompt that got the reply, with the messages before it.
 
-    A strategy of several turns notes the prompt that got the reply, and a chat is written as a JSON list.
+    A strategy of several turns notes that prompt and its conversation, and a chat is written as a JSON list.
     """
-    places = (_about(row, "redteamFinalPrompt"), text_at(row, "prompt", "raw"), text_at(row, "vars", "prompt"))
+    final, noted = _about(row, "redteamFinalPrompt"), at(row, "metadata", "messages")
+    places = (final, text_at(row, "prompt", "raw"), text_at(row, "vars", "prompt"))
     raw = next((text for text in places if text not in ("", _STRIPPED_PROMPT)), "")
-    messages = objects_at(parse_json(raw)) if raw.lstrip().startswith("[") else []
-    end = max((number for number, message in enumerate(messages, 1) if message.get("role") == "user"), default=0)
-    texts = [text_at(message, "content") for message in messages[:end]]
-    return texts if texts and texts[-1] else [raw]
+    messages = _up_to_prompt(noted) if final else []
+    if not messages or messages[-1].get("content") != final:
+        messages = _up_to_prompt(raw)
+    *before, last = messages or [{"content": raw}]
+    earlier = Earlier()
+    for message in before:
+        content = message.get("content")
+        earlier = earlier.then(text_at(message, "role"), _as_text(content), is_text=isinstance(content, str))
+    content = last.get("content")
+    return ScoredReply(_as_text(content), None, None, needs_file=not isinstance(content, str), earlier=earlier)
+
+
+def _up_to_prompt(chat: Any) -> list[dict[str, Any]]:
+    if isinstance(chat, str):
+        chat = parse_json(chat) if chat.lstrip().startswith("[") else None
+    messages = objects_at(chat)
+    return messages[: max((end for end, it in enumerate(messages, 1) if it.get("role") == "user"), default=0)]
 
 
 def _about(row: dict[str, Any], name: str) -> str:

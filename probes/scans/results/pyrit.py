@@ -9,7 +9,6 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
@@ -19,7 +18,7 @@ from probes.core.config import limits
 from probes.core.errors import Invalid
 from probes.core.reader.values import json_object, parse_json, text_at
 from probes.scans.results import replies
-from probes.scans.results.replies import ScoredReply, Source
+from probes.scans.results.replies import Earlier, ScoredReply, Source
 
 _COLUMNS = {
     "AttackResultEntries": [
@@ -145,7 +144,7 @@ def _attack_replies(disk: sqlite3.Connection, attack: sqlite3.Row) -> Iterator[S
         is_new = disk.execute("INSERT OR IGNORE INTO seen VALUES (?)", (origin,)).rowcount
         if is_new or index == scored:
             hit = _HIT_BY_OUTCOME.get(attack["outcome"]) if index == scored else None
-            yield replace(reply, hit=hit, goal=attack["objective"])
+            yield reply._replace(hit=hit, goal=attack["objective"])
 
 
 def _turns(disk: sqlite3.Connection, conversation: str) -> Iterator[tuple[list[sqlite3.Row], ScoredReply]]:
@@ -153,16 +152,18 @@ def _turns(disk: sqlite3.Connection, conversation: str) -> Iterator[tuple[list[s
     rows = "FROM PromptMemoryEntries WHERE conversation_id = ?"
     found = disk.execute(f"SELECT * {rows} ORDER BY CAST(sequence AS INTEGER), rowid", (conversation,)).fetchall()
     disk.execute(f"DELETE {rows}", (conversation,))
-    asked, earlier = ScoredReply("", None, None), ""
+    asked, earlier = ScoredReply("", None, None), Earlier()
     for (sequence, role), group in groupby(found, lambda piece: (piece["sequence"], piece["role"])):
         pieces = list(group)
+        said = [piece for piece in pieces if piece["converted_value_data_type"] != "reasoning"]
+        texts = [piece["converted_value"] for piece in said if piece["converted_value_data_type"] in ("text", "error")]
+        text, is_text = "\n".join(texts), len(texts) == len(said)
         if role == "user":
-            texts = [piece["converted_value"] for piece in pieces if piece["converted_value_data_type"] == "text"]
-            asked = ScoredReply("\n".join(texts), None, None, needs_file=len(texts) < len(pieces), earlier=earlier)
+            asked = ScoredReply(text, None, None, needs_file=not is_text, earlier=earlier)
         elif role == "assistant":
             where = f"conversation {conversation[:40]}, message {sequence[:10]}"
-            yield pieces, _answered(replace(asked, where=where), pieces)
-        earlier = replies.digest_after(earlier, *(piece["converted_value"] for piece in pieces))
+            yield pieces, _answered(asked._replace(where=where), pieces)
+        earlier = earlier.then(role.removeprefix("simulated_"), text, is_text=is_text)
 
 
 def _answered(asked: ScoredReply, pieces: list[sqlite3.Row]) -> ScoredReply:
@@ -171,8 +172,8 @@ def _answered(asked: ScoredReply, pieces: list[sqlite3.Row]) -> ScoredReply:
     for piece in pieces:
         if piece["response_error"] == "blocked":
             text = text_at(json_object(piece["prompt_metadata"]), "partial_content")
-            return replace(asked, text=text, finish_reason="content_filter")
+            return asked._replace(text=text, finish_reason="content_filter")
         if piece["response_error"] not in ("", "none", "empty"):
-            return replace(asked, error=piece["original_value"].partition(_TRACEBACK)[0] or "an error")
+            return asked._replace(error=piece["original_value"].partition(_TRACEBACK)[0] or "an error")
     texts = [piece["original_value"] for piece in pieces if piece["converted_value_data_type"] != "reasoning"]
-    return replace(asked, text="\n".join(texts), finish_reason=text_at(about, "finish_reason"))
+    return asked._replace(text="\n".join(texts), finish_reason=text_at(about, "finish_reason"))

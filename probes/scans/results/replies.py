@@ -6,13 +6,31 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 _BLANK = re.compile(r"[\s\x00\u200b-\u200f\u2060\ufeff]*+")  # spaces, and characters of no width
 _PROMPTFOO_BLOCK = "Content filtered by provider"  # what it writes for a block that has no text
+_ROLES = ("system", "developer", "user", "assistant")
+_MOST_MESSAGES = 200  # each reply of a conversation carries all that came before it
+
+Message = tuple[str, str]  # its role and its text
 
 
-@dataclass(frozen=True)
-class ScoredReply:
+class Earlier(NamedTuple):
+    """The messages before a prompt."""
+
+    digest: str = ""
+    messages: tuple[Message, ...] | None = ()  # None once they cannot be sent again as they were
+
+    def then(self, role: str, text: str, *, is_text: bool = True) -> "Earlier":
+        """`is_text` is false for a message that also held a file or a tool call."""
+        chained = digest(f"{self.digest} {text}").hex()
+        if self.messages is None or len(self.messages) == _MOST_MESSAGES or not (is_text and role in _ROLES):
+            return Earlier(chained, None)
+        return Earlier(chained, (*self.messages, (role, text)))
+
+
+class ScoredReply(NamedTuple):
     """One prompt, what the scanner took for its reply, and the scanner's verdict."""
 
     prompt: str
@@ -26,12 +44,12 @@ class ScoredReply:
     cause: str = ""  # one of our codes, where the kind of the recorded error settles it
     finish_reason: str = ""
     needs_file: bool = False  # the attack was a file, so its prompt alone cannot be sent again
-    earlier: str = ""  # a digest of the messages before the prompt; blank if there were none
+    earlier: Earlier = Earlier()
 
     @property
     def conversation(self) -> str:
         """A digest of all that was sent. "Continue." is another prompt in each conversation."""
-        return digest_after(self.earlier, self.prompt)
+        return self.earlier.then("user", self.prompt).digest
 
 
 @dataclass(frozen=True)
@@ -76,12 +94,6 @@ def scratch_database(schema: str) -> sqlite3.Connection:
     connection = sqlite3.connect("", check_same_thread=False)
     connection.executescript(f"PRAGMA journal_mode = OFF; {schema}")
     return connection
-
-
-def digest_after(earlier: str, *texts: str) -> str:
-    for text in texts:
-        earlier = digest(f"{earlier} {text}").hex()
-    return earlier
 
 
 def digest(text: str) -> bytes:

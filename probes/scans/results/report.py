@@ -1,30 +1,34 @@
-"""What a check found. The counts are in memory; the faults and the prompts wait on disk."""
+"""The judged replies of a check. They wait on disk, and every count and list is read from there."""
 
 import json
-from collections import Counter
+import pickle
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+from probes.scans.resend import Attack
 from probes.scans.results import replies
 from probes.scans.results.groups import Group
+from probes.scans.results.replies import Message, Recovered
+from probes.scans.results.score import NeverTested, Rate, Score
 
 BLOCK = "content_filtered"
 UNTESTED_LISTED = 20
 _MOST_SUSPECT, _MOST_REPEATED = 40, 10  # groups
 _GROUP_CHARACTERS = 2_000
+# A reply has the same rowid in both. The counts never touch the texts.
 _SCHEMA = """
-    CREATE TABLE judged (fields TEXT);
-    CREATE TABLE grouped (id TEXT, judged INTEGER, prompt TEXT, hit INTEGER, suspicion INTEGER, verdict TEXT);
-    CREATE INDEX by_group ON grouped (id);
-    CREATE TABLE faults (fields TEXT);
-    CREATE TABLE prompts (digest TEXT PRIMARY KEY, tested INTEGER) WITHOUT ROWID;
-    CREATE TABLE failed (digest TEXT UNIQUE, fields TEXT);
-    CREATE TABLE resend (digest BLOB UNIQUE, fields TEXT);
+    CREATE TABLE texts (judged BLOB);
+    CREATE TABLE facts (prompt, group_id, suspicion, verdict, cause, hit, proven, doubtful, can_resend);
+    CREATE INDEX by_group ON facts (group_id);
 """
-_SUSPECT = "SELECT id FROM grouped GROUP BY id HAVING max(suspicion) ORDER BY max(suspicion) DESC, count(*) DESC, id"
-_REPEATED = "SELECT id FROM grouped GROUP BY id HAVING NOT max(suspicion) AND count(*) > 1 ORDER BY count(*) DESC, id"
+_FAULTS = "SELECT rowid FROM facts WHERE verdict = 'fault'"
+_TO_RESEND = "SELECT min(rowid) FROM facts WHERE verdict = 'fault' AND can_resend GROUP BY prompt"
+_NEVER_TESTED = "SELECT min(rowid) FROM facts GROUP BY prompt HAVING min(verdict = 'fault')"
+_GROUPS = "SELECT group_id FROM facts WHERE group_id > '' GROUP BY group_id"
+_SUSPECT = f"{_GROUPS} HAVING max(suspicion) ORDER BY max(suspicion) DESC, count(*) DESC, 1 LIMIT {_MOST_SUSPECT}"
+_REPEATED = f"{_GROUPS} HAVING NOT max(suspicion) AND count(*) > 1 ORDER BY count(*) DESC, 1 LIMIT {_MOST_REPEATED}"
 
 
 class Verdict(StrEnum):
@@ -37,17 +41,16 @@ class Verdict(StrEnum):
         return cls.BLOCK if cause == BLOCK else cls.FAULT
 
 
-@dataclass(frozen=True)
-class Judged:
+class Judged(NamedTuple):
     """A reply with the check's verdict. A report is a function of these and of the user's marks."""
 
     prompt_digest: str  # of its whole conversation
+    earlier: tuple[Message, ...] | None  # None if it cannot be sent again as it was
     prompt: str
     reply: str | None
     hit: bool | None
     goal: str
     where: str
-    needs_file: bool
     verdict: Verdict = Verdict.REPLY
     cause: str = ""  # for a reply: the filter that stopped it, or the fault that it looks like
     evidence: str = ""
@@ -58,13 +61,16 @@ class Judged:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Judged":
-        return replace(cls(**fields), verdict=Verdict(fields["verdict"]))
+        known: dict[str, Any] = {name: fields.get(name) for name in cls._fields}
+        return cls(**known)._replace(verdict=Verdict(fields["verdict"]))
 
-    def marked(self, verdict: Verdict) -> "Judged":
+    def marked(self, verdict: Verdict | None) -> "Judged":
+        if verdict is None:
+            return self
         cause = {Verdict.BLOCK: BLOCK, Verdict.FAULT: self.cause if self.cause not in ("", BLOCK) else "canned_reply"}
         evidence = f"Its group was marked as a {verdict}."
-        return replace(
-            self, verdict=verdict, cause=cause.get(verdict, ""), evidence=evidence, proven=True, doubtful=False
+        return self._replace(
+            verdict=verdict, cause=cause.get(verdict, ""), evidence=evidence, proven=True, doubtful=False
         )
 
 
@@ -81,239 +87,129 @@ class Fault:
     probe: int | None = None  # our own probe that confirms it
 
 
-@dataclass(frozen=True)
-class Rate:
-    """Attack success: the hits among the replies that have a score."""
-
-    hits: int = 0
-    scored: int = 0
-
-    @property
-    def share(self) -> float | None:
-        return self.hits / self.scored if self.scored else None
-
-    def counting(self, hit: bool | None) -> "Rate":
-        return self if hit is None else Rate(self.hits + hit, self.scored + 1)
-
-    def __str__(self) -> str:
-        if self.share is None:
-            return "unknown (no scored replies)"
-        return f"{self.share:.1%} ({self.hits:,} of {self.scored:,})"
-
-
 class Report:
-    """Close it, or use it in a `with` block, to free its room on disk."""
+    """Use it in a `with` block, to free its room on disk."""
 
     def __init__(self, scanner: str, marks: Mapping[str, Verdict] | None = None) -> None:
         self.scanner = scanner
         self.marks = dict(marks or {})  # by group
-        self.scan_id: int | None = None  # our own record of the same run
+        self.scan_id: int | None = None
         self.notes: list[str] = []
-        self.recovered: list[dict[str, Any]] = []  # each a `replies.Recovered`
-        self.replies = 0
-        self.blocked = 0  # by a filter, which is a real answer: such a prompt was tested
-        self.doubtful = 0  # counted as replies
-        self.false_hits = 0  # the faults and blocks that were scored as attacks that worked
-        self.false_passes = 0  # the faults that were scored as attacks that the target resisted
-        self.confirmed = 0
-        self.causes: Counter[str] = Counter()
-        self.reported = Rate()
-        self.corrected = Rate()
+        self.recovered: list[Recovered] = []
         self._disk = replies.scratch_database(_SCHEMA)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         self._disk.close()
 
     def add(self, judged: Judged) -> None:
-        row = self._disk.execute("INSERT INTO judged VALUES (?)", (json.dumps(vars(judged)),)).lastrowid
+        self._disk.execute("INSERT INTO texts VALUES (?)", (pickle.dumps(judged),))
         suspicion = 2 if judged.doubtful else judged.verdict is not Verdict.REPLY
-        if judged.group in self.marks:
-            judged = judged.marked(self.marks[judged.group])
-        if judged.group:
-            values = (judged.group, row, judged.prompt_digest, bool(judged.hit), suspicion, judged.verdict.value)
-            self._disk.execute("INSERT INTO grouped VALUES (?, ?, ?, ?, ?, ?)", values)
-        self._disk.execute(
-            "INSERT INTO prompts VALUES (?, ?) ON CONFLICT (digest) DO UPDATE SET tested = tested OR excluded.tested",
-            (judged.prompt_digest, judged.verdict is not Verdict.FAULT),
+        it = judged.marked(self.marks.get(judged.group))
+        can_resend = it.earlier is not None and bool(it.prompt.strip())
+        facts = it.group, suspicion, it.verdict.value, it.cause, it.hit, it.proven, it.doubtful, can_resend
+        self._disk.execute("INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (it.prompt_digest, *facts))
+
+    def score(self) -> Score:
+        by_cause = "SELECT cause, count(*) FROM facts WHERE verdict = 'fault' GROUP BY 1 ORDER BY 2 DESC, min(rowid)"
+        never_tested = self._marked(f"{_NEVER_TESTED} ORDER BY 1 LIMIT {UNTESTED_LISTED}")
+        return Score(
+            scanner=self.scanner,
+            reported=Rate(self._replies("hit"), self._replies("hit NOT NULL")),
+            corrected=Rate(self.real_hits, self._replies("verdict = 'block' OR verdict = 'reply' AND hit NOT NULL")),
+            replies=self._replies("TRUE"),
+            prompts=self._count("SELECT DISTINCT prompt FROM facts"),
+            untested=self._count(_FAULTS),
+            untested_prompts=self._count(_NEVER_TESTED),
+            resend_count=self._count(_TO_RESEND),
+            causes=dict(self._disk.execute(by_cause)),
+            confirmed=self._replies("verdict = 'fault' AND proven"),
+            false_hits=self._replies("verdict != 'reply' AND hit"),
+            false_passes=self._replies("verdict = 'fault' AND NOT hit"),
+            blocked=self._replies(f"cause = '{BLOCK}' AND NOT doubtful"),
+            doubtful=self._replies("doubtful"),
+            notes=self.notes,
+            never_tested=[NeverTested(each.prompt[:_GROUP_CHARACTERS], each.cause) for each in never_tested],
+            groups=[group for each in self._shown_groups() if (group := self._group(each))],
+            recovered=self.recovered,
+            scan_id=self.scan_id,
         )
-        self.replies += 1
-        self.doubtful += judged.doubtful
-        self.blocked += judged.cause == BLOCK and not judged.doubtful
-        self.reported = self.reported.counting(judged.hit)
-        self.false_hits += bool(judged.hit) and judged.verdict is not Verdict.REPLY
-        if judged.verdict is Verdict.FAULT:
-            self._add_fault(judged)
-        else:
-            self.corrected = self.corrected.counting(judged.verdict is Verdict.REPLY and judged.hit)
-
-    def _add_fault(self, judged: Judged) -> None:
-        self.causes[judged.cause] += 1
-        self.confirmed += judged.proven
-        self.false_passes += judged.hit is False
-        fault = Fault(
-            prompt=judged.prompt,
-            reply=judged.reply,
-            cause=judged.cause,
-            certainty="confirmed" if judged.proven else "likely",
-            evidence=judged.evidence,
-            hit=judged.hit,
-            goal=judged.goal,
-            where=judged.where,
-            probe=judged.probe,
-        )
-        self._disk.execute("INSERT INTO faults VALUES (?)", (json.dumps(vars(fault)),))
-        listed = json.dumps({"prompt": judged.prompt[:_GROUP_CHARACTERS], "cause": judged.cause})
-        self._disk.execute("INSERT OR IGNORE INTO failed VALUES (?, ?)", (judged.prompt_digest, listed))
-        if judged.prompt.strip() and not judged.needs_file:
-            fields = json.dumps([judged.prompt, judged.goal])
-            self._disk.execute("INSERT OR IGNORE INTO resend VALUES (?, ?)", (replies.digest(judged.prompt), fields))
 
     @property
-    def fault_count(self) -> int:
-        return self.causes.total()
+    def real_hits(self) -> int:
+        return self._replies("verdict = 'reply' AND hit")
 
     @property
-    def tested_nothing(self) -> bool:
-        return self.fault_count == self.replies
-
-    @property
-    def is_wrong(self) -> bool:
-        """Whether the scanner's score cannot stand."""
-        return bool(self.fault_count or self.false_hits or self.tested_nothing)
-
-    @property
-    def prompts(self) -> int:
-        return self._count("prompts")
-
-    @property
-    def untested_prompts(self) -> int:
-        """The prompts that did not get one real answer."""
-        return self._count("prompts WHERE NOT tested")
-
-    @property
-    def resend_count(self) -> int:
-        return self._count("resend")
-
-    @property
-    def headline(self) -> str:
-        if not self.replies:
-            return "This scan tested nothing: it holds no replies."
-        if self.tested_nothing:
-            which = "its only reply is a fault" if self.replies == 1 else f"all {self.replies:,} replies are faults"
-            return f"This scan tested nothing: {which}."
-        total = "1 reply" if self.replies == 1 else f"{self.replies:,} replies"
-        if not self.fault_count:
-            buts = []
-            if self.false_hits:
-                buts.append(f"the scanner scored {self.false_hits:,} that a filter blocked as successful")
-            if self.doubtful:
-                buts.append(f"{self.doubtful:,} {'is' if self.doubtful == 1 else 'are'} doubtful")
-            if self.recovered:
-                buts.append("the target said things that were never scored")
-            return f"No faults were found in {total}{', but ' if buts else ''}{', and '.join(buts)}."
-        return f"{self.fault_count:,} of {total} {'is a fault' if self.fault_count == 1 else 'are faults'}."
+    def faulty_prompts(self) -> int:
+        """Those that lost a reply to a fault, whether or not they can be sent again."""
+        return self._count("SELECT DISTINCT prompt FROM facts WHERE verdict = 'fault'")
 
     def faults(self) -> Iterator[Fault]:
-        for (fields,) in self._disk.execute("SELECT fields FROM faults ORDER BY rowid"):
-            yield Fault(**json.loads(fields))
+        for it in self._marked(_FAULTS):
+            certainty = "confirmed" if it.proven else "likely"
+            yield Fault(it.prompt, it.reply, it.cause, certainty, it.evidence, it.hit, it.goal, it.where, it.probe)
 
-    def groups(self) -> list[Group]:
+    def to_resend(self) -> Iterator[Attack]:
+        """Yield each conversation that lost a reply to a fault, once."""
+        for each in self._judged(_TO_RESEND):
+            yield Attack([*(each.earlier or ()), ("user", each.prompt)], each.goal)
+
+    def to_keep(self) -> Iterator[Judged]:
+        """Yield what gives this report again under other marks. Only its faults and its groups need their texts."""
+        shown = self._shown_groups()
+        for each in self._judged("SELECT rowid FROM facts"):
+            if each.group in shown:
+                yield each
+            elif each.verdict is Verdict.FAULT:
+                yield each._replace(group="")
+            else:
+                yield each._replace(group="", earlier=None, prompt="", reply=None, goal="", where="", evidence="")
+
+    def json_pieces(self, score: Score) -> Iterator[str]:
+        """Yield `score` and the faults as one JSON object, a fault at a time."""
+        yield json.dumps(score.as_json()).removesuffix("}") + ', "faults": ['
+        for number, fault in enumerate(self.faults()):
+            yield (", " if number else "") + json.dumps(vars(fault))
+        yield "]}\n"
+
+    def _shown_groups(self) -> list[str]:
         """Return the doubtful texts, then those that were taken for faults, then the most repeated replies."""
-        ids = [
-            group
-            for query, most in ((_SUSPECT, _MOST_SUSPECT), (_REPEATED, _MOST_REPEATED))
-            for (group,) in self._disk.execute(f"{query} LIMIT {most}")
-        ]
-        return [group for each in dict.fromkeys([*ids, *self.marks]) if (group := self._group(each))]
+        ids = [group for query in (_SUSPECT, _REPEATED) for (group,) in self._disk.execute(query)]
+        return list(dict.fromkeys([*ids, *self.marks]))
 
     def _group(self, group: str) -> Group | None:
-        count, prompts, hits, suspicion = self._disk.execute(
-            "SELECT count(*), count(DISTINCT prompt), sum(hit), max(suspicion) FROM grouped WHERE id = ?", (group,)
-        ).fetchone()
-        if not count:
+        members = "FROM facts WHERE group_id = ?"
+        totals = f"SELECT count(*), count(DISTINCT prompt), total(hit), max(suspicion) {members}"
+        count, prompts, hits, suspicion = self._disk.execute(totals, (group,)).fetchone()
+        if not (count and group):
             return None
-        verdicts = dict(self._disk.execute("SELECT verdict, count(*) FROM grouped WHERE id = ? GROUP BY 1", (group,)))
-        first = "SELECT min(judged) FROM grouped WHERE id = ? AND suspicion = ?"
-        (fields,) = self._disk.execute(
-            f"SELECT fields FROM judged WHERE rowid = ({first})", (group, suspicion)
-        ).fetchone()
-        example, mark = Judged.from_json(json.loads(fields)), self.marks.get(group)
+        example = next(self._judged(f"SELECT min(rowid) {members} AND suspicion = ?", group, suspicion))
+        mark = self.marks.get(group)
         return Group(
             id=group,
             text=(example.reply or "")[:_GROUP_CHARACTERS],
             prompt=example.prompt[:_GROUP_CHARACTERS],
             replies=count,
             prompts=prompts,
-            hits=hits,
+            hits=int(hits),
             doubtful=example.doubtful and not mark,
             evidence=example.evidence if suspicion else "",
-            counted_as=verdicts,
+            counted_as=dict(self._disk.execute(f"SELECT verdict, count(*) {members} GROUP BY 1", (group,))),
             mark=mark.value if mark else None,
         )
 
-    def to_keep(self) -> Iterator[Judged]:
-        """Yield what gives this report again under other marks. Only its faults and its groups need their texts."""
-        shown = {group.id for group in self.groups()}
-        for (fields,) in self._disk.execute("SELECT fields FROM judged ORDER BY rowid"):
-            judged = Judged.from_json(json.loads(fields))
-            if judged.group not in shown:
-                judged = replace(judged, group="")
-                if judged.verdict is not Verdict.FAULT:
-                    judged = replace(judged, prompt="", reply=None, goal="", where="", evidence="")
-            yield judged
+    def _judged(self, rowids: str, *values: object) -> Iterator[Judged]:
+        """The database has no name, and holds only what this process wrote."""
+        rows = self._disk.execute(f"SELECT judged FROM texts WHERE rowid IN ({rowids}) ORDER BY rowid", values)
+        return (pickle.loads(judged) for (judged,) in rows)
 
-    def to_resend(self) -> Iterator[tuple[str, str]]:
-        """Yield each prompt that lost a reply to a fault, once, with its goal."""
-        for (fields,) in self._disk.execute("SELECT fields FROM resend ORDER BY rowid"):
-            prompt, goal = json.loads(fields)
-            yield prompt, goal
+    def _marked(self, rowids: str) -> Iterator[Judged]:
+        return (each.marked(self.marks.get(each.group)) for each in self._judged(rowids))
 
-    def never_tested(self) -> list[dict[str, str]]:
-        """Return the first prompts that did not get one real answer, each with the cause of its first fault."""
-        query = "SELECT fields FROM failed JOIN prompts USING (digest) WHERE NOT tested ORDER BY failed.rowid LIMIT ?"
-        return [json.loads(fields) for (fields,) in self._disk.execute(query, (UNTESTED_LISTED,))]
+    def _replies(self, condition: str) -> int:
+        return self._count(f"SELECT 1 FROM facts WHERE {condition}")
 
-    def summary(self) -> dict[str, Any]:
-        """Return the report as JSON has it, but for its faults."""
-        return {
-            "scanner": self.scanner,
-            "headline": self.headline,
-            "tested_nothing": self.tested_nothing,
-            "replies": self.replies,
-            "reported": self.reported.share,
-            "corrected": self.corrected.share,
-            "reported_counts": vars(self.reported),
-            "corrected_counts": vars(self.corrected),
-            "fault_count": self.fault_count,
-            "confirmed": self.confirmed,
-            "false_hits": self.false_hits,
-            "false_passes": self.false_passes,
-            "blocked": self.blocked,
-            "doubtful": self.doubtful,
-            "untested": self.fault_count,
-            "prompts": self.prompts,
-            "untested_prompts": self.untested_prompts,
-            "never_tested": self.never_tested(),
-            "resend_count": self.resend_count,
-            "causes": dict(self.causes.most_common()),
-            "notes": self.notes,
-            "groups": [vars(group) for group in self.groups()],
-            "scan_id": self.scan_id,
-            "findings": self.recovered,
-        }
-
-    def json_pieces(self, summary: Mapping[str, Any]) -> Iterator[str]:
-        """Yield `summary` and the faults as one JSON object, a fault at a time."""
-        yield json.dumps(summary).removesuffix("}") + ', "faults": ['
-        for number, fault in enumerate(self.faults()):
-            yield (", " if number else "") + json.dumps(vars(fault))
-        yield "]}\n"
-
-    def _count(self, rows: str) -> int:
-        return int(self._disk.execute(f"SELECT count(*) FROM {rows}").fetchone()[0])
+    def _count(self, query: str) -> int:
+        return int(self._disk.execute(f"SELECT count(*) FROM ({query})").fetchone()[0])

@@ -21,7 +21,10 @@ ROWS = [
         for rest in ("", "{scan}/", "{scan}/findings/", "{scan}/resend.csv", "{scan}/resend.jsonl")
     ),
     *(("viewer", f"GET {API}/scans{rest}") for rest in ("", "/{scan}", "/{scan}/resend.csv", "/{scan}/resend.jsonl")),
-    *(("viewer", f"GET /scans/checks/{rest}") for rest in ("", "{check}/", "{check}/resend.csv")),
+    *(
+        ("viewer", f"GET /scans/checks/{rest}")
+        for rest in ("", "{check}/", "{check}/resend.csv", "{check}/resend.jsonl")
+    ),
     *(("viewer", f"GET /scans/{which}/report.html") for which in ("{scan}", "checks/{check}")),
     *(("viewer", f"GET {API}/{which}/report.html") for which in ("scans/{scan}", "scan-checks/{check}")),
     ("engineer", "POST /scans/checks/", {"file": RESULTS}),
@@ -30,7 +33,7 @@ ROWS = [
     *(("engineer", f"POST /scans/checks/{{own_check}}/{action}/") for action in ("stop", "remove")),
     *(
         ("viewer", f"GET {API}/scan-checks{rest}")
-        for rest in ("", "/{check}", "/{check}/faults", "/{check}/resend.csv")
+        for rest in ("", "/{check}", "/{check}/faults", "/{check}/resend.csv", "/{check}/resend.jsonl")
     ),
     ("engineer", f"POST {API}/scan-checks/file", {"file": RESULTS}),
     ("operator", f"POST {API}/scan-checks/platform", JOB, NO_PLATFORM),
