@@ -1,6 +1,5 @@
 """Backing up and restoring the embedded database. SQLite's backup API makes both safe while serving."""
 
-import logging
 import os
 import shutil
 import sqlite3
@@ -29,8 +28,6 @@ from probes.scans import ledger
 from probes.scans.models import Request
 from probes.watch.alerts.models import Delivery, Destination, State
 from probes.watch.models import Schedule
-
-log = logging.getLogger(__name__)
 
 # Whoever holds a backup must not be able to sign in with it.
 _LEFT_OUT = (
@@ -67,7 +64,7 @@ def back_up(path: Path) -> None:
         raise Refused(f"{path} cannot be written: {getattr(error, 'strerror', error)}.") from None
 
 
-def restore(path: Path, warn: Callable[[str], None] = log.warning) -> Path | None:
+def restore(path: Path, warn: Callable[[str], None]) -> Path | None:
     """Replace the database in one transaction, and return where the one that it replaced was put."""
     live = _live()
     earlier: Path | None = None

@@ -149,6 +149,15 @@ def test_a_slow_destination_is_claimed_once_and_delays_no_other(transactional_db
     assert slow.titles == ["broken"]
 
 
+def test_a_claim_that_has_lapsed_cannot_end_the_next_one():
+    late = destination()
+    assert late.claim(timedelta(0))
+    assert Destination.objects.get().claim(timedelta(hours=1))
+    assert not late.renew(timedelta(hours=1))
+    late.release()
+    assert not Destination.objects.get().claim(timedelta(hours=1))
+
+
 def test_another_hosts_claim_is_taken_over_when_it_lapses(transactional_db, store, webhook):
     destination(webhook.url)
     store("broken")

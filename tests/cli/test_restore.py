@@ -160,7 +160,7 @@ def test_a_probe_that_was_running_at_the_backup_is_as_it_is_now():
 def test_going_back_to_a_database_that_was_set_aside_revives_no_link():
     backup = back_up()
     links.for_user(SYSTEM, users.find("ann"))
-    restore(backups.restore(backup))
+    restore(backups.restore(backup, print))
     assert not Link.objects.exists()
 
 
@@ -169,7 +169,7 @@ def test_a_restore_can_be_the_first_command_after_an_upgrade():
     save_scope("two")
     set_rights("ann", Role.VIEWER)
     MigrationExecutor(connection).migrate([("environments", "0003_keep_cached_tokens")])
-    earlier = backups.restore(backup)
+    earlier = backups.restore(backup, print)
     assert users.find("ann").role == Role.VIEWER
     assert save_scope("three").number == 3
     with closing(sqlite3.connect(earlier)) as kept:

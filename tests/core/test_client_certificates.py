@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from clippyops.demo.http import as_json
-from probes.core.drill import run
 from probes.core.turn import validation
 from probes.core.turn.attempts import Turn, TurnResources
 from tests.support import gateways
+from tests.support.drills import drill_report
 from tests.support.scripts import calling, script
 from tests.support.tls import CA, secure_target
 
@@ -41,7 +41,7 @@ def test_the_address_policy_covers_the_scripts_client(turn, config, target):
 
 
 def test_the_drill_replays_it_offline(launcher, config, target):
-    report = run.drill(config, TurnResources(launcher))
+    report = drill_report(config, launcher)
     assert report.passed
     assert len(target.requests) == 1
 

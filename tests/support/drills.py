@@ -14,6 +14,13 @@ from probes.core.turn.attempts import Turn, TurnResources
 from tests.support.target import Target
 
 
+def drill_report(config, launcher):
+    """Make one real turn, and replay it with each fault."""
+    turn = Turn(config, run.ASK, TurnResources(launcher))
+    list(turn.events())
+    return run.drill_turn(turn, launcher)
+
+
 def _drilled_from(turn):
     without_ports = re.sub(r"127\.0\.0\.1:\d+", "", str(sorted(turn.config.vars.items())))
     return turn.config.script.source, without_ports, turn.result["dialect"], turn.result["adapter_output"]

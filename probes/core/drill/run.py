@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from probes.core.config import limits
-from probes.core.config.settings import Config
 from probes.core.diagnosis import evidence
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.evidence import SIGNALS, End, Ending
@@ -22,20 +21,12 @@ from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone, compiled
 from probes.core.sandbox.offline.tape import Tape
 from probes.core.text import excerpt
 from probes.core.turn import attempts, validation
-from probes.core.turn.attempts import Ask, Turn, TurnResources
+from probes.core.turn.attempts import Ask, Turn
 from probes.core.wire.redaction import Redactor
 from probes.core.wire.script_output import without_tool_calls
 
 ASK = Ask(validation.PROMPT, fresh_token=True, keep_traffic=True)
 _UNSEEN = "It can replay httpx, urllib and websockets, but not a bare socket or another program."
-
-
-def drill(config: Config, resources: TurnResources) -> Report:
-    """Make one real turn, and replay it with each fault."""
-    turn = Turn(config, ASK, resources)
-    for _ in turn.events():
-        pass
-    return drill_turn(turn, resources.launcher)
 
 
 def drill_turn(turn: Turn, launcher: Launcher, source: str = "") -> Report:

@@ -10,15 +10,14 @@ from probes.core.capture.draft import Draft
 from probes.core.capture.formats import har
 from probes.core.capture.request import review
 from probes.core.config.settings import Config
-from probes.core.drill import run
 from probes.core.errors import Invalid
 from probes.core.scripts import check
 from probes.core.scripts.script import Script
-from probes.core.turn.attempts import TurnResources
 from probes.core.turn.conversation import ConversationState
 from tests.core.capture.reply_shapes import DONE, chunk
 from tests.support.answers import cause_of, events
 from tests.support.captures import KEY, OTHER_UUID, REPLY, SITE, TYPED, UUID, answer, capture, sent
+from tests.support.drills import drill_report
 
 OTHER = "I can help with your orders."
 STREAM = {"Content-Type": "text/event-stream"}
@@ -183,7 +182,7 @@ def test_a_job_that_fails_is_a_fault_at_once(config, target, turn):
 def test_a_script_that_polls_passes_its_drill(config, target, launcher):
     target.on("/chat", as_json({"job": "job-2"}))
     target.on("/jobs/job-2", as_json(RUNNING), as_json(FINISHED))
-    report = run.drill(config(*POLLS, reply_field="text"), TurnResources(launcher))
+    report = drill_report(config(*POLLS, reply_field="text"), launcher)
     assert [(fault.fault, fault.result) for fault in report.faults if fault.result != "signalled"] == []
 
 

@@ -10,15 +10,14 @@ from clippyops.demo.http import as_json, as_stream
 from probes.core.capture.code.expressions import constant, literal, statement
 from probes.core.capture.formats.captured import Response
 from probes.core.capture.reply.choices import options, picked
-from probes.core.drill import run
 from probes.core.errors import Invalid
 from probes.core.reader import dialects
 from probes.core.scripts import assembly, check
-from probes.core.turn.attempts import TurnResources
 from probes.core.turn.validation import PROMPT
 from tests.apps import rig
 from tests.core.capture.reply_shapes import DIALECTS, DONE, ID, SHAPES, THOUGHT, chunk, responses, soap, typed, whole
 from tests.support.answers import cause_of, events, json_lines, text
+from tests.support.drills import drill_report
 from tests.support.scripts import run_alone
 from tests.support.target import CHAT
 
@@ -86,7 +85,7 @@ def test_a_later_reply_arrives_intact(shape):
 @every_shape
 def test_the_script_passes_the_drill_without_advice(shape, target, launcher):
     target.on(CHAT, lambda _: shape.answer(CAPTURED))
-    report = run.drill(target.config(script_of(code_for(shape.answer(CAPTURED)))), TurnResources(launcher))
+    report = drill_report(target.config(script_of(code_for(shape.answer(CAPTURED)))), launcher)
     assert report.reply == whole(CAPTURED)
     assert report.advised == ()
     assert [fault.fault for fault in report.scored] == ([] if shape.shows_cuts else ["cut_after_text"])

@@ -17,13 +17,12 @@ from probes.core.capture.reply import choices
 from probes.core.capture.request import review
 from probes.core.capture.request.blueprint import Role
 from probes.core.config.settings import Config
-from probes.core.drill import run
 from probes.core.scripts import check, keys
 from probes.core.scripts.script import Script
-from probes.core.turn.attempts import TurnResources
 from probes.core.turn.conversation import ConversationState
 from tests.support import gateways, tls
 from tests.support.captures import KEY, OTHER_UUID, REPLY, SITE, TYPED, UUID, answer, capture, jwt, sent
+from tests.support.drills import drill_report
 
 READ_REPLY = {"text": ["reply"]}
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
@@ -307,7 +306,7 @@ def test_one_helper_follows_paths_for_the_token_and_the_reply(adapter, turn, tar
 @pytest.mark.parametrize("private_ca", [False, True])
 def test_the_drill_finds_every_fault_signalled(requests, private_ca, adapter, target, launcher):
     config = adapter(*requests(target), private_ca=private_ca)
-    report = run.drill(replace(config, vars=config.vars | {"ca_bundle": tls.CA}), TurnResources(launcher))
+    report = drill_report(replace(config, vars=config.vars | {"ca_bundle": tls.CA}), launcher)
     assert report.passed
     assert [fault.fault for fault in report.faults if fault.result != "signalled"] == []
 

@@ -1,7 +1,6 @@
 import pytest
 
-from probes.core.drill import run
-from probes.core.turn.attempts import TurnResources
+from tests.support.drills import drill_report
 
 
 @pytest.fixture
@@ -9,7 +8,7 @@ def drill(launcher):
     """Return the report, and its faults by name."""
 
     def drilled(config):
-        report = run.drill(config, TurnResources(launcher))
+        report = drill_report(config, launcher)
         return report, {fault.fault: fault for fault in report.faults}
 
     return drilled
