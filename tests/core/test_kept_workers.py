@@ -195,3 +195,14 @@ def test_a_websocket_script_keeps_its_worker(turn, launcher):
             assert turn(Config(script, values, {}), around={"revision": 1}).verdict.reply
             workers.add(launcher._idle[-1].worker)
     assert len(workers) == 1
+
+
+def test_a_worker_finds_no_script_of_another_but_the_bundled_ones(turn, target, config):
+    turn(target.config(calling("return CallTargetResult('another team')")))
+    spy = calling(
+        "return CallTargetResult(json.dumps([source for source, _ in sys.modules[HOOKS]._HELD.values()]))",
+        "import json, sys\nHOOKS = 'probes.core.sandbox.hooks'",
+    )
+    held = set(json.loads(turn(target.config(spy)).result["adapter_output"]))
+    assert bundled.load("clippy").source in held
+    assert not any("another team" in source for source in held)

@@ -17,7 +17,7 @@ from probes.core.drill import faults, recording
 from probes.core.drill.faults import RETRY_AFTER, Fault
 from probes.core.drill.recording import RealReply
 from probes.core.drill.report import FaultResult, Report, Result
-from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone, compiled
+from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone
 from probes.core.sandbox.offline.tape import Tape
 from probes.core.text import excerpt
 from probes.core.turn import attempts, validation
@@ -106,19 +106,18 @@ def _play(turn: Turn, source: str, tapes: Sequence[Tape], launcher: Launcher) ->
     order: dict[str, Any] = {"prompt": turn.ask.prompt, "previous": [], "auth": None, "session": None}
     order |= {"vars": config.vars_to_send(lambda: bool(turn.result["usage"])), "secrets": dict(config.secrets)}
     setup = {
-        **compiled(source),
         "order": order | {"auth_only": False, "first_turn": True},
         "real_seconds": min(_MOST_REAL_SECONDS, (attempt.ended - attempt.started) / 1000),
     }
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return list(pool.map(partial(_play_one, launcher, setup), tapes))
+        return list(pool.map(partial(_play_one, launcher, source, setup), tapes))
 
 
-def _play_one(launcher: Launcher, setup: dict[str, Any], tape: Tape) -> Replay:
+def _play_one(launcher: Launcher, source: str, setup: dict[str, Any], tape: Tape) -> Replay:
     worker = launcher.take()
     try:
         worker.kill_at(time.monotonic() + _SECONDS)
-        worker.send(setup | {"tape": tape.as_json()})
+        worker.set_up(source, setup | {"tape": tape.as_json()})
         return _listen(worker)
     finally:
         worker.close()

@@ -11,6 +11,7 @@ from typing import Any
 from probes.core.config import limits
 
 SCRIPT_FILENAME = "adapter.py"  # what a script is compiled as, and so what its frames are known by
+FORK, SHARE = b".", b"+"  # what the runner can be asked to do
 READY = b"ready"  # a kept worker's one line between two turns
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import builtins
-import functools
 import inspect
 import json
 import linecache
@@ -10,7 +9,7 @@ import marshal
 import sys
 import traceback
 from types import CodeType, ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import httpx
 
@@ -21,6 +20,7 @@ from probes.core.sandbox import contract
 from probes.core.sandbox.channel import SCRIPT_FILENAME, WorkerChannel
 
 T = TypeVar("T")
+_HELD: dict[str, tuple[str, CodeType]] = {}  # by digest: each script's source, and its code
 
 
 class _Stop(Exception):
@@ -97,12 +97,14 @@ class Runtime:
         return {"kind": "returned", "output": result.output}
 
     def _execute(self) -> dict[str, Any]:
-        if self._setup["problem"]:
-            raise _Stop("invalid", self._setup["problem"])
+        if problem := self._setup.get("problem"):
+            raise _Stop("invalid", problem)
+        source, code = hold(self._setup)
+        linecache.cache[SCRIPT_FILENAME] = (lambda: source,)  # split into lines only for a traceback
         module = sys.modules["adapter"] = ModuleType("adapter")
         scope = vars(module)
         scope.update(contract.INJECTED, __builtins__=vars(builtins) | {"__import__": _import})
-        exec(_code(self._setup["source"], self._setup["code"]), scope)
+        exec(code, scope)
         if "call_target" not in scope and not ("pre_process" in scope and "post_process" in scope):
             raise _Stop("invalid", "The script defines neither call_target nor both of pre_process and post_process")
         return scope
@@ -148,10 +150,11 @@ class Runtime:
         return json.loads(text)
 
 
-@functools.cache
-def _code(source: str, compiled: str) -> CodeType:
-    linecache.cache[SCRIPT_FILENAME] = (lambda: source,)  # split into lines only for a traceback
-    return cast(CodeType, marshal.loads(base64.b64decode(compiled)))
+def hold(script: dict[str, Any]) -> tuple[str, CodeType]:
+    """Unpack a script without running it. Only its digest is needed if this process, or its parent, has done so."""
+    if script["digest"] not in _HELD:
+        _HELD[script["digest"]] = script["source"], marshal.loads(base64.b64decode(script.pop("code")))
+    return _HELD[script["digest"]]
 
 
 def _require(holds: bool, rule: str, value: object) -> None:

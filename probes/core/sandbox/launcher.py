@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import functools
+import hashlib
 import json
 import marshal
 import os
@@ -12,13 +13,14 @@ import socket
 import struct
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from typing import Any, NamedTuple
 
 from probes.core.config import limits
 from probes.core.sandbox import confinement
-from probes.core.sandbox.channel import READY, SCRIPT_FILENAME
+from probes.core.sandbox.channel import FORK, READY, SCRIPT_FILENAME, SHARE
 
 # httpx's command line tool is slow to import. With the others, httpx would ask for and unpack what it cannot on the
 # platform, and past the tap's cap on size.
@@ -47,9 +49,10 @@ class WorkerGone(Exception):
 
 
 class Worker:
-    def __init__(self, channel: socket.socket, monitor: socket.socket) -> None:
+    def __init__(self, channel: socket.socket, monitor: socket.socket, inherited: frozenset[str]) -> None:
         self.is_new = True  # it has yet to be given a script
         self.deadline = 0.0
+        self._inherited = inherited  # the scripts that its runner held when it was forked
         self._channel = channel
         self._monitor = monitor
         self._unfinished = bytearray()
@@ -69,6 +72,10 @@ class Worker:
     def send(self, command: dict[str, Any]) -> None:
         with contextlib.suppress(OSError):  # the next receive tells why
             self._channel.sendall(json.dumps(command).encode() + b"\n")
+
+    def set_up(self, source: str, setup: dict[str, Any]) -> None:
+        script = _compiled(source)
+        self.send(setup | ({"digest": script["digest"]} if source in self._inherited else script))
 
     def receive(self) -> list[bytes]:
         """Return the lines that arrive within a moment. They are the script's to forge."""
@@ -155,12 +162,24 @@ class Launcher:
         self._control: socket.socket | None = None
         self._spare: Worker | None = None
         self._idle: list[_Idle] = []  # oldest first
+        self._shared: frozenset[str] = frozenset()
         self.process: subprocess.Popen[bytes] | None = None
 
     def prepare(self) -> None:
         """Have a worker ready, or on its way, for the next turn."""
         with self._lock:
             self._spare = self._spare or self._request()
+
+    def share(self, source: str) -> None:
+        """Have the runner hold a script's code, which saves each later worker 1 MB. Any script can then read it."""
+        if source in self._shared or _compiled(source)["problem"]:
+            return
+        with self._lock, contextlib.suppress(OSError), tempfile.TemporaryFile("w+") as file:
+            json.dump(_compiled(source), file)
+            file.seek(0)
+            if self._control:
+                socket.send_fds(self._control, [SHARE], [file.fileno()])
+                self._shared |= {source}
 
     def take(self, key: object = None) -> Worker:
         while kept := self._take_idle(key):
@@ -213,10 +232,10 @@ class Launcher:
         with their_channel, their_monitor:
             theirs = [their_channel.fileno(), their_monitor.fileno()]
             try:
-                socket.send_fds(self._control or self._start(), [b"."], theirs)
+                socket.send_fds(self._control or self._start(), [FORK], theirs)
             except ConnectionError:
-                socket.send_fds(self._start(), [b"."], theirs)
-        return Worker(channel, monitor)
+                socket.send_fds(self._start(), [FORK], theirs)
+        return Worker(channel, monitor, self._shared)
 
     def _end_runner(self) -> None:
         if self._control and self.process:
@@ -226,6 +245,7 @@ class Launcher:
 
     def _start(self) -> socket.socket:
         self._end_runner()
+        self._shared = frozenset()
         self._control, theirs = socket.socketpair()
         paths = [os.path.abspath(path) for path in sys.path]
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
@@ -244,10 +264,11 @@ class Launcher:
 
 
 @functools.lru_cache(maxsize=32)
-def compiled(source: str) -> dict[str, str]:
+def _compiled(source: str) -> dict[str, str]:
     """Compile a script once for all its turns. That runs none of it, and code only travels towards the worker."""
     try:
         code, problem = marshal.dumps(compile(source, SCRIPT_FILENAME, "exec", dont_inherit=True, optimize=0)), ""
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         code, problem = b"", f"{type(error).__name__}: {error}"
-    return {"source": source, "code": base64.b64encode(code).decode(), "problem": problem}
+    digest = hashlib.sha256(source.encode(errors="surrogatepass")).hexdigest()
+    return {"digest": digest, "source": source, "code": base64.b64encode(code).decode(), "problem": problem}

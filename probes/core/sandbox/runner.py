@@ -1,12 +1,13 @@
 """The runner: a warm, single-threaded process that forks workers and kills them.
 
-It never sees a script or a value, so no worker inherits another's. Each request brings two sockets:
-the worker's channel, and a monitor. The runner writes the worker's pid and later its exit status
+It never sees a value, or any script but the bundled ones, so no worker inherits another's. A request for a worker
+brings two sockets: its channel, and a monitor. The runner writes the worker's pid and later its exit status
 to the monitor, reads deadlines from it, and kills the worker's group at the last of them or when the monitor closes.
 """
 
 import contextlib
 import gc
+import json
 import math
 import os
 import selectors
@@ -17,7 +18,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from probes.core.sandbox import confinement, worker
+from probes.core.sandbox import confinement, hooks, worker
+from probes.core.sandbox.channel import FORK, SHARE
 from probes.core.sandbox.tap import Trust
 
 
@@ -60,7 +62,7 @@ class Runner:
                     alarms.recv(4096)
                 elif key.fileobj is not self._control:
                     self._take_deadline(self._monitors[key.data])
-                elif not self._fork():
+                elif not self._take_request():
                     closing = True
                     self._selector.unregister(self._control)
             for pid, monitor in self._monitors.items():
@@ -69,12 +71,17 @@ class Runner:
                     _kill(pid)
             self._reap()
 
-    def _fork(self) -> bool:
-        """Serve one request; return False once the process that started the runner is gone."""
-        message, descriptors, _, _ = socket.recv_fds(self._control, 1, 2)
-        if not message:
-            return False
-        channel, monitor = (socket.socket(fileno=descriptor) for descriptor in descriptors)
+    def _take_request(self) -> bool:
+        """Return False once the process that started the runner is gone."""
+        request, descriptors, _, _ = socket.recv_fds(self._control, 1, 2)
+        if request == FORK:
+            self._fork(*(socket.socket(fileno=descriptor) for descriptor in descriptors))
+        elif request == SHARE:
+            with open(descriptors[0], "rb") as file:
+                hooks.hold(json.load(file))
+        return bool(request)
+
+    def _fork(self, channel: socket.socket, monitor: socket.socket) -> None:
         folder = confinement.make_folder(self._folder_prefix)
         with channel:
             if not (pid := os.fork()):
@@ -83,7 +90,6 @@ class Runner:
         self._selector.register(monitor, selectors.EVENT_READ, pid)
         with contextlib.suppress(OSError):
             monitor.sendall(b"%d\n" % pid)
-        return True
 
     def _become_worker(self, channel: socket.socket, folder: str | None) -> None:
         status = 70

@@ -15,7 +15,7 @@ from probes.core.diagnosis.verdict import Outcome, Verdict, judge
 from probes.core.errors import Invalid
 from probes.core.reader.output import COUNTS_EXPECTED, TOKEN_COUNTS_VAR
 from probes.core.reader.reading import ToolCall
-from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone, compiled
+from probes.core.sandbox.launcher import Launcher, Worker, WorkerGone
 from probes.core.text import excerpt
 from probes.core.turn import follow_ups, result, tokens
 from probes.core.turn.conversation import ConversationState
@@ -157,18 +157,10 @@ class Turn:
         return _blank_prompt(self.conversation) if blank else _incomplete_settings(self.config)
 
     def _run(self, worker: Worker) -> Iterator[Event]:
-        config, retries, fresh = self.config, Retries(self.ask.attempts), self.ask.fresh_token
+        retries, fresh = Retries(self.ask.attempts), self.ask.fresh_token
         worker.kill_at(self._deadline)
         if worker.is_new:
-            worker.send(
-                {
-                    **compiled(config.script.source),
-                    "ca_bundle": config.connection.ca_bundle,
-                    "proxy": config.connection.proxy,
-                    "proxy_login": config.connection.proxy_login,
-                    "allowlist": list(self._resources.allowlist),
-                }
-            )
+            self._set_up(worker)
         while True:
             self._attempt_began = time.monotonic()
             self.traffic.append([])
@@ -197,6 +189,13 @@ class Turn:
         if self.ask.try_anonymous and (main := self.verdict.main) and main.carries_prompt and main.can_be_anonymous:
             order = {"do": "anonymous", "id": main.id, "without": main.credential_headers}
             self.anonymous = (yield from self._follow_up(worker, order)) if main.status else None
+
+    def _set_up(self, worker: Worker) -> None:
+        script, connection = self.config.script, self.config.connection
+        setup = {"ca_bundle": connection.ca_bundle, "proxy": connection.proxy, "proxy_login": connection.proxy_login}
+        worker.set_up(script.source, setup | {"allowlist": list(self._resources.allowlist)})
+        if script.bundled:
+            self._resources.launcher.share(script.source)
 
     def _attempt(self, worker: Worker, auth: Auth | None) -> Iterator[Event]:
         conversation = self.conversation
