@@ -8,12 +8,12 @@ from datetime import timedelta
 from functools import lru_cache
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from clippyops.accounts.models import ApiToken, User
 from probes.audit.actors import Actor, Right, Role
 from probes.core.errors import Invalid, NotFound, Refused
+from probes.db.questions import Question
 from probes.environments.models import Environment
 
 _LONGEST_DAYS = 365
@@ -76,9 +76,8 @@ def revoke(actor: Actor, public_id: str) -> None:
 
 
 @lru_cache(32)
-def _named(public_id: str) -> QuerySet[ApiToken]:
-    """Only the question is kept: each use runs a copy of it."""
-    return ApiToken.objects.filter(public_id=public_id).select_related("owner").order_by()
+def _named(public_id: str) -> Question[ApiToken]:
+    return Question(ApiToken.objects.filter(public_id=public_id).select_related("owner").order_by())
 
 
 def actor_for(presented: str) -> Actor | None:
@@ -86,7 +85,7 @@ def actor_for(presented: str) -> Actor | None:
     if not (parts := re.fullmatch(r"cops_([0-9a-f]{12})_[\w-]+", presented.strip())):
         return None
     now = timezone.now()
-    token = next(iter(_named(parts[1]).all()), None)
+    token = _named(parts[1]).answer()
     if token is None or token.expired or not token.owner.is_active:
         return None
     if not hmac.compare_digest(token.digest, token.digest_of(parts[0])):

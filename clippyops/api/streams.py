@@ -13,6 +13,7 @@ from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 
 from probes.core.errors import Refused
 from probes.core.turn.result import Event
+from probes.db import questions
 from probes.runs.models import ProbeResult
 from probes.runs.probes import capacity
 from probes.runs.probes.start import Run
@@ -69,7 +70,7 @@ def reserving_slot(operation: Callable[..., HttpResponseBase]) -> Callable[..., 
     @wraps(operation)
     def run(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
         _ = request.body  # a client that sends it slowly must hold nothing
-        with capacity.here().reserving():
+        with questions.as_of_now(), capacity.here().reserving():
             return operation(request, **arguments)
 
     return run

@@ -13,6 +13,7 @@ from clippyops.accounts import tokens
 from clippyops.accounts.models import ApiToken, User
 from probes.core.errors import Busy
 from probes.core.wire.redaction import MASK
+from probes.db import questions
 from probes.environments import changes
 from probes.environments.models import CachedAuth, Environment
 from probes.environments.tokens import StoredIssuedTokens
@@ -94,3 +95,13 @@ def test_a_slot_is_taken_as_its_request_comes_and_is_freed_if_unused(settings):
     with pytest.raises(Busy):
         here.take()
     here.launcher.close()
+
+
+def test_waiting_requests_share_an_answer_but_none_that_is_older(dev, django_assert_num_queries):
+    question = questions.Question(Environment.objects.filter(slug="dev"))
+    assert question.answer().enabled
+    Environment.objects.update(enabled=False)
+    with questions.as_of_now(), django_assert_num_queries(1):
+        assert [question.answer().enabled for _ in range(3)] == [False] * 3
+    Environment.objects.update(enabled=True)
+    assert question.answer().enabled

@@ -5,10 +5,11 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, Subquery
 from django.utils import timezone
 
 from probes.audit.actors import Actor
+from probes.db.questions import Question
 from probes.environments import lookup, permitted, vault
 from probes.environments.models import CachedAuth, Environment, IssuedToken, Revision
 from probes.runs.probes.supplies import Supplies
@@ -35,10 +36,10 @@ def admit(actor: Actor, model: str) -> Intake:
     slug, _, name = model.partition("@")
     slug = slug.strip().lower()
     is_usual = lookup.SLUG.fullmatch(slug) and actor.reaches(slug) and relay.is_name(name)
-    scan: Any = next(iter(_scan_now(slug, relay.key_of(actor, name)).all()), None) if is_usual else None
+    scan: Any = _scan_now(slug, relay.key_of(actor, name)).answer() if is_usual else None
     if scan is None or timezone.now() - scan.last_at > relay.WRITE_EVERY:
         found = relay.admit(actor, permitted.environment(actor, model.partition("@")[0]), name)
-        scan = _scan_now(slug, found.key).get()
+        scan = _scan_now(slug, found.key).answer_afresh()
     environment = scan.environment
     edition = (environment.current_id, scan.revised_at, tuple(vault.keys()))
     environment.current = _revision(*edition)
@@ -49,11 +50,10 @@ def admit(actor: Actor, model: str) -> Intake:
 
 
 @lru_cache(_SCANS_KEPT)
-def _scan_now(slug: str, key: str) -> QuerySet[Any]:
-    """Only the question is kept: each use runs a copy of it."""
+def _scan_now(slug: str, key: str) -> Question[Any]:
     issued = IssuedToken.objects.filter(environment=OuterRef("environment")).order_by("-id")
     scans = Scan.objects.filter(environment__slug=slug, key=key).select_related("environment")
-    return scans.annotate(
+    scans = scans.annotate(
         revised_at=F("environment__current__created_at"),
         auth=F("environment__current__cached_auth__ciphertext"),
         auth_expires_at=F("environment__current__cached_auth__expires_at"),
@@ -61,6 +61,7 @@ def _scan_now(slug: str, key: str) -> QuerySet[Any]:
         newest_token=Subquery(issued.values("expires_at")[:1]),
         has_repeats=Exists(Unanswered.objects.filter(scan=OuterRef("pk"))),
     )
+    return Question(scans)
 
 
 @lru_cache(_SCANS_KEPT)
