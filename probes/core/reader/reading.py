@@ -1,6 +1,7 @@
 """What a response said, and the dialects and general rules by which its frames say it."""
 
 import re
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from probes.core.reader.frames import Frame
@@ -27,18 +28,22 @@ class ToolCall(NamedTuple):
     arguments: str = ""
 
 
+@dataclass(init=False, repr=False, eq=False)
 class Reading:
-    """A script defines this class in every turn, and making a dataclass would be most of what its start costs."""
+    """A script defines this class in every turn, and generated methods would be most of what its start costs.
+
+    It is a dataclass because it is stored with a token request that other turns wait for.
+    """
 
     dialect: str = ""  # blank where only the general rules could read the response
     streamed: bool = True
     frames: int = 0
-    pieces: list[str]
+    pieces: list[str] = field(default_factory=list)
     deltas: int = 0
     is_interrupted: bool = False  # the next text is a message of its own
-    calls: dict[str, ToolCall]
+    calls: dict[str, ToolCall] = field(default_factory=dict)
     reasoned: bool = False
-    usage: dict[str, int]
+    usage: dict[str, int] = field(default_factory=dict)
     opaque: int = 0  # frames that may hold text where only the script looks
     unreadable: int = 0  # frames that should hold text, and cannot be read
     lost: int = 0  # those of them that plainly held text
@@ -64,9 +69,6 @@ class Reading:
     def __init__(self, dialect: str = "", **known: object) -> None:
         self.dialect, self.pieces, self.calls, self.usage = dialect, [], {}, {}
         vars(self).update(known)
-
-    def but(self, **changes: object) -> "Reading":
-        return Reading(**vars(self) | changes)
 
     @property
     def text(self) -> str:

@@ -105,7 +105,8 @@ def reader_source(dialect: str, extras: tuple[str, ...] = _EXTRAS) -> str:
     modules = [*map(_text_of, held), *own]
     surface = "".join(f"    {name}={name},\n" for name, module in _MODULE_OF.items() if module in held)
     sections = [
-        _imports(["import types\n", *modules]),
+        _imports(["import sys\nimport types\n", *modules]),
+        "sys.modules.setdefault(__name__, types.ModuleType(__name__))  # dataclasses look the script up there",
         *map(_without_imports, modules),
         f'DIALECTS = {{"{dialect}": {kind.__name__}}}' if kind else "DIALECTS = {}",
         f"return types.SimpleNamespace(\n{surface})",

@@ -193,7 +193,8 @@ class LiveExchange:
         calls = [
             ToolCall(redactor.response(name, 200), redactor.response(it, longest)) for name, it in reading.tool_calls
         ]
-        return reading.but(
+        return replace(
+            reading,
             pieces=[redactor.reply(reading.text, cut=not reading.finished)],
             calls={str(number): call for number, call in enumerate(calls)},
             error=redactor.scrub(reading.error, 16 * limits.KB),
