@@ -78,6 +78,12 @@ def folded(source: str) -> str:
     return f"{before}# ClippyOps reader, version {VERSION}{holding}: {found.count(chr(10)):,} lines, not shown\n{after}"
 
 
+def for_checking(source: str) -> str:
+    """Return the script with only a name in place of today's reader. Lines keep their numbers."""
+    before, found, after = parts(source)
+    return f"{before}reader = None" + "\n" * found.count("\n") + after if is_todays_reader(source) else source
+
+
 def diff(old: str, new: str, old_name: str, new_name: str) -> str:
     """Readers are left out, unless the new script has one that needs reading. Lines keep their numbers."""
     if parts(new)[1] and not is_todays_reader(new):

@@ -36,7 +36,7 @@ _TEXT_FIELDS = ("text", "content", "output", "prompt")
 
 
 def problems(source: str) -> list[Problem]:
-    return list(_problems(source))
+    return list(_problems(assembly.for_checking(source)))
 
 
 @lru_cache(maxsize=32)  # every export, push and readiness page asks

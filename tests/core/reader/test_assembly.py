@@ -31,6 +31,7 @@ def test_no_two_modules_use_one_name_and_the_check_finds_nothing(dialect):
     ]
     assert [name for name, count in Counter(names).items() if count > 1] == []
     assert check.problems(source) == []
+    assert check.problems(source.replace("\n    DIALECTS = ", "\n    DIALECTS  = ")) == []  # edited, so it is read too
     assert assembly.dialect_in(source) == dialect
 
 
@@ -69,6 +70,14 @@ def test_it_loads_where_annotations_are_text_and_the_script_is_no_module():
     scope = dict(contract.INJECTED, __name__="not_a_module")
     exec(assembly.with_reader("from __future__ import annotations\n"), scope)
     assert scope["reader"].at({"a": [1]}, "a", 0) == 1
+
+
+def test_the_readers_names_hide_no_mistake_and_an_edited_reader_is_checked():
+    source = assembly.with_reader(HOOKS + "REPLY = {}") + "json.loads\n"
+    assert {(it.line, it.code) for it in check.problems(source)} == {(source.count("\n"), "undefined_name")}
+    assert [it.code for it in check.problems(CLIPPY.replace("_USUAL_WAIT = 30", "_USUAL_WAIT = typo"))] == [
+        "undefined_name"
+    ]
 
 
 def test_only_an_unedited_reader_is_folded_away():
