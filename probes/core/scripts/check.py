@@ -84,7 +84,7 @@ def _hooks(module: ast.Module) -> Iterator[Problem]:
 
 
 def _results(module: ast.Module) -> Iterator[Problem]:
-    for node in ast.walk(module):
+    for node in tree.nodes_of(module):
         if isinstance(node, ast.Call) and (fields := _FIELDS.get(name := tree.dotted(node.func))):
             for keyword in (given for given in node.keywords if given.arg and given.arg not in fields):
                 yield Problem(
@@ -116,7 +116,7 @@ def _auth_is_read_from(node: ast.AST) -> str:
 
 
 def _imports(module: ast.Module) -> Iterator[Problem]:
-    guards = [node for node in ast.walk(module) if isinstance(node, ast.Try | ast.If) and _guards_imports(node)]
+    guards = [node for node in tree.nodes_of(module) if isinstance(node, ast.Try | ast.If) and _guards_imports(node)]
     guarded = {node for guard in guards for statement in guard.body for node in ast.walk(statement)}
     readers = [function for function in tree.functions(module) if function.name == assembly.FUNCTION]
     of_the_reader = {node for function in readers for node in ast.walk(function)}  # at the top, they could clash
@@ -125,7 +125,7 @@ def _imports(module: ast.Module) -> Iterator[Problem]:
         for node in module.body
         if not isinstance(node, ast.Import | ast.ImportFrom | ast.Expr | ast.Try | ast.If)
     ]
-    for node in ast.walk(module):
+    for node in tree.nodes_of(module):
         if not isinstance(node, ast.Import | ast.ImportFrom):
             continue
         names = [alias.name for alias in node.names]
@@ -154,7 +154,7 @@ def _guards_imports(node: ast.Try | ast.If) -> bool:
 def _undefined_names(module: ast.Module) -> Iterator[Problem]:
     """Finds a name that nothing in the script defines, in any scope: most often a typo or a forgotten import."""
     defined = {*contract.INJECTED, *dir(builtins)}
-    for node in ast.walk(module):
+    for node in tree.nodes_of(module):
         if isinstance(node, ast.alias):
             defined.add((node.asname or node.name).partition(".")[0])
         elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
@@ -165,8 +165,8 @@ def _undefined_names(module: ast.Module) -> Iterator[Problem]:
             defined.update(getattr(node, field, "") for field in ("name", "rest"))
     if "*" in defined:
         return
-    in_annotations = {inner for node in ast.walk(module) for inner in _annotation_nodes(node)}
-    for node in ast.walk(module):
+    in_annotations = {inner for node in tree.nodes_of(module) for inner in _annotation_nodes(node)}
+    for node in tree.nodes_of(module):
         if isinstance(node, ast.Name) and node.id not in defined and node not in in_annotations:
             yield Problem(node.lineno, "warning", "undefined_name", f"{node.id} is not defined or imported anywhere.")
 

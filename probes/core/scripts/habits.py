@@ -31,7 +31,7 @@ def _module_state(module: ast.Module) -> Iterator[Problem]:
     advice = "does not survive the turn: the script runs afresh each time. Use session_state or AuthResult."
     for function in tree.functions(module):
         nodes = list(tree.own_nodes(function))
-        local = {name for name, _ in tree.assignments(iter(nodes))} | set(tree.parameters(function))
+        local = {name for name, _ in tree.assignments(nodes)} | set(tree.parameters(function))
         for node in nodes:
             if isinstance(node, ast.Global):
                 yield Problem(node.lineno, "warning", "module_state", f"The global {node.names[0]} {advice}")
@@ -61,8 +61,8 @@ def _changed_by(node: ast.AST) -> str:
 
 
 def _unbounded(module: ast.Module) -> Iterator[Problem]:
-    timed = {inner for node in ast.walk(module) if _sets_a_deadline(node) for inner in ast.walk(node)}
-    for node in ast.walk(module):
+    timed = {inner for node in tree.nodes_of(module) if _sets_a_deadline(node) for inner in ast.walk(node)}
+    for node in tree.nodes_of(module):
         if isinstance(node, ast.While) and _is_endless(node) and node not in timed:
             message = "This loop has no bound. Count its rounds, or give it a deadline."
             yield Problem(node.lineno, "warning", "unbounded_loop", message)
@@ -97,8 +97,8 @@ def _sets_a_deadline(node: ast.AST) -> bool:
 
 
 def _secrets(module: ast.Module) -> Iterator[Problem]:
-    named: list[tuple[str | None, ast.AST]] = list(tree.assignments(ast.walk(module)))
-    for node in ast.walk(module):
+    named: list[tuple[str | None, ast.AST]] = list(tree.assignments(tree.nodes_of(module)))
+    for node in tree.nodes_of(module):
         if isinstance(node, ast.Dict):
             named += [(tree.text_of(key), value) for key, value in zip(node.keys, node.values, strict=True)]
         elif isinstance(node, ast.keyword):
@@ -106,7 +106,7 @@ def _secrets(module: ast.Module) -> Iterator[Problem]:
         elif isinstance(node, ast.Call) and tree.dotted(node.func).endswith("secrets.get") and len(node.args) > 1:
             named.append(("secret", node.args[1]))
     suspects = {value for name, value in named if _CREDENTIAL_NAME.search(name or "")}
-    for node in ast.walk(module):
+    for node in tree.nodes_of(module):
         if isinstance(node, ast.Constant) and isinstance(text := node.value, str):
             opaque = node in suspects and re.fullmatch(r"[^\s/{<][^\s{]{7,}", text) and "://" not in text
             if opaque or _CREDENTIAL.search(text):
@@ -118,11 +118,13 @@ def _secrets(module: ast.Module) -> Iterator[Problem]:
 
 def _errors_as_output(module: ast.Module) -> Iterator[Problem]:
     failing = [
-        node for node in ast.walk(module) if isinstance(node, ast.ExceptHandler | ast.If) and _handles_a_fault(node)
+        node
+        for node in tree.nodes_of(module)
+        if isinstance(node, ast.ExceptHandler | ast.If) and _handles_a_fault(node)
     ]
     in_failure = {node for branch in failing for statement in branch.body for node in ast.walk(statement)}
     guarded = _behind_guard(module, failing)
-    for node in ast.walk(module):
+    for node in tree.nodes_of(module):
         is_result = isinstance(node, ast.Call) and tree.dotted(node.func) in ("PostProcessResult", "CallTargetResult")
         if isinstance(node, ast.Call) and is_result and node not in guarded:
             outputs = [*node.args[:1], *(keyword.value for keyword in node.keywords if keyword.arg == "output")]
@@ -134,7 +136,7 @@ def _errors_as_output(module: ast.Module) -> Iterator[Problem]:
 
 def _behind_guard(module: ast.Module, failing: list[ast.ExceptHandler | ast.If]) -> set[ast.AST]:
     """Return the code for a bad status, if the drill's guard signals every such status before that code is reached."""
-    if not any(tree.dotted(node) == "reader.guard_reply" for node in ast.walk(module)):
+    if not any(tree.dotted(node) == "reader.guard_reply" for node in tree.nodes_of(module)):
         return set()
     branches = [branch for branch in failing if isinstance(branch, ast.If)]
     return {node for branch in branches for statement in branch.body for node in ast.walk(statement)}
@@ -162,7 +164,7 @@ def _editor_damage(module: ast.Module, source: str) -> Iterator[Problem]:
     for number, line in enumerate(lines, 1):
         if len(line) > _LONGEST_LINE:
             yield Problem(number, "warning", "editor_damage", advice.format("a line this long"))
-    for node in ast.walk(module):
+    for node in tree.nodes_of(module):
         if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
             if "[" in (text := repr(node.value)) or "]" in text:
                 yield Problem(node.lineno, "warning", "editor_damage", advice.format("brackets inside a string"))

@@ -93,16 +93,16 @@ class _Reads:
 
     def __init__(self, module: ast.Module) -> None:
         self._module = module
-        self._parents = {child: node for node in ast.walk(module) for child in ast.iter_child_nodes(node)}
+        self._parents = {child: node for node in tree.nodes_of(module) for child in ast.iter_child_nodes(node)}
         self._constants = dict(tree.assignments(tree.own_nodes(module)))
         self._returned = {function: _returned_by(function) for function in tree.functions(module)}
         self._calls: dict[str, list[ast.Call]] = defaultdict(list)
-        for node in ast.walk(module):
+        for node in tree.nodes_of(module):
             if isinstance(node, ast.Call):
                 self._calls[tree.dotted(node.func).rpartition(".")[2]].append(node)
         self._aliases = {
             name: section
-            for name, value in tree.assignments(ast.walk(module))
+            for name, value in tree.assignments(tree.nodes_of(module))
             if (section := _section_named(_mapping_of(value)))
         }
 

@@ -154,8 +154,8 @@ def outline(source: str) -> Outline:
     except SyntaxError:
         return Outline()
     strings = _literals(module)
-    attributes = {node.attr for node in ast.walk(module) if isinstance(node, ast.Attribute)}
-    calls = (node for node in ast.walk(module) if isinstance(node, ast.Call) and node.args)
+    attributes = {node.attr for node in tree.nodes_of(module) if isinstance(node, ast.Attribute)}
+    calls = (node for node in tree.nodes_of(module) if isinstance(node, ast.Call) and node.args)
     return Outline(
         hideable_urls=frozenset(tree.text_of(it.args[-1]) or "" for it in calls if tree.dotted(it.func) == URL_READER),
         hooks=frozenset(hook_lines(module)),
@@ -176,6 +176,6 @@ def hook_lines(module: ast.Module) -> dict[str, int]:
 
 def _literals(module: ast.Module) -> frozenset[str]:
     """Return the script's string constants, without docstrings and other strings that stand alone."""
-    alone = {node.value for node in ast.walk(module) if isinstance(node, ast.Expr)}
-    texts = (tree.text_of(node) for node in ast.walk(module) if node not in alone)
+    alone = {node.value for node in tree.nodes_of(module) if isinstance(node, ast.Expr)}
+    texts = (tree.text_of(node) for node in tree.nodes_of(module) if node not in alone)
     return frozenset(text for text in texts if text is not None)

@@ -3,8 +3,9 @@
 import ast
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -31,8 +32,13 @@ def parse(source: str) -> ast.Module:
         raise SyntaxError(str(error) or "the script is nested too deeply") from None
 
 
-def functions(tree: ast.AST) -> list[Function]:
-    return [node for node in ast.walk(tree) if isinstance(node, Function)]
+@lru_cache(maxsize=1)  # each check asks in turn, and a walk is most of its time
+def nodes_of(module: ast.Module) -> tuple[ast.AST, ...]:
+    return tuple(ast.walk(module))
+
+
+def functions(module: ast.Module) -> list[Function]:
+    return [node for node in nodes_of(module) if isinstance(node, Function)]
 
 
 def parameters(function: Function) -> list[str]:
@@ -49,7 +55,7 @@ def own_nodes(root: ast.AST) -> Iterator[ast.AST]:
             pending.extend(ast.iter_child_nodes(node))
 
 
-def assignments(nodes: Iterator[ast.AST]) -> Iterator[tuple[str, ast.expr]]:
+def assignments(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, ast.expr]]:
     for node in nodes:
         if isinstance(node, ast.Assign | ast.AnnAssign | ast.NamedExpr) and node.value is not None:
             for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
