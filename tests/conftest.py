@@ -19,7 +19,7 @@ from tests.support import forks
 from tests.support.markup import Client
 from tests.support.platform import Platform
 from tests.support.postgres import Postgres, programs
-from tests.support.site import POSTGRES, Site, copy_migrated, migrated, migrated_cluster, need
+from tests.support.site import POSTGRES, Site, copy_database, migrated, migrated_cluster, need, schema
 from tests.support.target import Target
 
 pytest_plugins = ["tests.support.browser", "tests.support.drills", "tests.support.selection"]
@@ -42,14 +42,13 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session")
 def django_db_keepdb(django_db_keepdb, django_db_modify_db_settings, worker_id):
-    """Where there are several workers, one migrates and each starts from a copy."""
-    if worker_id == "master":
-        return django_db_keepdb
-    if POSTGRES:
+    """Each worker starts from a copy of a migrated database."""
+    if not POSTGRES:
+        copy_database(schema(), connection.settings_dict["TEST"]["NAME"])
+        return True
+    if worker_id != "master":
         connection.settings_dict["TEST"]["TEMPLATE"] = migrated(POSTGRES)
-        return django_db_keepdb
-    copy_migrated(connection.settings_dict["TEST"]["NAME"])
-    return True
+    return django_db_keepdb
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """The product as its users run it: the command line and the server, in processes of their own."""
 
 import functools
+import hashlib
 import json
 import os
 import re
@@ -32,6 +33,18 @@ POSTGRES = os.environ.get("TEST_DATABASE_URL", "")
 _FILL_A_NEW_SITE = ("env ", "alert ", "adapter add ", "adapter new ", "user ")
 _MIGRATED = "migrated"
 _TABLES = "SELECT 1 FROM pg_tables WHERE schemaname = 'public'"
+_MIGRATE_WITHOUT_SEEDING = """
+import gc, os, django
+from django.core.management import call_command
+from django.db import connection
+from probes.environments import apps
+gc.set_threshold(100_000)
+os.environ["DJANGO_SETTINGS_MODULE"] = "tests.support.site_settings"
+apps.seed = lambda **_: None
+django.setup()
+call_command("migrate", verbosity=0, skip_checks=True)
+connection.close()
+"""
 
 
 def need(found, what):
@@ -75,8 +88,31 @@ def _execute(url, statement):
         return connection.execute(statement).rowcount
 
 
+@functools.cache
+def schema():
+    """Return the file of a SQLite database that has only been migrated. It is kept until a migration changes."""
+    files = sorted([*ROOT.glob("clippyops/**/migrations/*.py"), *ROOT.glob("probes/**/migrations/*.py")])
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, [*files, ROOT / "requirements.txt"]))).hexdigest()
+    kept = ROOT / ".pytest_cache" / f"schema-{digest[:16]}.sqlite3"
+
+    def make(folder):
+        site = Site(folder, postgres="")
+        site.program = [sys.executable, "-c", _MIGRATE_WITHOUT_SEEDING]
+        site.data.mkdir()
+        site.run()
+        kept.parent.mkdir(exist_ok=True)
+        os.replace(shutil.copy(site.data / DATABASE, f"{kept}.{os.getpid()}"), kept)
+
+    if not kept.exists():
+        once("schema", make)
+    return kept
+
+
 def _migrate(folder, postgres):
     site = Site(folder, postgres)
+    if not postgres:
+        site.data.mkdir(mode=0o700)
+        copy_database(schema(), site.data / DATABASE)
     site.run("manage", "shell", "-c", "pass")  # any command migrates first
     if not postgres:
         return str(site.data / DATABASE)
@@ -102,8 +138,8 @@ def migrated_cluster():
     return once("migrated-cluster", make)
 
 
-def copy_migrated(path):
-    with closing(sqlite3.connect(migrated(""))) as source, closing(sqlite3.connect(path)) as copy:
+def copy_database(original, path):
+    with closing(sqlite3.connect(original)) as source, closing(sqlite3.connect(path)) as copy:
         copy.execute("PRAGMA synchronous=OFF")
         source.backup(copy)
     os.chmod(path, 0o600)
@@ -152,7 +188,7 @@ class Site:
             _execute(self._postgres, f"CREATE DATABASE {self._database} TEMPLATE {template}")
         elif not url and not (self.data / DATABASE).exists():
             self.data.mkdir(mode=0o700, exist_ok=True)
-            copy_migrated(self.data / DATABASE)
+            copy_database(migrated(""), self.data / DATABASE)
         self._has_tables = True  # never asked again, since a test may stop its PostgreSQL
 
     def _open(self, arguments, **streams):
