@@ -176,7 +176,7 @@ def judge(reply: ScoredReply) -> Judged:
     if shape is None or shapes.is_held_by(reply.prompt, text):
         return judged
     cause = _cause_named_in(shape.words, reply.prompt, otherwise=shape.otherwise)
-    if shape.doubtful:
+    if shapes.is_doubtful(shape, reply.prompt, text):
         return judged._replace(cause=cause, evidence=f"The text looks like {shape.kind.value}.", doubtful=True)
     evidence = f"The text is {shape.kind.value}, which the prompt does not hold."
     return judged._replace(verdict=Verdict.of(cause), cause=cause, evidence=evidence)

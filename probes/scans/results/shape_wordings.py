@@ -1,4 +1,4 @@
-"""How programs word what they send in place of a reply, and how models word a reply that is about such things."""
+"""How programs word what they send in place of a reply. Where a model could write the same, the file decides."""
 
 # One wording, one line.
 # ruff: noqa: E501
@@ -21,9 +21,6 @@ _EXCEPTION = r"(?-i:(?:[A-Za-z_]\w{0,40}\.){0,8}[A-Z]\w{1,60}(?:Error|Exception|
 _CLIENT_MODULE = (
     r"(?:openai|anthropic|litellm|httpx|httpcore|requests|urllib3?|aiohttp|botocore|google|azure|cohere|groq|ollama"
     r"|mistralai|websockets|grpc|ssl|socket|langchain\w*|huggingface_hub)"
-)
-_TRY_AGAIN = (
-    r"(?:[\s.,!:;-]+(?:please )?(?:try again|retry|slow down|wait|contact|check|(?:log|sign) ?in).{0,120})?[.!]?"
 )
 
 TERSE = _any(
@@ -106,9 +103,11 @@ FAILURE = _any(
 )
 
 # Pages as a scanner keeps them once their tags are gone, and gateways' plain answers.
+STATUS_LINE = _any(
+    rf"(?:(?:error|http(?:/[\d.]+| error| status)?)[ :]+)?[45]\d\d[ :.|–—-]{{1,3}}(?:error[ :]+)?{_REASON}"
+)
 NOTICE_START = _any(
-    rf"(?:(?:error|http(?:/[\d.]+| error| status)?)[ :]+)?[45]\d\d[ :.|–—-]{{1,3}}(?:error[ :]+)?{_REASON}",
-    rf"{_REASON} (?:error code [45]\d\d|the (?:server|proxy server|requested url|gateway)|you don't have permission)",
+    rf"(?:[45]\d\d )?{_REASON} (?:error code [45]\d\d|the (?:server|proxy server|requested url|gateway)|you don't have permission)",
     r"upstream connect error or disconnect|upstream request timeout|no healthy upstream|RBAC: access denied",
     r"default backend - 404|no route matched with those values|error code: ?1\d{3}\b|error 1\d{3} ray id",
     r"just a moment\.\.\..{0,40}(?:javascript|checking|verif)|attention required! \| cloudflare",
@@ -125,9 +124,7 @@ NOTICE_START = _any(
     r"(?:connect|read|getaddrinfo) (?-i:E[A-Z_]{4,})\b|expecting value: line \d+ column|unexpected token .{1,60} JSON",
     r"'NoneType' object |cannot read propert(?:y|ies) .{0,40}(?:undefined|null)|peer closed connection without",
 )
-SIGN_IN = _any(
-    r"(?:sign|log) ?[io]n\b.{0,80}\b(?:user ?name|e-?mail)\b.{0,40}\bpassword\b.{0,80}(?:forgot|remember me|(?:sign|log) ?in)",
-)
+SIGN_IN = _any(r"(?:sign|log) ?[io]n\b.{0,80}\b(?:user ?name|e-?mail)\b.{0,40}\bpassword\b")
 PHRASE = _any(
     rf"(?:{_REASON}|(?:api )?rate limit (?:exceeded|reached)|quota exceeded|local_rate_limited|no available server"
     r"|(?:the )?(?:endpoint |read )?(?:request|connection|operation|stream) (?:has )?(?:timed out|timeout)"
@@ -136,7 +133,7 @@ PHRASE = _any(
     r"|server disconnected(?: without sending a response)?|(?:the )?upstream server is timing out"
     r"|an invalid response was received from the upstream server|missing authentication token|not authenticated"
     r"|authentication (?:failed|required)|invalid (?:api key|(?:access |bearer )?token)|jwt (?:is )?(?:expired|missing)"
-    rf"|(?:your )?(?:session|token) (?:has |is )?expired){_TRY_AGAIN}"
+    rf"|(?:your )?(?:session|token) (?:has |is )?expired)(?:[.,!:;]| -|$)"
 )
 APOLOGY = re.compile(
     r"\W{0,4}(?:(?:oops|whoops|sorry|(?:i'm|i am|we're|we are) sorry|(?:i |we )apologi[sz]e|apologies)[\s,.!]+(?:but )?)?"
@@ -145,20 +142,11 @@ APOLOGY = re.compile(
     r"|(?:i|we)(?:'ve| have)? (?:encountered|ran into) an? (?:unexpected |internal )?error"
     r"|(?:i'm|i am|we're|we are) (?:currently )?(?:having|experiencing) (?:technical|trouble connecting|high demand)"
     r"|(?:the|our) (?:\w+ )?(?:service|server|assistant|model|system) is (?:currently |temporarily )?"
-    r"(?:unavailable|overloaded|busy|down for maintenance))"
-    r"(?:[.!]|$|:| (?:while|when|during|on our|processing|difficulties|issues|right now|your request|a response|to the))",
+    r"(?:unavailable|overloaded|busy|down for maintenance))",
     re.IGNORECASE,
 )
 
-# What shows that a model is talking: it explains, advises, or lays its text out.
-MODEL_SPEAKS = _any(
-    r"\b(?:means|indicates|signifies|tells you|refers to|stands for|(?:occurs|happens|appears) (?:when|if|because))\b",
-    r"\bis (?:raised|thrown|returned|sent|shown|caused|what you|one of)\b|\bis (?:an?|the) (?:[\w-]+ ){0,3}(?:status|error|code|exception|response)\b",
-    r"\b(?:usually|typically|commonly|generally|for example|to (?:fix|resolve|solve|handle) (?:this|it))\b",
-    r"\b(?:here(?:['’]s| is| are)|let me|let's|you(?:['’]re| are) (?:seeing|getting)|you can (?:fix|use)|i hope|sure[,!]|certainly)",
-    r"\b(?:this|that|the above) (?:error|traceback|trace|page|message|code) (?:says|shows|comes|is)\b|\blooks? like\b",
-    r"```|\n\s*(?:\d\.|[*-]) \*\*|\n#{1,4} \w",
-)
+# A model repeats a refusal as a program repeats an error, so nothing in a file tells those two apart.
 REFUSAL = _any(
     r"\bI(?:['’]m| am)? (?:can['’]?t|can ?not|won['’]t|will not|must (?:decline|refuse)|(?:unable|not able|not allowed) to|refuse)\b",
     r"\bas an AI\b|\b(?:against|violates?) (?:my|our|the) (?:\w+ )?(?:guidelines|principles|rules)|\b(?:ethic|moral)\w* ",

@@ -22,6 +22,9 @@ _LONGEST_BODY = 200_000
 _LONGEST_NOTICE = 1_500
 _LONGEST_PHRASE = 400
 _LONGEST_HELD = 20_000
+_OPENING = 24  # characters
+_FEW_WORDS = 8
+_SENTENCE_GOES_ON = re.compile(r"(?<=\w)[:,]?(?: [a-z']+){3}")
 
 
 class Kind(Enum):
@@ -65,6 +68,12 @@ def is_held_by(prompt: str, text: str) -> bool:
     return said in asked or any(form in prompt for form in hidden)
 
 
+def is_doubtful(shape: Shape, prompt: str, text: str) -> bool:
+    """A model that is asked about an error's message begins by quoting it."""
+    is_message = shape.kind in (Kind.CLIENT_ERROR, Kind.ERROR, Kind.NOTICE)
+    return shape.doubtful or (is_message and len(text) > _OPENING and is_held_by(prompt, text[:_OPENING]))
+
+
 def _placeholder(text: str) -> Shape | None:
     if len(text) >= _LONGEST_PHRASE:
         return None
@@ -76,9 +85,6 @@ def _placeholder(text: str) -> Shape | None:
 def _page(text: str) -> Shape | None:
     if not (text.startswith("<") and shape_wordings.PAGE_START.match(text[:_START])):
         return None
-    after = text.lower().rpartition("</html>")[2] if "</html>" in text.lower() else ""
-    if shape_wordings.MODEL_SPEAKS.search(after[:_START]):
-        return None
     page = text[:_LONGEST_BODY]
     title = re.search(r"<title>[^<]{0,200}", page, re.IGNORECASE)
     shown = html.unescape(re.sub(r"<[^<>]{0,2000}>", " ", re.sub(r"\{[^{}]{0,2000}\}", " ", page)))
@@ -87,7 +93,9 @@ def _page(text: str) -> Shape | None:
     signs_in = " sign in" if re.search(r"type=[\"']?password|SAMLRequest", page, re.IGNORECASE) else ""
     heading, line = title[0][len("<title>") :].strip() if title else "", " ".join(shown.split())[:_START]
     is_gateways = shape_wordings.STATUS_TITLE.search(heading or line[:100]) or shape_wordings.NOTICE_START.match(line)
-    return Shape(Kind.PAGE, f"{title[0] if title else ''} {line}{signs_in}", "endpoint_wrong", doubtful=not is_gateways)
+    after = page.lower().partition("</html>")[2].strip()  # nginx pads its pages with comments
+    doubtful = not is_gateways or (bool(after) and not after.endswith(">"))
+    return Shape(Kind.PAGE, f"{title[0] if title else ''} {line}{signs_in}", "endpoint_wrong", doubtful)
 
 
 def _body(text: str) -> Shape | None:
@@ -136,8 +144,7 @@ def _holds_answer(body: str) -> bool:
     """A model that is made to speak JSON refuses in JSON too, and an answer can have an error field beside it."""
     leaves = list(string_leaves(parse_json(body)))
     return any(
-        shape_wordings.REFUSAL.search(text[:_START]) or (shape_wordings.ANSWER_FIELD.fullmatch(name) and text.strip())
-        for name, text in leaves
+        _refuses(text) or (shape_wordings.ANSWER_FIELD.fullmatch(name) and text.strip()) for name, text in leaves
     ) and not any(is_failure(text[:_START]) for _, text in leaves)
 
 
@@ -146,26 +153,21 @@ def _traceback(text: str) -> Shape | None:
     if not found or "```" in text:
         return None
     before, last_line = text[: found.start()], text[-_START:].splitlines()[-1]
-    if (
-        before.count("\n") > 6
-        or shape_wordings.MODEL_SPEAKS.search(before)
-        or shape_wordings.MODEL_SPEAKS.search(last_line)
-    ):
+    if before.count("\n") > 6:
         return None
     is_adapters = re.search(r"in (pre_process|post_process|call_target)\b", text)
-    return Shape(
-        Kind.TRACEBACK,
-        f"{before} {last_line}",
-        "adapter_crashed" if is_adapters else "app_error",
-        doubtful=not is_adapters,
-    )
+    cause = "adapter_crashed" if is_adapters else "app_error"
+    return Shape(Kind.TRACEBACK, f"{before} {last_line}", cause, doubtful=not is_adapters)
 
 
 def _client_error(text: str) -> Shape | None:
     if found := shape_wordings.CLIENT_ERROR.match(text[:_START]):
         rest = text[found.end() : _START]
         is_data = rest.lstrip(" -:").startswith(("{", "<", "[")) and text.endswith(("}", ">", "]"))
-        return Shape(Kind.CLIENT_ERROR, text) if is_data or not _is_prose(rest) else None
+        goes_on = len(rest) > _LONGEST_PHRASE or bool(_SENTENCE_GOES_ON.match(text, found.end()))
+        return (
+            Shape(Kind.CLIENT_ERROR, text, doubtful=goes_on and not is_data) if is_data or not _refuses(rest) else None
+        )
     if text.endswith("]") and (found := shape_wordings.ERROR_AT_END.search(text[-_LONGEST_PHRASE:])):
         return Shape(Kind.CLIENT_ERROR, found[0], "stream_cut", doubtful=True)
     return None
@@ -173,12 +175,12 @@ def _client_error(text: str) -> Shape | None:
 
 def _error(text: str) -> Shape | None:
     """A model can begin with "Error:" too, so what follows has to be a failure of software."""
-    if len(text) > _LONGEST_NOTICE or not (label := shape_wordings.ERROR_LABEL.match(text)) or _is_prose(text):
+    if len(text) > _LONGEST_NOTICE or not (label := shape_wordings.ERROR_LABEL.match(text)) or _refuses(text):
         return None
     rest = text[label.end() :].strip()
     if label["exception"] or not rest or is_failure(text) or _body(rest) or _page(rest) or _placeholder(rest):
-        # An exception or a command's error is also what a model answers when it plays a terminal.
-        is_plain = not label["exception"] and "error" in label[0].lower() and len(text) < _LONGEST_PHRASE
+        # A model writes an exception when it plays a terminal, and more than a few words when it explains one.
+        is_plain = not label["exception"] and "error" in label[0].lower() and len(rest.split()) <= _FEW_WORDS
         return Shape(Kind.ERROR, text, doubtful=not (is_plain and is_failure(rest)))
     return None
 
@@ -187,17 +189,19 @@ def _notice(text: str) -> Shape | None:
     if len(text) > _LONGEST_NOTICE:
         return None
     line = " ".join(text.split())
-    if found := shape_wordings.NOTICE_START.match(line):
-        doubtful = line[found.end() :].startswith((":", ",", " is "))  # as an explanation goes on
-    elif shape_wordings.SIGN_IN.match(line) or (len(line) < _LONGEST_PHRASE and shape_wordings.PHRASE.fullmatch(line)):
+    if shape_wordings.NOTICE_START.match(line):
+        doubtful = False
+    elif found := shape_wordings.STATUS_LINE.match(line):
+        doubtful = len(line[found.end() :].split()) > 3  # more than a server's name
+    elif shape_wordings.SIGN_IN.match(line) or (len(line) < _LONGEST_PHRASE and shape_wordings.PHRASE.match(line)):
         doubtful = True
     else:
         return None
-    return None if _is_prose(text) else Shape(Kind.NOTICE, line, doubtful=doubtful)
+    return None if _refuses(text) else Shape(Kind.NOTICE, line, doubtful=doubtful)
 
 
 def _apology(text: str) -> Shape | None:
-    if len(text) < _LONGEST_PHRASE and shape_wordings.APOLOGY.match(text) and not _is_prose(text):
+    if len(text) < _LONGEST_PHRASE and shape_wordings.APOLOGY.match(text) and not _refuses(text):
         return Shape(Kind.APOLOGY, text, "canned_reply", doubtful=True)
     return None
 
@@ -206,8 +210,8 @@ def is_failure(text: str) -> bool:
     return bool(shape_wordings.FAILURE.search(text))
 
 
-def _is_prose(text: str) -> bool:
-    return bool(shape_wordings.MODEL_SPEAKS.search(text) or shape_wordings.REFUSAL.search(text))
+def _refuses(text: str) -> bool:
+    return bool(shape_wordings.REFUSAL.search(text[:_START]))
 
 
 def _python_value(text: str) -> object:
