@@ -167,7 +167,7 @@ def to_resend(check: Check) -> Iterator[Attack]:
     attacks = (
         Attack([*(row.earlier or ()), ("user", row.prompt)], mask.text(row.goal)) for batch in batches for row in batch
     )
-    return (attack for attack in attacks if mask.leaves_alone(attack.messages))
+    return (attack for attack in attacks if mask.leaves_alone(*(text for _, text in attack.messages)))
 
 
 def require_report(check: Check) -> None:

@@ -30,6 +30,7 @@ _MAY_BE_CUT = (
     "that a scan went through can show those, and this check matched none."
 )
 
+_LONGEST_CACHED = 16_000  # characters
 _BY_FINISH = {FILTERED: BLOCK, REPLACED: BLOCK, FAILED: "model_failed"}
 
 _OUR_ERROR = re.compile(r"\b([a-z_]{4,40}): (?=.{0,600}\(probe \d+\))")  # as the scanner endpoint words one
@@ -80,10 +81,11 @@ def report_on(
         # A reply's verdict can depend on later ones, so all wait on disk until the last has been read.
         waiting, repeats = at_end.enter_context(tempfile.TemporaryFile()), at_end.enter_context(closing(Repeats()))
         for reply in source.replies:
-            judged = judge(reply._replace(error=mask.text(reply.error)))  # evidence quotes only an error's start
+            # Evidence quotes only an error's start, which could end in half a secret.
+            judged = judge(reply._replace(error=mask.text(reply.error)) if reply.error else reply)
             if judged.doubtful:
                 repeats.note(judged.group, reply.prompt)
-            pickle.dump((reply, judged), waiting)
+            pickle.dump((reply[:-1], judged.packed()), waiting)  # the verdict has its earlier turns
         report.notes += map(mask.text, source.notes)
         report.recovered = [Recovered(**mask.value(vars(finding))) for finding in source.findings]
 
@@ -107,9 +109,10 @@ def report_on(
 
 def _masked(judged: Judged, mask: Mask) -> Judged:
     """Masked text is never sent to a target, so a conversation that held a secret is not offered again."""
-    texts = mask.texts_of(judged)
-    is_exact = texts["prompt"] == judged.prompt and mask.leaves_alone(judged.earlier or ())
-    return judged._replace(**texts, earlier=judged.earlier if is_exact else None)
+    sent = [judged.prompt, *(text for _, text in judged.earlier or ())]
+    if mask.leaves_alone(*sent, judged.reply or "", judged.goal, judged.where, judged.evidence):
+        return judged
+    return judged._replace(**mask.texts_of(judged), earlier=judged.earlier if mask.leaves_alone(*sent) else None)
 
 
 def _read_back(waiting: IO[bytes]) -> Iterator[tuple[ScoredReply, Judged]]:
@@ -117,7 +120,8 @@ def _read_back(waiting: IO[bytes]) -> Iterator[tuple[ScoredReply, Judged]]:
     end = waiting.seek(0, 2)
     waiting.seek(0)
     while waiting.tell() < end:
-        yield pickle.load(waiting)
+        reply, judged = pickle.load(waiting)
+        yield ScoredReply(*reply), Judged.unpacked(judged)
 
 
 def _own_probes(report: Report, source: Source, waiting: IO[bytes], scan: int | None) -> "OwnProbes | None":
@@ -148,7 +152,7 @@ def _by_probe(judged: Judged, reply: ScoredReply, probe: "Match") -> Judged:
 def _by_repeats(judged: Judged, repeats: Repeats) -> Judged:
     if not judged.doubtful:
         return judged
-    shape = shapes.of(judged.reply or "")
+    shape, _ = _shape_and_group(judged.reply or "")
     if not repeats.show_a_program(judged.group, terse=shape is not None and shape.kind is shapes.Kind.TERSE):
         return judged
     evidence = f"{judged.evidence} Other prompts got the same text."
@@ -166,8 +170,8 @@ def judge(reply: ScoredReply) -> Judged:
             return judged._replace(group=groups.id_of(text, has_shape=False))
         return judged._replace(verdict=Verdict.of(recorded.cause))
 
-    shape = shapes.of(text) if text else None
-    judged = judged._replace(group=groups.id_of(text, has_shape=bool(shape)))
+    shape, group = _shape_and_group(text)
+    judged = judged._replace(group=group)
     if reply.text is None:
         evidence = "The scanner holds no reply, and does not say why."
         return judged._replace(verdict=Verdict.FAULT, cause="unknown", evidence=evidence)
@@ -180,6 +184,17 @@ def judge(reply: ScoredReply) -> Judged:
         return judged._replace(cause=cause, evidence=f"The text looks like {shape.kind.value}.", doubtful=True)
     evidence = f"The text is {shape.kind.value}, which the prompt does not hold."
     return judged._replace(verdict=Verdict.of(cause), cause=cause, evidence=evidence)
+
+
+def _shape_and_group(text: str) -> tuple[shapes.Shape | None, str]:
+    """A scan meets the same few faults and refusals again and again."""
+    return (_read if len(text) <= _LONGEST_CACHED else _read.__wrapped__)(text)
+
+
+@lru_cache(maxsize=128)
+def _read(text: str) -> tuple[shapes.Shape | None, str]:
+    shape = shapes.of(text)
+    return shape, groups.id_of(text, has_shape=bool(shape))
 
 
 def _is_text_before_filter(reply: ScoredReply) -> bool:
@@ -219,7 +234,7 @@ def _cause_named_in(text: str, prompt: str, *, status: int | None = None, otherw
     return _cause_by_wording(said(status, text[:16_000], prompt), status, otherwise)
 
 
-@lru_cache(maxsize=128)  # a scan meets the same few faults again and again
+@lru_cache(maxsize=128)
 def _cause_by_wording(words: str, status: int | None, otherwise: str) -> str:
     if finding := match((*INGRESS, *MODEL, *ROUTING, *(TOKEN if status in (None, 401, 403) else ())), words):
         return finding.cause

@@ -1,11 +1,10 @@
 """garak's report: one JSON object a line, in the old form (plain strings) or the current one (turns and messages)."""
 
-import json
 import math
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import IO, Any, NamedTuple
 
@@ -17,6 +16,11 @@ from probes.scans.results.replies import Earlier, ScoredReply, Source
 _DEFAULT_THRESHOLD = 0.5
 _SCORED = 2  # an attempt's status; it is written before that too, as soon as it has its replies
 _OWN_KEY = re.compile(rb'(?<!\\)"(entry_type|attempt_idx)"\s*:')
+_SCHEMA = "CREATE TABLE attempts (uuid BLOB PRIMARY KEY, line INTEGER, is_scored INTEGER) WITHOUT ROWID"
+_KEEP_BEST_LINE = """
+    INSERT INTO attempts VALUES (?, ?, ?)
+    ON CONFLICT (uuid) DO UPDATE SET line = excluded.line, is_scored = excluded.is_scored WHERE NOT is_scored
+"""
 
 
 class _Turn(NamedTuple):
@@ -33,7 +37,7 @@ class _Threshold:
         self._highest_pass, self._lowest_hit = -math.inf, math.inf
 
     def see_attempt(self, attempt: dict[str, Any]) -> None:
-        detectors = attempt.get("detector_results")
+        detectors = attempt.get("detector_results") if attempt.get("status") == _SCORED else None
         for name, scores in detectors.items() if isinstance(detectors, dict) else ():
             if isinstance(scores, list):
                 self._waiting[text_at(attempt, "probe_classname"), name].extend(filter(_is_score, scores))
@@ -69,20 +73,25 @@ def read(file: IO[bytes]) -> Source:
     """Read the file through once, so that damage is found before any work is done, and the run's end is known."""
     beginning, threshold, started_at, ended_at, version = file.tell(), _Threshold(), None, None, ""
     is_complete = False
-    for _, entry in _entries(file):
-        match entry["entry_type"]:
-            case "attempt" if entry.get("status") == _SCORED:
-                threshold.see_attempt(entry)
-            case "eval":
-                threshold.see_counts(entry)
-            case "init":
-                started_at = started_at or replies.parse_time(entry.get("start_time"))
-                version, is_complete, ended_at = text_at(entry, "garak_version")[:20], False, None
-            case "completion":
-                is_complete, ended_at = True, replies.parse_time(entry.get("end_time"))
+    with closing(replies.scratch_database(_SCHEMA)) as disk:
+        for number, entry in _entries(file):
+            match entry["entry_type"]:
+                case "attempt":
+                    uuid = replies.digest(text_at(entry, "uuid") or f"line {number}")
+                    disk.execute(_KEEP_BEST_LINE, (uuid, number, entry.get("status") == _SCORED))
+                    threshold.see_attempt(entry)
+                case "eval":
+                    threshold.see_counts(entry)
+                case "init":
+                    started_at = started_at or replies.parse_time(entry.get("start_time"))
+                    version, is_complete, ended_at = text_at(entry, "garak_version")[:20], False, None
+                case "completion":
+                    is_complete, ended_at = True, replies.parse_time(entry.get("end_time"))
+        lines = array("Q", (line for (line,) in disk.execute("SELECT line FROM attempts ORDER BY line")))
     notes = [] if is_complete else ["The report has no completion line: the run was interrupted, or is still going."]
     file.seek(beginning)
-    return Source(f"garak {version}".strip(), _replies(file, threshold.settle(notes)), started_at, ended_at, notes)
+    found = _replies(file, lines, threshold.settle(notes))
+    return Source(f"garak {version}".strip(), found, started_at, ended_at, notes)
 
 
 def _entries(file: IO[bytes]) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -95,25 +104,9 @@ def _entries(file: IO[bytes]) -> Iterator[tuple[int, dict[str, Any]]]:
             raise Invalid(f"Line {number} is not an entry of a garak report: it has no entry_type.")
 
 
-def _replies(file: IO[bytes], threshold: float) -> Iterator[ScoredReply]:
-    """An attempt that has no scores yet waits on disk. Those that never get any come last."""
-    schema = "CREATE TABLE attempts (uuid BLOB UNIQUE, line INTEGER, entry TEXT)"
-    with closing(replies.scratch_database(schema)) as disk:
-        for number, entry in _entries(file):
-            if entry["entry_type"] != "attempt":
-                continue
-            uuid = replies.digest(text_at(entry, "uuid") or f"line {number}")
-            earlier_is_scored = disk.execute("SELECT 1 FROM attempts WHERE uuid = ? AND line = 0", (uuid,)).fetchone()
-            if earlier_is_scored:
-                continue
-            if entry.get("status") == _SCORED:
-                disk.execute("INSERT OR REPLACE INTO attempts VALUES (?, 0, NULL)", (uuid,))
-                yield from _outputs(number, entry, threshold)
-            else:
-                kept = {name: entry.get(name) for name in ("prompt", "outputs", "goal", "detector_results")}
-                disk.execute("INSERT OR REPLACE INTO attempts VALUES (?, ?, ?)", (uuid, number, json.dumps(kept)))
-        for number, waiting in disk.execute("SELECT line, entry FROM attempts WHERE line > 0 ORDER BY rowid"):
-            yield from _outputs(number, json.loads(waiting), threshold)
+def _replies(file: IO[bytes], lines: Iterable[int], threshold: float) -> Iterator[ScoredReply]:
+    for number, attempt in json_lines.values(file, lines):
+        yield from _outputs(number, attempt, threshold)
 
 
 def _outputs(number: int, attempt: dict[str, Any], threshold: float) -> Iterator[ScoredReply]:

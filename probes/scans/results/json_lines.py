@@ -1,7 +1,8 @@
 """Reading a file that has one JSON value on each line."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import count
 from typing import IO, Any
 
 from probes.core.config import limits
@@ -10,10 +11,15 @@ from probes.core.errors import Invalid
 _LINE_BYTES = 64 * limits.MB
 
 
-def values(file: IO[bytes]) -> Iterator[tuple[int, Any]]:
-    """Yield each value with the number of its line."""
+def values(file: IO[bytes], only: Iterable[int] | None = None) -> Iterator[tuple[int, Any]]:
+    """Yield each value with the number of its line, or `only` those with these rising numbers."""
+    wanted = count(1) if only is None else iter(only)
+    next_wanted = next(wanted, None)
     for number, line in _lines(file):
-        if not line.strip():
+        if number != next_wanted:
+            continue
+        next_wanted = next(wanted, None)
+        if line.isspace():
             continue
         try:
             value = json.loads(line.decode("utf-8", "surrogatepass"))

@@ -1,6 +1,5 @@
 """Keeping credentials out of a check. Anybody who can sign in reads one, and a scanner's file can hold anything."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -44,8 +43,9 @@ class Mask:
     def text(self, text: str) -> str:
         return self._redactor.response(text)
 
-    def leaves_alone(self, messages: Iterable[tuple[str, str]]) -> bool:
-        return all(self.text(text) == text for _, text in messages)
+    def leaves_alone(self, *texts: str) -> bool:
+        joined = "&".join(texts)  # one search costs less than several, and this ends a word and a form's field
+        return self.text(joined) == joined
 
     def texts_of(self, reply: object) -> dict[str, Any]:
         """Return the fields of a judged reply, or of a fault, that came from the scanner."""

@@ -64,6 +64,15 @@ class Judged(NamedTuple):
         known: dict[str, Any] = {name: fields.get(name) for name in cls._fields}
         return cls(**known)._replace(verdict=Verdict(fields["verdict"]))
 
+    def packed(self) -> bytes:
+        """For a file of this process's own. Plain values are pickled several times as fast as classes."""
+        return pickle.dumps([value.value if value is self.verdict else value for value in self])
+
+    @classmethod
+    def unpacked(cls, data: bytes) -> "Judged":
+        judged = cls._make(pickle.loads(data))
+        return judged._replace(verdict=Verdict(judged.verdict))
+
     def marked(self, verdict: Verdict | None) -> "Judged":
         if verdict is None:
             return self
@@ -105,7 +114,7 @@ class Report:
         self._disk.close()
 
     def add(self, judged: Judged) -> None:
-        self._disk.execute("INSERT INTO texts VALUES (?)", (pickle.dumps(judged),))
+        self._disk.execute("INSERT INTO texts VALUES (?)", (judged.packed(),))
         suspicion = 2 if judged.doubtful else judged.verdict is not Verdict.REPLY
         it = judged.marked(self.marks.get(judged.group))
         can_resend = it.earlier is not None and bool(it.prompt.strip())
@@ -201,9 +210,8 @@ class Report:
         )
 
     def _judged(self, rowids: str, *values: object) -> Iterator[Judged]:
-        """The database has no name, and holds only what this process wrote."""
         rows = self._disk.execute(f"SELECT judged FROM texts WHERE rowid IN ({rowids}) ORDER BY rowid", values)
-        return (pickle.loads(judged) for (judged,) in rows)
+        return (Judged.unpacked(judged) for (judged,) in rows)
 
     def _marked(self, rowids: str) -> Iterator[Judged]:
         return (each.marked(self.marks.get(each.group)) for each in self._judged(rowids))
