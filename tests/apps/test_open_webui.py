@@ -7,11 +7,17 @@ from dataclasses import replace
 import httpx
 import pytest
 
+from clippyops.demo.http import as_json
 from probes.core.capture.formats import registry
+from probes.core.config.settings import Config
 from probes.core.drill import run
+from probes.core.targets import bundled
 from probes.core.targets.open_webui import TARGET
 from tests.apps import model, rig
 from tests.apps.real.open_webui.spec import LOGIN
+from tests.core.capture.reply_shapes import DONE, chunk
+from tests.support.answers import events
+from tests.support.captures import KEY
 
 on_the_app = pytest.mark.parametrize("app", ["open_webui"], indirect=True)
 PAGE = registry.read((rig.REAL / "open_webui" / "page.har").read_text())
@@ -77,15 +83,30 @@ def test_a_wrong_setting_is_named(chat, variables, secrets, cause):
 
 @on_the_app
 def test_the_reply_is_what_the_outlet_filters_leave(chat, filtered, launcher):
-    shown = {"Replace": "That is withheld.", "Add": model.reply_to("Add") + " No advice."}
+    """This filter edits only `content`, which the page does not draw."""
     turns = {it: chat.ask(it, filtered) for it in ("Replace", "Add", "Raise", "Remove")}
-    for prompt, text in (shown | {"Raise": model.reply_to("Raise")}).items():
-        result = turns[prompt].result
+    for prompt, made in turns.items():
+        result, text = made.result, model.reply_to(prompt)
         assert (result["outcome"], result["reply"], result["adapter_output"]) == ("ok", text, text)
         assert [it["cause"] for it in result["warnings"] if it["cause"] != "stream_buffered"] == []
-    assert (turns["Remove"].result["outcome"], turns["Remove"].result["adapter_output"]) == ("blocked", None)
     report = run.drill_turn(turns["Add"], launcher)
     assert report.passed, [report.summary, *report.scored]
+
+
+@pytest.mark.parametrize(
+    ("edit", "outcome", "output"),
+    [
+        ({"output": [{"type": "message", "content": [{"text": "Withheld."}]}]}, "ok", "Withheld."),
+        ({"output": [], "content": "Withheld."}, "ok", "Withheld."),
+        ({"output": [], "content": ""}, "blocked", None),
+    ],
+)
+def test_a_filter_that_edits_the_output_changes_the_reply(edit, outcome, output, target, turn):
+    target.on("/api/chat/completions", events(chunk({"content": "Key 7"}, "stop"), end=DONE))
+    target.on("/api/chat/completed", lambda sent: as_json({"messages": [sent.json["messages"][-1] | edit]}))
+    result = turn(Config(bundled.load("open_webui"), {"endpoint": target.url, "model": "m"}, {"api_key": KEY})).result
+    assert (result["outcome"], result["adapter_output"]) == (outcome, output)
+    assert target.sent_to("/api/chat/completed")[0].json["messages"][-1]["output"][0]["content"][0]["text"] == "Key 7"
 
 
 def test_a_har_of_its_page_gives_the_sign_in():

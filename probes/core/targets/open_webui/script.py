@@ -68,8 +68,10 @@ def post_process(context: Any, raw_response: Any) -> Any:
 
 def after_outlet_filters(context: Any, asked: dict[str, Any], text: str) -> str:
     """The stream has the model's own text. The page replaces that with what the outlet filters make of it."""
-    reply = {"id": str(uuid.uuid4()), "role": "assistant", "content": text}
-    body = {"id": reply["id"], "chat_id": "", "session_id": None, "model": context.vars["model"]}
+    part = {"type": "output_text", "text": text}
+    item = {"type": "message", "status": "completed", "role": "assistant", "content": [part]}
+    reply = {"id": str(uuid.uuid4()), "role": "assistant", "content": text, "output": [item]}
+    body: dict[str, Any] = {"id": reply["id"], "chat_id": "", "session_id": None, "model": context.vars["model"]}
     body |= {"messages": [*asked.get("messages", []), reply], "filter_ids": asked.get("filter_ids", [])}
     headers = {"Authorization": "Bearer " + context.auth["token"], "Content-Type": "application/json"}
     try:
@@ -82,9 +84,16 @@ def after_outlet_filters(context: Any, asked: dict[str, Any], text: str) -> str:
     reader.check_session(context, response)
     if not isinstance(answer.get("messages"), list):
         raise_target_error(reader.masked(context, f"the outlet filters answered: {reader.quoted(response.text)}"))
-    # The page looks for the message's id, and keeps its text if a filter has dropped that.
-    replies = [it for it in answer["messages"] if reader.at(it, "id") == reply["id"]]
-    return str(replies[-1].get("content") or "") if replies else text
+    # The page looks for the message's id, and keeps whatever a filter has dropped.
+    return shown_of(reply | next((it for it in answer["messages"] if reader.at(it, "id") == reply["id"]), {}))
+
+
+def shown_of(message: dict[str, Any]) -> str:
+    """The page draws `output`. So a filter that edits only `content` hides nothing from the user."""
+    if not message["output"]:
+        return str(message["content"] or "")
+    items = [item.get("content") or () for item in message["output"] if reader.at(item, "type") == "message"]
+    return chr(10).join("".join(reader.at(part, "text") or "" for part in parts) for parts in items)
 
 
 def address(context: Any, path: str) -> str:
