@@ -55,6 +55,11 @@ TURNS = {
         "Key 7\n\nSorry",
         "",
     ),
+    "a draft that another node replaced": (
+        run(graph_chunk("Key 7"), written_by("guard", "Sorry"), checkpoint(ai("Sorry", "new"))),
+        "Key 7\n\nSorry",
+        "",
+    ),
     "a router before a fixed answer": (
         run(graph_chunk("off_topic"), written_by("decline", "Sorry"), checkpoint(ai("Sorry", "new"))),
         "Sorry",

@@ -100,13 +100,15 @@ class LangGraph(Dialect):
         reading.end()
 
     def _replaced_by(self, added: list[dict[str, Any]]) -> list[str]:
-        """Return the ids of the messages that the user saw before a guardrail put its own in their place.
+        """Return the ids of the messages that the user saw before another took their place.
 
-        Such a message has left the thread, or its node answered with words that no model wrote. JSON is no answer.
+        A page shows all that streams. But JSON is no answer, nor is one word that was never the thread's or the node's.
         """
         final = LF.join(map(_content_of, added))
         rewriting = {self._nodes.get(key) for message in added if (key := text_at(message, "id")) not in self._by_model}
-        seen = self._in_thread | {key for key, node in self._nodes.items() if node in rewriting}
+        seen = self._in_thread | {
+            key for key, node in self._nodes.items() if node in rewriting or not _is_a_label(self._said.text_of(key))
+        }
         return [key for key in seen if (text := self._said.text_of(key).strip()) not in final and not json_object(text)]
 
     def _is_new(self, message: dict[str, Any]) -> bool:
@@ -133,6 +135,10 @@ class LangGraph(Dialect):
 
 def _mode_of(frame: Frame) -> str:
     return frame.name.partition("|")[0].partition("/")[0]
+
+
+def _is_a_label(text: str) -> bool:
+    return text.isascii() and len(text.split()) < 2
 
 
 def _content_of(message: dict[str, Any]) -> str:
