@@ -39,6 +39,7 @@ _ERROR_FIELDS = (
 _MESSAGE_FIELDS = ("message", "msg", "detail", "reason", "description", "statusmsg")
 _WRAPPERS = ("data", "result", "response", "payload", "body", "meta", "header", "status", "baseresp")
 _LISTS_OF_THE_REPLY = ("choices", "candidates", "results", "generations", "content", "parts")
+_TELLING_FIELDS = {*CODE_FIELDS, *_SUCCESS_FLAGS, *_FAILURE_FLAGS, *_ERROR_FIELDS, "state", "errors", "detail"}
 _NO_ERROR = "(?i)0*|200|ok|none|null|nil|false|n/a|success(ful)?|no.?errors?|err_?ok"
 _SUCCESS_CODES = (0, 1, 200, 1000, 2000, 10000, 20000)
 
@@ -103,6 +104,8 @@ def read_filter_marks(frame: Frame, reading: Reading) -> None:
 def failure_in(envelope: dict[str, Any]) -> tuple[str, bool] | None:
     """Return what tells of a failure, and whether it is doubtful. A doubtful one leaves out the reply beside it."""
     fields = folded(envelope)
+    if not any(name in _TELLING_FIELDS or name.endswith("code") for name in fields):  # as most frames of a stream
+        return None
     # A vendor's own pair, such as retcode and retmsg, is a code and a message too.
     for prefix in [name.removesuffix("code") for name in fields if name.endswith("code")]:
         if message := fields.get(prefix + "msg") or fields.get(prefix + "message"):

@@ -19,6 +19,7 @@ _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,39}")
 _END = general.END_WORDS | {"ended", "last"}
 _OF_THE_REPLY = general.WHOLE_REPLY | {"is", "chunk", "generation"}
 _LAST_FRAMES = 3
+_MARKED_FRAMES = 1_000  # a mark that good replies have shows long before
 
 
 def describe(body: Body, place: Place) -> dict[str, Any]:
@@ -34,7 +35,7 @@ def describe(body: Body, place: Place) -> dict[str, Any]:
 
 def _is_marked_as_blocked(body: Body, reply: dict[str, Any]) -> bool:
     place, reading = ScriptsPlace(reply), Reading()
-    for frame in [Frame(XML_BODY, body.text)] if body.framing is Framing.XML else body.frames:
+    for frame in [Frame(XML_BODY, body.text)] if body.framing is Framing.XML else body.frames[:_MARKED_FRAMES]:
         place.read(frame, reading, is_fault=False)
     return bool(reading.filtered)
 
