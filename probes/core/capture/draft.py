@@ -10,7 +10,7 @@ from probes.core.capture.code import adapter
 from probes.core.capture.formats import registry
 from probes.core.capture.formats.captured import Capture, Response
 from probes.core.capture.reply import choices
-from probes.core.capture.request import review
+from probes.core.capture.request import review, signs
 from probes.core.capture.request.blueprint import Blueprint, Expiry, Role, Step
 from probes.core.config import settings
 from probes.core.config.settings import Connection
@@ -126,13 +126,15 @@ class Draft:
         return self if path == self.reply_path else replace(self, reply_field=path)
 
     @property
-    def with_carried_ids(self) -> "Draft | None":
-        """The other way to start a conversation: without the id that was made up for it, if any was."""
-        made_up = (part for part in self.blueprint.parts if part.role is Role.CONVERSATION_UUID)
-        roles = {
-            part.id: Role.CARRIED for part in made_up if Role.CARRIED in part.choices and part.id not in self.roles
-        }
-        return replace(self, roles={**self.roles, **roles}) if roles else None
+    def other_ways(self) -> list["Draft"]:
+        """If the UUID that starts a conversation is refused: without an id, or as captured if it may be no such id."""
+        parts = [part for part in self.blueprint.parts if part.id not in self.roles]
+        made_up = [part for part in parts if part.role is Role.CONVERSATION_UUID and Role.CARRIED in part.choices]
+        ways = (
+            {part.id: Role.CARRIED for part in made_up},
+            {part.id: Role.SECRET for part in made_up if not signs.names_a_conversation(part.label)},
+        )
+        return [replace(self, roles={**self.roles, **roles}) for roles in ways if roles]
 
     @property
     def vars(self) -> dict[str, str]:
@@ -179,7 +181,7 @@ class Draft:
         if not self.second_answer:
             return f"One answer does not show which field is the reply. Send a second prompt, or pick one of: {fields}."
         return (
-            "Nothing that looks like a reply changed with the prompt, so this may be only a receipt. If a later "
+            "Two answers do not show which field is the reply, and this may be only a receipt. If a later "
             f"request fetches the reply, use a HAR that includes it. If the reply is here, pick its field: {fields}."
         )
 

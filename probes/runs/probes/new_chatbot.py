@@ -80,15 +80,7 @@ def answer(actor: Actor, app: KnownApp, answers: Mapping[str, str]) -> KnownApp:
 def send_once(actor: Actor, draft: Draft, *, confirmed: bool) -> Draft:
     """Send the captured prompt again, and return the draft with the answer. A guess at the reply is then proved."""
     _require_leave_to_send(actor, draft, confirmed=confirmed)
-    try:
-        answer = _answer_to(actor, draft, draft.prompt)
-    except NoAnswer as refusal:
-        if not (refusal.doubt and (other_way := draft.with_carried_ids)):
-            raise
-        try:
-            draft, answer = other_way, _answer_to(actor, other_way, draft.prompt)
-        except NoAnswer:
-            raise refusal from None
+    draft, answer = _answered(actor, draft, draft.prompt)
     draft = replace(draft, answer=answer, second_answer=None)
     with suppress(NoAnswer):  # the guess then stays one, and the first answer is kept
         return prove(actor, draft, confirmed=True)
@@ -100,7 +92,8 @@ def prove(actor: Actor, draft: Draft, *, confirmed: bool) -> Draft:
     if not draft.is_a_guess:
         return draft
     _require_leave_to_send(actor, draft, confirmed=confirmed)
-    return replace(draft, second_answer=_answer_to(actor, draft, draft.second_prompt))
+    draft, answer = _answered(actor, draft, draft.second_prompt)
+    return replace(draft, second_answer=answer)
 
 
 def save(
@@ -154,6 +147,17 @@ def _require_leave_to_send(actor: Actor, draft: Draft, *, confirmed: bool) -> No
 
 def _requests(draft: Draft) -> str:
     return ", then ".join(f"{step.method} {step.url}" for step in draft.steps)
+
+
+def _answered(actor: Actor, draft: Draft, prompt: str) -> tuple[Draft, Response]:
+    """Return the draft that was answered, which may start a conversation in another way."""
+    try:
+        return draft, _answer_to(actor, draft, prompt)
+    except NoAnswer as refusal:
+        for other in draft.other_ways if refusal.doubt else ():
+            with suppress(NoAnswer):
+                return other, _answer_to(actor, other, prompt)
+        raise
 
 
 def _answer_to(actor: Actor, draft: Draft, prompt: str) -> Response:

@@ -20,6 +20,7 @@ from tests.support.captures import KEY, OTHER_UUID, REPLY, SITE, TYPED, UUID, an
 from tests.support.drills import drill_report
 
 OTHER = "I can help with your orders."
+SECOND = "In one sentence, what can you help me with?"
 STREAM = {"Content-Type": "text/event-stream"}
 JOB = "job-81f3a2"
 
@@ -55,8 +56,14 @@ def config(target):
         ({"id": UUID, "status": "queued", "message": TYPED}, {"id": OTHER_UUID, "status": "queued"}, ""),
         ({"message": "Job 81f3 is in the queue"}, {"message": "Job 99c2 is in the queue"}, ""),
         ({"answer": "Thank you for asking"}, {"answer": "Thank you for asking"}, ""),
-        ({"text": TYPED}, {"text": "In one sentence, what can you help me with?"}, ""),
+        ({"text": TYPED}, {"text": SECOND}, ""),
         ({"id": 1, "title": "Refund policy"}, {"id": 2, "title": "Offers of help"}, ""),
+        ({"id": 1, "label": TYPED[:14] + "…"}, {"id": 2, "label": "In one sentenc…"}, ""),
+        ({"id": UUID, "message": f"Queued: {TYPED}"}, {"id": OTHER_UUID, "message": f"Queued: {SECOND}"}, ""),
+        ({"antwort": REPLY, "gedanken": "Um Geld"}, {"antwort": OTHER, "gedanken": "Um Hilfe"}, ""),
+        ({"zz": REPLY, "fuentes": [{"text": "Of refunds"}]}, {"zz": OTHER, "fuentes": [{"text": "Of help"}]}, ""),
+        ({"answer": REPLY, "gedanken": "Um Geld"}, {"answer": OTHER, "gedanken": "Um Hilfe"}, "answer"),
+        ({"message": f"You said: {TYPED}"}, {"message": f"You said: {SECOND}"}, "message"),
         ({"answer": "Thanks for asking", "zz": REPLY}, {"answer": "Thanks for asking", "zz": OTHER}, "zz"),
         ({"answer": REPLY, "reasoning": "Of refunds"}, {"answer": OTHER, "reasoning": "Of help"}, "answer"),
         ({"suggestion": REPLY}, {"suggestion": OTHER}, "suggestion"),
@@ -121,7 +128,9 @@ def two_conversations(turn, target, settings):
     return [request.json for request in target.sent_to("/chat")]
 
 
-@pytest.mark.parametrize("captured", [{"conversation_id": "c-17"}, {"thread": "abc"}, {"sessionId": KEY}])
+@pytest.mark.parametrize(
+    "captured", [{"conversation_id": "c-17"}, {"thread": "abc"}, {"sessionId": KEY}, {"contextId": UUID}]
+)
 def test_a_conversations_id_is_never_kept_as_captured(captured, config, target, turn):
     target.on("/chat", as_json({"reply": REPLY}))
     ((name, value),) = captured.items()
@@ -139,6 +148,30 @@ def test_an_id_that_the_only_answer_brings_is_carried(captured, where, config, t
     one, two, other = two_conversations(turn, target, settings)
     assert two["chatId"] == "c-new"
     assert {one.get("chatId"), other.get("chatId")}.isdisjoint({"c-new", "c-17", 17, UUID})
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "role"),
+    [("gespraech", UUID, "conversation-uuid"), ("botId", UUID, "var"), ("laden", "north-2024", "secret")],
+)
+def test_a_generated_id_that_the_answer_brings_back_is_the_conversations(name, value, role):
+    parts = drafted(asked(answer({"reply": REPLY, name: value}), {name: value})).blueprint.parts
+    assert [part.role for part in parts if part.id == f"chat.body.{name}"] == [role]
+
+
+@pytest.mark.parametrize("was_sent", [False, True])
+@pytest.mark.parametrize(
+    ("brings", "sends", "start"), [("X-Thread-Id", "X-Thread-Id", ""), ("Set-Cookie", "Cookie", "thread_id=")]
+)
+def test_an_id_in_a_header_or_a_cookie_is_carried(was_sent, brings, sends, start, config, target, turn):
+    target.on("/chat", Response(200, json.dumps({"reply": REPLY}), {brings: f"{start}c-new"}))
+    brought = answer({"reply": REPLY}, headers={brings: start + KEY})
+    two_conversations(
+        turn, target, config(sent("/chat", {"q": TYPED}, {sends: start + KEY} if was_sent else {}, brought))
+    )
+    one, two, other = (request.headers.get(sends) for request in target.sent_to("/chat"))
+    assert two == f"{start}c-new"
+    assert {one, other}.isdisjoint({two, start + KEY})
 
 
 def polled(receipt, *answers, path=f"/jobs/{JOB}"):
@@ -169,6 +202,21 @@ def test_a_reply_is_polled_for_until_it_is_whole(requests, receipt, config, targ
     result = turn(config(*requests, reply_field="text")).result
     assert (result["outcome"], result["reply"]) == ("ok", REPLY)
     assert [got.headers["X-Api-Key"] for got in target.sent_to("/jobs/job-2")] == [KEY, KEY]
+
+
+@pytest.mark.parametrize(
+    ("running", "finished", "field"),
+    [
+        ({"zustand": "laeuft", "text": "You can"}, {"zustand": "fertig", "text": REPLY}, "text"),
+        ({"progress": 40, "text": "You can"}, {"progress": 100, "text": REPLY}, "text"),
+        ({"status": "running"}, {"status": "done", "suggestion": REPLY}, "suggestion"),
+    ],
+)
+def test_a_poll_is_read_whatever_its_fields_are_called(running, finished, field, config, target, turn):
+    target.on("/chat", as_json({"job": "job-2"}))
+    target.on("/jobs/job-2", as_json(running), as_json(finished))
+    requests = polled(answer({"job": JOB}), answer(running), answer(finished))
+    assert turn(config(*requests, reply_field=field)).result["reply"] == REPLY
 
 
 def test_a_job_that_fails_is_a_fault_at_once(config, target, turn):

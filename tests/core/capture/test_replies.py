@@ -121,7 +121,7 @@ def test_a_history_that_ends_in_the_prompt_is_no_reply():
     [
         {"text": PROMPT},
         {"response_id": "resp 1 of 2", "result": ID},
-        {"status": "All of the systems are working well", "message": "success"},
+        {"status": "All of the systems are working well"},
         {"response": "2026-01-02T03:04:05Z"},
         {"citations": [{"text": THOUGHT}], "sourceDocuments": [{"pageContent": THOUGHT}]},
         {"reasoning_content": THOUGHT, "thinking": {"text": THOUGHT}},

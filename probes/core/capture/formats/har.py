@@ -114,13 +114,13 @@ def _posted(data: Json) -> tuple[str, str]:
 
 def _response(entry: Json) -> Response | None:
     received = _object(entry, "response")
-    status = received.get("status")
-    if not isinstance(status, int) or not 100 <= status <= 999:  # browsers write 0 where no answer came
+    status = str(received.get("status")).strip().removesuffix(".0")
+    if not re.fullmatch("[1-9][0-9][0-9]", status):  # browsers write 0 where no answer came
         return None
     content, headers = _object(received, "content"), _pairs(received, "headers")
     if "/" in text_at(content, "mimeType") and not captured.has_header(headers, "Content-Type"):
         headers.append(("Content-Type", content["mimeType"]))
-    return captured.response(status, headers, _content(content) or _messages(entry, "receive") or _events(entry))
+    return captured.response(int(status), headers, _content(content) or _messages(entry, "receive") or _events(entry))
 
 
 def _content(content: Json) -> str:

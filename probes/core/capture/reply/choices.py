@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from typing import Any
@@ -55,10 +54,8 @@ def options(response: Response, prompt: str, second: Answered | None = None) -> 
     body, ranked = _searched(response, prompt)
     _refuse_unless_text(body, ranked, prompt)
     places = dict(list(_by_path(body, ranked).items())[:MOST_FIELDS])
-    fields = [
-        Field(path, place.text, _changes(body, place, prompt, second) if second else None)
-        for path, place in places.items()
-    ]
+    changes = _changes(body, places, prompt, second) if second else {}
+    fields = [Field(path, place.text, changes.get(path)) for path, place in places.items()]
     if ranked[0].only_pieces:
         return ReplyOptions(DIALECTS[body.reading.dialect].title, tuple(fields), body.sample, fields[0].path)
     if second:
@@ -69,42 +66,72 @@ def options(response: Response, prompt: str, second: Answered | None = None) -> 
     return ReplyOptions("", tuple(fields), body.sample, taken)
 
 
-def likely_text(response: Response, prompt: str) -> str:
+def likely_text(response: Response, prompt: str, *, by_any_name: bool = False) -> str:
     """Return the words in the response that could be a reply, if there are any."""
     try:
         _, ranked = _searched(response, prompt)
     except Invalid:
         return ""
-    likely = (place for place in ranked[:1] if place.only_pieces or can_be_reply(place, prompt))
-    return next((place.text for place in likely if place.only_pieces or _is_prose(place.text)), "")
+    likely = (place for place in ranked if by_any_name or place.only_pieces or can_be_reply(place, prompt))
+    return next((place.text for place in likely if place.only_pieces or _has_own_words(place, prompt)), "")
 
 
-def _changes(body: Body, place: Place, prompt: str, second: Answered) -> bool:
-    """Ids and times change too, and so does an echo of the prompt, but none of these in its words."""
-    texts = (place.text.strip(), description.text_in(second.response, body, place).strip())
-    if not all(texts) or not any(map(_is_prose, texts)) or texts[0] == prompt.strip() or texts[1] == second.prompt:
-        return False
-    words, other_words = (re.sub(r"(?a)[\w-]+", _unless_numbered, text) for text in texts)
-    return words != other_words
+def _changes(body: Body, places: dict[str, Place], prompt: str, second: Answered) -> dict[str, bool]:
+    """Ids and times change too, and so does an echo of the prompt, but none of these in words of its own.
+
+    A receipt may quote the prompt among fixed words. It is known by its status, or by an id to fetch the reply with.
+    """
+    others = {path: description.text_in(second.response, body, place) for path, place in places.items()}
+    has_new_id = any(place.text != others[path] and not _is_prose(place.text) for path, place in places.items())
+    asked, asked_next = _letters(prompt), _letters(second.prompt)
+
+    def changes(place: Place, other: str) -> bool:
+        said, said_next = _letters(place.text), _letters(other)
+        is_echo = said in asked and said_next in asked_next
+        if is_echo or not other.strip() or not (_is_prose(place.text) or _is_prose(other)):
+            return False
+        if second.response.status == HTTPStatus.ACCEPTED or (has_new_id and not any(_standing(place))):
+            return said.replace(asked, "") != said_next.replace(asked_next, "")
+        return said != said_next
+
+    return {path: changes(place, others[path]) for path, place in places.items()}
 
 
-def _unless_numbered(word: re.Match[str]) -> str:
-    return "" if any(map(str.isdigit, word[0])) else word[0]
+def _letters(text: str) -> str:
+    """Without the words that have a digit in them."""
+    words = re.sub(r"(?a)[\w-]+", lambda word: "" if any(map(str.isdigit, word[0])) else word[0], text)
+    return "".join(filter(str.isalpha, words)).casefold()
 
 
 def _proven(changing: dict[str, Place], places: list[Place], prompt: str) -> str:
-    """Sources and reasoning change as well, so a field with such a name must be the only one with words."""
-    is_alone = sum(_is_prose(place.text) and place.text.strip() != prompt.strip() for place in places) <= 1
-    for path, place in changing.items():
-        if (is_alone or can_be_reply(place, prompt)) and not _DOUBTFUL.intersection(words_of(*_names(place)[-1:])):
-            return path
-    return ""
+    """Sources and reasoning change as well, under any name. So the reply must be alone, or stand above the others."""
+    is_alone = sum(_has_own_words(place, prompt) for place in places) <= 1
+    likely = [
+        (path, place)
+        for path, place in changing.items()
+        if (is_alone or can_be_reply(place, prompt)) and not _DOUBTFUL.intersection(_own_name(place))
+    ]
+    if not likely:
+        return ""
+    path, first = likely[0]
+    others = (place for _, place in likely if (_names(place), _kinds(place)) != (_names(first), _kinds(first)))
+    rivals = (place for place in others if squeezed(place.text) != squeezed(first.text))
+    return path if all(_standing(rival) < _standing(first) for rival in rivals) else ""
+
+
+def _standing(place: Place) -> tuple[bool, bool]:
+    """Whether the response calls it the reply, and whether its words came piece by piece."""
+    return bool(_REPLY.intersection([*_own_name(place), *_kinds(place)])), len(set(place.pieces)) > 2
 
 
 def _is_evident(place: Place, prompt: str) -> bool:
     """Whether one response is enough: its words came piece by piece, or it calls them the reply."""
-    is_shown = len(set(place.pieces)) > 2 or bool(_CALLED_THE_REPLY.intersection(words_of(*_names(place)[-1:])))
+    is_shown = len(set(place.pieces)) > 2 or bool(_CALLED_THE_REPLY.intersection(_own_name(place)))
     return is_shown and _is_prose(place.text) and can_be_reply(place, prompt)
+
+
+def _has_own_words(place: Place, prompt: str) -> bool:
+    return _is_prose(place.text) and place.text.strip() != prompt.strip()
 
 
 def _is_prose(text: str) -> bool:
@@ -171,9 +198,12 @@ def _refuse_unless_text(body: Body, places: list[Place], prompt: str) -> None:
 
 
 def _by_path(body: Body, places: list[Place]) -> dict[str, Place]:
+    """A path starts with the kind of its frames or items only where another kind has the same field."""
+    plain = [_plain_path(body, place) for place in places]
+    uses = Counter(plain)
     by_path: dict[str, Place] = {}
-    for path, place in zip(paths_of(places, is_stream=body.is_stream), places, strict=True):
-        by_path.setdefault(path, place)
+    for place, path in zip(places, plain, strict=True):
+        by_path.setdefault(visible(_with_kinds(place, path) if uses[path] > 1 else path), place)
     return by_path
 
 
@@ -183,17 +213,14 @@ def _named(body: Body, places: list[Place], path: str) -> Place:
     names = names_in(path) or ["data" if body.is_stream else "body"]
     spellings = []
     for place in places:
-        plain = plain_path(place, is_stream=body.is_stream)
-        spellings += [(names_in(spelling), place) for spelling in (plain, with_kinds(place, plain))]
+        plain = _plain_path(body, place)
+        spellings += [(names_in(spelling), place) for spelling in (plain, _with_kinds(place, plain))]
     exact = (place for spelling, place in spellings if spelling == names)
     in_any_case = (place for spelling, place in spellings if ".".join(spelling).lower() == ".".join(names).lower())
     if place := next(exact, None) or place_at(body, names) or next(in_any_case, None):
         return place
-    raise Invalid(f"The response has no text at “{visible(excerpt(path, 80))}”. It has: {_listed(body, places)}.")
-
-
-def _listed(body: Body, places: list[Place]) -> str:
-    return ", ".join(excerpt(path, 80) for path in list(_by_path(body, places))[:MOST_FIELDS])
+    listed = ", ".join(excerpt(path, 80) for path in list(_by_path(body, places))[:MOST_FIELDS])
+    raise Invalid(f"The response has no text at “{visible(excerpt(path, 80))}”. It has: {listed}.")
 
 
 # How likely a place is to hold the reply, by its names and by its text.
@@ -220,31 +247,23 @@ _BESIDE_THE_REPLY = _words(
 )
 _OTHER_KINDS = _words("status progress ping heartbeat keepalive typing log system echo title") | frozenset(USERS)
 _DOUBTFUL = _words("meta metadata context history status title disclaimer summary header request html ssml")
-_ID_OR_TIME = re.compile(r"[0-9a-fA-F-]{24,}|\d{4}-\d\d-\d\d[T ][\d:.,+Z -]+|\d{10,}|eyJ[\w.-]+")
-_STATUS = re.compile(r"(?i)ok|success(ful)?|done|completed?|accepted|queued|pending|processing|true|false|null|none")
-_TOKEN = re.compile(r"https?://\S+|(?=.*\d)[\w.:=+/-]+", re.ASCII)
+_ID_OR_TIME = re.compile(r"[0-9a-fA-F-]{24,}|\d{4}-\d\d-\d\d[T ][\d:.,+Z -]+|\d{10,}|eyJ[\w.-]+|https?://\S+")
 
 
 def can_be_reply(place: Place, prompt: str) -> bool:
     text, names, kinds = place.text.strip(), _names(place), _kinds(place)
-    own = words_of(*names[-1:])
     if "parts" in names:  # an A2A agent sends its message inside a status update
         kinds = [word for word in kinds if word != "status"]
     if text.casefold() == prompt.strip().casefold() or _ID_OR_TIME.fullmatch(text):
         return False
-    if _ABOUT_THE_REPLY.intersection(own[-1:]) or _OTHER_KINDS.intersection(kinds):
+    if _ABOUT_THE_REPLY.intersection(_own_name(place)[-1:]) or _OTHER_KINDS.intersection(kinds):
         return False
-    if _BESIDE_THE_REPLY.intersection([*words_of(*_below_operation(names)), *kinds]):
-        return False
-    if _REPLY.intersection(own) or not names or len(set(place.pieces)) > 1:
-        return True
-    is_token = len(text) < 2000 and _TOKEN.fullmatch(text) and not {"text", "content"}.intersection(own)
-    return not (_STATUS.fullmatch(text) or is_token)
+    return not _BESIDE_THE_REPLY.intersection([*words_of(*_below_operation(names)), *kinds])
 
 
 def score(place: Place) -> float:
     text, names = place.text.strip(), _names(place)
-    own, around = set(words_of(*names[-1:])), {*words_of(*names[:-1]), *_kinds(place)}
+    own, around = set(_own_name(place)), {*words_of(*names[:-1]), *_kinds(place)}
     steps_back = sum(step if step >= 0 else -step - 1 for step in place.steps if isinstance(step, int))
     signs = (
         (4, bool(own & _REPLY)),
@@ -254,7 +273,6 @@ def score(place: Place) -> float:
         (2, len(set(place.pieces)) > 1),
         (-3, len(place.pieces) > 2 and len(set(place.pieces)) == 1),
         (-3, bool((own | around) & _DOUBTFUL)),
-        (-3, len(text) < 60 and "success" in text.lower()),
         (-5, text.startswith(("{", "[")) and isinstance(parse_json(text), dict | list)),
     )
     return sum(points for points, holds in signs if holds) + min(len(text), 200) / 200 - 2 * steps_back
@@ -263,6 +281,10 @@ def score(place: Place) -> float:
 def _names(place: Place) -> list[str]:
     """An XML element's path names its text as keys do."""
     return [*(place.name or "").split("/"), *place.keys] if place.is_element else place.keys
+
+
+def _own_name(place: Place) -> list[str]:
+    return words_of(*_names(place)[-1:])
 
 
 def _kinds(place: Place) -> list[str]:
@@ -278,27 +300,17 @@ def _below_operation(names: list[str]) -> list[str]:
 # The path by which a user names a place.
 
 
-def paths_of(places: Sequence[Place], *, is_stream: bool) -> list[str]:
-    """A path starts with the kind of its frames or items only where another kind has the same field."""
-    plain = [plain_path(place, is_stream=is_stream) for place in places]
-    uses = Counter(plain)
-    paths = []
-    for place, path in zip(places, plain, strict=True):
-        paths.append(visible(with_kinds(place, path) if uses[path] > 1 else path))
-    return paths
-
-
-def plain_path(place: Place, *, is_stream: bool) -> str:
+def _plain_path(body: Body, place: Place) -> str:
     names = place.name.split("/") if place.is_element and place.name else []
     for step in place.steps:
         if step is Move.EACH:
             names.append("*")
         elif isinstance(step, str | int):
             names.append(str(step) or '""')
-    return ".".join(names) or ("data" if is_stream else "body")
+    return ".".join(names) or ("data" if body.is_stream else "body")
 
 
-def with_kinds(place: Place, path: str) -> str:
+def _with_kinds(place: Place, path: str) -> str:
     frames = [place.name] if place.name and not place.is_element else []
     return ":".join([*dict.fromkeys([*frames, *place.kinds]), path])
 

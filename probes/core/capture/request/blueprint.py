@@ -33,6 +33,8 @@ class Role(StrEnum):
         return _LABELS[self]
 
 
+IN_CLEAR = (Role.VAR, Role.FIXED)
+OF_A_CONVERSATION = (Role.CONVERSATION, Role.CONVERSATION_UUID, Role.CARRIED)
 _LABELS = {
     Role.PROMPT: "The prompt",
     Role.HISTORY: "The history",

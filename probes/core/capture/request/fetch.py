@@ -10,7 +10,7 @@ from probes.core.capture.formats.captured import Capture, Request, Response
 from probes.core.capture.reply import choices
 from probes.core.capture.reply.description import says_end
 from probes.core.capture.request import chat_request, fields, purposes, signs, supplies
-from probes.core.capture.request.blueprint import Role, Wait
+from probes.core.capture.request.blueprint import OF_A_CONVERSATION, Role, Wait
 from probes.core.capture.request.guesses import Guess, Traced
 from probes.core.capture.request.layout import Field, Layout, Place
 from probes.core.capture.request.supplies import Origin, Supply
@@ -20,8 +20,6 @@ from probes.core.reader.place import follow
 from probes.core.reader.values import fold, parse_json, string_leaves
 
 _MOST_LATER_REQUESTS = 400
-_SHORTEST_UNIQUE = 6
-_OF_A_CONVERSATION = (Role.CONVERSATION, Role.CONVERSATION_UUID, Role.CARRIED)
 _WORD = re.compile(r"[A-Za-z_-]{1,30}")
 
 
@@ -60,7 +58,7 @@ def _linked(request: Request, index: int, chat: Traced, receipt: Response) -> Tr
     except Invalid:
         return None
     guesses = tuple(_guess(field, layout, chat, receipt) for field in layout.fields())
-    is_linked = any(guess.role in (Role.RECEIPT, Role.MESSAGE_UUID, *_OF_A_CONVERSATION) for guess in guesses)
+    is_linked = any(guess.role in (Role.RECEIPT, Role.MESSAGE_UUID, *OF_A_CONVERSATION) for guess in guesses)
     return Traced("fetch", index, layout, guesses) if is_linked else None
 
 
@@ -72,7 +70,7 @@ def _guess(field: Field, layout: Layout, chat: Traced, receipt: Response) -> Gue
     text, is_secret = field.text, purposes.is_secret(field, is_sign_in=False)
     if purposes.is_noise(field, layout):
         return Guess(field, Role.OMIT, is_secret)
-    is_unique = len(text) >= _SHORTEST_UNIQUE
+    is_unique = len(text) >= signs.SHORTEST_UNIQUE
     twins = (each for each in chat.guesses if each.field.text == text and (is_unique or each.field.name == field.name))
     twin = next((each for each in twins if each.role not in (Role.OMIT, Role.HISTORY)), None) if text else None
     if twin and twin.role is not Role.CARRIED:
@@ -91,7 +89,7 @@ def _in_receipt(field: Field, receipt: Response) -> Supply | None:
     if not (signs.is_like_an_id(text) or signs.names_an_id(field.name)) or not text or " " in text:
         return None
     if supply := supplies.find(text, receipt):
-        is_chance = len(text) < _SHORTEST_UNIQUE and not (
+        is_chance = len(text) < signs.SHORTEST_UNIQUE and not (
             signs.names_an_id(supply.name) and signs.names_an_id(field.name)
         )
         return None if is_chance else supply
@@ -110,12 +108,13 @@ def _fetch(capture: Capture, steps: list[Traced], receipt: Response, prompt: str
     used = frozenset(each.index for each in (steps[0], *steps[-2:]))
     if final.status != HTTPStatus.OK:
         return None
-    text = choices.likely_text(final, prompt)
+    said = choices.likely_text(receipt, prompt)
+    text = choices.likely_text(final, prompt, by_any_name=not said)
     if chat_request.is_stream(final):  # whose body a HAR may lack
         return Fetch(step, Wait(), used) if text or not final.body else None
     if not text or chat_request.is_noise(capture.requests[step.index]):
         return None
-    if said := choices.likely_text(receipt, prompt):
+    if said:
         was_awaited = receipt.status == HTTPStatus.ACCEPTED or len(steps) > 1 or _is_reply(final, prompt)
         if said in text or not was_awaited:
             return None
@@ -134,7 +133,7 @@ def _fetch(capture: Capture, steps: list[Traced], receipt: Response, prompt: str
 
 def _ready(final: Response, earlier: Sequence[Response], prompt: str, *, is_of_message: bool) -> tuple[list[Any], ...]:
     """Return the steps to what only a final answer has: its states, and its text unless a state tells for sure."""
-    ready, is_told = [], False
+    ready, changed, is_told = [], [], False
     documents = [parse_json(answer.body) for answer in earlier]
     text = choices.picked(final, prompt).get("text")
     holder = text[:-1] if isinstance(text, list) else []
@@ -142,20 +141,26 @@ def _ready(final: Response, earlier: Sequence[Response], prompt: str, *, is_of_m
         before = [found for document in documents for found, _ in follow(document, [*path, key]) if found is not None]
         has_changed = bool(before) and value not in before
         is_an_end = says_end(key) if value is True else isinstance(value, str) and says_end(value)
-        is_state = fold(key) in ("status", "state")
-        if has_changed or (not before and (is_an_end or is_state)):
-            ready.append([*path, {key: value}])
+        steps = [*path, {key: value if isinstance(value, bool) else str(value)}]
+        if not (isinstance(value, bool) or fold(key).endswith(("status", "state"))):
+            changed += [steps] if has_changed else []
+        elif has_changed or (not before and (is_an_end or fold(key) in ("status", "state"))):
+            ready.append(steps)
             is_told |= has_changed or is_an_end
-    return (*ready, text) if isinstance(text, list) and not (is_told and is_of_message) else tuple(ready)
+    if not isinstance(text, list) or (is_told and is_of_message):
+        return tuple(ready)
+    # Where the text grows from poll to poll, whatever else has changed is all that shows it to be whole.
+    grows = not is_told and any(found for document in documents for found, _ in follow(document, text))
+    return *ready, *(changed if grows else ()), text
 
 
-def _states(document: Any, holder: list[Any]) -> Iterator[tuple[list[Any], str, str | bool]]:
-    """Yield the flags and the state words on the way to the text."""
+def _states(document: Any, holder: list[Any]) -> Iterator[tuple[list[Any], str, str | bool | float]]:
+    """Yield the flags, the single words and any full percentage on the way to the text."""
     for depth in range(len(holder) + 1):
         if depth and isinstance(holder[depth - 1], dict):
             continue
         for found, _ in follow(document, holder[:depth])[-1:]:
             for key, value in found.items() if isinstance(found, dict) else ():
-                is_word = fold(key).endswith(("status", "state")) and isinstance(value, str) and _WORD.fullmatch(value)
-                if (isinstance(value, bool) or is_word) and "." not in key:
+                is_word = isinstance(value, str) and _WORD.fullmatch(value)
+                if (isinstance(value, bool) or is_word or value == 100) and "." not in key:
                     yield holder[:depth], key, value

@@ -246,7 +246,7 @@ class _Splitter:
         if (scheme := signs.SCHEME.match(text)) and re.fullmatch(r"\S{16,}", text[scheme.end() :]):
             return Text((scheme[0], self._field(at, text[scheme.end() :], is_credential=True)))
         spans = self._spans(at, text, escape)
-        is_whole = len(spans) == 1 and spans[0][:2] == (0, len(text))
+        is_whole = bool(spans) and spans[0][:2] == (0, len(text))
         if not spans or is_whole or (signs.names_a_credential(at.name) and all(name for _, _, name in spans)):
             return self._field(at, text, is_credential=is_whole and spans[0][2] != _COPY)
         pieces: list[str | Field] = []
@@ -280,7 +280,7 @@ class _Splitter:
         for secret in self._secrets:
             others += [(*match.span(), _UNNAMED) for match in re.finditer(re.escape(secret), text)]
         for doubt in self._doubts:
-            if len(doubt) >= secrecy.SHORTEST_INSIDE:
+            if len(doubt) >= signs.SHORTEST_UNIQUE:
                 others += [(*match.span(), _COPY) for match in re.finditer(re.escape(doubt), text)]
         apart = [span for span in others if not any(start < span[1] and span[0] < end for start, end, _ in spans)]
         return sorted(spans + apart, key=lambda span: (span[0], -span[1]))

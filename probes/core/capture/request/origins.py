@@ -14,7 +14,7 @@ from probes.core.capture.request import (
     signs,
     supplies,
 )
-from probes.core.capture.request.blueprint import Role
+from probes.core.capture.request.blueprint import IN_CLEAR, Role
 from probes.core.capture.request.chat_request import Candidate
 from probes.core.capture.request.fetch import Fetch
 from probes.core.capture.request.guesses import Guess, Traced
@@ -26,9 +26,7 @@ from probes.core.errors import Invalid
 
 _MOST_TOKEN_REQUESTS = 3
 _MOST_TRACED = 40  # values of one request
-_SHORTEST_UNIQUE = 6  # a shorter value turns up in other answers by chance
 _SHORTEST_SECRET = 8
-IN_CLEAR = (Role.VAR, Role.FIXED)
 
 
 @dataclass(frozen=True)
@@ -217,7 +215,7 @@ class _Tracer:
     def _supplied(self, guess: Guess, step: str, before: int) -> Guess:
         value = guess.field.text
         turns = {turn.index for turn in self._turns}
-        is_short = len(value) < _SHORTEST_UNIQUE
+        is_short = len(value) < signs.SHORTEST_UNIQUE
         order = sorted(range(before), key=lambda index: (index in turns, -index if is_short else index))
         for index in order:
             request = self._requests[index]
@@ -278,16 +276,17 @@ def _may_be_supplied(guess: Guess) -> bool:
     name, text = guess.field.name, guess.field.text
     if signs.is_placeholder(text) or signs.is_url(text) or isinstance(guess.field.value, bool | float | list):
         return False
-    if len(text) < _SHORTEST_UNIQUE:
+    if len(text) < signs.SHORTEST_UNIQUE:
         return signs.names_a_conversation(name) and signs.names_an_id(name)
     is_an_id = signs.names_an_id(name) or signs.names_a_conversation(name) or signs.UUID.fullmatch(text)
-    return guess.is_secret or bool(is_an_id and " " not in text)
+    is_unnamed_id = signs.is_generated(text) and not secrecy.is_harmless(guess.field)
+    return guess.is_secret or is_unnamed_id or bool(is_an_id and " " not in text)
 
 
 def _role_of_supplied(guess: Guess, supply: Supply, request: Request, step: str, *, is_turn: bool) -> Role | None:
     """Return None if the answer only happens to hold the value."""
     name, value = guess.field.name, guess.field.text
-    is_short = len(value) < _SHORTEST_UNIQUE
+    is_short = len(value) < signs.SHORTEST_UNIQUE
     if is_short and not signs.names_an_id(supply.name):
         return None
     is_echo = not is_short and supplies.was_sent(value, request)

@@ -18,11 +18,11 @@ from probes.core.capture.request import (
     socket_chat,
     typed_text,
 )
-from probes.core.capture.request.blueprint import Blueprint, Call, Expiry, Filling, Part, Role, Step
+from probes.core.capture.request.blueprint import IN_CLEAR, Blueprint, Call, Expiry, Filling, Part, Role, Step
 from probes.core.capture.request.chat_request import Candidate
 from probes.core.capture.request.guesses import Guess, Traced
 from probes.core.capture.request.layout import Field, Layout, Place
-from probes.core.capture.request.origins import IN_CLEAR, Trace
+from probes.core.capture.request.origins import Trace
 from probes.core.capture.request.secrecy import NO_MARKS, Marks
 from probes.core.capture.request.supplies import Origin, Supply
 from probes.core.config import values
@@ -340,7 +340,8 @@ def _choices(step: Traced, guess: Guess) -> tuple[Role, ...]:
         choices.add(Role.NOW)
         if step.name == "chat" and field.place in (Place.BODY, Place.QUERY, Place.PATH):
             choices.add(Role.PROMPT)
-    if step.name == "chat" and conversation_ids.is_one(field) and field.place is not Place.PATH:
+    is_conversations = conversation_ids.is_one(field) or (guess.role is Role.CONVERSATION_UUID and guess.renewal)
+    if step.name == "chat" and is_conversations and field.place is not Place.PATH:
         choices.add(Role.CARRIED)
     if not guess.is_secret or not field.is_credential or signs.UUID.fullmatch(field.text):
         choices.add(Role.MESSAGE_UUID)
@@ -366,6 +367,8 @@ def _notes(step: Traced, fillings: Mapping[str, Filling]) -> list[str]:
             )
         if role is Role.PROMPT:
             notes += typed_text.notes(step.layout, field)
+        if role is Role.CONVERSATION_UUID and guess.renewal and not conversation_ids.is_one(field):
+            notes.append(f"{field.label} comes back in the answer, so it is taken for the conversation's id.")
         if step.name != "chat" or not (signs.names_a_conversation(field.name) and signs.names_an_id(field.name)):
             continue
         if role in (Role.VAR, Role.FIXED, Role.SECRET) and field.text and field.place is not Place.COOKIE:

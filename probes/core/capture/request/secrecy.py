@@ -8,7 +8,6 @@ from urllib.parse import unquote_plus
 from probes.core.capture.request import signs
 from probes.core.capture.request.layout import Field, Place
 
-SHORTEST_INSIDE = 6  # a shorter value stands inside other texts by chance
 _SHORTEST_COPY = 4
 
 # What HTTP, OAuth, GraphQL, JSON Schema and the chat APIs put under these names is public.
@@ -60,7 +59,7 @@ def is_words(segment: str) -> bool:
 def holds_a_copy(text: str, secrets: Iterable[str]) -> bool:
     forms = (text, unquote_plus(text))
     return any(
-        secret in form if len(secret) >= SHORTEST_INSIDE else secret == form
+        secret in form if len(secret) >= signs.SHORTEST_UNIQUE else secret == form
         for secret in secrets
         if len(secret) >= _SHORTEST_COPY
         for form in forms

@@ -6,6 +6,7 @@ from typing import Any
 
 from probes.core.wire import redaction
 
+SHORTEST_UNIQUE = 6  # a shorter value turns up in other texts by chance
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 CREDENTIAL = re.compile(
     rf"(?<![\w-]){redaction.JWT_START}[\w.-]*+|{redaction.API_KEYS}|\bgho_\w{{20,}}|\bAIza[\w-]{{30,}}"
@@ -23,7 +24,9 @@ _CREDENTIAL_NAME = re.compile(
 _NOT_A_CREDENTIAL_NAME = re.compile(r"(idempotency|cache|public|sort)_key$|token_(type|count|limit|usage|budget)$")
 _LOGIN_NAME = re.compile(r"(^|_)(user_?name|user|login|email|code|code_verifier)$")
 _HARMLESS_NAME = re.compile(r"model|hash|version|deployment|operation|engine|scope|audience|grant_type")
-_CONVERSATION_NAME = re.compile(r"conv|thread|session|dialog|chat(?!_?(bot|flow))|(^|_)(c|cid|room|rooms|sender)(_|$)")
+_CONVERSATION_NAME = re.compile(
+    r"conv|thread|session|dialog|context_id|chat(?!_?(bot|flow))|(^|_)(c|cid|room|rooms|sender)(_|$)"
+)
 _MESSAGE_NAME = re.compile(r"message|msg|request|nonce|idempot|turn|(^|_)(event|run|query|trace|correlation)")
 _LASTING_NAME = re.compile(
     r"tenant|bot|agent|assistant|workspace|org|project|(^|_)app|flow|account|user|customer|model|deployment|widget"
@@ -107,6 +110,11 @@ def is_random(name: str, text: str) -> bool:
         return False
     runs = re.findall(r"[A-Za-z0-9+]{16,}", UUID.sub("-", text))
     return any(len(re.findall(r"\d[A-Za-z]|[a-z][A-Z][A-Z]", run)) >= 2 for run in runs)
+
+
+def is_generated(text: str) -> bool:
+    """Whether a machine made it, as it does a UUID. People do not mix digits and letters so."""
+    return bool(re.fullmatch(r"[\w.:-]{8,}", text)) and len(re.findall(r"\d[A-Za-z]|[A-Za-z]\d", text)) > 2
 
 
 def is_like_an_id(text: str) -> bool:

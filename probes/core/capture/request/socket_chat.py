@@ -26,7 +26,7 @@ _OF_THE_TRANSPORT = ("sid", "t", "transport")  # in its query
 _HEARTBEATS = ("ping", "pong", "heartbeat", "6")  # SignalR's is a number
 _KIND_FIELDS = ("type", "event", "action", "op", "method", "target", "command")
 _OF_THE_HANDSHAKE = re.compile(r"(?i)upgrade|sec-websocket-(key|version|extensions)|pragma|cache-control")
-_MOST_TURNS, _MOST_OPENING, _DEEPEST, _SHORTEST_ID = 20, 20, 12, 6
+_MOST_TURNS, _MOST_OPENING, _DEEPEST = 20, 20, 12
 _EVENTS = (("Content-Type", "text/event-stream"),)
 NEW_CONNECTION = (
     "Each turn opens a new connection. The chat remembers earlier turns only through an id or a history that is sent."
@@ -158,7 +158,7 @@ def _taken(payload: Any, heard: list[str], own: str) -> Iterator[Taken]:
     for path, text in _strings(payload):
         name = str(path[-1]) if path else ""
         is_issued = signs.names_an_id(name) or signs.names_a_credential(name) or signs.is_like_an_id(text)
-        if path and is_issued and len(text) >= _SHORTEST_ID and text in given and text not in own:
+        if path and is_issued and len(text) >= signs.SHORTEST_UNIQUE and text in given and text not in own:
             yield Taken(path, given[text], signs.names_a_conversation(name) and not signs.names_a_credential(name))
 
 
