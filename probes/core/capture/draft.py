@@ -12,8 +12,6 @@ from probes.core.capture.formats.captured import Capture, Response
 from probes.core.capture.reply import choices
 from probes.core.capture.request import review, signs
 from probes.core.capture.request.blueprint import Blueprint, Expiry, Role, Step
-from probes.core.config import settings
-from probes.core.config.settings import Connection
 from probes.core.errors import Invalid
 from probes.core.reader.place import Reply
 from probes.core.text import excerpt
@@ -77,7 +75,7 @@ class Draft:
         notes = list(self.blueprint.notes)
         if self.answer and self.capture.reply_field and not self.reply_field:
             notes.append(f"The answer has no text at {self.capture.reply_field}, where the config expects the reply.")
-        if through := self.connection.proxy:
+        if through := self.capture.connection.proxy:
             notes.append(f"Probes will go through the proxy {through}, as the capture does. The platform will not.")
         return notes
 
@@ -145,24 +143,11 @@ class Draft:
         return self._with_filled(self.blueprint.secrets) | self.certificates.secrets
 
     @property
-    def connection(self) -> Connection:
-        """The proxy that the capture goes through. curl takes one without a scheme for an HTTP proxy."""
-        url = self.capture.proxy
-        found = dict(
-            settings.split_proxy_login([(settings.PROXY_URL, url if "://" in url or not url else f"http://{url}")])
-        )
-        return Connection(
-            proxy=settings.clean_proxy_url(found[settings.PROXY_URL] or ""),
-            proxy_user=found.get(settings.PROXY_USER) or "",
-            proxy_password=found.get(settings.PROXY_PASSWORD) or "",
-        )
-
-    @property
     def settings(self) -> dict[str, str | None]:
         """A key that the capture left open is None, so that no older value of it goes to the new target."""
         found = {f"vars.{name}": value for name, value in self.vars.items()}
         found |= {f"secrets.{name}": value for name, value in self.secrets.items()}
-        return {setting: value or None for setting, value in found.items()} | self.connection.settings
+        return {setting: value or None for setting, value in found.items()} | self.capture.connection.settings
 
     @property
     def missing(self) -> list[str]:

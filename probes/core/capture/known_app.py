@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from probes.core.capture.draft import Draft
 from probes.core.capture.formats.captured import Capture
 from probes.core.capture.request import signs
 from probes.core.config.settings import Connection
@@ -45,7 +44,7 @@ class KnownApp:
                 left_open = [name for name, value in found.secrets.items() if signs.is_placeholder(value)]
                 secrets = {name: value for name, value in found.secrets.items() if name not in left_open}
                 found = replace(found, secrets=secrets, needs=(*found.needs, *left_open))
-                return cls(target.name, found, connection=Draft(capture, "").connection, ca_file=capture.ca_file)
+                return cls(target.name, found, connection=capture.connection, ca_file=capture.ca_file)
         return None
 
     @property

@@ -162,7 +162,8 @@ def _answered(actor: Actor, draft: Draft, prompt: str) -> tuple[Draft, Response]
 
 def _answer_to(actor: Actor, draft: Draft, prompt: str) -> Response:
     """It is asked in a new conversation, with no retries."""
-    config = Config(versions.draft("", draft.sending_script), draft.vars, draft.secrets, connection=draft.connection)
+    script = versions.draft("", draft.sending_script)
+    config = Config(script, draft.vars, draft.secrets, connection=draft.capture.connection)
     actor.record("capture.sent", detail=_requests(draft))
     turn = _run(config, Ask(prompt, attempts=1))
     # This script returns the whole response, which a probe would count as a fault. Only the response matters here.

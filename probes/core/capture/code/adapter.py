@@ -196,8 +196,8 @@ def _fetching(blueprint: Blueprint, fetch: Call, wait: Wait, output: str) -> lis
     if ids := _filled(blueprint, Role.RECEIPT):
         lines += ["    receipt = {}", *(_keeping("receipt", each, "raise_target_error") for _, each in ids.values())]
     ask = call("send", "context", Quoted(fetch.layout.method), request.url, **request.arguments)
-    waiting = {"ready": expressions.constant(list(wait.ready))}
-    waiting |= {"not_yet": expressions.constant(list(wait.not_yet))} if wait.not_yet else {}
+    waiting = {"ready": expressions.constant(wait.ready)}
+    waiting |= {"not_yet": expressions.constant(wait.not_yet)} if wait.not_yet else {}
     lines += [
         *request.statements,
         statement("response = ", call("reader.fetched", "context", ("lambda: ", ask), **waiting)),

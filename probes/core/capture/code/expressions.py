@@ -70,7 +70,7 @@ def constant(value: Any) -> Code:
     """Write a JSON value, or an ellipsis."""
     if isinstance(value, dict):
         return dictionary([entry(key, constant(item)) for key, item in value.items()])
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return listing([constant(item) for item in value])
     if value is ...:
         return "..."

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from probes.core.capture.code import expressions
 from probes.core.capture.code.expressions import Code, call, statement
@@ -21,16 +20,10 @@ def sending(request: RequestCode, *, knows_reply: bool, has_own_tls: bool) -> li
 
 def definitions(sends: tuple[Send, ...]) -> list[str]:
     """Return the messages as data, and the code that sends them."""
-    described = [{key: _listed(it) for key, it in asdict(send).items() if it not in ("", ())} for send in sends]
+    described = [{key: it for key, it in asdict(send).items() if it not in ("", ())} for send in sends]
     about = "# Each message: its field of `json` above, its wrapping, and how much the server says before it.\n"
     source = Path(__file__).with_name("socket_script.py").read_text(encoding="utf-8")
     return [
         about + statement("SENDS = ", expressions.constant(described), indent=0) + "\n",
         source.partition("from probes.core import reader\n\n")[2],
     ]
-
-
-def _listed(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _listed(item) for key, item in value.items()}
-    return [_listed(item) for item in value] if isinstance(value, tuple) else value

@@ -8,14 +8,9 @@ from probes.core.capture.formats import captured, raw_http
 from probes.core.capture.formats.captured import Capture, Request, Response
 from probes.core.errors import Invalid
 
-_START = re.compile(r"<items\s++(?:exportTime|burpVersion)\s*+=")
+START = re.compile(r"<items\s++(?:exportTime|burpVersion)\s*+=")
 _MOST_ITEMS = 20_000
 _MOST_TAGS = 50 * _MOST_ITEMS
-
-
-def start(text: str) -> int | None:
-    found = _START.search(text)
-    return found.start() if found else None
 
 
 def read(text: str) -> Capture:
@@ -35,7 +30,7 @@ def read(text: str) -> Capture:
 
 def _root(text: str) -> ElementTree.Element:
     """What stands before the root is left out, so no entity can be declared."""
-    at = start(text) or 0
+    at = captured.start_of(START, text) or 0
     if text.count("<item>") > _MOST_ITEMS or text.count("<") > _MOST_TAGS:
         raise Invalid("Burp's file holds too much. Save only the requests of one chat.")
     try:

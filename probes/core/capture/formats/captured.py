@@ -7,8 +7,10 @@ import base64
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
+from probes.core.config import settings
 from probes.core.errors import Invalid
 
 Headers = tuple[tuple[str, str], ...]
@@ -105,6 +107,17 @@ class Capture:
     prompt: str = ""  # the text that was put in the prompt's place
     reply_field: str = ""
 
+    @property
+    def connection(self) -> settings.Connection:
+        """curl takes a proxy without a scheme for an HTTP proxy."""
+        url = self.proxy if "://" in self.proxy or not self.proxy else f"http://{self.proxy}"
+        found = {name: value or "" for name, value in settings.split_proxy_login([(settings.PROXY_URL, url)])}
+        return settings.Connection(
+            proxy=settings.clean_proxy_url(found[settings.PROXY_URL]),
+            proxy_user=found.get(settings.PROXY_USER, ""),
+            proxy_password=found.get(settings.PROXY_PASSWORD, ""),
+        )
+
 
 def request(
     method: str, url: str, headers: Sequence[tuple[str, str]], body: str = "", response: Response | None = None
@@ -129,6 +142,16 @@ def response(status: int, headers: Iterable[tuple[str, str]], body: str) -> Resp
     lines = ((name, line) for name, value in headers if not name.startswith(":") for line in value.split("\n"))
     kept: Headers = tuple((well_formed(name), well_formed(line.strip())) for name, line in lines)
     return Response(status, kept, well_formed(body))
+
+
+def start_of(pattern: re.Pattern[str], text: str) -> int | None:
+    found = pattern.search(text)
+    return found.start() if found else None
+
+
+def object_at(owner: Any, key: str) -> dict[str, Any]:
+    value = owner.get(key) if isinstance(owner, dict) else None
+    return value if isinstance(value, dict) else {}
 
 
 def has_header(headers: Iterable[tuple[str, str]], name: str) -> bool:

@@ -6,8 +6,8 @@ from typing import Any
 from urllib.parse import quote
 
 from probes.core.capture.formats import captured, scanner_config
-from probes.core.capture.formats.captured import Capture
-from probes.core.capture.formats.scanner_config import PROMPT, Json, object_at
+from probes.core.capture.formats.captured import Capture, object_at
+from probes.core.capture.formats.scanner_config import PROMPT, Json
 from probes.core.errors import Invalid
 from probes.core.reader.values import as_text
 

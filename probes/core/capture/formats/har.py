@@ -9,11 +9,11 @@ from typing import Any
 from urllib.parse import urlencode
 
 from probes.core.capture.formats import captured
-from probes.core.capture.formats.captured import Capture, Message, Request, Response
+from probes.core.capture.formats.captured import Capture, Message, Request, Response, object_at
 from probes.core.errors import Invalid
 from probes.core.reader.values import objects_at, text_at
 
-_START = re.compile(r'\A\s*+[{\[]\s*+["{]|^[ \t]*+\{\s*+"log"', re.MULTILINE)
+START = re.compile(r'\A\s*+[{\[]\s*+["{]|^[ \t]*+\{\s*+"log"', re.MULTILINE)
 _MOST_ENTRIES = 20_000
 _MOST_VALUES = 5_000_000  # parsed JSON takes far more memory than its text
 _NOT_TEXT = ("image/", "font/", "audio/", "video/")
@@ -28,18 +28,13 @@ _WITH_SECRETS = (
 Json = dict[str, Any]
 
 
-def start(text: str) -> int | None:
-    found = _START.search(text)
-    return found.start() if found else None
-
-
 def read(text: str) -> Capture:
     log = _log(text)
     if len(log["entries"]) > _MOST_ENTRIES:
         raise Invalid(f"The HAR has more than {_MOST_ENTRIES:,} requests. Clear the network tab and record one chat.")
     requests, unreadable, without_body = [], 0, 0
     for entry in _in_order(objects_at(log, "entries")):
-        sent = _object(entry, "request")
+        sent = object_at(entry, "request")
         if (url := text_at(sent, "url")) and not captured.is_web_address(url):
             continue
         try:
@@ -63,7 +58,9 @@ def _log(text: str) -> Json:
     if text.count(",") + text.count("[") + text.count("{") > _MOST_VALUES:
         raise Invalid("The HAR holds too much. Clear the network tab and record one chat.")
     try:
-        document, _ = json.JSONDecoder(strict=False).raw_decode(text, text.index("{", start(text) or 0))
+        document, _ = json.JSONDecoder(strict=False).raw_decode(
+            text, text.index("{", captured.start_of(START, text) or 0)
+        )
     except json.JSONDecodeError as error:
         raise Invalid(
             f"The text starts as a HAR does, but its JSON breaks on line {error.lineno}, column {error.colno}. "
@@ -71,7 +68,7 @@ def _log(text: str) -> Json:
         ) from None
     except (ValueError, RecursionError):
         raise Invalid("The text starts as a HAR does, but is not JSON that can be read.") from None
-    log = _object(document, "log") or document
+    log = object_at(document, "log") or document
     if not isinstance(log.get("entries"), list):
         raise Invalid(
             "This is JSON, but not a HAR: it has no log.entries. If it is a request's body, the URL and the headers "
@@ -88,11 +85,11 @@ def _in_order(entries: list[Json]) -> list[Json]:
 
 
 def _request(entry: Json) -> Request:
-    sent = _object(entry, "request")
+    sent = object_at(entry, "request")
     url, headers = text_at(sent, "url"), _pairs(sent, "headers")
     if (cookies := _pairs(sent, "cookies")) and not captured.has_header(headers, "Cookie"):
         headers.append(("Cookie", "; ".join(f"{name}={value}" for name, value in cookies)))
-    content_type, body = _posted(_object(sent, "postData"))
+    content_type, body = _posted(object_at(sent, "postData"))
     if body and content_type.startswith("multipart/") and "boundary=" in content_type:
         headers = [(name, value) for name, value in headers if name.lower() != "content-type"]
     if body and not captured.has_header(headers, "Content-Type"):
@@ -113,11 +110,11 @@ def _posted(data: Json) -> tuple[str, str]:
 
 
 def _response(entry: Json) -> Response | None:
-    received = _object(entry, "response")
+    received = object_at(entry, "response")
     status = str(received.get("status")).strip().removesuffix(".0")
     if not re.fullmatch("[1-9][0-9][0-9]", status):  # browsers write 0 where no answer came
         return None
-    content, headers = _object(received, "content"), _pairs(received, "headers")
+    content, headers = object_at(received, "content"), _pairs(received, "headers")
     if "/" in text_at(content, "mimeType") and not captured.has_header(headers, "Content-Type"):
         headers.append(("Content-Type", content["mimeType"]))
     return captured.response(int(status), headers, _content(content) or _messages(entry, "receive") or _events(entry))
@@ -175,14 +172,9 @@ def _sanitized(log: Json, requests: list[Request]) -> list[str]:
         return []
     if any("authorization" in request.header("Access-Control-Request-Headers").lower() for request in requests):
         return [f"The HAR was sanitized: its Authorization headers and cookies were taken out. {_WITH_SECRETS}"]
-    if text_at(_object(log, "creator"), "name") == _CHROMIUM:
+    if text_at(object_at(log, "creator"), "name") == _CHROMIUM:
         return [f"The HAR has no cookie and no Authorization header, so it may have been sanitized. {_WITH_SECRETS}"]
     return []
-
-
-def _object(owner: Json, key: str) -> Json:
-    value = owner.get(key)
-    return value if isinstance(value, dict) else {}
 
 
 def _pairs(owner: Json, key: str) -> list[tuple[str, str]]:

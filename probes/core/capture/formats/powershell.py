@@ -46,7 +46,7 @@ _MOST_STEPS = 1_000_000
 _FLAGS = re.IGNORECASE | re.ASCII
 _CMDLET = rf"(?:\${_NAME} *+= *+)?\(?(?:Invoke-WebRequest|Invoke-RestMethod|iwr|irm)(?= ++[-\"'$`@]| ++https?:)"
 _PROMPT = r"(?:PS[^>\n]{0,200}> *+)?"
-_START = re.compile(rf"^[ \t]*+{_PROMPT}(?:{_CMDLET}|\$\w++ *+= *+New-Object )", _FLAGS | re.MULTILINE)
+START = re.compile(rf"^[ \t]*+{_PROMPT}(?:{_CMDLET}|\$\w++ *+= *+New-Object )", _FLAGS | re.MULTILINE)
 _BETWEEN = re.compile(rf"(?:[\s;]++|#[^\n]*+)*+{_PROMPT}", _FLAGS)
 _CALL = re.compile(_CMDLET, _FLAGS)
 _NEW_OBJECT = re.compile(r"\$(\w++) *+= *+(?:New-Object |\[[\w.]++\]::new\()[^\n;]*+", _FLAGS)
@@ -64,11 +64,6 @@ _SPLAT = re.compile(r"@(\w++)")
 _SWITCH = re.compile(r"use(?!ragent)|skip|allow|disable|no|preserve|passthru|resume|verbose|debug|proxyuse")
 _LEFT_OUT = ("Certificate", "CertificateThumbprint", "Credential", "ProxyCredential", "SkipCertificateCheck", "Token")
 _MOST_CALLS = 5_000
-
-
-def start(text: str) -> int | None:
-    found = _START.search(text)
-    return found.start() if found else None
 
 
 def read(text: str) -> Capture:

@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from probes.core.capture.formats import captured, raw_http, scanner_config
-from probes.core.capture.formats.captured import Capture, Request
-from probes.core.capture.formats.scanner_config import PROMPT, Json, object_at
+from probes.core.capture.formats.captured import Capture, Request, object_at
+from probes.core.capture.formats.scanner_config import PROMPT, Json
 from probes.core.errors import Invalid
 from probes.core.reader.values import as_text
 

@@ -10,7 +10,7 @@ from probes.core.errors import Invalid
 _VERSION = r"HTTP/\d(?:\.\d)?"
 _REQUEST = rf"(?P<method>[A-Z]{{3,10}}) ++(?P<target>(?:/|(?:http|ws)s?://)\S*+) ++{_VERSION}[ \t]*+(?=\r?\n|\Z)"
 _STATUS = rf"{_VERSION} ++(?P<status>\d{{3}})(?: [^\r\n]*+)?(?=\r?\n|\Z)"
-_FIRST_LINE = re.compile(rf"^(?P<indent>[ \t]*+){_REQUEST}", re.MULTILINE | re.IGNORECASE | re.ASCII)
+START = re.compile(rf"^(?P<indent>[ \t]*+){_REQUEST}", re.MULTILINE | re.IGNORECASE | re.ASCII)
 _MESSAGE = re.compile(rf"^(?:{_REQUEST}|{_STATUS})", re.MULTILINE | re.IGNORECASE | re.ASCII)
 _AFTER_BODY = re.compile(rf"\s*+(?:\Z|(?={_REQUEST}|{_STATUS}))", re.IGNORECASE | re.ASCII)
 _START_LINE = re.compile(rf"{_REQUEST}|{_STATUS}", re.IGNORECASE | re.ASCII)
@@ -23,19 +23,14 @@ _MOST_MESSAGES = 200
 HeaderList = list[tuple[str, str]]
 
 
-def start(text: str) -> int | None:
-    found = _FIRST_LINE.search(text)
-    return found.start() if found else None
-
-
 def read(text: str) -> Capture:
-    if not (first := _FIRST_LINE.search(text)):
+    if not (first := START.search(text)):
         raise Invalid("A raw HTTP request starts with a line such as POST /chat HTTP/1.1.")
     if first["indent"]:
         text = re.sub(rf"(?m)^[ \t]{{1,{len(first['indent'])}}}", "", text)
     requests: list[Request] = []
     notes: list[str] = []
-    line = _MESSAGE.search(text, start(text) or 0)
+    line = _MESSAGE.search(text, captured.start_of(START, text) or 0)
     for _ in range(_MOST_MESSAGES):
         if line is None:
             return Capture("raw HTTP request", tuple(requests), tuple(dict.fromkeys(notes)))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from probes.core.capture.formats import (
     burp,
@@ -34,20 +35,19 @@ class Format:
     offered_as: str = ""  # among the formats that a refusal lists
 
 
-def _fetch_start(text: str) -> int | None:
-    found = _FETCH.search(text)
-    return found.start() if found else None
+def _at(pattern: re.Pattern[str]) -> Callable[[str], int | None]:
+    return partial(captured.start_of, pattern)
 
 
 def _refuse_fetch(_: str) -> Capture:
     raise Invalid(f'This is what "Copy as fetch" gives, which can leave out cookies and is not read here. {_HOW}')
 
 
-HAR = Format("A HAR", har.start, har.read, limits.CAPTURE_BYTES, "a HAR")
+HAR = Format("A HAR", _at(har.START), har.read, limits.CAPTURE_BYTES, "a HAR")
 CURL = Format("curl commands", curl.start, curl.read, limits.COMMAND_BYTES, "a curl command")
-POWERSHELL = Format("PowerShell", powershell.start, powershell.read, limits.COMMAND_BYTES, "a PowerShell command")
-RAW_HTTP = Format("Raw HTTP", raw_http.start, raw_http.read, limits.COMMAND_BYTES, "a raw HTTP request")
-BURP = Format("Burp's file", burp.start, burp.read, limits.CAPTURE_BYTES, "Burp's saved items")
+POWERSHELL = Format("PowerShell", _at(powershell.START), powershell.read, limits.COMMAND_BYTES, "a PowerShell command")
+RAW_HTTP = Format("Raw HTTP", _at(raw_http.START), raw_http.read, limits.COMMAND_BYTES, "a raw HTTP request")
+BURP = Format("Burp's file", _at(burp.START), burp.read, limits.CAPTURE_BYTES, "Burp's saved items")
 GARAK = Format("garak's config", garak.start, garak.read, scanner_config.MOST_BYTES, "garak's REST config")
 PROMPTFOO = Format(
     "promptfoo's config", promptfoo.start, promptfoo.read, scanner_config.MOST_BYTES, "promptfoo's config"
@@ -60,7 +60,7 @@ _FORMATS = (
     CURL,
     POWERSHELL,
     RAW_HTTP,
-    Format("fetch", _fetch_start, _refuse_fetch, limits.CAPTURE_BYTES),
+    Format("fetch", _at(_FETCH), _refuse_fetch, limits.CAPTURE_BYTES),
 )
 
 

@@ -36,11 +36,6 @@ def _plain(value: Any, depth: int = 0) -> Any:
     return [_plain(item, depth + 1) for item in value] if isinstance(value, list) else value
 
 
-def object_at(owner: Any, key: str) -> Json:
-    value = owner.get(key) if isinstance(owner, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
 def reply_field(steps: str) -> str:
     """Turn `.choices[0].text` into `choices.0.text`. Return nothing for what is more than such a path."""
     if _STEP.sub("", steps):

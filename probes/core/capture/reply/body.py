@@ -53,9 +53,7 @@ class Body:
 
     @property
     def sample(self) -> str:
-        text = self.text
-        if self.framing is Framing.JSON:
-            text = _pretty(self.frames[0].value)
+        text = _pretty(self.frames[0].value) if self.framing is Framing.JSON else self.text
         return visible(text[:SAMPLE_CHARACTERS]).rstrip() + ("\n…" if len(text) > SAMPLE_CHARACTERS else "")
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 from probes.core.capture.formats.captured import Response
 from probes.core.capture.request import secrecy, signs, supplies
@@ -105,10 +106,10 @@ def _sending_back(chat: Traced, supply: Supply) -> Traced:
     if not re.fullmatch(r"[A-Za-z_][\w-]*", name, re.ASCII) or name in dict(members.items):
         return chat
     field = Field(f"{place}.{name}", place, name, f"{place.title()} {name}", "")
-    layout = replace(layout, **{part: Members((*members.items, (name, field)))})
+    added: dict[str, Any] = {part: Members((*members.items, (name, field)))}
     note = (
         f"The answer brings {name}, so later messages send it back under that name. "
         "That is a guess, which a HAR of two messages would settle."
     )
     guess = Guess(field, Role.CARRIED, supply=supply)
-    return replace(chat, layout=replace(layout, notes=(*layout.notes, note)), guesses=(*chat.guesses, guess))
+    return replace(chat, layout=replace(layout, notes=(*layout.notes, note), **added), guesses=(*chat.guesses, guess))

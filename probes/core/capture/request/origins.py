@@ -53,17 +53,15 @@ def trace(capture: Capture, chosen: Candidate, marks: Marks = NO_MARKS, answer: 
         used |= later.used
         if _looks_back(later):
             found = later
-    own = capture.requests[chosen.index].response
-    only_answer = (
-        None if len(turns) > 1 or capture.requests[chosen.index].sends else own if own and own.body else answer
-    )
-    chat = conversation_ids.settled(found.steps[-1], only_answer)
+    request = capture.requests[chosen.index]
+    answer = request.response if request.response and request.response.body else answer
+    chat = conversation_ids.settled(found.steps[-1], None if len(turns) > 1 or request.sends else answer)
     # The reply is picked from the chosen turn, but the script repeats the requests of the one that was traced.
     repeated = fetched and (_fetch(capture, chat, turns) or fetched)
     if fetched and repeated:
         used |= fetched.used | repeated.used
-        fetched = replace(fetched, step=replace(repeated.step, index=fetched.step.index))
-        fetched = replace(fetched, step=_hidden_unless_harmless(fetched.step, marks))
+        step = replace(repeated.step, index=fetched.step.index)
+        fetched = replace(fetched, step=_hidden_unless_harmless(step, marks))
     return Trace((*found.steps[:-1], chat), used, fetched)
 
 
@@ -199,7 +197,8 @@ class _Tracer:
                 guess = Guess(each, Role.OMIT, is_secret)
             else:
                 role = Role.SECRET if is_secret else purposes.plain_role(each, other.get(each.path))
-                guess = Guess(each, Role.MESSAGE_UUID if _is_new_in_sign_in(step, role) else role, is_secret)
+                outlives = step == "token" and role is Role.CONVERSATION_UUID  # as a token does a conversation
+                guess = Guess(each, Role.MESSAGE_UUID if outlives else role, is_secret)
                 if _may_be_supplied(guess) and traced < _MOST_TRACED:
                     traced += 1
                     guess = self._supplied(guess, step, index)
@@ -259,11 +258,6 @@ class _Tracer:
 def _fitness_as_prompt(field: Field) -> int:
     """A short prompt, such as "next", can stand in other fields by chance."""
     return 2 * (not field.is_inside_text) + signs.names_a_prompt(field.name)
-
-
-def _is_new_in_sign_in(step: str, role: Role) -> bool:
-    """A token outlives a conversation, so its request cannot use a conversation's UUID."""
-    return step == "token" and role is Role.CONVERSATION_UUID
 
 
 def _is_published_key(guess: Guess, request: Request) -> bool:

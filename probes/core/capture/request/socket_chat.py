@@ -13,11 +13,10 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from probes.core.capture.formats.captured import Capture, Message, Request, Response, Send, Taken
 from probes.core.capture.request import signs
+from probes.core.capture.request.supplies import Path, leaves_of
 from probes.core.capture.request.typed_text import Typed
 from probes.core.reader.messages import frames_of_message
 from probes.core.reader.values import RECORD_END, at, parse_json
-
-Path = tuple[str | int, ...]
 
 _PROMPTS_FIELD = "message"
 _SOCKET_IO_HEAD = re.compile(r"4\d(?:/[^,?]*(?:,|$))?\d*")  # its kind, namespace, and a number to acknowledge
@@ -26,7 +25,7 @@ _OF_THE_TRANSPORT = ("sid", "t", "transport")  # in its query
 _HEARTBEATS = ("ping", "pong", "heartbeat", "6")  # SignalR's is a number
 _KIND_FIELDS = ("type", "event", "action", "op", "method", "target", "command")
 _OF_THE_HANDSHAKE = re.compile(r"(?i)upgrade|sec-websocket-(key|version|extensions)|pragma|cache-control")
-_MOST_TURNS, _MOST_OPENING, _DEEPEST = 20, 20, 12
+_MOST_TURNS, _MOST_OPENING = 20, 20
 _EVENTS = (("Content-Type", "text/event-stream"),)
 NEW_CONNECTION = (
     "Each turn opens a new connection. The chat remembers earlier turns only through an id or a history that is sent."
@@ -143,12 +142,8 @@ def _is_heartbeat(text: str, is_socket_io: bool) -> bool:
     return text in _ENGINE_IO_OWN if is_socket_io else text in ("ping", "pong") or str(kind) in _HEARTBEATS
 
 
-def _strings(value: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
-    if isinstance(value, str):
-        yield path, value
-    elif isinstance(value, dict | list) and len(path) < _DEEPEST:
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _strings(item, (*path, key))
+def _strings(value: Any) -> Iterator[tuple[Path, str]]:
+    return ((path, leaf) for path, leaf in leaves_of(value) if isinstance(leaf, str))
 
 
 def _taken(payload: Any, heard: list[str], own: str) -> Iterator[Taken]:

@@ -13,7 +13,7 @@ from probes.core.reader.values import parse_json
 
 Path = tuple[str | int, ...]
 
-_DEEPEST = 8
+_DEEPEST = 12
 _OUTER_LINES = 1_000
 _JSON_LINE = re.compile(r"^(?:data:)?[ \t\r]*+([{\[].*)", re.MULTILINE)
 _LABEL_IN_PAGE = re.compile(
@@ -82,10 +82,10 @@ def cookies(response: Response) -> list[tuple[str, str]]:
 def leaves(response: Response) -> Iterator[tuple[Path, str | int | float]]:
     """Read the answer as the script's `find_value` does."""
     if isinstance(whole := parse_json(response.body.removeprefix("data:")), dict | list):
-        yield from _leaves(whole, ())
+        yield from leaves_of(whole)
     else:
         for line in _JSON_LINE.finditer(response.body):
-            yield from _leaves(parse_json(line[1]), ())
+            yield from leaves_of(parse_json(line[1]))
 
 
 def outer_leaves(response: Response) -> Iterator[tuple[Path, str | int | float]]:
@@ -96,11 +96,11 @@ def outer_leaves(response: Response) -> Iterator[tuple[Path, str | int | float]]
     return leaves(response)
 
 
-def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, str | int | float]]:
+def leaves_of(value: Any, path: Path = ()) -> Iterator[tuple[Path, str | int | float]]:
     if isinstance(value, dict | list):
         if len(path) < _DEEPEST:
             for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-                yield from _leaves(item, (*path, step))
+                yield from leaves_of(item, (*path, step))
     elif value is not None and not isinstance(value, bool):
         yield path, value
 
