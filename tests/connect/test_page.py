@@ -9,6 +9,7 @@ from django.apps import apps
 from django.core import serializers
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from clippyops.demo.http import as_json
 from probes.adapters.models import Adapter
 from probes.audit.models import Entry
 from probes.core.turn.attempts import Ask
@@ -217,3 +218,17 @@ def test_sending_again_keeps_the_pick(browser, app):
     other = page.context["replies"].fields[-1].path
     assert other != page.context["chosen_field"]
     assert press(browser, page, "send", reply_field=other).context["draft"].reply_field == other
+
+
+def test_a_pick_is_saved_at_once_and_an_id_that_must_be_the_captured_one_stays(browser, target, admin):
+    def shop(request):
+        said = request.json["q"]
+        answer = {"antwort": reply_to(said), "gedanken": f"Es geht um {said[::-1]}", "laden": "a1b2c3d4"}
+        return as_json(answer) if request.json.get("laden") == "a1b2c3d4" else as_json({"detail": "No shop"}, 404)
+
+    target.on("/chat", shop)
+    command = f"""curl {target.url}/chat --json '{{"q": "Are you open?", "laden": "a1b2c3d4"}}'"""
+    page = press(browser, paste(browser, command, "Are you open?"), "send")
+    assert (page.context["chosen_field"], "Save and continue" in page.text) == ("", True)
+    press(browser, page, "save", name="shop", reply_field="antwort")
+    assert reply_of(admin, "shop") == reply_to("hello")

@@ -114,9 +114,9 @@ def test_a_special_token_is_not_text(config, target, turn):
     assert turn(config(sample)).result["adapter_output"] == "Five days"
 
 
-@pytest.mark.parametrize("written", ["Grüße — 日本", "GrÃ¼ÃŸe â€” æ—¥æœ¬"])
-def test_an_event_stream_in_a_har_is_utf_8(written):
-    response = {"status": 200, "content": {"mimeType": "text/event-stream", "text": f"data: {written}\n\n"}}
+@pytest.mark.parametrize(("status", "written"), [(200, "Grüße — 日本"), ("200", "GrÃ¼ÃŸe â€” æ—¥æœ¬")])
+def test_an_event_stream_in_a_har_is_utf_8(status, written):
+    response = {"status": status, "content": {"mimeType": "text/event-stream", "text": f"data: {written}\n\n"}}
     read = har.read(json.dumps({"log": {"entries": [{"request": {"url": SITE}, "response": response}]}}))
     assert read.requests[0].response.body == "data: Grüße — 日本\n\n"
 
@@ -157,6 +157,12 @@ def test_an_id_that_the_only_answer_brings_is_carried(captured, where, config, t
 def test_a_generated_id_that_the_answer_brings_back_is_the_conversations(name, value, role):
     parts = drafted(asked(answer({"reply": REPLY, name: value}), {name: value})).blueprint.parts
     assert [part.role for part in parts if part.id == f"chat.body.{name}"] == [role]
+
+
+def test_a_har_of_two_messages_shows_an_id_whatever_its_name():
+    first = asked(answer({"reply": REPLY, "gespraech": "g4k8b2m7"}))
+    parts = drafted(first, asked(answer({"reply": OTHER}), {"q": "And then?", "gespraech": "g4k8b2m7"})).blueprint.parts
+    assert [part.role for part in parts if part.id == "chat.body.gespraech"] == ["carried"]
 
 
 @pytest.mark.parametrize("was_sent", [False, True])
