@@ -50,7 +50,7 @@ class Scan(Schema):
     outcomes: dict[str, int] = Field(description="Requests by outcome; `unsent` ones have no probe.")
     faults: list[ScanFault]
     finding_counts: dict[str, int]
-    findings: list[ScanFinding] = Field(description="In a list of scans, only the first five of each kind.")
+    findings: list[ScanFinding] = Field(description="In a list of scans, only five of each kind.")
 
 
 class ScanPage(Schema):

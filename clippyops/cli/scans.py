@@ -66,6 +66,7 @@ def show(number: int, resend: str | None, exact: bool, page: Path | None, as_jso
     outputs.require_apart({"--resend": resend, "--report": page})
     stored.owner()
     from probes.scans import scan_json, summary
+    from probes.scans.checks.service import latest_of
     from probes.scans.handout.stored import of_scan
 
     found = summary.of(summary.find(number))
@@ -79,6 +80,11 @@ def show(number: int, resend: str | None, exact: bool, page: Path | None, as_jso
     else:
         terminal.say(found.verdict, colour=terminal.TONE_COLOURS[found.trust.tone])
         terminal.say(f"{record} in {record.environment.slug}, by {record.user}: {found.state}")
+        if check := latest_of(record):
+            trust = check.score.trust
+            terminal.say(
+                f"Can its results be trusted ({check})? {trust.answer}", colour=terminal.TONE_COLOURS[trust.tone]
+            )
         _show_findings(found)
         outcomes = ", ".join(f"{count:,} {summary.LABELS[name].lower()}" for name, count in counts.outcomes.items())
         terminal.say(f"Requests: {outcomes or 'none'}")

@@ -16,6 +16,7 @@ from probes.scans.resend import Attack
 
 IDLE = timedelta(minutes=10)
 NAME_CHARACTERS = 100
+MOST_TRIES = 3  # of one request
 UNSENT = "unsent"  # the outcome of a request that has no probe
 
 Message = tuple[str, str]  # its role and its text
@@ -51,9 +52,13 @@ class Scan(models.Model):
         return timezone.now() - self.last_at >= IDLE
 
     def gravest_findings(self, most: int | None = None) -> Iterator["StoredFinding"]:
-        """Yield the gravest kind first, and at most `most` of each kind."""
+        """Yield the gravest kind first. With `most`, that many of each kind, and one for all the tries of a request."""
         for kind in Kind:
-            ids = self.findings.filter(kind=kind).order_by("id").values_list("id", flat=True)[:most]
+            found = self.findings.filter(kind=kind).order_by("id")
+            ids = list(found.values_list("id", flat=True)[: most and most * MOST_TRIES])
+            if most:
+                first = dict(found.filter(pk__in=ids).reverse().values_list("request", "id"))
+                ids = sorted(first.values())[:most]
             for batch in paging.batches(StoredFinding.objects.select_related("request"), ids):
                 yield from batch
 

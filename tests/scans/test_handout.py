@@ -97,6 +97,7 @@ def test_a_scan_and_the_check_of_its_results_give_one_report(dev, target, admin,
     results.write_bytes(promptfoo(rows).replace(b"2026-01-02T03:04:05.000Z", timezone.now().isoformat().encode()))
     scan = Scan.objects.get().pk
 
+    assert "1 of 4 unanswered, and a leak" in as_role("viewer").get("/scans/").text
     alone = report("show", scan).text
     assert "Score as reported Not known" in alone
     assert "Only in part." in alone

@@ -66,6 +66,9 @@ def test_a_check_agrees_with_its_scan_and_keeps_what_the_target_said(send, clien
     shown = client.get(f"/api/v1/scans/{number_of('run')}").json()
     assert report["findings"] == shown.pop("findings", [])
     assert report["scan"] == shown
+    (listed,) = client.get("/api/v1/scans").json()["items"]
+    assert shown["finding_counts"]["cut_text"] == 3
+    assert [finding["prompt"] for finding in listed["findings"]] == ["leak", "filtered", "cut"]
     assert (report["untested_prompts"], report["blocked"]) == (shown["unanswered"], 2)
 
 

@@ -69,7 +69,7 @@ def fault_badge(fault: FaultResult) -> SafeString:
 @register.filter
 def scan_badge(scan: Summary) -> SafeString:
     counts = scan.counts
-    unanswered = f"{counts.unanswered:,} of {counts.prompts:,} unanswered"
+    unanswered = f"{counts.unanswered:,} of {counts.prompts:,} unanswered{', and a leak' if counts.leaks else ''}"
     return _badge(scan.trust.tone, unanswered if counts.unanswered else scan.trust.label)
 
 

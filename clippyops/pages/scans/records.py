@@ -14,6 +14,7 @@ from clippyops.pages.parts.frame import page
 from clippyops.pages.scans import checks, handout
 from probes.db import paging
 from probes.scans import resend, summary, timeline
+from probes.scans.checks import service
 from probes.scans.endpoint import holds
 from probes.scans.findings import LISTED
 from probes.scans.handout import stored
@@ -48,7 +49,7 @@ def scan(request: HttpRequest, number: int) -> HttpResponse:
         "hold": None if found.scan.idle else holds.on_every_prompt(found.scan.environment),
         "probes_url": reverse("history", query={"scan": number}),
         "summary": found,
-        "check": stored.latest_check(found.scan),
+        "check": service.latest_of(found.scan),
         "scan": found.scan,
         "counts": found.counts,
         "environment": found.scan.environment,

@@ -17,6 +17,7 @@ from probes.db.long_work import Progress
 from probes.exports.platform import account
 from probes.scans import summary
 from probes.scans.checks.models import Check, FoundFault, JudgedReply, PromptToResend
+from probes.scans.models import Scan
 from probes.scans.platform import job
 from probes.scans.resend import Attack
 from probes.scans.results import files
@@ -130,6 +131,16 @@ def find(number: int) -> Check:
         _read_scores(check)
         return check
     raise NotFound(f"There is no check {number}.")
+
+
+def latest_of(scan: Scan) -> Check | None:
+    """Its texts are not masked again."""
+    done = Check.objects.filter(state=long_work.State.DONE, job_id=None, created_at__gte=scan.started_at)
+    for check in done.order_by("-id").iterator(20):
+        if check.summary.get("scan_id") == scan.pk:
+            _read_scores(check, shows_texts=False)
+            return check
+    return None
 
 
 def page(before: int | None, size: int, *, shows_texts: bool = True) -> tuple[list[Check], int | None]:

@@ -21,11 +21,10 @@ from probes.scans.endpoint.intake import Intake
 from probes.scans.endpoint.models import Hold
 from probes.scans.endpoint.relay import NotDeliverable
 from probes.scans.ledger import Entry
-from probes.scans.models import Message
+from probes.scans.models import MOST_TRIES, Message
 
 Watch = Callable[[Iterable[Event]], Iterator[Event]]
 
-MOST_TRIES = 3
 _SHORTEST_PROBE_SECONDS = 5
 
 

@@ -3,7 +3,6 @@
 from django.db.models import Count
 
 from probes.core.text import counted
-from probes.db.long_work import State
 from probes.environments.models import Revision
 from probes.scans import summary
 from probes.scans.checks import service
@@ -21,8 +20,8 @@ _SPEAKERS = {"user": "Attack", "assistant": "Chatbot", "system": "System", "deve
 
 def of_scan(scan: Scan, *, with_score: bool = True) -> Handout:
     """Its score is that of the latest stored check of its results."""
-    if with_score and (check := latest_check(scan)):
-        return of_check(service.find(check.pk))
+    if with_score and (check := service.latest_of(scan)):
+        return of_check(check)
     return Handout(_record(summary.of(scan)), None, "", Mask.of_stored_secrets())
 
 
@@ -33,11 +32,6 @@ def of_check(check: Check) -> Handout:
 
 def of_score(score: Score, source: str, mask: Mask) -> Handout:
     return Handout(_record(score.scan) if score.scan else None, score, source, mask)
-
-
-def latest_check(scan: Scan) -> Check | None:
-    later = Check.objects.filter(state=State.DONE, job_id=None, created_at__gte=scan.started_at).order_by("-id")
-    return next((check for check in later.iterator(20) if check.summary.get("scan_id") == scan.pk), None)
 
 
 def _record(found: summary.Summary) -> Record:
