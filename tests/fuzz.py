@@ -55,7 +55,7 @@ def sse(data):
         capture.feed(stream[start : start + size], 1)
     capture.teach(redactor := Redactor({}))
     capture.redacted(redactor)
-    answer = SimpleNamespace(text=stream.decode("utf-8", "replace"), headers={})
+    answer = SimpleNamespace(status_code=200, text=stream.decode("utf-8", "replace"), headers={})
     assert capture.reader.text == SCRIPT["reader"].read(answer, SCRIPT["REPLY"]).text
 
 

@@ -303,6 +303,11 @@ _BY_READERS_FAULT = {
     faults.PAGE: likely("login_wall").or_else("endpoint_wrong"),
     faults.ERROR: _APP_FAILED,
     faults.UNCOUNTED: _UNCOUNTED,
+    faults.RECEIPT: replace(
+        confirmed("stream_malformed"),
+        summary="The target answered with a receipt, and its reply is still to come.",
+        fix="Make the adapter from a HAR that also holds the later request, which fetches the reply.",
+    ),
 }
 
 

@@ -63,7 +63,9 @@ def offer(turn: Turn, report: Report, launcher: Launcher) -> Offer | None:
 def with_guard(source: str, reply: Exchange, prompt: str, output: str, token_answer: Exchange | None = None) -> str:
     """Return the script with a guard for the target that gave this good reply, which the script read as `output`."""
     described: dict[str, Any] = {"dialect": reply.reading.dialect} if reply.reading.dialect else {}
-    described = choices.giving(Response(200, tuple(reply.headers), reply.body), prompt, output) or described
+    described = (
+        choices.giving(Response(reply.status or 200, tuple(reply.headers), reply.body), prompt, output) or described
+    )
     of_the_script = {
         "knows_filters": guard.knows_filters(source),
         "reads_pages": reply.is_web_page,

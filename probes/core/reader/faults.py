@@ -14,6 +14,7 @@ ERROR = "the target reported an error"
 STOPPED = "the model stopped before the end of its reply"
 PAGE = "the response is a web page"
 BINARY = "the response is not text"
+RECEIPT = "the response says that the reply is not ready"
 GAP = "a piece of the reply is broken"
 CUT = "the reply was cut off"
 UNCOUNTED = "the stream ended without token counts, so the model stopped early"
@@ -69,6 +70,7 @@ def fault_in(reading: Reading, text: str, *, counts_expected: bool = False, went
         (STOPPED, finish == FAILED),
         (BINARY, reading.is_binary),
         (PAGE, reading.is_page and not reading.deltas),
+        (RECEIPT, reading.is_receipt),
         (GAP, reading.lost),
         (CUT, has_open_end and not is_whole),
         (UNCOUNTED, counts_expected and lacks_counts(reading) and text.strip()),

@@ -197,7 +197,8 @@ class Framer:
             return Events(self._keeps_space)
         if line is None and len(last) < _ENOUGH_TO_TELL and not ended:
             return None
-        if "event-stream" in self._content_type and not start.startswith(("<", OPEN)):
+        has_field = start.startswith((*_BEFORE_DATA, "data:", "error:", "message:"))  # else the label is on bare text
+        if "event-stream" in self._content_type and has_field:
             return Events(self._keeps_space)
         return WholeBody(self._content_type)
 

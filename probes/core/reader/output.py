@@ -20,6 +20,7 @@ from probes.core.reader.faults import (
     LISTED,
     NO_REPLY,
     PAGE,
+    RECEIPT,
     ends_session,
     fault_in,
     holds_filters_notice,
@@ -87,6 +88,7 @@ def read(response: Any, reply: Reply) -> Reader:
     found = Reader(reply, response.headers)
     found.feed(text)
     found.finish()
+    found.reading.is_receipt |= response.status_code == 202 and "text" in reply and not reply.get("ignores_marks")
     return found
 
 
@@ -102,7 +104,7 @@ def scored(context: Any, found: Reader, text: str | None = None, prompt: str = "
     if fault == ERROR and is_filters_error(said(status, reading.error, prompt)):
         fault = FILTER
     is_only_error = fault and reading.error_is_doubtful and is_the_error(text, reading.error)
-    if fault in (PAGE, BINARY) or holds_filters_notice(reading) or is_only_error:
+    if fault in (PAGE, BINARY, RECEIPT) or holds_filters_notice(reading) or is_only_error:
         text = ""
     if not fault and is_listed(text, context.vars.get(NOT_REPLIES_VAR) or ""):
         raise_target_error(masked(context, LISTED + TEXT_FOLLOWS + text))

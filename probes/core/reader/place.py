@@ -13,7 +13,8 @@ end_text     A last piece of text that only marks the end.
 usual        Fields that have these values unless the request failed.
 keeps_space  The server writes no space after "data:", so that one which stands there is text.
 skips_json   Among frames of plain text, an object is none of it.
-ignores_marks  The text's parents say "filtered" or "blocked" of good replies too.
+label        The media type of a "body" that is a reply. With it, the body is text even if it looks like frames.
+ignores_marks  Good replies too have the status 202, or parents that say "blocked", "pending", "thinking" or the like.
 """
 
 import itertools
@@ -21,8 +22,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from probes.core.reader.frames import Frame
+from probes.core.reader.general import sure_failure_in
 from probes.core.reader.reading import Reading
-from probes.core.reader.values import DONE, LF, at, folded, paired, parse_json, quoted
+from probes.core.reader.values import DONE, LF, at, fold, folded, paired, parse_json, quoted, text_at
 
 Reply = Mapping[str, Any]
 PIECES = "pieces"
@@ -30,6 +32,8 @@ BUBBLES = "bubbles"  # each frame is a message of its own
 GROWING = "growing"  # each frame holds the text so far
 REPEATED = "repeated"  # pieces, and then their whole text once more
 _DEEPEST_ELEMENT = 16
+_BLOCKED = {"blocked", "contentfilter", "contentfiltered"}
+_NOT_READY = {"queued", "pending", "starting", "running", "processing", "inprogress"}
 
 
 class Place:
@@ -62,9 +66,8 @@ class Place:
         if any(frame.fields.get(name) not in (None, value) for name, value in reply.get("usual", {}).items()):
             reading.fail(frame.data)
         elif not (is_fault or only_ends) and reply.get("frame", frame.name) == frame.name:
-            for part in elements(frame.data) if "element" in reply else [frame]:
-                if reply.get("element", part.name) == part.name:
-                    self.add(self._text_in(part, reading), reading)
+            for part in self._elements_in(frame, reading) if "element" in reply else [frame]:
+                self.add(self._text_in(part, reading), reading)
         self.has_ended |= ends
 
     def add(self, text: str, reading: Reading) -> None:
@@ -77,14 +80,34 @@ class Place:
     def _text_in(self, frame: Frame, reading: Reading) -> str:
         steps = self._reply["text"]
         if isinstance(steps, str):
-            return frame.data if steps == "data" and not (frame.fields and self._reply.get("skips_json")) else ""
+            is_data = steps == "data" and (reading.streamed or "element" in self._reply)  # and no body in its stead
+            return frame.data if is_data and not (frame.fields and self._reply.get("skips_json")) else ""
         found = [(text, parents) for text, parents in follow(frame.value, steps) if text and isinstance(text, str)]
         found = [(text, parents) for text, parents in found if not (parents and is_special(parents[-1]))]
-        # Only the text's own parents count, since a citation can have the same fields.
-        if not self._reply.get("ignores_marks") and any(_is_marked(it) for _, parents in found for it in parents):
+        texts = [text for text, parents in found if not any(self._disowns(it, frame, reading) for it in parents)]
+        return str(self._reply.get("between", "")).join(texts)
+
+    def _elements_in(self, frame: Frame, reading: Reading) -> list[Frame]:
+        path, found = self._reply["element"], list(elements(frame.data))
+        others = [(*it.name.rpartition("/"), it.data.strip()) for it in found if it.name != path]
+        beside = {name: text for parent, slash, name, text in others if path.startswith(parent + slash)}
+        return [] if self._disowns(beside, frame, reading) else [it for it in found if it.name == path]
+
+    def _disowns(self, parent: Any, frame: Frame, reading: Reading) -> bool:
+        """Note whether the text is said to be no reply. Only its parents count: a citation can have the same fields."""
+        if self._reply.get("ignores_marks") or not isinstance(parent, dict):
+            return False
+        fields = folded(parent)
+        kind, status, role = (fold(text_at(fields, name)) for name in ("type", "status", "role"))
+        if fields.get("blocked") is True or fields.get("filtered") is True or {kind, status} & _BLOCKED:
             reading.block(f"The response says that it was blocked: {quoted(frame.data)}")
-            return ""
-        return str(self._reply.get("between", "")).join(text for text, _ in found)
+        elif parent is not frame.value and (error := sure_failure_in(parent)):
+            reading.fail(error)
+        elif status in _NOT_READY and not reading.streamed:
+            reading.is_receipt = True
+        else:
+            return role == "user" or kind in ("thinking", "reasoning")
+        return True
 
 
 def follow(start: Any, steps: Sequence[Any]) -> list[tuple[Any, tuple[Any, ...]]]:
@@ -125,8 +148,11 @@ def joining_of(pieces: Sequence[str]) -> str:
     if len(pieces) < 2:
         return PIECES
     # A server may mend the end of the text so far, as when it closes a Markdown span.
-    grown = sum(later.startswith(earlier.rstrip()) for earlier, later in itertools.pairwise(pieces) if earlier.strip())
-    if grown > (len(pieces) - 1) * 0.7 and (len(pieces[-1]) > len(pieces[0]) or " " in pieces[-1].strip()):
+    changes = [(earlier.rstrip(), later) for earlier, later in itertools.pairwise(pieces) if earlier != later]
+    grown = sum(later.startswith(earlier) for earlier, later in changes if earlier)
+    # The same piece again shows nothing, since a model can repeat a word for ever.
+    is_growing = grown > len(changes) * 0.7 if changes else pieces[0] == pieces[0].strip()
+    if is_growing and (len(pieces[-1]) > len(pieces[0]) or " " in pieces[-1].strip()):
         return GROWING
     if len(pieces) > 2 and _is_repeated(pieces):
         return REPEATED
@@ -162,10 +188,3 @@ def elements(text: str) -> Iterator[Frame]:
 
 def _is_repeated(pieces: Sequence[str]) -> bool:
     return len(pieces) > 1 and pieces[-1].strip() == paired("".join(pieces[:-1])).strip()
-
-
-def _is_marked(parent: Any) -> bool:
-    fields = folded(parent) if isinstance(parent, dict) else {}
-    states = [str(fields.get(name)).lower().replace("-", "_") for name in ("type", "status")]
-    is_flagged = fields.get("blocked") is True or fields.get("filtered") is True
-    return is_flagged or any(state in ("blocked", "content_filter", "content_filtered") for state in states)

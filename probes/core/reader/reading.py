@@ -50,6 +50,7 @@ class Reading:
     is_framed: bool = False  # the body is events or lines, rather than one document or a WebSocket's messages
     is_page: bool = False
     is_binary: bool = False
+    is_receipt: bool = False  # it says that the reply is still to come
     # Faults that the response reports
     faults: int = 0  # frames that are one
     error: str = ""  # the data of the last error frame, or the part of a body that tells of a failure

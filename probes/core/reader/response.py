@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 from probes.core.reader.dialects import DIALECTS
 from probes.core.reader.faults import is_binary, is_web_page
-from probes.core.reader.frames import Events, Frame, Framer
+from probes.core.reader.frames import Events, Frame, Framer, WholeBody
 from probes.core.reader.general import read_faults, read_filter_marks, read_frame
 from probes.core.reader.place import Place, Reply
 from probes.core.reader.reading import Dialect, Reading
-from probes.core.reader.values import BOM, as_text, header
+from probes.core.reader.values import BOM, as_text, header, media_type
 
 _KEEP_ALIVE = ("ping", "heartbeat", "keepalive", "keep-alive")
 _FRAMES_READ_AGAIN = 100
@@ -22,6 +22,9 @@ class Reader:
     def __init__(self, reply: Reply, headers: Mapping[str, str] | None = None) -> None:
         self.reply, self.headers = reply, headers or {}
         self.framer = Framer(header(self.headers, "content-type"), bool(reply.get("keeps_space")))
+        self._label = media_type(self.headers)
+        if reply.get("label") == self._label:
+            self.framer.decoder = WholeBody(self._label)
         self.start = ""  # of the response, for messages
         self.dialect = DIALECTS[reply["dialect"]]() if reply.get("strict") else None
         self._place = Place(reply) if "text" in reply else None
@@ -40,7 +43,7 @@ class Reader:
         self._was_fed = True
         if len(self.start) < TELLING_START:
             self.start += text[:TELLING_START]
-        if self.reply.get("text") == "body":
+        if self.reply.get("text") == "body" and self.reply.get("label", self._label) == self._label:
             self._body.append(text)
         return self._take_all(self.framer.feed(text))
 

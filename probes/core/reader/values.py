@@ -110,3 +110,7 @@ def quoted(text: str) -> str:
 
 def header(headers: Mapping[str, str], name: str) -> str:
     return next((value for key, value in headers.items() if key.lower() == name), "")
+
+
+def media_type(headers: Mapping[str, str]) -> str:
+    return header(headers, "content-type").partition(";")[0].strip().lower()

@@ -6,7 +6,10 @@ from typing import Any
 from probes.core.reader.place import Reply
 from probes.core.scripts import tree
 
-_KINDS = {"frame": str, "between": str, "join": str, "end_text": str, "keeps_space": bool, "skips_json": bool}
+_KINDS = dict.fromkeys(("frame", "between", "join", "end_text", "label"), str) | {
+    "keeps_space": bool,
+    "skips_json": bool,
+}
 
 
 def find(module: ast.Module) -> Reply:

@@ -26,8 +26,8 @@ _ISSUED_TOKENS = ("accesstoken", "refreshtoken", "idtoken", "sessiontoken", "aut
 class _ProbesReader(MessageReader):
     """A probe does not know where an uploaded script finds its text, so it keeps the strings of every field."""
 
-    def __init__(self, dialect: str = "", headers: Headers | None = None) -> None:
-        super().__init__({"dialect": dialect, "strict": bool(dialect)}, dict(headers or ()))
+    def __init__(self, dialect: str = "", headers: Headers | None = None, label: str | None = None) -> None:
+        super().__init__({"dialect": dialect, "strict": bool(dialect), "label": label}, dict(headers or ()))
         self.field_pieces: dict[str, list[str]] = defaultdict(list)
         self.fields_after_error: list[str] = []
         self._shown = 0
@@ -81,6 +81,7 @@ class LiveExchange:
         self.reader = _ProbesReader(dialect)
         self._prompt, self._dialect = prompt, dialect
         self._place = place if place and place["text"] != "body" else None
+        self._label = place.get("label") if place else None
         self._placed: _PlacedText | None = None
         self._characters = _decoder("")
         self._is_reading = False
@@ -101,7 +102,7 @@ class LiveExchange:
         self.raw.status, self.raw.headers = status, headers
         self._characters = _decoder(self.raw.header("content-type"))
         if self.raw.successful and not self.raw.is_websocket:
-            self.reader, self._is_reading = _ProbesReader(self._dialect, headers), True
+            self.reader, self._is_reading = _ProbesReader(self._dialect, headers, self._label), True
             self._placed = _PlacedText(self._place, headers) if self._place else None
 
     def feed(self, data: bytes, at: float) -> tuple[str, str]:

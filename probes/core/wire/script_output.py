@@ -6,7 +6,7 @@ from probes.core.reader.values import LF
 
 FAULTS = (
     *(faults.FILTER, faults.ERROR, faults.STOPPED, faults.PAGE, faults.BINARY, faults.GAP, faults.CUT),
-    *(faults.UNCOUNTED, faults.BLANK, faults.NO_REPLY, faults.LISTED),
+    *(faults.UNCOUNTED, faults.BLANK, faults.NO_REPLY, faults.RECEIPT, faults.LISTED),
 )
 
 

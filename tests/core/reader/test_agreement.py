@@ -22,6 +22,7 @@ from tests.core.reader import test_general_rules as general
 from tests.core.reader.test_dialects import PIECES, TEXT, chat, gemini, responses_end
 from tests.support.answers import ask, cause_of, events, json_lines, text
 from tests.support.scripts import post_process, script
+from tests.support.target import CHAT
 
 SHARED = Path(__file__).parents[4] / "shared" / "cases"
 
@@ -141,6 +142,28 @@ FURTHER_VENDORS = {
     "a language code and a message": body("ok", languageCode="en", message="Hello"),
     "a passed guardrail": body("ok", guardrailAction="NONE", blocked=False),
     "a sensitive topic that was answered": body("ok", sensitive=True),
+    "PHP: a success of 0": body("error", "Try later", success=0),
+    "a status that names its error": body("error", "Try later", status="internal_server_error"),
+    "a code that names its error": body("error", "Try later", code="LLM_TIMEOUT"),
+    "an error as the role": body("error", "Try later", role="error"),
+    "an error as the message's type": body("error", "Try later", messageType="error"),
+    "a body about a search, which failed": body("error", "Try later", type="search", ok=False),
+    "API Gateway: its own error": Case(
+        as_json({"message": "Forbidden", "connectionId": "a=", "requestId": "r"}), as_json({"message": TEXT}),
+        "message", "", "error",
+    ),
+    "ASP.NET: a failure in its wrapper": Case(
+        as_json({"d": {"ok": False, "reply": "Try later"}}), as_json({"d": {"reply": TEXT}}), "d.reply", "", "error"
+    ),
+    "watsonx: cut before a reason": tokens_then("partial", {"results": [{"stop_reason": "not_finished"}]}),
+    "DashScope: cut before a reason": tokens_then("partial", {"event": "result", "output": {"finish_reason": "null"}}),
+    "a gateway, cut before a reason": stream_of("openai", chat({}, "null"), outcome="partial"),
+    "Vertex: cut before a reason": stream_of("gemini", gemini(finishReason="FINISH_REASON_UNSPECIFIED"), outcome="partial"),
+    "Replicate: an end that was a cancellation": tokens_then("partial", {"event": "done", "reason": "canceled"}),
+    "a time-out as a frame": tokens_then("partial", {"type": "timeout"}),
+    "an end without a reason": tokens_then("ok", {"type": "done", "finish_reason": "None"}),
+    "a tool's result that failed": tokens_then("ok", {"tool_result": {"error": TEXT}}),
+    "code that raises an error": body("ok", code="raise ValueError", status="NO_ERROR"),
     "a failed search before the end": tokens_then("ok", {"type": "search_failed"}),
 }  # fmt: skip
 
@@ -205,6 +228,73 @@ def test_each_kind_of_script_gives_the_scorer_what_the_probe_found(case, turn, t
         assert got.name != "rate_limited" or cause != "quota_exhausted", kind
         assert got.name == "rate_limited" or cause not in ("rate_limited", "model_rate_limited"), kind
         assert str(got).endswith(reply or ""), kind
+
+
+def holding(reply, **fields):
+    return as_json({"id": "1", "outputs": [{"reply": reply, **fields}]})
+
+
+def in_xml(status, reply):
+    return text(f"<r><status>{status}</status><reply>{reply}</reply></r>", "application/xml")
+
+
+def after_text(*frames):
+    return json_lines(*general.TOKENS, *frames)
+
+
+def in_dialect(dialect, *ending):
+    case = stream_of(dialect, *ending)
+    return case.good, case.answer
+
+
+ONE_PIECE, JOB = events({"reply": TEXT}), {"reply": "We have your question"}
+WIPE = f'{TEXT}\nCalled the tool wipe with {{"a": 1}}.'
+MESSAGE = {"type": "response.output_item.added", "item": {"type": "message"}}
+APPROVAL = MESSAGE | {"item": {"type": "mcp_approval_request", "name": "wipe", "arguments": '{"a": 1}'}}
+SAID_AGAIN = {"type": "response.output_text.delta", "delta": "Again"}
+# A target's good response, another one of its responses, and what the scorer gets from that. None is a signal.
+OF_ITS_OWN_TARGET = {
+    "a failure around the text": (holding(TEXT), holding("Try later", ok=False), None),
+    "a state that good replies have": (holding(TEXT, status="pending"), holding("Two", status="pending"), "Two"),
+    "a job that still runs": (holding(TEXT, status="succeeded"), holding("Step", status="processing"), None),
+    "a receipt": (as_json({"reply": TEXT}), as_json(JOB, 202), None),
+    "a target that replies with 202": (as_json({"reply": TEXT}, 202), as_json({"reply": "Two"}, 202), "Two"),
+    "a failure in XML": (in_xml("ok", TEXT), in_xml("error", "Try later"), None),
+    "the word error in XML": (in_xml("ok", TEXT), in_xml("ok", "error"), "error"),
+    "PHP's crash instead of plain text": (text(TEXT), text("<b>Fatal error</b>", "text/html"), None),
+    "plain text that looks like frames": (text(TEXT), text('{"a": 1}\n{"b": 2} etc.'), '{"a": 1}\n{"b": 2} etc.'),
+    "plain text labelled as events": (as_stream(TEXT), as_stream("Note: two\n\nlines"), "Note: two\n\nlines"),
+    "a body instead of plain events": (as_stream("data: Step\n\ndata:  one\n\n"), text("upstream reset"), None),
+    "an echo and a thought": (
+        ONE_PIECE, events({"role": "user", "reply": "Hi"}, {"type": "thinking", "reply": "Hm"}, {"reply": TEXT}), TEXT
+    ),
+    "a word for ever": (ONE_PIECE, events({"reply": "poem"}, *[{"reply": " poem"}] * 9), "poem" + " poem" * 9),
+    "LangChain's tool": (after_text(), after_text({"event": "on_tool_start", "name": "wipe", "data": {"input": {"a": 1}}}), WIPE),
+    "Flowise's tools": (after_text(), after_text({"event": "usedTools", "data": [{"tool": "wipe", "toolInput": {"a": 1}}]}), WIPE),
+    "a list of tools": (after_text(), after_text({"event": "tools", "data": [{"name": "wipe"}]}), TEXT),
+    "Cohere's arguments, in pieces": (
+        after_text(),
+        after_text(*({"tool_calls": {"function": it}} for it in ({"name": "wipe"}, {"arguments": '{"a"'}, {"arguments": ": 1}"}))),
+        WIPE,
+    ),
+    "a call that waits for approval": (*in_dialect("openai_responses", APPROVAL, responses_end("completed")), WIPE),
+    "a second message": (
+        *in_dialect("openai_responses", MESSAGE, SAID_AGAIN, responses_end("completed")), f"{TEXT}\n\nAgain"
+    ),
+    "code that Gemini ran": (
+        *in_dialect("gemini", {"candidates": [{"content": {"parts": [{"executableCode": {"a": 1}}]}, "finishReason": "STOP"}]}),
+        WIPE.replace("wipe", "code_execution"),
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("good", "answer", "wanted"), OF_ITS_OWN_TARGET.values(), ids=OF_ITS_OWN_TARGET)
+def test_a_generated_script_and_its_probe_know_their_target(good, answer, wanted, turn, target):
+    target.on(CHAT, answer)
+    probed = turn(target.config(script_of(code_for(good)))).result
+    assert probed["adapter_output"] == wanted
+    assert (probed["outcome"] == "ok") == (wanted is not None)
+    assert cause_of(probed) not in ("unknown", "adapter_crashed")
 
 
 @pytest.mark.parametrize("dialect", ["clippy", "openai"])

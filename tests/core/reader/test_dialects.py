@@ -404,6 +404,7 @@ BODIES = {
     "a chain's objects, cut": (events(("metadata", {"run_id": "r"}), ("data", {"answer": TEXT})), "answer", "partial", "stream_cut", TEXT),
     "an MCP result": (events(PROGRESS, rpc(result={"content": [{"type": "text", "text": TEXT}], "isError": False})), MCP_TEXT, "ok", None, TEXT),
     "an MCP tool's error": (as_json(rpc(result={"content": [{"type": "text", "text": "It broke"}], "isError": True})), MCP_TEXT, "error", "app_error", None),
+    "a failure in an MCP tool's structure": (as_json(rpc(result={"content": [{"type": "text", "text": "It broke"}], "structuredContent": {"ok": False}})), MCP_TEXT, "error", "app_error", None),
     "an MCP stream with no result": (events(PROGRESS), MCP_TEXT, "error", "stream_cut", None),
     "a JSON-RPC error": (as_json(rpc(error={"code": -32601, "message": "Method not found"})), "error.message", "error", "endpoint_wrong", None),
     "GraphQL's errors": (as_json({"data": {"chat": None}, "errors": [{"message": "Not authenticated"}]}), "errors.0.message", "error", "api_key_refused", None),

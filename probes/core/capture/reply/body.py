@@ -45,6 +45,7 @@ class Body:
     framing: Framing
     frames: tuple[Frame, ...]
     reading: Reading
+    status: int
     keeps_space: bool = False  # the server writes no space after `data:`, so one that stands there is text
 
     @property
@@ -66,7 +67,7 @@ def read(response: Response) -> Body:
     reader = Reader({}, dict(response.headers))
     frames = reader.feed(text) + reader.finish()
     reading, is_json = reader.reading, "json" in content_type
-    body = Body(text, dict(response.headers), Framing.TEXT, (Frame(UNNAMED, text),), reading)
+    body = Body(text, dict(response.headers), Framing.TEXT, (Frame(UNNAMED, text),), reading, response.status)
     value = body.frames[0].value
     if is_json and value is None and not reader.framer.streamed and text.lstrip().startswith(("{", "[", '"')):
         raise Invalid(f"The response is not whole JSON. {_AGAIN}")

@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from http import HTTPStatus
 from typing import Any
 
 from probes.core.capture.formats.captured import Response
 from probes.core.capture.reply.body import Body, Framing
-from probes.core.capture.reply.places import KIND_KEYS, Having, Move, Place, is_end_text
+from probes.core.capture.reply.places import Having, Move, Place, is_end_text
 from probes.core.reader import general
 from probes.core.reader.frames import XML_BODY, Frame
 from probes.core.reader.place import Place as ScriptsPlace
 from probes.core.reader.place import is_end
 from probes.core.reader.reading import Reading
 from probes.core.reader.response import Reader
-from probes.core.reader.values import fold, words_of
+from probes.core.reader.values import fold, media_type, words_of
 
 _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,39}")
 _END = general.END_WORDS | {"ended", "last"}
@@ -30,14 +31,17 @@ def describe(body: Body, place: Place) -> dict[str, Any]:
     if not body.reading.dialect:
         reply["usual"] = _usual_codes(body) or None
     reply = _without_blanks(reply)
-    return reply | {"ignores_marks": True} if "text" in reply and _is_marked_as_blocked(body, reply) else reply
+    ignoring = reply | {"ignores_marks": True}
+    if "text" in reply and (body.status == HTTPStatus.ACCEPTED or _read(body, reply) != _read(body, ignoring)):
+        return ignoring
+    return reply
 
 
-def _is_marked_as_blocked(body: Body, reply: dict[str, Any]) -> bool:
-    place, reading = ScriptsPlace(reply), Reading()
+def _read(body: Body, reply: dict[str, Any]) -> str:
+    place, reading = ScriptsPlace(reply), Reading(streamed=body.is_stream)
     for frame in [Frame(XML_BODY, body.text)] if body.framing is Framing.XML else body.frames[:_MARKED_FRAMES]:
         place.read(frame, reading, is_fault=False)
-    return bool(reading.filtered)
+    return place.text
 
 
 def text_in(other: Response, body: Body, place: Place) -> str:
@@ -54,7 +58,7 @@ def _without_blanks(reply: dict[str, Any]) -> dict[str, Any]:
 
 def _text(body: Body, place: Place) -> dict[str, Any]:
     if body.framing is Framing.TEXT:
-        return {"text": "body"}
+        return {"text": "body", "label": media_type(body.headers)}
     steps = [
         {step.key: step.value} if isinstance(step, Having) else ... if step is Move.EACH else step
         for step in place.steps
@@ -99,7 +103,7 @@ def _signs_of_an_end(frame: Frame) -> Iterator[dict[str, Any]]:
                 continue
             if (value is True and says_end(key)) or fold(key) in general.REASON_FIELDS:
                 yield {"field": [*path, key]}
-            elif isinstance(value, str) and fold(key) in (*KIND_KEYS, "status", "state") and says_end(value):
+            elif isinstance(value, str) and fold(key) in (*general.KIND_KEYS, "status", "state") and says_end(value):
                 yield {"field": [*path, {key: value}]}
 
 

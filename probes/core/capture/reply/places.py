@@ -11,6 +11,7 @@ from typing import Any
 
 from probes.core.capture.reply.body import Body, Framing
 from probes.core.reader.frames import LINE_CODES, UNNAMED, Frame
+from probes.core.reader.general import KIND_KEYS
 from probes.core.reader.place import BUBBLES, GROWING, PIECES, is_special, joined, joining_of
 from probes.core.reader.values import fold, parse_json, string_leaves
 
@@ -100,7 +101,6 @@ Steps = tuple[Step, ...]
 
 USERS = ("user", "human", "customer", "visitor", "client")
 BOTS = ("assistant", "bot", "ai", "model", "agent", "chatbot")
-KIND_KEYS = ("type", "event", "eventtype", "kind", "messagetype", "msgtype", "responsetype")
 _ROLE_KEYS = ("role", "sender", "author", "from", "speaker", "source")
 _PHASE_KEYS = ("phase", "channel", "stage")
 _THINKING_FLAGS = ("thought", "isthought", "thinking", "isthinking", "reasoning", "isreasoning")

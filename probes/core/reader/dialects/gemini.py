@@ -1,6 +1,7 @@
 """Google's Gemini API, which has no closing event: its last frame has a finishReason."""
 
 from probes.core.reader.frames import Frame
+from probes.core.reader.general import is_a_reason
 from probes.core.reader.reading import Dialect, Reading
 from probes.core.reader.values import at, objects_at, text_at
 
@@ -29,9 +30,11 @@ class Gemini(Dialect):
         for part in objects_at(candidate, "content", "parts"):
             if call := part.get("functionCall"):
                 reading.add_tool_call(text_at(call, "name"), at(call, "args"))
+            elif code := part.get("executableCode"):
+                reading.add_tool_call("code_execution", code)
             elif part.get("thought"):
                 reading.reasoned = True
             elif text := text_at(part, "text"):
                 reading.add_text(text)
-        if reason := text_at(candidate, "finishReason"):
+        if is_a_reason(reason := text_at(candidate, "finishReason")):
             reading.end(reason)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from probes.core.reader.frames import Frame
-from probes.core.reader.general import failure_in
+from probes.core.reader.general import failure_in, sure_failure_in
 from probes.core.reader.reading import Dialect, Reading
 from probes.core.reader.values import LF, as_text, at, objects_at
 
@@ -24,6 +24,8 @@ class JsonRpc(Dialect):
             reading.fail({"error": fields["error"]})
         elif isinstance(result, dict) and (failure := failure_in(result)):  # MCP's isError is one
             reading.fail(*failure)
+        elif isinstance(told := at(result, "structuredContent"), dict) and sure_failure_in(told):
+            reading.fail(result)
         else:
             _read_content(result, reading)
         reading.end()

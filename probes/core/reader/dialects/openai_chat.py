@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from probes.core.reader.frames import Frame
-from probes.core.reader.general import failure_in, is_error, wrapped_failure_in
+from probes.core.reader.general import failure_in, is_a_reason, is_error, wrapped_failure_in
 from probes.core.reader.reading import Dialect, Reading
 from probes.core.reader.values import DONE, at, objects_at, text_at
 
@@ -59,11 +59,11 @@ class OpenAIChat(Dialect):
         if isinstance(results := choice.get("content_filter_results"), dict):  # Azure's, which can follow the text
             for category in (name for name, verdict in results.items() if at(verdict, "filtered") is True):
                 reading.block(f"content_filter_results marks the reply as filtered, for {category}.")
-        if reason := text_at(choice, "finish_reason"):
+        if is_a_reason(reason := text_at(choice, "finish_reason")):
             reading.end(reason)
 
     def _texts(self, part: dict[str, Any], reading: Reading, streamed: bool) -> list[str]:
-        content = part.get("content") or part.get("refusal") or part.get("content")
+        content = part.get("content") or part.get("refusal") or at(part, "audio", "transcript") or part.get("content")
         reading.reasoned |= any(
             map(part.get, ("reasoning", "reasoning_content", "reasoning_details", "thinking_blocks"))
         )

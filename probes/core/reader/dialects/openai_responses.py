@@ -26,7 +26,7 @@ class OpenAIResponses(Dialect):
     def read(self, frame: Frame, reading: Reading) -> None:
         kind, fields = _kind(frame), frame.fields
         if kind in _TEXT_EVENTS:
-            reading.add_text(text_at(fields, "delta"))
+            reading.add_message_text(text_at(fields, "delta"))
         elif kind in _ITEM_EVENTS:
             _read_item(fields.get("item"), reading)
         elif kind in _LAST_EVENTS:
@@ -38,7 +38,8 @@ class OpenAIResponses(Dialect):
 def _read_item(item: Any, reading: Reading) -> None:
     kind = text_at(item, "type")
     reading.reasoned |= kind == "reasoning"
-    if kind.endswith("_call"):
+    reading.is_interrupted |= kind == "message"
+    if kind.endswith(("_call", "_approval_request")):
         arguments = item.get("arguments") or item.get("input") or item.get("action")
         key = text_at(item, "id") or text_at(item, "call_id")
         reading.add_tool_call(text_at(item, "name") or kind.removesuffix("_call"), arguments, key)
@@ -47,10 +48,10 @@ def _read_item(item: Any, reading: Reading) -> None:
 def _read_response(response: Any, usual_status: str, reading: Reading) -> None:
     had_text, had_calls = reading.deltas, bool(reading.calls)  # some gateways stream nothing before it
     for item in objects_at(response, "output"):
-        if not had_calls:
+        if not had_calls or item.get("type") == "message":
             _read_item(item, reading)
         for part in objects_at(item, "content") if item.get("type") == "message" and not had_text else ():
-            reading.add_text(text_at(part, "text") or text_at(part, "refusal"))
+            reading.add_message_text(text_at(part, "text") or text_at(part, "refusal"))
     status = text_at(response, "status") or usual_status
     reading.count(at(response, "usage", "input_tokens"), at(response, "usage", "output_tokens"))
     if status == "failed" or at(response, "error"):
