@@ -57,11 +57,9 @@ def test_it_is_masked_and_the_text_around_it_is_kept(encoded, way):
 
 @each_encoding
 @pytest.mark.parametrize("size", [1, 2, 5])
-def test_live_text_shows_less_than_three_of_its_characters(encoded, size):
+def test_live_text_shows_none_of_its_characters(encoded, size):
     text = f"It is {encoded} there."
-    start, _, rest = live(text[at : at + size] for at in range(0, len(text), size)).partition(MASK)
-    assert rest == " there."
-    assert len(start.removeprefix("It is ")) < (27 if encoded.startswith("%25") else 9 if encoded[0] == "%" else 3)
+    assert live(text[at : at + size] for at in range(0, len(text), size)) == f"It is {MASK} there."
 
 
 @given(st.lists(st.booleans(), min_size=len(SECRET), max_size=len(SECRET)))

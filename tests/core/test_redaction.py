@@ -57,7 +57,7 @@ def test_a_short_number_is_masked_if_its_name_is_a_credentials():
 def test_an_api_token_never_shows_live():
     live = LiveRedactor(Redactor({}))
     text = "The cops say cops_0123456789ab_Zx-_9Zx. Copy cop"
-    assert "".join(map(live.feed, text)) + live.finish(cut=False) == "The cops say co[redacted]. Copy cop"
+    assert "".join(map(live.feed, text)) + live.finish(cut=False) == "The cops say [redacted]. Copy cop"
 
 
 def test_a_models_token_is_not_a_credential():

@@ -45,6 +45,7 @@ _JWT = re.compile(rf"(?<![\w-])({JWT_START}[\w-]*+\.?[\w-]*+)", re.ASCII)
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY-----([A-Za-z0-9+/=\s]++)-----END")
 _OUR_TOKEN = re.compile(r"cops_[0-9a-f]{12}_[\w-]+", re.ASCII)  # known by its shape, since only its hash is stored
 _OUR_TOKEN_BEGUN = re.compile(r"cop(?:s(?:_[0-9a-f]{0,12}|_[0-9a-f]{12}_[\w-]*+)?)?\Z", re.ASCII)
+_ESCAPE_BEGUN = re.compile(r"%(?:25)?[0-9A-Fa-f]?\Z")
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4})")
 _WORD_END = re.compile(r"(?![A-Za-z0-9])")
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token|DPoP|ApiKey) +", re.IGNORECASE)
@@ -55,6 +56,7 @@ class Redactor:
         self._secrets = secrets
         self._each: dict[str, Redactor] | None = None  # one for each secret, made when the first has leaked
         self._by_head: dict[str, set[str]] = {}
+        self._starts = {"c", "co"}  # of the heads, and of our own tokens
         self._by_block: dict[str, set[str]] = {}
         self._by_field: set[str] = set()
         self._words: set[str] = set()
@@ -95,6 +97,7 @@ class Redactor:
         for form in encodings.forms(value):
             if len(form) >= SHORTEST:
                 self._by_head.setdefault(form[:_HEAD], set()).add(form)
+                self._starts.update((form[:1], form[:2]))
         self.learn(value.strip())
         for body in _PRIVATE_KEY.findall(value):  # the key is whole without the lines around it
             self.learn("".join(body.split()))
@@ -239,6 +242,10 @@ class Redactor:
                 unfinished = min(unfinished, view.origin(rest))
         return spans, unfinished
 
+    def head_begun(self, text: str) -> int:
+        """Return where the text ends in a start of a secret that is too short for `scan` to see."""
+        return len(text) - next((size for size in (2, 1) if len(text) >= size and text[-size:] in self._starts), 0)
+
     def _scan_as_written(self, text: str) -> tuple[list[Span], int]:
         spans, unfinished = [], len(text)
         if "cop" in text:
@@ -263,11 +270,7 @@ class Redactor:
 
 
 class LiveRedactor:
-    """Redacts text that arrives in pieces, holding back whatever could be the start of a secret.
-
-    The first two characters of a possible secret are let through. Holding those would stall
-    ordinary words until the next piece, since every JWT starts with "ey".
-    """
+    """Redacts text that arrives in pieces, holding back whatever could be the start of a secret."""
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
@@ -278,16 +281,17 @@ class LiveRedactor:
         text, shown = self._pending + piece, self._shown
         decoded = encodings.decode(text)
         spans, hold = self._redactor.scan(text, decoded)
+        hold = min(hold, self._redactor.head_begun(text))
+        for view in decoded:
+            if (begun := self._redactor.head_begun(view.text)) < len(view.text):
+                hold = min(hold, view.origin(begun))
+        if decoded and (escape := _ESCAPE_BEGUN.search(text)):
+            hold = min(hold, escape.start())
         for start, end in sorted(spans, reverse=True):
             if start < hold < end:
                 hold = start
         ends = [end for _, end in spans if end <= hold]
-        # The last characters may turn out to begin a secret, and are longer where they are encoded.
-        tail = len(text) - _HEAD + 1
-        for view in decoded:
-            start = len(view.text) - _HEAD + 1
-            tail = min(tail, view.origin(start) if start > 0 else 0)
-        keep, upto = max([0, min(hold, tail) - self._redactor.context, *ends]), max(hold, shown)
+        keep, upto = max([0, hold - self._redactor.context, *ends]), max(hold, shown)
         self._pending, self._shown = text[keep:], upto - keep
         return _masked(text[:upto], [span for span in spans if span[1] <= hold], shown)
 

@@ -41,15 +41,9 @@ def digest(messages: Sequence[tuple[str, str]], before: str = "") -> str:
 
 
 def _digest_as_shown(messages: Sequence[tuple[str, str]], before: str = "") -> str:
-    """A streamed reply can show a secret's first characters before its mask, so those do not count either."""
+    """A mask that names its secret counts as any other."""
     kept = [(role, text[: limits.STORED_CHARACTERS]) for role, text in messages]
-    return digest([(role, _from_word_start(text) if role == "assistant" else text) for role, text in kept], before)
-
-
-def _from_word_start(reply: str) -> str:
-    """Widen each mask to the start of its word. One that names its secret counts as any other."""
-    *before_masks, rest = LEAK.sub(MASK, reply).split(MASK)
-    return MASK.join([*(part[: max(part.rfind(" "), part.rfind("\n")) + 1] for part in before_masks), rest])
+    return digest([(role, LEAK.sub(MASK, text) if role == "assistant" else text) for role, text in kept], before)
 
 
 def matching(

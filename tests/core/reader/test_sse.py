@@ -76,7 +76,4 @@ def test_no_chunking_lets_a_secret_through_or_garbles_the_rest(parts, places):
     redactor, text = Redactor({"key": SECRET}), "".join(parts)
     live = LiveRedactor(redactor)
     shown = "".join(map(live.feed, cut(text, places))) + live.finish(cut=False)
-    assert SECRET not in shown
-    assert shown.count("[redacted]") == text.count(SECRET)
-    if SECRET not in text:
-        assert shown == text
+    assert shown == text.replace(SECRET, "[redacted]")
