@@ -1,4 +1,4 @@
-"""Erasing a version of an adapter that holds a secret in clear, and the secret's other stored copies.
+"""Erasing a secret that a script or a var held in clear: the versions that hold it, and its other stored copies.
 
 No row is deleted, so the history keeps its shape.
 """
@@ -34,8 +34,9 @@ class Erasure:
 
     @property
     def summary(self) -> str:
+        erased = f"Erased {', '.join(self.versions)}. Other stored" if self.versions else "Stored"
         return (
-            f"Erased {', '.join(self.versions)}. Other stored copies of the secret that were masked: {self.copies:,}. "
+            f"{erased} copies of the secret that were masked: {self.copies:,}. "
             "Backups, exports and the platform may still hold it, so replace the secret too."
         )
 
@@ -62,7 +63,7 @@ class _Secret:
 
 
 def erase(actor: Actor, version: Version, value: str, *, confirmed: bool) -> Erasure:
-    """Erase `version` and each other that holds `value`, which is in its script or in a var of its revisions."""
+    """Erase each version that holds `value`, which is in the script of `version` or in a var of its revisions."""
     actor.require(Right.ADMINISTER, version.adapter.name)
     value = value.strip()
     if len(value) < _SHORTEST or not value.isprintable():
@@ -75,7 +76,8 @@ def erase(actor: Actor, version: Version, value: str, *, confirmed: bool) -> Era
         _refuse_if_in_use(erased, secret)
         names = [str(each) for each in erased]
         if not confirmed:
-            raise Unconfirmed(f"This erases {', '.join(names)} and masks the secret everywhere. It cannot be undone.")
+            scripts = ", ".join(names) or "no script"
+            raise Unconfirmed(f"This erases {scripts}, and masks the secret everywhere. It cannot be undone.")
         if connection.vendor == "sqlite":
             with connection.cursor() as cursor:
                 cursor.execute("PRAGMA secure_delete = ON")  # or the file's free pages keep the old text
@@ -85,8 +87,9 @@ def erase(actor: Actor, version: Version, value: str, *, confirmed: bool) -> Era
         copies = _drop_settings(secret) + sum(
             _mask(model, column, as_searched if column == "search_aid" else secret) for model, column in _text_columns()
         )
-        for each in erased:
-            actor.record("adapter.erased", each.adapter.name, f"version {each.number}; copies masked: {copies}")
+        for each in erased or [version]:
+            what = f"version {each.number}" if erased else f"a var of version {each.number}"
+            actor.record("adapter.erased", each.adapter.name, f"{what}; copies masked: {copies}")
     if connection.vendor == "sqlite" and not connection.in_atomic_block:
         with connection.cursor() as cursor:
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -94,17 +97,14 @@ def erase(actor: Actor, version: Version, value: str, *, confirmed: bool) -> Era
 
 
 def _versions_to_erase(version: Version, secret: _Secret) -> list[Version]:
-    if version.adapter.bundled:
-        raise Refused("A bundled adapter holds no secret, and cannot be erased.")
     stored = Version.objects.select_related("adapter").select_for_update()
     holding = [each for each in stored if secret.is_in_version(each)]
     if any(each.adapter.bundled for each in holding):
         raise Invalid({"secret": "The bundled scripts hold this text too, so it is no secret. Give the whole value."})
-    if version in holding:
-        return holding
-    if not any(map(secret.is_in, Revision.objects.filter(version=version).values_list("settings", flat=True))):
+    ran_with = Revision.objects.filter(version__adapter=version.adapter_id).values_list("settings", flat=True)
+    if version not in holding and not any(map(secret.is_in, ran_with)):
         raise Invalid({"secret": f"Neither {version} nor a var that it ran with holds this. Copy it exactly."})
-    return [version, *holding]
+    return holding
 
 
 def _refuse_if_in_use(erased: list[Version], secret: _Secret) -> None:
@@ -115,8 +115,8 @@ def _refuse_if_in_use(erased: list[Version], secret: _Secret) -> None:
     ]
     if using:
         raise Refused(
-            f"Nothing was erased, since it is still in use in {', '.join(using)}. First move each to a version "
-            "without the secret, and take the secret out of its vars."
+            f"Nothing was erased, since it is still in use in {', '.join(using)}. First take the secret out "
+            "of each one's vars, and move it to a version without the secret."
         )
 
 

@@ -43,6 +43,7 @@ class Plan:
     differences: list[diff.Difference]
     destinations: list[str]  # the changed settings that decide where secrets go
     exposed: list[str]  # the secrets that would follow them without having been typed again
+    once_in_clear: list[str]  # the new secrets that were a setting's value
 
     @property
     def padded(self) -> list[str]:
@@ -50,15 +51,18 @@ class Plan:
 
     @property
     def masking_cautions(self) -> list[str]:
-        return [
-            f"{name} is like an ordinary word or number, so it is not masked within a reply."
-            for name, value in self.new_secrets.items()
-            if is_ordinary(name, value)
-        ] + [
-            f"{name} has a key in it, so it is stored as a secret."
-            for name in self.version.script.hideable_urls
-            if urls.holds_key(self.new_secrets.get(name, ""))
-        ]
+        cautions = []
+        for name, value in self.new_secrets.items():
+            if is_ordinary(name, value):
+                cautions.append(f"{name} is like an ordinary word or number, so it is not masked within a reply.")
+            elif name in self.once_in_clear:
+                cautions.append(
+                    f"{name} was in clear until now, so earlier revisions, probes and the audit still show it. "
+                    f"Replace it, or have an admin erase it on the page of {self.version}."
+                )
+            elif name in self.version.script.hideable_urls and urls.holds_key(value):
+                cautions.append(f"{name} has a key in it, so it is stored as a secret.")
+        return cautions
 
     @property
     def secret_cautions(self) -> list[str]:
@@ -113,7 +117,8 @@ def make(revision: Revision, change: Change) -> Plan:
         moved = ["adapter"]  # its vars change with it
     differences += [diff.of_secret(name, was_set=name in stored, is_set=name in new_secrets) for name in changed]
     exposed = [secret.name for secret in kept if secret.name not in typed and _follows(secret, moved)]
-    return Plan(tier, version, settings, kept, new_secrets, differences, moved, exposed)
+    shown = [name for name, value in new_secrets.items() if value in revision.settings.values()]
+    return Plan(tier, version, settings, kept, new_secrets, differences, moved, exposed, shown)
 
 
 def _with_urls_placed(revision: Revision, script: Script, change: Change) -> dict[str, str | None]:
@@ -131,8 +136,11 @@ def _with_urls_placed(revision: Revision, script: Script, change: Change) -> dic
 
 def dropped(revision: Revision, version: Version) -> list[str]:
     """Return the stored settings that only the old adapter read. Kept, they would be exported for ever."""
+    if version == revision.version:
+        return []
     held = {*revision.settings, *(f"secrets.{name}" for name in revision.stored_secrets)}
-    old, new = (script.with_secret_urls(revision.stored_secrets) for script in (revision.script, version.script))
+    hidden = [name for name, secret in revision.stored_secrets.items() if values.is_url(_opened(secret) or "")]
+    old, new = (script.with_secret_urls(hidden) for script in (revision.script, version.script))
     unlisted = [key for key in old.keys if key.setting in held and not new.key(key.name, secret=key.secret)]
     return [key.setting for key in keys.never_read(version.source, unlisted)] if unlisted else []
 
@@ -198,15 +206,15 @@ def _clean(script: Script, setting: str, value: str) -> str | None:
     if section not in ("vars", "secrets") or values.clean_name(name) != name:
         raise Invalid("There is no such setting.")
     secret = section == "secrets"
-    if secret and name in script.hideable_urls and (url := script.key(name, secret=False)):
-        return values.clean_var(replace(url, secret=True), value) or None
+    as_var = script.key(name, secret=False)
+    if secret and name in script.hideable_urls and as_var and (as_var.url or not value or "://" in value):
+        return values.clean_var(replace(as_var, secret=True, url=True), value) or None
     if script.key(name, secret=not secret) and not script.key(name, secret=secret):
         raise Invalid(f"The adapter reads this as a {'var' if secret else 'secret'}.")
     value = values.restore_pem(setting, value)
     if secret:
         return values.clean_secret(value) or None
-    key = script.key(name, secret=False)
-    return values.clean_var(key, value) or (None if key else "")
+    return values.clean_var(as_var, value) or (None if as_var else "")
 
 
 def _check_keys(settings: Mapping[str, str], secrets: list[str]) -> None:

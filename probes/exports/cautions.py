@@ -30,6 +30,8 @@ def of(environment: Environment, *, for_platform: bool = True) -> list[str]:
         cautions += [caution for setting, caution in _STAYS_HERE.items() if revision.settings.get(setting)]
         if revision.settings.get(not_replies.SETTING) and not revision.script.has_reader:
             cautions.append(_TEXTS_STAY_HERE)
+        for name in sorted(revision.script.with_secret_urls(revision.stored_secrets).hidden_vars):
+            cautions.append(f"{name} is secret here, but the script reads it as a var, which the platform shows.")
         cautions += _errors_as_output(revision)
     return cautions
 

@@ -17,6 +17,7 @@ class Variable:
     key: str
     value: str | None = field(repr=False)  # None for a secret that is withheld
     secret: bool
+    type: str  # on the platform, where it must be what the script reads
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ class VarSet:
     @cached_property
     def vars(self) -> dict[str, str]:
         """The script's own, and what its reader must be told."""
-        return self.config.vars_to_send(lambda: _had_token_counts(self.validated_by))
+        sent = self.config.vars_to_send(lambda: _had_token_counts(self.validated_by))
+        return {key: value for key, value in sent.items() if key not in self.config.script.hidden_vars}
 
     @property
     def variables(self) -> list[Variable]:
@@ -71,8 +73,11 @@ class VarSet:
 
         An unset key is "", never null, since null keeps whatever the platform holds.
         """
-        return [Variable(key, value, False) for key, value in self.vars.items()] + [
-            Variable(key, value if self.with_secrets or not value else None, True)
+        as_vars = self.config.script.hidden_vars
+        return [Variable(key, value, False, "VAR") for key, value in self.vars.items()] + [
+            Variable(
+                key, value if self.with_secrets or not value else None, True, "VAR" if key in as_vars else "SECRET"
+            )
             for key, value in self.config.secrets.items()
         ]
 
@@ -81,10 +86,7 @@ class VarSet:
         return [variable.key for variable in self.variables if variable.value is None]
 
     def for_platform(self) -> list[dict[str, Any]]:
-        return [
-            {"key": variable.key, "value": variable.value, "type": "SECRET" if variable.secret else "VAR"}
-            for variable in self.variables
-        ]
+        return [{"key": variable.key, "value": variable.value, "type": variable.type} for variable in self.variables]
 
     @property
     def description(self) -> str:

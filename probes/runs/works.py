@@ -148,12 +148,12 @@ def bearing_on(cause: Cause, before: Revision, after: Revision) -> list[diff.Dif
         if section not in ("vars", "secrets"):
             return cause.may_be_mended_by(change.setting, is_address=False)
         if name in script.hideable_urls:  # it is the same address as a var or as a secret
-            return cause.may_be_mended_by(f"vars.{name}", is_address=True)
-        key = script.key(name, secret=change.secret)
+            section = "vars"
+        key = script.key(name, secret=section == "secrets")
         if any(name == it.name for it in READER_KEYS) or (script.bundled and not key):  # neither changes what is sent
             return False
         is_address = bool(key and key.url) if script.bundled else destinations.depend_on(script.source, name, section)
-        return cause.may_be_mended_by(change.setting, is_address=is_address)
+        return cause.may_be_mended_by(f"{section}.{name}", is_address=is_address)
 
     return [change for change in diff.between(before, after) if bears(change)]
 

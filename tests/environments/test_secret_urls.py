@@ -11,10 +11,14 @@ from probes.core.errors import Invalid
 from probes.core.scripts import destinations
 from probes.core.targets import bundled
 from probes.core.wire import urls
-from probes.environments import changes, copies, lookup
+from probes.environments import changes, copies, erasure, lookup
 from probes.environments.imports import proposal
 from probes.environments.plans import Change
+from probes.exports import gate
+from probes.exports.formats import FORMATS
+from tests.adapters.test_erasure import everything_stored
 from tests.support.runs import probe, validate
+from tests.support.scripts import calling
 from tests.support.target import CHAT, reply
 
 KEY = "k8Zq3vB7xW2m"
@@ -93,6 +97,30 @@ def test_a_url_with_a_key_is_stored_used_and_masked_as_a_secret(dev, admin, engi
     assert (good["passed"], good["reply"], bad["status"]) == (True, "Hello", 404)
     assert good["token"]["claims"]["iss"] == target.provider.issuer
     assert KEY not in json.dumps([good, bad, dev.revision.settings, [it.detail for it in Entry.objects.all()]])
+
+
+def test_an_uploaded_script_gets_its_keyed_url_as_a_var_that_nobody_is_shown(dev, admin, engineer, target, edit):
+    body = 'return CallTargetResult(context.http.post(context.vars["bot"], json=inference_input.prompt).text)'
+    versions.save(admin, "own", calling(body))
+    target.on(f"/{KEY}", Response(200, "Hello"))
+    dev = edit("dev", {"vars.bot": f"{target.url}/{KEY}"}, adapter="own")
+    result = validate(engineer, "dev")
+    files = [gate.preview(admin, dev, name, measured=None).text for name in FORMATS if name != "curl"]
+    assert result["reply"] == "Hello"
+    assert KEY not in json.dumps([result, files, dev.revision.settings, [it.detail for it in Entry.objects.all()]])
+    exported = gate.export(admin, dev, "variables", measured=None, with_secrets=True, confirmed=True)
+    assert json.loads(exported.text) == [{"key": "bot", "value": f"{target.url}/{KEY}", "type": "VAR"}]
+    assert "the platform shows" in exported.warning
+
+
+def test_what_was_stored_before_a_url_became_a_secret_can_be_erased(dev, admin, edit, target):
+    dev = edit("dev", {"vars.endpoint": target.url + "/opensesame"})
+    probe(admin, "dev")
+    (caution,) = save(admin, dev, {"secrets.endpoint": target.url + "/opensesame"}).secret_cautions
+    assert "have an admin erase it" in caution
+    assert erasure.erase(admin, dev.revision.version, "opensesame", confirmed=True).versions == []
+    assert "opensesame" not in everything_stored()
+    assert validate(admin, "dev")["status"] == 404
 
 
 def test_a_url_that_a_file_calls_a_secret_is_imported_as_one(dev):

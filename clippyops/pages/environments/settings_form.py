@@ -138,7 +138,7 @@ class EnvironmentForm(Form):
             self.fields[setting] = self._field(key)
             if key.name in revision.stored_secrets or key not in script.keys:
                 self.fields[f"remove.{setting}"] = forms.BooleanField(label="Remove", required=False)
-            elif key.name in script.hideable_urls:
+            elif key.name in script.hideable_urls and (key.url or values.is_url(revision.vars.get(key.name, ""))):
                 self.fields[f"hide.{setting}"] = forms.BooleanField(label="Keep it secret", required=False)
         target = bundled.target(script.profile)
         widgets = {
@@ -284,7 +284,7 @@ class EnvironmentForm(Form):
 
     def _field_of(self, setting: str) -> str:
         as_var = f"vars.{Secret.name_of(setting)}"
-        return as_var if f"hide.{as_var}" in self.fields else setting
+        return as_var if setting not in self.fields and as_var in self.fields else setting
 
     def rebased(self, revision: Revision) -> "EnvironmentForm":
         """Return a form on a newer revision, with this one's edits typed into it."""

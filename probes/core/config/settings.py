@@ -82,6 +82,7 @@ class Config:
         known = {NOT_REPLIES_VAR: self.expect.not_replies} if self.script.has_reader else {}
         if self.script.dialect and DIALECTS[self.script.dialect].counts_at_end:
             known[TOKEN_COUNTS_VAR] = COUNTS_EXPECTED if counts_expected() else ""
+        known |= {name: self.secrets.get(name, "") for name in self.script.hidden_vars}
         return dict(self.vars) | {name: self.vars.get(name) or value for name, value in known.items()}
 
     def problems(self) -> dict[str, str]:

@@ -57,6 +57,7 @@ class Script:
     keys: tuple[Key, ...] = ()
     bundled: bool = False
     generated: bool = field(default=False, compare=False)  # stored by the generator itself, from a capture
+    hidden_vars: frozenset[str] = frozenset()  # URLs that are kept as secrets, though it reads only a var
 
     @property
     def is_ours(self) -> bool:
@@ -110,15 +111,17 @@ class Script:
 
     @property
     def hideable_urls(self) -> frozenset[str]:
-        """The names of the URLs that the script takes from a var or a secret alike."""
-        return outline(self.source).hideable_urls
+        """The names under which a URL can be a var or a secret alike. An uploaded script can make one of any var."""
+        own = (key.name for key in self.keys if not (key in READER_KEYS or self.key(key.name, secret=True)))
+        return outline(self.source).hideable_urls.union(self.hidden_vars, () if self.bundled else own)
 
     def with_secret_urls(self, secrets: Collection[str]) -> "Script":
         """Return the script as it is beside secrets of these names: a URL that is among them is no var."""
         if not (hidden := {key.name for key in self.keys if not key.secret and key.name in secrets}):
             return self
         hidden &= self.hideable_urls
-        return replace(self, keys=tuple(replace(key, secret=key.secret or key.name in hidden) for key in self.keys))
+        keys = tuple(replace(key, secret=True, url=True) if key.name in hidden else key for key in self.keys)
+        return replace(self, keys=keys, hidden_vars=frozenset(hidden - outline(self.source).hideable_urls))
 
     def with_defaults(self, values: Mapping[str, str], *, secret: bool) -> dict[str, str]:
         """Return the values that a probe runs with, which are also the ones that are exported."""

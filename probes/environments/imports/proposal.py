@@ -107,7 +107,8 @@ def read(text: str, revision: Revision) -> Import:
     if target.join_parts:
         values = target.join_parts(values, keys)
     marked = [match.name for name in set(found.marked_secret) if (match := names.match(name))]
-    keys |= {name: replace(keys[name], secret=True) for name in version.script.hideable_urls.intersection(marked, keys)}
+    hideable = version.script.hideable_urls.intersection(marked, keys)
+    keys |= {name: replace(keys[name], secret=True) for name in hideable if "://" in values.get(name, "")}
     settings: dict[str, str | None] = {keys[name].setting: value for name, value in values.items() if name in keys}
     settings |= _other_settings(found, without_value)
     unused = [name for name in values if name not in keys]

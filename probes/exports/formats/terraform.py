@@ -37,8 +37,9 @@ def write(var_set: VarSet) -> str:
             default = "" if variable.value is None else f"  default   = {value}\n"
             blocks.append(f'variable "{name}" {{\n  type      = string\n  sensitive = true\n{default}}}\n')
             value = f"var.{name}"
-        kind = "SECRET" if variable.secret else "VAR"
-        entries.append(f'    {_string(variable.key)} = {{\n      type  = "{kind}"\n      value = {value}\n    }}\n')
+        entries.append(
+            f'    {_string(variable.key)} = {{\n      type  = "{variable.type}"\n      value = {value}\n    }}\n'
+        )
     channel = f"\n  network_broker_channel_uuid = {_string(var_set.channel)}\n" if var_set.channel else ""
     blocks.append(
         f'resource "prisma-airs_red_team_adapter" "{label}" {{\n'
