@@ -38,7 +38,7 @@ def of_status(found: Status) -> dict[str, Any]:
             "adapter": str(found.platform.adapter),
             "target": str(found.platform.target),
             "revision": found.platform.revision,
-            "behind": found.platform_is_behind,
+            "behind": found.platform.is_behind,
             "problem": found.platform.problem,
         },
         "vars": revision.vars,

@@ -123,7 +123,7 @@ def _hand_out(
     with transaction.atomic():
         what = f"{how} {key}".strip()
         audit(actor, "exported_with_secrets" if with_secrets else "exported", what, document.validation, document.drill)
-        record(actor, environment, document.validation, how, with_secrets=with_secrets)
+        record(actor, document.validation, how, key, with_secrets=with_secrets)
     return document
 
 
@@ -134,8 +134,9 @@ def audit(actor: Actor, action: str, what: str, validation: Validation, drilled:
     actor.record(action, validation.revision.environment.slug, detail)
 
 
-def record(actor: Actor, environment: Environment, validation: Validation, how: str, *, with_secrets: bool) -> Export:
-    return environment.exports.create(validation=validation, format=how, with_secrets=with_secrets, user=actor.name)
+def record(actor: Actor, validation: Validation, how: str, key: str = "", *, with_secrets: bool) -> Export:
+    exports = validation.revision.environment.exports
+    return exports.create(validation=validation, format=how, key=key, with_secrets=with_secrets, user=actor.name)
 
 
 def _format(name: str) -> Format:

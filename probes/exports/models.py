@@ -15,6 +15,7 @@ class Export(models.Model):
     environment = models.ForeignKey(Environment, models.PROTECT, related_name="exports")
     validation = models.ForeignKey(Validation, models.PROTECT, related_name="exports")
     format = models.CharField(max_length=20)
+    key = models.CharField(max_length=255, blank=True, default="", db_default="")  # of the format `value`
     with_secrets = models.BooleanField()
     user = AnyText()
     at = models.DateTimeField(default=timezone.now)

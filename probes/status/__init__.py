@@ -6,6 +6,7 @@ It is a function of stored records. The pages, the alerts, the API and the comma
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from probes.core.config.settings import plain_name
 from probes.environments.models import Environment
 from probes.exports.platform import holdings
 from probes.exports.platform.holdings import Held, Holdings
@@ -29,16 +30,12 @@ class Status:
         return self.environment.why_closed or self.works.headline
 
     @property
-    def platform_is_behind(self) -> bool:
-        return self.platform.is_behind(self.environment.revision.number)
-
-    @property
     def platform_line(self) -> str:
         held = self.platform
         by_hand = held.by_hand if held.adapter is Held.NONE and not held.problem else None
         line = f"{held.summary}. {by_hand.summary}" if by_hand else held.summary
-        if self.platform_is_behind:
-            return f"{line}; changed since"
+        if held.is_behind:
+            return f"{line}; changed since" + (f": {', '.join(map(plain_name, by_hand.left))}" if by_hand else "")
         if by_hand and by_hand.earlier:
             return f"{line}; the platform may still hold revision {by_hand.earlier}"
         return line
@@ -47,7 +44,7 @@ class Status:
     def platform_needs_push(self) -> bool:
         """A target may have been made on the platform by hand, so having none here is no fault."""
         is_unusable = bool({self.platform.adapter, self.platform.target} - {Held.NONE, Held.ACTIVE})
-        return is_unusable or bool(self.platform.problem) or self.platform_is_behind
+        return is_unusable or bool(self.platform.problem) or self.platform.is_behind
 
     @property
     def was_exported(self) -> bool:

@@ -63,7 +63,7 @@ def _mended(environment: Environment, validation: Validation) -> None:
     if _close(environment, Kind.BROKEN):
         revision = validation.revision.number
         lines = [f"Revision {revision} passed its validation.", _what_changed(validation, passed=False)]
-        if holdings.of(environment).is_behind(revision):
+        if holdings.of(environment).is_behind:
             lines.append(f"The platform may still have the old settings: export revision {revision}.")
         _say(environment, Kind.MENDED, "works again", lines)
 

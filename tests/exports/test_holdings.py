@@ -130,15 +130,24 @@ def test_an_edit_on_the_platform_is_recorded_once(push, look, platform):
     assert "changed on the platform: vars.scope" in held().problem
 
 
-@pytest.mark.parametrize(("pushed", "name", "behind"), [(0, "script", 1), (0, "adapter", 0), (1, "adapter", 1)])
-def test_a_download_does_not_change_what_the_platform_holds(push, edit, admin, pushed, name, behind):
+@pytest.mark.parametrize(
+    ("pushed", "setting", "name", "behind"),
+    [
+        (0, "vars.note", "script", 1),
+        (0, "vars.note", "adapter", 0),
+        (0, "secrets.note", "adapter", 1),
+        (0, "expect.scope", "script", 0),
+        (1, "vars.note", "adapter", 1),
+    ],
+)
+def test_a_download_does_not_change_what_the_platform_holds(push, edit, admin, pushed, setting, name, behind):
     if pushed:
         push("lab")
     gate.export(admin, lookup.environment("dev"), "variables", measured=None)
-    edit("dev", {"vars.note": "new"})
+    edit("dev", {setting: "clippy-api"})
     validate(admin, "dev")
     gate.export(admin, lookup.environment("dev"), name, measured=None)
-    assert held().is_behind(3) == behind
+    assert held().is_behind == behind
 
 
 def test_what_was_taken_by_hand_is_not_said_to_be_on_the_platform(edit, admin):
@@ -148,9 +157,11 @@ def test_what_was_taken_by_hand_is_not_said_to_be_on_the_platform(edit, admin):
     gate.export(admin, lookup.environment("dev"), "variables", measured=None)
     assert line() == "Not pushed. Revision 2 was exported as a file"
     changed = edit("dev", {"vars.note": "new"})
-    assert line() == "Not pushed. Revision 2 was exported as a file; changed since"
+    assert line() == "Not pushed. Revision 2 was exported as a file; changed since: note"
     validate(admin, "dev")
     gate.export_value(admin, changed, "endpoint")
+    assert line() == "Not pushed. A value of revision 3 was copied; changed since: note"
+    gate.export_value(admin, changed, "note")
     assert line() == "Not pushed. A value of revision 3 was copied; the platform may still hold revision 2"
     gate.export(admin, changed, "variables", measured=None)
     gate.export_value(admin, changed, "endpoint")

@@ -36,7 +36,7 @@ class Reader:
             "adapter": held.adapter,
             "target": held.target,
             "revision": held.revision,
-            "behind": found.platform_is_behind,
+            "behind": held.is_behind,
             "problem": held.problem,
         }
 
@@ -45,7 +45,7 @@ class Reader:
         assert found.headline in card
         assert ("It works." in card) == (found.works.state == "working")
         assert ("is broken." in overview) == found.works.broken
-        assert ("changed since" in card) == found.platform_is_behind
+        assert ("changed since" in card) == held.is_behind
 
         export = text_of(self.page("/environments/dev/export/"))
         assert held.problem in export

@@ -162,7 +162,7 @@ def test_repeats_are_dropped_but_not_one_that_was_exported(dev, admin, monkeypat
     monkeypatch.setattr(scheduled_check, "_KEPT_FOR", timedelta())
     check()
     check()
-    gate.record(admin, dev, gate.gate(dev), "json", with_secrets=False)
+    gate.record(admin, gate.gate(dev), "json", with_secrets=False)
     check()
     check()
     assert Probe.objects.count() == 3

@@ -1,21 +1,19 @@
 """What the platform holds for an environment, in the words that every page and command uses."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from django.db.models import Max
-
 from probes.environments.models import Environment
-from probes.exports.models import Export, Subject
-from probes.exports.platform import records
+from probes.exports.models import Subject
+from probes.exports.platform import by_hand, records
+from probes.exports.platform.by_hand import ByHand
 from probes.exports.platform.records import Known
 
 USABLE = ("ACTIVE", "VALIDATED")
 SPARE = " (ClippyOps take-over)"  # ends the name of a target until the one that it replaces is deleted
 _UNDECIDED = ("VALIDATING", "UNKNOWN")
-_WITH_VALUES = ("variables", "adapter", "terraform", "dotenv", "value")
 
 
 class Held(StrEnum):
@@ -25,21 +23,6 @@ class Held(StrEnum):
     UNKNOWN = "unknown"
     REFUSED = "refused"  # this and the next are for a target only
     GONE = "gone"
-
-
-@dataclass(frozen=True)
-class ByHand:
-    """The last file or value that was taken from here. Nobody knows whether it reached the platform."""
-
-    revision: int
-    is_one_value: bool
-    earlier: int | None  # the revision that was taken before that one
-
-    @property
-    def summary(self) -> str:
-        if self.is_one_value:
-            return f"A value of revision {self.revision} was copied"
-        return f"Revision {self.revision} was exported as a file"
 
 
 @dataclass(frozen=True)
@@ -62,11 +45,12 @@ class Holdings:
     def is_ready(self) -> bool:
         return self.can_scan and not self.problem and self.revision == self.current
 
-    def is_behind(self, revision: int) -> bool:
-        """Whether the environment has changed since it was pushed or, if it never was, since its last export."""
+    @property
+    def is_behind(self) -> bool:
+        """Whether the environment has changed since it was pushed or, if it never was, in what was not exported."""
         if self.adapter is Held.NONE:
-            return self.by_hand is not None and self.by_hand.revision != revision
-        return self.revision not in (None, revision)
+            return bool(self.by_hand and self.by_hand.left)
+        return self.revision not in (None, self.current)
 
     @property
     def summary(self) -> str:
@@ -99,24 +83,15 @@ def of(environment: Environment) -> Holdings:
 
 def of_each(environment_ids: Collection[int]) -> dict[int, Holdings]:
     """Return them by the environment's id, in as many queries for many as for one."""
-    files = Export.objects.filter(environment__in=environment_ids, format__in=_WITH_VALUES)
-    kinds = files.values_list("environment", "validation__revision__number", "format").annotate(last=Max("pk"))
-    by_hand: dict[int, ByHand] = {}
-    for pk, number, how, _ in kinds.order_by("last"):
-        before = by_hand.get(pk, ByHand(number, is_one_value=True, earlier=None))
-        if before.revision == number:
-            by_hand[pk] = replace(before, is_one_value=before.is_one_value and how == "value")
-        else:
-            by_hand[pk] = ByHand(number, how == "value", before.revision)
-    known = records.of_each(environment_ids)
+    known, taken = records.of_each(environment_ids), by_hand.of_each(environment_ids)
     numbers = Environment.objects.filter(pk__in=environment_ids).values_list("pk", "current__number")
     return {
-        pk: _holdings(known[pk, Subject.ADAPTER], known[pk, Subject.TARGET], by_hand.get(pk), current)
+        pk: _holdings(known[pk, Subject.ADAPTER], known[pk, Subject.TARGET], taken.get(pk), current)
         for pk, current in numbers
     }
 
 
-def _holdings(adapter: Known, target: Known, by_hand: ByHand | None, current: int) -> Holdings:
+def _holdings(adapter: Known, target: Known, taken: ByHand | None, current: int) -> Holdings:
     (of_adapter, adapter_problem), (of_target, target_problem) = _adapter(adapter), _target(target)
     return Holdings(
         of_adapter,
@@ -124,7 +99,7 @@ def _holdings(adapter: Known, target: Known, by_hand: ByHand | None, current: in
         adapter.revision if adapter.status and not adapter.facts.get("differs") else None,
         " ".join(filter(None, (adapter.failure, adapter_problem, target.failure, target_problem))),
         max(filter(None, (adapter.at, target.at)), default=None),
-        by_hand,
+        taken,
         current,
         target.facts.get("name", "") if target.uuid else target.facts.get("made_there", ""),
         target.facts.get("multi_turn", ""),

@@ -197,7 +197,7 @@ class _Push:
         """A push leaves one export, however many steps it has. A look that found its draft may have made it."""
         export = Export.objects.filter(environment=self.environment, format="push", at__gte=self.began)
         if not export.exists():
-            gate.record(self.actor, self.environment, self.validation, "push", with_secrets=True)
+            gate.record(self.actor, self.validation, "push", with_secrets=True)
         export.update(status=status)
 
     def _landed(self, subject: Subject) -> _Remote | None:
