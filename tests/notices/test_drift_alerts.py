@@ -34,6 +34,17 @@ def test_each_drift_is_told_once_by_name(platform, alerts, dev, edit):
     assert {request.method for request in platform.requests} == {"GET"}
 
 
+def test_a_secret_that_was_replaced_only_here_is_told_once_it_is_validated(alerts, edit, admin, push):
+    edit("dev", {"secrets.spare": "the-new-value"})
+    assert alerts(rounds.alert_to_drift) == []
+    validate(admin, "dev")
+    (text,) = alerts(rounds.alert_to_drift)
+    assert "Changed here since: spare." in text
+    assert alerts(rounds.alert_to_drift) == []
+    push("lab")
+    assert alerts(rounds.alert_to_drift) == []
+
+
 def test_a_deleted_adapter_is_drift_but_a_failing_platform_is_not(platform, alerts):
     for status in (500, 404):
         platform.surprises["GET"] = [lambda usual, status=status: as_json({}, status)] * 2

@@ -14,12 +14,14 @@ from django.utils import timezone
 from probes.core.diagnosis.catalogue import CAUSES
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import Refused
+from probes.environments import diff
 from probes.environments.models import Environment
 from probes.environments.vault import KeyMissing
 from probes.exports.models import PlatformRecord
-from probes.exports.platform import account, sightings
+from probes.exports.platform import account, holdings, sightings
 from probes.exports.platform.client import Patience, Platform, PlatformError
 from probes.exports.platform.sightings import Comparison
+from probes.runs import works
 from probes.runs.models import RUNNING
 from probes.scans.endpoint.relay import NotDeliverable
 from probes.scans.models import IDLE, Scan
@@ -177,12 +179,29 @@ def alert_to_drift() -> None:
     pushed = PlatformRecord.objects.values("environment")
     if not (environments := _worth_a_look(Environment.objects.filter(pk__in=pushed))):
         return
+    for environment in environments:
+        _alert_to_old_secrets(environment)
     try:
         with contextlib.closing(Platform(account.current(), {}, _PATIENCE)) as platform:
             for environment in environments:
                 _look_for_drift(platform, environment)
     except Refused as refusal:
         log.warning("The platform could not be checked for drift, and will be tried again: %s", refusal)
+
+
+def _alert_to_old_secrets(environment: Environment) -> None:
+    """The platform never shows a secret, so only our own records tell. A watch passes on the new one meanwhile."""
+    held, revision = holdings.of(environment), environment.revision
+    pushed = environment.revisions.filter(number=held.revision or 0).first()
+    changed = [it for it in diff.between(pushed, revision) if it.setting.startswith("secrets.")] if pushed else []
+    if changed and works.of(environment).standing is works.Standing.VALIDATED:
+        lines = [
+            f"It holds revision {held.revision}. Changed here since: {works.names_of(changed)}.",
+            "Fix: Push again, or its scans will fail once the old value is refused.",
+        ]
+        key = f"secrets/{environment.uid}/{held.revision}/{sorted(it.pk for it in revision.stored_secrets.values())}"
+        title = f"{environment.slug}: The platform still has an old secret"
+        outbox.store(environment, Kind.DRIFT, key, title, lines, f"/environments/{environment.slug}/push/")
 
 
 def _look_for_drift(platform: Platform, environment: Environment) -> None:
