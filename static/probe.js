@@ -1,7 +1,7 @@
 // The probe page's form.
 
 import { watchProbe } from "./live.js";
-import { runOnSubmit } from "./run.js";
+import { refuse, runOnSubmit } from "./run.js";
 
 const form = document.getElementById("probe");
 const { prompt, again } = form.elements;
@@ -40,9 +40,30 @@ for (const sample of form.querySelectorAll("[data-sample]")) {
   });
 }
 
-form.addEventListener("submit", () => prompt.select()); // typing replaces it, and sending again repeats it
-runOnSubmit(form, watchProbe, (reason) => {
-  if (reason !== "conversation_ended") return;
+// "Run again" of a later turn sends the earlier ones first. These are the values that `again` has yet to take.
+let queue = [];
+
+function sendNextTurn(ending) {
+  const { conversation, confirmed } = form.elements;
+  if (!conversation || !["ok", "partial", "blocked", "empty", "no_content"].includes(ending)) {
+    again.value = queue.splice(0).at(-1);
+    if (document.getElementById("refusal").hidden) refuse("An earlier turn got no reply, so the rest were not sent.");
+    return;
+  }
+  again.value = queue.shift();
+  conversation.checked = true;
+  if (confirmed) confirmed.checked = true;
+  submit();
+}
+
+form.addEventListener("submit", () => {
+  prompt.select(); // typing replaces it, and sending again repeats it
+  const replay = document.querySelector("#replay:checked");
+  if (replay && !queue.length) [again.value, ...queue] = [...replay.value.trim().split(" "), again.value];
+});
+runOnSubmit(form, watchProbe, (ending) => {
+  if (queue.length) sendNextTurn(ending);
+  if (ending !== "conversation_ended") return;
   form.elements.conversation.checked = false;
   document.getElementById("continue").hidden = true;
 });

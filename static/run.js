@@ -63,8 +63,11 @@ async function showStored(id) {
   throw new Error(`The result could not be fetched. Look for probe ${id} in the history.`);
 }
 
-/** Run `form` on submit. `begin(submitter)` sets up the live view, and returns a handler for each kind of event. */
-export function runOnSubmit(form, begin, onRefusal = () => {}) {
+/**
+ * Run `form` on submit. `begin(submitter)` sets up the live view, and returns a handler for each kind of event.
+ * `onEnd` gets the run's outcome, or the reason why it was refused.
+ */
+export function runOnSubmit(form, begin, onEnd = () => {}) {
   const stop = form.querySelector("[data-stop]");
   let running = null;
   stop.addEventListener("click", () => running?.abort());
@@ -77,7 +80,7 @@ export function runOnSubmit(form, begin, onRefusal = () => {}) {
     if (running) return;
     running = new AbortController();
     const origin = document.activeElement;
-    let id = null;
+    let id, ending;
     refuse("");
     stop.hidden = false;
     try {
@@ -89,6 +92,7 @@ export function runOnSubmit(form, begin, onRefusal = () => {}) {
         for await (const [kind, data] of events(response)) {
           if (kind === "start") id = data.id;
           if (kind === "result" && data.not_stored) throw new Error(data.not_stored);
+          if (kind === "result") ending = data.outcome;
           handlers[kind]?.(data);
         }
       } catch (error) {
@@ -99,12 +103,13 @@ export function runOnSubmit(form, begin, onRefusal = () => {}) {
     } catch (error) {
       refuse(explain(error));
       document.querySelector("#run .working")?.remove();
-      onRefusal(error.reason);
+      ending = error.reason;
     } finally {
       if (document.activeElement === stop) origin.focus();
       stop.hidden = true;
       running = null;
     }
+    onEnd(ending);
   });
 }
 

@@ -135,4 +135,4 @@ def test_a_later_turn_is_not_run_again_before_the_user_knows_that_it_goes_alone(
     second = probe(engineer, "dev", "and then?", conversation=first.conversation)
     alone, later = (as_role("engineer").post(f"/probes/{number}/again/").text for number in (first.pk, second["id"]))
     assert ("data-autostart" in alone, "data-autostart" in later) == (True, False)
-    assert "Send begins a new one without the earlier turns" in later
+    assert "Send these prompts first" in later

@@ -15,12 +15,14 @@ from clippyops.pages.parts.forms import ExactText, Form, text_area
 from clippyops.pages.parts.frame import actor_of, page, submitted
 from clippyops.pages.probes import evidence
 from probes.audit.actors import Actor
+from probes.core.diagnosis.verdict import Outcome
 from probes.core.errors import NotFound, Refused, Unavailable
 from probes.core.targets import bundled
 from probes.core.turn.attempts import Ask
 from probes.environments import lookup
 from probes.environments.models import Environment
 from probes.runs.history import search
+from probes.runs.models import Probe
 from probes.runs.probes import conversations, prompts, start
 from probes.runs.probes.start import Options, Run
 
@@ -60,7 +62,7 @@ def probe(request: HttpRequest, slug: str) -> HttpResponseBase:
 
 @require_POST
 def again(request: HttpRequest, number: int) -> HttpResponse:
-    """Open the probe page with this probe's prompt. On prod, or without its earlier turns, it waits for Send."""
+    """Open the probe page with this probe's prompt. On prod, or if it had earlier turns, it waits for Send."""
     earlier = search.find(number)
     environment = earlier.environment
     try:
@@ -75,7 +77,10 @@ def again(request: HttpRequest, number: int) -> HttpResponse:
     else:  # the box may show neither the secret nor a mask that an edit would send
         hint = f"The prompt of probe {earlier.pk} holds a secret, and is sent as it was typed. Type here to replace it."
         form.fields["prompt"].widget.attrs["placeholder"] = hint
-    values = {"autostart": environment.tier != "prod" and not earlier.earlier_turns, "repeated": earlier}
+    turns = earlier.conversation.probes.exclude(outcome=Outcome.ERROR) if earlier.conversation else Probe.objects.none()
+    before = list(turns.filter(id__lt=earlier.pk).order_by("id"))
+    values = {"autostart": environment.tier != "prod" and not before, "repeated": earlier, "before": before}
+    values["calls_tools"] = any(turn.tool_calls for turn in before)
     return _page(request, environment, form, values)
 
 
