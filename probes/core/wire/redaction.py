@@ -45,7 +45,7 @@ _JWT = re.compile(rf"(?<![\w-])({JWT_START}[\w-]*+\.?[\w-]*+)", re.ASCII)
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY-----([A-Za-z0-9+/=\s]++)-----END")
 _OUR_TOKEN = re.compile(r"cops_[0-9a-f]{12}_[\w-]+", re.ASCII)  # known by its shape, since only its hash is stored
 _OUR_TOKEN_BEGUN = re.compile(r"cop(?:s(?:_[0-9a-f]{0,12}|_[0-9a-f]{12}_[\w-]*+)?)?\Z", re.ASCII)
-_ESCAPE_BEGUN = re.compile(r"%(?:25)?[0-9A-Fa-f]?\Z")
+_ESCAPE_BEGUN = re.compile(r"%(?:[0-9A-Fa-f]?|25(?:%?[0-9A-Fa-f]{0,2}){0,2})\Z")  # URL-encoded once or twice
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4})")
 _WORD_END = re.compile(r"(?![A-Za-z0-9])")
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token|DPoP|ApiKey) +", re.IGNORECASE)
