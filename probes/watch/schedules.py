@@ -2,9 +2,11 @@
 
 import logging
 import threading
+import time
 from collections.abc import Sequence
 from datetime import timedelta
 
+from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
@@ -27,12 +29,9 @@ _MOST_MINUTES = 1_440
 _LONGEST_SILENCE = timedelta(seconds=90)
 _LONGEST_CLAIM = timedelta(seconds=validation.ASK.timeout, minutes=2)
 _SHORTEST_GAP = timedelta(minutes=1)
-# In one process, apart from the slots of live probes. A target that hangs fails its check, and so leaves the first set.
-_slots = {
-    State.QUIET: threading.BoundedSemaphore(16),
-    State.CONFIRMING: threading.BoundedSemaphore(8),
-    State.BROKEN: threading.BoundedSemaphore(8),
-}
+_MOST_AT_WORK = 16  # in one process, apart from the slots of live probes
+_AT_WORK_SECONDS = 10  # after these, a check is taken to be waiting for its target, and holds up no other
+_begun: dict[int, float] = {}  # this process's running checks
 
 
 def watch(actor: Actor, environment: Environment, minutes: int, shown: int | None = None) -> None:
@@ -142,18 +141,21 @@ def _bring_forward() -> None:
 
 
 def start_due() -> None:
+    """Those that have been passing go first, and the others leave them half of the room."""
     due = Schedule.objects.filter(process="", due_at__lte=timezone.now()).order_by("due_at")
-    for number, state in due.values_list("pk", "state"):
-        if capacity.here().stopping.is_set():
+    for number, state in sorted(due.values_list("pk", "state"), key=lambda row: row[1] != State.QUIET):
+        now, running = time.monotonic(), dict(_begun)
+        at_work = sum(now - began < _AT_WORK_SECONDS for began in running.values())
+        room = max(settings.MAX_PROBES, 2 * _MOST_AT_WORK) // (1 if state == State.QUIET else 2)
+        if capacity.here().stopping.is_set() or at_work >= _MOST_AT_WORK or len(running) >= room:
             return
-        slots = _slots[State(state)]
-        if not slots.acquire(blocking=False):
-            continue
-        try:
-            threading.Thread(target=_check, args=(number, slots), name="check", daemon=True).start()
-        except RuntimeError:
-            slots.release()
-            raise
+        if number not in running:
+            _begun[number] = now
+            try:
+                threading.Thread(target=_check, args=(number,), name="check", daemon=True).start()
+            except RuntimeError:
+                del _begun[number]
+                raise
 
 
 def claim(number: int) -> Schedule | None:
@@ -164,12 +166,12 @@ def claim(number: int) -> Schedule | None:
     return Schedule.objects.filter(pk=number, claimed_at=now).first()
 
 
-def _check(number: int, slots: threading.BoundedSemaphore) -> None:
+def _check(number: int) -> None:
     try:
         if schedule := claim(number):
             scheduled_check.run(schedule)
     except Exception:
         log.exception("A scheduled check could not be stored. It is run again when its claim lapses.")
     finally:
-        slots.release()
+        del _begun[number]
         connection.close()
