@@ -219,7 +219,7 @@ def _unmended(validations: Iterable[Validation], current: Mapping[int, int]) -> 
     return {
         it.probe.environment_id: it
         for it, (then, now) in edits.items()
-        if then == now or not _may_be_mended(it, revisions[then], revisions[now])
+        if then == now or not mending(it, revisions[then], revisions[now])
     }
 
 
@@ -227,14 +227,12 @@ def _edited(pairs: Iterable[tuple[int, int]]) -> dict[int, Revision]:
     return lookup.revisions().in_bulk({pk for pair in pairs if pair[0] != pair[1] for pk in pair})
 
 
-def _may_be_mended(validation: Validation, before: Revision, after: Revision) -> bool:
-    check = validation.failed_check["name"] if validation.failed_check else ""
-    code = validation.probe.cause or _LIKE_CAUSES.get(check)
-    if code not in CAUSES:
-        return True
-    judging = _JUDGED_BY.get(check, ())
-    is_judged_anew = any(change.setting in judging for change in diff.between(before, after))
-    return is_judged_anew or bool(bearing_on(CAUSES[code], before, after))
+def mending(failed: Validation, before: Revision, after: Revision) -> list[diff.Difference]:
+    """Return the changes since a failed validation that could have mended it."""
+    check = failed.failed_check["name"] if failed.failed_check else ""
+    changes, cause = diff.between(before, after), CAUSES.get(failed.probe.cause or _LIKE_CAUSES.get(check, ""))
+    bearing = bearing_on(cause, before, after) if cause else changes
+    return [change for change in changes if change in bearing or change.setting in _JUDGED_BY.get(check, ())]
 
 
 def _breaks(validation: Validation) -> bool:

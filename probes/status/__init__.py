@@ -42,9 +42,10 @@ class Status:
 
     @property
     def platform_needs_push(self) -> bool:
-        """A target may have been made on the platform by hand, so having none here is no fault."""
-        is_unusable = bool({self.platform.adapter, self.platform.target} - {Held.NONE, Held.ACTIVE})
-        return is_unusable or bool(self.platform.problem) or self.platform.is_behind
+        """A target may have been made on the platform by hand, so having none is a fault only if a push wanted one."""
+        held = self.platform
+        is_unusable = bool({held.adapter, held.target} - {Held.NONE, Held.ACTIVE})
+        return is_unusable or bool(held.problem) or held.is_behind or (held.target_was_asked and not held.can_scan)
 
     @property
     def was_exported(self) -> bool:

@@ -103,8 +103,10 @@ def _what_changed(validation: Validation, *, passed: bool) -> str:
     word = "passed" if passed else "failed"
     if not (earlier := own.filter(pk__lt=validation.pk, passed=passed).first()):
         return f"No earlier validation has {word}."
+    before, after = earlier.revision, validation.revision
     changes = [
         str(change) if change.setting in _SHOWN_WITH_VALUES else f"{change.setting} {change.verb}"
-        for change in diff.between(earlier.revision, validation.revision)
+        for change in (diff.between(before, after) if passed else works.mending(earlier, before, after))
     ]
-    return f"Changed since it last {word}: {'; '.join(changes) or 'nothing in ClippyOps'}."
+    nothing = "nothing in ClippyOps" + ("" if passed else " that bears on the cause")
+    return f"Changed since it last {word}: {'; '.join(changes) or nothing}."

@@ -100,7 +100,7 @@ def test_unsaved_settings_outlive_the_controls_beside_them(page, site):
     with page.context.new_page() as other:
         save_settings(other, site, "dev", {"vars.scope": "theirs"})
     credentials_test.click()
-    expect(page.get_by_role("alert")).to_contain_text("Nothing was tested")
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was done")
 
     page.goto(site.url)
     follow(page.get_by_role("switch", name="prod is on"))

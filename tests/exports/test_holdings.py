@@ -56,7 +56,7 @@ def test_a_hung_activation_is_unknown_until_a_look_can_tell(push, look, platform
     late = []
     platform.surprises["PUT"] = [lambda usual: late.append(usual) or Response(504)]
     with pytest.raises(Refused):
-        push("lab")
+        push(*with_target())
     look()  # it is still a draft there, but the request may yet land
     assert (held().adapter, held().revision) == ("unknown", 2)
     assert "no clear answer" in as_role("viewer").get(EXPORT).text
@@ -66,6 +66,7 @@ def test_a_hung_activation_is_unknown_until_a_look_can_tell(push, look, platform
         PlatformRecord.objects.update(at=F("at") - timedelta(minutes=3))
     look()
     assert (held().adapter, bool(held().problem)) == (("active", False) if lands else ("draft", True))
+    assert "check it" in as_role("viewer").get("/").text  # the target is still to come
 
 
 @pytest.mark.parametrize(("saving", "left"), [("save", ("unknown", "none")), ("save_target", ("active", "unknown"))])

@@ -82,9 +82,12 @@ def test_works_again_says_that_the_platform_may_have_the_old_settings(dev, edit,
     check()
     check()
     assert 'href="/environments/dev/#secrets.client_secret"' in as_role("viewer").get(Alert.objects.get().path).text
-    edit("dev", target.settings)
+    edit("dev", target.settings | {"vars.quiet_tools": "search"})
     check()
-    assert Alert.objects.get(kind="mended").lines[-1].endswith("the old settings: export revision 4.")
+    assert Alert.objects.get(kind="mended").lines[1:] == [
+        "Changed since it last failed: secrets.client_secret changed.",
+        "The platform may still have the old settings: export revision 4.",
+    ]
 
 
 def test_a_pass_from_before_an_alert_does_not_end_it(dev):

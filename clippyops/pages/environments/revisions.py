@@ -30,7 +30,7 @@ def require_shown_revision(request: HttpRequest, environment: Environment) -> No
     current = environment.revision
     if "base" in request.POST and (shown := base_of(request)) != current.number:
         raise Conflict(
-            f"Nothing was tested: this page shows revision {shown}, and {current.author} has since saved "
+            f"Nothing was done: this page shows revision {shown}, and {current.author} has since saved "
             f"revision {current.number}. Reload the page to see it, then try again."
         )
 

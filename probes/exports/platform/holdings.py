@@ -36,6 +36,7 @@ class Holdings:
     current: int | None = None  # the environment's own revision
     target_name: str = ""
     multi_turn: str = ""  # what the platform found when it validated the target
+    target_was_asked: bool = False  # by a push that did not get as far as saving it
 
     @property
     def can_scan(self) -> bool:
@@ -103,6 +104,7 @@ def _holdings(adapter: Known, target: Known, taken: ByHand | None, current: int)
         current,
         target.facts.get("name", "") if target.uuid else target.facts.get("made_there", ""),
         target.facts.get("multi_turn", ""),
+        bool(target.asked),
     )
 
 
