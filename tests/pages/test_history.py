@@ -130,7 +130,7 @@ def test_somebody_elses_link_says_whose_conversation_it_is(dev, engineer, as_rol
     assert "Only engineer can continue the conversation below." in page
 
 
-def test_a_later_turn_is_not_run_again_before_the_user_knows_that_it_goes_alone(dev, engineer, as_role):
+def test_a_later_turn_is_not_run_again_before_the_user_has_seen_the_earlier_ones(dev, engineer, as_role):
     first = search.find(probe(engineer, "dev")["id"])
     second = probe(engineer, "dev", "and then?", conversation=first.conversation)
     alone, later = (as_role("engineer").post(f"/probes/{number}/again/").text for number in (first.pk, second["id"]))

@@ -6,8 +6,8 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
-from probes.core.turn.tokens import MOST_KEPT, MemoryIssuedTokens, lifetime
-from probes.core.wire.redaction import MASK
+from probes.core.turn.tokens import MemoryIssuedTokens, lifetime, teach
+from probes.core.wire.redaction import MASK, Redactor
 from probes.environments.models import IssuedToken
 from probes.environments.tokens import StoredIssuedTokens
 from probes.runs.history import upkeep
@@ -40,11 +40,20 @@ def test_turns_without_a_database_mask_each_others_tokens(turn, target):
     assert turn(target.config(), around=resources).result["reply"] == MASK
 
 
-def test_only_the_newest_are_kept_and_only_until_they_expire(dev):
+def test_the_tokens_of_a_day_of_watching_stay_masked():
+    issued, redactor = MemoryIssuedTokens(), Redactor({})
+    for number in range(96):
+        issued.keep({"header": f"Bearer day-long/token-{number:03}"}, 60)
+    teach(redactor, issued)
+    assert redactor.reply("day-long/token-000 day-long%2Ftoken-001") == f"{MASK} {MASK}"
+
+
+def test_only_the_newest_are_kept_and_only_until_they_expire(dev, monkeypatch):
+    monkeypatch.setattr("probes.environments.tokens.MOST_KEPT", 3)
     issued = StoredIssuedTokens(dev.revision)
-    for number in range(MOST_KEPT + 2):
+    for number in range(5):
         issued.keep({"number": number}, 60)
-    assert sorted(auth["number"] for auth in issued.unexpired()) == list(range(2, MOST_KEPT + 2))
+    assert sorted(auth["number"] for auth in issued.unexpired()) == [2, 3, 4]
     IssuedToken.objects.update(expires_at=timezone.now())
     assert issued.unexpired() == []
     upkeep.apply_retention()

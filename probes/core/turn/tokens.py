@@ -62,14 +62,15 @@ class MemoryAuthCache:
 # The tokens that an environment was issued. One that has been replaced is still valid, so it is still masked.
 
 
-MOST_KEPT = 32
+MOST_KEPT = 256  # each turn pays for them. A watch at its usual interval gets 96 in a day
+_IN_EVERY_FORM = 32
 _CLOCK_LEEWAY = 300
 _UNKNOWN_LIFE = 86_400
 
 
 class IssuedTokens(Protocol):
     def unexpired(self) -> Sequence[Auth]:
-        """Return the auth data that a target may still accept."""
+        """Return the auth data that a target may still accept, newest first."""
 
     def keep(self, auth: Auth, seconds: float) -> None:
         """Remember new auth data for this long, among the newest `MOST_KEPT`."""
@@ -85,12 +86,12 @@ class MemoryIssuedTokens:
         return [auth for auth, expires in self._kept if time.monotonic() < expires]
 
     def keep(self, auth: Auth, seconds: float) -> None:
-        self._kept = [*self._kept, (auth, time.monotonic() + seconds)][-MOST_KEPT:]
+        self._kept = [(auth, time.monotonic() + seconds), *self._kept][:MOST_KEPT]
 
 
 def teach(redactor: Redactor, issued: IssuedTokens) -> None:
-    for auth in issued.unexpired():
-        redactor.learn_fields(auth, opaque=True)
+    for age, auth in enumerate(issued.unexpired()):
+        redactor.learn_fields(auth, opaque=True, every_form=age < _IN_EVERY_FORM)
 
 
 def keep_own(token: str, secrets: Mapping[str, str], issued: IssuedTokens) -> None:

@@ -95,9 +95,7 @@ class Redactor:
         for _, block in _blocks(own):
             self._by_block.setdefault(block[:_BLOCK], set()).add(own)
         for form in encodings.forms(value):
-            if len(form) >= SHORTEST:
-                self._by_head.setdefault(form[:_HEAD], set()).add(form)
-                self._starts.update((form[:1], form[:2]))
+            self._learn_form(form)
         self.learn(value.strip())
         for body in _PRIVATE_KEY.findall(value):  # the key is whole without the lines around it
             self.learn("".join(body.split()))
@@ -107,13 +105,25 @@ class Redactor:
         elif _JWT.fullmatch(value):
             self.learn(value.rpartition(".")[2])
 
-    def learn_fields(self, data: Any, *, opaque: bool = False) -> None:
-        """Learn the credentials in a JSON value; with `opaque`, also whatever looks like one."""
+    def _learn_form(self, form: str) -> None:
+        if len(form) >= SHORTEST:
+            self._by_head.setdefault(form[:_HEAD], set()).add(form)
+            self._starts.update((form[:1], form[:2]))
+
+    def learn_fields(self, data: Any, *, opaque: bool = False, every_form: bool = True) -> None:
+        """Learn the credentials in a JSON value; with `opaque`, also whatever looks like one.
+
+        It is far quicker without `every_form`, and then misses their parts and their Base64.
+        """
         for key, value in string_leaves(data):
             named = _CREDENTIAL_NAME.search(key) and " " not in _SCHEME.sub("", value, count=1)
             looks_opaque = len(value) >= _PART and " " not in value and "://" not in value and key != "scope"
-            if named or (opaque and looks_opaque):
+            if not (named or (opaque and looks_opaque)):
+                continue
+            if every_form:
                 self.learn(value)
+            else:
+                self._learn_form(_SCHEME.sub("", value, count=1))
 
     def learn_headers(self, headers: Iterable[tuple[str, str]]) -> None:
         for name, value in headers:

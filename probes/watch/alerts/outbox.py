@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from probes.core.errors import Unavailable
 from probes.core.text import excerpt, visible
+from probes.core.turn import tokens
 from probes.core.wire.redaction import Redactor
 from probes.environments.models import Environment, Secret
 from probes.environments.tokens import StoredIssuedTokens
@@ -94,8 +95,7 @@ def _redactor_of(environment: Environment) -> Redactor:
         with suppress(Unavailable):  # a lost key is itself a reason for an alert
             values[f"{secret.pk}/{secret.name}"] = secret.unseal()
     redactor = Redactor(values)
-    for auth in StoredIssuedTokens(environment.revision).unexpired():
-        redactor.learn_fields(auth, opaque=True)
+    tokens.teach(redactor, StoredIssuedTokens(environment.revision))
     return redactor
 
 
