@@ -33,14 +33,14 @@ def test_a_newcomer_goes_from_the_link_to_an_export(page, site, target):
     shown = threading.Event()
 
     def gated():
-        yield deltas("First here")
-        yield deltas(", then there." if shown.wait(30) else " and the page never showed it") + done(2)
+        yield deltas("First here,")
+        yield deltas(" then there." if shown.wait(30) else " and the page never showed it") + done(2)
 
     target.on(CHAT, as_stream(gated()), None)
     page.goto(f"{site.url}/probe/")
     page.get_by_label("Prompt").fill("hello")
     page.keyboard.press("Control+Enter")
-    expect(page.locator(".reply")).to_have_text("First here")
+    expect(page.locator(".reply")).to_have_text("First here,")
     expect(page.locator(".timeline")).to_contain_text("token fresh")
     shown.set()
     expect(page.locator(".reply")).to_have_text("First here, then there.")

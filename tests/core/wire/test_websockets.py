@@ -138,9 +138,9 @@ def test_a_script_that_swallows_a_fault_cannot_pass_it_off(turn, config, served,
 
 
 def test_a_known_dialect_is_live(turn, config):
-    frames = [{"type": "response.output_text.delta", "delta": piece} for piece in ("Step ", "one")]
+    frames = [{"type": "response.output_text.delta", "delta": piece} for piece in ("Step ", "one:")]
     made = turn(config(FORGIVING, frames))
-    assert [event.data["text"] for event in made.seen if event.kind == "delta"] == ["Step ", "one"]
+    assert [event.data["text"] for event in made.seen if event.kind == "delta"] == ["Step ", "one:"]
     assert cause_of(made.result) == "stream_cut"
 
 
