@@ -116,14 +116,14 @@ class Redactor:
         It is far quicker without `every_form`, and then misses their parts and their Base64.
         """
         for key, value in string_leaves(data):
-            named = _CREDENTIAL_NAME.search(key) and " " not in _SCHEME.sub("", value, count=1)
-            looks_opaque = len(value) >= _PART and " " not in value and "://" not in value and key != "scope"
-            if not (named or (opaque and looks_opaque)):
+            bare = value[scheme.end() :] if (scheme := _SCHEME.match(value)) else value
+            looks_opaque = opaque and len(bare) >= _PART and "://" not in bare and key != "scope"
+            if " " in bare or not (looks_opaque or _CREDENTIAL_NAME.search(key)):
                 continue
             if every_form:
                 self.learn(value)
             else:
-                self._learn_form(_SCHEME.sub("", value, count=1))
+                self._learn_form(bare)
 
     def learn_headers(self, headers: Iterable[tuple[str, str]]) -> None:
         for name, value in headers:
