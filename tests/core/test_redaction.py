@@ -124,3 +124,13 @@ def test_many_tokens_are_each_masked_whole_and_in_part():
         redactor.learn(token)
     assert redactor.reply(" ".join(tokens)) == " ".join(["[redacted]"] * 40)
     assert redactor.scrub(" ".join(token[5:25] for token in tokens)) == " ".join(["[redacted]"] * 40)
+
+
+def test_a_copy_knows_the_same_secrets_and_passes_back_nothing_that_it_learns():
+    first = Redactor({"api_key": "our-own-key-0123456789"})
+    used = first.copy()
+    used.learn("our-own-token-9876543210")
+    both = "our-own-key-0123456789 our-own-token-9876543210"
+    assert used.reply(both) == "[redacted] [redacted]"
+    assert first.copy().scrub(both) == "[redacted] our-own-token-9876543210"
+    assert first.copy().originals("[redacted] [redacted]") == ["[redacted] [redacted]"]

@@ -3,7 +3,7 @@
 import signal
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -65,6 +65,7 @@ class TurnResources:
     issued: IssuedTokens = field(default_factory=MemoryIssuedTokens)
     why_closed: Callable[[], str] = lambda: ""  # why no more may be sent to the target, such as its being switched off
     revision: int | None = None  # the id of the stored revision that the turn runs, if it runs one
+    redactor_for: Callable[[Mapping[str, str], Sequence[Auth]], Redactor] = tokens.redactor_for
 
 
 class Turn:
@@ -75,9 +76,8 @@ class Turn:
     ) -> None:
         self.config, self.ask = config, ask
         self.conversation = conversation or ConversationState()
-        self.redactor = Redactor(config.all_secrets)
+        self.redactor = around.redactor_for(config.all_secrets, around.issued.unexpired())
         self.conversation.teach(self.redactor)
-        tokens.teach(self.redactor, around.issued)
         self.attempts: list[Attempt] = []
         self.anonymous: Exchange | None = None
         self.traffic: list[list[bytes]] = []  # each attempt's reports, if asked for. They hold secrets.

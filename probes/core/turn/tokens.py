@@ -89,9 +89,11 @@ class MemoryIssuedTokens:
         self._kept = [(auth, time.monotonic() + seconds), *self._kept][:MOST_KEPT]
 
 
-def teach(redactor: Redactor, issued: IssuedTokens) -> None:
-    for age, auth in enumerate(issued.unexpired()):
+def redactor_for(secrets: Mapping[str, str], issued: Sequence[Auth]) -> Redactor:
+    redactor = Redactor(secrets)
+    for age, auth in enumerate(issued):
         redactor.learn_fields(auth, opaque=True, every_form=age < _IN_EVERY_FORM)
+    return redactor
 
 
 def keep_own(token: str, secrets: Mapping[str, str], issued: IssuedTokens) -> None:

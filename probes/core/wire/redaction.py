@@ -4,6 +4,7 @@ A reply loses only whole secrets, so that it is not garbled. The response that h
 secret, since programs truncate what they quote. All other text also loses JWTs and credential fields.
 """
 
+import copy
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -76,6 +77,15 @@ class Redactor:
             for value in self._by_field
             for form in (json.dumps(value), repr(value), f">{value}<", f"={quote_plus(value, errors='replace')}&")
         ]
+
+    def copy(self) -> "Redactor":
+        """It knows the same, and learns on its own from here. This is far quicker than teaching another."""
+        other = copy.copy(self)
+        other._by_head = {head: set(forms) for head, forms in self._by_head.items()}
+        other._by_block = {block: set(secrets) for block, secrets in self._by_block.items()}
+        other._starts, other._frames, other._learnt = set(self._starts), set(self._frames), set(self._learnt)
+        other._originals = {}
+        return other
 
     @property
     def context(self) -> int:

@@ -4,7 +4,6 @@ import json
 
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Refused
-from probes.core.turn import tokens
 from probes.core.wire.redaction import MASK, Redactor
 from probes.environments.models import Environment
 from probes.runs.models import Probe, TypedPrompt
@@ -39,9 +38,7 @@ def as_typed(actor: Actor, probe: Probe, environment: Environment) -> str:
 
 def redactor(environment: Environment, supplies: Supplies | None = None) -> Redactor:
     supplies = supplies or Supplies(environment)
-    taught = Redactor(supplies.config().all_secrets)
-    tokens.teach(taught, supplies.issued)
-    return taught
+    return supplies.redactor_for(supplies.config().all_secrets, supplies.issued.unexpired())
 
 
 def _refusal(probe: Probe, why: str) -> Refused:

@@ -107,6 +107,7 @@ def _prepare(actor: Actor, environment: Environment, kind: Kind, ask: Ask, optio
         supplies.issued,
         lambda: _why_closed(environment),
         revision=None if options.draft else revision.pk,
+        redactor_for=supplies.redactor_for,
     )
     stored = options.conversation
     turn = Turn(config, ask, resources, conversations.resume(actor, environment, stored) if stored else options.talk)

@@ -1,12 +1,13 @@
 """What a turn needs from storage. Each thing is read when it is first needed, so probes that share it read it once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from probes.core.diagnosis.verdict import Outcome
 from probes.core.scripts.script import Script
 from probes.core.turn.attempts import Turn
-from probes.core.turn.tokens import Auth
+from probes.core.turn.tokens import Auth, redactor_for
+from probes.core.wire.redaction import Redactor
 from probes.db.transactions import optional
 from probes.environments.models import Environment, Revision
 from probes.environments.tokens import StoredIssuedTokens
@@ -23,6 +24,13 @@ class Supplies:
         self.issued = _IssuedTokens(revision)
         self.last_accepted = cache(lambda: tokens.last_accepted(environment, self.config().vars))
         self.expects_counts = cache(lambda: not draft and _expects_counts(revision, kind, scan))
+        self._taught: tuple[object, Redactor] | None = None  # after what it was taught
+
+    def redactor_for(self, secrets: Mapping[str, str], issued: Sequence[Auth]) -> Redactor:
+        taught = self._taught
+        if not taught or taught[0] != (secrets, issued):
+            taught = self._taught = (secrets, issued), redactor_for(secrets, issued)
+        return taught[1].copy()
 
     def forget_what_changed(self, turn: Turn) -> None:
         """Call this once the turn is stored."""

@@ -94,9 +94,7 @@ def _redactor_of(environment: Environment) -> Redactor:
     for secret in Secret.objects.filter(environment=environment):
         with suppress(Unavailable):  # a lost key is itself a reason for an alert
             values[f"{secret.pk}/{secret.name}"] = secret.unseal()
-    redactor = Redactor(values)
-    tokens.teach(redactor, StoredIssuedTokens(environment.revision))
-    return redactor
+    return tokens.redactor_for(values, StoredIssuedTokens(environment.revision).unexpired())
 
 
 def _one_line(text: str, length: int) -> str:
