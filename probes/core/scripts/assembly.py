@@ -13,8 +13,13 @@ from probes.core.text import unified_diff
 VERSION = 1  # raised for a release in which the reader has changed
 FUNCTION = "clippyops_reader"
 _FOLDER = Path(reader.__file__).parent
-_GENERAL = ("values", "masks", "frames", "reading", "general", "place", "faults", "response", "output")
-_EXTRAS = ("messages", "polls", "guard")  # a script holds these only if it calls them
+_MODULES = (
+    *("values", "masks", "frames", "reading", "general", "agents", "place", "faults", "response", "output"),
+    *("messages", "polls", "guard"),
+)
+_EXTRAS = ("place", "messages", "polls", "guard")  # a script holds these only if it uses them
+_GENERAL = {*_MODULES} - {*_EXTRAS, "agents"}
+_WITHOUT_PLACE = "Place, Reply = None, dict  # this script's REPLY leaves it to the dialect where the text is"
 _MODULE_OF = {name: getattr(reader, name).__module__.rpartition(".")[2] for name in reader.__all__}
 _HEADING = "# ---- ClippyOps reader, version {}: {} ----"
 _LAST_LINE = f"reader = {FUNCTION}()"
@@ -35,6 +40,8 @@ def with_reader(hooks: str, dialect: str = "") -> str:
 
 def extras_for(code: str) -> tuple[str, ...]:
     used = {_MODULE_OF.get(name) for name in re.findall(r"\breader\.(\w+)", code)}
+    if "polls" in used or re.search("""["']text["']:""", code):
+        used.add("place")
     return tuple(name for name in _EXTRAS if name in used)
 
 
@@ -107,12 +114,14 @@ def reader_source(dialect: str, extras: tuple[str, ...] = _EXTRAS) -> str:
     """The reader's modules, inside one function so that their names cannot clash with the script's own."""
     kind = DIALECTS.get(dialect)
     own = [_text_of(f"dialects/{kind.__module__.rpartition('.')[2]}")] if kind else []
-    held = [*_GENERAL, *extras, *(["agents"] if "reader.agents import" in "".join(own) else [])]
+    used = {*_GENERAL, *extras, *re.findall(r"reader\.(\w+) import", "".join(own))}
+    held = [name for name in _MODULES if name in used]
     modules = [*map(_text_of, held), *own]
     surface = "".join(f"    {name}={name},\n" for name, module in _MODULE_OF.items() if module in held)
     sections = [
         _imports(["import sys\nimport types\n", *modules]),
         "sys.modules.setdefault(__name__, types.ModuleType(__name__))  # dataclasses look the script up there",
+        *([] if "place" in held else [_WITHOUT_PLACE]),
         *map(_without_imports, modules),
         f'DIALECTS = {{"{dialect}": {kind.__name__}}}' if kind else "DIALECTS = {}",
         f"return types.SimpleNamespace(\n{surface})",

@@ -21,6 +21,7 @@ CLIPPY = bundled.load("clippy").source
 
 @pytest.mark.parametrize("dialect", ["", *DIALECTS])
 def test_no_two_modules_use_one_name_and_the_check_finds_nothing(dialect):
+    assert check.problems(assembly.with_reader(HOOKS + "REPLY = {}", dialect)) == []  # nor in the smallest script
     source = f"{HOOKS}REPLY = {{}}\n\n\n{assembly.reader_source(dialect)}"
     function = ast.parse(assembly.parts(source)[1]).body[0]
     targets = [
