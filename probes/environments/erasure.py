@@ -18,6 +18,7 @@ from django.db import connection, models, transaction
 from probes.adapters.models import ERASED_SOURCE, Version
 from probes.audit.actors import Actor, Right
 from probes.core.errors import Invalid, Refused, Unconfirmed
+from probes.core.scripts import assembly
 from probes.core.wire.redaction import MASK
 from probes.db import paging
 from probes.db.fields import AnyJSON, AnyText, folded
@@ -123,7 +124,7 @@ def _refuse_if_in_use(erased: list[Version], secret: _Secret) -> None:
 def _texts_in(source: str) -> str:
     """Return a script's strings, joined, since a generated one writes a long or odd text in pieces."""
     try:
-        nodes = list(ast.walk(ast.parse(source)))
+        nodes = list(ast.walk(ast.parse(assembly.for_checking(source))))
     except (SyntaxError, ValueError, RecursionError):
         return ""
     pieces = []

@@ -36,11 +36,12 @@ _TEXT_FIELDS = ("text", "content", "output", "prompt")
 
 
 def problems(source: str) -> list[Problem]:
-    return list(_problems(assembly.for_checking(source)))
+    return list(_problems(source))
 
 
 @lru_cache(maxsize=32)  # every export, push and readiness page asks
 def _problems(source: str) -> list[Problem]:
+    source = assembly.for_checking(source)
     try:
         module = tree.parse(source)
     except SyntaxError as error:
