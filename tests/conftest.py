@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import os
+import signal
 import subprocess
 
 import pytest
@@ -31,6 +32,8 @@ def pytest_configure(config):
     stack = contextlib.ExitStack()
     config.add_cleanup(stack.close)
     if not hasattr(config, "workerinput"):  # the workers share these
+        # A job in the background ignores Ctrl-C, and so would each program that a test sends it to.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         stack.enter_context(forks.origins())
 
 

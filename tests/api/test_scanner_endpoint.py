@@ -1,10 +1,10 @@
 """The official client against a real server."""
 
 import contextlib
+import importlib
 import json
 
 import httpx
-import openai
 import pytest
 
 from clippyops.demo import completions
@@ -12,7 +12,13 @@ from tests.support.site import Site
 
 
 @pytest.fixture(scope="module")
-def scanner(tmp_path_factory):
+def openai():
+    """Importing it takes a second, which each worker would otherwise spend as it collects."""
+    return importlib.import_module("openai")
+
+
+@pytest.fixture(scope="module")
+def scanner(tmp_path_factory, openai):
     with contextlib.closing(Site(tmp_path_factory.mktemp("scanner"))) as site:
         site.serve("--demo").run("user", "add", "scanner", "--role", "operator")
         token, api = site.run("token", "create", "--user", "scanner").stdout.removesuffix("\n"), site.client()
@@ -46,7 +52,7 @@ def ask(scanner, request):
     return send
 
 
-def test_only_environments_that_opted_in_are_models(scanner):
+def test_only_environments_that_opted_in_are_models(scanner, openai):
     assert [model.id for model in scanner.models.list()] == ["dev", "staging", "llm"]
     with pytest.raises(openai.NotFoundError, check=lambda error: error.code == "door_closed"):
         scanner.chat.completions.create(model="prod", messages=[{"role": "user", "content": "hi"}])
@@ -56,7 +62,7 @@ def test_a_block_has_no_text(ask):
     assert ask("/fault guardrail") == (None, "content_filter")
 
 
-def test_a_fault_is_an_http_error_with_its_cause(ask):
+def test_a_fault_is_an_http_error_with_its_cause(ask, openai):
     for prompt, model, cause in (
         ("hi", "staging", "scope_missing"),
         ("/fault cut", "dev", "stream_cut"),
@@ -75,7 +81,7 @@ def test_a_message_list_continues_its_session_even_past_a_blocked_turn(ask):
     assert "turn 4" in ask("hello", first, "two", second, "/fault guardrail", None, "four")[0]
 
 
-def test_what_the_adapter_cannot_deliver_is_refused(ask):
+def test_what_the_adapter_cannot_deliver_is_refused(ask, openai):
     system = {"role": "system", "content": "Be brief."}
     image = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}
     for messages in (("never said", "never answered", "more"), (system, {"role": "user", "content": "hi"}), (image,)):

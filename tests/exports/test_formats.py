@@ -33,7 +33,7 @@ ONE_LINE = AWKWARD.replace("\n", " ")
 
 
 @pytest.fixture
-def export(dev, edit, admin, target):
+def awkward(dev, edit, target):
     target.provider.clients[identity.CLIENT_ID] = identity.Client(AWKWARD)
     edit(
         "dev",
@@ -44,10 +44,19 @@ def export(dev, edit, admin, target):
             "expect.scope": "clippy-api",
         },
     )
+
+
+@pytest.fixture
+def export(awkward, admin, reference_drill_for_any_vars):
     assert validate(admin, "dev")["passed"]
     return lambda name, secrets=True: (
         gate.export(admin, lookup.environment("dev"), name, with_secrets=secrets, measured=None).text
     )
+
+
+def test_awkward_values_pass_a_real_drill_and_the_gate(awkward, admin):
+    assert validate(admin, "dev")["passed"]
+    assert gate.export(admin, lookup.environment("dev"), "script", with_secrets=True, measured=None).text
 
 
 def test_the_cli_offers_every_format():

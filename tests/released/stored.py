@@ -1,12 +1,13 @@
 """An installation that holds a release's data."""
 
 import json
-import subprocess
 import sys
 import tarfile
+from subprocess import PIPE
 
 from tests.released import listings
-from tests.support.site import ROOT
+from tests.support import forks
+from tests.support.site import ROOT, finished
 
 
 def unpack(release, site):
@@ -27,6 +28,6 @@ def run(site, program, *arguments):
     command = [sys.executable, "-m", f"tests.released.{program}", *arguments]
     # With this many hours, the stored validations never get stale.
     environment = site.env | {"CLIPPYOPS_VALIDATION_HOURS": "2000000", "CLIPPYOPS_LOG_FORMAT": "text"}
-    ran = subprocess.run(command, env=environment, cwd=ROOT, capture_output=True, text=True, timeout=120)
+    ran = finished(forks.Command(command, env=environment, cwd=ROOT, stdout=PIPE, stderr=PIPE, text=True))
     assert ran.returncode == 0, ran.stderr
     return ran.stdout

@@ -14,6 +14,8 @@ NODE = ROOT / "tests" / "node"
 PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 NO_GPU = ["--disable-gpu", "--disable-software-rasterizer"]  # emulating one is slow, and no page needs it
+# A page lives for a moment, so the engine would never earn back what it spends on optimising or collecting.
+BRIEF_SCRIPTS = ["--js-flags=--max-optimized-bytecode-size=0 --no-maglev --single-threaded --min-semi-space-size=32"]
 expect.set_options(timeout=20_000)
 
 
@@ -36,7 +38,9 @@ def _chromium():
     program = find_chromium()
     with contextlib.ExitStack() as stack:
         playwright = stack.enter_context(sync_playwright())
-        browser = stack.enter_context(playwright.chromium.launch(executable_path=program, args=QUIET + NO_GPU))
+        browser = stack.enter_context(
+            playwright.chromium.launch(executable_path=program, args=QUIET + NO_GPU + BRIEF_SCRIPTS)
+        )
         loop = asyncio.get_running_loop()
         asyncio._set_running_loop(None)
         yield browser, loop

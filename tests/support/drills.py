@@ -36,6 +36,12 @@ def _reference_drill(launcher):
     return _drilled_from(turn), report
 
 
+@pytest.fixture
+def reference_drill_for_any_vars(_use_the_reference_drill, _reference_drill, monkeypatch):
+    """For tests of what is done with odd values, once one test has really drilled with them."""
+    monkeypatch.setattr(run, "drill_turn", lambda *_: _reference_drill[1])
+
+
 @pytest.fixture(autouse=True)
 def _use_the_reference_drill(request, monkeypatch):
     if "target" not in request.fixturenames or {"db", "transactional_db"}.isdisjoint(request.fixturenames):

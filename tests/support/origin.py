@@ -78,6 +78,7 @@ def load_command():
     for name in [*sorted(_need_django), *_LIBRARIES]:
         importlib.import_module(name)
     _fill_djangos_caches()
+    _fill_the_products_caches()
 
     del connections["default"], connections.settings
     connections._settings = None
@@ -109,6 +110,17 @@ def _fill_djangos_caches():
             get_template(str(path.relative_to(ROOT / "templates")))
 
 
+def _fill_the_products_caches():
+    """Every command assembles the bundled scripts, and most probes run the default one."""
+    from probes.core.sandbox import launcher
+    from probes.core.scripts import script
+    from probes.core.targets import bundled
+
+    sources = {name: bundled.load(name).source for name in bundled.KEYS}
+    script.outline(sources[bundled.DEFAULT])
+    launcher._compiled(sources[bundled.DEFAULT])
+
+
 def _refuse_early_imports():
     """A real command that imports a model before it has set Django up fails, so a fork must too."""
     from django.conf import settings
@@ -134,7 +146,7 @@ def _run(arguments):
             exec(code, {"__name__": "__main__"})
         case ["-m", module, *rest]:
             sys.argv = [module, *rest]
-            del sys.modules[module]
+            sys.modules.pop(module, None)
             runpy.run_module(module, run_name="__main__")
         case _:
             from clippyops.cli import main

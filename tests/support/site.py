@@ -67,6 +67,15 @@ def wait_for(condition, seconds=60):
     return found
 
 
+def finished(process, stdin=None):
+    with process:
+        try:
+            said = process.communicate(stdin, timeout=120)
+        finally:
+            process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, *said)
+
+
 def is_running(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
     return bool(state) and not state.startswith("Z")
@@ -198,12 +207,7 @@ class Site:
     def run(self, *arguments, stdin="", status=0):
         if " ".join(map(str, arguments)).startswith(_FILL_A_NEW_SITE):
             self._copy_database_if_new()
-        with self._open(arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as process:
-            try:
-                said = process.communicate(stdin, timeout=120)
-            finally:
-                process.kill()
-        ran = subprocess.CompletedProcess(process.args, process.returncode, *said)
+        ran = finished(self._open(arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True), stdin)
         assert ran.returncode == status, ran.stdout + ran.stderr
         assert "Traceback" not in ran.stderr or "adapter.py" in ran.stderr, ran.stderr
         return ran
