@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, because start-up time counts."""
 
+import gc
 from typing import Any
 
 import click
@@ -44,6 +45,7 @@ def main() -> None:
     Start with `clippyops serve --demo`. Commands act as whoever owns the data folder.
     Exit status: 0 for success, 1 for a failed probe or a refusal, 2 for wrong usage.
     """
+    gc.set_threshold(20_000)  # starting, migrating and each page make thousands of objects, and little garbage
 
 
 for command in (

@@ -76,7 +76,6 @@ class Server(BaseApplication):  # type: ignore[misc]
         if not settings.EMBEDDED:
             connection.close_pool()  # type: ignore[attr-defined]
         gc.freeze()  # spares each full collection, and so the slowest requests, all that start-up made
-        gc.set_threshold(20_000)  # a page makes thousands of objects, nearly all gone without a collection
         return application
 
 
