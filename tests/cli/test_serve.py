@@ -60,6 +60,7 @@ def test_a_failed_drill_is_exported_only_with_yes(site, target):
 
 def test_runserver_streams_too(site, target):
     port = free_port()
+    site.run("env", "list")  # which gives it a migrated database
     site.program, site.url = [sys.executable, "-u", str(ROOT / "manage.py")], f"http://127.0.0.1:{port}"
     site.start("runserver", "--noreload", str(port))
     wait_for(lambda: "Quit the server" in site.log.read_text(), 90)

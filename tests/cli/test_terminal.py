@@ -3,7 +3,6 @@
 import contextlib
 import os
 import pty
-import subprocess
 import time
 
 import pytest
@@ -15,7 +14,7 @@ from tests.support.target import CHAT, deltas
 def on_a_terminal(site, *arguments):
     ours, theirs = pty.openpty()
     with open(ours, "rb", buffering=0) as screen:
-        with subprocess.Popen([*site.program, *map(str, arguments)], env=site.env, stdout=theirs, stderr=theirs):
+        with site.open(arguments, stdout=theirs, stderr=theirs):
             os.close(theirs)
             shown = b""
             with contextlib.suppress(OSError):  # how a terminal says that its program has ended

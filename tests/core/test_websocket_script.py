@@ -85,7 +85,7 @@ def test_each_shape_gives_its_reply_and_passes_the_drill(chat, turn, launcher, v
 
 
 def test_the_prompt_arrives_intact_with_one_id_for_each_conversation(chat, turn):
-    chat.answers = [{"reply": "Hi."}]
+    chat.answers = [{"reply": "Hi."}, {"type": "done"}]
     fields = {"extra_fields": '{"messages": [{"role": "user"}]}', "conversation_field": "meta.id"}
     settings, conversation = config(chat, prompt_field="messages.0.content", **fields), ConversationState()
     turn(settings, AWKWARD, conversation=conversation)
@@ -97,13 +97,13 @@ def test_the_prompt_arrives_intact_with_one_id_for_each_conversation(chat, turn)
 
 
 def test_a_plain_prompt_is_sent_bare(chat, turn):
-    chat.answers = [{"reply": "Hi."}]
+    chat.answers = [{"reply": "Hi."}, {"type": "done"}]
     turn(config(chat, prompt_format="text", endpoint=chat.url.replace("ws:", "http:")), AWKWARD)
     assert chat.received == [AWKWARD]
 
 
 def test_the_key_goes_in_one_place_and_is_never_shown(chat, turn):
-    chat.answers = [{"reply": "Hi."}]
+    chat.answers = [{"reply": "Hi."}, {"type": "done"}]
     places = {}, {"key_header": "X-API-Key"}, {"key_parameter": "token", "endpoint": chat.url + "?v=2"}
     results = [turn(config(chat, KEY, **place)).result for place in places]
     bearer, named, in_query = chat.handshakes

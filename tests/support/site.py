@@ -200,14 +200,14 @@ class Site:
             copy_database(migrated(""), self.data / DATABASE)
         self._has_tables = True  # never asked again, since a test may stop its PostgreSQL
 
-    def _open(self, arguments, **streams):
+    def open(self, arguments, **streams):
         kind = forks.Command if self._takes_shortcuts else subprocess.Popen
         return kind([*self.program, *map(str, arguments)], env=self._variables, cwd=self.folder, **streams)
 
     def run(self, *arguments, stdin="", status=0):
         if " ".join(map(str, arguments)).startswith(_FILL_A_NEW_SITE):
             self._copy_database_if_new()
-        ran = finished(self._open(arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True), stdin)
+        ran = finished(self.open(arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True), stdin)
         assert ran.returncode == status, ran.stdout + ran.stderr
         assert "Traceback" not in ran.stderr or "adapter.py" in ran.stderr, ran.stderr
         return ran
@@ -220,7 +220,7 @@ class Site:
 
     def start(self, *arguments):
         with self.log.open("w") as log:
-            self.process = self._open(arguments, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self.process = self.open(arguments, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def serve(self, *flags, port=0):
         self._copy_database_if_new()
