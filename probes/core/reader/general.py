@@ -184,6 +184,9 @@ def _kinds(frame: Frame) -> list[set[str]]:
     names = [value for name, value in frame.fields.items() if fold(name) in _KIND_FIELDS and isinstance(value, str)]
     if len(frame.fields) == 1:  # such as {"messageStop": {}}
         names += [name for name, value in frame.fields.items() if name != name.lower() and isinstance(value, dict)]
+    match frame.value:
+        case [_, _, str(), str(event), dict()]:  # a Phoenix channel's
+            names.append(event)
     return [set(words_of(name)) for name in (*names, "" if frame.name == UNNAMED else frame.name) if name]
 
 

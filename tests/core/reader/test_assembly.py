@@ -101,9 +101,10 @@ def test_only_an_unedited_reader_is_folded_away():
         '43/chat.v1,12[{"ok":false}]',
         '44/chat.v1,{"message":"Not authorized"}',
         '44"Not authorized"',
+        '["1",null,"chat:7","phx_error",{}]',
     ],
 )
-def test_socket_io_errors_are_errors(message):
+def test_the_errors_of_socket_io_and_phoenix_are_errors(message):
     found = MessageReader({})
     found.take_message(message)
     assert found.reading.error
