@@ -6,8 +6,8 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
-from probes.core.turn.tokens import MemoryIssuedTokens, lifetime, teach
-from probes.core.wire.redaction import MASK, Redactor
+from probes.core.turn.tokens import MemoryIssuedTokens, lifetime, redactor_for
+from probes.core.wire.redaction import MASK
 from probes.environments.models import IssuedToken
 from probes.environments.tokens import StoredIssuedTokens
 from probes.runs.history import upkeep
@@ -41,10 +41,10 @@ def test_turns_without_a_database_mask_each_others_tokens(turn, target):
 
 
 def test_the_tokens_of_a_day_of_watching_stay_masked():
-    issued, redactor = MemoryIssuedTokens(), Redactor({})
+    issued = MemoryIssuedTokens()
     for number in range(96):
         issued.keep({"header": f"Bearer day-long/token-{number:03}"}, 60)
-    teach(redactor, issued)
+    redactor = redactor_for({}, issued.unexpired())
     assert redactor.reply("day-long/token-000 day-long%2Ftoken-001") == f"{MASK} {MASK}"
 
 
