@@ -35,14 +35,11 @@ def listen(host: str, port: int) -> socket.socket:
 class Worker(ThreadWorker):  # type: ignore[misc]
     def accept(self, listener: socket.socket) -> None:
         """Accept all who wait before any of them starts a probe, so that those past the cap soon hear "busy"."""
-        all_accepted, before = capacity.here().all_accepted, None
-        all_accepted.clear()
-        try:
+        before = None
+        with capacity.here().going_first():
             while self.nr_conns != before and self.nr_conns < self.worker_connections:
                 before = self.nr_conns
                 super().accept(listener)
-        finally:
-            all_accepted.set()
 
 
 class Server(BaseApplication):  # type: ignore[misc]

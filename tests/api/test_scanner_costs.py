@@ -21,6 +21,7 @@ from probes.runs.models import Probe
 from probes.runs.probes import capacity
 from probes.scans.endpoint import relay
 from probes.scans.models import Request
+from tests.support.site import wait_for
 from tests.support.target import CHAT, TOKEN
 
 
@@ -105,3 +106,18 @@ def test_waiting_requests_share_an_answer_but_none_that_is_older(dev, django_ass
         assert [question.answer().enabled for _ in range(3)] == [False] * 3
     Environment.objects.update(enabled=True)
     assert question.answer().enabled
+
+
+def test_a_request_with_a_slot_waits_for_those_that_go_first(monkeypatch):
+    monkeypatch.setattr(capacity, "_GIVING_WAY_SECONDS", 600)
+    here, order = capacity.Capacity(), []
+
+    def arrive():
+        with here.reserving():
+            order.append("admitted")
+
+    with ThreadPoolExecutor(1) as pool, here.going_first():
+        pool.submit(arrive)
+        wait_for(here._door.locked)
+        order.append("refused")
+    assert order == ["refused", "admitted"]

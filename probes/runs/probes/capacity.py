@@ -4,8 +4,9 @@ import atexit
 import functools
 import os
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from django.conf import settings
 
@@ -14,11 +15,13 @@ from probes.core.sandbox.launcher import Launcher
 
 REHEARSALS = 2  # at once in one process
 _LONGEST_AT_DOOR_SECONDS = 3  # so that a request which is stuck, as on the database, does not hold up the others
+_GIVING_WAY_SECONDS = 1  # at most, since under a lasting overload there is always someone to refuse
 
 
 class _Arrival(threading.local):
-    has_slot = False
-    has_door = False
+    def __init__(self) -> None:
+        self.has_slot = False
+        self.place = ExitStack()  # it holds the door, or its right to go first
 
 
 class Capacity:
@@ -28,8 +31,7 @@ class Capacity:
         self._slots = threading.BoundedSemaphore(settings.MAX_PROBES)
         self._rehearsal_slots = threading.BoundedSemaphore(REHEARSALS * slots_of_a_rehearsal())
         self._door, self._arrival = threading.Lock(), _Arrival()
-        self.all_accepted = threading.Event()  # the server clears it while it accepts connections
-        self.all_accepted.set()
+        self._passing, self._passed = 0, threading.Condition()
         atexit.register(self.launcher.close)
 
     @contextmanager
@@ -37,33 +39,47 @@ class Capacity:
         """Set a slot aside, if one is free, for a request that has just come and will ask for a probe.
 
         A process's threads take turns, so starting a burst's first probes would keep the rest from being read for
-        seconds. Those with a slot therefore go on one by one, once the burst is in, and the others pass them.
+        seconds. Those with a slot therefore go on one by one, once the burst is in and the others have been refused.
         """
-        arrival = self._arrival
+        arrival, came_at = self._arrival, time.monotonic()
         arrival.has_slot = self._slots.acquire(blocking=False)
         try:
-            arrival.has_door = arrival.has_slot and self._door.acquire(timeout=_LONGEST_AT_DOOR_SECONDS)
-            if arrival.has_door:
-                self.all_accepted.wait(_LONGEST_AT_DOOR_SECONDS)
+            if not arrival.has_slot:
+                arrival.place.enter_context(self.going_first())
+            elif self._door.acquire(timeout=_LONGEST_AT_DOOR_SECONDS):
+                arrival.place.callback(self._door.release)
+                with self._passed:
+                    self._passed.wait_for(lambda: not self._passing, came_at + _GIVING_WAY_SECONDS - time.monotonic())
             yield
         finally:
             self.end_reservation()
 
+    @contextmanager
+    def going_first(self) -> Iterator[None]:
+        """Meanwhile, requests that have a slot wait at the door."""
+        with self._passed:
+            self._passing += 1
+        try:
+            yield
+        finally:
+            with self._passed:
+                self._passing -= 1
+                self._passed.notify_all()
+
     def end_reservation(self) -> None:
         if self._use_reservation():
             self._slots.release()
+        self._arrival.place.close()
 
     def _use_reservation(self) -> bool:
-        arrival = self._arrival
-        if arrival.has_door:
-            self._door.release()
-        had_slot, arrival.has_slot, arrival.has_door = arrival.has_slot, False, False
+        had_slot, self._arrival.has_slot = self._arrival.has_slot, False
         return had_slot
 
     def take(self, *, rehearsing: bool = False) -> None:
         slots = self._rehearsal_slots if rehearsing else self._slots
         if not ((not rehearsing and self._use_reservation()) or slots.acquire(blocking=False)):
             raise Busy(f"ClippyOps is busy with {settings.MAX_PROBES} live probes. Try again in a moment.")
+        self._arrival.place.close()
 
     def give_back(self, *, rehearsing: bool = False) -> None:
         (self._rehearsal_slots if rehearsing else self._slots).release()
