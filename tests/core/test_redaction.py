@@ -60,6 +60,14 @@ def test_an_api_token_never_shows_live():
     assert "".join(map(live.feed, text)) + live.finish(cut=False) == "The cops say [redacted]. Copy cop"
 
 
+def test_an_issued_token_is_masked_live_without_holding_up_other_words():
+    redactor = Redactor({})
+    redactor.learn("dozen-issued-0123456789")
+    live = LiveRedactor(redactor)
+    assert live.feed("Started") == "Started"
+    assert "".join(map(live.feed, " dozen-issued-0123456789.")) == " do[redacted]."
+
+
 def test_a_models_token_is_not_a_credential():
     text = '{"token": " Paris"} {"token": "0123456789abcdef"} {"id_token": "short"}'
     assert Redactor({}).scrub(text) == '{"token": " Paris"} {"token": "[redacted]"} {"id_token": "[redacted]"}'

@@ -57,7 +57,6 @@ class Redactor:
         self._secrets = secrets
         self._each: dict[str, Redactor] | None = None  # one for each secret, made when the first has leaked
         self._by_head: dict[str, set[str]] = {}
-        self._starts = {"c", "co"}  # of the heads, and of our own tokens
         self._by_block: dict[str, set[str]] = {}
         self._by_field: set[str] = set()
         self._words: set[str] = set()
@@ -72,6 +71,7 @@ class Redactor:
                 self._words.update(encodings.forms(value.strip()))
             else:
                 self.learn(value)
+        self._starts = {head[:size] for head in (*self._by_head, "cop") for size in (1, 2)}
         self._field_forms = [
             form
             for value in self._by_field
@@ -83,8 +83,7 @@ class Redactor:
         other = copy.copy(self)
         other._by_head = {head: set(forms) for head, forms in self._by_head.items()}
         other._by_block = {block: set(secrets) for block, secrets in self._by_block.items()}
-        other._starts, other._frames, other._learnt = set(self._starts), set(self._frames), set(self._learnt)
-        other._originals = {}
+        other._frames, other._learnt, other._originals = set(self._frames), set(self._learnt), {}
         return other
 
     @property
@@ -118,7 +117,6 @@ class Redactor:
     def _learn_form(self, form: str) -> None:
         if len(form) >= SHORTEST:
             self._by_head.setdefault(form[:_HEAD], set()).add(form)
-            self._starts.update((form[:1], form[:2]))
 
     def learn_fields(self, data: Any, *, opaque: bool = False, every_form: bool = True) -> None:
         """Learn the credentials in a JSON value; with `opaque`, also whatever looks like one.
@@ -263,7 +261,7 @@ class Redactor:
         return spans, unfinished
 
     def head_begun(self, text: str) -> int:
-        """Return where the text ends in a start of a secret that is too short for `scan` to see."""
+        """Return where the text ends in a start of a stored secret that is too short for `scan` to see."""
         return len(text) - next((size for size in (2, 1) if len(text) >= size and text[-size:] in self._starts), 0)
 
     def _scan_as_written(self, text: str) -> tuple[list[Span], int]:
@@ -290,7 +288,11 @@ class Redactor:
 
 
 class LiveRedactor:
-    """Redacts text that arrives in pieces, holding back whatever could be the start of a secret."""
+    """Redacts text that arrives in pieces, holding back whatever could be the start of a secret.
+
+    Only the first two characters of an issued token are let through. Among many tokens one begins with each letter,
+    so every piece would lose its last letter until the next came.
+    """
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
@@ -301,8 +303,9 @@ class LiveRedactor:
         text, shown = self._pending + piece, self._shown
         decoded = encodings.decode(text)
         spans, hold = self._redactor.scan(text, decoded)
-        hold = min(hold, self._redactor.head_begun(text))
+        hold, tail = min(hold, self._redactor.head_begun(text)), len(text) - _HEAD + 1  # a token may begin there
         for view in decoded:
+            tail = min(tail, view.origin(start) if (start := len(view.text) - _HEAD + 1) > 0 else 0)
             if (begun := self._redactor.head_begun(view.text)) < len(view.text):
                 hold = min(hold, view.origin(begun))
         if decoded and (escape := _ESCAPE_BEGUN.search(text)):
@@ -311,7 +314,7 @@ class LiveRedactor:
             if start < hold < end:
                 hold = start
         ends = [end for _, end in spans if end <= hold]
-        keep, upto = max([0, hold - self._redactor.context, *ends]), max(hold, shown)
+        keep, upto = max([0, min(hold, tail) - self._redactor.context, *ends]), max(hold, shown)
         self._pending, self._shown = text[keep:], upto - keep
         return _masked(text[:upto], [span for span in spans if span[1] <= hold], shown)
 
