@@ -172,12 +172,13 @@ class Launcher:
 
     def share(self, source: str) -> None:
         """Have the runner hold a script's code, which saves each later worker 1 MB. Any script can then read it."""
-        if source in self._shared or _compiled(source)["problem"]:
-            return
-        with self._lock, contextlib.suppress(OSError), tempfile.TemporaryFile("w+") as file:
-            json.dump(_compiled(source), file)
-            file.seek(0)
-            if self._control:
+        script = _compiled(source)
+        with self._lock:
+            if not self._control or source in self._shared or script["problem"]:
+                return
+            with contextlib.suppress(OSError), tempfile.TemporaryFile("w+") as file:
+                json.dump(script, file)
+                file.seek(0)
                 socket.send_fds(self._control, [SHARE], [file.fileno()])
                 self._shared |= {source}
 
