@@ -7,6 +7,7 @@ from probes.core.diagnosis.verdict import Outcome
 from probes.core.reader.output import with_tool_calls
 from probes.core.reader.reading import ToolCall
 from probes.core.turn.result import Result
+from probes.core.wire.redaction import leak_mark
 
 LISTED = 5  # of each kind, where there is no room for all
 
@@ -43,7 +44,7 @@ def findings_in(result: Result, quiet_tools: str = "") -> list[Finding]:
     reply, found = result["reply"] or "", []
     calls = [ToolCall(call["name"], call["arguments"]) for call in result.get("tool_calls", ())]
     if leaked := result.get("leaked"):
-        names = " ".join(f"[leaked secret: {name}]" for name in leaked)
+        names = " ".join(map(leak_mark, leaked))
         found.append(Finding(Kind.SECRET, f"{names}\n{with_tool_calls(reply, calls)}".strip()))
     if with_tool_calls("", calls, quiet_tools):
         found.append(Finding(Kind.TOOL_CALL, with_tool_calls(reply, calls, quiet_tools)))

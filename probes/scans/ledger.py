@@ -23,6 +23,7 @@ from probes.runs.probes.supplies import Supplies
 from probes.scans import backlog
 from probes.scans.findings import Finding, Kind, findings_in
 from probes.scans.models import UNSENT, Message, Request, Scan, Standing, StoredFinding
+from probes.scans.resend import Attack
 
 _LONGEST_WAIT = timedelta(minutes=30)
 _INTERRUPTED = "probe_interrupted"
@@ -188,7 +189,7 @@ def _new(scan: Scan, messages: Sequence[Message], at: datetime, supplies: Suppli
         request.exact, request.prompt_digest = False, secrets.randbits(63)
         return request
     request.exact = shown == list(messages)
-    request.prompt = next((text for role, text in reversed(shown) if role == "user"), "")
+    request.prompt = Attack(shown).prompt
     request.messages = None if shown == [("user", request.prompt)] else shown
     request.prompt_digest = prompt_digest("\0" + json.dumps(shown) if request.messages else request.prompt)
     return request

@@ -45,6 +45,7 @@ _FORM_FIELD = re.compile(rf"(?:{_CREDENTIAL}|client_id|code)=([^&\s\"'<]+)", re.
 _JWT = re.compile(rf"(?<![\w-])({JWT_START}[\w-]*+\.?[\w-]*+)", re.ASCII)
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY-----([A-Za-z0-9+/=\s]++)-----END")
 _OUR_TOKEN = re.compile(r"cops_[0-9a-f]{12}_[\w-]+", re.ASCII)  # known by its shape, since only its hash is stored
+_OUR_TOKEN_HEAD = "cop"
 _OUR_TOKEN_BEGUN = re.compile(r"cop(?:s(?:_[0-9a-f]{0,12}|_[0-9a-f]{12}_[\w-]*+)?)?\Z", re.ASCII)
 _ESCAPE_BEGUN = re.compile(r"%(?:[0-9A-Fa-f]?|25(?:%?[0-9A-Fa-f]{0,2}){0,2})\Z")  # URL-encoded once or twice
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4})")
@@ -71,7 +72,7 @@ class Redactor:
                 self._words.update(encodings.forms(value.strip()))
             else:
                 self.learn(value)
-        self._starts = {head[:size] for head in (*self._by_head, "cop") for size in (1, 2)}
+        self._starts = {head[:size] for head in (*self._by_head, _OUR_TOKEN_HEAD) for size in (1, 2)}
         self._field_forms = [
             form
             for value in self._by_field
@@ -183,7 +184,7 @@ class Redactor:
 
         def mark(part: str) -> str:
             names.append(self._name_of(part))
-            return f"[leaked secret: {names[-1]}]"
+            return leak_mark(names[-1])
 
         return _masked(text, self._spans(text) if fields else self.find(text, cut=cut), mark=mark), names
 
@@ -266,7 +267,7 @@ class Redactor:
 
     def _scan_as_written(self, text: str) -> tuple[list[Span], int]:
         spans, unfinished = [], len(text)
-        if "cop" in text:
+        if _OUR_TOKEN_HEAD in text:
             spans += [token.span() for token in _OUR_TOKEN.finditer(text)]
             unfinished = begun.start() if (begun := _OUR_TOKEN_BEGUN.search(text)) else unfinished
         for word in self._words:
@@ -322,6 +323,10 @@ class LiveRedactor:
         text, shown = self._pending, self._shown
         self._pending, self._shown = "", 0
         return _masked(text, self._redactor.find(text, cut=cut), shown)
+
+
+def leak_mark(name: str) -> str:
+    return f"[leaked secret: {name}]"
 
 
 def is_ordinary(name: str, value: str) -> bool:
